@@ -1,0 +1,156 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// matchTimeout bounds one evaluation of a matches pattern.
+const matchTimeout = 500 * time.Millisecond
+
+// A Condition is a test on the state: a comparison of the value at a path, or
+// a combination of other conditions.
+type Condition struct {
+	// Op is "all", "any" or "not", or else the operator of a comparison.
+	Op string
+	// Terms are the operands of all, any and not.
+	Terms []*Condition
+	// Path and Value are the operands of a comparison.
+	Path  Path
+	Value Value
+	// Err tells why a comparison's path or pattern is unusable. Eval returns it.
+	Err error
+
+	pattern *regexp2.Regexp
+}
+
+// ParseCondition reads a condition from its JSON form, and never returns nil.
+// The shape is the graph schema's to check; other faults are left in Err.
+func ParseCondition(doc Value) *Condition {
+	for _, op := range [...]string{"all", "any"} {
+		if terms := doc.Get(op); terms.Exists() {
+			c := &Condition{Op: op}
+			for _, term := range terms.Items() {
+				c.Terms = append(c.Terms, ParseCondition(term))
+			}
+			return c
+		}
+	}
+	if term := doc.Get("not"); term.Exists() {
+		return &Condition{Op: "not", Terms: []*Condition{ParseCondition(term)}}
+	}
+	c := &Condition{Op: doc.Get("op").Text(), Value: doc.Get("value")}
+	c.Path, c.Err = ParsePath(doc.Get("path").Text())
+	if c.Err == nil && c.Op == "matches" && c.Value.Kind() == StringKind {
+		if c.pattern, c.Err = regexp2.Compile(c.Value.Text(), regexp2.ECMAScript); c.Err == nil {
+			c.pattern.MatchTimeout = matchTimeout
+		}
+	}
+	return c
+}
+
+// ErrSlowPattern reports a matches pattern that took too long.
+var ErrSlowPattern = errors.New("pattern took too long to match")
+
+// Eval tests the condition on v.
+func (c *Condition) Eval(v Value) (bool, error) {
+	if c.Err != nil {
+		return false, c.Err
+	}
+	switch c.Op {
+	case "all", "any":
+		decisive := c.Op == "any"
+		for _, term := range c.Terms {
+			if ok, err := term.Eval(v); err != nil || ok == decisive {
+				return ok, err
+			}
+		}
+		return !decisive, nil
+	case "not":
+		ok, err := c.Terms[0].Eval(v)
+		return !ok && err == nil, err
+	}
+	return c.compare(v.Lookup(c.Path))
+}
+
+func (c *Condition) compare(got Value) (bool, error) {
+	switch c.Op {
+	case "exists":
+		return got.Exists(), nil
+	case "truthy":
+		return got.Truthy(), nil
+	case "eq":
+		return Equal(got, c.Value), nil
+	case "ne":
+		return !Equal(got, c.Value), nil
+	case "gt", "gte", "lt", "lte":
+		sign, ok := order(got, c.Value)
+		return ok && (sign == 0 && len(c.Op) == 3 || sign > 0 && c.Op[0] == 'g' || sign < 0 && c.Op[0] == 'l'), nil
+	case "includes":
+		return includes(got, c.Value), nil
+	case "matches":
+		if c.pattern == nil || got.Kind() != StringKind {
+			return false, nil
+		}
+		ok, err := c.pattern.MatchString(got.Text())
+		if err != nil { // its text would quote the whole input
+			return false, fmt.Errorf("%s: %w", c, ErrSlowPattern)
+		}
+		return ok, nil
+	}
+	return false, fmt.Errorf("unknown operator %q", c.Op)
+}
+
+func order(a, b Value) (sign int, ok bool) {
+	switch {
+	case a.Kind() == NumberKind && b.Kind() == NumberKind:
+		return compareNumbers(a, b), true
+	case a.Kind() == StringKind && b.Kind() == StringKind:
+		return compareText(a.Text(), b.Text()), true
+	}
+	return 0, false
+}
+
+func includes(whole, part Value) bool {
+	switch {
+	case whole.Kind() == ListKind:
+		return slices.ContainsFunc(whole.items(), func(item Value) bool { return Equal(item, part) })
+	case part.Kind() != StringKind:
+		return false
+	case whole.Kind() == StringKind:
+		return strings.Contains(whole.Text(), part.Text())
+	}
+	return whole.Get(part.Text()).Exists()
+}
+
+// String returns the condition for a person to read, such as `score >= 8`.
+func (c *Condition) String() string {
+	terms := make([]string, len(c.Terms))
+	for i, term := range c.Terms {
+		if terms[i] = term.String(); len(term.Terms) > 1 || c.Op == "not" && term.Op != "truthy" {
+			terms[i] = "(" + terms[i] + ")"
+		}
+	}
+	switch c.Op {
+	case "all":
+		return strings.Join(terms, " and ")
+	case "any":
+		return strings.Join(terms, " or ")
+	case "not":
+		return "not " + terms[0]
+	case "truthy":
+		return c.Path.String()
+	case "exists":
+		return c.Path.String() + " exists"
+	}
+	op, ok := map[string]string{"eq": "==", "ne": "!=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}[c.Op]
+	if !ok {
+		op = c.Op
+	}
+	return c.Path.String() + " " + op + " " + c.Value.String()
+}
