@@ -1,0 +1,2 @@
+// Package engine runs graphs.
+package engine
