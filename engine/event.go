@@ -168,9 +168,8 @@ type Request struct {
 	Argv   []string `json:"argv,omitempty"`
 	// Continued is true if the attempt had been cut off, and is taken up again.
 	Continued bool `json:"continued,omitzero"`
-	// Restart is true if a graph node begins a new instance of its graph, and
-	// does not carry on with the one it has.
-	Restart bool `json:"restart,omitzero"`
+	// Effects is true for a call of a function that has effects.
+	Effects bool `json:"effects,omitzero"`
 }
 
 // A Conversation is a Pi session file in the run's [Threads] area. Bytes is its
@@ -251,6 +250,8 @@ type Setup struct {
 	Limits state.Value `json:"limits,omitzero"`
 	// RetryFailed reopens handled failures.
 	RetryFailed bool `json:"retryFailed,omitzero"`
+	// Parent is the run that a fork was copied from.
+	Parent string `json:"parent,omitzero"`
 	// Edits overwrite parts of a fork's state.
 	Edits []Write `json:"edits,omitempty"`
 	// Snapshot is where a run that was restored from a mirror begins.

@@ -53,6 +53,10 @@ type HistoryEntry struct {
 type ThreadRecord struct {
 	Key       string `json:"key"`
 	SessionID string `json:"sessionId"`
+	// InvocationCount is 0 for a thread that has no conversation yet.
+	InvocationCount *int `json:"invocationCount,omitzero"`
+	// Bytes is the length of the conversation when the run was restored.
+	Bytes int64 `json:"bytes,omitzero"`
 }
 
 // InFlight is a step that has started and not committed.

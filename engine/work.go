@@ -171,7 +171,8 @@ func noExecutor(n *ir.Node) error {
 
 // A Workspace asks for a private copy of a Git working tree, for one attempt.
 type Workspace struct {
-	// ID is the [Work.ID] of the attempt, and so survives a crash.
+	// ID is the [Work.ID] of the attempt, and so survives a crash. For a graph
+	// node it is that of the attempt that began the subgraph.
 	ID   string
 	Node *ir.Node
 	// Parent is the workspace of an enclosing graph node, which is then the tree
@@ -191,6 +192,8 @@ type Workspaces interface {
 	Check(ctx context.Context, dir string) error
 	// Open returns the directory in the copy that stands for w.Dir. It makes the
 	// copy, and its parents, the first time; later calls find it as it was left.
+	// That holds even after a Close that was not ok, because a subgraph that
+	// failed carries on where it stopped.
 	Open(ctx context.Context, w *Workspace) (string, error)
 	// Close ends a workspace, opened or not, as its mode says, and returns the
 	// object for the node's workspace.output. It publishes only if ok, and never

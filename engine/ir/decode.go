@@ -92,7 +92,7 @@ func (g *Graph) addNode(n *Node) {
 
 func (g *Graph) addEdge(index int, doc state.Value) {
 	e := &Edge{Index: index, To: doc.Get("to").Texts(), Active: doc.Get("wait").Text() == "active"}
-	g.Edges = append(g.Edges, e)
+	g.Edges, g.WaitsActive = append(g.Edges, e), g.WaitsActive || e.Active
 	seen := map[string]bool{}
 	for _, id := range doc.Get("from").Texts() {
 		if seen[id] {

@@ -25,6 +25,8 @@ type Graph struct {
 	InputSchema  *Schema     // or nil
 	// Ready is true under schedule "ready", and false for supersteps.
 	Ready bool
+	// WaitsActive is true if any edge has wait "active".
+	WaitsActive bool
 
 	Nodes  []*Node  // in file order
 	Edges  []*Edge  // in file order

@@ -104,7 +104,10 @@ func (n *Node) Mutates() bool {
 
 // Successors returns every id that n can schedule, by its edges, its route or
 // its error route. It may hold repeats and [End].
-func (n *Node) Successors() []string {
+func (n *Node) Successors() []string { return n.SuccessorsBut(nil) }
+
+// SuccessorsBut is like [Node.Successors], but does not follow one edge.
+func (n *Node) SuccessorsBut(edge *Edge) []string {
 	ids := slices.Clone(n.OnError.To)
 	if n.Route != nil {
 		for _, c := range n.Route.Cases {
@@ -113,7 +116,9 @@ func (n *Node) Successors() []string {
 		ids = append(ids, n.Route.Default...)
 	}
 	for _, e := range n.Out {
-		ids = append(ids, e.To...)
+		if e != edge {
+			ids = append(ids, e.To...)
+		}
 	}
 	return ids
 }

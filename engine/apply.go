@@ -1,0 +1,391 @@
+package engine
+
+// This file folds events into a run. What it does with an event is part of the
+// stored format.
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Apply folds the run's next event into it. An error means that the event
+// cannot follow those before it, and leaves the run unusable. Apply keeps what
+// e points to, but not e itself, and changes neither.
+func (r *Run) Apply(e *Event) error {
+	if e.Type != RunResumed && e.Type != RunForked {
+		r.Active = r.activeAt(e.Time)
+	}
+	if err := r.apply(e); err != nil {
+		return fmt.Errorf("event %d (%s %s): %w", r.Events+1, e.Type, e.Instance, err)
+	}
+	r.Events++
+	r.Updated = e.Time
+	return nil
+}
+
+func (r *Run) apply(e *Event) error {
+	switch {
+	case (r.root == nil) != (e.Type == RunStarted):
+		return errors.New("a run has one start, and begins with it")
+	case e.Type == RunStarted || e.Type == RunResumed || e.Type == RunForked:
+		if e.Setup == nil {
+			return errors.New("it has no setup")
+		}
+		if e.Type == RunStarted {
+			return r.start(e)
+		}
+		return r.resume(e)
+	case r.Status != Running:
+		return fmt.Errorf("the run is %s", r.Status)
+	case e.Type == RunEnded:
+		return r.end(e)
+	case e.Type == StepStarted || e.Type == StepCommitted || e.Type == NodeReady:
+		return r.applyToScope(e)
+	}
+	t := r.Task(e.Instance)
+	if t == nil {
+		return errors.New("no such task")
+	}
+	if t.Status.Settled() {
+		return fmt.Errorf("the task is already %s", t.Status)
+	}
+	return r.applyToTask(e, t)
+}
+
+func (r *Run) start(e *Event) error {
+	setup := e.Setup
+	if setup.RunID == "" || setup.Graph.Kind() != state.ObjectKind {
+		return errors.New("it has no run id or no graph")
+	}
+	if r.Graph == nil || r.Graph.Doc != setup.Graph {
+		r.Graph = ir.Decode(setup.Graph)
+	}
+	r.ID, r.Info, r.Input, r.artifacts = setup.RunID, setup.Info, setup.Input, setup.Artifacts
+	r.Limits, r.Status, r.Created = r.Graph.Limits, Running, e.Time
+	r.root = newScope(r.Graph, nil, setup.Input)
+	r.tries, r.gates = map[Instance]int{}, map[*Task]int{}
+	if setup.Snapshot != nil {
+		return r.restore(setup.Snapshot)
+	}
+	return nil
+}
+
+func (r *Run) end(e *Event) error {
+	switch {
+	case e.Status == Completed && (r.root.open > 0 || len(r.root.pending) > 0):
+		return errors.New("the run has work left")
+	case e.Status == Interrupted && len(r.gates) == 0:
+		return errors.New("no gate is open")
+	case (e.Status == Failed) != (e.Error != nil):
+		return errors.New("a run has an error just if it failed")
+	case !slices.Contains([]Status{Completed, Interrupted, Failed, Cancelled}, e.Status):
+		return fmt.Errorf("a run cannot end as %q", e.Status)
+	}
+	r.Status, r.Failure = e.Status, e.Error
+	return nil
+}
+
+func (r *Run) applyToScope(e *Event) error {
+	owner, id := e.Instance, ""
+	if e.Type == NodeReady {
+		id = e.Instance.Node()
+		owner = e.Instance[:max(0, len(e.Instance)-len(Instance("").Child(id))-1)]
+	}
+	s := r.root
+	if owner != "" {
+		t := r.Task(owner)
+		if t == nil || t.child == nil || t.Status != Running {
+			return errors.New("no such subgraph is running")
+		}
+		s = t.child
+	}
+	switch {
+	case e.Type == NodeReady:
+		if !s.graph.Ready || s.graph.Node(id) == nil || s.last[id] != nil {
+			return errors.New("the node cannot be scheduled")
+		}
+		s.addTask(s.graph.Node(id))
+		return nil
+	case e.Type == StepStarted:
+		return s.startStep(e)
+	case s.graph.Ready:
+		return s.commitNode(e)
+	}
+	return s.commitStep(e)
+}
+
+func (s *scope) startStep(e *Event) error {
+	if len(s.tasks) > 0 || e.Step != s.step+1 || len(e.Nodes) == 0 || !slices.Equal(e.Nodes, s.pending) {
+		return fmt.Errorf("step %d of %q does not follow step %d, after which %q are due", e.Step, e.Nodes, s.step, s.pending)
+	}
+	s.step, s.pending = e.Step, nil
+	for _, id := range e.Nodes {
+		n := s.graph.Node(id)
+		if n == nil {
+			return fmt.Errorf("no node %q", id)
+		}
+		s.addTask(n)
+	}
+	return nil
+}
+
+func (s *scope) commitStep(e *Event) error {
+	if len(s.tasks) == 0 || s.open > 0 || e.Step != s.step || firstFailed(s.tasks) != nil {
+		return fmt.Errorf("step %d is not ready to commit", e.Step)
+	}
+	next, err := s.afterStep()
+	if err != nil {
+		return err
+	}
+	flaws := flawsOf(s.tasks)
+	if s.owner != nil && s.rewind == nil && anyHandled(flaws) {
+		s.rewind = s.clone()
+	}
+	for _, t := range s.tasks {
+		s.completions[t.Node.ID]++
+		for _, edge := range t.Node.Out {
+			if edge.IsBarrier() {
+				s.arrive(edge, t.Node.ID, 1)
+			}
+		}
+	}
+	for _, index := range e.Joins {
+		i, ok := slices.BinarySearchFunc(s.graph.Edges, index, func(e *ir.Edge, index int) int { return e.Index - index })
+		if !ok || s.arrived[s.graph.Edges[i]] == nil {
+			return fmt.Errorf("nothing has arrived at edge %d", index)
+		}
+		s.consume(s.graph.Edges[i])
+	}
+	s.state, s.next, s.pending, s.flaws = next, state.Value{}, e.Next, append(s.flaws, flaws...)
+	s.tasks = s.tasks[:0]
+	return nil
+}
+
+// consume takes one completion of each source that has arrived at a barrier.
+func (s *scope) consume(e *ir.Edge) {
+	arrived := s.arrived[e]
+	for id := range arrived {
+		if arrived[id]--; arrived[id] == 0 {
+			delete(arrived, id)
+		}
+	}
+	if len(arrived) == 0 {
+		delete(s.arrived, e)
+	}
+}
+
+func (s *scope) clone() *scope {
+	c := *s
+	c.tasks, c.flaws = slices.Clone(s.tasks), slices.Clip(s.flaws)
+	c.last, c.completions, c.threads = maps.Clone(s.last), maps.Clone(s.completions), maps.Clone(s.threads)
+	c.arrived = maps.Clone(s.arrived)
+	for e, arrived := range c.arrived {
+		c.arrived[e] = maps.Clone(arrived)
+	}
+	return &c
+}
+
+func (s *scope) commitNode(e *Event) error {
+	if len(e.Nodes) != 1 || e.Step != s.step+1 {
+		return fmt.Errorf("step %d of %q does not follow step %d", e.Step, e.Nodes, s.step)
+	}
+	t := s.last[e.Nodes[0]]
+	if t == nil || t.committed || !t.Status.Settled() || t.Status == Failed {
+		return fmt.Errorf("node %q is not ready to commit", e.Nodes[0])
+	}
+	t.committed, s.step, s.next = true, e.Step, state.Value{}
+	s.completions[t.Node.ID]++
+	return nil
+}
+
+func firstFailed(tasks []*Task) *Task {
+	for _, t := range tasks {
+		if t.Status == Failed {
+			return t
+		}
+	}
+	return nil
+}
+
+func (r *Run) applyToTask(e *Event, t *Task) error {
+	switch e.Type {
+	case NodeExpanded:
+		return r.expand(e, t)
+	case NodeStarted:
+		return r.startAttempt(e, t)
+	case NodeFinished, NodeFailed, NodeSkipped:
+		return r.settle(e, t)
+	case NodeSpent, NodeStopped, NodeHeld:
+	default:
+		return errors.New("unknown type of event")
+	}
+	if t.Status != Running {
+		return fmt.Errorf("the task is %s, not running", t.Status)
+	}
+	switch e.Type {
+	case NodeSpent:
+		if e.Usage == nil || !e.Usage.valid() {
+			return errors.New("usage is missing or negative")
+		}
+		r.Usage = r.Usage.Plus(*e.Usage)
+		for ; t != nil; t = t.outer() {
+			t.Usage, t.spent = t.Usage.Plus(*e.Usage), t.spent.Plus(*e.Usage)
+		}
+	case NodeStopped:
+		r.setStatus(t, Cancelled)
+	default:
+		t.held = new(*e)
+		r.suspend(t.inner())
+	}
+	return nil
+}
+
+func (u Usage) valid() bool {
+	return min(u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.Turns) >= 0 && u.CostUSD >= 0
+}
+
+// countAttempt begins a new attempt of t.
+func (r *Run) countAttempt(t *Task, now Millis) {
+	t.Attempt++
+	t.spent, t.since, t.Failure, t.conversation = Usage{}, r.Active, nil, nil
+	if t.Started == 0 {
+		t.Started = now
+	}
+	if t.each == nil {
+		t.scope.nodeRuns++
+	}
+	if t.Node.Type != ir.SetNode {
+		r.tries[t.Instance]++
+		t.try = r.tries[t.Instance]
+	}
+}
+
+func (r *Run) expand(e *Event, t *Task) error {
+	view, err := t.view()
+	if err != nil {
+		return err
+	}
+	if !t.fansOut() || t.items != nil || view.Lookup(t.Node.ForEach.Path).Len() != e.Items {
+		return fmt.Errorf("there is no list of %d items to expand", e.Items)
+	}
+	r.countAttempt(t, e.Time)
+	r.setStatus(t, Running)
+	t.list, t.items, t.open = view.Lookup(t.Node.ForEach.Path), make([]*Task, e.Items), e.Items
+	for i := range t.items {
+		t.items[i] = &Task{Instance: t.Instance.Item(i), Node: t.Node, Status: Queued, Visit: t.Visit, scope: t.scope, each: t, index: i}
+	}
+	return nil
+}
+
+func (r *Run) startAttempt(e *Event, t *Task) error {
+	continued := e.Request != nil && e.Request.Continued
+	if t.fansOut() || t.Status == Running || t.Status == Interrupted || continued != (t.Status == Cancelled) {
+		return fmt.Errorf("the task is %s", t.Status)
+	}
+	if !continued {
+		r.countAttempt(t, e.Time)
+	}
+	if e.Attempt != t.Attempt || (e.Gate != nil) != (t.Node.Type == ir.HumanNode) {
+		return fmt.Errorf("it is not attempt %d of a %s node", t.Attempt, t.Node.Type)
+	}
+	t.conversation, t.effects, t.Gate = e.Conversation, e.Request != nil && e.Request.Effects, e.Gate
+	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
+		t.scope.setThread(key, thread{t.scope.threads[key].Conversation, true})
+	}
+	if e.Gate != nil {
+		r.setStatus(t, Interrupted)
+		r.history.add(t, e.Time)
+		return nil
+	}
+	r.setStatus(t, Running)
+	if t.child != nil {
+		r.reopen(t.child.tasks, false)
+	} else if t.Node.Graph != nil {
+		view, err := t.view()
+		if err != nil {
+			return err
+		}
+		t.child = newScope(t.Node.Graph, t, arguments(t.Node, view))
+		t.child.try = t.try
+	}
+	return nil
+}
+
+// arguments returns the args of a call, or the input of a subgraph.
+func arguments(n *ir.Node, view state.Value) state.Value {
+	var args state.Builder
+	for _, arg := range n.Args {
+		args.Add(arg.Key, view.Lookup(arg.Path))
+	}
+	return args.Object()
+}
+
+// settle ends an attempt.
+func (r *Run) settle(e *Event, t *Task) (err error) {
+	status := Completed
+	switch e.Type {
+	case NodeSkipped:
+		status = Skipped
+	case NodeFailed:
+		if status = e.Then; e.Error == nil || status != Retrying && status != Handled && status != Failed {
+			return errors.New("a failure needs an error, and what follows it")
+		}
+	}
+	if status != Skipped && (t.Status == Queued || t.Status == Retrying) {
+		r.countAttempt(t, e.Time) // a set node, or an attempt that failed before it could start
+	}
+	if t.Writes, err = resolveCopies(t, e.Writes); err != nil {
+		return err
+	}
+	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
+		t.scope.setThread(key, thread{Conversation: *e.Conversation})
+	}
+	t.Failure, t.Ended, t.retryAt, t.changes, t.held = e.Error, e.Time, e.RetryAt, e.Changes, nil
+	if status == Completed && t.Node.Type != ir.SetNode {
+		t.Output = e.Result()
+	}
+	if status != Completed {
+		r.suspend(t.inner())
+	}
+	if r.setStatus(t, status); status != Retrying && status != Skipped {
+		r.history.add(t, e.Time)
+	}
+	return nil
+}
+
+func resolveCopies(t *Task, writes []Write) ([]Write, error) {
+	shared := true
+	for i, w := range writes {
+		if w.From != nil {
+			view, err := t.view()
+			if err != nil {
+				return nil, err
+			}
+			if shared {
+				writes, shared = slices.Clone(writes), false
+			}
+			writes[i].Value = view.Lookup(w.From)
+		}
+		if len(w.Path) == 0 || writes[i].Value.Exists() == (w.Mode == ir.Unset) {
+			return nil, fmt.Errorf("the write to %q lacks its value", w.Path)
+		}
+	}
+	return writes, nil
+}
+
+// suspend closes the gates and backoffs inside a task that has failed. They
+// start anew if it carries on.
+func (r *Run) suspend(tasks []*Task) {
+	for _, t := range tasks {
+		if t.Status == Interrupted || t.Status == Retrying {
+			r.setStatus(t, Queued)
+		} else if t.Status == Running {
+			r.suspend(t.inner())
+		}
+	}
+}

@@ -1,0 +1,306 @@
+package engine
+
+// This file takes a task from being scheduled to being settled.
+
+import (
+	"container/heap"
+	"math"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// take drives a task on from whatever status it has.
+func (m *machine) take(t *Task) {
+	switch {
+	case t.Status == Failed:
+		m.wounded = append(m.wounded, t)
+	case t.Status.Settled():
+	case t.held != nil:
+		m.closeWorkspace(t)
+	case t.Status == Retrying:
+		heap.Push(&m.timers, timer{t.retryAt, t})
+	case t.Status == Interrupted:
+		m.watchGate(t)
+	case t.Status == Running && t.child != nil:
+		m.enterChild(t)
+	case t.Status == Running:
+		t.schedule = taskSchedule{}
+		m.agenda.push(agendum{each: t})
+	case t.scope.halted() != nil:
+	case t.scope.graph.Ready && t.each == nil && m.skip(t):
+	default:
+		m.attempt(t)
+	}
+}
+
+// ring looks at a task whose timer has run out.
+func (m *machine) ring(t *Task) {
+	switch {
+	case t.scope.halted() != nil:
+	case t.Status == Retrying && t.retryAt <= m.now:
+		m.attempt(t)
+	case t.Status == Interrupted && t.Gate.Expired(m.now.Time()):
+		m.expire(t)
+	case t.Status == Running && t.child != nil && t.held == nil:
+		m.watchChild(t)
+	}
+}
+
+// attempt makes a task's next attempt, now or when a slot is free.
+func (m *machine) attempt(t *Task) {
+	n := t.Node
+	if !t.fansOut() && (n.Type == ir.AgentNode || n.Type == ir.CommandNode || n.Type == ir.CallNode) {
+		if !t.schedule.queued {
+			t.schedule.queued = true
+			m.waiting.push(t)
+		}
+		return
+	}
+	view, ok := m.admit(t)
+	switch {
+	case !ok:
+	case t.fansOut():
+		m.expand(t, view)
+	case n.Type == ir.SetNode:
+		m.assign(t, view)
+	case n.Type == ir.HumanNode:
+		m.openGate(t, view)
+	default:
+		m.startGraph(t, view)
+	}
+}
+
+// admit returns the view of a task that may make an attempt.
+func (m *machine) admit(t *Task) (state.Value, bool) {
+	s := t.scope
+	if limit := m.limits(s).MaxNodeRuns; s.nodeRuns >= limit && t.each == nil && t.Status != Cancelled {
+		m.halt(s, letFinish, Failf(CodeMaxNodeRuns, "%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
+		return state.Value{}, false
+	}
+	view, err := t.view()
+	if err != nil {
+		m.halt(s, letFinish, AsFailure(err, CodeStateConflict))
+	}
+	return view, err == nil
+}
+
+// started returns the event for a task's next attempt.
+func started(t *Task) Event {
+	e := Event{Type: NodeStarted, Instance: t.Instance, Visit: t.Visit, Attempt: t.Attempt + 1}
+	if t.Status == Cancelled {
+		e.Attempt = t.Attempt
+	}
+	return e
+}
+
+// Copies of values larger than this are stored as the path that they came from.
+const largeCopy = 256
+
+func (m *machine) assign(t *Task, view state.Value) {
+	writes := make([]Write, len(t.Node.Assign))
+	for i, a := range t.Node.Assign {
+		w := Write{Path: a.Path, Mode: a.Mode, Value: a.Value}
+		switch {
+		case a.Template != nil:
+			if size := a.Template.MinSize(view); size > max(m.limits(t.scope).MaxStateBytes, state.MaxFileBytes) {
+				m.halt(t.scope, letFinish, Failf(CodeMaxStateBytes, "node %q would write %d bytes to %q, over maxStateBytes", t.Instance, size, a.Path))
+				return
+			}
+			w.Value = state.String(a.Template.Render(view))
+		case a.From != nil:
+			if w.Value = view.Lookup(a.From); !w.Value.Exists() {
+				m.fail(t, Event{Error: Failf(CodeSetNode, "there is nothing at %q to copy to %q", a.From, a.Path)})
+				return
+			} else if w.Value.Size() > largeCopy {
+				w.Value, w.From = state.Value{}, a.From
+			}
+		}
+		writes[i] = w
+	}
+	m.emit(Event{Type: NodeFinished, Instance: t.Instance, Writes: writes})
+	m.settled(t)
+}
+
+func (m *machine) startGraph(t *Task, view state.Value) {
+	err := checkInput(t.Node.Graph, arguments(t.Node, view))
+	if err == nil {
+		_, err = scopePatterns(t.Node, view)
+	}
+	if err != nil {
+		m.fail(t, Event{Error: AsFailure(err, "")})
+		return
+	}
+	if m.emit(started(t)); m.err == nil {
+		m.enterChild(t)
+	}
+}
+
+func (m *machine) enterChild(t *Task) {
+	m.enter(t.child)
+	m.watchChild(t)
+}
+
+// watchChild holds a subgraph to the limits of its node.
+func (m *machine) watchChild(t *Task) {
+	if f := overLimit(t, 0); f != nil {
+		m.halt(t.child, stopAfterTurn, f)
+	}
+	if timeout := t.Node.Limits.Timeout; timeout > 0 {
+		if left := timeout - (m.run.activeAt(m.now) - t.since); left < 0 {
+			m.halt(t.child, stopNow, timedOut(t.Node))
+		} else {
+			heap.Push(&m.timers, timer{m.after(left), t})
+		}
+	}
+}
+
+func timedOut(n *ir.Node) *Failure {
+	return Failf(CodeNodeTimeout, "it took more than its timeoutMs (%d)", n.Limits.Timeout.Milliseconds())
+}
+
+func (m *machine) succeedGraph(s *scope) {
+	final, _ := s.committed() // a graph finishes only once this has been checked
+	m.conclude(s.owner, Event{Output: project(s.graph, final).Or(state.Null())})
+}
+
+func (m *machine) expand(t *Task, view state.Value) {
+	each := t.Node.ForEach
+	switch list := view.Lookup(each.Path); {
+	case list.Kind() != state.ListKind:
+		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "forEach needs a list at %q, which holds %s", each.Path, list.Kind().Phrase())})
+	case list.Len() > each.MaxItems:
+		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "the list at %q has %d items, over forEach.maxItems (%d)", each.Path, list.Len(), each.MaxItems)})
+	default:
+		m.emit(Event{Type: NodeExpanded, Instance: t.Instance, Items: list.Len()})
+		m.take(t)
+	}
+}
+
+// advanceEach begins as many items of a forEach as it may have under way, and
+// ends it when all have settled.
+func (m *machine) advanceEach(t *Task) {
+	if t.Status != Running {
+		return
+	}
+	for at, most := &t.schedule, t.Node.ForEach.MaxConcurrency; at.next < len(t.items) && (most == 0 || at.busy < most); {
+		if t.scope.halted() != nil {
+			return
+		}
+		if len(m.out.events) >= batchSize {
+			m.agenda.push(agendum{each: t})
+			return
+		}
+		item := t.items[at.next]
+		if at.next++; !item.Status.Settled() {
+			at.busy++
+		}
+		m.take(item)
+	}
+	if t.open > 0 {
+		return
+	}
+	if firstFailed(t.items) != nil {
+		m.fail(t, Event{Error: failureOf(t.items)})
+		return
+	}
+	var e Event
+	outputs, changes := make([]state.Value, len(t.items)), make([]state.Value, len(t.items))
+	for i, item := range t.items {
+		outputs[i], changes[i], e.Writes = item.Output, item.changes, append(e.Writes, item.Writes...)
+		if item.Status == Handled {
+			outputs[i] = state.Object().With("item", t.list.Index(i)).With("error", errorRecord(item.Failure, item.Attempt))
+		}
+	}
+	if e.Output = state.List(outputs...); t.Node.Workspace != nil {
+		e.Changes = state.List(changes...)
+	}
+	m.succeed(t, e)
+}
+
+// conclude ends an attempt that has started, with e.Error or else e.Output.
+// If it has a workspace, that is closed first.
+func (m *machine) conclude(t *Task, e Event) {
+	switch {
+	case t.Node.Workspace != nil && t.held == nil:
+		e.Type, e.Instance = NodeHeld, t.Instance
+		m.emit(e)
+		m.closeWorkspace(t)
+	case e.Error != nil:
+		m.fail(t, e)
+	default:
+		m.succeed(t, e)
+	}
+}
+
+// succeed settles a task with e.Output, and any further e.Writes.
+func (m *machine) succeed(t *Task, e Event) {
+	e.Type, e.Instance = NodeFinished, t.Instance
+	if n := t.Node; t.each == nil {
+		if n.Response.StoreOutput {
+			e.Writes, e.Output = append([]Write{{Path: n.Output, Value: e.Output}}, e.Writes...), state.Value{}
+		}
+		if n.Workspace != nil && n.Workspace.Output != nil {
+			e.Writes = append(e.Writes, Write{Path: n.Workspace.Output, Value: e.Changes})
+		}
+	}
+	m.emit(e)
+	m.settled(t)
+}
+
+// fail ends an attempt with e.Error, and decides what follows.
+func (m *machine) fail(t *Task, e Event) {
+	n, attempt := t.Node, t.Attempt
+	if t.Status == Queued || t.Status == Retrying {
+		attempt++
+	}
+	e.Type, e.Instance, e.Attempt, e.Output, e.Writes = NodeFailed, t.Instance, attempt, state.Value{}, nil
+	switch {
+	case e.Error.Retryable && attempt < n.Retry.MaxAttempts && !t.fansOut():
+		e.Then, e.RetryAt = Retrying, m.now
+		if !m.noBackoff && n.Retry.BackoffMs > 0 {
+			const century = 100 * 365 * 24 * 3600 * 1000
+			e.RetryAt += Millis(math.Ceil(min(century, n.Retry.BackoffMs*math.Pow(n.Retry.BackoffMultiplier, float64(attempt-1)))))
+		}
+	case n.OnError.Strategy == ir.Fail, t.each != nil && n.OnError.Strategy == ir.RouteTo:
+		e.Then = Failed
+	default:
+		if e.Then = Handled; t.each == nil {
+			e.Writes = []Write{{Path: n.OnError.Output, Value: errorRecord(e.Error, attempt)}}
+		}
+	}
+	if m.emit(e); e.Then != Handled {
+		m.take(t)
+	}
+	if e.Then != Retrying {
+		m.settled(t)
+	}
+}
+
+func errorRecord(f *Failure, attempts int) state.Value {
+	var record state.Builder
+	record.Add("message", state.String(f.Message))
+	record.Add("code", state.String(f.Code))
+	record.Add("retryable", state.Bool(f.Retryable))
+	record.Add("attempts", state.Int(attempts))
+	if f.Patch != "" {
+		record.Add("patch", state.String(f.Patch))
+	}
+	return record.Object()
+}
+
+// settled tells what holds a task that the task has ended.
+func (m *machine) settled(t *Task) {
+	switch s := t.scope; {
+	case t.each != nil:
+		t.each.schedule.busy--
+		m.agenda.push(agendum{each: t.each})
+	case s.graph.Ready:
+		if t.Status != Failed {
+			s.schedule.joins.due = append(s.schedule.joins.due, t)
+		}
+		m.agenda.push(agendum{scope: s})
+	case s.open == 0:
+		m.agenda.push(agendum{scope: s})
+	}
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// DirFiles returns [Files] that keeps each area in a folder of root. Its Put is
+// atomic, but does not promise to survive a loss of power.
+func DirFiles(root string) Files { return dirFiles(root) }
+
+type dirFiles string
+
+func (d dirFiles) Dir(area Area) string { return filepath.Join(string(d), string(area)) }
+
+func (d dirFiles) Put(area Area, name string, content io.Reader) error {
+	if err := os.MkdirAll(d.Dir(area), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(d.Dir(area), ".put-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = io.Copy(file, content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), filepath.Join(d.Dir(area), name))
+}
+
+// tempFiles is a temporary folder that is made when it is first needed.
+type tempFiles struct {
+	once sync.Once
+	root dirFiles
+	err  error
+}
+
+func (t *tempFiles) Dir(area Area) string {
+	t.once.Do(func() {
+		var root string
+		root, t.err = os.MkdirTemp("", "pi-graph-")
+		t.root = dirFiles(root)
+	})
+	return t.root.Dir(area)
+}
+
+func (t *tempFiles) Put(area Area, name string, content io.Reader) error {
+	if t.Dir(area); t.err != nil {
+		return t.err
+	}
+	return t.root.Put(area, name, content)
+}
+
+// tidy removes what a completed run no longer needs. Its result may point to artifacts.
+func (t *tempFiles) tidy() {
+	if t.root != "" {
+		_ = os.RemoveAll(t.root.Dir(Threads)) // at worst, left for the system to clear
+		_ = os.Remove(string(t.root))
+	}
+}

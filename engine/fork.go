@@ -1,0 +1,202 @@
+package engine
+
+// This file goes back in a run: by replaying a prefix of its events, or by
+// copying one into a new run.
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// AllSteps asks [Replay] for a run as it stands after its last event.
+const AllSteps = -1
+
+// Replay folds events up to the commit of a step of the root graph. Step 0 is
+// the start. Nothing after that commit is read, so damage there does no harm.
+func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
+	r := &Run{}
+	first := 0
+	for e, err := range events {
+		if err == nil {
+			err = r.Apply(e)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if e.Type == RunStarted {
+			first = r.lastCommit()
+		}
+		if step != AllSteps && r.lastCommit() == step {
+			return r, nil
+		}
+	}
+	if r.root == nil {
+		return nil, errors.New("the run has no events")
+	}
+	if step != AllSteps {
+		return nil, Failf(CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.lastCommit())
+	}
+	return r, nil
+}
+
+func (r *Run) lastCommit() int {
+	if len(r.root.tasks) > 0 && !r.Graph.Ready {
+		return r.root.step - 1
+	}
+	return r.root.step
+}
+
+// replayToHandled folds events up to the commit, but not with it, of the first
+// step that has a handled failure.
+func replayToHandled(events iter.Seq2[*Event, error]) (*Run, error) {
+	r := &Run{}
+	for e, err := range events {
+		if err != nil {
+			return nil, err
+		}
+		if e.Type == StepCommitted && e.Instance == "" && r.root != nil && !r.Graph.Ready && anyHandled(flawsOf(r.root.tasks)) {
+			break
+		}
+		if err := r.Apply(e); err != nil {
+			return nil, err
+		}
+	}
+	if r.root == nil || !anyHandled(flawsOf(r.root.tasks)) {
+		return nil, Failf(CodeNothingToRetry, "the run has no handled failure to retry")
+	}
+	return r, nil
+}
+
+// Forking says where a fork begins and how it differs from its source.
+type Forking struct {
+	RunID string // default: a new UUID
+	// Step is the last step that the fork shares with its source. The nodes that
+	// it scheduled run next: an edit does not change a route already taken.
+	Step int
+	// RetryFailed forks inside the first step with a handled failure, whatever
+	// Step is, and keeps what succeeded in that step.
+	RetryFailed bool
+	// Edits overwrite paths of the state, or remove those with no value.
+	Edits []Write
+	// Graph replaces the source's, and so does each field that is set in Info.
+	Graph *ir.Graph
+	Info  Info
+}
+
+// Fork copies a prefix of a run's events to store, and its files as they were
+// then to to, so that neither run needs the other. It ranges over events more
+// than once. The fork is synced, and waits for [Resume].
+func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, to Files) (*Run, error) {
+	replay := func() (*Run, error) { return Replay(events, f.Step) }
+	if f.RetryFailed {
+		replay = func() (*Run, error) { return replayToHandled(events) }
+	} else if f.Step < 0 {
+		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
+	}
+	r, err := replay()
+	if err != nil {
+		return nil, err
+	}
+
+	// The fork has the graph, limits and settings that its source came to have.
+	setup := &Setup{RunID: cmp.Or(f.RunID, uuid.NewString()), Artifacts: to.Dir(Artifacts), RetryFailed: f.RetryFailed, Edits: f.Edits}
+	prefix, seen := r.Events, 0
+	lengths := map[string]int64{}
+	for e, err := range events {
+		if err != nil {
+			break // past the prefix, which has been replayed
+		}
+		if seen++; seen <= prefix && e.Conversation != nil {
+			lengths[e.Conversation.File()] = max(lengths[e.Conversation.File()], e.Conversation.Bytes)
+		}
+		if e.Setup == nil {
+			continue
+		}
+		setup.Parent = cmp.Or(e.Setup.RunID, setup.Parent)
+		if seen > prefix {
+			setup.Graph, setup.Limits = e.Setup.Graph.Or(setup.Graph), state.Merge(setup.Limits, e.Setup.Limits)
+			setup.Info = r.Info.with(setup.Info).with(e.Setup.Info)
+		}
+	}
+	for _, t := range r.root.threads { // one restored from a mirror is in no event
+		lengths[t.File()] = max(lengths[t.File()], t.Bytes)
+	}
+	if setup.Info = r.Info.with(setup.Info).with(f.Info); f.Graph != nil {
+		setup.Graph = f.Graph.Doc
+	}
+	forked := Event{Type: RunForked, Time: At(time.Now()), Setup: setup}
+	if err := r.resume(&forked); err != nil {
+		return nil, err
+	}
+	r.Events, r.Updated = prefix+1, forked.Time
+
+	if err := copyFiles(from, to, lengths); err != nil {
+		return nil, err
+	}
+	batch := make([]Event, 0, batchSize)
+	for e, err := range events {
+		if err != nil {
+			return nil, err
+		}
+		if batch, prefix = append(batch, *e), prefix-1; prefix == 0 {
+			break
+		}
+		if len(batch) == batchSize {
+			if err := store.Append(batch); err != nil {
+				return nil, err
+			}
+			batch = batch[:0]
+		}
+	}
+	if err := store.Append(append(batch, forked)); err != nil {
+		return nil, err
+	}
+	return r, store.Sync()
+}
+
+// copyFiles copies the first bytes of some conversations, and all artifacts.
+// What the source has lost, the fork lacks too.
+func copyFiles(from, to Files, lengths map[string]int64) error {
+	for name, length := range lengths {
+		if length == 0 {
+			continue
+		}
+		if err := copyFile(from, to, Threads, name, name, length); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	artifacts, err := os.ReadDir(from.Dir(Artifacts))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range artifacts {
+		if name := entry.Name(); entry.Type().IsRegular() && name[0] != '.' {
+			if err := copyFile(from, to, Artifacts, name, name, wholeFile); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+const wholeFile = 1<<63 - 1
+
+func copyFile(from, to Files, area Area, source, target string, length int64) error {
+	file, err := os.Open(filepath.Join(from.Dir(area), source))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return to.Put(area, target, io.LimitReader(file, length))
+}

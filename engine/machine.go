@@ -1,0 +1,364 @@
+package engine
+
+// This file is the core of the machine: its inputs, its output, and how a
+// graph is halted. steps.go and ready.go move graphs on; attempt.go moves tasks on.
+
+import (
+	"container/heap"
+	"fmt"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// batchSize bounds the events of one decision, so that a graph that never
+// waits is still stored, shown and cancellable as it goes.
+const batchSize = 512
+
+// A machine decides what a run does next, for one execution. It is pure: time,
+// ids and the outcomes of work come in as inputs, and it changes the run only
+// by applying the events that it emits.
+type machine struct {
+	run *Run
+	config
+	now Millis
+
+	out     decision
+	agenda  queue[agendum]
+	waiting queue[*Task] // for a concurrency slot
+	toAsk   queue[*Task]
+	timers  timers
+	jobs    map[*job]struct{}
+	slots   int  // how many are taken
+	asking  *job // or nil
+	// wounded are failed tasks, whose graph may be left waiting for gates alone.
+	wounded []*Task
+	// err is an event that the run refused, which is a bug in the machine.
+	err error
+}
+
+// config is what the machine needs to know of its surroundings.
+type config struct {
+	newID   func() string
+	effects func(*ir.Node) bool // whether a call has effects
+	// records is true if even an isolated agent gets a conversation file.
+	records, asks, noBackoff, collects bool
+}
+
+// A decision is what the runner must do, in this order.
+type decision struct {
+	events []Event // to store
+	sync   bool    // they must be durable before anything below happens
+	kill   []*job
+	start  []*job
+	// more is true if the machine has more to decide without any input. If not,
+	// wake is when it wants the time, or 0.
+	more bool
+	wake Millis
+}
+
+// An agendum is a graph or a forEach that may be able to move on.
+type agendum struct {
+	scope *scope
+	each  *Task
+}
+
+// taskSchedule and scopeSchedule are the machine's notes on a run. They are no
+// part of its fold, and each execution makes them anew.
+type taskSchedule struct {
+	queued     bool // in machine.waiting
+	next, busy int  // of a forEach: the next item to begin, and how many are under way
+}
+
+type scopeSchedule struct {
+	live int // jobs in this graph and those below it
+	// halt is why nothing more starts here. Once live is 0, the graph fails with it.
+	halt  *Failure
+	level haltLevel
+	joins readyJoins
+}
+
+// A haltLevel says what becomes of the work that is running when a graph halts.
+type haltLevel int
+
+const (
+	letFinish haltLevel = iota
+	stopAfterTurn
+	stopNow
+)
+
+// errCancelled is the halt of a run that was cancelled.
+var errCancelled = &Failure{Code: "CANCELLED", Message: "the run was cancelled"}
+
+func newMachine(r *Run, c config, now Millis) *machine {
+	return &machine{run: r, config: c, now: now, jobs: map[*job]struct{}{}}
+}
+
+// begin records the event that begins an execution, picks up where the run
+// stands, and takes in the answers that came with it.
+func (m *machine) begin(e Event, answers map[*Task]Answer) {
+	if m.emit(e); m.err != nil {
+		return
+	}
+	m.run.root.forget()
+	// Answers go first, so that the graph is picked up with them in place.
+	for _, t := range m.run.gateTasks() {
+		if a, ok := answers[t]; ok {
+			m.answer(t, a)
+		}
+	}
+	m.agenda, m.wounded = queue[agendum]{}, nil
+	m.enter(m.run.root)
+	m.checkBudget()
+}
+
+// forget drops the notes of an earlier execution.
+func (s *scope) forget() {
+	s.schedule = scopeSchedule{}
+	for _, each := range s.tasks {
+		for _, t := range append([]*Task{each}, each.items...) {
+			if t.schedule = (taskSchedule{}); t.child != nil {
+				t.child.forget()
+			}
+		}
+	}
+}
+
+func (m *machine) emit(e Event) {
+	e.Time = m.now
+	m.out.events = append(m.out.events, e)
+	if m.err == nil {
+		m.err = m.run.Apply(&m.out.events[len(m.out.events)-1])
+	}
+}
+
+// decide does all that can be done without waiting. The decision is good until
+// the next call of done.
+func (m *machine) decide() *decision {
+	r := m.run
+	if r.activeAt(m.now) > r.Limits.Timeout {
+		m.halt(r.root, stopNow, Failf(CodeTimeout, "the run has taken more than its timeoutMs (%d)", r.Limits.Timeout.Milliseconds()))
+	}
+	for len(m.timers) > 0 && m.timers[0].at <= m.now {
+		m.ring(heap.Pop(&m.timers).(timer).task)
+	}
+	for m.err == nil && r.Status == Running {
+		if m.out.more = len(m.out.events) >= batchSize; m.out.more || !m.next() {
+			break
+		}
+	}
+	if len(m.timers) > 0 {
+		m.out.wake = m.timers[0].at
+	}
+	if r.counting() && r.root.schedule.level != stopNow {
+		deadline := m.after(r.Limits.Timeout - r.activeAt(m.now))
+		if m.out.wake == 0 || deadline < m.out.wake {
+			m.out.wake = deadline
+		}
+	}
+	return &m.out
+}
+
+// done says that the last decision has been carried out.
+func (m *machine) done() {
+	clear(m.out.events)
+	clear(m.out.start)
+	m.out = decision{events: m.out.events[:0], start: m.out.start[:0]}
+}
+
+// after returns the first moment at which more than d has passed.
+func (m *machine) after(d time.Duration) Millis { return m.now + Millis(d.Milliseconds()) + 1 }
+
+// next takes one move, and reports whether there was one.
+func (m *machine) next() bool {
+	switch {
+	case m.slots < m.run.Limits.MaxConcurrency && m.waiting.len() > 0:
+		m.dispatch(m.waiting.pop())
+	case m.agenda.len() > 0:
+		if a := m.agenda.pop(); a.each != nil {
+			m.advanceEach(a.each)
+		} else {
+			m.advance(a.scope)
+		}
+	case m.asking == nil && m.toAsk.len() > 0:
+		m.ask(m.toAsk.pop())
+	case len(m.jobs) > 0 || m.run.busy > 0:
+		return false
+	case len(m.wounded) > 0:
+		// Only gates are left, and a failure does not wait for them.
+		t := m.wounded[len(m.wounded)-1]
+		m.wounded = m.wounded[:len(m.wounded)-1]
+		if t.Status != Failed || t.scope.halted() != nil {
+			break
+		}
+		if t.each == nil {
+			m.halt(t.scope, letFinish, failureOf(t.scope.tasks))
+		} else if t.each.Status == Running {
+			m.fail(t.each, Event{Error: failureOf(t.each.items)})
+		}
+	default:
+		m.end(Interrupted, nil)
+	}
+	return true
+}
+
+func (m *machine) end(status Status, f *Failure) {
+	m.emit(Event{Type: RunEnded, Status: status, Error: f})
+	m.out.sync = true
+}
+
+// failureOf returns the first failure among tasks, with its place.
+func failureOf(tasks []*Task) *Failure {
+	first, others := firstFailed(tasks), -1
+	for _, t := range tasks {
+		if t.Status == Failed {
+			others++
+		}
+	}
+	f := *first.Failure
+	if firstFailed(first.inner()) == nil { // or else the message names a place inside it
+		f.Message = fmt.Sprintf("node %q failed: %s", first.Instance, f.Message)
+	}
+	if others > 0 {
+		f.Message += fmt.Sprintf(" (%d more failed beside it)", others)
+	}
+	return &f
+}
+
+// limits returns the limits of a graph. Only the root's budgets count.
+func (m *machine) limits(s *scope) *ir.Limits {
+	if s.owner == nil {
+		return &m.run.Limits
+	}
+	return &s.graph.Limits
+}
+
+// enter starts to drive a graph, new or half run.
+func (m *machine) enter(s *scope) {
+	s.schedule = scopeSchedule{live: s.schedule.live}
+	if s.step == 0 {
+		if err := checkSize(s.graph, m.limits(s).MaxStateBytes, s.state); err != nil {
+			m.halt(s, letFinish, AsFailure(err, ""))
+			return
+		}
+	}
+	if s.graph.Ready {
+		s.schedule.joins = newReadyJoins(s)
+	}
+	for _, t := range s.tasks {
+		m.take(t)
+	}
+	m.agenda.push(agendum{scope: s})
+}
+
+// advance moves a graph on as far as its tasks allow.
+func (m *machine) advance(s *scope) {
+	if s.owner != nil && (s.owner.child != s || s.owner.Status != Running || s.owner.held != nil) {
+		return
+	}
+	var finished bool
+	if s.graph.Ready {
+		finished = m.advanceReady(s)
+	} else {
+		finished = m.advanceSteps(s)
+	}
+	switch halt := s.schedule.halt; {
+	case finished && (halt == nil || halt == errCancelled):
+		if s.owner == nil {
+			m.end(Completed, nil)
+		} else {
+			m.succeedGraph(s)
+		}
+	case halt == nil || s.schedule.live > 0:
+	case halt == errCancelled:
+		m.end(Cancelled, nil)
+	case s.owner == nil:
+		m.end(Failed, halt)
+	default:
+		m.conclude(s.owner, Event{Error: halt})
+	}
+}
+
+// halted returns the graph, s or one around it, that is halted most urgently, or nil.
+func (s *scope) halted() (worst *scope) {
+	for ; s != nil; s = s.parent() {
+		if s.schedule.halt != nil && (worst == nil || s.schedule.level > worst.schedule.level) {
+			worst = s
+		}
+	}
+	return worst
+}
+
+// halt lets nothing more start in a graph. Its first reason stands.
+func (m *machine) halt(s *scope, level haltLevel, why *Failure) {
+	if s.schedule.halt != nil && level <= s.schedule.level {
+		return
+	}
+	if s.schedule.level = level; s.schedule.halt == nil {
+		s.schedule.halt = why
+	}
+	m.agenda.push(agendum{scope: s})
+	if m.asking != nil && m.asking.task.scope.halted() != nil {
+		m.dropQuestion()
+	}
+	if level < stopNow {
+		return
+	}
+	for j := range m.jobs {
+		if h := j.task.scope.halted(); j.kind == attemptJob && !j.killed && h != nil && h.schedule.level == stopNow {
+			j.killed, j.stopped = true, true
+			m.out.kill = append(m.out.kill, j)
+		}
+	}
+}
+
+// cancel is the input that stops the run, resumably.
+func (m *machine) cancel() { m.halt(m.run.root, stopNow, errCancelled) }
+
+func (m *machine) checkBudget() {
+	used, limits := m.run.Usage, &m.run.Limits
+	if cost := roundCost(used.CostUSD); cost > limits.MaxCostUSD {
+		m.halt(m.run.root, stopAfterTurn, Failf(CodeMaxCost, "the run has cost $%g, over its maxCostUsd ($%g)", cost, limits.MaxCostUSD))
+	} else if used.Tokens() > limits.MaxTokens {
+		m.halt(m.run.root, stopAfterTurn, Failf(CodeMaxTokens, "the run has used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens))
+	}
+}
+
+// A queue is first in, first out.
+type queue[T any] struct {
+	items []T
+	head  int
+}
+
+func (q *queue[T]) len() int { return len(q.items) - q.head }
+
+func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
+
+func (q *queue[T]) pop() T {
+	item := q.items[q.head]
+	if q.head++; q.head*2 >= len(q.items) {
+		kept := copy(q.items, q.items[q.head:])
+		clear(q.items[kept:])
+		q.items, q.head = q.items[:kept], 0
+	}
+	return item
+}
+
+// A timer is a moment at which to look at a task again.
+type timer struct {
+	at   Millis
+	task *Task
+}
+
+type timers []timer
+
+func (h *timers) Len() int           { return len(*h) }
+func (h *timers) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
+func (h *timers) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *timers) Push(x any)         { *h = append(*h, x.(timer)) }
+
+func (h *timers) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

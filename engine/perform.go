@@ -1,0 +1,170 @@
+package engine
+
+// This file carries out one job, on a goroutine of its own.
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A storageFault is no failure of the node. It stops the execution, and the
+// attempt is taken up again on resume.
+type storageFault struct{ error }
+
+func (r *runner) perform(ctx context.Context, j *job) (o outcome) {
+	switch {
+	case j.kind == attemptJob:
+		return r.attempt(ctx, j)
+	case j.kind == askJob:
+		o.answer, o.err = r.ask(ctx, j.gate)
+	case r.rehearsal:
+		o.value = state.MustParse(`{"patch":null,"paths":[],"bytes":0}`)
+	default:
+		// A publication that has begun is seen through.
+		o.value, o.err = r.Workspaces.Close(context.WithoutCancel(ctx), j.work.Workspace, j.ok)
+		o.value = o.value.Or(state.Null())
+	}
+	return o
+}
+
+func (r *runner) ask(ctx context.Context, gate Gate) (Answer, error) {
+	r.question.Lock()
+	defer r.question.Unlock()
+	for ctx.Err() == nil {
+		a, err := r.Ask(ctx, gate)
+		if err != nil {
+			return a, err
+		}
+		if a.Value, err = gate.Accept(a); err == nil {
+			return a, nil
+		}
+	}
+	return Answer{}, ctx.Err()
+}
+
+func (r *runner) attempt(ctx context.Context, j *job) (o outcome) {
+	w := &j.work
+	o.length = -1
+	if j.conversation != nil {
+		if o.err = r.openConversation(w, *j.conversation); o.err != nil {
+			return o
+		}
+	}
+	if o.err = ctx.Err(); o.err == nil && w.Workspace != nil && !r.rehearsal {
+		w.Dir, o.err = r.Workspaces.Open(ctx, w.Workspace)
+	}
+	if o.err == nil {
+		o.reply, o.err = r.execute(ctx, j)
+	}
+	o.cut = o.err != nil
+	if j.conversation != nil {
+		var err error
+		if o.length, err = syncFile(w.Conversation); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			o.err = &storageFault{err}
+		}
+	}
+	if o.err == nil {
+		o.value, o.err = w.Read(o.reply)
+	}
+	if o.err == nil && w.Node.Response.Artifact {
+		o.value, o.err = r.saveArtifact(&w.Node.Response, o.value)
+	}
+	return o
+}
+
+// execute runs the work within its node's timeout.
+func (r *runner) execute(ctx context.Context, j *job) (reply Reply, err error) {
+	n := j.work.Node
+	if n.Limits.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, n.Limits.Timeout)
+		defer cancel()
+	}
+	if f, known := r.Functions[n.Function]; known && n.Function != "" && (!r.rehearsal || !f.Effects) {
+		reply.Value, err = call(ctx, f, &j.work)
+	} else {
+		reply, err = r.Executor.Execute(ctx, &j.work, reporter{r, j})
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && AsFailure(err, "").Code != CodeUnavailable {
+		err = timedOut(n)
+	}
+	return reply, err
+}
+
+func call(ctx context.Context, f Function, w *Work) (v state.Value, err error) {
+	if w.Continued && w.Unsafe {
+		return v, w.OutcomeUnknown()
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = Failf(CodeCallFailed, "function %q panicked: %v", w.Node.Function, p)
+		}
+	}()
+	if v, err = f.Call(ctx, w); err != nil {
+		return v, AsFailure(err, CodeCallFailed)
+	}
+	return v, nil
+}
+
+// openConversation makes sure of the file of an attempt's conversation. Pi
+// would start afresh, without a word, if a thread's file were lost.
+func (r *runner) openConversation(w *Work, c Conversation) error {
+	w.Conversation, w.Offset = filepath.Join(r.files.Dir(Threads), c.File()), c.Bytes
+	stat, err := os.Stat(w.Conversation)
+	switch {
+	case err == nil && stat.Size() >= c.Bytes:
+		return nil
+	case c.Bytes > 0:
+		return Failf(CodeThreadMissing, "the memory of thread %q is missing or cut short: %s", w.Node.Context.ThreadKey, w.Conversation)
+	}
+	if err := r.files.Put(Threads, c.File(), strings.NewReader("")); err != nil {
+		return &storageFault{err}
+	}
+	return nil
+}
+
+// syncFile makes what another process wrote durable, and returns its length or -1.
+func syncFile(path string) (int64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return -1, err
+	}
+	defer file.Close()
+	stat, err := file.Stat()
+	if err != nil {
+		return -1, err
+	}
+	return stat.Size(), file.Sync()
+}
+
+// saveArtifact writes an output to a file, and returns the reference to it.
+func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.Value, error) {
+	content, extension := output.Text(), ".txt"
+	if response.JSON || output.Kind() != state.StringKind {
+		content, extension = output.Indented(), ".json"
+	} else if strings.HasPrefix(response.MediaType, "text/markdown") {
+		extension = ".md"
+	}
+	sum := sha256.Sum256([]byte(content))
+	digest := hex.EncodeToString(sum[:])
+	if err := r.files.Put(Artifacts, digest+extension, strings.NewReader(content)); err != nil {
+		return state.Value{}, &storageFault{err}
+	}
+	var ref state.Builder
+	ref.Add("kind", state.String("artifact"))
+	ref.Add("uri", state.String(filepath.Join(r.files.Dir(Artifacts), digest+extension)))
+	ref.Add("mediaType", state.String(response.MediaType))
+	ref.Add("bytes", state.Int(len(content)))
+	ref.Add("sha256", state.String(digest))
+	ref.Add("preview", state.String(head(content, response.PreviewBytes)))
+	return ref.Object(), nil
+}

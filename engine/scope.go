@@ -1,0 +1,245 @@
+package engine
+
+// This file holds a running instance of a graph, and works out its state.
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A scope is one instance of a graph: the root, or the child of a graph node.
+type scope struct {
+	graph *ir.Graph
+	owner *Task // nil for the root
+	try   int   // of the owner's attempt that began it
+
+	// state is the snapshot of the current step or, in a ready graph, what the
+	// graph started from.
+	state    state.Value
+	next     state.Value // state with the writes that are due, once worked out
+	step     int
+	nodeRuns int
+	pending  []string
+	// tasks are those of the current step, or all those of a ready graph.
+	tasks []*Task
+	open  int // how many of them have not settled
+	last  map[string]*Task
+
+	completions map[string]int
+	// arrived holds, for each barrier, the completions that it has not consumed.
+	arrived map[*ir.Edge]map[string]int
+	threads map[string]thread
+
+	// flaws are what earlier steps have to be warned of.
+	flaws []flaw
+	// rewind is a subgraph as it stood before it first committed a handled failure.
+	rewind *scope
+
+	schedule scopeSchedule
+}
+
+// A thread is where a thread key's memory ends.
+type thread struct {
+	Conversation
+	// overrun is true if the file may hold more than Bytes.
+	overrun bool
+}
+
+func newScope(g *ir.Graph, owner *Task, input state.Value) *scope {
+	s := &scope{graph: g, owner: owner, state: startState(g, input), last: map[string]*Task{}, completions: map[string]int{}}
+	if !g.Ready {
+		var entry targets
+		entry.add(g.Entry)
+		s.pending = entry.ids
+	}
+	return s
+}
+
+func startState(g *ir.Graph, input state.Value) state.Value {
+	return g.InitialState.With("input", state.Merge(g.InitialState.Get("input"), input.Or(state.Object())))
+}
+
+// checkInput tests the input that g would start with against its schema.
+func checkInput(g *ir.Graph, input state.Value) error {
+	if input.Exists() && input.Kind() != state.ObjectKind {
+		return Failf(CodeInvalidInput, "the input must be an object, not %s", input.Kind().Phrase())
+	}
+	if input.Depth() > maxStateDepth {
+		return Failf(CodeInvalidInput, "the input is nested deeper than the limit of %d levels", maxStateDepth)
+	}
+	if g.InputSchema != nil {
+		if err := g.InputSchema.Validate(startState(g, input).Get("input")); err != nil {
+			return Failf(CodeInvalidInput, "the input does not fit the inputSchema of %q: %v", g.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *scope) instance() Instance {
+	if s.owner == nil {
+		return ""
+	}
+	return s.owner.Instance
+}
+
+func (s *scope) parent() *scope {
+	if s.owner == nil {
+		return nil
+	}
+	return s.owner.scope
+}
+
+func (s *scope) latest() (tasks []*Task) {
+	tasks = slices.Collect(maps.Values(s.last))
+	slices.SortFunc(tasks, func(a, b *Task) int { return a.Node.Index - b.Node.Index })
+	return tasks
+}
+
+func (s *scope) addTask(n *ir.Node) *Task {
+	t := &Task{Instance: s.instance().Child(n.ID), Node: n, Status: Queued, Visit: s.completions[n.ID] + 1, scope: s}
+	s.tasks, s.last[n.ID] = append(s.tasks, t), t
+	s.open++
+	return t
+}
+
+func (s *scope) setThread(key string, t thread) {
+	if s.threads == nil {
+		s.threads = map[string]thread{}
+	}
+	s.threads[key] = t
+}
+
+// arrive counts a completion of id at a barrier.
+func (s *scope) arrive(e *ir.Edge, id string, times int) {
+	if s.arrived == nil {
+		s.arrived = map[*ir.Edge]map[string]int{}
+	}
+	if s.arrived[e] == nil {
+		s.arrived[e] = map[string]int{}
+	}
+	s.arrived[e][id] += times
+}
+
+// afterStep returns the state with the writes of the current step.
+func (s *scope) afterStep() (v state.Value, err error) {
+	if !s.next.Exists() {
+		s.next, err = commit(s.graph, s.state, s.tasks)
+	}
+	return s.next, err
+}
+
+// committed returns the state with all that has been committed. With an error
+// it returns the state short of the conflict.
+func (s *scope) committed() (state.Value, error) {
+	if !s.graph.Ready {
+		return s.state, nil
+	}
+	if !s.next.Exists() {
+		v, err := s.fold(func(*Task) bool { return true })
+		if err != nil {
+			return v, err
+		}
+		s.next = v
+	}
+	return s.next, nil
+}
+
+// viewOf returns the state that one of the scope's own tasks sees: the step's
+// snapshot or, in a ready graph, the writes of its ancestors.
+func (s *scope) viewOf(t *Task) (v state.Value, err error) {
+	in := t.Node.In
+	switch {
+	case !s.graph.Ready || len(in) == 0:
+		return s.state, nil
+	case t.before.Exists():
+		return t.before, nil
+	case len(in) == 1 && !in[0].IsBarrier() && s.last[in[0].From[0]] != nil:
+		v, err = s.viewAfter(s.last[in[0].From[0]])
+	default:
+		v, err = s.fold(func(other *Task) bool { return s.graph.Before(other.Node, t.Node) })
+	}
+	if err == nil {
+		t.before = v
+	}
+	return v, err
+}
+
+// viewAfter returns the view of a task in a ready graph, with its own writes.
+func (s *scope) viewAfter(t *Task) (state.Value, error) {
+	if t.after.Exists() {
+		return t.after, nil
+	}
+	v, err := s.viewOf(t)
+	if err == nil {
+		t.after, err = commit(s.graph, v, []*Task{t})
+	}
+	return t.after, err
+}
+
+// fold commits the chosen tasks of a ready graph, in the graph's fixed order.
+func (s *scope) fold(chosen func(*Task) bool) (state.Value, error) {
+	v := s.state
+	collectors := map[string][]*Task{}
+	for _, n := range s.graph.Order() {
+		t := s.last[n.ID]
+		if t == nil || !t.committed || !chosen(t) {
+			continue
+		}
+		next, err := commit(s.graph, v, []*Task{t})
+		if err != nil {
+			return v, err
+		}
+		// With no rounds to go by, collect drops the writes of ancestors and
+		// keeps those of nodes that are not ordered with this one.
+		for _, w := range t.Writes {
+			key := w.Path.String()
+			if s.graph.Reducers[key] != state.Collect || slices.Contains(collectors[key], t) {
+				continue
+			}
+			kept := slices.DeleteFunc(collectors[key], func(old *Task) bool { return s.graph.Before(old.Node, n) })
+			if collectors[key] = append(kept, t); len(kept) > 0 && w.Mode == ir.Reduce {
+				next, _ = next.Set(w.Path, written(collectors[key], w.Path)) // commit has just written there
+			}
+		}
+		v = next
+	}
+	return v, nil
+}
+
+// written lists the values that tasks wrote to a path.
+func written(tasks []*Task, path state.Path) state.Value {
+	var values []state.Value
+	for _, t := range tasks {
+		for _, w := range t.Writes {
+			if w.Mode == ir.Reduce && w.Path.Equal(path) {
+				values = append(values, w.Value)
+			}
+		}
+	}
+	return state.List(values...)
+}
+
+// targets is a list of node ids without repeats or ends.
+type targets struct {
+	ids  []string
+	seen map[string]bool // made once the list is too long to search
+}
+
+func (l *targets) add(ids []string) {
+	for _, id := range ids {
+		if id == ir.End || l.seen[id] || l.seen == nil && slices.Contains(l.ids, id) {
+			continue
+		}
+		if l.ids = append(l.ids, id); l.seen != nil {
+			l.seen[id] = true
+		} else if len(l.ids) > 16 {
+			l.seen = map[string]bool{}
+			for _, id := range l.ids {
+				l.seen[id] = true
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package engine
+
+// This file writes to shared channels and reads them back into prompts.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// capture returns the messages that a successful attempt adds to its channel.
+func capture(t *Task, o outcome, now Millis) state.Value {
+	n := t.Node
+	message := func(role, name, content string) state.Value {
+		var m state.Builder
+		m.Add("role", state.String(role))
+		m.Add("content", state.String(clip(content, n.Context.MaxMessageBytes)))
+		m.Add("nodeId", state.String(n.ID))
+		m.Add("name", state.String(cmp.Or(name, string(t.Instance))))
+		m.Add("createdAt", state.String(now.String()))
+		return m.Object()
+	}
+	final := o.reply.Text
+	if o.reply.Value.Exists() {
+		final = o.reply.Value.Display()
+	}
+	switch n.Context.Capture {
+	case ir.CaptureCompact:
+		label := message("assistant", "", fmt.Sprintf("The output of %s is at %s.", t.Instance, n.Output))
+		return state.List(label.With("statePath", state.String(n.Output.String())).With("stateHash", state.String(contentHash(o.value))))
+	case ir.CaptureFull:
+		view, _ := t.view() // the attempt began with it
+		all := state.List(message("user", "", n.Prompt.Render(view)))
+		for _, m := range o.reply.Messages {
+			all = all.Append(message(m.Role, m.Name, m.Content))
+		}
+		return all.Append(message("assistant", "", final))
+	}
+	return state.List(message("assistant", "", final))
+}
+
+// contentHash is the hash of an output, apart from where an artifact is kept.
+func contentHash(v state.Value) string {
+	if v.Get("kind").Text() == "artifact" {
+		v = v.With("uri", state.Value{})
+	}
+	return v.Hash()
+}
+
+// sharedTranscript returns the end of a node's channel as text. shown are the
+// paths that the rest of the prompt shows.
+func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (string, error) {
+	if c.Mode != ir.Shared {
+		return "", nil
+	}
+	channel := view.Lookup(c.MessagesPath)
+	if channel.Exists() && channel.Kind() != state.ListKind {
+		return "", Failf(CodeSharedInvalid, "the shared channel %q holds %s, not a list of messages", c.MessagesPath, channel.Kind().Phrase())
+	}
+	const separator = "\n\n"
+	var entries []string
+	room := c.MaxPromptBytes
+	for i := channel.Len() - 1; i >= max(0, channel.Len()-c.MaxMessages); i-- {
+		m := channel.Index(i)
+		role := m.Get("role").Text()
+		if role != "user" && role != "assistant" && role != "tool" || m.Get("content").Kind() != state.StringKind {
+			return "", Failf(CodeSharedInvalid, "message %d of %q needs a role (user, assistant or tool) and a string as its content", i, c.MessagesPath)
+		}
+		label := strings.TrimSpace(role + " " + cmp.Or(m.Get("name").Text(), m.Get("nodeId").Text()))
+		label, content := "["+label+"]\n", expand(m, view, shown)
+		if len(label)+len(content) > room {
+			if len(entries) == 0 {
+				entries = append(entries, tail(label+"…"+tail(content, room-len(label)-len("…")), room))
+			}
+			break
+		}
+		entries = append(entries, label+content)
+		room -= len(label) + len(content) + len(separator)
+	}
+	if len(entries) == 0 {
+		return "", nil
+	}
+	slices.Reverse(entries)
+	return "<shared-conversation>\n" + strings.Join(entries, separator) + "\n</shared-conversation>", nil
+}
+
+// expand returns the content of a message, or the output that it stands for.
+func expand(message, view state.Value, shown []state.Path) string {
+	label := message.Get("content").Text()
+	path, err := state.ParsePath(message.Get("statePath").Text())
+	if err != nil {
+		return label
+	}
+	value, hash := view.Lookup(path), message.Get("stateHash").Text()
+	if !value.Exists() {
+		return label + " That value is gone."
+	}
+	// A reducer or a forEach makes the output one item of what is there.
+	for i := value.Len(); hash != "" && contentHash(value) != hash; value = view.Lookup(path).Index(i) {
+		if i--; i < 0 {
+			return label + " That value has changed since."
+		}
+	}
+	if slices.ContainsFunc(shown, func(p state.Path) bool { return p.Contains(path) }) {
+		return label + " It is shown elsewhere in this prompt."
+	}
+	return value.Display()
+}

@@ -1,0 +1,168 @@
+package engine
+
+// This file is the front door: it checks a request, and hands it to a runner.
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Options are the surroundings of one execution. The zero value runs set and
+// human nodes in memory.
+type Options struct {
+	// Executor runs agents, commands, and calls that have source. In a rehearsal
+	// it also stands in for functions that have effects or are not in Functions.
+	Executor  Executor
+	Functions map[string]Function
+	// Workspaces is needed if a node has a workspace. A rehearsal does not use it.
+	Workspaces Workspaces
+
+	// Store keeps the events. With nil, only the Run does.
+	Store Store
+	// Files keeps conversations and artifacts. With nil, a temporary folder
+	// does, and artifacts are left there for the caller.
+	Files Files
+
+	// Ask puts a gate to a person while other nodes run, one gate at a time, and
+	// should return when ctx ends. After an answer that the gate does not accept
+	// it is called again. An error leaves the gate open, as a nil Ask leaves all.
+	Ask func(ctx context.Context, gate Gate) (Answer, error)
+	// Observe is called with each event, in order and once it is stored, on the
+	// goroutine that called Start or Resume. The run may be some events ahead.
+	// It must keep neither, and holds the run up while it lasts.
+	Observe func(*Event, *Run)
+	// Progress is called with live output, from any goroutine.
+	Progress func(Instance, Progress)
+
+	// NoBackoff retries at once.
+	NoBackoff bool
+	// Collects says that the executor's work outlives this process. It is then
+	// handed work that is both Continued and Unsafe, which otherwise fails with
+	// OUTCOME_UNKNOWN, and must collect its outcome without running it again.
+	Collects bool
+}
+
+// A Launch is what a new run starts with.
+type Launch struct {
+	RunID string      // default: a new UUID
+	Input state.Value // an object, or missing
+	Info  Info        // Dir defaults to the working directory
+}
+
+// Start runs a valid graph until it ends, pauses at a gate, or ctx ends, which
+// cancels it. A run that fails is no error: see [Run.Status].
+//
+// An error with a nil run is a refusal, and nothing was recorded. An error with
+// a run is the store's, and the stored run is as a crash would have left it.
+func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) {
+	if l.Info.Dir == "" {
+		l.Info.Dir, _ = os.Getwd() // without one, paths are relative to the process's
+	}
+	if err := checkInput(g, l.Input); err != nil {
+		return nil, err
+	}
+	if err := o.check(ctx, g, l.Info); err != nil {
+		return nil, err
+	}
+	r := &Run{Graph: g}
+	setup := &Setup{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: l.Info, Artifacts: o.artifacts()}
+	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil)
+}
+
+// A Resumption is what changes when a run is resumed.
+type Resumption struct {
+	Answers []Answer
+	// Limits overrides members of the graph's limits, by their JSON names, for good.
+	Limits state.Value
+	// Graph replaces the run's own.
+	Graph *ir.Graph
+	// RetryFailed reopens the handled failures of a ready graph, and their
+	// descendants. For any other graph see [Forking].
+	RetryFailed bool
+	// Info replaces each field that it sets. It cannot make a run a rehearsal.
+	Info Info
+}
+
+// Resume carries on with a run that is paused, failed, cancelled or crashed,
+// as [Start] does. Failed nodes get a fresh set of attempts, and nothing that
+// succeeded runs again. With a completed run it does nothing. A refusal leaves
+// the run as it was.
+func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
+	answers := map[*Task]Answer{}
+	for _, a := range with.Answers {
+		t, err := r.findGate(a.Gate)
+		if err != nil {
+			return err
+		}
+		if _, twice := answers[t]; twice {
+			return Failf(CodeInvalidAnswer, "gate %s is answered twice", t.Gate.ID)
+		}
+		if a.Value, err = t.Gate.Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
+			return err
+		}
+		answers[t] = a
+	}
+	retry := with.RetryFailed && anyHandled(r.root.allFlaws(false))
+	if retry && !r.Graph.Ready {
+		return Failf(CodeNothingToRetry, "only a ready graph retries handled failures in place; fork this run to retry them")
+	}
+	if r.Status == Completed && !retry {
+		return nil
+	}
+	g := r.Graph
+	setup := &Setup{Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
+	if with.Graph != nil && with.Graph.Hash() != g.Hash() {
+		if err := r.root.fits(with.Graph); err != nil {
+			return err
+		}
+		g, setup.Graph = with.Graph, with.Graph.Doc
+	}
+	if err := o.check(ctx, g, r.Info.with(with.Info)); err != nil {
+		return err
+	}
+	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers)
+}
+
+func (o *Options) artifacts() string {
+	if o.Files == nil {
+		return ""
+	}
+	return o.Files.Dir(Artifacts)
+}
+
+// check finds what would keep g from running, before anything is spent.
+func (o *Options) check(ctx context.Context, g *ir.Graph, info Info) (err error) {
+	var isolated *ir.Node
+	g.Walk(func(n *ir.Node) {
+		if n.Workspace != nil {
+			isolated = n
+		}
+		if _, known := o.Functions[n.Function]; n.Function != "" && !known && !info.Rehearsal() && err == nil {
+			have := cmp.Or(strings.Join(slices.Sorted(maps.Keys(o.Functions)), ", "), "none")
+			err = Failf(CodeUnknownFunction, "node %q calls the unknown function %q; this program has: %s", n.ID, n.Function, have)
+		}
+	})
+	if err == nil && isolated != nil && !info.Rehearsal() {
+		if o.Workspaces == nil {
+			return Failf(CodeNoExecutor, "node %q has a workspace, and this program makes none", isolated.ID)
+		}
+		err = o.Workspaces.Check(ctx, info.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	if o.Executor == nil {
+		o.Executor = Mux{}
+	}
+	return o.Executor.Check(ctx, g, info)
+}

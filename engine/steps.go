@@ -1,0 +1,214 @@
+package engine
+
+// This file schedules a graph in supersteps.
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// advanceSteps commits the current step if it is over, and starts the next.
+// It reports whether the graph has finished.
+func (m *machine) advanceSteps(s *scope) bool {
+	if len(s.tasks) > 0 {
+		if s.open > 0 {
+			return false
+		}
+		if err := m.commitStep(s); err != nil {
+			m.halt(s, letFinish, AsFailure(err, CodeConditionFailed))
+			return false
+		}
+	}
+	if len(s.pending) == 0 {
+		return true
+	}
+	if s.halted() != nil {
+		return false
+	}
+	if f := m.checkStep(s); f != nil {
+		m.halt(s, letFinish, f)
+		return false
+	}
+	m.emit(Event{Type: StepStarted, Instance: s.instance(), Step: s.step + 1, Nodes: s.pending})
+	for _, t := range s.tasks {
+		m.take(t)
+	}
+	return false
+}
+
+// checkStep says why the pending step may not start.
+func (m *machine) checkStep(s *scope) *Failure {
+	if limit := m.limits(s).MaxSteps; s.step >= limit {
+		return Failf(CodeMaxSteps, "%q has used its maxSteps (%d), with %s still to run", s.graph.Name, limit, abridge(s.pending, ", "))
+	}
+	if len(s.pending) == 1 {
+		return nil
+	}
+	users := map[string]string{}
+	for _, id := range s.pending {
+		if key := s.graph.Node(id).Context.ThreadKey; users[key] != "" {
+			return Failf(CodeParallelThread, "nodes %q and %q would use the thread %q in the same step", users[key], id, key)
+		} else if key != "" {
+			users[key] = id
+		}
+	}
+	return nil
+}
+
+func (m *machine) commitStep(s *scope) error {
+	if firstFailed(s.tasks) != nil {
+		return failureOf(s.tasks)
+	}
+	after, err := s.afterStep()
+	if err != nil {
+		return err
+	}
+	if err := checkSize(s.graph, m.limits(s).MaxStateBytes, after); err != nil {
+		return err
+	}
+	e := Event{Type: StepCommitted, Instance: s.instance(), Step: s.step}
+	var next targets
+	for _, t := range s.tasks {
+		n := t.Node
+		if t.Status == Handled && n.OnError.Strategy == ir.RouteTo {
+			e.Routes = append(e.Routes, RouteTaken{n.ID, ErrorCase, n.OnError.To})
+			next.add(n.OnError.To)
+			continue
+		}
+		if n.Route != nil {
+			taken, err := follow(n.Route, after)
+			if err != nil {
+				return Failf(CodeConditionFailed, "the route of node %q: %v", t.Instance, err)
+			}
+			e.Routes = append(e.Routes, taken)
+			next.add(taken.To)
+		}
+		for _, edge := range n.Out {
+			if !edge.IsBarrier() {
+				next.add(edge.To)
+			}
+		}
+	}
+	for _, barrier := range firing(s, next.ids) {
+		e.Joins = append(e.Joins, barrier.Index)
+		next.add(barrier.To)
+	}
+	e.Next = next.ids
+	m.emit(e)
+	return nil
+}
+
+func follow(route *ir.Route, v state.Value) (RouteTaken, error) {
+	for i, c := range route.Cases {
+		if ok, err := c.When.Eval(v); ok || err != nil {
+			return RouteTaken{route.From, i, c.To}, err
+		}
+	}
+	return RouteTaken{route.From, DefaultCase, route.Default}, nil
+}
+
+// firing returns the barriers that fire when the current step commits, in file
+// order. next is what the step schedules by other means.
+func firing(s *scope, next []string) (fired []*ir.Edge) {
+	var present map[*ir.Edge]int // how many sources will have arrived
+	for _, t := range s.tasks {
+		for _, e := range t.Node.Out {
+			if !e.IsBarrier() {
+				continue
+			}
+			if present == nil {
+				present = map[*ir.Edge]int{}
+			}
+			present[e] = max(present[e], len(s.arrived[e]))
+			if s.arrived[e][t.Node.ID] == 0 {
+				present[e]++
+			}
+		}
+	}
+	var undecided []*ir.Edge
+	for e, count := range present {
+		if count == len(e.From) {
+			fired = append(fired, e)
+		} else if e.Active {
+			undecided = append(undecided, e)
+		}
+	}
+	if s.graph.WaitsActive {
+		for e := range maps.Keys(s.arrived) {
+			if e.Active && present[e] == 0 {
+				undecided = append(undecided, e)
+			}
+		}
+	}
+	if len(undecided) > 0 {
+		fired = append(fired, firingActive(s, next, fired, undecided)...)
+	}
+	slices.SortFunc(fired, func(a, b *ir.Edge) int { return a.Index - b.Index })
+	return fired
+}
+
+// firingActive picks, of the active barriers that lack sources, those whose
+// missing sources nothing can reach any more.
+func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*ir.Edge) {
+	running := targets{}
+	running.add(next)
+	for _, e := range fired {
+		running.add(e.To)
+	}
+	for _, e := range undecided {
+		missing := map[string]bool{}
+		for _, id := range e.From {
+			missing[id] = s.arrived[e][id] == 0
+		}
+		for _, t := range s.tasks {
+			delete(missing, t.Node.ID)
+		}
+		var reach targets
+		reach.add(running.ids)
+		for _, other := range undecided {
+			if other != e {
+				reach.add(other.To)
+			}
+		}
+		i := 0
+		for ; i < len(reach.ids) && !missing[reach.ids[i]]; i++ {
+			reach.add(s.graph.Node(reach.ids[i]).SuccessorsBut(e))
+		}
+		if i == len(reach.ids) {
+			due = append(due, e)
+		}
+	}
+	if len(due) > 0 || len(running.ids) > 0 {
+		return due
+	}
+	// In a loop, barriers can each seem to wait for another. The one that a pass
+	// through the graph meets first goes first.
+	rank := passOrder(s.graph)
+	last := func(e *ir.Edge) (latest int) {
+		for _, id := range e.From {
+			latest = max(latest, rank[id])
+		}
+		return latest*len(s.graph.Edges) + e.Index
+	}
+	return []*ir.Edge{slices.MinFunc(undecided, func(a, b *ir.Edge) int { return last(a) - last(b) })}
+}
+
+// passOrder ranks nodes so that only the edges that close a loop lead backward.
+func passOrder(g *ir.Graph) map[string]int {
+	rank, next := map[string]int{ir.End: 0}, len(g.Nodes)
+	var visit func(ids []string)
+	visit = func(ids []string) {
+		for _, id := range ids {
+			if _, seen := rank[id]; !seen {
+				rank[id] = 0
+				visit(g.Node(id).Successors())
+				rank[id], next = next, next-1
+			}
+		}
+	}
+	visit(g.Entry)
+	return rank
+}

@@ -1,0 +1,179 @@
+package engine
+
+// This file sums a run up, with what its result should be taken with.
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Summary is how a run stands, in the form that programs are given.
+type Summary struct {
+	RunID      string      `json:"runId"`
+	GraphName  string      `json:"graphName"`
+	Status     Status      `json:"status"`
+	Rehearsal  bool        `json:"rehearsal,omitzero"`
+	Step       int         `json:"step"`
+	NodeRuns   int         `json:"nodeRuns"`
+	Usage      Usage       `json:"usage"`
+	StateBytes int         `json:"stateBytes"`
+	Result     state.Value `json:"result,omitzero"`
+	Interrupts []Gate      `json:"interrupts,omitempty"`
+	Error      string      `json:"error,omitzero"`
+	ErrorCode  string      `json:"errorCode,omitzero"`
+	Warnings   []Warning   `json:"warnings,omitempty"`
+	// State is left for the caller to set.
+	State state.Value `json:"state,omitzero"`
+}
+
+// Summary returns how the run stands.
+func (r *Run) Summary() Summary {
+	s := Summary{
+		RunID: r.ID, GraphName: r.Graph.Name, Status: r.Status, Rehearsal: r.Info.Rehearsal(), Step: r.Step(),
+		NodeRuns: r.NodeRuns(), Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
+	}
+	s.Usage.CostUSD = roundCost(s.Usage.CostUSD)
+	switch r.Status {
+	case Completed:
+		s.Result = r.Result()
+	case Interrupted:
+		s.Interrupts = r.Gates()
+	case Failed:
+		s.Error, s.ErrorCode = r.Failure.Message, r.Failure.Code
+	}
+	return s
+}
+
+// roundCost drops the error that summing floats leaves.
+func roundCost(usd float64) float64 { return math.Round(usd*1e12) / 1e12 }
+
+// Codes of a [Warning].
+const (
+	WarnHandledFailures = "HANDLED_FAILURES"
+	WarnFailedItems     = "FAILED_ITEMS"
+	WarnJoinNotReached  = "JOIN_NOT_REACHED"
+)
+
+// A Warning is something that went wrong and did not fail the run.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// A flaw is one thing to warn of. Those of one code make one warning.
+type flaw struct {
+	code, text string
+}
+
+// Warnings returns the failures that onError handled and, once the run has
+// completed, the joins that were left waiting.
+func (r *Run) Warnings() []Warning {
+	texts := map[string][]string{}
+	for _, f := range r.root.allFlaws(r.Status == Completed) {
+		texts[f.code] = append(texts[f.code], f.text)
+	}
+	var warnings []Warning
+	for _, code := range [...]string{WarnHandledFailures, WarnFailedItems, WarnJoinNotReached} {
+		all := texts[code]
+		if len(all) == 0 {
+			continue
+		}
+		message := abridge(all, "; ")
+		if code == WarnHandledFailures && len(all) == 1 {
+			message = "1 failure was handled: " + message
+		} else if code == WarnHandledFailures {
+			message = fmt.Sprintf("%d failures were handled: %s", len(all), message)
+		}
+		warnings = append(warnings, Warning{code, message})
+	}
+	return warnings
+}
+
+// abridge joins the first few of texts, and counts the rest.
+func abridge(texts []string, separator string) string {
+	const most = 8
+	if len(texts) > most {
+		texts = append(slices.Clip(texts[:most]), fmt.Sprintf("and %d more", len(texts)-most))
+	}
+	return strings.Join(texts, separator)
+}
+
+func anyHandled(flaws []flaw) bool {
+	return slices.ContainsFunc(flaws, func(f flaw) bool { return f.code != WarnJoinNotReached })
+}
+
+func flawsOf(tasks []*Task) (all []flaw) {
+	for _, t := range tasks {
+		all = append(all, t.flaws()...)
+	}
+	return all
+}
+
+func (t *Task) flaws() (all []flaw) {
+	switch {
+	case t.Status == Handled:
+		return []flaw{{WarnHandledFailures, fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)}}
+	case t.child != nil:
+		return t.child.allFlaws(t.Status == Completed)
+	}
+	var failed []*Task
+	for _, item := range t.items {
+		if item.Status == Handled {
+			failed = append(failed, item)
+		} else {
+			all = append(all, item.flaws()...)
+		}
+	}
+	if len(failed) > 0 {
+		all = append(all, flaw{WarnFailedItems, fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)})
+	}
+	return all
+}
+
+func (s *scope) allFlaws(completed bool) []flaw {
+	all := slices.Concat(s.flaws, flawsOf(s.tasks))
+	if !completed {
+		return all
+	}
+	unmet := func(sources, targets []string) {
+		var missing []string
+		for _, id := range sources {
+			if s.completions[id] == 0 {
+				missing = append(missing, strconv.Quote(string(s.instance().Child(id))))
+			}
+		}
+		if len(missing) > 0 && len(missing) < len(sources) {
+			all = append(all, flaw{WarnJoinNotReached, fmt.Sprintf("the join before %s never fired: %s did not run",
+				abridge(targets, ", "), abridge(missing, ", "))})
+		}
+	}
+	if !s.graph.Ready {
+		for _, e := range s.graph.Edges {
+			if s.arrived[e] != nil && !e.Active {
+				unmet(e.From, e.To)
+			}
+		}
+		return all
+	}
+	for _, n := range s.graph.Nodes {
+		if s.last[n.ID] == nil {
+			unmet(predecessors(n), []string{n.ID})
+		}
+	}
+	return all
+}
+
+func predecessors(n *ir.Node) []string {
+	var sources targets
+	for _, e := range n.In {
+		sources.add(e.From)
+	}
+	return sources.ids
+}

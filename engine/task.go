@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Task is one visit to a node, or one item of a forEach. Only [Run.Apply] changes it.
+type Task struct {
+	Instance       Instance
+	Node           *ir.Node
+	Status         Status
+	Visit, Attempt int
+	// Usage includes all attempts, items and subgraphs.
+	Usage          Usage
+	Started, Ended Millis
+	Failure        *Failure // of the latest attempt
+	Gate           *Gate
+	// Writes have their values, even those that were stored as a copy.
+	Writes []Write
+	Output state.Value
+
+	scope *scope
+	each  *Task // the forEach that this is item index of, or nil
+	index int
+
+	items []*Task     // of a forEach; not nil once it is expanded
+	list  state.Value // what the items are
+	open  int         // how many of them have not settled
+	child *scope      // of a graph node
+
+	// The latest attempt.
+	try          int
+	spent        Usage
+	since        time.Duration // Run.Active when it began
+	effects      bool
+	conversation *Conversation
+	retryAt      Millis
+	held         *Event
+	changes      state.Value
+
+	// In a ready graph.
+	committed     bool
+	before, after state.Value // the task's view without and with its writes, once known
+
+	schedule taskSchedule
+}
+
+// Parts returns the items of a forEach, or the latest tasks of a subgraph.
+func (t *Task) Parts() []*Task {
+	if t.child != nil {
+		return t.child.latest()
+	}
+	return t.items
+}
+
+// Items returns the length of a forEach's list, once that is known.
+func (t *Task) Items() int { return len(t.items) }
+
+// Settled reports whether a task with this status has ended, for good or ill.
+func (s Status) Settled() bool { return s == Completed || s == Handled || s == Failed || s == Skipped }
+
+// fansOut reports whether t is a forEach itself, and not one of its items.
+func (t *Task) fansOut() bool { return t.Node.ForEach != nil && t.each == nil }
+
+func (t *Task) busy() bool {
+	return t.Status == Retrying || t.Status == Running && t.Node.Graph == nil && !t.fansOut()
+}
+
+// outer returns the forEach or the graph node around t, or nil.
+func (t *Task) outer() *Task {
+	if t.each != nil {
+		return t.each
+	}
+	return t.scope.owner
+}
+
+// inner returns the items of t, or the tasks of its subgraph's current step.
+func (t *Task) inner() []*Task {
+	if t.child != nil {
+		return t.child.tasks
+	}
+	return t.items
+}
+
+// view returns the state as t sees it.
+func (t *Task) view() (state.Value, error) {
+	if t.each == nil {
+		return t.scope.viewOf(t)
+	}
+	v, err := t.each.view()
+	if err == nil {
+		v, err = v.Set(t.Node.ForEach.As, t.each.list.Index(t.index))
+	}
+	if err != nil {
+		return v, err
+	}
+	return v.Set(t.Node.ForEach.AsIndex, state.Int(t.index))
+}
+
+// setStatus moves a task on, and keeps the counts that depend on its status.
+func (r *Run) setStatus(t *Task, status Status) {
+	r.count(t, -1)
+	if t.Status == Interrupted {
+		delete(r.gates, t)
+	}
+	if t.Status = status; status == Interrupted {
+		r.gates[t] = r.Events
+	}
+	r.count(t, +1)
+}
+
+func (r *Run) count(t *Task, sign int) {
+	if t.busy() {
+		r.busy += sign
+	}
+	switch {
+	case t.Status.Settled():
+	case t.each != nil:
+		t.each.open += sign
+	default:
+		t.scope.open += sign
+	}
+}
