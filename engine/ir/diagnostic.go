@@ -1,6 +1,14 @@
 package ir
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
 
 // The levels of a [Diagnostic].
 const (
@@ -45,4 +53,111 @@ type Diagnostics []Diagnostic
 // HasErrors reports whether any finding makes the graph invalid.
 func (ds Diagnostics) HasErrors() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return d.Level == Error })
+}
+
+// Err returns nil if the graph is valid, and otherwise an [*InvalidError].
+func (ds Diagnostics) Err() error {
+	if !ds.HasErrors() {
+		return nil
+	}
+	return &InvalidError{ds}
+}
+
+// String returns the findings one after another, with no final newline.
+func (ds Diagnostics) String() string {
+	texts := make([]string, len(ds))
+	for i, d := range ds {
+		texts[i] = d.String()
+	}
+	return strings.Join(texts, "\n")
+}
+
+// An InvalidError carries the findings about an invalid graph.
+type InvalidError struct {
+	Diagnostics Diagnostics
+}
+
+// Error lists the errors, and leaves out the warnings.
+func (e *InvalidError) Error() string {
+	return slices.DeleteFunc(slices.Clone(e.Diagnostics), func(d Diagnostic) bool { return d.Level != Error }).String()
+}
+
+// String returns "file:line:col: level: message [CODE]", then the source line
+// with a caret, then the notes in the same form. It has no final newline and
+// nothing that could control a terminal.
+func (d Diagnostic) String() string {
+	text := d.show(fmt.Sprintf("%s: %s [%s]", d.Level, d.Message, d.Code))
+	for _, note := range d.Notes {
+		text += "\n" + note.show("note: "+note.Message)
+	}
+	return text
+}
+
+func (p Position) show(message string) string {
+	switch {
+	case p.Line > 0:
+		message = strings.TrimPrefix(fmt.Sprintf("%s:%d:%d: ", p.File, p.Line, p.Column), ":") + message
+	case p.File != "":
+		message = p.File + ": " + message
+	}
+	message = printable(message)
+	if p.Line == 0 || blank(p.Source) {
+		return message
+	}
+	before, after := p.excerpt()
+	return message + "\n  " + before + after + "\n  " + strings.Repeat(" ", cells(before)) + "^"
+}
+
+// excerpt returns the text on either side of the column, cut to fit a terminal.
+func (p Position) excerpt() (before, after string) {
+	const margin = 70
+	source := strings.TrimRight(p.Source, "\r\n")
+	start, at, end, column := 0, len(source), len(source), 0
+	for i := range source {
+		column++
+		if column == p.Column-margin {
+			start = i
+		} else if column == max(p.Column, 1) {
+			at = i
+		} else if column == p.Column+margin {
+			end = i
+			break
+		}
+	}
+	before, after = printable(source[start:at]), printable(source[at:end])
+	if start > 0 {
+		before = "…" + before
+	}
+	if end < len(source) {
+		after += "…"
+	}
+	return before, after
+}
+
+// printable spells out the characters that a terminal would not simply show.
+func printable(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		switch {
+		case r == '\t':
+			out.WriteString("    ")
+		case unicode.IsGraphic(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// cells returns the width of printable text in a terminal.
+func cells(s string) (n int) {
+	for _, r := range s {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			n += 2
+		} else if !unicode.Is(unicode.Mn, r) {
+			n++
+		}
+	}
+	return n
 }

@@ -47,11 +47,19 @@ func ParseCondition(doc Value) *Condition {
 	c := &Condition{Op: doc.Get("op").Text(), Value: doc.Get("value")}
 	c.Path, c.Err = ParsePath(doc.Get("path").Text())
 	if c.Err == nil && c.Op == "matches" && c.Value.Kind() == StringKind {
-		if c.pattern, c.Err = regexp2.Compile(c.Value.Text(), regexp2.ECMAScript); c.Err == nil {
-			c.pattern.MatchTimeout = matchTimeout
-		}
+		c.pattern, c.Err = CompilePattern(c.Value.Text())
 	}
 	return c
+}
+
+// CompilePattern compiles an ECMAScript pattern. A match that takes more than
+// half a second returns an error.
+func CompilePattern(expr string) (*regexp2.Regexp, error) {
+	pattern, err := regexp2.Compile(expr, regexp2.ECMAScript)
+	if err == nil {
+		pattern.MatchTimeout = matchTimeout
+	}
+	return pattern, err
 }
 
 // ErrSlowPattern reports a matches pattern that took too long.

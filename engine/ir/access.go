@@ -1,0 +1,120 @@
+package ir
+
+// This file lists what each node reads from the state and writes to it.
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// An origin says which part of a node makes a write.
+type origin uint8
+
+const (
+	fromOutput origin = iota
+	fromAssignment
+	fromChannel
+	fromWorkspace
+	fromError
+)
+
+type write struct {
+	node   *Node
+	path   state.Path
+	origin origin
+	mode   WriteMode
+	item   int // in node.Assign
+}
+
+// field returns the place of the write within its node.
+func (w write) field() []string {
+	if w.origin == fromAssignment {
+		return []string{"assign", strconv.Itoa(w.item), "path"}
+	}
+	return map[origin][]string{
+		fromOutput: {"output"}, fromChannel: {"context", "messagesPath"},
+		fromWorkspace: {"workspace", "output"}, fromError: {"onError", "output"},
+	}[w.origin]
+}
+
+func writesOf(n *Node) (all []write) {
+	for i, a := range n.Assign {
+		all = append(all, write{n, a.Path, fromAssignment, a.Mode, i})
+	}
+	if n.storesOutput() {
+		all = append(all, write{node: n, path: n.Output, origin: fromOutput})
+	}
+	if n.Context.Captures() {
+		all = append(all, write{node: n, path: n.Context.MessagesPath, origin: fromChannel})
+	}
+	if n.Workspace != nil {
+		all = append(all, write{node: n, path: n.Workspace.Output, origin: fromWorkspace})
+	}
+	if n.OnError.Strategy != Fail {
+		all = append(all, write{node: n, path: n.OnError.Output, origin: fromError})
+	}
+	return slices.DeleteFunc(all, func(w write) bool { return w.path == nil })
+}
+
+func (n *Node) storesOutput() bool { return n.Type != SetNode && n.Response.StoreOutput }
+
+// reduces reports whether other writes to the same path can combine with w.
+func (c *checker) reduces(w write) bool {
+	return w.mode == Reduce && c.g.Reducers[w.path.String()] != ""
+}
+
+// A placedTemplate is a template with its place in its node.
+type placedTemplate struct {
+	state.Template
+	field place
+}
+
+func templatesOf(n *Node) []placedTemplate {
+	all := []placedTemplate{{n.Prompt, place{"prompt"}}, {n.SystemPrompt, place{"systemPrompt"}}, {n.Stdin, place{"stdin"}}}
+	if n.Type == CommandNode {
+		all = append(all, placedTemplate{n.Cwd, place{"cwd"}})
+	}
+	for i, t := range n.Argv {
+		all = append(all, placedTemplate{t, place{"argv"}.item(i)})
+	}
+	for _, v := range n.Env {
+		all = append(all, placedTemplate{v.Value, place{"env", v.Name}})
+	}
+	for i, a := range n.Assign {
+		if a.Template != nil {
+			all = append(all, placedTemplate{*a.Template, place{"assign"}.item(i).in("template")})
+		}
+	}
+	if n.Workspace != nil {
+		for i, t := range n.Workspace.Scope {
+			all = append(all, placedTemplate{t, place{"workspace", "scope"}.item(i)})
+		}
+	}
+	return slices.DeleteFunc(all, func(t placedTemplate) bool { return t.Source == "" })
+}
+
+// A pathTree keeps a T for each path that it has been asked about.
+type pathTree[T any] struct {
+	value T
+	kids  map[string]*pathTree[T]
+}
+
+// descend returns the entry for p, after showing each one above it to visit,
+// if that is not nil.
+func (t *pathTree[T]) descend(p state.Path, visit func(*T)) *T {
+	for _, key := range p {
+		if visit != nil {
+			visit(&t.value)
+		}
+		if t.kids == nil {
+			t.kids = map[string]*pathTree[T]{}
+		}
+		if t.kids[key] == nil {
+			t.kids[key] = &pathTree[T]{}
+		}
+		t = t.kids[key]
+	}
+	return &t.value
+}
