@@ -1,0 +1,172 @@
+package journal
+
+// This file holds the ways to become a run's writer.
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/google/uuid"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/journal/internal/vfs"
+)
+
+// Create returns the writer of a new run. Give [engine.Start] the same id. If
+// the id is in use it fails with [CodeExists], or with [CodeLeaseHeld] while
+// another process is creating that run.
+func (j *Journal) Create(id string) (*Writer, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.absent(); hasCode(err, CodeMirrorOnly) {
+		return nil, p.exists()
+	} else if !hasCode(err, CodeNotFound) {
+		return nil, err
+	}
+	return p.create()
+}
+
+func (p place) exists() error { return engine.Failf(CodeExists, "run %q already exists", p.id) }
+
+// create claims a run that has no events, though a crash may have left it a folder.
+func (p place) create() (*Writer, error) {
+	if err := vfs.MkdirAll(p.disk, filepath.Dir(p.logs())); err != nil {
+		return nil, fault(err)
+	}
+	// The first sync makes the folder durable.
+	if err := p.disk.Mkdir(p.logs()); errors.Is(err, fs.ErrExist) {
+		if !p.read().empty() {
+			return nil, p.exists()
+		}
+	} else if err != nil {
+		return nil, fault(err)
+	}
+	w, err := p.open(func(_ *Writer, l *log) error {
+		if !l.empty() {
+			return p.exists()
+		}
+		return nil
+	})
+	if hasCode(err, CodeNotFound) {
+		err = engine.Failf(CodeLeaseHeld, "run %q was removed by another process while it was being created", p.id)
+	}
+	return w, err
+}
+
+// Claim takes the lease of a run, and returns its writer and the run as
+// replayed, ready for [engine.Resume]. It replaces a dead holder at once, and a
+// stalled one when its lease has expired; otherwise it fails with [CodeLeaseHeld].
+func (j *Journal) Claim(id string) (*Writer, *engine.Run, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	var run *engine.Run
+	w, err := p.open(func(w *Writer, l *log) (err error) {
+		if run, err = l.replay(); err != nil {
+			return err
+		}
+		w.before, w.events = run.Events, run.Events
+		if l.torn > 0 {
+			message := fmt.Sprintf("dropped %d bytes of an unfinished write at the end of the journal", l.torn)
+			w.warnings = append(w.warnings, engine.Warning{Code: CodeTornTail, Message: message})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return w, run, nil
+}
+
+// open takes the lease and, if accept approves of the log, begins a segment that continues it.
+func (p place) open(accept func(*Writer, *log) error) (*Writer, error) {
+	held, size, err := p.acquire()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, p.absent()
+	} else if err != nil {
+		return nil, fault(err)
+	}
+	w := &Writer{lease: held, files: p.files(), written: size}
+	// Only now can the log be read for good: what the last holder adds from here on is fenced.
+	l := p.read()
+	var base position
+	if err = accept(w, l); err == nil {
+		base, err = l.settle()
+	}
+	if err == nil {
+		err = w.write(kindBase, base)
+	}
+	if err != nil {
+		if l.empty() {
+			_ = held.abandon() // an empty journal is ignored anyway
+		}
+		_ = held.release()
+		return nil, fault(err)
+	}
+	return w, nil
+}
+
+// Fork makes a new run from a prefix of another, as [engine.Fork] describes, and
+// returns it with its writer. The new id defaults to a UUID. The source is only
+// read: it may be live, or damaged after the step.
+func (j *Journal) Fork(id string, f engine.Forking) (*Writer, *engine.Run, error) {
+	source, err := j.place(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := source.read()
+	if l.empty() {
+		return nil, nil, source.absent()
+	}
+	if f.RunID == "" {
+		f.RunID = uuid.NewString()
+	}
+	w, err := j.Create(f.RunID)
+	if err != nil {
+		return nil, nil, err
+	}
+	return w.begun(engine.Fork(l.events, source.files(), f, w, w))
+}
+
+// Import gives a journal to a run that has only a mirror, and returns it with
+// its writer, ready for [engine.Resume]. The mirror is checked as by
+// [Journal.Mirror]; whether g is the run's graph is for the caller to decide, by
+// the mirror's hash. While pi-graph 0.0.3 holds the run it fails with [CodeLeaseHeld].
+func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *engine.Run, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The lease comes first: once it is free, the mirror is that program's last word.
+	if err := p.checkLegacyLease(); err != nil {
+		return nil, nil, err
+	}
+	m, err := j.Mirror(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := p.create()
+	if hasCode(err, CodeExists) {
+		err = engine.Failf(CodeLeaseHeld, "run %q has a journal by now; resume it again", id)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return w.begun(engine.Restore(m.Snapshot, g, info, w, w))
+}
+
+// begun takes the outcome of filling a new journal. After a failure nothing of it is kept.
+func (w *Writer) begun(run *engine.Run, err error) (*Writer, *engine.Run, error) {
+	if err == nil {
+		return w, run, nil
+	}
+	w.events = 0
+	_ = w.Close(nil) // the first error is the one to report
+	return nil, nil, fault(err)
+}

@@ -1,0 +1,161 @@
+package journal
+
+// This file keeps and removes what a run holds beside its log.
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal/internal/vfs"
+)
+
+// Scratch is the area for a run's workspaces. It is deleted with the run, and a fork does not copy it.
+const Scratch engine.Area = "scratch"
+
+var areas = [...]engine.Area{engine.Threads, engine.Artifacts, Scratch}
+
+// Files is the [engine.Files] of a run, without its log.
+type Files struct {
+	place place
+	temp  string // if set, it holds all areas but the artifacts
+}
+
+func (p place) files() *Files { return &Files{place: p} }
+
+// Files returns the files of a stored run, from which to read its conversations.
+func (j *Journal) Files(id string) (*Files, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, err
+	}
+	return p.files(), nil
+}
+
+// Transient returns the files for a run without checkpoints. Its artifacts stay
+// in the data folder, since its result refers to them. The other areas are in a
+// temporary folder, which Close removes.
+func (j *Journal) Transient(id string) (*Files, error) {
+	f, err := j.Files(id)
+	if err != nil {
+		return nil, err
+	}
+	if f.temp, err = os.MkdirTemp("", "pi-graph-"); err == nil {
+		f.temp, err = filepath.Abs(f.temp)
+	}
+	return f, fault(err)
+}
+
+// Close removes the temporary folder of [Journal.Transient].
+func (f *Files) Close() error {
+	if f.temp == "" {
+		return nil
+	}
+	return fault(f.place.disk.Remove(f.temp))
+}
+
+// Dir implements [engine.Files].
+func (f *Files) Dir(area engine.Area) string {
+	if f.temp != "" && area != engine.Artifacts {
+		return filepath.Join(f.temp, string(area))
+	}
+	return f.place.in(string(area))
+}
+
+// Put implements [engine.Files].
+func (f *Files) Put(area engine.Area, name string, content io.Reader) error {
+	if name != filepath.Base(name) || !filepath.IsLocal(name) {
+		return engine.Failf(CodeIO, "%q is not the name of a file", name)
+	}
+	disk, dir := f.place.disk, f.Dir(area)
+	if err := vfs.MkdirAll(disk, dir); err != nil {
+		return fault(err)
+	}
+	temp := filepath.Join(dir, "."+rand.Text()+tempSuffix)
+	err := vfs.Write(disk, temp, content)
+	if err == nil {
+		err = disk.Rename(temp, filepath.Join(dir, name))
+	}
+	if err != nil {
+		f.place.discard(temp)
+		return fault(err)
+	}
+	// An executor may have made the folder and its parent, without a sync.
+	parent := filepath.Dir(dir)
+	return fault(errors.Join(disk.SyncDir(dir), disk.SyncDir(parent), disk.SyncDir(filepath.Dir(parent))))
+}
+
+// Delete removes a run with its mirror, conversations, artifacts and
+// workspaces, whatever state they are in. A process that is executing the run
+// commits nothing more, and stops. A run that pi-graph 0.0.3 holds is refused.
+func (j *Journal) Delete(id string) error {
+	p, err := j.place(id)
+	if err != nil {
+		return err
+	}
+	paths := append([]string{p.logs(), p.mirror()}, p.areaDirs()...)
+	if found, err := j.anyExists(paths...); err != nil {
+		return err
+	} else if !found {
+		return p.notFound()
+	}
+	if err := p.checkLegacyLease(); err != nil {
+		return err
+	}
+	return fault(j.remove(paths))
+}
+
+func (p place) areaDirs() (dirs []string) {
+	for _, area := range areas {
+		dirs = append(dirs, p.in(string(area)))
+	}
+	return dirs
+}
+
+// abandon removes the journal of a run that never started, unless another holder has it.
+func (l *lease) abandon() error {
+	if err := l.check(); err != nil {
+		return err
+	}
+	paths := []string{l.logs()}
+	// The areas of a mirror that failed to import are still the mirror's.
+	if hasCode(l.absent(), CodeNotFound) {
+		paths = append(l.areaDirs(), paths...)
+	}
+	return l.remove(paths)
+}
+
+// remove moves each path to the trash, which is atomic, and then empties the
+// trash, even of what a crash left there.
+func (j *Journal) remove(paths []string) error {
+	trash := filepath.Join(j.dir, trashFolder)
+	for _, path := range paths {
+		if found, err := j.disk.Exists(path); err != nil {
+			return err
+		} else if !found {
+			continue
+		}
+		err := vfs.MkdirAll(j.disk, trash)
+		if err == nil {
+			err = j.disk.Rename(path, filepath.Join(trash, rand.Text()))
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			// A full disk may have no room for the trash, and deleting is its cure.
+			if err := j.disk.Remove(path); err != nil {
+				return err
+			}
+		}
+		if err := j.disk.SyncDir(filepath.Dir(path)); err != nil {
+			return err
+		}
+	}
+	names, err := j.list(trash)
+	for _, name := range names {
+		err = errors.Join(err, j.disk.Remove(filepath.Join(trash, name)))
+	}
+	return err
+}

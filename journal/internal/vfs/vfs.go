@@ -1,0 +1,102 @@
+// Package vfs is the little of a file system that the journal needs, so that
+// tests can put one in its place that fails and loses power.
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"time"
+)
+
+// An FS holds private files and folders. It is safe for concurrent use, and its
+// errors match [fs.ErrExist] and [fs.ErrNotExist] as those of package os do.
+// A change to a folder is durable only after SyncDir on that folder.
+type FS interface {
+	// Create makes a file that must not exist, and opens it for writing.
+	Create(path string) (File, error)
+	// Open opens a file for reading.
+	Open(path string) (File, error)
+	// Edit opens a file for reading and writing.
+	Edit(path string) (File, error)
+	Exists(path string) (bool, error)
+	Mkdir(path string) error
+	// List returns the names in a folder, in no order.
+	List(dir string) ([]string, error)
+	// Link gives a file a second name, atomically, unless that name exists.
+	Link(from, to string) error
+	Rename(from, to string) error
+	// Remove removes a file, or a folder with all in it. A missing one is no error.
+	Remove(path string) error
+	SyncDir(dir string) error
+}
+
+// A File is an open file. It is safe for concurrent use.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	// Close also releases the lock.
+	io.Closer
+	Truncate(size int64) error
+	// Sync makes the content durable, but not the name.
+	Sync() error
+	Stat() (size int64, modified time.Time, err error)
+	// Lock locks a file that no one else has locked, until it is closed or the process dies.
+	Lock() error
+	// Locked reports whether another File has the lock.
+	Locked() (bool, error)
+	// Touch sets the time of modification to now.
+	Touch() error
+	// IsAt reports whether path still names this file, which must be locked.
+	IsAt(path string) (bool, error)
+}
+
+// MkdirAll makes a folder and its missing parents, durably.
+func MkdirAll(disk FS, dir string) error {
+	parent := filepath.Dir(dir)
+	err := disk.Mkdir(dir)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = MkdirAll(disk, parent); err == nil {
+			err = disk.Mkdir(dir)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return disk.SyncDir(parent)
+}
+
+// ReadFrom returns what a file holds from an offset on. The file may change meanwhile.
+func ReadFrom(f File, offset int64) ([]byte, error) {
+	size, _, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return ReadAt(f, offset, size-offset)
+}
+
+// ReadAt returns n bytes from an offset, or fewer if the file ends first.
+func ReadAt(f File, offset, n int64) ([]byte, error) {
+	data := make([]byte, max(n, 0))
+	got, err := f.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:got], err
+}
+
+// Write creates a file with the given content, and syncs the content.
+func Write(disk FS, path string, content io.Reader) error {
+	f, err := disk.Create(path)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(io.NewOffsetWriter(f, 0), content); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,264 @@
+package journal
+
+// This file claims, keeps and observes leases.
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal/internal/vfs"
+)
+
+// Liveness says whether a process is executing a run.
+type Liveness string
+
+// The kinds of liveness.
+const (
+	Idle    Liveness = "idle"    // the run has paused or ended
+	Live    Liveness = "live"    // a process holds its lease
+	Stalled Liveness = "stalled" // that process exists, but let the lease expire; a claim replaces it
+	Crashed Liveness = "crashed" // its status is running, and no process holds it
+)
+
+// A Holder is the process that has a run's lease.
+type Holder struct {
+	// PID is its id, as it sees it.
+	PID int
+	// Expires is when it can be replaced, unless it renews its lease first.
+	Expires time.Time
+}
+
+// Liveness returns the liveness of a run with this holder, which may be nil, and the given status.
+func (h *Holder) Liveness(status engine.Status) Liveness {
+	switch {
+	case h != nil && time.Now().Before(h.Expires):
+		return Live
+	case h != nil:
+		return Stalled
+	case status == engine.Running:
+		return Crashed
+	}
+	return Idle
+}
+
+// Holder returns the process that holds a run, or nil. Ask before reading the
+// run's status, or one that ends in between will seem to have crashed.
+func (j *Journal) Holder(id string) (*Holder, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, err
+	}
+	_, h, err := p.latest()
+	return h, err
+}
+
+// Cancel asks the process that holds a run to cancel it, and does not wait. That
+// process learns of it through [Writer.Context].
+func (j *Journal) Cancel(id string) error {
+	p, err := j.place(id)
+	if err != nil {
+		return err
+	}
+	epoch, h, err := p.latest()
+	if err != nil {
+		return err
+	}
+	if h == nil {
+		return engine.Failf(CodeNotLive, "run %q is not running", id)
+	}
+	f, err := j.disk.Create(p.segment(epoch) + cancelSuffix)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return fault(err)
+	}
+	return fault(f.Close())
+}
+
+// latest returns the run's latest epoch, or 0, and its holder, or nil.
+func (p place) latest() (int, *Holder, error) {
+	f, epoch, err := p.openLatest()
+	if f == nil {
+		return 0, nil, err
+	}
+	defer f.Close()
+	h, err := holderOf(f)
+	return epoch, h, fault(err)
+}
+
+// openLatest opens the run's latest segment. The file is nil if there is none.
+func (p place) openLatest() (vfs.File, int, error) {
+	epochs, err := p.epochs()
+	if err != nil || len(epochs) == 0 {
+		return nil, 0, err
+	}
+	f, err := p.disk.Open(p.segment(epochs[0]))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, nil
+	}
+	return f, epochs[0], fault(err)
+}
+
+func holderOf(f vfs.File) (*Holder, error) {
+	if locked, err := f.Locked(); !locked {
+		return nil, err
+	}
+	h, err := readHeader(f)
+	if err != nil {
+		return nil, err
+	}
+	_, renewed, err := f.Stat()
+	return &Holder{PID: h.PID, Expires: renewed.Add(time.Duration(h.LeaseMs) * time.Millisecond)}, err
+}
+
+const (
+	cancelSuffix = ".cancel"
+	tempSuffix   = ".tmp"
+	// watchEvery is how soon a holder learns that it was cancelled, replaced or deleted.
+	watchEvery = 100 * time.Millisecond
+)
+
+// A lease is the right to append to one segment.
+type lease struct {
+	place
+	file       vfs.File
+	path, next string // of the segment, and of the one that would fence it
+
+	stopped context.Context // done on a request to cancel, and when the lease is lost or released
+	stop    context.CancelCauseFunc
+	done    chan struct{} // closed by release
+	watched chan struct{} // closed when watch returns
+}
+
+// acquire claims the next epoch in the run's folder, and returns the length of
+// the header that it wrote. The error matches [fs.ErrNotExist] if the folder is gone.
+func (p place) acquire() (*lease, int64, error) {
+	h := header{formatName, FormatVersion, rand.Text(), os.Getpid(), p.lease.Milliseconds()}
+	payload, err := json.Marshal(h)
+	if err != nil {
+		return nil, 0, err
+	}
+	data := append(beginRecord(nil), payload...)
+	frame(data, kindHeader, 0, 0)
+
+	// The file is made before the epochs are listed, and beside them, so that the
+	// link fails if the run is deleted in between, even if its id is used again.
+	temp := filepath.Join(p.logs(), h.Token+".claim")
+	f, err := p.disk.Create(temp)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer p.discard(temp)
+	epoch, err := p.link(f, temp, data)
+	if err != nil {
+		f.Close()
+		return nil, 0, err
+	}
+	l := &lease{
+		place: p, file: f, path: p.segment(epoch), next: p.segment(epoch + 1),
+		done: make(chan struct{}), watched: make(chan struct{}),
+	}
+	l.stopped, l.stop = context.WithCancelCause(context.Background())
+	if epoch > 1 {
+		l.sweep()
+	}
+	go l.watch()
+	return l, int64(len(data)), nil
+}
+
+// link makes f, which is at temp, the run's next segment.
+func (p place) link(f vfs.File, temp string, header []byte) (epoch int, err error) {
+	if err := f.Lock(); err != nil {
+		return 0, err
+	}
+	if _, err := f.WriteAt(header, 0); err != nil {
+		return 0, err
+	}
+	epoch, h, err := p.latest()
+	if err != nil {
+		return 0, err
+	}
+	if h.Liveness("") == Live {
+		return 0, engine.Failf(CodeLeaseHeld, "run %q is being executed by process %d", p.id, h.PID)
+	}
+	err = p.disk.Link(temp, p.segment(epoch+1))
+	if errors.Is(err, fs.ErrExist) {
+		return 0, engine.Failf(CodeLeaseHeld, "run %q has just been taken by another process", p.id)
+	}
+	return epoch + 1, err
+}
+
+// discard removes what nothing depends on, so that a failure only wastes space.
+func (j *Journal) discard(path string) { _ = j.disk.Remove(path) }
+
+// sweep removes the temporary files of earlier holders, so that one that wakes
+// cannot rename its mirror into place.
+func (l *lease) sweep() {
+	names, _ := l.list(l.logs())
+	for _, name := range names {
+		if strings.HasSuffix(name, tempSuffix) {
+			l.discard(filepath.Join(l.logs(), name))
+		}
+	}
+}
+
+// check returns an error unless this is still the run's only writer.
+func (l *lease) check() error {
+	replaced, err := l.disk.Exists(l.next)
+	if err != nil {
+		return fault(err)
+	}
+	if replaced {
+		return engine.Failf(CodeLeaseLost, "run %q was taken over by another process while this one was stalled", l.id)
+	}
+	there, err := l.file.IsAt(l.path)
+	if err == nil && !there {
+		return engine.Failf(CodeLeaseLost, "run %q was deleted or moved while it was running", l.id)
+	}
+	return fault(err)
+}
+
+// watch renews the lease, and looks for reasons to stop, until it is released.
+func (l *lease) watch() {
+	defer close(l.watched)
+	renewEvery := max(l.lease/8, time.Millisecond)
+	tick := time.NewTicker(min(renewEvery, watchEvery))
+	defer tick.Stop()
+	for renewed := time.Now(); ; {
+		select {
+		case <-l.done:
+			return
+		case <-tick.C:
+		}
+		if err := l.check(); hasCode(err, CodeLeaseLost) {
+			l.stop(err)
+			return
+		}
+		// The wall clock counts, since it runs on while the machine sleeps.
+		if now := time.Now().Round(0); now.Sub(renewed).Abs() >= renewEvery && l.file.Touch() == nil {
+			renewed = now
+		}
+		if asked, _ := l.disk.Exists(l.path + cancelSuffix); asked {
+			l.stop(context.Canceled)
+		}
+	}
+}
+
+func (l *lease) release() error {
+	close(l.done)
+	<-l.watched
+	l.stop(context.Canceled)
+	if asked, _ := l.disk.Exists(l.path + cancelSuffix); asked {
+		l.discard(l.path + cancelSuffix)
+	}
+	return l.file.Close()
+}

@@ -1,0 +1,209 @@
+package journal
+
+// This file lists runs and checks the data folder.
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal/internal/vfs"
+)
+
+// An Entry describes a run in brief.
+type Entry struct {
+	ID        string
+	GraphName string
+	Status    engine.Status
+	Step      int
+	CostUSD   float64
+	Updated   engine.Millis
+	Rehearsal bool
+	Liveness  Liveness
+	// MirrorOnly is true if the run has no journal. See [Journal.Import].
+	MirrorOnly bool
+	// Problem, if set, is why the run cannot be read. Only ID, Liveness and Updated are known then.
+	Problem *engine.Failure
+}
+
+// A summary is the payload of a seal. Its names are those of the mirror.
+type summary struct {
+	RunID     string        `json:"runId"`
+	GraphName string        `json:"graphName"`
+	Status    engine.Status `json:"status"`
+	Step      int           `json:"step"`
+	UpdatedAt time.Time     `json:"updatedAt"`
+	Rehearsal bool          `json:"rehearsal,omitzero"`
+	Usage     struct {
+		CostUSD float64 `json:"costUsd"`
+	} `json:"usage"`
+}
+
+func summarize(run *engine.Run) *summary {
+	s := &summary{
+		RunID: run.ID, GraphName: run.Graph.Name, Status: run.Status, Step: run.Step(),
+		UpdatedAt: run.Updated.Time(), Rehearsal: run.Info.Rehearsal(),
+	}
+	s.Usage.CostUSD = run.Usage.CostUSD
+	return s
+}
+
+// List returns all runs, the most recently updated first. Of a run that stopped
+// cleanly it reads only the seal, so it may miss damage that [Journal.Check] finds.
+func (j *Journal) List() ([]Entry, error) { return j.entries(false) }
+
+// Stat returns the entry of one run, as [Journal.List] would.
+func (j *Journal) Stat(id string) (Entry, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return Entry{}, err
+	}
+	e := p.entry(false)
+	if e.missing() {
+		return Entry{}, e.Problem
+	}
+	return e, nil
+}
+
+func (e *Entry) missing() bool { return e.Problem != nil && e.Problem.Code == CodeNotFound }
+
+func (j *Journal) entries(verify bool) ([]Entry, error) {
+	ids, err := j.ids()
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, len(ids))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(ids); i = int(next.Add(1)) - 1 {
+				entries[i] = place{j, ids[i], escape(ids[i])}.entry(verify)
+			}
+		})
+	}
+	workers.Wait()
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.missing() })
+	slices.SortFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(b.Updated, a.Updated), cmp.Compare(a.ID, b.ID))
+	})
+	return entries, nil
+}
+
+func (p place) entry(verify bool) Entry {
+	e := Entry{ID: p.id}
+	var holder *Holder
+	var s *summary
+	f, _, err := p.openLatest()
+	if f != nil {
+		holder, err = holderOf(f)
+		s, e.Updated = p.readSeal(f)
+		f.Close()
+	}
+	if err == nil && (s == nil || verify) {
+		var run *engine.Run
+		if run, err = p.read().replay(); err == nil {
+			s = summarize(run)
+		}
+	}
+	if e.MirrorOnly = hasCode(err, CodeMirrorOnly); e.MirrorOnly {
+		if s, e.Updated, err = p.summarizeMirror(); err == nil && verify {
+			_, err = p.Mirror(p.id)
+		}
+	}
+	if err != nil {
+		e.Problem = engine.AsFailure(err, CodeIO)
+	} else {
+		e.GraphName, e.Status, e.Step, e.CostUSD = s.GraphName, s.Status, s.Step, s.Usage.CostUSD
+		e.Updated, e.Rehearsal = engine.At(s.UpdatedAt), s.Rehearsal
+	}
+	e.Liveness = holder.Liveness(e.Status)
+	return e
+}
+
+// readSeal returns the summary that ends a segment, or nil, and when the file was modified.
+func (p place) readSeal(f vfs.File) (*summary, engine.Millis) {
+	const ample = 1024
+	size, modified, _ := f.Stat()
+	from := max(size-ample, 0)
+	data, _ := vfs.ReadAt(f, from, size-from) // without a seal the run is replayed, which reports any error
+	var s summary
+	r, ok := window{data, from}.last()
+	if !ok || r.kind != kindSeal || json.Unmarshal(r.payload, &s) != nil || s.RunID != p.id {
+		return nil, engine.At(modified)
+	}
+	return &s, engine.At(modified)
+}
+
+// A Report is what [Journal.Check] found.
+type Report struct {
+	// Runs are all the runs, each read in full: one with no Problem is sound.
+	Runs []Entry
+	// Unusable, if set, is why no run can be recorded in the data folder.
+	Unusable *engine.Failure
+	// Leftovers are the ids of files that belong to no run, such as the artifacts of
+	// a run without checkpoints. [Journal.Delete] removes them.
+	Leftovers []string
+}
+
+// Check replays every run, validates every mirror that has no journal, and tries
+// the operations that a writer needs. It makes the data folder if it is missing.
+func (j *Journal) Check() (Report, error) {
+	var r Report
+	if err := j.probe(); err != nil {
+		r.Unusable = engine.AsFailure(err, CodeIO)
+	}
+	var err error
+	if r.Runs, err = j.entries(true); err != nil {
+		return r, err
+	}
+	known := make(map[string]bool, len(r.Runs))
+	for _, e := range r.Runs {
+		known[e.ID] = true
+	}
+	for _, area := range append(areas[:], logsFolder) {
+		ids, err := j.idsIn(string(area), "")
+		if err != nil {
+			return r, err
+		}
+		for _, id := range ids {
+			// A run that was created since the listing is no leftover.
+			if h, _ := j.Holder(id); !known[id] && h == nil {
+				known[id], r.Leftovers = true, append(r.Leftovers, id)
+			}
+		}
+	}
+	slices.Sort(r.Leftovers)
+	return r, nil
+}
+
+// probe writes, syncs, links and locks a file.
+func (j *Journal) probe() error {
+	if err := vfs.MkdirAll(j.disk, j.dir); err != nil {
+		return err
+	}
+	path := filepath.Join(j.dir, "."+rand.Text())
+	defer j.discard(path)
+	defer j.discard(path + tempSuffix)
+	if err := vfs.Write(j.disk, path+tempSuffix, strings.NewReader(formatName)); err != nil {
+		return err
+	}
+	if err := j.disk.Link(path+tempSuffix, path); err != nil {
+		return err
+	}
+	f, err := j.disk.Edit(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Lock(), f.Close())
+}

@@ -1,0 +1,137 @@
+package journal
+
+// This file decodes and replays a run's events.
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"runtime"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// Load replays a run. If it is live, the result is the run of a moment ago.
+func (j *Journal) Load(id string) (*engine.Run, error) {
+	p, err := j.place(id)
+	if err != nil {
+		return nil, err
+	}
+	return p.read().replay()
+}
+
+// Events returns the events of a run, for [engine.Replay] and its like. Each
+// range over it reads the journal anew. An error comes last: of a damaged run,
+// after all the events that are good. An event is valid until the next is asked for.
+func (j *Journal) Events(id string) iter.Seq2[*engine.Event, error] {
+	return func(yield func(*engine.Event, error) bool) {
+		p, err := j.place(id)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		p.read().events(yield)
+	}
+}
+
+// events is an iterator over the log.
+func (l *log) events(yield func(*engine.Event, error) bool) {
+	if l.empty() {
+		yield(nil, l.absent())
+		return
+	}
+	for _, s := range l.segments {
+		for e, err := range l.decode(s.events) {
+			if !yield(e, err) || err != nil {
+				return
+			}
+		}
+	}
+	if l.err != nil {
+		yield(nil, l.err)
+	}
+}
+
+func (l *log) replay() (*engine.Run, error) {
+	run := new(engine.Run)
+	err := l.fold(run, l.events, nil)
+	if hasCode(err, CodeCorrupt) && run.Events > 0 {
+		return nil, engine.Failf(CodeCorrupt, "%v; it is intact up to step %d, and can be forked from an earlier one", err, run.Step())
+	} else if err != nil {
+		return nil, err
+	}
+	if run.ID != l.id {
+		return nil, l.corrupt("it holds run %q; a fork was cut short, or the folder was renamed", run.ID)
+	}
+	return run, nil
+}
+
+// fold applies events to a run, and shows each to observe unless that is nil.
+func (p place) fold(run *engine.Run, events iter.Seq2[*engine.Event, error], observe func(*engine.Event, *engine.Run)) error {
+	for e, err := range events {
+		if err != nil {
+			return err
+		}
+		if err := run.Apply(e); err != nil {
+			return p.corrupt("%v", err)
+		}
+		if observe != nil {
+			observe(e, run)
+		}
+	}
+	return nil
+}
+
+// A batch is some records and, once done is closed, their events.
+type batch struct {
+	records []record
+	events  []engine.Event
+	err     error // what follows the events
+	done    chan struct{}
+}
+
+// decode returns the events in records. Decoding costs several times as much as
+// applying, so it runs ahead on the other processors.
+func (p place) decode(records []record) iter.Seq2[*engine.Event, error] {
+	return func(yield func(*engine.Event, error) bool) {
+		var queue []*batch
+		var spare []engine.Event
+		for rest, ahead := records, 2*runtime.GOMAXPROCS(0); len(rest) > 0 || len(queue) > 0; queue = queue[1:] {
+			for len(rest) > 0 && len(queue) < ahead {
+				n := 1
+				for n < len(rest) && rest[n].offset-rest[0].offset < 2*recordTarget {
+					n++
+				}
+				b := &batch{records: rest[:n], events: spare[:0], done: make(chan struct{})}
+				queue, rest, spare = append(queue, b), rest[n:], nil
+				go b.decode()
+			}
+			b := queue[0]
+			<-b.done
+			for i := range b.events {
+				if !yield(&b.events[i], nil) {
+					return
+				}
+			}
+			if b.err != nil {
+				yield(nil, p.corrupt("%v", b.err))
+				return
+			}
+			spare = b.events
+		}
+	}
+}
+
+func (b *batch) decode() {
+	defer close(b.done)
+	for _, r := range b.records {
+		for line := range bytes.Lines(r.payload) {
+			last := len(b.events)
+			b.events = append(b.events, engine.Event{})
+			if err := engine.DecodeEvent(bytes.TrimSuffix(line, []byte("\n")), &b.events[last]); err != nil {
+				b.events, b.err = b.events[:last], fmt.Errorf("the record at offset %d: %w", r.offset, err)
+				return
+			}
+		}
+	}
+}

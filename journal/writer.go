@@ -1,0 +1,258 @@
+package journal
+
+// This file appends to a run's log.
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+const (
+	// recordTarget is the size past which a batch goes on in a new record.
+	recordTarget = 32 << 10
+	// Unsynced events are handed to the system when this many bytes wait, or after this long.
+	flushBytes = 256 << 10
+	flushAfter = 2 * time.Millisecond
+
+	// A sync that need not lengthen the file is much cheaper. So after zeroAfter
+	// small syncs, zeros are written ahead: as many as the file is long, within bounds.
+	zeroAfter        = 8
+	minZero, maxZero = 32 << 10, 512 << 10
+)
+
+// A Writer holds a run's lease and records its events. It is the run's
+// [engine.Store] and [engine.Files], and must be closed. After one error it
+// records nothing more, and the run is as a crash would have left it.
+type Writer struct {
+	lease    *lease
+	files    *Files
+	warnings []engine.Warning
+
+	mu      sync.Mutex
+	err     error
+	closed  bool
+	before  int    // the events that the run had
+	events  int    // the events that it has
+	pending []byte // records not yet written
+	timer   *time.Timer
+	armed   bool
+	// Offsets in the segment: synced <= written, and zeros lie from written to zeroed.
+	synced, written, zeroed int64
+	smallSyncs              int
+}
+
+var (
+	_ engine.Store = (*Writer)(nil)
+	_ engine.Files = (*Writer)(nil)
+)
+
+// ID returns the id of the run.
+func (w *Writer) ID() string { return w.lease.id }
+
+// Warnings returns what the claim had to repair: see [CodeTornTail].
+func (w *Writer) Warnings() []engine.Warning { return w.warnings }
+
+// Context returns the context in which to execute the run. Beside parent, it is
+// cancelled by [Journal.Cancel], by the loss of the lease, and by Close.
+func (w *Writer) Context(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(parent)
+	context.AfterFunc(w.lease.stopped, func() { cancel(context.Cause(w.lease.stopped)) })
+	return ctx
+}
+
+// Dir implements [engine.Files]. It also knows the area [Scratch].
+func (w *Writer) Dir(area engine.Area) string { return w.files.Dir(area) }
+
+// Put implements [engine.Files].
+func (w *Writer) Put(area engine.Area, name string, content io.Reader) error {
+	if err := w.lease.check(); err != nil {
+		return err
+	}
+	return w.files.Put(area, name, content)
+}
+
+// Append implements [engine.Store]. Within moments the events are visible to
+// readers and safe from the death of the process, though not from a power cut.
+func (w *Writer) Append(events []engine.Event) error {
+	return w.do(func() error {
+		urgent := false
+		for start, i := len(w.pending), 0; i < len(events); i++ {
+			e := &events[i]
+			if len(w.pending) == start {
+				w.pending = beginRecord(w.pending)
+			}
+			line, err := engine.AppendEvent(w.pending, e)
+			if err != nil {
+				return err
+			}
+			w.pending = append(line, '\n')
+			urgent = urgent || e.Type == engine.NodeSpent
+			if i == len(events)-1 || len(w.pending)-start >= recordTarget {
+				w.frame(start, kindEvents)
+				start = len(w.pending)
+			}
+		}
+		w.events += len(events)
+		if urgent || len(w.pending) >= flushBytes {
+			return w.flush()
+		}
+		w.flushSoon()
+		return nil
+	})
+}
+
+// Sync implements [engine.Store].
+func (w *Writer) Sync() error { return w.do(w.sync) }
+
+// do runs an operation unless one has failed before.
+func (w *Writer) do(op func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		w.err = fault(op())
+	}
+	return w.err
+}
+
+// frame finishes the record that begins at start in the pending bytes.
+func (w *Writer) frame(start int, kind byte) {
+	frame(w.pending[start:], kind, w.written+int64(start), w.synced)
+}
+
+// write writes a record of the journal's own.
+func (w *Writer) write(kind byte, payload any) error {
+	data, err := json.Marshal(payload)
+	if err != nil {
+		return err
+	}
+	start := len(w.pending)
+	w.pending = append(beginRecord(w.pending), data...)
+	w.frame(start, kind)
+	return w.flush()
+}
+
+func (w *Writer) flushSoon() {
+	switch {
+	case w.armed:
+	case w.timer != nil:
+		w.timer.Reset(flushAfter)
+	default:
+		w.timer = time.AfterFunc(flushAfter, func() {
+			// The next call reports a failure.
+			_ = w.do(func() error {
+				w.armed = false
+				return w.flush()
+			})
+		})
+	}
+	w.armed = true
+}
+
+func (w *Writer) flush() error {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	if _, err := w.lease.file.WriteAt(w.pending, w.written); err != nil {
+		return err
+	}
+	w.written += int64(len(w.pending))
+	if w.pending = w.pending[:0]; cap(w.pending) > 4*flushBytes {
+		w.pending = nil
+	}
+	return nil
+}
+
+func (w *Writer) sync() error {
+	if w.armed && w.timer.Stop() {
+		w.armed = false
+	}
+	if err := w.flush(); err != nil {
+		return err
+	}
+	if w.synced == w.written {
+		return w.lease.check()
+	}
+	w.zeroAhead()
+	err := w.lease.file.Sync()
+	if err == nil && w.synced == 0 {
+		// The names that lead to the segment are new, or may be those of a holder that died early.
+		logs := w.lease.logs()
+		err = errors.Join(w.lease.disk.SyncDir(logs), w.lease.disk.SyncDir(filepath.Dir(logs)))
+	}
+	if lost := w.lease.check(); lost != nil {
+		return lost
+	}
+	if err == nil {
+		w.synced = w.written
+	}
+	return err
+}
+
+func (w *Writer) zeroAhead() {
+	if w.written-w.synced > minZero/2 {
+		w.smallSyncs = 0 // zeros would double the work of large writes
+		return
+	}
+	if w.smallSyncs++; w.smallSyncs < zeroAfter || w.written < w.zeroed {
+		return
+	}
+	zeros := make([]byte, min(max(w.written, minZero), maxZero))
+	// On a disk too full for the zeros, the records may still fit.
+	_, _ = w.lease.file.WriteAt(zeros, w.written)
+	w.zeroed = w.written + int64(len(zeros))
+}
+
+// Close syncs and seals the log, writes the mirror if the run has paused or
+// ended, and gives up the lease. Run is the fold of all the run's events, or nil
+// if the caller has none. A new run that recorded nothing leaves nothing behind.
+// Close returns the writer's first error; calling it again does nothing.
+func (w *Writer) Close(run *engine.Run) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return nil
+	}
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	err := w.err
+	if w.events == 0 {
+		err = w.lease.abandon()
+	} else if err == nil {
+		err = w.seal(run)
+	}
+	w.closed, w.err = true, engine.Failf(CodeLeaseLost, "the journal of run %q is closed", w.ID())
+	return fault(errors.Join(err, w.lease.release()))
+}
+
+func (w *Writer) seal(run *engine.Run) error {
+	w.smallSyncs = 0
+	if err := w.sync(); err != nil {
+		return err
+	}
+	var s *summary
+	if run != nil && run.Events == w.events && run.ID == w.ID() {
+		s = summarize(run)
+	}
+	// Neither the seal nor the trim is synced: to lose them loses no event.
+	if err := w.write(kindSeal, s); err != nil {
+		return err
+	}
+	if w.zeroed > w.written {
+		if err := w.lease.file.Truncate(w.written); err != nil {
+			return err
+		}
+	}
+	if s == nil || run.Status == engine.Running {
+		return nil
+	}
+	return w.lease.writeMirror(run, w.events > w.before)
+}
