@@ -3,11 +3,9 @@ package ir
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/pi-graph/pigraph/engine/ir/internal/display"
 )
 
 // The levels of a [Diagnostic].
@@ -100,12 +98,12 @@ func (p Position) show(message string) string {
 	case p.File != "":
 		message = p.File + ": " + message
 	}
-	message = printable(message)
+	message = display.Printable(message)
 	if p.Line == 0 || blank(p.Source) {
 		return message
 	}
 	before, after := p.excerpt()
-	return message + "\n  " + before + after + "\n  " + strings.Repeat(" ", cells(before)) + "^"
+	return message + "\n  " + before + after + "\n  " + strings.Repeat(" ", display.Cells(before)) + "^"
 }
 
 // excerpt returns the text on either side of the column, cut to fit a terminal.
@@ -124,7 +122,7 @@ func (p Position) excerpt() (before, after string) {
 			break
 		}
 	}
-	before, after = printable(source[start:at]), printable(source[at:end])
+	before, after = display.Printable(source[start:at]), display.Printable(source[at:end])
 	if start > 0 {
 		before = "…" + before
 	}
@@ -134,30 +132,3 @@ func (p Position) excerpt() (before, after string) {
 	return before, after
 }
 
-// printable spells out the characters that a terminal would not simply show.
-func printable(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '\t':
-			out.WriteString("    ")
-		case unicode.IsGraphic(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// cells returns the width of printable text in a terminal.
-func cells(s string) (n int) {
-	for _, r := range s {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			n += 2
-		} else if !unicode.Is(unicode.Mn, r) {
-			n++
-		}
-	}
-	return n
-}

@@ -1,0 +1,181 @@
+// Package diagram draws boxes and the links between them, as Mermaid or as SVG.
+// A laid-out [Diagram] also encodes as JSON, for a viewer that draws by itself.
+package diagram
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/d2lang/dagro"
+
+	"github.com/pi-graph/pigraph/engine/ir/internal/display"
+)
+
+// A Diagram is a picture of a graph. Its coordinates are zero until
+// [Diagram.Layout] sets them, in pixels from the top left. Its text may hold
+// anything: each renderer escapes it.
+type Diagram struct {
+	Title  string  `json:"title"`
+	Boxes  []Box   `json:"boxes"` // a group comes before what it holds
+	Links  []Link  `json:"links"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+// The kinds of box, beside those named after the type of their node.
+const (
+	Start = "start"
+	End   = "end"
+	Join  = "join"  // a barrier
+	Group = "graph" // holds other boxes; links touch its Start and End, never itself
+)
+
+// A Box is a node, or a point where links meet.
+type Box struct {
+	Kind string `json:"kind"`
+	// Node is the id of the box's node, after those of the graph nodes around
+	// it. It is nil for a start, an end and a join.
+	Node []string `json:"node,omitzero"`
+	// Parent is the index of the group around the box, or -1.
+	Parent int `json:"parent"`
+	// Lines are a title and then details.
+	Lines []string `json:"lines"`
+	// Many is true for a node that runs once for each item of a list.
+	Many bool `json:"many,omitzero"`
+	Rect
+}
+
+// The kinds of link.
+const (
+	Always      = "edge"
+	Conditional = "route"
+	OnError     = "error"
+)
+
+// A Link is an arrow between two boxes, given by index.
+type Link struct {
+	Kind  string   `json:"kind"`
+	From  int      `json:"from"`
+	To    int      `json:"to"`
+	Lines []string `json:"lines,omitzero"`
+	// Points are the corners of the arrow, and Label is the room for its Lines.
+	Points []Point `json:"points"`
+	Label  Rect    `json:"label,omitzero"`
+}
+
+// A Point is a position.
+type Point struct {
+	X float64 `json:"x"`
+	Y float64 `json:"y"`
+}
+
+// A Rect is an area, given by its top left corner and its size.
+type Rect struct {
+	Point
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+func (r Rect) center() Point { return Point{r.X + r.Width/2, r.Y + r.Height/2} }
+
+func around(x, y, width, height float64) Rect {
+	return Rect{Point{x - width/2, y - height/2}, width, height}
+}
+
+// The room that text takes, in a monospaced font of at most 13 pixels.
+const (
+	cellWidth  = 7.9
+	labelWidth = 6.7 // in the smaller font of details and labels
+	lineHeight = 16
+)
+
+// MaxLayout is the most boxes and links, together, that [Diagram.Layout] takes.
+const MaxLayout = 3000
+
+// Layout places the boxes and routes the links, from top to bottom.
+func (d *Diagram) Layout() error {
+	if size := len(d.Boxes) + len(d.Links); size > MaxLayout {
+		return fmt.Errorf("the picture has %d boxes and links, and at most %d can be laid out; Mermaid has no such limit", size, MaxLayout)
+	}
+	in := dagro.DefaultLayoutInput()
+	in.RankSep, in.NodeSep, in.MarginX, in.MarginY = 40, 36, 16, 16
+	for i, b := range d.Boxes {
+		node := dagro.LayoutNode{ID: "n" + strconv.Itoa(i), Parent: b.Parent}
+		node.Width, node.Height = d.room(b)
+		in.Nodes = append(in.Nodes, node)
+	}
+	for i, l := range d.Links {
+		edge := dagro.NewLayoutEdge(l.From, l.To)
+		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(i), true, "c"
+		if l.Lines != nil {
+			edge.Width, edge.Height = widest(l.Lines)*labelWidth+8, float64(len(l.Lines))*lineHeight
+		}
+		in.Edges = append(in.Edges, edge)
+	}
+	var out dagro.LayoutOutput
+	if err := dagro.LayoutTyped(&in, &out); err != nil {
+		return fmt.Errorf("cannot lay out the picture: %w", err)
+	}
+	d.Width, d.Height = out.Width, out.Height
+	for i, n := range out.Nodes {
+		d.Boxes[i].Rect = around(n.X, n.Y, n.Width, n.Height)
+	}
+	for i, e := range out.Edges {
+		link := &d.Links[i]
+		link.Points = nil
+		for _, p := range e.Points {
+			link.Points = append(link.Points, Point(p))
+		}
+		if link.Lines != nil {
+			link.Label = around(e.X, e.Y, in.Edges[i].Width, in.Edges[i].Height)
+		}
+	}
+	return nil
+}
+
+// caption returns the text to draw in a box. A group's goes into its start,
+// since the layout leaves no room for it on the frame.
+func (d *Diagram) caption(b Box) []string {
+	if b.Kind == Start && b.Parent >= 0 {
+		return d.Boxes[b.Parent].Lines
+	}
+	return b.Lines
+}
+
+func (d *Diagram) room(b Box) (width, height float64) {
+	lines := d.caption(b)
+	return max(widest(lines[:1])*cellWidth, widest(lines[1:])*labelWidth) + 28, float64(len(lines))*lineHeight + 14
+}
+
+func widest(lines []string) float64 {
+	cells := 0
+	for _, line := range lines {
+		cells = max(cells, display.Cells(display.Printable(line)))
+	}
+	return float64(cells)
+}
+
+// A style is how one kind of box looks.
+type style struct {
+	fill, stroke string
+	radius       int    // in SVG
+	open, close  string // in Mermaid
+}
+
+var styles = map[string]style{
+	Start:     {"#e2e8f0", "#475569", 15, "([", "])"},
+	End:       {"#e2e8f0", "#475569", 15, "([", "])"},
+	Join:      {"#ffffff", "#0f172a", 0, "{{", "}}"},
+	Group:     {"#f8fafc", "#64748b", 10, "[", "]"},
+	"agent":   {"#dbeafe", "#2563eb", 8, "(", ")"},
+	"set":     {"#f1f5f9", "#64748b", 2, "[", "]"},
+	"human":   {"#fef3c7", "#d97706", 8, "[/", "/]"},
+	"command": {"#dcfce7", "#16a34a", 2, "[[", "]]"},
+	"call":    {"#f3e8ff", "#9333ea", 2, "[[", "]]"},
+}
+
+const (
+	inkColor   = "#0f172a"
+	linkColor  = "#475569"
+	errorColor = "#dc2626"
+)
