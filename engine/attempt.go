@@ -25,8 +25,7 @@ func (m *machine) take(t *Task) {
 	case t.Status == Running && t.child != nil:
 		m.enterChild(t)
 	case t.Status == Running:
-		t.schedule = taskSchedule{}
-		m.agenda.push(agendum{each: t})
+		m.enterEach(t)
 	case t.scope.halted() != nil:
 	case t.scope.graph.Ready && t.each == nil && m.skip(t):
 	default:
@@ -37,7 +36,7 @@ func (m *machine) take(t *Task) {
 // ring looks at a task whose timer has run out.
 func (m *machine) ring(t *Task) {
 	switch {
-	case t.scope.halted() != nil:
+	case t.scope.halted() != nil || t.abandoned():
 	case t.Status == Retrying && t.retryAt <= m.now:
 		m.attempt(t)
 	case t.Status == Interrupted && t.Gate.Expired(m.now.Time()):
@@ -162,60 +161,6 @@ func timedOut(n *ir.Node) *Failure {
 func (m *machine) succeedGraph(s *scope) {
 	final, _ := s.committed() // a graph finishes only once this has been checked
 	m.conclude(s.owner, Event{Output: project(s.graph, final).Or(state.Null())})
-}
-
-func (m *machine) expand(t *Task, view state.Value) {
-	each := t.Node.ForEach
-	switch list := view.Lookup(each.Path); {
-	case list.Kind() != state.ListKind:
-		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "forEach needs a list at %q, which holds %s", each.Path, list.Kind().Phrase())})
-	case list.Len() > each.MaxItems:
-		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "the list at %q has %d items, over forEach.maxItems (%d)", each.Path, list.Len(), each.MaxItems)})
-	default:
-		m.emit(Event{Type: NodeExpanded, Instance: t.Instance, Items: list.Len()})
-		m.take(t)
-	}
-}
-
-// advanceEach begins as many items of a forEach as it may have under way, and
-// ends it when all have settled.
-func (m *machine) advanceEach(t *Task) {
-	if t.Status != Running {
-		return
-	}
-	for at, most := &t.schedule, t.Node.ForEach.MaxConcurrency; at.next < len(t.items) && (most == 0 || at.busy < most); {
-		if t.scope.halted() != nil {
-			return
-		}
-		if len(m.out.events) >= batchSize {
-			m.agenda.push(agendum{each: t})
-			return
-		}
-		item := t.items[at.next]
-		if at.next++; !item.Status.Settled() {
-			at.busy++
-		}
-		m.take(item)
-	}
-	if t.open > 0 {
-		return
-	}
-	if firstFailed(t.items) != nil {
-		m.fail(t, Event{Error: failureOf(t.items)})
-		return
-	}
-	var e Event
-	outputs, changes := make([]state.Value, len(t.items)), make([]state.Value, len(t.items))
-	for i, item := range t.items {
-		outputs[i], changes[i], e.Writes = item.Output, item.changes, append(e.Writes, item.Writes...)
-		if item.Status == Handled {
-			outputs[i] = state.Object().With("item", t.list.Index(i)).With("error", errorRecord(item.Failure, item.Attempt))
-		}
-	}
-	if e.Output = state.List(outputs...); t.Node.Workspace != nil {
-		e.Changes = state.List(changes...)
-	}
-	m.succeed(t, e)
 }
 
 // conclude ends an attempt that has started, with e.Error or else e.Output.

@@ -67,6 +67,7 @@ type agendum struct {
 // part of its fold, and each execution makes them anew.
 type taskSchedule struct {
 	queued     bool // in machine.waiting
+	taken      bool // of an item: its forEach has begun it
 	next, busy int  // of a forEach: the next item to begin, and how many are under way
 }
 
@@ -188,12 +189,12 @@ func (m *machine) next() bool {
 		// Only gates are left, and a failure does not wait for them.
 		t := m.wounded[len(m.wounded)-1]
 		m.wounded = m.wounded[:len(m.wounded)-1]
-		if t.Status != Failed || t.scope.halted() != nil {
+		if t.Status != Failed || t.scope.halted() != nil || t.abandoned() {
 			break
 		}
 		if t.each == nil {
 			m.halt(t.scope, letFinish, failureOf(t.scope.tasks))
-		} else if t.each.Status == Running {
+		} else {
 			m.fail(t.each, Event{Error: failureOf(t.each.items)})
 		}
 	default:
@@ -253,7 +254,7 @@ func (m *machine) enter(s *scope) {
 
 // advance moves a graph on as far as its tasks allow.
 func (m *machine) advance(s *scope) {
-	if s.owner != nil && (s.owner.child != s || s.owner.Status != Running || s.owner.held != nil) {
+	if t := s.owner; t != nil && (t.child != s || t.Status != Running || t.held != nil || t.abandoned()) {
 		return
 	}
 	var finished bool

@@ -77,6 +77,16 @@ func (t *Task) outer() *Task {
 	return t.scope.owner
 }
 
+// abandoned reports whether something around t has ended without it.
+func (t *Task) abandoned() bool {
+	for t = t.outer(); t != nil; t = t.outer() {
+		if t.Status != Running {
+			return true
+		}
+	}
+	return false
+}
+
 // inner returns the items of t, or the tasks of its subgraph's current step.
 func (t *Task) inner() []*Task {
 	if t.child != nil {

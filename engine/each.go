@@ -1,0 +1,76 @@
+package engine
+
+// This file runs a node once for each item of a list.
+
+import "github.com/pi-graph/pigraph/engine/state"
+
+func (m *machine) expand(t *Task, view state.Value) {
+	each := t.Node.ForEach
+	switch list := view.Lookup(each.Path); {
+	case list.Kind() != state.ListKind:
+		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "forEach needs a list at %q, which holds %s", each.Path, list.Kind().Phrase())})
+	case list.Len() > each.MaxItems:
+		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "the list at %q has %d items, over forEach.maxItems (%d)", each.Path, list.Len(), each.MaxItems)})
+	default:
+		m.emit(Event{Type: NodeExpanded, Instance: t.Instance, Items: list.Len()})
+		m.take(t)
+	}
+}
+
+// enterEach starts to drive a forEach, and first its items that are under way.
+func (m *machine) enterEach(t *Task) {
+	t.schedule = taskSchedule{}
+	for _, item := range t.items {
+		if item.schedule.taken = false; item.Status != Queued {
+			m.takeItem(item)
+		}
+	}
+	m.agenda.push(agendum{each: t})
+}
+
+func (m *machine) takeItem(item *Task) {
+	if item.schedule.taken = true; !item.Status.Settled() {
+		item.each.schedule.busy++
+	}
+	m.take(item)
+}
+
+// advanceEach begins as many items of a forEach as it may have under way, and
+// ends it when all have settled.
+func (m *machine) advanceEach(t *Task) {
+	if t.Status != Running {
+		return
+	}
+	for at, most := &t.schedule, t.Node.ForEach.MaxConcurrency; at.next < len(t.items) && (most == 0 || at.busy < most); {
+		if t.scope.halted() != nil {
+			return
+		}
+		if len(m.out.events) >= batchSize {
+			m.agenda.push(agendum{each: t})
+			return
+		}
+		if item := t.items[at.next]; !item.schedule.taken {
+			m.takeItem(item)
+		}
+		at.next++
+	}
+	if t.open > 0 {
+		return
+	}
+	if firstFailed(t.items) != nil {
+		m.fail(t, Event{Error: failureOf(t.items)})
+		return
+	}
+	var e Event
+	outputs, changes := make([]state.Value, len(t.items)), make([]state.Value, len(t.items))
+	for i, item := range t.items {
+		outputs[i], changes[i], e.Writes = item.Output, item.changes, append(e.Writes, item.Writes...)
+		if item.Status == Handled {
+			outputs[i] = state.Object().With("item", t.list.Index(i)).With("error", errorRecord(item.Failure, item.Attempt))
+		}
+	}
+	if e.Output = state.List(outputs...); t.Node.Workspace != nil {
+		e.Changes = state.List(changes...)
+	}
+	m.succeed(t, e)
+}

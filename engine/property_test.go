@@ -1,0 +1,196 @@
+package engine_test
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// randomGraph returns the members of a graph with fan-outs, joins, loops,
+// retries, handled failures, gates, forEach and subgraphs, under either schedule.
+func randomGraph(rng *rand.Rand, depth int) string {
+	ready, count := rng.IntN(2) == 0, 2+rng.IntN(4)
+	var nodes, edges, entry []string
+	for i := range count {
+		id, fields := fmt.Sprint("n", i), `"output": "log"`
+		switch kind := rng.IntN(8); {
+		case kind == 0:
+			nodes = append(nodes, fmt.Sprintf(`%q: {"type": "set", "assign": [{"path": "count", "value": %d}, {"path": "seen.%[1]s", "template": "{{count}}"}]}`, id, i))
+			fields = ""
+		case kind == 1:
+			fields += `, "type": "human", "prompt": "Seen {{count}}?"`
+		case kind < 4 && depth > 0:
+			fields += `, "type": "graph", "input": {"count": "count"}, "graph": {"schemaVersion": 2, "name": "inner", ` + randomGraph(rng, depth-1) + `}`
+		default:
+			fields += `, "type": "agent", "prompt": "` + id + ` {{log}} {{item}} {{input}}"`
+		}
+		if fields != "" {
+			fields += [...]string{"", "", `, "forEach": {"path": "items"}`, `, "forEach": {"path": "items", "maxConcurrency": 1}`}[rng.IntN(4)]
+			fields += [...]string{"", `, "retry": {"maxAttempts": 2, "backoffMs": 20}`}[rng.IntN(2)]
+			fields += [...]string{"", `, "onError": {"strategy": "continue"}`}[min(rng.IntN(4), 1)]
+			nodes = append(nodes, fmt.Sprintf(`%q: {%s}`, id, fields))
+		}
+		var sources []string
+		for j := range i {
+			if rng.IntN(3) == 0 {
+				sources = append(sources, fmt.Sprintf(`"n%d"`, j))
+			}
+		}
+		if sources == nil {
+			entry = append(entry, `"`+id+`"`)
+		} else {
+			wait := [...]string{"", `, "wait": "active"`}[rng.IntN(min(len(sources), 2))]
+			edges = append(edges, fmt.Sprintf(`{"from": [%s], "to": %q%s}`, strings.Join(sources, ","), id, wait))
+		}
+	}
+	schedule := `"schedule": "ready"`
+	if !ready {
+		nodes = append(nodes, `"tick": {"type": "set", "assign": [{"path": "round", "value": 1}]}`)
+		edges = append(edges, fmt.Sprintf(`{"from": "n%d", "to": "tick"}`, count-1))
+		schedule = `"routes": [{"from": "tick", "cases": [{"when": {"path": "round", "op": "lt", "value": 2}, "to": [` + strings.Join(entry, ",") + `]}]}]`
+	}
+	return fmt.Sprintf(`"entry": [%s], "nodes": {%s}, "edges": [%s], %s, "initialState": {"items": ["a", "b"]}, "result": {"paths": ["log", "count"]},
+		"reducers": {"log": %q, "count": "sum", "round": "sum"}, "limits": {"maxConcurrency": %d, "maxNodeRuns": 999}`,
+		strings.Join(entry, ","), strings.Join(nodes, ","), strings.Join(edges, ","), schedule,
+		[...]string{"append", "collect", "replace"}[rng.IntN(3)], 1+rng.IntN(5))
+}
+
+func sum(parts ...any) uint32 { return crc32.ChecksumIEEE(fmt.Append(nil, parts...)) }
+
+// jittery returns an executor whose replies depend on the work alone, and whose
+// timing on the seed.
+func jittery(seed int) *fake {
+	return &fake{answer: func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+		if err := sleep(ctx, time.Duration(sum(seed, w.Instance, w.Try)%50)*time.Millisecond); err != nil {
+			return engine.Reply{}, err
+		}
+		if sum(w.Instance, w.Try)%5 == 0 {
+			return engine.Reply{}, engine.Failf(engine.CodeAgentFailed, "scripted failure")
+		}
+		return engine.Reply{Text: fmt.Sprint(sum(w.Prompt))}, nil
+	}}
+}
+
+// rehearsed keeps these runs off the disk.
+var rehearsed = engine.Launch{Info: engine.Info{Replies: state.Object()}}
+
+// finish answers all gates until the run ends, and returns what it came to.
+func finish(t *testing.T, run *engine.Run, o engine.Options) string {
+	t.Helper()
+	for run.Status != engine.Completed && run.Status != engine.Failed {
+		var with engine.Resumption
+		for _, gate := range run.Gates() {
+			with.Answers = append(with.Answers, engine.Answer{Gate: gate.ID, Text: gate.ID + gate.Prompt})
+		}
+		if err := engine.Resume(t.Context(), run, with, o); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return fmt.Sprint(run.Status, withoutWording(run.State()), run.NodeRuns(), len(run.Warnings()))
+}
+
+// forRandomGraphs runs check on seeded graphs, in simulated time.
+func forRandomGraphs(t *testing.T, count int, check func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run)) {
+	for seed := range uint64(count) {
+		g := graphOf(t, randomGraph(rand.New(rand.NewPCG(seed, 1)), 1+int(seed%4/3)))
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				check(t, func(ctx context.Context, o engine.Options) *engine.Run {
+					run, err := engine.Start(ctx, g, rehearsed, o)
+					if err != nil {
+						t.Fatal(err)
+					}
+					return run
+				})
+			})
+		})
+	}
+}
+
+func TestOrderOfEndingChangesNothing(t *testing.T) {
+	forRandomGraphs(t, 200, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		var want string
+		for seed := range 4 {
+			o := engine.Options{Executor: jittery(seed)}
+			if got := finish(t, launch(t.Context(), o), o); seed == 0 {
+				want = got
+			} else {
+				equal(t, got, want)
+			}
+		}
+	})
+}
+
+func TestCrashAtAnyEventChangesNothing(t *testing.T) {
+	forRandomGraphs(t, 80, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		whole := &memoryLog{}
+		o := engine.Options{Executor: jittery(0), Store: whole}
+		want := finish(t, launch(t.Context(), o), o)
+		equal(t, finish(t, whole.replay(t), o), want)
+
+		for kept := 1; kept < len(whole.lines); kept += 1 + len(whole.lines)/25 {
+			log := &memoryLog{lines: whole.lines[:kept:kept]}
+			ended := map[string]bool{}
+			tries := map[engine.Instance]int{}
+			for e := range log.events() {
+				if e.Type == engine.NodeStarted && (e.Request == nil || !e.Request.Continued) {
+					tries[e.Instance]++
+				} else if e.Type == engine.NodeFinished || e.Type == engine.NodeFailed {
+					ended[fmt.Sprint(e.Instance, tries[e.Instance])] = true
+				}
+			}
+			again := jittery(kept)
+			equal(t, finish(t, log.replay(t), engine.Options{Executor: again, Store: log}), want)
+			for _, w := range again.work {
+				if ended[fmt.Sprint(w.Instance, w.Try)] {
+					t.Fatalf("after %d events, %s ran again", kept, w.ID)
+				}
+			}
+			equal(t, finish(t, log.replay(t), o), want)
+		}
+	})
+}
+
+func TestCancelAtAnyMomentChangesNothing(t *testing.T) {
+	forRandomGraphs(t, 80, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		o := engine.Options{Executor: jittery(0)}
+		want := finish(t, launch(t.Context(), o), o)
+		for after := time.Millisecond; after < 300*time.Millisecond; after *= 3 {
+			ctx, cancel := context.WithTimeout(t.Context(), after)
+			equal(t, finish(t, launch(ctx, o), o), want)
+			cancel()
+		}
+	})
+}
+
+func TestRetryingFailuresEndsWithNone(t *testing.T) {
+	forRandomGraphs(t, 120, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		log, files := &memoryLog{}, engine.DirFiles("absent")
+		o := engine.Options{Executor: jittery(0), Store: log}
+		run := launch(t.Context(), o)
+		finish(t, run, o)
+
+		good := saying(func(w *engine.Work) string { return fmt.Sprint(sum(w.Prompt)) })
+		o = engine.Options{Executor: good, Store: &memoryLog{}}
+		if retried, err := engine.Fork(log.events(), files, engine.Forking{RetryFailed: true}, o.Store, files); err == nil {
+			run = retried
+		} else {
+			refused(t, err, engine.CodeNothingToRetry)
+			if o.Store = log; engine.Resume(t.Context(), run, engine.Resumption{}, o) != nil {
+				t.Fatal("the resume was refused")
+			}
+		}
+		finish(t, run, o)
+		equal(t, run.Status, engine.Completed)
+		equal(t, fmt.Sprint(run.Warnings()), "[]")
+		equal(t, o.Store.(*memoryLog).replay(t).State().String(), run.State().String())
+	})
+}
