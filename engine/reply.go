@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -161,5 +162,9 @@ func closing(s string) int {
 // meantAsJSON tells the start of malformed JSON from a bracket in prose.
 func meantAsJSON(s string) bool {
 	rest := strings.TrimLeft(s[1:], " \t\r\n")
-	return rest != "" && (rest[0] == '"' || s[0] == '[' && (rest[0] == '{' || rest[0] == '['))
+	if s[0] == '{' { // a key and its colon, quoted or not
+		rest = strings.TrimLeftFunc(rest, func(c rune) bool { return c == '_' || c == '\'' || unicode.IsLetter(c) })
+		return rest != "" && (rest[0] == '"' || rest[0] == ':')
+	}
+	return rest != "" && (rest[0] == '"' || rest[0] == '{' || rest[0] == '[')
 }
