@@ -382,9 +382,10 @@ func resolveCopies(t *Task, writes []Write) ([]Write, error) {
 // start anew if it carries on.
 func (r *Run) suspend(tasks []*Task) {
 	for _, t := range tasks {
-		if t.Status == Interrupted || t.Status == Retrying {
+		switch t.Status {
+		case Interrupted, Retrying:
 			r.setStatus(t, Queued)
-		} else if t.Status == Running {
+		case Running:
 			r.suspend(t.inner())
 		}
 	}

@@ -87,7 +87,7 @@ func finish(t *testing.T, run *engine.Run, o engine.Options) string {
 	t.Helper()
 	for run.Status != engine.Completed && run.Status != engine.Failed {
 		var with engine.Resumption
-		for _, gate := range run.Gates() {
+		for _, gate := range run.Summary().Interrupts {
 			with.Answers = append(with.Answers, engine.Answer{Gate: gate.ID, Text: gate.ID + gate.Prompt})
 		}
 		if err := engine.Resume(t.Context(), run, with, o); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -212,8 +213,8 @@ func TestRestoreFromSnapshot(t *testing.T) {
 func TestReplayRefusesImpossibleEvents(t *testing.T) {
 	lines := start(t, twoAgents, `{}`, engine.Options{Executor: echo()}).log.lines
 	for i := range len(lines) - 1 {
-		repeated := append(lines[:i+1:i+1], lines[i:]...)
-		swapped := append(append(lines[:i:i], lines[i+1], lines[i]), lines[i+2:]...)
+		repeated := slices.Concat(lines[:i+1], lines[i:])
+		swapped := slices.Concat(lines[:i], lines[i+1:i+2], lines[i:i+1], lines[i+2:])
 		for _, damaged := range [][][]byte{repeated, swapped} {
 			if _, err := engine.Replay((&memoryLog{lines: damaged}).events(), engine.AllSteps); err == nil {
 				t.Errorf("no error for a change at %s", lines[i])
