@@ -181,8 +181,10 @@ func (m *machine) spend(j *job, u Usage) error {
 	if !u.valid() {
 		return Failf(CodeProcessError, "the executor reported negative usage")
 	}
-	m.emit(Event{Type: NodeSpent, Instance: t.Instance, Usage: &u})
-	m.out.sync = true
+	if u != (Usage{}) {
+		m.emit(Event{Type: NodeSpent, Instance: t.Instance, Usage: &u})
+		m.out.sync = true
+	}
 	m.checkBudget()
 	for s := t.scope; s.owner != nil; s = s.parent() {
 		if f := overLimit(s.owner, 0); f != nil {

@@ -33,7 +33,7 @@ type Reporter interface {
 	// Spend counts usage, durably: call it after each model turn, failed ones
 	// and compactions included. An error means that no further model request may
 	// be made. If the agent has finished anyway, return its reply; if not, stop
-	// it and return this error.
+	// it and return this error. Zero usage only asks, and records nothing.
 	Spend(Usage) error
 	// Progress passes on live output, which is never stored.
 	Progress(Progress)
