@@ -1,0 +1,98 @@
+// Package watchdog keeps child processes from outliving the program that
+// started them, even when that program is killed with SIGKILL.
+//
+// A [Group] is a process group led by a small shell, the watchdog, which reads
+// a pipe. When the last writer of the pipe is gone, the watchdog kills the group.
+// A process is born into the group, so there is no moment at which it is
+// unwatched. One of its descendants that starts a group or a session of its own
+// is out of reach, unless that group is written to the pipe.
+package watchdog
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A background group that touches the terminal is stopped, and would wait for
+// ever. The watchdog gets the same signal, and ends the group instead.
+const script = `
+trap '' HUP INT QUIT TERM TSTP PIPE
+end() {
+	for id in $groups; do kill -s KILL -- "-$id"; done
+	kill -s KILL 0
+}
+trap 'echo terminal; end' TTIN TTOU
+groups=' '
+while read -r op id; do
+	case "$op$groups" in
+	+*) groups="$groups$id " ;;
+	-*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
+	esac
+done
+end`
+
+// patience bounds the wait for a watchdog that has been stopped.
+const patience = 5 * time.Second
+
+// A Group is a watched process group for one child and its descendants.
+type Group struct {
+	// Pipe is the write end of the watchdog's input. The line "+ ID" adds another
+	// process group to those it kills, and "- ID" takes it off again. To tie the
+	// group to another process's life, pass Pipe to it and close this copy.
+	Pipe *os.File
+
+	dog   *exec.Cmd
+	said  strings.Builder
+	child int
+}
+
+// New starts a watchdog. The caller must call [Group.Close].
+func New() (*Group, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	defer r.Close()
+	g := &Group{Pipe: w, dog: exec.Command("/bin/sh", "-c", script, "pi-graph-watchdog")}
+	g.dog.Stdin, g.dog.Stdout, g.dog.Dir, g.dog.Env = r, &g.said, "/", []string{}
+	g.dog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := g.dog.Start(); err != nil {
+		w.Close()
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	return g, nil
+}
+
+// Start starts cmd in the group. It may be called once.
+func (g *Group) Start(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.dog.Process.Pid}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	// Some programs, such as timeout, move to a group of their own.
+	g.child = cmd.Process.Pid
+	fmt.Fprintln(g.Pipe, "+", g.child)
+	return nil
+}
+
+// Signal sends sig to the child and its descendants, if any are left.
+func (g *Group) Signal(sig syscall.Signal) {
+	if g.child != 0 {
+		_ = syscall.Kill(-g.child, sig)
+	}
+	_ = syscall.Kill(-g.dog.Process.Pid, sig)
+}
+
+// Close kills all that is watched, and waits for the watchdog. It reports
+// whether the group had been ended before, for using the terminal.
+func (g *Group) Close() (usedTerminal bool) {
+	g.Pipe.Close()
+	defer time.AfterFunc(patience, func() { g.Signal(syscall.SIGKILL) }).Stop()
+	_ = g.dog.Wait()          // it always dies by its own signal
+	g.Signal(syscall.SIGKILL) // in case something had killed the watchdog
+	return g.said.Len() > 0
+}
