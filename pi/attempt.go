@@ -1,0 +1,286 @@
+package pi
+
+// This file conducts one attempt of an agent.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// floodBytes is how far one reply, with its thinking and tool calls, may run
+// past response.maxBytes before it is cut off. No model writes that much.
+const floodBytes = 4 << 20
+
+// ownTools are the Pi tools that start or steer graphs. No agent gets them.
+var ownTools = []string{"pi_graph_run", "pi_graph_resume", "pi_graph_inspect", "graph_run", "langgraph_orchestrate"}
+
+// An attempt is the fold of a conversation's messages, whether they come from
+// its file or from a host.
+type attempt struct {
+	work     *engine.Work
+	reporter engine.Reporter
+	schema   *submission // nil unless the node has response.schema
+
+	prompted bool            // the conversation holds the prompt
+	last     *message        // the newest reply to the newest user message, or nil
+	running  int             // how many of its tool calls, submissions aside, have no result
+	text     string          // the newest text of a whole message
+	partial  strings.Builder // the text of the reply under way
+	streamed int             // the length of all of that reply
+	tools    []string
+	messages []engine.Message
+
+	stopped bool  // nothing more may be requested
+	refusal error // from Spend
+}
+
+func newAttempt(w *engine.Work, r engine.Reporter) *attempt {
+	return &attempt{work: w, reporter: r, schema: newSubmission(w)}
+}
+
+// recall takes in what the attempt did before it was cut off, and reports the
+// usage that had not been counted yet.
+func (a *attempt) recall() error {
+	if a.work.Conversation == "" {
+		return nil
+	}
+	f, err := os.Open(a.work.Conversation)
+	if err != nil {
+		return engine.Failf(engine.CodeThreadMissing, "cannot continue the conversation: %v", err)
+	}
+	defer f.Close()
+	var found engine.Usage
+	err = readEntries(f, a.work.Offset, -1, func(e *entry) {
+		found = found.Plus(e.Usage.spent()).Plus(e.Message.spent())
+		a.absorb(&e.Message)
+	})
+	if err != nil {
+		return err
+	}
+	if a.last != nil && (a.last.broken() || a.running > 0) {
+		a.last, a.running = nil, 0
+		a.schema.withdraw()
+	}
+	counted := a.work.Spent
+	missed := engine.Usage{
+		InputTokens:      max(0, found.InputTokens-counted.InputTokens),
+		OutputTokens:     max(0, found.OutputTokens-counted.OutputTokens),
+		CacheReadTokens:  max(0, found.CacheReadTokens-counted.CacheReadTokens),
+		CacheWriteTokens: max(0, found.CacheWriteTokens-counted.CacheWriteTokens),
+		Turns:            max(0, found.Turns-counted.Turns),
+	}
+	if cost := found.CostUSD - counted.CostUSD; cost > 1e-12 { // less is rounding
+		missed.CostUSD = cost
+	}
+	a.spend(missed)
+	return nil
+}
+
+func (a *attempt) spend(u engine.Usage) {
+	a.refusal = cmp.Or(a.refusal, a.reporter.Spend(u))
+}
+
+// absorb takes in a finished message.
+func (a *attempt) absorb(m *message) {
+	switch m.Role {
+	case "user":
+		a.prompted, a.last = true, nil
+	case "toolResult":
+		if m.Tool != submitTool {
+			a.running = max(0, a.running-1)
+			a.capture(engine.Message{Role: "tool", Name: m.Tool, Content: m.Content.text()})
+		}
+	case "assistant":
+		a.partial.Reset()
+		a.streamed = 0
+		text := m.Content.text()
+		a.text = cmp.Or(text, a.text)
+		if m.broken() && a.stopped {
+			return // our own doing
+		}
+		if a.last != nil && !a.last.broken() && !a.calledTools() {
+			a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+		}
+		a.last, a.running = m, 0
+		if m.broken() {
+			return
+		}
+		for _, call := range m.Content.only("toolCall") {
+			if call.Name != submitTool {
+				a.running++
+				a.used(call.Name)
+			}
+		}
+		if a.calledTools() {
+			a.capture(engine.Message{Role: "assistant", Content: text})
+		}
+		a.schema.judge(m)
+	}
+}
+
+func (a *attempt) used(tool string) {
+	if !slices.Contains(a.tools, tool) {
+		a.tools = append(a.tools, tool)
+	}
+}
+
+func (a *attempt) capturing() bool {
+	c := &a.work.Node.Context
+	return c.Mode == ir.Shared && c.Capture == ir.CaptureFull
+}
+
+func (a *attempt) capture(m engine.Message) {
+	if a.capturing() && (m.Content != "" || m.Role == "tool") {
+		a.messages = append(a.messages, m)
+	}
+}
+
+func (a *attempt) maxReply() int { return a.work.Node.Response.MaxBytes + floodBytes }
+
+func (a *attempt) calledTools() bool { return len(a.last.Content.only("toolCall")) > 0 }
+
+// answered reports whether the newest reply is a whole one that waits for no tool.
+func (a *attempt) answered() bool {
+	return a.last != nil && !a.last.broken() && a.last.StopReason != "length" && !a.calledTools()
+}
+
+// outcome reports whether the conversation, as it stands, ends the attempt, and how.
+func (a *attempt) outcome() (over bool, err error) {
+	switch {
+	case a.schema.accepted():
+		return a.running == 0, nil
+	case a.last == nil:
+	case a.last.broken() && a.stopped && a.refusal != nil: // Pi would have tried again
+	case a.last.broken():
+		return true, providerFailure(a.last)
+	case a.last.StopReason == "length" && !a.calledTools():
+		return true, engine.Failf(engine.CodeOutputTruncated, "%s/%s reached its output limit before the reply ended", a.last.Provider, a.last.Model)
+	case a.schema.failure() != nil:
+		return true, a.schema.failure()
+	case a.answered() && a.schema == nil:
+		return true, nil
+	}
+	return a.refusal != nil, a.refusal
+}
+
+func (a *attempt) reply() engine.Reply {
+	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Tools: a.tools, Messages: a.messages}
+	if a.answered() {
+		r.Text = a.last.Content.text()
+	}
+	if a.schema.accepted() {
+		r.Value = a.schema.value
+	}
+	return r
+}
+
+// run opens the conversation in j and takes it to its end.
+func (a *attempt) run(ctx context.Context, j *job) error {
+	w := a.work
+	j.hear = func(n *note) error { return a.hear(j, n) }
+	defer func() { a.stopped = true }()
+	open := order{Op: "open", Tools: w.Node.Tools, Excluded: ownTools, MaxReply: a.maxReply(), ToolOutput: a.capturing()}
+	if w.Conversation != "" {
+		open.File = absolute(w.Conversation)
+	}
+	if a.schema != nil {
+		open.Submit, open.Tools = a.schema.tool(), append(slices.Clip(open.Tools), submitTool)
+	}
+	if _, err := j.do(ctx, open); err != nil {
+		return err
+	}
+	for first := true; ; first = false {
+		next := order{Op: "resume"}
+		switch {
+		case !a.prompted:
+			next = order{Op: "prompt", Text: w.Prompt, Expand: expands(w.Node)}
+		case a.answered() && a.schema != nil:
+			next = order{Op: "prompt", Text: a.schema.correction()}
+			a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+		case !first && a.last == nil:
+			return engine.Failf(engine.CodeEmptyOutput, "Pi ended the run without a reply from the model")
+		case !first && a.schema == nil:
+			return nil // an extension's tool ended the run
+		case !first:
+			return engine.Failf(engine.CodeInvalidOutput, "the run ended before the agent called %s", submitTool)
+		}
+		a.prompted, a.last = true, nil
+		_, interruption := j.do(ctx, next)
+		// An answer is kept even if Pi then lingers or dies.
+		if over, err := a.outcome(); over && (err == nil || interruption == nil) {
+			return err
+		}
+		if interruption != nil {
+			return interruption
+		}
+	}
+}
+
+// expands reports whether the graph's author began the prompt with the name of
+// a resource that the node loads. Text from state never names one.
+func expands(n *ir.Node) bool {
+	name, _, _ := strings.Cut(n.Prompt.Source, " ")
+	return (n.LoadPromptTemplates || n.LoadSkills || n.LoadExtensions) && strings.HasPrefix(name, "/") && !strings.Contains(name, "{{")
+}
+
+// hear handles a note from the host.
+func (a *attempt) hear(j *job, n *note) error {
+	if n.Text != "" {
+		a.partial.WriteString(n.Text)
+		a.reporter.Progress(engine.Progress{Text: n.Text})
+	}
+	a.streamed += n.Streamed
+	if limit := a.maxReply(); a.streamed > limit && !a.stopped {
+		return engine.Failf(engine.CodeOutputLimit, "the model's reply was cut off after %d bytes", limit)
+	}
+	switch n.Type {
+	case "tool":
+		if n.Tool != submitTool {
+			a.used(n.Tool)
+			a.reporter.Progress(engine.Progress{Tool: n.Tool})
+		}
+	case "usage":
+		a.spend(n.Usage.spent())
+	case "message":
+		a.absorb(&n.Message)
+		if u := n.Message.spent(); u != (engine.Usage{}) {
+			a.spend(u)
+		}
+	case "submit":
+		ok, text := a.schema.verdict(n.Call)
+		j.answer(n, ok, text)
+	case "request":
+		j.answer(n, a.mayRequest(n.Compacting), "")
+	}
+	return nil
+}
+
+// mayRequest decides whether the host may send the model another request.
+func (a *attempt) mayRequest(compacting bool) bool {
+	// To compact after the answer would be to pay for a summary that may never
+	// be read. A thread is compacted when it is next prompted.
+	needless := compacting && a.answered() && a.schema == nil && !a.work.Node.LoadExtensions
+	a.stopped = a.stopped || needless || a.schema.accepted() || a.schema.failure() != nil
+	if !a.stopped {
+		a.spend(engine.Usage{}) // other nodes may have used the budget up meanwhile
+		a.stopped = a.refusal != nil
+	}
+	return !a.stopped
+}
+
+// providerFailure puts a broken reply in the provider's words.
+func providerFailure(m *message) error {
+	code := engine.CodeAgentFailed
+	if refused(m.Error) {
+		code = engine.CodeProviderRefused
+	}
+	words := cmp.Or(m.Error, fmt.Sprintf("the reply ended with %q", m.StopReason))
+	return engine.Failf(code, "%s/%s: %.4000s", m.Provider, m.Model, words)
+}

@@ -1,0 +1,214 @@
+package pi
+
+// This file runs a Pi process and passes messages to and from it.
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/command/watchdog"
+)
+
+const (
+	maxLineBytes = 256 << 20       // of one message from the host
+	exitGrace    = 2 * time.Second // for a host whose input has closed
+)
+
+// A host is a Pi process that runs host.mjs.
+type host struct {
+	stdin  io.WriteCloser
+	stderr tail
+
+	kill  context.CancelCauseFunc // ends the process; the first cause is the one reported
+	dying <-chan struct{}
+	dead  chan struct{} // closed once the process and its shell commands are gone
+	err   error         // why, once dead
+
+	mu      sync.Mutex
+	jobs    map[int]*job
+	lastJob int
+	outbox  []order
+	wake    chan struct{}
+}
+
+// startHost starts cmd. One watchdog ends it if this process dies, and a second
+// ends its shell commands, which have process groups of their own, if it dies.
+func startHost(cmd *exec.Cmd) (_ *host, err error) {
+	var undo []func()
+	defer func() {
+		if err != nil {
+			for _, f := range undo {
+				f()
+			}
+		}
+	}()
+	var groups [2]*watchdog.Group
+	for i := range groups {
+		if groups[i], err = watchdog.New(); err != nil {
+			return nil, err
+		}
+		undo = append(undo, func() { groups[i].Close() })
+	}
+	own, shells := groups[0], groups[1]
+	stdout, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	undo = append(undo, func() { stdout.Close() })
+
+	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, wake: make(chan struct{}, 1)}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = theirs, &h.stderr, []*os.File{shells.Pipe}, exitGrace/10
+	if h.stdin, err = cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if err = own.Start(cmd); err != nil {
+		return nil, err
+	}
+	shells.Pipe.Close()
+
+	life, kill := context.WithCancelCause(context.Background())
+	h.kill, h.dying = kill, life.Done()
+	var running sync.WaitGroup
+	running.Go(h.write)
+	running.Go(func() { h.read(stdout) })
+	running.Go(func() {
+		_ = cmd.Wait() // ProcessState tells the same
+		kill(fmt.Errorf("ended unexpectedly (%v)", cmd.ProcessState))
+	})
+	go func() {
+		<-life.Done()
+		own.Close()
+		_ = cmd.Process.Kill()
+		shells.Close()
+		_ = stdout.SetReadDeadline(time.Now().Add(exitGrace))
+		running.Wait()
+		stdout.Close()
+		h.err = engine.Failf(engine.CodeProcessError, "Pi %v%s", context.Cause(life), h.stderr.quote())
+		close(h.dead)
+	}()
+	return h, nil
+}
+
+// stop asks the host to exit, and ends it if it lingers.
+func (h *host) stop() {
+	h.stdin.Close()
+	select {
+	case <-h.dying:
+	case <-time.After(exitGrace):
+		h.kill(nil)
+	}
+	<-h.dead
+}
+
+func (h *host) alive() bool {
+	select {
+	case <-h.dying:
+		return false
+	default:
+		return true
+	}
+}
+
+// post queues an order. It never waits, so a host that does not read holds nobody up.
+func (h *host) post(o order) {
+	h.mu.Lock()
+	h.outbox = append(h.outbox, o)
+	h.mu.Unlock()
+	select {
+	case h.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (h *host) write() {
+	for {
+		select {
+		case <-h.wake:
+		case <-h.dying:
+			return
+		}
+		h.mu.Lock()
+		batch := h.outbox
+		h.outbox = nil
+		h.mu.Unlock()
+		for _, o := range batch {
+			text, err := json.Marshal(o, lenient)
+			if err != nil {
+				h.kill(fmt.Errorf("could not be given an order: %w", err))
+				return
+			}
+			line, _ := jsontext.AppendQuote([]byte(`{"type":"prompt","message":`), "/pi-graph-host "+string(text))
+			if _, err := h.stdin.Write(append(line, "}\n"...)); err != nil {
+				return // the process is ending, and its exit says why
+			}
+		}
+	}
+}
+
+// read hands each note to its job, and ignores whatever else Pi prints.
+func (h *host) read(stdout io.Reader) {
+	lines := bufio.NewScanner(stdout)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
+	for lines.Scan() {
+		var record struct {
+			Method  string `json:"method"`
+			Message string `json:"message"`
+			Error   string `json:"error"`
+		}
+		if json.Unmarshal(lines.Bytes(), &record, lenient) != nil {
+			continue
+		}
+		if record.Error != "" {
+			h.kill(fmt.Errorf("refused an order: %s", record.Error))
+		}
+		if record.Method != "notify" || !strings.HasPrefix(record.Message, `{"job":`) {
+			continue
+		}
+		n := new(note)
+		if err := json.Unmarshal([]byte(record.Message), n, lenient); err != nil {
+			h.kill(fmt.Errorf("sent a message that cannot be read: %w", err))
+			continue
+		}
+		h.mu.Lock()
+		j := h.jobs[n.Job]
+		h.mu.Unlock()
+		if j != nil {
+			select {
+			case j.notes <- n:
+			case <-j.gone:
+			}
+		}
+	}
+	if err := lines.Err(); err != nil {
+		h.kill(fmt.Errorf("could not be followed: %w", err))
+	}
+}
+
+// A tail is a writer that keeps the end of what it is given.
+type tail struct{ data []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-2000):]
+	return len(p), nil
+}
+
+// quote returns the text as the end of an error message.
+func (t *tail) quote() string {
+	if text := strings.TrimSpace(strings.ToValidUTF8(string(t.data), "")); text != "" {
+		return ": " + text
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+package pi
+
+// This file follows one conversation in a host.
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// stopGrace is how long a job that is told to stop may take.
+const stopGrace = 5 * time.Second
+
+// A job is one conversation in a host, for use by one goroutine.
+type job struct {
+	host  *host
+	id    int
+	notes chan *note
+	gone  chan struct{}
+	// hear is given each note but "done". Its error ends the order under way.
+	hear func(*note) error
+}
+
+// newJob returns a job that allows no model request until hear is set.
+func (h *host) newJob() *job {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lastJob++
+	j := &job{host: h, id: h.lastJob, notes: make(chan *note, 256), gone: make(chan struct{})}
+	j.hear = func(n *note) error {
+		if n.Question != 0 {
+			j.answer(n, false, "")
+		}
+		return nil
+	}
+	h.jobs[j.id] = j
+	return j
+}
+
+// do gives an order, and follows it until it is done.
+func (j *job) do(ctx context.Context, o order) (facts, error) {
+	if ctx.Err() != nil {
+		return facts{}, context.Cause(ctx)
+	}
+	o.Job = j.id
+	j.host.post(o)
+	for {
+		var n *note
+		select {
+		case n = <-j.notes:
+		case <-ctx.Done():
+			return facts{}, context.Cause(ctx)
+		case <-j.host.dead:
+			if len(j.notes) == 0 {
+				return facts{}, j.host.err
+			}
+			continue
+		}
+		switch {
+		case n.Type != "done":
+			if err := j.hear(n); err != nil {
+				return facts{}, err
+			}
+		case n.Op != o.Op: // of an order that was given up
+		case n.Error != "":
+			return facts{}, engine.Failf(engine.CodeAgentFailed, "Pi: %s", n.Error)
+		default:
+			return n.Facts, nil
+		}
+	}
+}
+
+func (j *job) answer(question *note, ok bool, text string) {
+	j.host.post(order{Job: j.id, Op: "answer", Question: question.Question, OK: ok, Text: text})
+}
+
+// close stops the conversation, and returns once it can do no more: a host that
+// does not confirm that in time is ended. With kill, what its shell commands
+// left running is ended too.
+func (j *job) close(kill bool) {
+	stuck := time.AfterFunc(stopGrace, func() { j.host.kill(errors.New("did not stop an agent when told to, and was ended")) })
+	hear := j.hear
+	j.hear = func(n *note) error {
+		_ = hear(n) // it is too late to object, but not to count
+		return nil
+	}
+	_, _ = j.do(context.Background(), order{Op: "close", Kill: kill}) // it has ended either way
+	stuck.Stop()
+	j.forget()
+}
+
+func (j *job) forget() {
+	close(j.gone)
+	j.host.mu.Lock()
+	defer j.host.mu.Unlock()
+	delete(j.host.jobs, j.id)
+}

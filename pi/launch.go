@@ -1,0 +1,205 @@
+package pi
+
+// This file finds Pi, and starts it as a host.
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/command"
+)
+
+//go:embed host.mjs
+var hostScript []byte
+
+const (
+	minPi        = "1.11.0"
+	minNode      = "22.19.0"
+	installPi    = "npm install -g @earendil-works/pi-coding-agent"
+	startTimeout = 2 * time.Minute
+)
+
+// A launch is a host that may still be starting.
+type launch struct {
+	*host
+	path     string
+	stopped  atomic.Bool   // by us, while it was starting
+	ready    chan struct{} // closed once versions or err is set
+	versions facts
+	err      error
+}
+
+// environ returns the environment of a host.
+func (o *Options) environ() []string {
+	env := slices.Clone(o.Env)
+	if env == nil {
+		env = os.Environ()
+	}
+	if o.AgentDir != "" {
+		env = append(env, "PI_CODING_AGENT_DIR="+o.AgentDir)
+	}
+	return append(env, "PI_GRAPH_AGENT=1")
+}
+
+// program returns the path of Pi.
+func (o *Options) program() (string, error) {
+	name := cmp.Or(o.Program, "pi")
+	path, err := command.LookPath(name, "", o.environ())
+	if err != nil {
+		return "", engine.Failf(CodePiNotFound, "agent nodes need Pi, and %q was not found; with Node %s or later, run: %s", name, minNode, installPi)
+	}
+	return path, nil
+}
+
+// launch starts a host in dir, and does not wait for it.
+func (o *Options) launch(dir string) (*launch, error) {
+	env := o.environ()
+	path, err := o.program()
+	if err != nil {
+		return nil, err
+	}
+	script, remove, err := writeScript()
+	if err != nil {
+		return nil, engine.Failf(CodePiUnusable, "cannot write the script that Pi is to load: %v", err)
+	}
+	cmd := exec.Command(path, "--mode", "rpc", "--no-session", "--no-approve", "--no-extensions", "--no-skills",
+		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools", "-e", script)
+	cmd.Env, cmd.Dir = env, dir
+	h, err := startHost(cmd)
+	if err != nil {
+		remove()
+		return nil, engine.Failf(CodePiUnusable, "cannot start Pi: %v", err)
+	}
+	l := &launch{host: h, path: path, ready: make(chan struct{})}
+	go func() {
+		defer close(l.ready)
+		defer remove()
+		if l.err = l.greet(env); l.err != nil {
+			h.kill(l.err)
+		}
+	}()
+	return l, nil
+}
+
+// greet waits until the host answers, and checks that it is recent enough.
+func (l *launch) greet(env []string) (err error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), startTimeout, fmt.Errorf("no answer from Pi in %v", startTimeout))
+	defer cancel()
+	j := l.newJob()
+	defer j.forget()
+	if l.versions, err = j.do(ctx, order{Op: "hello"}); err != nil && !l.stopped.Load() {
+		l.versions = facts{Node: versionOf("node", env), Pi: versionOf(l.path, env)}
+	}
+	switch {
+	case older(l.versions.Node, minNode):
+		return engine.Failf(CodeNodeTooOld, "Pi needs Node %s or later, and the node on PATH is %s; install a newer one", minNode, l.versions.Node)
+	case older(l.versions.Pi, minPi):
+		return engine.Failf(CodePiUnusable, "%s is Pi %s, and %s or later is needed; run: %s", l.path, l.versions.Pi, minPi, installPi)
+	case err != nil && l.versions.Pi == "":
+		return engine.Failf(CodePiUnusable, "%s does not start: %v", l.path, err)
+	}
+	return err
+}
+
+// await returns a job, once the host has started.
+func (l *launch) await(ctx context.Context) (*job, error) {
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-l.ready:
+	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	return l.newJob(), nil
+}
+
+// end stops the host, at once if it is still starting.
+func (l *launch) end() {
+	select {
+	case <-l.ready:
+	default:
+		l.stopped.Store(true)
+		l.kill(errors.New("was stopped"))
+	}
+	l.stop()
+	<-l.ready
+}
+
+// versionOf returns what a program prints for --version, or "".
+func versionOf(program string, env []string) string {
+	path, err := command.LookPath(program, "", env)
+	if err != nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, "--version")
+	cmd.Env, cmd.WaitDelay = env, time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimPrefix(strings.TrimSpace(string(out)), "v")
+}
+
+// older reports whether version is known to come before minimum.
+func older(version, minimum string) bool {
+	parse := func(text string) []int {
+		v := make([]int, 3)
+		if _, err := fmt.Sscanf(text, "%d.%d.%d", &v[0], &v[1], &v[2]); err != nil {
+			return nil
+		}
+		return v
+	}
+	v := parse(version)
+	return v != nil && slices.Compare(v, parse(minimum)) < 0
+}
+
+// writeScript puts the host script on disk. Pi caches its compiled form by path,
+// so it is kept in the user's cache if there is one, and else until remove is called.
+func writeScript() (path string, remove func(), err error) {
+	name := fmt.Sprintf("host-%.8x.mjs", sha256.Sum256(hostScript))
+	if cache, err := os.UserCacheDir(); err == nil {
+		path = filepath.Join(cache, "pi-graph", name)
+		if old, _ := os.ReadFile(path); bytes.Equal(old, hostScript) || install(path) == nil {
+			return path, func() {}, nil
+		}
+	}
+	dir, err := os.MkdirTemp("", "pi-graph-")
+	if err != nil {
+		return "", nil, err
+	}
+	path = filepath.Join(dir, name)
+	return path, func() { os.RemoveAll(dir) }, install(path)
+}
+
+// install writes the host script so that no reader sees a part of it.
+func install(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), "host-*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(hostScript)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}

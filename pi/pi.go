@@ -1,0 +1,169 @@
+// Package pi carries out agent nodes on the Pi coding agent.
+//
+// Starting Pi costs fifty times as much as a conversation inside it, so an
+// [Executor] starts one Pi, the host, and runs all its agents there, side by side.
+// A node that loads extensions gets a host to itself. No host, and no shell
+// command of an agent, outlives the Executor or this process.
+//
+// The host runs the embedded script host.mjs, which asks before every model
+// request. Pi's own retries of transient errors stay as the user has set them,
+// since they keep the turns already paid for; they ask like any other request.
+package pi
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/command"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Options configure an [Executor]. The zero value uses the user's Pi as it is set up.
+type Options struct {
+	// Program is Pi's name or path. The default is "pi".
+	Program string
+	// Env is Pi's whole environment. Nil means this process's.
+	Env []string
+	// AgentDir, if set, replaces Pi's agent directory. Its files can run commands
+	// and grant trust, so a project's folder needs the user's consent first.
+	AgentDir string
+	// Model, if it exists, is a full Pi model object. It is used by agents that
+	// name no model, or name it as provider/id. Pi must have credentials for its provider.
+	Model state.Value
+}
+
+// An Executor is an [engine.Executor] for agent nodes. Its methods may be
+// called from many goroutines, for any number of runs.
+type Executor struct {
+	options Options
+
+	mu      sync.Mutex
+	shared  *launch
+	private map[*launch]bool
+	closed  bool
+}
+
+// New returns an executor, which starts Pi when it is first needed. The caller must close it.
+func New(o Options) *Executor {
+	if o.AgentDir != "" {
+		o.AgentDir = absolute(o.AgentDir)
+	}
+	return &Executor{options: o, private: map[*launch]bool{}}
+}
+
+// Close ends every host, and all that agents left running. Attempts under way fail.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	e.closed = true
+	all := slices.Collect(maps.Keys(e.private))
+	if e.shared != nil {
+		all = append(all, e.shared)
+	}
+	e.mu.Unlock()
+	var ending sync.WaitGroup
+	for _, l := range all {
+		ending.Go(l.end)
+	}
+	ending.Wait()
+	return nil
+}
+
+// acquire returns the host for a load order, and a function to call after its use.
+func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, nil, engine.Failf(engine.CodeUnavailable, "the Pi executor is closed")
+	}
+	if !load.Extensions {
+		if e.shared == nil || !e.shared.alive() {
+			e.shared, err = e.options.launch("")
+		}
+		return e.shared, func() {}, err
+	}
+	if l, err = e.options.launch(load.Cwd); err != nil {
+		return nil, nil, err
+	}
+	e.private[l] = true
+	return l, func() {
+		l.end()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.private, l)
+	}, nil
+}
+
+// loaded calls use with a job that has carried out load, and closes the job.
+func (e *Executor) loaded(ctx context.Context, load order, use func(*launch, *job, facts) error) (err error) {
+	l, release, err := e.acquire(load)
+	if err != nil {
+		return err
+	}
+	defer release()
+	j, err := l.await(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { j.close(err != nil) }()
+	found, err := j.do(ctx, load)
+	if err != nil {
+		return err
+	}
+	return use(l, j, found)
+}
+
+// loadOrder returns the order that sets Pi up for w.
+func (e *Executor) loadOrder(w *engine.Work) order {
+	n := w.Node
+	o := order{
+		Op: "load", Cwd: absolute(w.WorkDir()), Model: w.Model, Thinking: n.Thinking, System: w.System,
+		Extensions: n.LoadExtensions, Skills: n.LoadSkills, Templates: n.LoadPromptTemplates, ContextFiles: n.IncludeContextFiles,
+	}
+	if n.Response.Schema != nil {
+		o.System = strings.TrimSpace(o.System + "\n\nEnd your task by calling " + submitTool + " with your answer.")
+	}
+	o.Project = o.Cwd
+	if w.Workspace != nil { // a copy is trusted as its original is, wherever it lies
+		o.Project = absolute((&engine.Work{Dir: w.Workspace.Dir, Cwd: w.Cwd}).WorkDir())
+	}
+	if m := e.options.Model; m.Exists() && (o.Model == "" || o.Model == m.Get("provider").Text()+"/"+m.Get("id").Text()) {
+		o.Model, o.ModelObject = "", m
+	}
+	return o
+}
+
+// Execute implements [engine.Executor]. With an error, the reply holds the text so far.
+func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
+	a := newAttempt(w, r)
+	if w.Continued {
+		if err := a.recall(); err != nil {
+			return engine.Reply{}, err
+		}
+	}
+	if over, err := a.outcome(); over {
+		return a.reply(), err
+	}
+	if err := command.CheckDir(w.WorkDir()); err != nil {
+		return a.reply(), err
+	}
+	load := e.loadOrder(w)
+	err := e.loaded(ctx, load, func(_ *launch, j *job, found facts) error {
+		if err := found.check(load); err != nil {
+			return err
+		}
+		return a.run(ctx, j)
+	})
+	return a.reply(), err
+}
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
