@@ -46,9 +46,14 @@ func (p place) create() (*Writer, error) {
 	} else if err != nil {
 		return nil, fault(err)
 	}
-	w, err := p.open(func(_ *Writer, l *log) error {
+	w, err := p.open(func(w *Writer, l *log) error {
 		if !l.empty() {
 			return p.exists()
+		}
+		for _, dir := range p.areaDirs() {
+			if found, err := p.disk.Exists(dir); !found && err == nil {
+				w.own = append(w.own, dir)
+			}
 		}
 		return nil
 	})
@@ -65,6 +70,10 @@ func (j *Journal) Claim(id string) (*Writer, *engine.Run, error) {
 	p, err := j.place(id)
 	if err != nil {
 		return nil, nil, err
+	}
+	// A folder with no segment is about to get its first, from another process.
+	if epochs, err := p.epochs(); err == nil && len(epochs) == 0 {
+		return nil, nil, p.absent()
 	}
 	var run *engine.Run
 	w, err := p.open(func(w *Writer, l *log) (err error) {
@@ -104,7 +113,7 @@ func (p place) open(accept func(*Writer, *log) error) (*Writer, error) {
 	}
 	if err != nil {
 		if l.empty() {
-			_ = held.abandon() // an empty journal is ignored anyway
+			_ = held.abandon(nil) // an empty journal is ignored anyway
 		}
 		_ = held.release()
 		return nil, fault(err)
@@ -131,13 +140,18 @@ func (j *Journal) Fork(id string, f engine.Forking) (*Writer, *engine.Run, error
 	if err != nil {
 		return nil, nil, err
 	}
-	return w.begun(engine.Fork(l.events, source.files(), f, w, w))
+	run, err := engine.Fork(l.events, source.files(), f, w, w)
+	if unexplained(err) {
+		err = source.corrupt("%v", err)
+	}
+	return w.begun(run, err)
 }
 
 // Import gives a journal to a run that has only a mirror, and returns it with
 // its writer, ready for [engine.Resume]. The mirror is checked as by
 // [Journal.Mirror]; whether g is the run's graph is for the caller to decide, by
-// the mirror's hash. While pi-graph 0.0.3 holds the run it fails with [CodeLeaseHeld].
+// the mirror's hash. It fails with [CodeLeaseHeld] while pi-graph 0.0.3 holds the
+// run, and with [CodeMirrorOnly] if a mirror cannot hold all of such a run.
 func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *engine.Run, error) {
 	p, err := j.place(id)
 	if err != nil {
@@ -151,6 +165,10 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 	if err != nil {
 		return nil, nil, err
 	}
+	if m.Snapshot.Rehearsal || g.UsesAdditions() {
+		return nil, nil, engine.Failf(CodeMirrorOnly, "run %q cannot be resumed without its journal %s: "+
+			"a mirror does not hold all of a rehearsal, or of a run that goes beyond the base graph format", id, p.logs())
+	}
 	w, err := p.create()
 	if hasCode(err, CodeExists) {
 		err = engine.Failf(CodeLeaseHeld, "run %q has a journal by now; resume it again", id)
@@ -158,7 +176,19 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 	if err != nil {
 		return nil, nil, err
 	}
-	return w.begun(engine.Restore(m.Snapshot, g, info, w, w))
+	w.imported = m.Revision
+	run, err := engine.Restore(m.Snapshot, g, info, w, w)
+	if unexplained(err) {
+		err = p.invalidMirror(err)
+	}
+	return w.begun(run, err)
+}
+
+// unexplained reports whether the engine failed on what it was given, and neither refused nor met a fault of the disk.
+func unexplained(err error) bool {
+	_, coded := errors.AsType[*engine.Failure](err)
+	_, disk := errors.AsType[*fs.PathError](err)
+	return err != nil && !coded && !disk
 }
 
 // begun takes the outcome of filling a new journal. After a failure nothing of it is kept.

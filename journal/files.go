@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal/internal/vfs"
@@ -22,7 +23,8 @@ var areas = [...]engine.Area{engine.Threads, engine.Artifacts, Scratch}
 // Files is the [engine.Files] of a run, without its log.
 type Files struct {
 	place place
-	temp  string // if set, it holds all areas but the artifacts
+	temp  string   // if set, it holds all areas but the artifacts
+	made  sync.Map // the folders that are known to be durable
 }
 
 func (p place) files() *Files { return &Files{place: p} }
@@ -68,11 +70,11 @@ func (f *Files) Dir(area engine.Area) string {
 
 // Put implements [engine.Files].
 func (f *Files) Put(area engine.Area, name string, content io.Reader) error {
-	if name != filepath.Base(name) || !filepath.IsLocal(name) {
+	if name == "." || name != filepath.Base(name) || !filepath.IsLocal(name) {
 		return engine.Failf(CodeIO, "%q is not the name of a file", name)
 	}
 	disk, dir := f.place.disk, f.Dir(area)
-	if err := vfs.MkdirAll(disk, dir); err != nil {
+	if err := f.makeDir(dir); err != nil {
 		return fault(err)
 	}
 	temp := filepath.Join(dir, "."+rand.Text()+tempSuffix)
@@ -84,9 +86,22 @@ func (f *Files) Put(area engine.Area, name string, content io.Reader) error {
 		f.place.discard(temp)
 		return fault(err)
 	}
-	// An executor may have made the folder and its parent, without a sync.
-	parent := filepath.Dir(dir)
-	return fault(errors.Join(disk.SyncDir(dir), disk.SyncDir(parent), disk.SyncDir(filepath.Dir(parent))))
+	return fault(disk.SyncDir(dir))
+}
+
+// makeDir makes an area durable, even if another goroutine or process has just made it.
+func (f *Files) makeDir(dir string) error {
+	if _, ok := f.made.Load(dir); ok {
+		return nil
+	}
+	err := vfs.MkdirAll(f.place.disk, dir)
+	if err == nil {
+		err = f.place.syncNames(dir)
+	}
+	if err == nil {
+		f.made.Store(dir, true)
+	}
+	return err
 }
 
 // Delete removes a run with its mirror, conversations, artifacts and
@@ -116,17 +131,13 @@ func (p place) areaDirs() (dirs []string) {
 	return dirs
 }
 
-// abandon removes the journal of a run that never started, unless another holder has it.
-func (l *lease) abandon() error {
+// abandon removes the journal of a run that never started, and the given
+// folders, unless another holder has the run.
+func (l *lease) abandon(dirs []string) error {
 	if err := l.check(); err != nil {
 		return err
 	}
-	paths := []string{l.logs()}
-	// The areas of a mirror that failed to import are still the mirror's.
-	if hasCode(l.absent(), CodeNotFound) {
-		paths = append(l.areaDirs(), paths...)
-	}
-	return l.remove(paths)
+	return l.remove(append(dirs, l.logs()))
 }
 
 // remove moves each path to the trash, which is atomic, and then empties the

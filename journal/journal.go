@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -115,13 +116,19 @@ func (p place) in(folder string) string { return filepath.Join(p.dir, folder, p.
 func (p place) logs() string            { return p.in(logsFolder) }
 func (p place) mirror() string          { return p.in(mirrorsFolder) + mirrorSuffix }
 
-// list returns the names in a folder, and none if it is missing.
+// list returns the names in a folder, and none if there is no such folder.
 func (j *Journal) list(dir string) ([]string, error) {
 	names, err := j.disk.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}
 	return names, fault(err)
+}
+
+// syncNames makes one of a run's folders durable, with the names in it.
+func (j *Journal) syncNames(dir string) error {
+	parent := filepath.Dir(dir)
+	return errors.Join(j.disk.SyncDir(dir), j.disk.SyncDir(parent), j.disk.SyncDir(filepath.Dir(parent)))
 }
 
 // idsIn returns the ids of the runs that have an entry in a folder.

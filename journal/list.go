@@ -127,6 +127,9 @@ func (p place) entry(verify bool) Entry {
 		e.GraphName, e.Status, e.Step, e.CostUSD = s.GraphName, s.Status, s.Step, s.Usage.CostUSD
 		e.Updated, e.Rehearsal = engine.At(s.UpdatedAt), s.Rehearsal
 	}
+	if holder.Liveness(e.Status) == Crashed {
+		_, holder, _ = p.latest() // it may have been claimed while it was read
+	}
 	e.Liveness = holder.Liveness(e.Status)
 	return e
 }

@@ -4,6 +4,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the schema
 	"errors"
 	"io"
@@ -142,9 +143,10 @@ func (p place) mirrorRevision() int {
 }
 
 // writeMirror replaces the mirror, unless it is current.
-func (l *lease) writeMirror(run *engine.Run, changed bool) error {
-	old := l.mirrorRevision()
-	if !changed && old >= run.Events {
+func (w *Writer) writeMirror(run *engine.Run) error {
+	l := w.lease
+	old := max(w.imported, l.mirrorRevision())
+	if w.events == w.before && old >= run.Events {
 		return nil
 	}
 	e := NewEnvelope(run)
@@ -160,13 +162,12 @@ func (l *lease) writeMirror(run *engine.Run, changed bool) error {
 	// it. So even a holder that stalls after the check cannot replace the mirror.
 	temp := l.path + tempSuffix
 	err = vfs.Write(l.disk, temp, bytes.NewReader(append(text, '\n')))
-	if lost := l.check(); lost != nil {
-		err = lost
-	} else if err == nil {
+	if err = cmp.Or(l.check(), err); err == nil {
 		err = l.disk.Rename(temp, l.mirror())
 	}
 	if err != nil {
 		l.discard(temp)
+		return cmp.Or(l.check(), err)
 	}
-	return err
+	return nil
 }

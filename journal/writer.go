@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -35,6 +34,8 @@ type Writer struct {
 	lease    *lease
 	files    *Files
 	warnings []engine.Warning
+	imported int      // the revision of the mirror that the run was restored from
+	own      []string // the areas that did not exist when the run was created
 
 	mu      sync.Mutex
 	err     error
@@ -83,25 +84,22 @@ func (w *Writer) Put(area engine.Area, name string, content io.Reader) error {
 // readers and safe from the death of the process, though not from a power cut.
 func (w *Writer) Append(events []engine.Event) error {
 	return w.do(func() error {
-		urgent := false
 		for start, i := len(w.pending), 0; i < len(events); i++ {
-			e := &events[i]
 			if len(w.pending) == start {
 				w.pending = beginRecord(w.pending)
 			}
-			line, err := engine.AppendEvent(w.pending, e)
-			if err != nil {
+			var err error
+			if w.pending, err = engine.AppendEvent(w.pending, &events[i]); err != nil {
 				return err
 			}
-			w.pending = append(line, '\n')
-			urgent = urgent || e.Type == engine.NodeSpent
+			w.pending = append(w.pending, '\n')
 			if i == len(events)-1 || len(w.pending)-start >= recordTarget {
 				w.frame(start, kindEvents)
 				start = len(w.pending)
 			}
 		}
 		w.events += len(events)
-		if urgent || len(w.pending) >= flushBytes {
+		if len(w.pending) >= flushBytes {
 			return w.flush()
 		}
 		w.flushSoon()
@@ -184,8 +182,7 @@ func (w *Writer) sync() error {
 	err := w.lease.file.Sync()
 	if err == nil && w.synced == 0 {
 		// The names that lead to the segment are new, or may be those of a holder that died early.
-		logs := w.lease.logs()
-		err = errors.Join(w.lease.disk.SyncDir(logs), w.lease.disk.SyncDir(filepath.Dir(logs)))
+		err = w.lease.syncNames(w.lease.logs())
 	}
 	if lost := w.lease.check(); lost != nil {
 		return lost
@@ -225,7 +222,7 @@ func (w *Writer) Close(run *engine.Run) error {
 	}
 	err := w.err
 	if w.events == 0 {
-		err = w.lease.abandon()
+		err = w.lease.abandon(w.own)
 	} else if err == nil {
 		err = w.seal(run)
 	}
@@ -254,5 +251,5 @@ func (w *Writer) seal(run *engine.Run) error {
 	if s == nil || run.Status == engine.Running {
 		return nil
 	}
-	return w.lease.writeMirror(run, w.events > w.before)
+	return w.writeMirror(run)
 }

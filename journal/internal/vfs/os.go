@@ -59,7 +59,7 @@ func (osFS) SyncDir(dir string) error {
 		return err
 	}
 	defer f.Close()
-	if err := f.Sync(); !errors.Is(err, unix.EINVAL) { // some file systems have no such operation
+	if err := f.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EROFS) { // some file systems have no such operation
 		return err
 	}
 	return nil

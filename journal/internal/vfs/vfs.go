@@ -52,22 +52,25 @@ type File interface {
 	IsAt(path string) (bool, error)
 }
 
-// MkdirAll makes a folder and its missing parents, durably.
+// MkdirAll makes a folder and its missing parents. Each is durable before
+// anything is made in it, even if an earlier call was cut short. The folder
+// itself is durable once its parent is synced.
 func MkdirAll(disk FS, dir string) error {
 	parent := filepath.Dir(dir)
-	err := disk.Mkdir(dir)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = MkdirAll(disk, parent); err == nil {
-			err = disk.Mkdir(dir)
-		}
-	}
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	if err != nil {
+	if found, err := disk.Exists(dir); found || err != nil || parent == dir {
 		return err
 	}
-	return disk.SyncDir(parent)
+	if err := MkdirAll(disk, parent); err != nil {
+		return err
+	}
+	// A folder that we may not read holds none that we made.
+	if err := disk.SyncDir(filepath.Dir(parent)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err := disk.Mkdir(dir); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 // ReadFrom returns what a file holds from an offset on. The file may change meanwhile.

@@ -1,0 +1,200 @@
+package journal
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/journal/internal/memfs"
+)
+
+const (
+	pausedFolder = "../testdata/conformance/paused-run/"
+	pausedID     = "e95ca770-fb01-4176-b59e-fea23fa30609"
+)
+
+// paused returns a journal with the run that pi-graph 0.0.3 paused, as edit leaves its mirror, and its graph.
+func paused(t *testing.T, edit func(string) string) (*Journal, *ir.Graph) {
+	j := onDisk(t)
+	overwrite(t, j, must(j.place(pausedID)).mirror(), []byte(edit(string(must(os.ReadFile(pausedFolder+pausedID+".json"))))))
+	return j, compile(t, string(must(os.ReadFile(pausedFolder+"release-gate.json"))))
+}
+
+func unchanged(text string) string { return text }
+
+func importError(j *Journal, id string, g *ir.Graph) error {
+	w, run, err := j.Import(id, g, engine.Info{})
+	if err == nil {
+		return w.Close(run)
+	}
+	return err
+}
+
+func TestRunPausedByTheOldProgram(t *testing.T) {
+	for _, edit := range []func(string) string{
+		unchanged, func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+	} {
+		j, g := paused(t, edit)
+		if e := must(j.Stat(pausedID)); !e.MirrorOnly || e.Status != engine.Interrupted || e.Step != 2 || e.GraphName != "release-gate" {
+			t.Errorf("listed as %+v", e)
+		}
+		wantCode(t, claimError(j, pausedID), CodeMirrorOnly)
+		check(t, importError(j, pausedID, g))
+		wantCode(t, importError(j, pausedID, g), CodeLeaseHeld)
+		wantState(t, resume(t, j, pausedID, yes, engine.Options{}), engine.Completed, "result", `{"approved": true, "count": 11}`)
+		if m := must(j.Mirror(pausedID)); m.Revision <= 8 || m.Snapshot.Status != engine.Completed {
+			t.Errorf("the mirror is %s at revision %d", m.Snapshot.Status, m.Revision)
+		}
+	}
+}
+
+func TestOwnMirrorRestoresARun(t *testing.T) {
+	j, g := onDisk(t), compile(t, threadGraph)
+	start(t, j, "r", g, agents)
+	check(t, os.RemoveAll(filepath.Join(j.Dir(), "journal")))
+	before := tree(t, j.Dir())
+	wantCode(t, importError(j, "r", compile(t, strings.ReplaceAll(gateGraph, "ask", "other"))), engine.CodeGraphChanged)
+	wantCode(t, importError(j, "r", loopGraph(t, callNode, "1")), CodeMirrorOnly)
+	if !maps.Equal(tree(t, j.Dir()), before) {
+		t.Fatal("a refused import changed files")
+	}
+	check(t, importError(j, "r", g))
+	wantWhole(t, j, resume(t, j, "r", yes, agents))
+}
+
+func TestInvalidMirrors(t *testing.T) {
+	for _, c := range [][3]string{
+		{`"formatVersion": 2`, `"formatVersion": 1`, "formatVersion"},
+		{`"pi-graph-checkpoint"`, `"other"`, "format"},
+		{`"nodeRuns": 3,`, ``, "nodeRuns"},
+		{`"nodeRuns": 3`, `"nodeRuns": null`, "nodeRuns"},
+		{`"nodeRuns": 3`, `"nodeRuns": "3"`, "nodeRuns"},
+		{`"nodeRuns": 3`, `"nodeRuns": 3, "nodeRuns": 4`, "duplicate"},
+		{`"turns": 0`, `"turns": -1`, "turns"},
+		{`"attempts": 1,`, ``, "attempts"},
+		{`"interrupted"`, `"completed"`, "work left"},
+		{`"2027-01-02T12:52:21.404Z"`, `"today"`, "today"},
+		{`"threads": {}`, `"threads": {"t": {"key": "t", "sessionId": "../x"}}`, "sessionId"},
+		{`"runId": "e`, `"runId": "f`, "its name must be"},
+		{`"interrupt": {`, `"interrupt": {{`, "not a valid checkpoint"},
+	} {
+		j, g := paused(t, func(text string) string { return strings.Replace(text, c[0], c[1], 1) })
+		err := importError(j, pausedID, g)
+		if wantCode(t, err, CodeMirrorInvalid); !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("with %s: %q does not mention %q", c[1], err, c[2])
+		}
+		wantCode(t, must(j.Check()).Runs[0].Problem, CodeMirrorInvalid)
+		wantFiles(t, j.Dir(), "runs/"+pausedID+".json")
+	}
+}
+
+func TestLeaseOfTheOldProgram(t *testing.T) {
+	future, past := time.Now().Add(time.Hour), time.Now().Add(-time.Hour)
+	lease := func(at time.Time) string {
+		return fmt.Sprintf(`{"op": "acquire", "lease": {"owner": "x", "expiresAt": %q}}`, engine.At(at))
+	}
+	for name, c := range map[string]struct {
+		held  bool
+		files map[string]string
+	}{
+		"held":          {true, map[string]string{"1.json": lease(future), "2.json": `{"op": "commit"}`}},
+		"in millis":     {true, map[string]string{"ops/001.json": fmt.Sprintf(`{"leaseExpiresAtMs": %d}`, future.UnixMilli())}},
+		"taken again":   {true, map[string]string{"9.json": `{"op": "release"}`, "10.json": lease(future)}},
+		"released":      {false, map[string]string{"9.json": lease(future), "10.json": `{"kind": "lease-released"}`}},
+		"expired":       {false, map[string]string{"1.json": lease(past), "2.json": "{"}},
+		"a user's data": {false, map[string]string{"blob.json": `{"snapshot": {"state": ` + lease(future) + `}}`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j, g := paused(t, unchanged)
+			folder := filepath.Join(j.Dir(), "runs/.journal", pausedID)
+			for name, text := range c.files {
+				overwrite(t, j, filepath.Join(folder, name), []byte(text))
+			}
+			for _, err := range []error{importError(j, pausedID, g), j.Delete(pausedID)} {
+				if c.held {
+					wantCode(t, err, CodeLeaseHeld)
+				} else {
+					check(t, err)
+				}
+			}
+			if !maps.Equal(tree(t, folder), c.files) {
+				t.Error("that program's files have changed")
+			}
+		})
+	}
+}
+
+func TestPowerCutDuringAnImport(t *testing.T) {
+	disk, g := memfs.New(), compile(t, gateGraph)
+	start(t, inMemory(disk), "r", g, engine.Options{})
+	check(t, disk.Remove("/data/journal"))
+	disk = disk.Clone()
+	var cuts []*memfs.FS
+	disk.Before = func(string, string) error {
+		cuts = append(cuts, disk.Crash(0, nil), disk.Clone())
+		return nil
+	}
+	check(t, importError(inMemory(disk), "r", g))
+	for _, disk := range cuts {
+		j := inMemory(disk)
+		if hasCode(claimError(j, "r"), CodeMirrorOnly) {
+			check(t, importError(j, "r", g))
+		}
+		wantState(t, resume(t, j, "r", yes, engine.Options{}), engine.Completed, "n", "11")
+	}
+}
+
+var recording = flag.Bool("record", false, "store the runs of the current format version under testdata/runs, if there are none")
+
+// Each folder under testdata/runs is a data folder that an earlier build wrote.
+// Its runs are in mid-course, and expected.json has their states then and at their ends.
+func TestStoredRuns(t *testing.T) {
+	for version := 1; version <= FormatVersion; version++ {
+		stored := fmt.Sprintf("../testdata/runs/v%d", version)
+		if _, err := os.Stat(stored); err != nil && *recording && version == FormatVersion {
+			recordRuns(t, stored)
+		}
+		if got, want := finishStoredRuns(t, stored), must(state.Parse(must(os.ReadFile(stored+"/expected.json")))); !state.Equal(got, want) {
+			t.Errorf("version %d gives\n%v, want\n%v", version, got, want)
+		}
+	}
+}
+
+func finishStoredRuns(t *testing.T, stored string) state.Value {
+	var states state.Builder
+	for _, name := range []string{"looping", "nested"} {
+		j := onDisk(t)
+		check(t, os.CopyFS(j.Dir(), os.DirFS(filepath.Join(stored, name))))
+		run := must(j.Load("r"))
+		w := (&world{t: t, graph: run.Graph}).copy()
+		states.Add(name, state.Object().With("step", state.Int(run.Step())).With("events", state.Int(run.Events)).With("state", run.State()))
+		for run.Status != engine.Completed {
+			run = must(w.execute(j))
+		}
+		states.Add(name+" at its end", run.State())
+	}
+	return states.Object()
+}
+
+// recordRuns stores a sealed segment, and one that a crash cut off, for each graph.
+func recordRuns(t *testing.T, stored string) {
+	for _, text := range crashGraphs {
+		w := (&world{t: t, graph: compile(t, text)}).copy()
+		j := Open(filepath.Join(stored, w.graph.Name), Options{})
+		scratch := inMemory(memfs.New())
+		must(w.execute(scratch))
+		must(w.execute(scratch))
+		second := content(scratch, segmentPath(scratch, "r", 2))
+		overwrite(t, j, segmentPath(j, "r", 1), content(scratch, segmentPath(scratch, "r", 1)))
+		overwrite(t, j, segmentPath(j, "r", 2), second[:len(second)*2/3])
+	}
+	check(t, os.WriteFile(stored+"/expected.json", []byte(finishStoredRuns(t, stored).Indented()+"\n"), 0o600))
+}
