@@ -114,6 +114,17 @@ func TestCancelReturnsTheTextSoFar(t *testing.T) {
 	equal(t, "text", reply.Text, "so far")
 }
 
+func TestStalledListenerHoldsUpNoOtherAgent(t *testing.T) {
+	r := newRig(t, on("", say("ok")))
+	second := r.work(`"prompt": "second"`)
+	_, err := r.executor.Execute(t.Context(), r.work(`"prompt": "first"`), &meter{onText: func() {
+		reply, err := r.executor.Execute(t.Context(), second, new(meter))
+		equal(t, "second", fmt.Sprint(reply.Text, err), "ok<nil>")
+	}})
+	equal(t, "error", err, nil)
+	r.requests(2)
+}
+
 func TestTimeout(t *testing.T) {
 	r := newRig(t, on("", pitest.Turn{Hold: "never"}))
 	r.run(chain(`"prompt": "x", "limits": {"timeoutMs": 200}`), engine.CodeNodeTimeout)

@@ -29,6 +29,7 @@ const (
 type host struct {
 	stdin  io.WriteCloser
 	stderr tail
+	outbox *queue[order]
 
 	kill  context.CancelCauseFunc // ends the process; the first cause is the one reported
 	dying <-chan struct{}
@@ -38,8 +39,6 @@ type host struct {
 	mu      sync.Mutex
 	jobs    map[int]*job
 	lastJob int
-	outbox  []order
-	wake    chan struct{}
 }
 
 // startHost starts cmd. One watchdog ends it if this process dies, and a second
@@ -68,7 +67,7 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	defer theirs.Close()
 	undo = append(undo, func() { stdout.Close() })
 
-	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, wake: make(chan struct{}, 1)}
+	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, outbox: newQueue[order]()}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = theirs, &h.stderr, []*os.File{shells.Pipe}, exitGrace/10
 	if h.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -121,38 +120,26 @@ func (h *host) alive() bool {
 	}
 }
 
-// post queues an order. It never waits, so a host that does not read holds nobody up.
-func (h *host) post(o order) {
-	h.mu.Lock()
-	h.outbox = append(h.outbox, o)
-	h.mu.Unlock()
-	select {
-	case h.wake <- struct{}{}:
-	default:
-	}
-}
-
+// write sends the orders in the outbox. A host that does not read holds only it up.
 func (h *host) write() {
 	for {
-		select {
-		case <-h.wake:
-		case <-h.dying:
-			return
-		}
-		h.mu.Lock()
-		batch := h.outbox
-		h.outbox = nil
-		h.mu.Unlock()
-		for _, o := range batch {
-			text, err := json.Marshal(o, lenient)
-			if err != nil {
-				h.kill(fmt.Errorf("could not be given an order: %w", err))
+		o := h.outbox.pop()
+		if o == nil {
+			select {
+			case <-h.outbox.wake:
+				continue
+			case <-h.dying:
 				return
 			}
-			line, _ := jsontext.AppendQuote([]byte(`{"type":"prompt","message":`), "/pi-graph-host "+string(text))
-			if _, err := h.stdin.Write(append(line, "}\n"...)); err != nil {
-				return // the process is ending, and its exit says why
-			}
+		}
+		text, err := json.Marshal(o, lenient)
+		if err != nil {
+			h.kill(fmt.Errorf("could not be given an order: %w", err))
+			return
+		}
+		line, _ := jsontext.AppendQuote([]byte(`{"type":"prompt","message":`), "/pi-graph-host "+string(text))
+		if _, err := h.stdin.Write(append(line, "}\n"...)); err != nil {
+			return // the process is ending, and its exit says why
 		}
 	}
 }
@@ -185,10 +172,10 @@ func (h *host) read(stdout io.Reader) {
 		j := h.jobs[n.Job]
 		h.mu.Unlock()
 		if j != nil {
-			select {
-			case j.notes <- n:
-			case <-j.gone:
+			if n.Op == "close" {
+				j.closed.Store(true)
 			}
+			j.notes.push(n)
 		}
 	}
 	if err := lines.Err(); err != nil {

@@ -5,6 +5,7 @@ package pi
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -15,10 +16,12 @@ const stopGrace = 5 * time.Second
 
 // A job is one conversation in a host, for use by one goroutine.
 type job struct {
-	host  *host
-	id    int
-	notes chan *note
-	gone  chan struct{}
+	host *host
+	id   int
+	// notes holds at most one turn's, since the next request waits for an answer.
+	// So a slow listener holds up no other job.
+	notes  *queue[note]
+	closed atomic.Bool // the host has confirmed the order to close
 	// hear is given each note but "done". Its error ends the order under way.
 	hear func(*note) error
 }
@@ -28,7 +31,7 @@ func (h *host) newJob() *job {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.lastJob++
-	j := &job{host: h, id: h.lastJob, notes: make(chan *note, 256), gone: make(chan struct{})}
+	j := &job{host: h, id: h.lastJob, notes: newQueue[note]()}
 	j.hear = func(n *note) error {
 		if n.Question != 0 {
 			j.answer(n, false, "")
@@ -45,20 +48,14 @@ func (j *job) do(ctx context.Context, o order) (facts, error) {
 		return facts{}, context.Cause(ctx)
 	}
 	o.Job = j.id
-	j.host.post(o)
+	j.host.outbox.push(&o)
 	for {
-		var n *note
-		select {
-		case n = <-j.notes:
-		case <-ctx.Done():
-			return facts{}, context.Cause(ctx)
-		case <-j.host.dead:
-			if len(j.notes) == 0 {
-				return facts{}, j.host.err
-			}
-			continue
+		n, err := j.next(ctx)
+		if err != nil {
+			return facts{}, err
 		}
 		switch {
+		case n.Question != 0 && ctx.Err() != nil: // close answers it
 		case n.Type != "done":
 			if err := j.hear(n); err != nil {
 				return facts{}, err
@@ -72,15 +69,39 @@ func (j *job) do(ctx context.Context, o order) (facts, error) {
 	}
 }
 
+// next waits for a note. Those that have arrived come before the end of ctx or of the host.
+func (j *job) next(ctx context.Context) (*note, error) {
+	var err error
+	for {
+		if n := j.notes.pop(); n != nil {
+			return n, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-j.notes.wake:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-j.host.dead:
+			err = j.host.err
+		}
+	}
+}
+
 func (j *job) answer(question *note, ok bool, text string) {
-	j.host.post(order{Job: j.id, Op: "answer", Question: question.Question, OK: ok, Text: text})
+	j.host.outbox.push(&order{Job: j.id, Op: "answer", Question: question.Question, OK: ok, Text: text})
 }
 
 // close stops the conversation, and returns once it can do no more: a host that
 // does not confirm that in time is ended. With kill, what its shell commands
 // left running is ended too.
 func (j *job) close(kill bool) {
-	stuck := time.AfterFunc(stopGrace, func() { j.host.kill(errors.New("did not stop an agent when told to, and was ended")) })
+	stuck := time.AfterFunc(stopGrace, func() {
+		if !j.closed.Load() {
+			j.host.kill(errors.New("did not stop an agent when told to, and was ended"))
+		}
+	})
 	hear := j.hear
 	j.hear = func(n *note) error {
 		_ = hear(n) // it is too late to object, but not to count
@@ -92,7 +113,6 @@ func (j *job) close(kill bool) {
 }
 
 func (j *job) forget() {
-	close(j.gone)
 	j.host.mu.Lock()
 	defer j.host.mu.Unlock()
 	delete(j.host.jobs, j.id)
