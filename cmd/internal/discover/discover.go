@@ -1,0 +1,146 @@
+// Package discover finds the graph files of a user and of a project, and keeps
+// the record of which projects a person has agreed to take graphs from.
+package discover
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A Scope says where a graph comes from, or where to look for one.
+type Scope string
+
+// The scopes. The empty one stands for Both.
+const (
+	User    Scope = "user"
+	Project Scope = "project"
+	Both    Scope = "both"
+)
+
+// ParseScope reads a scope as a person writes it.
+func ParseScope(text string) (Scope, error) {
+	if s := Scope(text); s == User || s == Project || s == Both {
+		return s, nil
+	}
+	return "", fmt.Errorf("scope %q: want user, project or both", text)
+}
+
+// A Site is where graphs are looked for. Both paths are absolute.
+type Site struct {
+	AgentDir string // Pi's agent directory
+	Dir      string // the working directory
+}
+
+// Here returns the site of this process.
+func Here() (Site, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return Site{}, fmt.Errorf("find the working directory: %w", err)
+	}
+	agent := os.Getenv("PI_CODING_AGENT_DIR")
+	if agent == "" {
+		agent = "~/.pi/agent"
+	}
+	if agent == "~" || strings.HasPrefix(agent, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return Site{}, fmt.Errorf("find Pi's agent directory: %w; set PI_CODING_AGENT_DIR", err)
+		}
+		agent = home + agent[1:]
+	}
+	site := Site{Dir: dir}
+	site.AgentDir = site.Abs(agent)
+	return site, nil
+}
+
+// Abs resolves a path against the working directory.
+func (s Site) Abs(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(s.Dir, path)
+}
+
+// A Folder is a place that holds graph files.
+type Folder struct {
+	Scope Scope
+	Path  string
+}
+
+// UserFolder returns the folder of the user's own graphs, which need not exist.
+func (s Site) UserFolder() Folder { return Folder{User, filepath.Join(s.AgentDir, "graphs")} }
+
+// ProjectFolder returns the folder of a project's graphs.
+func ProjectFolder(project string) Folder {
+	return Folder{Project, filepath.Join(project, ".pi", "graphs")}
+}
+
+// Project returns the nearest directory that has a .pi/graphs, or "".
+func (s Site) Project() string {
+	user, _ := os.Stat(s.UserFolder().Path)
+	for dir := range upwards(s.Dir) {
+		if info, err := os.Stat(ProjectFolder(dir).Path); err == nil && info.IsDir() && !os.SameFile(info, user) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// Folders returns the folders to search, the one that overrides first. If a
+// project's was left out for lack of consent, withheld is that project.
+func (s Site) Folders(scope Scope) (folders []Folder, withheld string, err error) {
+	if project := s.Project(); project != "" && scope != User {
+		switch trust, err := s.Trust(project); {
+		case err != nil:
+			return nil, "", err
+		case trust.Decision == Yes:
+			folders = append(folders, ProjectFolder(project))
+		default:
+			withheld = project
+		}
+	}
+	if scope != Project {
+		folders = append(folders, s.UserFolder())
+	}
+	return folders, withheld, nil
+}
+
+// Files returns the paths of the folder's graph files, in order of name.
+func (f Folder) Files() ([]string, error) {
+	entries, err := os.ReadDir(f.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var files []string
+	for _, e := range entries {
+		name := e.Name()
+		// Editors and macOS leave hidden companions, such as ._a.json, beside a file.
+		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "_test.star")
+		if IsGraphFile(name) && !helper && !e.IsDir() {
+			files = append(files, filepath.Join(f.Path, name))
+		}
+	}
+	return files, err
+}
+
+// IsGraphFile reports whether a path is spelt like that of a graph.
+func IsGraphFile(path string) bool { return IsStarlark(path) || filepath.Ext(path) == ".json" }
+
+// IsStarlark reports whether a graph's file is Starlark, and not JSON.
+func IsStarlark(path string) bool { return filepath.Ext(path) == ".star" }
+
+// Stem returns a file's name without its folder and extension.
+func Stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// upwards yields dir and then each directory above it.
+func upwards(dir string) func(func(string) bool) {
+	return func(yield func(string) bool) {
+		for yield(dir) && filepath.Dir(dir) != dir {
+			dir = filepath.Dir(dir)
+		}
+	}
+}

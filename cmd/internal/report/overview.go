@@ -1,0 +1,97 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal"
+)
+
+// An Overview is the first thing to know about a stored run.
+type Overview struct {
+	engine.Summary
+	Liveness     journal.Liveness `json:"liveness"`
+	GraphHash    string           `json:"graphHash"`
+	GraphSource  string           `json:"graphSource,omitzero"`
+	CreatedAt    string           `json:"createdAt"`
+	UpdatedAt    string           `json:"updatedAt"`
+	ActiveTimeMs int64            `json:"activeTimeMs"`
+	ForkOf       string           `json:"forkOf,omitzero"`
+	ForkStep     int              `json:"forkStep,omitzero"`
+	// Pending nodes are for the next step. Unfinished ones are of this one.
+	Pending    []string `json:"pending"`
+	Unfinished []string `json:"unfinished"`
+	Largest    []Size   `json:"largestPaths"`
+}
+
+// MirrorOverview describes a run by its snapshot.
+func MirrorOverview(s *engine.Snapshot) *Overview {
+	sizes := Inventory(s.State, 1)
+	o := &Overview{
+		Summary: engine.Summary{
+			RunID: s.RunID, GraphName: s.GraphName, Status: s.Status, Rehearsal: s.Rehearsal, Step: s.Step,
+			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error,
+		},
+		GraphHash: s.GraphHash, GraphSource: s.GraphSource, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+		ActiveTimeMs: s.ActiveTimeMs, Pending: s.Pending, Largest: sizes[:min(len(sizes), 5)],
+	}
+	if s.InFlight != nil {
+		o.Unfinished = s.InFlight.Unresolved
+	}
+	if g := s.Interrupt; g != nil {
+		o.Interrupts = []engine.Gate{{
+			ID: g.NodeID, Instance: engine.Instance("").Child(g.NodeID), NodeID: g.NodeID,
+			Kind: g.Kind, Prompt: g.Prompt, Options: g.Options, CreatedAt: g.CreatedAt,
+		}}
+	}
+	return o
+}
+
+// RunOverview describes a run, with the gates that are open even while it executes.
+func RunOverview(r *engine.Run) *Overview {
+	o := MirrorOverview(r.Snapshot())
+	o.Summary, o.ForkOf, o.ForkStep = r.Summary(), r.Parent, r.ParentStep
+	o.Interrupts = r.Gates()
+	return o
+}
+
+// Standing spells a status, telling a live run from one that has crashed or stalled.
+func Standing(status engine.Status, l journal.Liveness) string {
+	if status == engine.Running && (l == journal.Crashed || l == journal.Stalled) {
+		return string(l)
+	}
+	return string(status)
+}
+
+func (o *Overview) String() string {
+	var largest []string
+	for _, s := range o.Largest {
+		largest = append(largest, safe.Brief(s.Path, 40)+" "+Bytes(s.Bytes))
+	}
+	rows := [][]string{
+		{"run", o.RunID},
+		{"graph", Title(o.GraphName, o.Rehearsal)},
+		{"status", Standing(o.Status, o.Liveness)},
+		{"step", fmt.Sprintf("%d, after %s", o.Step, Count(o.NodeRuns, "node run"))},
+		{"usage", Spend(o.Usage) + ", " + Count(o.Usage.Turns, "turn") + ", " + Duration(time.Duration(o.ActiveTimeMs)*time.Millisecond)},
+		{"updated", o.UpdatedAt},
+		{"source", o.GraphSource},
+		{"unfinished", Names(o.Unfinished)},
+		{"pending", Names(o.Pending)},
+		{"state", Bytes(o.StateBytes)},
+		{"largest", strings.Join(largest, ", ")},
+	}
+	if o.ForkOf != "" {
+		rows = append(rows, []string{"fork of", fmt.Sprintf("%s at step %d", o.ForkOf, o.ForkStep)})
+	}
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+	var f *engine.Failure
+	if o.Error != "" {
+		f = &engine.Failure{Code: o.ErrorCode, Message: o.Error}
+	}
+	return Table(rows) + problems(f, o.Warnings) + Gates(o.Interrupts)
+}

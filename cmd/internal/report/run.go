@@ -1,0 +1,124 @@
+package report
+
+// This file describes a run as it stands.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Title names a run's graph, and marks a rehearsal.
+func Title(graph string, rehearsal bool) string {
+	if graph = safe.Brief(graph, 60); rehearsal {
+		return graph + " (rehearsal)"
+	}
+	return graph
+}
+
+// Outcome says how an execution ended: a headline, then any error and warnings.
+func Outcome(r *engine.Run) string {
+	text := fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n", Title(r.Graph.Name, r.Info.Rehearsal()), r.Status,
+		Count(r.Step(), "step"), Duration(r.Active), Spend(r.Usage), safe.Line(r.ID))
+	return text + problems(r.Failure, r.Warnings())
+}
+
+func problems(f *engine.Failure, warnings []engine.Warning) (text string) {
+	if f != nil {
+		text = "error: " + strings.TrimSpace(Bound(safe.Text(f.Message), 4096, "--json has it all")) + code(f) + "\n"
+	}
+	for _, w := range warnings {
+		text += "warning: " + safe.Brief(w.Message, 500) + " [" + w.Code + "]\n"
+	}
+	return text
+}
+
+// Result shows a run's result within the bounds that its graph sets. A result
+// that is one text is shown bare, so that it can be saved or piped.
+func Result(r *engine.Run) string {
+	result, text := r.Result(), ""
+	if result.Exists() {
+		sole := result
+		for sole.Kind() == state.ObjectKind && sole.Len() == 1 {
+			sole = sole.Get(sole.Keys()[0])
+		}
+		if sole.Kind() == state.StringKind {
+			result = sole
+		}
+		text = Value(result)
+	}
+	if r.Graph.Result.IncludeState {
+		text += "state: " + Value(r.State())
+	}
+	return Bound(text, r.Graph.Result.MaxBytes, "inspect the run, or use --json, for the rest")
+}
+
+// Value shows a text as it is and any other value as JSON.
+func Value(v state.Value) string { return strings.TrimSuffix(safe.Text(v.Display()), "\n") + "\n" }
+
+// Answers says what a gate accepts.
+func Answers(g engine.Gate) string {
+	switch g.Kind {
+	case "confirm":
+		return "yes or no"
+	case "select":
+		return "one of " + Names(g.Options)
+	}
+	return "text or JSON"
+}
+
+// Gates lists open gates with their questions.
+func Gates(gates []engine.Gate) string {
+	const most = 20
+	var b strings.Builder
+	for _, g := range gates[:min(len(gates), most)] {
+		fmt.Fprintf(&b, "gate %s takes %s", safe.Line(g.ID), Answers(g))
+		if g.ExpiresAt != "" {
+			b.WriteString(", until " + g.ExpiresAt)
+		}
+		b.WriteString(":\n" + indent(Bound(g.Prompt, 8192, "--json has it all"), "  "))
+	}
+	if len(gates) > most {
+		fmt.Fprintf(&b, "and %d more, which --json lists\n", len(gates)-most)
+	}
+	return b.String()
+}
+
+// A Size is how much of the state one path holds.
+type Size struct {
+	Path  string `json:"path"`
+	Type  string `json:"type"`
+	Bytes int    `json:"bytes"`
+}
+
+// Inventory lists the paths of a state down to the given depth, largest first.
+// It does not look into lists.
+func Inventory(v state.Value, depth int) []Size {
+	sizes := []Size{}
+	var walk func(prefix string, v state.Value, depth int)
+	walk = func(prefix string, v state.Value, depth int) {
+		for key, member := range v.Members() {
+			sizes = append(sizes, Size{prefix + key, member.Kind().String(), member.Size()})
+			if depth > 1 && member.Kind() == state.ObjectKind {
+				walk(prefix+key+".", member, depth-1)
+			}
+		}
+	}
+	walk("", v, depth)
+	slices.SortStableFunc(sizes, func(a, b Size) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return sizes
+}
+
+// Sizes shows an inventory.
+func Sizes(sizes []Size) string {
+	rows := [][]string{{"SIZE", "TYPE", "PATH"}}
+	for _, s := range sizes {
+		rows = append(rows, []string{Bytes(s.Bytes), s.Type, s.Path})
+	}
+	return Table(rows)
+}

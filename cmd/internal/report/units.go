@@ -1,0 +1,124 @@
+// Package report turns runs into text for a person or a model: the summary
+// first, and bounded where the data is not. All of it is safe for a terminal.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// Count spells a number of things, as in "1 step" and "2 steps".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Cost spells dollars, with more digits for the small sums of a single node.
+func Cost(usd float64) string {
+	if usd > 0 && usd < 1 {
+		return fmt.Sprintf("$%.4f", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}
+
+// Spend spells tokens and cost.
+func Spend(u engine.Usage) string { return Count(u.Tokens(), "token") + ", " + Cost(u.CostUSD) }
+
+// Duration spells a time with no more digits than a person cares for.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", max(d, 0).Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// Between returns the time from one moment to another.
+func Between(from, to engine.Millis) time.Duration { return time.Duration(to-from) * time.Millisecond }
+
+// Effort spells the time that something took and, if it used a model, its spend.
+func Effort(d time.Duration, u engine.Usage) string {
+	if u.Tokens() == 0 && u.CostUSD == 0 {
+		return Duration(d)
+	}
+	return Duration(d) + ", " + Spend(u)
+}
+
+// Bytes spells a size.
+func Bytes(n int) string {
+	switch {
+	case n < 1<<10:
+		return fmt.Sprintf("%d B", n)
+	case n < 1<<20:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+}
+
+// Names joins names with commas, giving only a count of those past the tenth.
+func Names[S ~string](names []S) string {
+	const most = 10
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, safe.Brief(string(name), 60))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// Bound cuts text to at most maxBytes, ending with a line that says so and,
+// if it fits, how to see the rest. Zero is no bound.
+func Bound(text string, maxBytes int, rest string) string {
+	if maxBytes <= 0 || len(text) <= maxBytes {
+		return text
+	}
+	note := fmt.Sprintf("\n… cut from %s; %s\n", Bytes(len(text)), rest)
+	return safe.Prefix(text, max(maxBytes-len(note), maxBytes/2)) + note
+}
+
+// Table lines up rows of cells. The last cell of a row may be of any width.
+func Table(rows [][]string) string {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row[:len(row)-1] {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], safe.Width(safe.Line(cell)))
+		}
+	}
+	var b strings.Builder
+	for _, row := range rows {
+		line, last := "", len(row)-1
+		for i, cell := range row[:last] {
+			line += safe.Pad(safe.Line(cell), widths[i]+2)
+		}
+		b.WriteString(strings.TrimRight(line+safe.Line(row[last]), " ") + "\n")
+	}
+	return b.String()
+}
+
+// indent puts a margin before each line of safe text, and ends it with a newline.
+func indent(text, margin string) string {
+	return margin + strings.ReplaceAll(strings.TrimRight(safe.Text(text), "\n"), "\n", "\n"+margin) + "\n"
+}
+
+// Failure spells a failure on one line, with at most the given columns of its message.
+func Failure(f *engine.Failure, columns int) string { return safe.Brief(f.Message, columns) + code(f) }
+
+func code(f *engine.Failure) string {
+	if f.Code == "" {
+		return ""
+	}
+	return " [" + safe.Line(f.Code) + "]"
+}

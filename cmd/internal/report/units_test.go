@@ -1,0 +1,29 @@
+package report
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+)
+
+func TestBoundHoldsAndSaysSo(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, most := rapid.StringN(0, 400, -1).Draw(t, "text"), rapid.IntRange(1, 300).Draw(t, "most")
+		got := Bound(text, most, "ask for more")
+		if len(text) <= most && got != text {
+			t.Fatalf("changed to %q", got)
+		}
+		if len(got) > max(most, 100) || !utf8.ValidString(got) || len(text) > most && !strings.Contains(got, "cut from") {
+			t.Fatalf("got %q", got)
+		}
+	})
+}
+
+func TestTableAlignsWideText(t *testing.T) {
+	got := Table([][]string{{"日本", "a"}, {"x", "b\nc"}, {"\x1b", ""}})
+	if want := "日本    a\nx       b c\n\\u001b\n"; got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
