@@ -40,7 +40,10 @@ func (l *log) Sync() error                        { return nil }
 
 func (l *log) events() iter.Seq2[*engine.Event, error] {
 	return func(yield func(*engine.Event, error) bool) {
-		for i := 0; i < len(*l) && yield(&(*l)[i], nil); i++ {
+		for i := range *l {
+			if !yield(&(*l)[i], nil) {
+				return
+			}
 		}
 	}
 }
