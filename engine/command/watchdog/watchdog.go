@@ -10,9 +10,9 @@ package watchdog
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -27,6 +27,7 @@ end() {
 }
 trap 'echo terminal; end' TTIN TTOU
 groups=' '
+echo
 while read -r op id; do
 	case "$op$groups" in
 	+*) groups="$groups$id " ;;
@@ -46,7 +47,7 @@ type Group struct {
 	Pipe *os.File
 
 	dog   *exec.Cmd
-	said  strings.Builder
+	said  io.Reader // an empty line once its traps are set, and a word if the terminal was used
 	child int
 }
 
@@ -58,10 +59,17 @@ func New() (*Group, error) {
 	}
 	defer r.Close()
 	g := &Group{Pipe: w, dog: exec.Command("/bin/sh", "-c", script, "pi-graph-watchdog")}
-	g.dog.Stdin, g.dog.Stdout, g.dog.Dir, g.dog.Env = r, &g.said, "/", []string{}
+	g.dog.Stdin, g.dog.Dir, g.dog.Env = r, "/", []string{}
 	g.dog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := g.dog.Start(); err != nil {
+	if g.said, err = g.dog.StdoutPipe(); err == nil {
+		err = g.dog.Start()
+	}
+	if err != nil {
 		w.Close()
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	if _, err := g.said.Read(make([]byte, 1)); err != nil {
+		g.Close()
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
 	return g, nil
@@ -92,7 +100,8 @@ func (g *Group) Signal(sig syscall.Signal) {
 func (g *Group) Close() (usedTerminal bool) {
 	g.Pipe.Close()
 	defer time.AfterFunc(patience, func() { g.Signal(syscall.SIGKILL) }).Stop()
+	said, _ := io.ReadAll(g.said)
 	_ = g.dog.Wait()          // it always dies by its own signal
 	g.Signal(syscall.SIGKILL) // in case something had killed the watchdog
-	return g.said.Len() > 0
+	return len(said) > 0
 }
