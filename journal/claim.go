@@ -112,10 +112,7 @@ func (p place) open(accept func(*Writer, *log) error) (*Writer, error) {
 		err = w.write(kindBase, base)
 	}
 	if err != nil {
-		if l.empty() {
-			_ = held.abandon(nil) // an empty journal is ignored anyway
-		}
-		_ = held.release()
+		_ = held.release() // readers pass over a segment that has no base
 		return nil, fault(err)
 	}
 	return w, nil
@@ -166,6 +163,9 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 		return nil, nil, err
 	}
 	if m.Snapshot.Rehearsal || g.UsesAdditions() {
+		if epochs, _ := p.epochs(); len(epochs) > 0 { // no import made these
+			return nil, nil, p.corrupt("%s has lost all its events, and the mirror does not hold all of such a run", p.logs())
+		}
 		return nil, nil, engine.Failf(CodeMirrorOnly, "run %q cannot be resumed without its journal %s: "+
 			"a mirror does not hold all of a rehearsal, or of a run that goes beyond the base graph format", id, p.logs())
 	}

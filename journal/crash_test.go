@@ -53,6 +53,7 @@ var crashGraphs = map[string]string{
 // A world is all that lies outside the disk, and so survives a crash.
 type world struct {
 	t     *testing.T
+	id    string
 	graph *ir.Graph
 
 	mu      sync.Mutex
@@ -63,7 +64,7 @@ type world struct {
 func (w *world) copy() *world {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c := &world{t: w.t, graph: w.graph, durable: map[string]bool{}, begun: map[string]bool{}}
+	c := &world{t: w.t, id: w.id, graph: w.graph, durable: map[string]bool{}, begun: map[string]bool{}}
 	maps.Copy(c.durable, w.durable)
 	maps.Copy(c.begun, w.begun)
 	return c
@@ -125,9 +126,9 @@ func (s *witness) Sync() error {
 
 // execute does what one command would: it starts or resumes the run, and answers one gate.
 func (w *world) execute(j *Journal) (*engine.Run, error) {
-	writer, run, err := j.Claim("r")
+	writer, run, err := j.Claim(w.id)
 	if hasCode(err, CodeNotFound) {
-		writer, err = j.Create("r")
+		writer, err = j.Create(w.id)
 	}
 	if err != nil {
 		return nil, err
@@ -136,7 +137,7 @@ func (w *world) execute(j *Journal) (*engine.Run, error) {
 		"work": w.function(true, false), "flaky": w.function(true, true), "pure": w.function(false, false),
 	}}
 	if run == nil {
-		run, err = engine.Start(w.t.Context(), w.graph, engine.Launch{RunID: "r", Info: engine.Info{Dir: "/"}}, o)
+		run, err = engine.Start(w.t.Context(), w.graph, engine.Launch{RunID: w.id, Info: engine.Info{Dir: "/"}}, o)
 	} else {
 		var with engine.Resumption
 		if gates := run.Gates(); len(gates) > 0 {
@@ -186,7 +187,7 @@ func (c cut) recover(t *testing.T, want state.Value) {
 func forEachCrashGraph(t *testing.T, test func(t *testing.T, blank *world, want state.Value)) {
 	for name, text := range crashGraphs {
 		t.Run(name, func(t *testing.T) {
-			blank := &world{t: t, graph: compile(t, text)}
+			blank := &world{t: t, id: "r", graph: compile(t, text)}
 			want, _ := blank.copy().finish(memfs.New())
 			test(t, blank, want)
 		})
@@ -269,6 +270,54 @@ func TestResumeAfterEveryEvent(t *testing.T) {
 			cut{fmt.Sprintf("after event %d", len(prefix)), disk, w}.recover(t, want)
 		}
 	})
+}
+
+// crashesDuring returns what the disk might hold after a power cut at each operation of act, and after it.
+func crashesDuring(disk *memfs.FS, act func(*Journal)) (all []*Journal) {
+	random := rand.New(rand.NewPCG(5, 6))
+	cut := func(string, string) error {
+		all = append(all, inMemory(disk.Clone()), inMemory(disk.Crash(0.5, random)), inMemory(disk.Crash(0, nil)))
+		return nil
+	}
+	disk.Before = cut
+	act(inMemory(disk))
+	_ = cut("", "")
+	return all
+}
+
+func TestPowerCutDuringAFork(t *testing.T) {
+	disk := memfs.New()
+	start(t, inMemory(disk), "r", loopGraph(t, setNode, "400"), engine.Options{})
+	var err error
+	for _, j := range crashesDuring(disk, func(j *Journal) {
+		w, run, err := j.Fork("r", engine.Forking{RunID: "f", Step: 399, Edits: []engine.Write{{Path: state.Path{"n"}, Value: state.Int(500)}}})
+		check(t, errors.Join(err, w.Close(run)))
+	}) {
+		if err = claimError(j, "f"); err == nil {
+			wantState(t, resume(t, j, "f", engine.Resumption{}, engine.Options{}), engine.Completed, "n", "501")
+		} else if !hasCode(err, CodeNotFound) {
+			wantCode(t, err, CodeCorrupt)
+			check(t, j.Delete("f"))
+		}
+	}
+	check(t, err) // the last cut came after the fork
+}
+
+func TestPowerCutDuringADelete(t *testing.T) {
+	disk := memfs.New()
+	start(t, inMemory(disk), "r", compile(t, gateGraph), engine.Options{})
+	var left []Entry
+	for _, j := range crashesDuring(disk.Clone(), func(j *Journal) { check(t, j.Delete("r")) }) {
+		if left = must(j.Check()).Runs; len(left) > 0 {
+			if left[0].Problem != nil {
+				t.Fatal(left[0].Problem)
+			}
+			check(t, j.Delete("r"))
+		}
+	}
+	if len(left) > 0 {
+		t.Error("a deleted run came back")
+	}
 }
 
 func TestFullDiskStopsTheRunResumably(t *testing.T) {

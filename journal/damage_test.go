@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/journal/internal/memfs"
 )
 
@@ -91,6 +92,18 @@ func TestEveryTruncation(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestJournalCutToNothing(t *testing.T) {
+	j, base, extended := inMemory(memfs.New()), compile(t, gateGraph), loopGraph(t, callNode, "1")
+	for id, g := range map[string]*ir.Graph{"base": base, "extended": extended} {
+		start(t, j, id, g, calling(func(context.Context) {}))
+		overwrite(t, j, segmentPath(j, id, 1), nil)
+		wantCode(t, claimError(j, id), CodeMirrorOnly)
+	}
+	wantCode(t, importError(j, "extended", extended), CodeCorrupt)
+	check(t, importError(j, "base", base))
+	wantState(t, resume(t, j, "base", yes, engine.Options{}), engine.Completed, "n", "11")
 }
 
 func TestMissingSegment(t *testing.T) {

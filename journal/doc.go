@@ -28,7 +28,7 @@
 //
 //	H  header  the format version, and who holds the segment
 //	B  base    which segment this one continues, and where that one ends
-//	E  events  one on each line; any number of these records
+//	E  events  one on each line; any number of these records, and an empty one only vouches
 //	S  seal    the run's summary; it marks a clean stop, and vouches for all before it
 //
 // Zeros may follow the last record of a segment that has no seal.

@@ -55,6 +55,8 @@ type Journal struct {
 	dir   string
 	lease time.Duration
 	disk  vfs.FS
+	// vouchAfter is how long a writer is idle before it vouches for its last sync; 0 is never.
+	vouchAfter time.Duration
 }
 
 // Open returns the journal in dir, which is made when a run is first created.
@@ -62,7 +64,7 @@ func Open(dir string, o Options) *Journal {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &Journal{dir: dir, lease: cmp.Or(max(o.Lease, 0), DefaultLease), disk: vfs.OS()}
+	return &Journal{dir: dir, lease: cmp.Or(max(o.Lease, 0), DefaultLease), disk: vfs.OS(), vouchAfter: 20 * time.Millisecond}
 }
 
 // Dir returns the absolute path of the data folder.

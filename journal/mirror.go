@@ -142,16 +142,16 @@ func (p place) mirrorRevision() int {
 	}
 }
 
-// writeMirror replaces the mirror, unless it is current.
+// writeMirror replaces the mirror. It does so even if nothing was recorded,
+// since the last holder may have died first.
 func (w *Writer) writeMirror(run *engine.Run) error {
 	l := w.lease
-	old := max(w.imported, l.mirrorRevision())
-	if w.events == w.before && old >= run.Events {
-		return nil
+	e, least := NewEnvelope(run), max(w.imported, l.mirrorRevision())
+	if w.events > w.before {
+		least++
 	}
-	e := NewEnvelope(run)
-	e.Revision = max(e.Revision, old+1) // an imported run has had more revisions than events
-	text, err := json.Marshal(e, json.Deterministic(true), jsontext.WithIndent("  "))
+	e.Revision = max(e.Revision, least) // an imported run has had more revisions than events
+	text, err := json.Marshal(e, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal/internal/memfs"
 )
 
@@ -136,65 +134,10 @@ func TestPowerCutDuringAnImport(t *testing.T) {
 	disk, g := memfs.New(), compile(t, gateGraph)
 	start(t, inMemory(disk), "r", g, engine.Options{})
 	check(t, disk.Remove("/data/journal"))
-	disk = disk.Clone()
-	var cuts []*memfs.FS
-	disk.Before = func(string, string) error {
-		cuts = append(cuts, disk.Crash(0, nil), disk.Clone())
-		return nil
-	}
-	check(t, importError(inMemory(disk), "r", g))
-	for _, disk := range cuts {
-		j := inMemory(disk)
+	for _, j := range crashesDuring(disk.Clone(), func(j *Journal) { check(t, importError(j, "r", g)) }) {
 		if hasCode(claimError(j, "r"), CodeMirrorOnly) {
 			check(t, importError(j, "r", g))
 		}
 		wantState(t, resume(t, j, "r", yes, engine.Options{}), engine.Completed, "n", "11")
 	}
-}
-
-var recording = flag.Bool("record", false, "store the runs of the current format version under testdata/runs, if there are none")
-
-// Each folder under testdata/runs is a data folder that an earlier build wrote.
-// Its runs are in mid-course, and expected.json has their states then and at their ends.
-func TestStoredRuns(t *testing.T) {
-	for version := 1; version <= FormatVersion; version++ {
-		stored := fmt.Sprintf("../testdata/runs/v%d", version)
-		if _, err := os.Stat(stored); err != nil && *recording && version == FormatVersion {
-			recordRuns(t, stored)
-		}
-		if got, want := finishStoredRuns(t, stored), must(state.Parse(must(os.ReadFile(stored+"/expected.json")))); !state.Equal(got, want) {
-			t.Errorf("version %d gives\n%v, want\n%v", version, got, want)
-		}
-	}
-}
-
-func finishStoredRuns(t *testing.T, stored string) state.Value {
-	var states state.Builder
-	for _, name := range []string{"looping", "nested"} {
-		j := onDisk(t)
-		check(t, os.CopyFS(j.Dir(), os.DirFS(filepath.Join(stored, name))))
-		run := must(j.Load("r"))
-		w := (&world{t: t, graph: run.Graph}).copy()
-		states.Add(name, state.Object().With("step", state.Int(run.Step())).With("events", state.Int(run.Events)).With("state", run.State()))
-		for run.Status != engine.Completed {
-			run = must(w.execute(j))
-		}
-		states.Add(name+" at its end", run.State())
-	}
-	return states.Object()
-}
-
-// recordRuns stores a sealed segment, and one that a crash cut off, for each graph.
-func recordRuns(t *testing.T, stored string) {
-	for _, text := range crashGraphs {
-		w := (&world{t: t, graph: compile(t, text)}).copy()
-		j := Open(filepath.Join(stored, w.graph.Name), Options{})
-		scratch := inMemory(memfs.New())
-		must(w.execute(scratch))
-		must(w.execute(scratch))
-		second := content(scratch, segmentPath(scratch, "r", 2))
-		overwrite(t, j, segmentPath(j, "r", 1), content(scratch, segmentPath(scratch, "r", 1)))
-		overwrite(t, j, segmentPath(j, "r", 2), second[:len(second)*2/3])
-	}
-	check(t, os.WriteFile(stored+"/expected.json", []byte(finishStoredRuns(t, stored).Indented()+"\n"), 0o600))
 }

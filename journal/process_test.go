@@ -168,6 +168,22 @@ func TestKilledHolderIsReplacedAtOnce(t *testing.T) {
 	wantLiveness(t, j, Idle)
 }
 
+func TestDamageToTheLastSyncOfAKilledHolder(t *testing.T) {
+	j := unstarted(t)
+	c, path := midway(t, j, time.Hour), segmentPath(j, "r", 2)
+	var last record
+	eventually(t, "the idle holder vouches for its last sync", func() bool {
+		records, _ := window{data: content(j, path)}.records()
+		last = records[len(records)-1]
+		return len(last.payload) == 0
+	})
+	c.kill()
+	data := content(j, path)
+	data[last.offset-5] ^= 1
+	overwrite(t, j, path, data)
+	wantCode(t, claimError(j, "r"), CodeCorrupt)
+}
+
 func TestStalledHolderIsReplacedAndCommitsNothing(t *testing.T) {
 	j := unstarted(t)
 	c := midway(t, j, 200*time.Millisecond)

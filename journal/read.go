@@ -54,10 +54,7 @@ func (l *log) events(yield func(*engine.Event, error) bool) {
 
 func (l *log) replay() (*engine.Run, error) {
 	run := new(engine.Run)
-	err := l.fold(run, l.events, nil)
-	if hasCode(err, CodeCorrupt) && run.Events > 0 {
-		return nil, engine.Failf(CodeCorrupt, "%v; it is intact up to step %d, and can be forked from an earlier one", err, run.Step())
-	} else if err != nil {
+	if err := l.fold(run, l.events, nil); err != nil {
 		return nil, err
 	}
 	if run.ID != l.id {

@@ -40,11 +40,12 @@ type Writer struct {
 	mu      sync.Mutex
 	err     error
 	closed  bool
-	before  int    // the events that the run had
-	events  int    // the events that it has
-	pending []byte // records not yet written
-	timer   *time.Timer
+	before  int         // the events that the run had
+	events  int         // the events that it has
+	pending []byte      // records not yet written
+	timer   *time.Timer // see flushSoon
 	armed   bool
+	idle    *time.Timer // see vouchSoon
 	// Offsets in the segment: synced <= written, and zeros lie from written to zeroed.
 	synced, written, zeroed int64
 	smallSyncs              int
@@ -189,8 +190,30 @@ func (w *Writer) sync() error {
 	}
 	if err == nil {
 		w.synced = w.written
+		w.vouchSoon()
 	}
 	return err
+}
+
+// vouchSoon sees to it that a record follows the last sync, even while the run
+// waits for an agent. If the process is then killed, damage to what was synced
+// cannot pass for a torn tail.
+func (w *Writer) vouchSoon() {
+	if w.idle != nil {
+		w.idle.Reset(w.lease.vouchAfter)
+	} else if w.lease.vouchAfter > 0 && w.events > 0 {
+		w.idle = time.AfterFunc(w.lease.vouchAfter, func() {
+			// The next call reports a failure.
+			_ = w.do(func() error {
+				if w.synced < w.written || len(w.pending) > 0 {
+					return nil
+				}
+				w.pending = beginRecord(w.pending)
+				w.frame(0, kindEvents)
+				return w.flush()
+			})
+		})
+	}
 }
 
 func (w *Writer) zeroAhead() {
@@ -201,10 +224,12 @@ func (w *Writer) zeroAhead() {
 	if w.smallSyncs++; w.smallSyncs < zeroAfter || w.written < w.zeroed {
 		return
 	}
-	zeros := make([]byte, min(max(w.written, minZero), maxZero))
-	// On a disk too full for the zeros, the records may still fit.
-	_, _ = w.lease.file.WriteAt(zeros, w.written)
-	w.zeroed = w.written + int64(len(zeros))
+	// Written in one piece, the zeros would be cached in large pages, which are slower to sync.
+	zeros := make([]byte, minZero)
+	for w.zeroed = w.written; w.zeroed < w.written+min(w.written, maxZero); w.zeroed += minZero {
+		// On a disk too full for the zeros, the records may still fit.
+		_, _ = w.lease.file.WriteAt(zeros, w.zeroed)
+	}
 }
 
 // Close syncs and seals the log, writes the mirror if the run has paused or
@@ -217,15 +242,13 @@ func (w *Writer) Close(run *engine.Run) error {
 	if w.closed {
 		return nil
 	}
-	if w.timer != nil {
-		w.timer.Stop()
-	}
 	err := w.err
 	if w.events == 0 {
 		err = w.lease.abandon(w.own)
 	} else if err == nil {
 		err = w.seal(run)
 	}
+	// A timer that has yet to fire finds this error, and does nothing.
 	w.closed, w.err = true, engine.Failf(CodeLeaseLost, "the journal of run %q is closed", w.ID())
 	return fault(errors.Join(err, w.lease.release()))
 }

@@ -120,7 +120,7 @@ func (f *osFile) Touch() error {
 	return f.call("touch", func() error { return unix.Futimes(f.fd, []unix.Timeval{now, now}) })
 }
 
-func (f *osFile) IsAt(path string) (bool, error) {
+func (f *osFile) isAt(path string) (bool, error) {
 	var st unix.Stat_t
 	found, err := stat(path, &st)
 	return found && st.Ino == f.identity.Ino && st.Dev == f.identity.Dev, err
