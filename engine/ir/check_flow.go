@@ -16,7 +16,18 @@ func (c *checker) checkFlow() {
 		if c.net.cyclic(n.Index) {
 			c.checkGrowth(n)
 		}
+		c.checkOverlap([]*Node{n})
 	}
+	var p *play
+	if !c.g.Ready {
+		p = c.explore()
+	}
+	c.checkJoins(p)
+	if p != nil {
+		c.checkEndings(p)
+		c.checkSteps(p)
+	}
+	c.checkReads(p)
 }
 
 func (c *checker) checkGrowth(n *Node) {
@@ -32,4 +43,171 @@ func (c *checker) checkGrowth(n *Node) {
 		}
 		c.warnf("ACCUMULATING_REDUCER_IN_CYCLE", c.node(n, w.field()...), "%s grows on every pass of a loop; %s", quote(w.path.String()), advice)
 	}
+}
+
+// checkJoins finds the edges that wait for ever. p may be nil.
+func (c *checker) checkJoins(p *play) {
+	for i, e := range c.g.Edges {
+		if e.Active || !e.IsBarrier() && !c.g.Ready || p != nil && p.fired[i] {
+			continue
+		}
+		absent := slices.DeleteFunc(slices.Clone(e.From), func(id string) bool {
+			n := c.g.Node(id).Index
+			return c.net.reached[n] && (p == nil || p.at[n] != nil)
+		})
+		// Under ready, all the edges into a node make one join.
+		holdsUp := c.g.Ready && slices.ContainsFunc(c.g.indexes(e.To), func(n int) bool { return c.net.reached[n] })
+		switch {
+		case len(absent) > 0 && (len(absent) < len(e.From) || holdsUp):
+			c.warnf("JOIN_NEVER_FIRES", c.edge(e), "the join into %s waits for %s, which cannot run before it", quoteAll(e.To, "and"), quoteAll(absent, "and"))
+		case len(absent) == 0 && p != nil:
+			c.warnf("JOIN_NEVER_FIRES", c.edge(e), `the join into %s waits for %s, but no run takes them all; set its wait to "active"`,
+				quoteAll(e.To, "and"), quoteAll(e.From, "and"))
+		}
+	}
+}
+
+// checkEndings finds the loops that a run cannot leave, and a maxSteps that it cannot meet.
+func (c *checker) checkEndings(p *play) {
+	moments := &network{next: p.next}
+	moments.findComponents(nil)
+	warned := map[int]bool{}
+	for id, members := range moments.members {
+		var nodes []int
+		trap := true
+		for _, m := range members {
+			nodes = append(nodes, p.moments[m].pending...)
+			trap = trap && !slices.ContainsFunc(p.next[m], func(next int) bool { return moments.component[next] != id })
+		}
+		nodes = slices.DeleteFunc(union(nodes, nil), func(n int) bool { return !c.net.cyclic(n) })
+		if trap && len(nodes) > 0 && !warned[nodes[0]] {
+			warned[nodes[0]] = true
+			c.warnf("LOOP_WITHOUT_EXIT", c.node(c.g.Nodes[nodes[0]]), "the loop through %s has no way out, so a run that enters it ends at a limit; leave it by a route",
+				quoteAll(idsOf(c.nodes(nodes)), "and"))
+		}
+	}
+	shortest := -1
+	p.walk(func(m moment, steps int) bool {
+		if len(m.pending) == 0 && shortest < 0 {
+			shortest = steps
+		}
+		return shortest < 0
+	})
+	if shortest > c.g.Limits.MaxSteps {
+		c.warnf("MAX_STEPS_TOO_LOW", c.at.in("limits", "maxSteps"), "the shortest way to finish takes %d steps, but the limit is %d", shortest, c.g.Limits.MaxSteps)
+	}
+}
+
+// walk visits the moments that take no error route, nearest first, with the
+// number of steps before each. It goes past those for which visit returns true.
+func (p *play) walk(visit func(m moment, steps int) bool) {
+	steps := map[int]int{0: 0}
+	for queue := []int{0}; len(queue) > 0; queue = queue[1:] {
+		if i := queue[0]; visit(p.moments[i], steps[i]) {
+			for _, next := range p.smooth[i] {
+				if _, seen := steps[next]; !seen {
+					steps[next], queue = steps[i]+1, append(queue, next)
+				}
+			}
+		}
+	}
+}
+
+func (c *checker) nodes(indexes []int) []*Node {
+	nodes := make([]*Node, len(indexes))
+	for i, index := range indexes {
+		nodes[i] = c.g.Nodes[index]
+	}
+	return nodes
+}
+
+// checkSteps looks at the nodes that can run side by side.
+func (c *checker) checkSteps(p *play) {
+	ways := make([]int, len(c.net.next)) // how many vertices lead forward to each
+	for v := range c.net.next {
+		for _, next := range c.forward(v) {
+			ways[next]++
+		}
+	}
+	for _, n := range union(c.g.indexes(c.g.Entry), nil) {
+		ways[n]++
+	}
+	effort, warned, threadWarned := c.allow(30), map[int]bool{}, map[*Node]bool{}
+	p.walk(func(m moment, _ int) bool {
+		if len(m.pending) < 2 {
+			return true
+		}
+		c.checkOverlap(c.nodes(m.pending))
+		eachSharedThread(c.nodes(m.pending), func(n *Node, message string) {
+			if !threadWarned[n] {
+				threadWarned[n] = true
+				c.warnf("OVERLAPPING_THREAD", c.node(n, "context"), "%s", message)
+			}
+		})
+		early, late, found := c.straggler(m.pending, ways, &effort)
+		if found && !warned[early] {
+			warned[early] = true
+			c.warnf("NODE_RUNS_TWICE", c.node(c.g.Nodes[early]), "branches of unequal length lead here, so it runs beside node %s and again after it; "+
+				"join the branches with one edge from all of them", quote(c.g.Nodes[late].ID))
+		}
+		return !found // what follows would only repeat it
+	})
+}
+
+// forward returns where a vertex leads in one pass in which nothing fails.
+func (c *checker) forward(v int) []int {
+	next := c.net.next[v]
+	if v < len(c.g.Nodes) {
+		next = next[len(c.g.indexes(c.g.Nodes[v].OnError.To)):]
+	}
+	return slices.DeleteFunc(union(next, nil), func(to int) bool { return c.net.rank[to] <= c.net.rank[v] })
+}
+
+// straggler finds, in one step, a node where branches meet and another node
+// that is still on its way there.
+func (c *checker) straggler(pending, ways []int, effort *effort) (early, late int, found bool) {
+	meeting, last := map[int]bool{}, 0
+	from := map[int]int{} // the pending node that each vertex was reached from
+	for _, n := range pending {
+		if from[n] = n; ways[n] > 1 {
+			meeting[n], last = true, max(last, c.net.rank[n])
+		}
+	}
+	for queue := slices.Clone(pending); len(queue) > 0; queue = queue[1:] {
+		v := queue[0]
+		if c.net.rank[v] >= last || !effort.spend(len(c.net.next[v])) {
+			continue
+		}
+		for _, next := range c.forward(v) {
+			if meeting[next] {
+				return next, from[v], true
+			}
+			if _, seen := from[next]; !seen {
+				from[next], queue = from[v], append(queue, next)
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+// checkOverlap finds the writes of one step that would fail its commit.
+func (c *checker) checkOverlap(nodes []*Node) {
+	if len(nodes) == 1 && len(c.writes[nodes[0].Index]) < 2 {
+		return
+	}
+	c.eachClash(nodes, func(a, b write) bool {
+		who := "this node and node " + quote(a.node.ID) + " can run in the same step and"
+		if a.node == b.node {
+			if a.origin == fromError || b.origin == fromError {
+				return false // a node succeeds or fails, never both
+			}
+			who = "two of its writes cannot be committed together: they"
+		}
+		if !c.clashes[[2]*Node{a.node, b.node}] && !c.clashes[[2]*Node{b.node, a.node}] {
+			c.clashes[[2]*Node{a.node, b.node}] = true
+			c.warnf("OVERLAPPING_WRITES", c.node(b.node, b.field()...), "%s %s", who, clashText(a, b)).
+				see(c.node(a.node, a.field()...), "the other write is here")
+		}
+		return true
+	})
 }

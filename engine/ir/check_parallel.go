@@ -18,18 +18,13 @@ func (c *checker) checkConcurrency() {
 			return
 		}
 		var nodes []*Node
-		seen, threads := map[int]bool{}, map[string]*Node{}
+		seen := map[int]bool{}
 		for _, i := range c.g.indexes(ids.Texts()) {
-			if seen[i] {
-				continue
+			if !seen[i] {
+				seen[i], nodes = true, append(nodes, c.g.Nodes[i])
 			}
-			n := c.g.Nodes[i]
-			seen[i], nodes = true, append(nodes, n)
-			if other := threads[n.Context.ThreadKey]; other != nil && n.Context.Mode == Thread {
-				c.errorf("PARALLEL_THREAD_CONTEXT", at, "nodes %s and %s would use the thread %s at the same time", quote(other.ID), quote(n.ID), quote(n.Context.ThreadKey))
-			}
-			threads[n.Context.ThreadKey] = n
 		}
+		eachSharedThread(nodes, func(_ *Node, message string) { c.errorf("PARALLEL_THREAD_CONTEXT", at, "%s", message) })
 		c.eachClash(nodes, func(a, b write) bool {
 			if a.node == b.node || a.origin == fromError || b.origin == fromError {
 				return false
@@ -40,6 +35,19 @@ func (c *checker) checkConcurrency() {
 			return true
 		})
 	})
+}
+
+// eachSharedThread finds, in one step, the nodes whose thread an earlier one uses.
+func eachSharedThread(nodes []*Node, found func(n *Node, message string)) {
+	threads := map[string]*Node{}
+	for _, n := range nodes {
+		key := n.Context.ThreadKey
+		if other := threads[key]; other != nil {
+			found(n, fmt.Sprintf("nodes %s and %s would use the thread %s at the same time", quote(other.ID), quote(n.ID), quote(key)))
+		} else if key != "" {
+			threads[key] = n
+		}
+	}
 }
 
 // eachClash offers to found the pairs of writes that one commit could not hold,

@@ -84,11 +84,11 @@ func (e *InvalidError) Error() string {
 // with a caret, then the notes in the same form. It has no final newline and
 // nothing that could control a terminal.
 func (d Diagnostic) String() string {
-	text := d.show(fmt.Sprintf("%s: %s [%s]", d.Level, d.Message, d.Code))
+	parts := []string{d.show(fmt.Sprintf("%s: %s [%s]", d.Level, d.Message, d.Code))}
 	for _, note := range d.Notes {
-		text += "\n" + note.show("note: "+note.Message)
+		parts = append(parts, note.show("note: "+note.Message))
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func (p Position) show(message string) string {
@@ -112,13 +112,15 @@ func (p Position) excerpt() (before, after string) {
 	source := strings.TrimRight(p.Source, "\r\n")
 	start, at, end, column := 0, len(source), len(source), 0
 	for i := range source {
-		column++
-		if column == p.Column-margin {
+		switch column++; column - max(p.Column, 1) {
+		case -margin:
 			start = i
-		} else if column == max(p.Column, 1) {
+		case 0:
 			at = i
-		} else if column == p.Column+margin {
+		case margin:
 			end = i
+		}
+		if end == i {
 			break
 		}
 	}
@@ -131,4 +133,3 @@ func (p Position) excerpt() (before, after string) {
 	}
 	return before, after
 }
-

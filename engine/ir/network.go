@@ -7,12 +7,14 @@ import "slices"
 // A network has a vertex for each node, at Node.Index, and after those one for
 // each edge, so that an edge from m nodes to n makes m+n arcs and not m×n.
 type network struct {
-	next [][]int
+	next [][]int // a node's error route comes first
 	// component numbers the strongly connected components so that no arc leads
 	// to a higher number, and members lists the vertices of each.
 	component []int
 	members   [][]int
-	reached   []bool // from the entry
+	// rank rises along every arc but those that close a loop.
+	rank    []int
+	reached []bool // from the entry
 }
 
 func newNetwork(g *Graph) *network {
@@ -35,7 +37,7 @@ func newNetwork(g *Graph) *network {
 			w.reached[v], queue = true, append(queue, w.next[v]...)
 		}
 	}
-	w.findComponents()
+	w.findComponents(g.indexes(g.Entry))
 	return w
 }
 
@@ -61,24 +63,27 @@ func (n *Node) routeTargets() (all [][]string) {
 	return append(all, n.Route.Default)
 }
 
-// findComponents is Tarjan's algorithm.
-func (w *network) findComponents() {
-	w.component = slices.Repeat([]int{-1}, len(w.next))
+// findComponents is Tarjan's algorithm. It also ranks the vertices, searching
+// from the roots first.
+func (w *network) findComponents(roots []int) {
+	w.component, w.rank = slices.Repeat([]int{-1}, len(w.next)), make([]int, len(w.next))
 	low := make([]int, len(w.next)) // a height on the stack, from 1
 	var stack []int
+	rank := len(w.next)
 	var visit func(v int)
 	visit = func(v int) {
+		if low[v] != 0 {
+			return
+		}
 		stack = append(stack, v)
 		height := len(stack)
 		low[v] = height
 		for _, next := range w.next[v] {
-			if low[next] == 0 {
-				visit(next)
-			}
-			if w.component[next] < 0 {
+			if visit(next); w.component[next] < 0 {
 				low[v] = min(low[v], low[next])
 			}
 		}
+		w.rank[v], rank = rank, rank-1
 		if low[v] == height {
 			members := slices.Sorted(slices.Values(stack[height-1:]))
 			for _, m := range members {
@@ -87,10 +92,11 @@ func (w *network) findComponents() {
 			w.members, stack = append(w.members, members), stack[:height-1]
 		}
 	}
+	for _, v := range roots {
+		visit(v)
+	}
 	for v := range w.next {
-		if low[v] == 0 {
-			visit(v)
-		}
+		visit(v)
 	}
 }
 

@@ -46,7 +46,7 @@ func newOrder(g *Graph) *order {
 	for _, id := range g.Entry {
 		reach(g.Node(id))
 	}
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // the loop adds to found
 		for _, e := range found[i].Out {
 			if sources[e]++; sources[e] == 1 {
 				for _, n := range targets[e] {

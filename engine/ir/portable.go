@@ -50,10 +50,11 @@ func Portable(g *Graph, locate Locator) Diagnostics {
 
 // UsesAdditions reports whether running the graph takes a feature that
 // pi-graph 0.0.3 lacks. Unlike [Portable] it passes over mere spelling, such
-// as $schema or a route among the edges.
+// as $schema or a route among the edges, and counts a gate that expires.
 func (g *Graph) UsesAdditions() (uses bool) {
-	g.walkSchema(func(_ string, schema, _ state.Value, at place) {
-		uses = uses || schema.Get("x-addition").Bool() && at[0] != "$schema"
+	g.walkSchema(func(name string, schema, v state.Value, at place) {
+		expires := name == "humanNode" && v.Get("limits").Get("timeoutMs").Exists()
+		uses = uses || expires || schema.Get("x-addition").Bool() && at[0] != "$schema"
 	})
 	return uses
 }

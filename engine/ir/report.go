@@ -63,10 +63,13 @@ type report struct {
 	findings    []*finding
 	count       map[string]int // by level
 	suggestions int
+	reserve     effort             // shares left for [checker.allow]
 	schemas     map[string][]cause // the faults of the schemas seen, by their text
 }
 
-func newReport() *report { return &report{count: map[string]int{}, schemas: map[string][]cause{}} }
+func newReport() *report {
+	return &report{reserve: 60, count: map[string]int{}, schemas: map[string][]cause{}}
+}
 
 func (r *report) errorf(code string, at place, format string, args ...any) *finding {
 	return r.add(Error, code, at, fmt.Sprintf(format, args...))
@@ -88,11 +91,13 @@ func (r *report) add(level, code string, at place, message string) *finding {
 func (r *report) suggest(name string, candidates iter.Seq[string]) string {
 	if r.suggestions++; r.suggestions <= maxSuggestions {
 		if nearest := Nearest(name, slices.Collect(candidates)); nearest != "" {
-			return "; did you mean " + quote(nearest) + "?"
+			return didYouMean(nearest)
 		}
 	}
 	return ""
 }
+
+func didYouMean(name string) string { return "; did you mean " + quote(name) + "?" }
 
 // diagnostics places the findings, and sorts them by position.
 func (r *report) diagnostics(locate Locator) (ds Diagnostics) {

@@ -4,6 +4,7 @@ package diagram
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/d2lang/dagro"
@@ -104,33 +105,63 @@ func (d *Diagram) Layout() error {
 		node.Width, node.Height = d.room(b)
 		in.Nodes = append(in.Nodes, node)
 	}
-	for i, l := range d.Links {
-		edge := dagro.NewLayoutEdge(l.From, l.To)
-		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(i), true, "c"
-		if l.Lines != nil {
-			edge.Width, edge.Height = widest(l.Lines)*labelWidth+8, float64(len(l.Lines))*lineHeight
-		}
+	// The layout cannot route a link from a box to itself, so such a link goes
+	// there and back through a box that is its label.
+	connect := func(from, to int, label Rect) {
+		edge := dagro.NewLayoutEdge(from, to)
+		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(len(in.Edges)), true, "c"
+		edge.Width, edge.Height = label.Width, label.Height
 		in.Edges = append(in.Edges, edge)
+	}
+	for _, l := range d.Links {
+		if label := l.room(); l.From != l.To {
+			connect(l.From, l.To, label)
+		} else {
+			turn := len(in.Nodes)
+			in.Nodes = append(in.Nodes, dagro.LayoutNode{
+				ID: "n" + strconv.Itoa(turn), Parent: d.Boxes[l.From].Parent, Width: max(label.Width, 8), Height: max(label.Height, 8),
+			})
+			connect(l.From, turn, Rect{})
+			connect(turn, l.To, Rect{})
+		}
 	}
 	var out dagro.LayoutOutput
 	if err := dagro.LayoutTyped(&in, &out); err != nil {
 		return fmt.Errorf("cannot lay out the picture: %w", err)
 	}
+	d.place(&out)
+	return nil
+}
+
+// place takes over a layout, in the order in which Layout described it.
+func (d *Diagram) place(out *dagro.LayoutOutput) {
 	d.Width, d.Height = out.Width, out.Height
-	for i, n := range out.Nodes {
+	for i, n := range out.Nodes[:len(d.Boxes)] {
 		d.Boxes[i].Rect = around(n.X, n.Y, n.Width, n.Height)
 	}
-	for i, e := range out.Edges {
+	edges, turns := out.Edges, out.Nodes[len(d.Boxes):]
+	for i := range d.Links {
 		link := &d.Links[i]
-		link.Points = nil
-		for _, p := range e.Points {
-			link.Points = append(link.Points, Point(p))
+		points, x, y := edges[0].Points, edges[0].X, edges[0].Y
+		if edges = edges[1:]; link.From == link.To {
+			points, x, y = slices.Concat(points, edges[0].Points), turns[0].X, turns[0].Y
+			edges, turns = edges[1:], turns[1:]
 		}
-		if link.Lines != nil {
-			link.Label = around(e.X, e.Y, in.Edges[i].Width, in.Edges[i].Height)
+		link.Points = make([]Point, len(points))
+		for j, p := range points {
+			link.Points[j] = Point(p)
+		}
+		if room := link.room(); link.Lines != nil {
+			link.Label = around(x, y, room.Width, room.Height)
 		}
 	}
-	return nil
+}
+
+func (l Link) room() Rect {
+	if l.Lines == nil {
+		return Rect{}
+	}
+	return Rect{Width: widest(l.Lines)*labelWidth + 8, Height: float64(len(l.Lines)) * lineHeight}
 }
 
 // caption returns the text to draw in a box. A group's goes into its start,

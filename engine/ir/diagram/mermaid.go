@@ -39,9 +39,10 @@ func (d *Diagram) Mermaid() string {
 	var failing []string
 	for i, l := range d.Links {
 		arrow := "-.->"
-		if l.Kind == Always {
+		switch l.Kind {
+		case Always:
 			arrow = "-->"
-		} else if l.Kind == OnError {
+		case OnError:
 			failing = append(failing, strconv.Itoa(i))
 		}
 		if l.Lines != nil {

@@ -1,0 +1,365 @@
+package ir
+
+// This file warns about reads of a path that nothing can have written.
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A source is something that puts a value at a path.
+type source struct {
+	node *Node // nil for what is there from the start
+	path state.Path
+	form state.Value
+	name string // for a message, if node is nil
+}
+
+// sourcesAt are the sources of one path, and of the paths inside it.
+type sourcesAt struct{ here, below []*source }
+
+// A phase says when, within its step, a node's read happens.
+type phase bool
+
+const (
+	beforeCommit phase = false
+	afterCommit  phase = true
+)
+
+// A flow matches the reads of a graph with its sources.
+type flow struct {
+	*checker
+	play    *play // nil under ready, and for a graph with too many moments
+	sources pathTree[sourcesAt]
+	effort  effort
+
+	search         int   // numbers the calls of precedes
+	wanted, walked []int // the last search that marked each node and moment
+}
+
+func (c *checker) checkReads(p *play) {
+	f := &flow{checker: c, play: p, effort: c.allow(500), wanted: make([]int, len(c.g.Nodes))}
+	if p != nil {
+		f.walked = make([]int, len(p.moments))
+	}
+	f.addSources()
+	for _, n := range c.g.Nodes {
+		if c.net.reached[n.Index] && (p == nil || p.at[n.Index] != nil) {
+			f.checkNode(n)
+		}
+	}
+	for i, path := range c.g.Result.Paths {
+		f.check(read{path: path, at: c.at.in("result", "paths").item(i)})
+	}
+}
+
+func (f *flow) add(s source) {
+	entry := f.sources.descend(s.path, func(above *sourcesAt) { above.below = append(above.below, &s) })
+	entry.here = append(entry.here, &s)
+}
+
+func (f *flow) addSources() {
+	input := source{path: state.Path{"input"}, name: "the input schema"}
+	if f.g.InputSchema != nil {
+		input.form = f.g.InputSchema.Doc
+	}
+	if f.parent != nil { // only what the parent passes
+		passed := recordForm()
+		for _, arg := range f.parent.Args {
+			passed = withField(passed, state.Path{arg.Key}, input.form.Get("properties").Get(arg.Key))
+		}
+		input.form, input.name = passed, "the input that node "+quote(f.parent.ID)+" passes"
+	}
+	f.add(input)
+	for key, value := range f.g.InitialState.Members() {
+		f.add(source{path: state.Path{key}, form: constantForm(value), name: "the initial state"})
+	}
+	skips := f.g.Ready && slices.ContainsFunc(f.g.Nodes, func(n *Node) bool { return n.OnError.Strategy == Continue })
+	for _, n := range f.g.Nodes {
+		for _, w := range f.writes[n.Index] {
+			if w.mode != Unset {
+				f.add(source{node: n, path: w.path, form: f.formOf(w)})
+			}
+		}
+		if skips && n.In != nil && n.OnError.Strategy == Fail {
+			f.add(source{node: n, path: n.OnError.Output, form: errorForm()})
+		}
+	}
+}
+
+// A read is one use of a path.
+type read struct {
+	path  state.Path
+	at    place
+	node  *Node // nil for the graph's result
+	phase phase
+	local []*source // a forEach's item and index, which hide the state
+}
+
+func (f *flow) checkNode(n *Node) {
+	local := f.checkForEach(n)
+	use := func(p state.Path, field ...string) read {
+		return read{path: p, at: f.node(n, field...), node: n, local: local}
+	}
+	for _, t := range templatesOf(n) {
+		seen := map[string]bool{}
+		for _, p := range t.Paths {
+			if key := p.String(); !seen[key] {
+				seen[key] = true
+				f.check(use(p, t.field...))
+			}
+		}
+		for _, p := range singleBraces(t.Source) {
+			// Programs such as jq and awk have single braces of their own.
+			code := n.Type == CommandNode && len(p) == 1 && t.Source != "{"+p[0]+"}"
+			if key := "{" + p.String() + "}"; !code && !seen[key] && f.resolve(use(p)).written && f.effort > 0 {
+				seen[key] = true
+				f.warnf("SINGLE_BRACE_TEMPLATE", f.node(n, t.field...), "%s stays as it is; write {%[1]s} to insert the value", key)
+			}
+		}
+	}
+	for i, p := range n.Reads {
+		f.check(use(p, place{"reads"}.item(i)...))
+	}
+	for i, a := range n.Assign {
+		if a.From != nil {
+			f.check(use(a.From, place{"assign"}.item(i).in("from")...))
+		}
+	}
+	for _, arg := range n.Args {
+		if n.Type == GraphNode {
+			f.check(use(arg.Path, "input", arg.Key))
+		} else {
+			f.check(use(arg.Path, "args", arg.Key))
+		}
+	}
+	if n.Route != nil {
+		for i, c := range n.Route.Cases {
+			f.checkCondition(n, c.When, f.route(n.Route).in("cases").item(i).in("when"))
+		}
+	}
+}
+
+func (f *flow) checkCondition(n *Node, c *state.Condition, at place) {
+	if c.Path != nil {
+		f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit})
+	}
+	for i, term := range c.Terms {
+		if c.Op == "not" {
+			f.checkCondition(n, term, at.in("not"))
+		} else {
+			f.checkCondition(n, term, at.in(c.Op).item(i))
+		}
+	}
+}
+
+// checkForEach returns what an instance of the node sees beside the state.
+func (f *flow) checkForEach(n *Node) []*source {
+	each := n.ForEach
+	if each == nil {
+		return nil
+	}
+	at := f.node(n, "forEach", "path")
+	list := f.check(read{path: each.Path, at: at, node: n})
+	if list.written && !slices.ContainsFunc(list.forms, func(form state.Value) bool { return mayBe(form, "array") }) {
+		f.warnf("FOR_EACH_NOT_LIST", at, "%s never holds a list", quote(each.Path.String()))
+	}
+	var item state.Value
+	if taken, forms := follow(list.forms, state.Path{"0"}); taken == 1 {
+		item = eitherForm(forms...)
+	}
+	name := "an item of " + quote(each.Path.String())
+	return []*source{{path: each.As, form: item, name: name}, {path: each.AsIndex, form: typeForm("integer"), name: "the position of " + name}}
+}
+
+// A resolution is what the sources have to offer a read.
+type resolution struct {
+	written bool          // in time
+	forms   []state.Value // of what is written
+	writers []*Node
+
+	// If nothing is written: how many keys of the path lead somewhere, the
+	// keys that could have come next, and the source with its forms there.
+	taken  int
+	keys   iter.Seq[string] // or nil
+	source *source
+	last   []state.Value
+}
+
+func (f *flow) resolve(r read) (res resolution) {
+	offer := func(s *source) {
+		forms := []state.Value{typeForm("object")} // s lies inside the path
+		if s.path.Contains(r.path) {
+			var taken int
+			taken, forms = follow([]state.Value{s.form}, r.path[len(s.path):])
+			if taken += len(s.path); taken < len(r.path) {
+				// An output says more about a fault than a placeholder in the initial state.
+				if taken > res.taken || taken == res.taken && s.node != nil {
+					res.taken, res.source, res.last = taken, s, forms
+				}
+				return
+			}
+		}
+		if res.forms = append(res.forms, forms...); s.node == nil {
+			res.written = true
+		} else {
+			res.writers = append(res.writers, s.node)
+		}
+	}
+	if i := slices.IndexFunc(r.local, func(s *source) bool { return s.path.Overlaps(r.path) }); i >= 0 {
+		offer(r.local[i])
+		return res
+	}
+	tree, depth := &f.sources, 0
+	for ; depth < len(r.path) && tree.kids[r.path[depth]] != nil; depth++ {
+		tree = tree.kids[r.path[depth]]
+		found := tree.value.here
+		if depth+1 == len(r.path) && f.effort > 0 {
+			found = slices.Concat(found, tree.value.below)
+		}
+		// Past the effort, a path that has any source at all passes.
+		if !f.effort.spend(8*len(found)) && (found != nil || depth+1 == len(r.path)) {
+			return resolution{written: true, forms: []state.Value{{}}}
+		}
+		for _, s := range found {
+			offer(s)
+		}
+	}
+	res.written = res.written || res.writers != nil && f.precedes(res.writers, r)
+	if res.forms == nil && depth >= res.taken && depth < len(r.path) && tree.kids != nil {
+		if depth > res.taken {
+			res.last = nil
+		}
+		res.taken, res.source = depth, nil
+		res.keys = maps.Keys(tree.kids)
+	}
+	return res
+}
+
+// precedes reports whether any of the writers can commit before a read.
+func (f *flow) precedes(writers []*Node, r read) bool {
+	writers = slices.DeleteFunc(slices.Clone(writers), func(w *Node) bool { return !f.net.reached[w.Index] })
+	switch {
+	case r.node == nil:
+		return len(writers) > 0
+	case f.g.Ready:
+		return slices.ContainsFunc(writers, func(w *Node) bool { return f.g.Before(w, r.node) })
+	case f.play == nil:
+		return slices.ContainsFunc(writers, func(w *Node) bool { return w != r.node || r.phase == afterCommit || f.net.cyclic(w.Index) })
+	}
+	f.search++
+	for _, w := range writers {
+		if f.play.at[w.Index] == nil {
+			return true // it waits behind a join, which has its own warning
+		}
+		f.wanted[w.Index] = f.search
+	}
+	var queue []int
+	for _, m := range f.play.at[r.node.Index] {
+		if r.phase == afterCommit {
+			queue = append(queue, m)
+		} else {
+			queue = append(queue, f.play.previous[m]...)
+		}
+	}
+	for i := 0; i < len(queue); i++ {
+		m := queue[i]
+		if f.walked[m] == f.search {
+			continue
+		}
+		pending := f.play.moments[m].pending
+		if !f.effort.spend(len(pending)+len(f.play.previous[m])) || slices.ContainsFunc(pending, func(n int) bool { return f.wanted[n] == f.search }) {
+			return true
+		}
+		f.walked[m], queue = f.search, append(queue, f.play.previous[m]...)
+	}
+	return false
+}
+
+func (f *flow) check(r read) resolution {
+	res := f.resolve(r)
+	if res.written {
+		return res
+	}
+	name := quote(r.path.String())
+	switch {
+	case res.writers != nil:
+		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: only %s writes it, and never earlier",
+			name, quoteAll(slices.Compact(idsOf(res.writers)), "or")).see(f.node(res.writers[0]), "the writer is here")
+	case res.source == nil:
+		f.warnf("UNWRITTEN_PATH", r.at, "nothing writes %s%s", name, f.respell(r, res))
+	default:
+		f.explain(r, res)
+	}
+	return res
+}
+
+// explain warns about a path that goes astray inside a value.
+func (f *flow) explain(r read, res resolution) {
+	s, name, parent := res.source, quote(r.path.String()), quote(r.path[:res.taken].String())
+	owner := s.name
+	if s.node != nil {
+		owner = "what node " + quote(s.node.ID) + " writes"
+	}
+	only := func(kind string) bool {
+		return !slices.ContainsFunc(res.last, func(form state.Value) bool {
+			return !mayBe(form, kind) || mayBe(form, "object")
+		})
+	}
+	switch hint := f.respell(r, res); {
+	case only("string"):
+		if s.node != nil && len(s.path) == res.taken && s.node.Type == AgentNode {
+			hint = `; give that node's response the format "json" or a schema`
+		}
+		f.warnf("PATH_INSIDE_TEXT", r.at, "%s is always missing: %s is plain text in %s%s", name, parent, owner, hint)
+	case only("array"):
+		f.warnf("UNKNOWN_PROPERTY", r.at, "%s is always missing: %s is a list in %s; name an item by its position, from 0", name, parent, owner)
+	default:
+		if keys := keysOf(eitherForm(res.last...)); hint == "" && keys != nil {
+			hint = "; it has " + quoteAll(keys, "and")
+		}
+		f.warnf("UNKNOWN_PROPERTY", r.at, "%s is always missing: %s has no %s in %s%s", name, parent, quote(r.path[res.taken]), owner, hint)
+	}
+}
+
+// respell offers the path that the author may have meant.
+func (f *flow) respell(r read, res resolution) string {
+	if f.suggestions++; f.suggestions > maxSuggestions {
+		return ""
+	}
+	keys := keysOf(eitherForm(res.last...))
+	if res.keys != nil {
+		keys = append(keys, slices.Sorted(res.keys)...)
+	}
+	for _, s := range r.local {
+		if res.taken == 0 {
+			keys = append(keys, s.path[0])
+		}
+	}
+	meant := slices.Clone(r.path)
+	if meant[res.taken] = Nearest(r.path[res.taken], keys); meant[res.taken] != "" {
+		return didYouMean(meant.String())
+	}
+	if len(r.path) > 1 && r.path[0] == "errors" {
+		if n := f.g.Node(r.path[1]); n != nil && n.OnError.Strategy == Fail {
+			return fmt.Sprintf("; a failure of node %s fails the run, unless its error strategy handles it", quote(n.ID))
+		}
+	}
+	// A node's id is often taken for its output.
+	rest := r.path
+	if len(rest) > 1 && rest[0] == "outputs" {
+		rest = rest[1:]
+	}
+	if n := f.g.Node(rest[0]); n != nil && n.storesOutput() && !n.Output.Contains(r.path) {
+		return fmt.Sprintf("; node %s writes to %s", quote(n.ID), quote(n.Output.String()))
+	}
+	if res.taken == 0 && strings.EqualFold(r.path[0], "task") {
+		return didYouMean("input.task")
+	}
+	return ""
+}
