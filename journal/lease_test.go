@@ -24,6 +24,7 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 		var events []string
 		var mirror []byte
 		var mu sync.Mutex
+		claimed := false
 		disk.Before = func(string, string) error {
 			mu.Lock()
 			count++
@@ -36,12 +37,15 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 			check(t, err)
 			no := engine.Answer{Text: "no"}
 			carryOn(t, w, run, engine.Resumption{}, engine.Options{Ask: func(context.Context, engine.Gate) (engine.Answer, error) { return no, nil }})
+			if claimed { // so that even the same content shows as a change
+				overwrite(t, other, "/data/runs/r.json", []byte("the successor's"))
+			}
 			events, mirror = must(lines(other, "r")), content(other, "/data/runs/r.json")
 			return nil
 		}
 		acknowledged := false
 		w, run, err := stalling.Claim("r")
-		if err == nil {
+		if claimed = err == nil; claimed {
 			if run.Status != engine.Completed {
 				err = engine.Resume(t.Context(), run, yes, engine.Options{Store: w})
 				acknowledged = err == nil
