@@ -1,0 +1,86 @@
+package app
+
+// The scripts in testdata/script cover what the command line reaches. These
+// tests cover what only another front end does.
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+func newApp(t *testing.T) *App {
+	a := &App{Site: discover.Site{AgentDir: t.TempDir(), Dir: t.TempDir()}}
+	if err := a.Settle(discover.Both, t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(a.Close)
+	return a
+}
+
+func launch(t *testing.T, node string) Launch {
+	g, diagnostics := ir.Compile(state.MustParse(`{"schemaVersion": 2, "name": "made", "entry": "n", "nodes": {"n": `+node+`},
+		"policy": {"allowNonInteractive": true}}`), nil)
+	if g == nil {
+		t.Fatal(diagnostics)
+	}
+	return Launch{Graph: &Source{Graph: g}}
+}
+
+// agreeable says yes, and keeps what it was shown.
+type agreeable struct {
+	Person
+	shown string
+}
+
+func (p *agreeable) Confirm(_ context.Context, _, detail string) (bool, error) {
+	p.shown += detail
+	return true, nil
+}
+
+func TestFunctionWithEffectsNeedsConsent(t *testing.T) {
+	a, calls := newApp(t), 0
+	a.Functions = map[string]engine.Function{"send": {Effects: true, Call: func(context.Context, *engine.Work) (state.Value, error) {
+		calls++
+		return state.Null(), nil
+	}}}
+	l := launch(t, `{"type": "call", "function": "send"}`)
+	if _, err := a.Start(t.Context(), l, Audience{Yes: true}); !hasCode(err, CodeNonInteractive) || calls > 0 {
+		t.Fatalf("with nobody there: %v, after %d calls", err, calls)
+	}
+	p := &agreeable{}
+	if _, err := a.Start(t.Context(), l, Audience{Person: p}); err != nil || calls != 1 || !strings.Contains(p.shown, "n calls send") {
+		t.Fatalf("%v, after %d calls and the question %q", err, calls, p.shown)
+	}
+}
+
+type remote struct{ engine.Mux }
+
+func (remote) Check(context.Context, *ir.Graph, engine.Info) error { return nil }
+
+func (remote) Execute(context.Context, *engine.Work, engine.Reporter) (engine.Reply, error) {
+	return engine.Reply{Text: "from afar"}, nil
+}
+
+func TestAdapterSwapsTheExecutor(t *testing.T) {
+	a := newApp(t)
+	var cleaned []string
+	a.Adapters = append(a.Adapters, func(_ context.Context, x *Execution) error {
+		x.Options.Executor = remote{}
+		x.Defer(func() { cleaned = append(cleaned, x.RunID) })
+		return nil
+	})
+	run, err := a.Start(t.Context(), launch(t, `{"type": "agent", "prompt": "Hi", "readOnly": true, "output": "result"}`), Audience{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := run.Result().Get("result").Text(); got != "from afar" || !slices.Equal(cleaned, []string{run.ID}) {
+		t.Errorf("result %q, cleaned %v", got, cleaned)
+	}
+}

@@ -1,0 +1,48 @@
+package app
+
+import (
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// ReadJSON reads JSON that a person saved. Errors name it as given.
+func ReadJSON(name string, r io.Reader) (v state.Value, err error) {
+	data, err := state.ReadText(r)
+	if err == nil {
+		v, err = state.Parse(data)
+	}
+	if name == "-" {
+		name = "stdin"
+	}
+	if err != nil {
+		return v, engine.Failf(engine.CodeInvalidInput, "%s: %v", name, err)
+	}
+	return v, nil
+}
+
+// Input makes a run's input from an object, which may be missing, and what a
+// person typed: another object, which is merged over it, or else the task.
+func Input(base state.Value, typed string) (state.Value, error) {
+	if base = base.Or(state.Object()); base.Kind() != state.ObjectKind {
+		return base, engine.Failf(engine.CodeInvalidInput, "the input is %s; want an object", base.Kind().Phrase())
+	}
+	if typed == "" {
+		return base, nil
+	}
+	if strings.HasPrefix(strings.TrimSpace(typed), "{") {
+		object, err := state.Parse([]byte(typed))
+		if err == nil {
+			return state.Merge(base, object), nil
+		}
+		// An object with a slip in it must not be paid for as a task. Words such as
+		// {{name}} and {braces} are still a task.
+		if regexp.MustCompile(`^\s*\{\s*(["']|\w+\s*:)`).MatchString(typed) {
+			return base, engine.Failf(engine.CodeInvalidInput, `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`, err)
+		}
+	}
+	return base.With("task", state.String(typed)), nil
+}

@@ -1,0 +1,222 @@
+// Package cli is the command line: flags, printing and exit codes. What the
+// commands do is in package app.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// An Exit is an exit code. As an error it ends a command that has already said why.
+type Exit int
+
+// The exit codes other than 0.
+const (
+	ExitFailed      Exit = 1
+	ExitRefused     Exit = 2
+	ExitInterrupted Exit = 3
+	ExitCancelled   Exit = 130
+)
+
+func (e Exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
+const codeUsage = "USAGE"
+
+// A CLI is one invocation of the program.
+type CLI struct {
+	// Root is the top command, to which more commands and flags can be added.
+	Root *cobra.Command
+	// App has its site, scope and data folder by the time that a command runs.
+	App *app.App
+	// JSON is true if stdout is to get one object, and no text.
+	JSON bool
+
+	stdout         *bufio.Writer
+	scope, dataDir string
+}
+
+// The groups in which help lists commands.
+const (
+	GraphCommands = "graphs"
+	RunCommands   = "runs"
+)
+
+// Main runs the command in os.Args and returns its exit code. Each extension
+// may first add commands and flags, and change the App.
+func Main(extensions ...func(*CLI)) int {
+	c := &CLI{App: &app.App{}, stdout: bufio.NewWriter(os.Stdout)}
+	defer c.App.Close()
+	c.Root = c.rootCommand()
+	c.Add(GraphCommands, c.listCommand(), c.validateCommand(), c.compileCommand(), c.decompileCommand(), c.visualizeCommand())
+	c.Add(RunCommands, c.runCommand(), c.resumeCommand(), c.inspectCommand(), c.forkCommand(), c.deleteCommand())
+	c.Add("", c.trustCommand(), c.doctorCommand(), c.schemaCommand(), c.versionCommand(), c.completionCommand())
+	for _, extend := range extensions {
+		extend(c)
+	}
+	return int(c.dispatch(os.Args[1:]))
+}
+
+func (c *CLI) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:               "pi-graph",
+		Short:             "Run durable, auditable graphs of Pi agents",
+		Version:           app.Version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddGroup(&cobra.Group{ID: GraphCommands, Title: "Graphs:"}, &cobra.Group{ID: RunCommands, Title: "Runs:"})
+	flags := root.PersistentFlags()
+	flags.BoolVar(&c.JSON, "json", false, "print one JSON object on stdout")
+	flags.StringVar(&c.scope, "scope", "both", "where to discover graphs: user, project or both")
+	flags.StringVar(&c.dataDir, "data-dir", "", "the `folder` of runs (default $PI_GRAPH_DIR, else pi-graph in Pi's agent directory)")
+	offer(root, "scope", "user", "project", "both")
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		var text strings.Builder
+		cmd.SetOut(&text)
+		help(cmd, args)
+		_ = c.Print(map[string]string{"help": text.String()}, text.String()) // cobra takes no error here
+	})
+	return root
+}
+
+// Add adds commands to a group. An error from one's RunE is printed as a
+// refusal, unless it is an [Exit].
+func (c *CLI) Add(group string, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		run := cmd.RunE
+		cmd.GroupID = group
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			err := c.configure()
+			if err == nil {
+				err = run(cmd, unshield(args))
+			}
+			if _, said := errors.AsType[Exit](err); err == nil || said {
+				return err
+			}
+			return c.refuse(err, app.CodeIO)
+		}
+		c.Root.AddCommand(cmd)
+	}
+}
+
+func (c *CLI) configure() error {
+	scope, err := discover.ParseScope(c.scope)
+	if err != nil {
+		return Usagef("%v", err)
+	}
+	return c.App.Settle(scope, c.dataDir)
+}
+
+func (c *CLI) dispatch(args []string) Exit {
+	c.Root.SetArgs(c.shield(args))
+	cmd, err := c.Root.ExecuteContextC(context.Background())
+	if exit, said := errors.AsType[Exit](err); err == nil || said {
+		return exit
+	}
+	// Cobra refused the line, perhaps before it came to --json.
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	c.JSON = c.JSON || slices.Contains(args, "--json") || slices.Contains(args, "--events")
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "") + nearestFlag(cmd, err)
+	exit := c.refuse(errors.New(message), codeUsage)
+	c.Sayf("See '%s --help'.\n", cmd.CommandPath())
+	return exit
+}
+
+// Usagef returns the error for a command line that makes no sense.
+func Usagef(format string, args ...any) error { return engine.Failf(codeUsage, format, args...) }
+
+// refuse prints an error, under the given code if it has none of its own.
+func (c *CLI) refuse(err error, code string) Exit {
+	f, exit := engine.AsFailure(err, code), ExitRefused
+	if errors.Is(err, context.Canceled) {
+		f, exit = engine.Failf("CANCELLED", "cancelled"), ExitCancelled
+	}
+	refusal := struct {
+		Error       string         `json:"error"`
+		ErrorCode   string         `json:"errorCode"`
+		RunID       string         `json:"runId,omitzero"`
+		Diagnostics ir.Diagnostics `json:"diagnostics,omitzero"`
+	}{Error: f.Message, ErrorCode: f.Code}
+	if invalid, ok := errors.AsType[*app.InvalidGraph](err); ok {
+		refusal.Diagnostics = invalid.Diagnostics
+		c.diagnose(invalid.Diagnostics)
+	}
+	if fault, ok := errors.AsType[*app.Fault](err); ok {
+		refusal.RunID, exit = fault.RunID, ExitFailed
+	}
+	first, rest, _ := strings.Cut(f.Message+"\n", "\n")
+	c.Sayf("pi-graph: %s [%s]\n%s", first, f.Code, rest)
+	_ = c.Print(refusal, "") // the message is on stderr, and the exit code says the rest
+	return exit
+}
+
+// Print writes a command's outcome to stdout: the object under --json, else the text.
+func (c *CLI) Print(object any, text string) error {
+	if c.JSON {
+		data, err := json.Marshal(object, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return err
+		}
+		text = string(data) + "\n"
+	}
+	return c.write(text)
+}
+
+func (c *CLI) write(text string) error {
+	if _, err := c.stdout.WriteString(safe.Text(text)); err != nil {
+		return err
+	}
+	return c.stdout.Flush()
+}
+
+// Sayf writes to stderr, which is for progress, hints and errors.
+func (c *CLI) Sayf(format string, args ...any) {
+	fmt.Fprint(os.Stderr, safe.Text(fmt.Sprintf(format, args...)))
+}
+
+// diagnose shows diagnostics on stderr.
+func (c *CLI) diagnose(ds ir.Diagnostics) {
+	for _, d := range ds {
+		c.Sayf("%s\n", strings.TrimRight(d.String(), "\n"))
+	}
+}
+
+// command spells a line that the user can run next, in the same data folder.
+func (c *CLI) command(words string) string {
+	if words = c.Root.Name() + " " + words; c.dataDir != "" {
+		return words + " --data-dir " + safe.Word(c.dataDir)
+	}
+	return words
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// Open opens a file that the user named, or stdin for "-".
+func Open(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(name)
+}

@@ -1,0 +1,124 @@
+package cli
+
+// This file has the commands that execute a run.
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+func (c *CLI) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run <graph> [task words… | JSON object]",
+		Short: "Run a graph",
+		Long: `Run a graph, given as a discovered name or the path of a .star or .json file.
+Task words become input.task, and a JSON object becomes the whole input.`,
+		Example: `  pi-graph run review.star Check the cache for races
+  pi-graph run review '{"task": "Check the cache", "depth": 2}' --json
+  pi-graph run review --replies replies.json`,
+		Args:              Between(1, -1),
+		ValidArgsFunction: first(c.completeGraph),
+	}
+	var launch app.Launch
+	var input, replies string
+	w, flags := NewWatch(cmd), cmd.Flags()
+	flags.StringVar(&input, "input", "", "read the input object from `FILE`, or from stdin for -")
+	flags.StringVar(&launch.Model, "model", "", "the `MODEL` of agents that name none (default: Pi's)")
+	flags.StringVar(&replies, "replies", "", "rehearse: answer agents and commands from `FILE`")
+	flags.BoolVar(&launch.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
+	flags.StringVar(&launch.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if flags.Changed("run-id") && (launch.RunID == "" || launch.NoCheckpoint) {
+			return Usagef("--run-id takes an id that is not empty, and cannot go with --no-checkpoint")
+		}
+		if launch.Graph, err = c.App.Graph(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		if !w.quiet {
+			c.diagnose(launch.Graph.Diagnostics)
+		}
+		// An empty name, as from an unset shell variable, must not start a real run.
+		if flags.Changed("replies") {
+			if launch.Replies, err = ReadJSON(replies); err != nil {
+				return err
+			}
+		}
+		var base state.Value
+		if flags.Changed("input") {
+			if base, err = ReadJSON(input); err != nil {
+				return err
+			}
+		}
+		if launch.Input, err = app.Input(base, strings.Join(args[1:], " ")); err != nil {
+			return err
+		}
+		w.fleeting = launch.NoCheckpoint
+		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
+			return c.App.Start(ctx, launch, a)
+		})
+		if err != nil {
+			return err
+		}
+		return c.Conclude(w, run)
+	}
+	return cmd
+}
+
+func (c *CLI) resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume <run> [value | JSON]",
+		Short: "Answer a gate, or carry on with a run that stopped",
+		Long: `Carry on with a run, given as its id or a unique prefix. Finished nodes do not run again.
+A value answers the open gate. With no value, a paused run lists its open gates.`,
+		Example: `  pi-graph resume 3f2a yes
+  pi-graph resume 3f2a --gate 'review[2]' '{"score": 4}'
+  pi-graph resume 3f2a --limit maxCostUsd=20`,
+		Args:              Between(1, -1),
+		ValidArgsFunction: first(c.completeRun),
+	}
+	var r app.Resumption
+	var gate, replies string
+	var limits []string
+	w, flags := NewWatch(cmd), cmd.Flags()
+	flags.StringVar(&gate, "gate", "", "the `ID` of the gate to answer, when several are open")
+	flags.StringArrayVar(&limits, "limit", nil, "change a limit from now on, as `NAME=N` (repeatable)")
+	flags.BoolVar(&r.RetryFailed, "retry-failed", false, "run again the nodes whose failures were handled")
+	flags.StringVar(&r.Graph, "graph", "", "the run's `GRAPH`, if it has moved or the run has only a mirror")
+	flags.BoolVar(&r.ForceGraph, "force-graph-version", false, "carry on with a graph that has changed")
+	flags.StringVar(&r.Model, "model", "", "change the `MODEL` of agents that name none")
+	flags.BoolVar(&r.StoredGraph, "stored-graph", false, "carry on with the run's own graph, whatever its source is now")
+	flags.StringVar(&r.Dir, "dir", "", "change the `FOLDER` in which agents and commands work")
+	flags.StringVar(&replies, "replies", "", "change the replies `FILE` of a rehearsal")
+	cmd.MarkFlagsMutuallyExclusive("stored-graph", "graph")
+	cmd.MarkFlagsMutuallyExclusive("stored-graph", "force-graph-version")
+	c.offerGraphs(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if r.Run = args[0]; len(args) > 1 {
+			r.Answers = []engine.Answer{{Gate: gate, Text: strings.Join(args[1:], " "), By: userName() + " with resume"}}
+		} else if gate != "" {
+			return Usagef("--gate needs an answer to give: %s", c.command("resume RUN --gate ID ANSWER"))
+		}
+		if flags.Changed("replies") {
+			if r.Replies, err = ReadJSON(replies); err != nil {
+				return err
+			}
+		}
+		if r.Limits, err = parseLimits(limits); err != nil {
+			return err
+		}
+		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
+			return c.App.Resume(ctx, r, a)
+		})
+		if err != nil {
+			return err
+		}
+		return c.Conclude(w, run)
+	}
+	return cmd
+}
