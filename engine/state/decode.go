@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -58,8 +57,7 @@ func ReadText(r io.Reader) ([]byte, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("file is larger than the limit of %d MiB", MaxFileBytes>>20)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
+	if data, err = dropMark(data); err != nil {
 		return nil, err
 	}
 	for i := 0; i < len(data); {
@@ -70,6 +68,23 @@ func ReadText(r io.Reader) ([]byte, error) {
 		i += n
 	}
 	return data, nil
+}
+
+// dropMark turns text that has a byte order mark into UTF-8 that has none.
+func dropMark(data []byte) ([]byte, error) {
+	order := unicode.LittleEndian
+	if bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		order = unicode.BigEndian
+	} else if !bytes.HasPrefix(data, []byte("\xff\xfe")) {
+		return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
+	}
+	wide := unicode.UTF16(order, unicode.IgnoreBOM)
+	text, err := wide.NewDecoder().Bytes(data[2:])
+	// The decoder replaces what is malformed, so only the way back shows it.
+	if back, backErr := wide.NewEncoder().Bytes(text); err != nil || backErr != nil || !bytes.Equal(back, data[2:]) {
+		return nil, errors.New("the file begins as UTF-16, but is cut short or damaged; save it as UTF-8")
+	}
+	return text, nil
 }
 
 // Parse reads exactly one JSON value. It refuses repeated keys and nesting
