@@ -289,8 +289,8 @@ func (f *flow) check(r read) resolution {
 	name := quote(r.path.String())
 	switch {
 	case res.writers != nil:
-		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: only %s writes it, and never earlier",
-			name, quoteAll(slices.Compact(idsOf(res.writers)), "or")).see(f.node(res.writers[0]), "the writer is here")
+		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: it is written only by %s, and never earlier",
+			name, quoteAll(slices.Compact(idsOf(res.writers)), "and")).see(f.node(res.writers[0]), "the writer is here")
 	case res.source == nil:
 		f.warnf("UNWRITTEN_PATH", r.at, "nothing writes %s%s", name, f.respell(r, res))
 	default:
