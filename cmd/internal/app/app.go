@@ -11,8 +11,10 @@ import (
 	"context"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -53,6 +55,10 @@ type App struct {
 	// the executor, or set Workspaces. A rehearsal must still touch nothing.
 	Adapters []func(context.Context, *Execution) error
 
+	// Program is the name by which messages tell the user to call us. The default is pi-graph.
+	Program string
+
+	dataFlag string // what a command needs to find the data folder
 	starlark starlark
 }
 
@@ -64,9 +70,19 @@ func (a *App) Settle(scope discover.Scope, dataDir string) (err error) {
 			return err
 		}
 	}
+	if dataDir != "" {
+		a.dataFlag = " --data-dir " + safe.Word(dataDir)
+	}
 	dataDir = cmp.Or(dataDir, os.Getenv("PI_GRAPH_DIR"), a.Site.AgentDir+"/pi-graph")
 	a.Scope, a.Journal = scope, journal.Open(a.Site.Abs(dataDir), journal.Options{})
 	return nil
+}
+
+// Command spells a line with which the user can work on a run, in the same data
+// folder. The run's id is quoted, and the other words are taken as they are.
+func (a *App) Command(verb, id string, words ...string) string {
+	words = append([]string{cmp.Or(a.Program, "pi-graph"), verb, safe.Word(id)}, words...)
+	return strings.Join(words, " ") + a.dataFlag
 }
 
 // Version returns the version of this program, as the Go toolchain recorded it.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
 )
@@ -93,10 +92,10 @@ func (a *App) examineRuns(f *findings) {
 		if run.Problem != nil {
 			f.add("runs", Broken, "%s: %v [%s]", run.ID, run.Problem, run.Problem.Code)
 		} else if run.Liveness == journal.Crashed || run.Liveness == journal.Stalled {
-			f.add("runs", Notable, "%s has %s. Carry on: pi-graph resume %s", run.ID, run.Liveness, safe.Word(run.ID))
+			f.add("runs", Notable, "%s has %s. Carry on: %s", run.ID, run.Liveness, a.Command("resume", run.ID))
 		}
 	}
 	if len(checked.Leftovers) > 0 {
-		f.add("runs", Notable, "there are files, but no run, for %s", report.Names(checked.Leftovers))
+		f.add("runs", Notable, "there are files, which delete removes, but no run for %s", report.Names(checked.Leftovers))
 	}
 }

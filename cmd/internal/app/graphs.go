@@ -67,23 +67,23 @@ func (a *App) Portable(ctx context.Context, s *Source) error {
 
 // compile returns a nil graph if any finding is an error.
 func (a *App) compile(ctx context.Context, file string, portable bool) (*ir.Graph, ir.Diagnostics) {
-	unreadable := func(err error) (*ir.Graph, ir.Diagnostics) {
+	unreadable := func(err error) ir.Diagnostics {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return nil, ir.Diagnostics{{Level: ir.Error, Code: CodeGraphFile, Message: "cannot read the graph: " + err.Error(), Position: ir.Position{File: file}}}
+		return ir.Diagnostics{{Level: ir.Error, Code: CodeGraphFile, Message: "cannot read the graph: " + err.Error(), Position: ir.Position{File: file}}}
 	}
 	switch info, err := os.Stat(a.Site.Abs(file)); {
 	case err != nil:
-		return unreadable(err)
+		return nil, unreadable(err)
 	case info.IsDir():
-		return unreadable(errors.New("it is a folder"))
+		return nil, unreadable(errors.New("it is a folder"))
 	case discover.IsStarlark(file):
 		return a.compileStarlark(ctx, file, portable)
 	}
 	f, err := os.Open(a.Site.Abs(file))
 	if err != nil {
-		return unreadable(err)
+		return nil, unreadable(err)
 	}
 	defer f.Close()
 	doc, locate, diagnostics := ir.ReadJSON(file, f)

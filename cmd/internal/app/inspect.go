@@ -110,7 +110,11 @@ func (in *Inspection) Summary() View {
 		o = report.RunOverview(in.run)
 	}
 	if o.Liveness = in.liveness; in.step == engine.AllSteps {
-		return View{o, o.String()}
+		text := o.String()
+		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {
+			text += "Carry on: " + safe.Line(in.app.Command("resume", in.id)) + "\n"
+		}
+		return View{o, text}
 	}
 	o.State = in.state()
 	return View{o, in.heading() + fmt.Sprintf("state after step %d: %s", in.step, report.Value(o.State))}

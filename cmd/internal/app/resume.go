@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
@@ -83,10 +84,10 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	}
 	source, err := choose(run)
 	if err != nil {
-		return release(w, run, false, err)
+		return a.release(w, run, false, err)
 	}
 	if r.Replies.Exists() && !run.Info.Rehearsal() {
-		return release(w, run, false, engine.Failf(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", id))
+		return a.release(w, run, false, engine.Failf(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", id))
 	}
 	if r.RetryFailed && !hasHandledFailure(run) {
 		r.RetryFailed = false
@@ -100,7 +101,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	}
 	if run.Status != engine.Completed || r.RetryFailed {
 		if err := a.authorize(ctx, source, &x.Info, au); err != nil {
-			return release(w, run, false, err)
+			return a.release(w, run, false, err)
 		}
 	}
 	with := engine.Resumption{Answers: r.Answers, Limits: r.Limits, RetryFailed: r.RetryFailed, Graph: source.Graph, Info: x.Info}
@@ -128,7 +129,7 @@ func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run
 	before := run.Events
 	ctx, x.RunID, x.Options.Store, x.Options.Files = w.Context(ctx), run.ID, w, w
 	err := a.execute(ctx, x, au, func(o engine.Options) error { return engine.Resume(ctx, run, with, o) })
-	return release(w, run, run.Events > before, err)
+	return a.release(w, run, run.Events > before, err)
 }
 
 // atRest returns the run if resuming it would do nothing, so that looking at it
@@ -172,7 +173,7 @@ func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (s
 	case r.ForceGraph:
 		return Valid(source, nil)
 	case source.Graph == nil || source.Graph.Hash() != run.Graph.Hash():
-		return nil, graphChanged(run, source)
+		return nil, a.graphChanged(run, source)
 	}
 	return source, nil
 }
@@ -196,20 +197,20 @@ func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, e
 	return current, nil
 }
 
-func graphChanged(run *engine.Run, now *Source) error {
-	id, graph := safe.Word(run.ID), safe.Word(now.File)
-	keep := "  pi-graph resume " + id + " --stored-graph   carries on with the graph as it was"
+func (a *App) graphChanged(run *engine.Run, now *Source) error {
+	keep := "To carry on with the graph as it was:\n    " + a.Command("resume", run.ID, "--stored-graph")
 	if now.Graph == nil {
-		return engine.Failf(engine.CodeGraphChanged, "the graph of run %q has changed, and %v\nMend it and use --force-graph-version or fork, or:\n%s", run.ID, &InvalidGraph{now}, keep)
+		return engine.Failf(engine.CodeGraphChanged, "the graph of run %q has changed, and %v\nOnce it is mended, use --force-graph-version or fork. %s", run.ID, &InvalidGraph{now}, keep)
 	}
-	step := run.Step()
+	step, graph := run.Step(), "--graph "+safe.Word(now.File)
 	if !run.Graph.Ready && slices.ContainsFunc(run.Tasks(), unfinished) {
 		step--
 	}
 	return engine.Failf(engine.CodeGraphChanged, "the graph of run %q has changed: %s\n"+
-		"  pi-graph resume %s --force-graph-version --graph %s   carries on with the new graph, keeping the results so far\n"+
-		"  pi-graph fork %s --step %d --graph %s   starts a new run with it, from that step or an earlier one\n%s",
-		run.ID, ir.Diff(run.Graph, now.Graph), id, graph, id, step, graph, keep)
+		"To carry on with the new graph, keeping the results so far:\n    %s\n"+
+		"To start a new run with it, from this step or an earlier one:\n    %s\n%s",
+		run.ID, ir.Diff(run.Graph, now.Graph), a.Command("resume", run.ID, "--force-graph-version", graph),
+		a.Command("fork", run.ID, "--step", strconv.Itoa(step), graph), keep)
 }
 
 func unfinished(t *engine.Task) bool {
@@ -256,9 +257,9 @@ func (a *App) explain(id string, err error) error {
 			step = r.Step()
 		}
 	})
-	ways := "  pi-graph delete " + safe.Word(id) + "   removes the run"
+	ways := "To remove the run: " + a.Command("delete", id)
 	if good != nil {
-		ways = fmt.Sprintf("  pi-graph fork %s --step %d   starts a new run from the last sound step\n%s", safe.Word(id), step, ways)
+		ways = "To start a new run from the last sound step: " + a.Command("fork", id, "--step", strconv.Itoa(step)) + "\n" + ways
 	}
 	return fmt.Errorf("%w\n%s", err, ways)
 }

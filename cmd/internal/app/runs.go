@@ -5,6 +5,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -99,7 +100,7 @@ func (a *App) Fork(ctx context.Context, f Forking) (*engine.Run, error) {
 	if err != nil {
 		return nil, a.explain(id, err)
 	}
-	return release(w, run, false, nil)
+	return a.release(w, run, false, nil)
 }
 
 // start returns a run as it was after its first event.
@@ -120,7 +121,9 @@ func (a *App) Delete(runs []string, force bool) ([]string, error) {
 	var ids []string
 	for _, ref := range runs {
 		id, err := a.Journal.Resolve(ref)
-		if err != nil {
+		if hasCode(err, journal.CodeNotFound) && a.isLeftover(ref) {
+			id = ref
+		} else if err != nil {
 			return nil, err
 		}
 		// A run whose holder cannot be read is damaged, which must not keep it from going.
@@ -132,6 +135,15 @@ func (a *App) Delete(runs []string, force bool) ([]string, error) {
 		}
 	}
 	return a.remove(ids)
+}
+
+// isLeftover reports whether there are files under an id that names no run.
+func (a *App) isLeftover(id string) bool {
+	files, err := a.Journal.Files(id)
+	return err == nil && slices.ContainsFunc([]engine.Area{engine.Artifacts, engine.Threads, journal.Scratch}, func(area engine.Area) bool {
+		_, err := os.Stat(files.Dir(area))
+		return err == nil
+	})
 }
 
 // DeleteOlder removes the runs that have not changed for so long, and that no process holds.

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -41,9 +40,7 @@ type Fault struct {
 	Err   error
 }
 
-func (f *Fault) Error() string {
-	return fmt.Sprintf("%v\nWhat was finished is kept. Carry on: pi-graph resume %s", f.Err, safe.Word(f.RunID))
-}
+func (f *Fault) Error() string { return f.Err.Error() }
 
 func (f *Fault) Unwrap() error { return f.Err }
 
@@ -103,16 +100,16 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	}
 	ctx, x.Options.Store, x.Options.Files = w.Context(ctx), w, w
 	err = a.execute(ctx, x, au, start)
-	return release(w, run, run != nil, err)
+	return a.release(w, run, run != nil, err)
 }
 
 // release closes a run's writer after an execution, which began or was refused.
-func release(w *journal.Writer, run *engine.Run, began bool, err error) (*engine.Run, error) {
+func (a *App) release(w *journal.Writer, run *engine.Run, began bool, err error) (*engine.Run, error) {
 	switch err = cmp.Or(err, w.Close(run)); {
 	case err == nil:
 		return run, nil
 	case began:
-		return nil, &Fault{w.ID(), err}
+		return nil, &Fault{w.ID(), fmt.Errorf("%w\nWhat was stored is kept. Carry on: %s", err, a.Command("resume", w.ID()))}
 	}
 	return nil, err
 }
@@ -134,7 +131,7 @@ func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Ru
 	run, err := a.carryOn(ctx, l.RunID, Resumption{Model: l.Model, Replies: l.Replies, again: true}, au, func(run *engine.Run) (*Source, error) {
 		switch {
 		case run.Graph.Hash() != l.Graph.Graph.Hash():
-			return nil, graphChanged(run, l.Graph)
+			return nil, a.graphChanged(run, l.Graph)
 		case !state.Equal(run.Input.Or(state.Object()), l.Input):
 			return nil, taken("has another input")
 		case run.Info.Rehearsal() && !l.Replies.Exists():

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -80,6 +81,23 @@ func Between(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// sentence joins the words of a task or an answer.
+func sentence(words []string) (string, error) {
+	text := strings.Join(words, " ")
+	if !utf8.ValidString(text) {
+		return "", Usagef("the argument %.40q is not UTF-8; check the terminal's encoding", text)
+	}
+	return text, nil
+}
+
+// checkRunID refuses a --run-id that was given, and that later commands could not be.
+func checkRunID(cmd *cobra.Command, id string) error {
+	if cmd.Flags().Changed("run-id") && (id == "" || id[0] == '-') {
+		return Usagef("--run-id %q: an id cannot be empty or start with a dash", id)
+	}
+	return nil
 }
 
 // ReadJSON reads a JSON file that the user named, or stdin for "-".

@@ -124,6 +124,7 @@ func (c *CLI) configure() error {
 	if err != nil {
 		return Usagef("%v", err)
 	}
+	c.App.Program = c.Root.Name()
 	return c.App.Settle(scope, c.dataDir)
 }
 
@@ -198,17 +199,9 @@ func (c *CLI) Sayf(format string, args ...any) {
 
 // diagnose shows diagnostics on stderr.
 func (c *CLI) diagnose(ds ir.Diagnostics) {
-	for _, d := range ds {
-		c.Sayf("%s\n", strings.TrimRight(d.String(), "\n"))
+	if len(ds) > 0 {
+		c.Sayf("%s\n", ds)
 	}
-}
-
-// command spells a line that the user can run next, in the same data folder.
-func (c *CLI) command(words string) string {
-	if words = c.Root.Name() + " " + words; c.dataDir != "" {
-		return words + " --data-dir " + safe.Word(c.dataDir)
-	}
-	return words
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

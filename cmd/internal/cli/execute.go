@@ -6,6 +6,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strconv"
@@ -99,7 +100,11 @@ func (c *CLI) Execute(ctx context.Context, w *Watch, execute func(context.Contex
 		pause()
 		c.Sayf("\nStopping. Interrupt again to quit at once.\n")
 	})
-	return execute(ctx, audience)
+	run, err := execute(ctx, audience)
+	if _, began := errors.AsType[*app.Fault](err); err != nil && !began && ctx.Err() != nil {
+		return nil, ctx.Err() // and not what the check that was cut short made of it
+	}
+	return run, err
 }
 
 // streamEvents writes each event as it comes. Nothing is queued: a reader that
@@ -176,24 +181,23 @@ func ExitFor(status engine.Status) error {
 
 // next says what the user can do with a run that has stopped.
 func (c *CLI) next(r *engine.Run) string {
-	id := safe.Word(r.ID)
 	switch r.Status {
 	case engine.Completed:
 		if !r.Result().Exists() {
-			return "The graph gives no result. See its state: " + c.command("inspect "+id)
+			return "The graph gives no result. See its state: " + c.App.Command("inspect", r.ID)
 		}
 		return ""
 	case engine.Interrupted:
 		if gates := r.Gates(); len(gates) > 1 {
-			return "Answer one: " + c.command("resume "+id+" --gate "+safe.Word(gates[0].ID)+" ANSWER")
+			return "Answer one: " + c.App.Command("resume", r.ID, "--gate", safe.Word(gates[0].ID), "ANSWER")
 		}
-		return "Answer: " + c.command("resume "+id+" ANSWER")
+		return "Answer: " + c.App.Command("resume", r.ID, "ANSWER")
 	case engine.Failed:
 		if name := limitNames[r.Failure.Code]; name != "" {
-			return "Raise the limit and carry on: " + c.command("resume "+id+" --limit "+name+"=N")
+			return "Raise the limit and carry on: " + c.App.Command("resume", r.ID, "--limit", name+"=N")
 		}
 	}
-	return "Carry on: " + c.command("resume "+id)
+	return "Carry on: " + c.App.Command("resume", r.ID)
 }
 
 // limitNames maps the code of a crossed limit to its name in --limit.

@@ -3,12 +3,13 @@ package cli
 // This file has the commands that execute a run.
 
 import (
+	"cmp"
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -33,9 +34,11 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 	flags.StringVar(&replies, "replies", "", "rehearse: answer agents and commands from `FILE`")
 	flags.BoolVar(&launch.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
 	flags.StringVar(&launch.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
+	cmd.MarkFlagsMutuallyExclusive("run-id", "no-checkpoint")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if flags.Changed("run-id") && (launch.RunID == "" || launch.NoCheckpoint) {
-			return Usagef("--run-id takes an id that is not empty, and cannot go with --no-checkpoint")
+		task, err := sentence(args[1:])
+		if err = cmp.Or(err, checkRunID(cmd, launch.RunID)); err != nil {
+			return err
 		}
 		if launch.Graph, err = c.App.Graph(cmd.Context(), args[0]); err != nil {
 			return err
@@ -55,7 +58,7 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 				return err
 			}
 		}
-		if launch.Input, err = app.Input(base, strings.Join(args[1:], " ")); err != nil {
+		if launch.Input, err = app.Input(base, task); err != nil {
 			return err
 		}
 		w.fleeting = launch.NoCheckpoint
@@ -99,10 +102,14 @@ A value answers the open gate. With no value, a paused run lists its open gates.
 	cmd.MarkFlagsMutuallyExclusive("stored-graph", "force-graph-version")
 	c.offerGraphs(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		answer, err := sentence(args[1:])
+		if err != nil {
+			return err
+		}
 		if r.Run = args[0]; len(args) > 1 {
-			r.Answers = []engine.Answer{{Gate: gate, Text: strings.Join(args[1:], " "), By: userName() + " with resume"}}
+			r.Answers = []engine.Answer{{Gate: gate, Text: answer, By: userName() + " with resume"}}
 		} else if gate != "" {
-			return Usagef("--gate needs an answer to give: %s", c.command("resume RUN --gate ID ANSWER"))
+			return Usagef("--gate needs an answer to give: %s", c.App.Command("resume", r.Run, "--gate", safe.Word(gate), "ANSWER"))
 		}
 		if flags.Changed("replies") {
 			if r.Replies, err = ReadJSON(replies); err != nil {

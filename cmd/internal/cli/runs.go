@@ -3,6 +3,7 @@ package cli
 // This file has the commands that work on stored runs.
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -64,7 +65,7 @@ func (c *CLI) inspect(cmd *cobra.Command, q query, args []string) (app.View, err
 	case min(q.step, q.limit, q.maxBytes) < 0:
 		return app.View{}, Usagef("--step, --limit and --max-bytes cannot be negative")
 	case len(args) == 0 && (views > 0 || given("step")):
-		return app.View{}, Usagef("say which run; %s lists them", c.command("inspect"))
+		return app.View{}, Usagef("say which run; inspect by itself lists them")
 	case len(args) == 0 && !given("limit") && !c.JSON:
 		return c.App.ListRuns(20)
 	case len(args) == 0:
@@ -111,7 +112,8 @@ func (c *CLI) forkCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("step")
 	c.offerGraphs(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if f.Edits, err = parseEdits(edits); err != nil {
+		f.Edits, err = parseEdits(edits)
+		if err = cmp.Or(err, checkRunID(cmd, f.RunID)); err != nil {
 			return err
 		}
 		f.Run = args[0]
@@ -119,7 +121,7 @@ func (c *CLI) forkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c.Sayf("Forked %s at step %d. Run it: %s\n", report.Title(run.Graph.Name, run.Info.Rehearsal()), f.Step, c.command("resume "+safe.Word(run.ID)))
+		c.Sayf("Forked %s at step %d. Run it: %s\n", report.Title(run.Graph.Name, run.Info.Rehearsal()), f.Step, c.App.Command("resume", run.ID))
 		return c.Print(run.Summary(), run.ID+"\n")
 	}
 	return cmd
