@@ -96,7 +96,7 @@ var failureCodes = map[ir.NodeType]string{
 
 // entry returns what answers an attempt, which may be missing.
 func (x *Executor) entry(w *engine.Work) state.Value {
-	keys := []string{string(w.Instance), string(plain(w.Instance)), w.Node.ID}
+	keys := Keys(w.Instance)
 	i := slices.IndexFunc(keys, func(key string) bool { return x.script[key] != nil })
 	if i < 0 {
 		return state.Value{}

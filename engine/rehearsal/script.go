@@ -136,7 +136,7 @@ func (x *Executor) fit(g *ir.Graph) error {
 	g.Walk(func(n *ir.Node) { byID[n.ID] = append(byID[n.ID], n) })
 	for _, key := range x.keys {
 		nodes := byID[key]
-		if n := resolve(g, engine.Instance(key)); n != nil {
+		if n := Resolve(g, engine.Instance(key)); n != nil {
 			nodes = append([]*ir.Node{n}, nodes...)
 		}
 		if len(nodes) == 0 {
@@ -157,16 +157,25 @@ func (x *Executor) fit(g *ir.Graph) error {
 	return nil
 }
 
-// resolve returns the node of an instance that has all of its indexes or none, or else nil.
-func resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
+// Keys returns the keys that name an instance, the closest first.
+func Keys(in engine.Instance) []string {
+	keys := []string{string(in)}
+	if at := strings.LastIndexByte(string(in), '['); at > 0 && strings.HasSuffix(string(in), "]") {
+		keys = append(keys, string(in[:at])) // all the items of one forEach
+	}
+	return append(keys, string(plain(in)), in.Node())
+}
+
+// Resolve returns the node of an instance, which may lack all its indexes, or else nil.
+func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
 	var spelt engine.Instance
-	indexed := plain(in) != in
-	for _, level := range in.Segments() {
+	levels, indexed := in.Segments(), plain(in) != in
+	for i, level := range levels {
 		if g == nil || g.Node(level.ID) == nil {
 			return nil
 		}
 		n, spelt = g.Node(level.ID), spelt.Child(level.ID)
-		if g = n.Graph; indexed && n.ForEach != nil {
+		if g = n.Graph; indexed && n.ForEach != nil && (level.Index >= 0 || i < len(levels)-1) {
 			spelt = spelt.Item(max(level.Index, 0))
 		}
 	}
