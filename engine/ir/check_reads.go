@@ -245,12 +245,10 @@ func (f *flow) resolve(r read) (res resolution) {
 func (f *flow) precedes(writers []*Node, r read) bool {
 	writers = slices.DeleteFunc(slices.Clone(writers), func(w *Node) bool { return !f.net.reached[w.Index] })
 	switch {
-	case r.node == nil:
+	case r.node == nil, f.play == nil && !f.g.Ready:
 		return len(writers) > 0
 	case f.g.Ready:
 		return slices.ContainsFunc(writers, func(w *Node) bool { return f.g.Before(w, r.node) })
-	case f.play == nil:
-		return slices.ContainsFunc(writers, func(w *Node) bool { return w != r.node || r.phase == afterCommit || f.net.cyclic(w.Index) })
 	}
 	f.search++
 	for _, w := range writers {
