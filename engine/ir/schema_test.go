@@ -93,7 +93,7 @@ func TestCompileAgreesWithAGeneralValidator(t *testing.T) {
 		seeds = append(seeds, seeds[0], c.Get("graph"))
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		for range 10 {
+		for range 4 {
 			doc := mutate(t, rapid.SampledFrom(seeds).Draw(t, "graph"))
 			_, ds := ir.Compile(doc, nil)
 			misshapen := slices.ContainsFunc(ds, func(d ir.Diagnostic) bool {

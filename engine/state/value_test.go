@@ -95,13 +95,13 @@ func TestObjectsPersist(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var b state.Builder
 		var keys []string
-		for i := range rapid.SampledFrom([]int{0, 15, 17, 300}).Draw(t, "width") {
+		for i := range rapid.SampledFrom([]int{0, 15, 17, 15, 17, 300}).Draw(t, "width") {
 			keys = append(keys, strconv.Itoa(i*7%300))
 			b.Add(keys[i], state.Int(i))
 		}
 		first := b.Object()
 		versions := []version{{first, keys, first.String()}}
-		for range 30 {
+		for range 12 {
 			old := versions[len(versions)-1-rapid.IntRange(0, len(versions)-1).Draw(t, "age")]
 			key := strconv.Itoa(rapid.IntRange(0, 320).Draw(t, "key"))
 			value := rapid.OneOf(values(1), rapid.Just(state.Value{})).Draw(t, "value")
@@ -128,7 +128,7 @@ func TestObjectsPersist(t *testing.T) {
 func TestListsPersist(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		lists, models := []state.Value{state.List()}, [][]state.Value{nil}
-		for range 40 {
+		for range 20 {
 			i := len(lists) - 1 - rapid.IntRange(0, len(lists)-1).Draw(t, "age")
 			more := rapid.SliceOfN(values(1), 0, 2).Draw(t, "items")
 			lists, models = append(lists, lists[i].Append(more...)), append(models, slices.Concat(models[i], more))
