@@ -1,8 +1,11 @@
 package board
 
 import (
+	"bufio"
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -93,5 +96,28 @@ func TestLogIsRateLimitedButKeepsFailures(t *testing.T) {
 	want := strings.Repeat("  a started\n", 100) + "  … 900 lines left out\n  a failed: broke [X]\n  b started\n"
 	if out.String() != want {
 		t.Errorf("got:\n%s", &out)
+	}
+}
+
+func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
+	b := rehearse(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "x"}}`, `{"a": "ok"}`)
+	for _, colour := range []bool{false, true} {
+		screen, out, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, lines, text := Paint(b, out, colour), bufio.NewReader(screen), ""
+		for range 4 { // two frames
+			line, _ := lines.ReadString('\n')
+			text += line
+		}
+		p.Close()
+		out.Close()
+		rest, _ := io.ReadAll(lines)
+		screen.Close()
+		const up = "\r\x1b[2A"
+		if strings.Count(text, up) != 1 || !strings.HasSuffix(string(rest), up+"\x1b[J") || strings.Contains(text, "\x1b[32m✓ a") != colour {
+			t.Errorf("colour %t: %q, then %q", colour, text, rest)
+		}
 	}
 }
