@@ -104,6 +104,9 @@ func (m *machine) dispatch(t *Task) {
 	}
 	m.emit(e)
 	w.ID, w.Try, w.Spent, w.Workspace = m.attemptID(t, t.try), t.try, t.spent, m.workspace(t)
+	if m.collects {
+		w.Share = m.share(t)
+	}
 	m.slots++
 	m.hand(j)
 }
@@ -160,8 +163,10 @@ func (m *machine) closeWorkspace(t *Task) {
 
 // overLimit returns the limit of its node that a task's attempt has exceeded,
 // or would with more turns.
-func overLimit(t *Task, more int) *Failure {
-	switch limits, used := t.Node.Limits, t.spent; {
+func overLimit(t *Task, more int) *Failure { return exceeds(t.spent, more, &t.Node.Limits) }
+
+func exceeds(used Usage, more int, limits *ir.NodeLimits) *Failure {
+	switch {
 	case limits.MaxTokens > 0 && used.Tokens() > limits.MaxTokens:
 		return Failf(CodeNodeMaxTokens, "it used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens)
 	case roundCost(used.CostUSD) > limits.MaxCostUSD:

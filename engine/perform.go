@@ -81,21 +81,31 @@ func (r *runner) attempt(ctx context.Context, j *job) (o outcome) {
 	return o
 }
 
-// execute runs the work within its node's timeout.
-func (r *runner) execute(ctx context.Context, j *job) (reply Reply, err error) {
-	n := j.work.Node
-	if n.Limits.Timeout > 0 {
+func (r *runner) execute(ctx context.Context, j *job) (Reply, error) {
+	w := &j.work
+	if f, known := r.Functions[w.Node.Function]; known && w.Node.Function != "" && (!r.rehearsal || !f.Effects) {
+		return w.Timed(ctx, func(ctx context.Context) (Reply, error) {
+			value, err := call(ctx, f, w)
+			return Reply{Value: value}, err
+		})
+	}
+	execute := func(ctx context.Context) (Reply, error) { return r.Executor.Execute(ctx, w, reporter{r, j}) }
+	if r.Queues {
+		return execute(ctx)
+	}
+	return w.Timed(ctx, execute)
+}
+
+// Timed calls execute within the timeout of w's node. See [Options.Queues].
+func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
+	if timeout := w.Node.Limits.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, n.Limits.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	if f, known := r.Functions[n.Function]; known && n.Function != "" && (!r.rehearsal || !f.Effects) {
-		reply.Value, err = call(ctx, f, &j.work)
-	} else {
-		reply, err = r.Executor.Execute(ctx, &j.work, reporter{r, j})
-	}
+	reply, err := execute(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && AsFailure(err, "").Code != CodeUnavailable {
-		err = timedOut(n)
+		err = timedOut(w.Node)
 	}
 	return reply, err
 }

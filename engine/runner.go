@@ -46,7 +46,8 @@ type verdict struct {
 	err   error
 }
 
-func execute(ctx context.Context, run *Run, o *Options, first Event, answers map[*Task]Answer) error {
+// execute makes one execution. If doom is set, the run fails with it before any node starts.
+func execute(ctx context.Context, run *Run, o *Options, first Event, answers map[*Task]Answer, doom *Failure) error {
 	r := &runner{Options: o, files: o.Files, cancels: map[*job]context.CancelFunc{}, inbox: make(chan message, 64)}
 	if r.files == nil {
 		if run.temp == nil {
@@ -68,7 +69,9 @@ func execute(ctx context.Context, run *Run, o *Options, first Event, answers map
 		effects: func(n *ir.Node) bool { return n.Function != "" && !r.pure(n) },
 		records: o.Store != nil, asks: o.Ask != nil, noBackoff: o.NoBackoff, collects: o.Collects,
 	}, At(time.Now()))
-	m.begin(first, answers)
+	if m.begin(first, answers); doom != nil && m.err == nil {
+		m.halt(run.root, letFinish, doom)
+	}
 	r.machine, r.rehearsal = m, run.Info.Rehearsal()
 	return r.loop(ctx.Done())
 }

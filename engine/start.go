@@ -50,6 +50,9 @@ type Options struct {
 	// handed work that is both Continued and Unsafe, which otherwise fails with
 	// OUTCOME_UNKNOWN, and must collect its outcome without running it again.
 	Collects bool
+	// Queues says that the executor may keep work waiting. It then applies each
+	// node's timeout itself, with [Work.Timed], so that the wait does not count.
+	Queues bool
 }
 
 // A Launch is what a new run starts with.
@@ -71,12 +74,15 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	if err := checkInput(g, l.Input); err != nil {
 		return nil, err
 	}
+	var unavailable *Failure
 	if err := o.check(ctx, g, l.Info); err != nil {
-		return nil, err
+		if unavailable = AsFailure(err, ""); unavailable.Code != CodeUnavailable {
+			return nil, err
+		}
 	}
 	r := &Run{Graph: g}
 	setup := &Setup{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: l.Info, Artifacts: o.artifacts()}
-	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil)
+	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)
 }
 
 // A Resumption is what changes when a run is resumed.
@@ -137,7 +143,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	if err := o.check(ctx, g, r.Info.with(with.Info)); err != nil {
 		return err
 	}
-	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers)
+	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers, nil)
 }
 
 func (o *Options) artifacts() string {

@@ -15,7 +15,8 @@ import (
 type Executor interface {
 	// Check reports what would keep g's nodes from running, such as a missing
 	// program, and how to mend it. It spends nothing. The engine calls it before
-	// it records anything, and returns its error as a refusal.
+	// it records anything, and returns its error as a refusal. But with
+	// EXECUTOR_UNAVAILABLE a new run is recorded, and fails at once, to be resumed.
 	Check(ctx context.Context, g *ir.Graph, info Info) error
 
 	// Execute makes one attempt, and is called from many goroutines. Once ctx
@@ -65,6 +66,8 @@ type Work struct {
 	// Unsafe is true for work with effects that is not declared safe to repeat.
 	// See [Options.Collects].
 	Unsafe bool `json:"unsafe,omitzero"`
+	// Share is set under [Options.Collects]. See [Work.Unattended].
+	Share Budget `json:"share,omitzero"`
 
 	// Dir is the run's directory or, in a workspace, its copy. Cwd is the node's
 	// own setting. See [Work.WorkDir].

@@ -68,18 +68,7 @@ func (a *attempt) recall() error {
 		a.last, a.running = nil, 0
 		a.schema.withdraw()
 	}
-	counted := a.work.Spent
-	missed := engine.Usage{
-		InputTokens:      max(0, found.InputTokens-counted.InputTokens),
-		OutputTokens:     max(0, found.OutputTokens-counted.OutputTokens),
-		CacheReadTokens:  max(0, found.CacheReadTokens-counted.CacheReadTokens),
-		CacheWriteTokens: max(0, found.CacheWriteTokens-counted.CacheWriteTokens),
-		Turns:            max(0, found.Turns-counted.Turns),
-	}
-	if cost := found.CostUSD - counted.CostUSD; cost > 1e-12 { // less is rounding
-		missed.CostUSD = cost
-	}
-	a.spend(missed)
+	a.spend(found.Beyond(a.work.Spent))
 	return nil
 }
 

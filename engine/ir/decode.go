@@ -45,7 +45,7 @@ func Decode(doc state.Value) *Graph {
 		}
 	}
 	for id, node := range doc.Get("nodes").Members() {
-		g.addNode(decodeNode(id, node))
+		g.addNode(DecodeNode(id, node))
 	}
 	for i, edge := range doc.Get("edges").Items() {
 		if edge.Get("cases").Exists() {
@@ -121,7 +121,8 @@ func (g *Graph) addRoute(field string, index int, doc state.Value) {
 	}
 }
 
-func decodeNode(id string, doc state.Value) *Node {
+// DecodeNode is like [Decode] for one node, which then has no edges and no route.
+func DecodeNode(id string, doc state.Value) *Node {
 	retry, onError, limits := doc.Get("retry"), doc.Get("onError"), doc.Get("limits")
 	n := &Node{
 		Doc: doc, ID: id, Type: NodeType(doc.Get("type").Text()),
