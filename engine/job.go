@@ -79,7 +79,7 @@ func (m *machine) dispatch(t *Task) {
 	effects := n.Type == ir.CallNode && m.effects(n)
 	j := &job{task: t, durable: effects || n.Type != ir.CallNode, work: Work{
 		RunID: m.run.ID, Instance: t.Instance, Node: n, Dir: m.run.Info.Dir, Continued: t.Status == Cancelled,
-		Unsafe: !n.Idempotent && (effects || n.Type == ir.CommandNode && !n.ReadOnly),
+		Unsafe: !n.Idempotent && (effects && !m.idempotent[n.Function] || n.Type == ir.CommandNode && !n.ReadOnly),
 	}}
 	w := &j.work
 	err := m.describe(w, t, view)

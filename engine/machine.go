@@ -41,6 +41,8 @@ type machine struct {
 type config struct {
 	newID   func() string
 	effects func(*ir.Node) bool // whether a call has effects
+	// idempotent tells, by name, which functions are safe to repeat.
+	idempotent map[string]bool
 	// records is true if even an isolated agent gets a conversation file.
 	records, asks, noBackoff, collects bool
 }

@@ -64,7 +64,13 @@ func execute(ctx context.Context, run *Run, o *Options, first Event, answers map
 		}
 	}()
 
+	idempotent := map[string]bool{}
+	for name, f := range o.Functions {
+		idempotent[name] = f.Idempotent
+	}
 	m := newMachine(run, config{
+		idempotent: idempotent,
+
 		newID:   uuid.NewString,
 		effects: func(n *ir.Node) bool { return n.Function != "" && !r.pure(n) },
 		records: o.Store != nil, asks: o.Ask != nil, noBackoff: o.NoBackoff, collects: o.Collects,

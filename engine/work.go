@@ -138,6 +138,9 @@ type Function struct {
 	// Effects is false for a pure function, which may be run again after a crash.
 	// One with effects is treated like a command that mutates.
 	Effects bool
+	// Idempotent says that the effects are safe to repeat, as a node may say of
+	// itself. A call that a crash cut off is then made again.
+	Idempotent bool
 }
 
 // A Mux is an [Executor] that passes each node to the executor for its type.

@@ -1,0 +1,190 @@
+package workspace
+
+// This file gives a copy Git metadata of its own, and finds what a worker did to it.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A checkout is the root repository of a copy or one inside it, as it was copied.
+type checkout struct {
+	Path     string // in the copy
+	Source   repo
+	Branch   string            // the ref that HEAD names, if any
+	Refs     string            // as "git show-ref --head" prints them
+	Settings map[string]string // see [readSettings]
+}
+
+func (c *checkout) readRefs(ctx context.Context) (err error) {
+	g := c.Source.git()
+	if c.Refs, err = g.search(ctx, "", "show-ref", "--head"); err != nil {
+		return err
+	}
+	c.Branch, err = g.search(ctx, "", "symbolic-ref", "-q", "HEAD")
+	return err
+}
+
+// in returns the repository as it is in a copy.
+func (c *checkout) in(tree string) repo {
+	root := filepath.Join(tree, c.Path)
+	return repo{root, filepath.Join(root, ".git"), filepath.Join(root, ".git"), c.Source.Format}
+}
+
+// config returns the start of the configuration of a repository.
+func (f objectFormat) config() string {
+	if f == "sha1" {
+		return "[core]\n\trepositoryformatversion = 0\n"
+	}
+	return "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = " + string(f) + "\n"
+}
+
+// Files keep their mtime in a copy, but not their inode or ctime. These
+// settings let Git go on trusting the index, and so not read every file.
+const copyConfig = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n\tfsmonitor = false\n\tuntrackedCache = false\n" +
+	"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
+
+// write makes the .git folder. It borrows the source's objects and includes
+// its configuration; Git writes to neither, and takes no core.worktree from an include.
+func (c *checkout) write(tree string) error {
+	from, to := c.Source, c.in(tree).GitDir
+	config, head := from.Format.config(), "ref: "+c.Branch
+	for _, path := range []string{filepath.Join(from.Common, "config"), filepath.Join(from.GitDir, "config.worktree")} {
+		config += "[include]\n\tpath = \"" + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + "\"\n"
+	}
+	var refs strings.Builder
+	for line := range strings.Lines(c.Refs) {
+		if id, name, _ := strings.Cut(line, " "); name == "HEAD\n" && c.Branch == "" {
+			head = id + "\n"
+		} else if name != "HEAD\n" && name != "refs/stash\n" {
+			refs.WriteString(line)
+		}
+	}
+	err := writeFiles(to, map[string]string{
+		"HEAD": head, "config": config + copyConfig, "packed-refs": refs.String(), "refs/": "", "hooks/": "", "info/": "",
+		"objects/info/alternates": filepath.Join(from.Common, "objects") + "\n",
+	})
+	take := func(dir, folder string, wanted func(name string) bool) {
+		entries, _ := os.ReadDir(filepath.Join(dir, folder)) // it may be missing
+		for _, e := range entries {
+			if name := join(folder, e.Name()); wanted(e.Name()) {
+				err = cmp.Or(err, copyMetadata(filepath.Join(dir, name), filepath.Join(to, name)))
+			}
+		}
+	}
+	take(from.GitDir, "", func(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") })
+	take(from.GitDir, "info", func(name string) bool { return name == "sparse-checkout" })
+	take(from.Common, "", func(name string) bool { return name == "shallow" })
+	take(from.Common, "info", func(name string) bool { return name == "exclude" || name == "attributes" })
+	take(from.Common, "hooks", func(name string) bool { return !strings.HasSuffix(name, ".sample") })
+	c.Settings = readSettings(to)
+	return err
+}
+
+// copyMetadata copies a file, or the one that a link names. It keeps the mtime,
+// by which Git knows which entries of an index to distrust.
+func copyMetadata(from, to string) error {
+	from, err := filepath.EvalSymlinks(from)
+	if absent(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s, err := lstat(from)
+	if err != nil || !s.Mode.isFile() {
+		return err
+	}
+	return cmp.Or(duplicate(from, to, s.Mode, false), setMtime(to, s.Mtime))
+}
+
+// readSettings returns a digest of each file in a .git folder that committing,
+// stashing and switching branches do not write.
+func readSettings(gitDir string) map[string]string {
+	settings := map[string]string{}
+	for _, folder := range []string{"", "hooks", "info"} {
+		entries, _ := os.ReadDir(filepath.Join(gitDir, folder)) // what is missing shows as a difference
+		for _, e := range entries {
+			name := join(folder, e.Name())
+			stem, _, _ := strings.Cut(name, ".")
+			switch stem {
+			case "index", "sharedindex", "packed-refs", "shallow", "description", "gc", "info/refs", "info/sparse-checkout":
+				continue
+			}
+			if !e.IsDir() && stem != strings.ToUpper(stem) && !strings.HasSuffix(name, ".sample") {
+				content, _ := os.ReadFile(filepath.Join(gitDir, name))
+				settings[name] = digest(string(content))
+			}
+		}
+	}
+	return settings
+}
+
+// tampered returns the settings in a copy's .git that the worker edited. They
+// cannot be published, so to drop them quietly would be a false success.
+func (c *checkout) tampered(ctx context.Context, tree string) (paths []string) {
+	r := c.in(tree)
+	if !exists(r.GitDir) {
+		return []string{join(c.Path, ".git")}
+	}
+	now := readSettings(r.GitDir)
+	all := maps.Clone(now)
+	maps.Copy(all, c.Settings)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if now[name] != c.Settings[name] && (name != "config" || c.reconfigured(ctx, r)) {
+			paths = append(paths, join(c.Path, ".git/"+name))
+		}
+	}
+	return paths
+}
+
+// reconfigured passes over what tools set in passing, and over values that the source has too.
+func (c *checkout) reconfigured(ctx context.Context, r repo) bool {
+	theirs, err := c.Source.git().run(ctx, "config", "-z", "--list")
+	ours, broken := r.git().run(ctx, "config", "-z", "--list", "--local")
+	known := records(theirs, "\x00")
+	return err != nil || broken != nil || slices.ContainsFunc(records(ours, "\x00"), func(entry string) bool {
+		key, value, _ := strings.Cut(entry, "\n")
+		section, name, _ := strings.Cut(key, ".")
+		return !slices.Contains([]string{"user", "branch", "lfs", "submodule", "include"}, section) && !slices.Contains(known, entry) &&
+			!strings.Contains(strings.ToLower(c.Source.Format.config()+copyConfig), "\t"+name+" = "+value+"\n")
+	})
+}
+
+// newCommits returns a function that writes the commits made in a copy as a
+// bundle, or nil if there are none.
+func (c *checkout) newCommits(ctx context.Context, tree string) (func(io.Writer) error, error) {
+	g := c.in(tree).git()
+	refs, err := g.search(ctx, "", "show-ref", "--head")
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]bool{}
+	var revisions strings.Builder
+	for line := range strings.Lines(c.Refs) {
+		id, _, _ := strings.Cut(line, " ")
+		known[id] = true
+		fmt.Fprintf(&revisions, "^%s\n", id)
+	}
+	old := revisions.Len()
+	for line := range strings.Lines(refs) {
+		if id, name, _ := strings.Cut(line, " "); !known[id] {
+			revisions.WriteString(name)
+		}
+	}
+	if revisions.Len() == old {
+		return nil, nil
+	}
+	if first, err := g.feed(ctx, revisions.String(), "rev-list", "-1", "--ignore-missing", "--stdin"); first == "" || err != nil {
+		return nil, err
+	}
+	return func(out io.Writer) error {
+		return g.stream(ctx, strings.NewReader(revisions.String()), out, "bundle", "create", "-q", "-", "--ignore-missing", "--stdin")
+	}, nil
+}

@@ -1,0 +1,73 @@
+package workspace
+
+// This file has the rules for symbolic links that lead out of a tree.
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// severed is the target of a link that has no safe equivalent in a copy.
+const severed = "/dev/null/outside-the-workspace"
+
+// redirect returns where the copy of a link must point so that it means the
+// same, but never reaches the source's files. It returns "" if the link is
+// right as it is.
+func redirect(root, path, target string) string {
+	if !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(parent(path), target)) {
+		return ""
+	}
+	dir, end := filepath.Join(root, parent(path)), target
+	if !filepath.IsAbs(target) {
+		end = dir + "/" + target
+	}
+	resolved := resolveExisting(end)
+	if _, inside := within(root, resolved); inside {
+		rel, _ := within(dir, resolved)
+		return rel
+	}
+	if _, above := within(resolved, root); above {
+		return severed
+	}
+	if filepath.IsAbs(target) {
+		return ""
+	}
+	return resolved
+}
+
+// resolveExisting follows the links in as much of an absolute path as exists.
+func resolveExisting(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(resolveExisting(cmp.Or(parent(path), "/")), filepath.Base(path))
+}
+
+// escapes reports whether following a path leaves its tree or enters a .git.
+// readlink returns the target of a link in the tree, and "" for anything else.
+func escapes(path string, readlink func(path string) string) bool {
+	const maxHops = 40 // as in Linux
+	at, rest := "", strings.Split(path, "/")
+	for hops := 0; len(rest) > 0; {
+		name := rest[0]
+		switch rest = rest[1:]; {
+		case name == "" || name == ".":
+		case name == ".." && at == "", strings.EqualFold(name, ".git"):
+			return true
+		case name == "..":
+			at = parent(at)
+		default:
+			target := readlink(join(at, name))
+			if target == "" {
+				at = join(at, name)
+			} else if hops++; filepath.IsAbs(target) || hops > maxHops {
+				return true
+			} else {
+				rest = slices.Concat(strings.Split(target, "/"), rest)
+			}
+		}
+	}
+	return false
+}

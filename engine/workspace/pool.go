@@ -1,0 +1,207 @@
+package workspace
+
+// This file keeps track of a run's copies, and of which workspace has which.
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/gob"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// scratchArea is deleted with its run, and a fork does not copy it.
+const scratchArea engine.Area = "scratch"
+
+// What the scratch area holds, beside a record of each closed workspace and the claim of each publication.
+const (
+	copiesFolder  = "copies"
+	storesFolder  = "stores"
+	stagingFolder = "staging"
+	poolFile      = "pool"
+)
+
+// These bound the copies that no worker is using.
+const (
+	maxIdle   = 4
+	maxParked = 2
+)
+
+// A slot is one copy, in the folder copies/<Name>/<Base>.
+type slot struct {
+	Name, Base string
+	Source     string   // the root that it was copied from
+	Users      []string // the ids of workspaces; none if it is idle
+	Ready      bool     // it has been handed to its users
+	Shared     bool     // its users only read
+	// Parked says that its user has been closed but may be opened again. Its
+	// work is in a patch, so the copy may be taken for another.
+	Parked bool
+}
+
+type pool struct{ Slots []*slot }
+
+func (p *pool) find(match func(*slot) bool) *slot {
+	if i := slices.IndexFunc(p.Slots, match); i >= 0 {
+		return p.Slots[i]
+	}
+	return nil
+}
+
+func (p *pool) all(match func(*slot) bool) []*slot {
+	return slices.DeleteFunc(slices.Clone(p.Slots), func(s *slot) bool { return !match(s) })
+}
+
+func (p *pool) of(id string) *slot {
+	return p.find(func(s *slot) bool { return slices.Contains(s.Users, id) })
+}
+
+func idle(s *slot) bool { return len(s.Users) == 0 }
+
+func (m *Manager) path(names ...string) string {
+	return filepath.Join(append([]string{m.files.Dir(scratchArea)}, names...)...)
+}
+
+func (m *Manager) tree(s *slot) string { return resolveExisting(m.path(copiesFolder, s.Name, s.Base)) }
+
+// prepare makes the scratch area, and hides it from a repository that it may be in.
+func (m *Manager) prepare() error {
+	if exists(m.path(scratchMarker)) {
+		return nil
+	}
+	if err := m.files.Put(scratchArea, ".gitignore", strings.NewReader("*\n")); err != nil {
+		return err
+	}
+	return m.files.Put(scratchArea, scratchMarker, strings.NewReader(""))
+}
+
+func (m *Manager) lockScratch(ctx context.Context) (unlock func(), err error) {
+	m.scratch.Lock() // spares goroutines from polling
+	release, err := lock(ctx, m.path(), unix.LOCK_EX)
+	if err != nil {
+		m.scratch.Unlock()
+		return nil, err
+	}
+	return func() { release(); m.scratch.Unlock() }, nil
+}
+
+// load decodes a file of the scratch area into v, and reports whether there is one.
+func (m *Manager) load(name string, v any) (bool, error) {
+	file, err := os.Open(m.path(name))
+	if absent(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	return true, gob.NewDecoder(bufio.NewReader(file)).Decode(v)
+}
+
+// save uses gob because paths need not be UTF-8.
+func (m *Manager) save(name string, v any) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(v); err != nil {
+		return err
+	}
+	return m.files.Put(scratchArea, name, &encoded)
+}
+
+func (m *Manager) readPool() (*pool, error) {
+	p := &pool{}
+	_, err := m.load(poolFile, p)
+	return p, err
+}
+
+// update changes the pool, and then removes the copies that are over its bounds.
+func (m *Manager) update(ctx context.Context, change func(*pool)) error {
+	unlock, err := m.lockScratch(ctx)
+	if err != nil {
+		return err
+	}
+	var surplus []*slot
+	p, err := m.readPool()
+	if err == nil {
+		change(p)
+		surplus = m.trim(p)
+		err = m.save(poolFile, p)
+	}
+	unlock()
+	for _, s := range surplus {
+		if err == nil {
+			err = m.removeSlot(s)
+		}
+	}
+	return err
+}
+
+func (m *Manager) removeSlot(s *slot) error {
+	return cmp.Or(os.RemoveAll(m.path(s.baselineFile())), removeAll(m.path(copiesFolder, s.Name)))
+}
+
+func (m *Manager) trim(p *pool) (surplus []*slot) {
+	parked := p.all(func(s *slot) bool {
+		// A workspace inside it that was cut off still borrows its Git objects.
+		return s.Parked && p.find(func(inner *slot) bool { return !idle(inner) && inner.Source == m.tree(s) }) == nil
+	})
+	for _, s := range parked[:max(0, len(parked)-maxParked)] {
+		s.Users, s.Parked = nil, false
+	}
+	if spare := p.all(idle); len(spare) > maxIdle {
+		surplus = spare[maxIdle:]
+	}
+	p.Slots = slices.DeleteFunc(p.Slots, func(s *slot) bool { return slices.Contains(surplus, s) })
+	return surplus
+}
+
+// acquire gives a workspace a slot: its own if it has one, else an idle or a new one.
+func (m *Manager) acquire(ctx context.Context, id, source string, shared bool) (s *slot, err error) {
+	err = m.update(ctx, func(p *pool) {
+		if s = p.of(id); s != nil {
+			s.Parked = false
+			return
+		}
+		// The copy's folder has the name of the source's, which some tools go by.
+		base := cmp.Or(strings.Trim(filepath.Base(source), "/"), "root")
+		s = cmp.Or(p.find(func(s *slot) bool { return idle(s) && s.Source == source }), p.find(func(s *slot) bool { return idle(s) && s.Base == base }))
+		if s == nil {
+			s = &slot{Name: strings.ToLower(rand.Text()[:10]), Base: base}
+			p.Slots = append(p.Slots, s)
+		}
+		s.Source, s.Users, s.Ready, s.Shared = source, []string{id}, false, shared
+	})
+	return s, err
+}
+
+// release takes a workspace's slot from it, or only parks it.
+func (m *Manager) release(ctx context.Context, id string, park bool) error {
+	return m.update(ctx, func(p *pool) {
+		if s := p.of(id); s != nil {
+			if s.Parked = park; !park {
+				s.Users = slices.DeleteFunc(s.Users, func(user string) bool { return user == id })
+			}
+		}
+	})
+}
+
+func (s *slot) baselineFile() string { return s.Name + ".baseline" }
+
+func (m *Manager) baseline(s *slot) (*baseline, error) {
+	b := &baseline{}
+	found, err := m.load(s.baselineFile(), b)
+	if err == nil && (!found || !exists(m.tree(s))) {
+		err = errCopyGone
+	}
+	if b.Files == nil {
+		b.Files = map[string]entry{}
+	}
+	return b, err
+}

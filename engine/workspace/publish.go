@@ -1,0 +1,336 @@
+package workspace
+
+// This file applies a patch to a working tree: all of it or none, and once.
+//
+// A publication has a folder in the scratch area:
+//
+//	old.N, new.N  both sides of step N, staged before the tree is touched
+//	plan          the folders that will be made; once it exists, the tree may have been touched
+//	begun         grows by a byte before each step takes effect
+//	undo          the steps are being taken back
+//
+// A write takes effect by renaming new.N, so after a crash the absence of that
+// file shows that the last step begun was done, whatever the user has done to
+// the tree since. The claim, a file beside the folder, says that all were.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// lockWait bounds the wait for other publications, and for copies being made.
+const lockWait = 5 * time.Minute
+
+// A publication is one patch on its way into one tree.
+type publication struct {
+	*Manager
+	store store
+	patch *patch
+	root  string
+	cwd   string // the run's directory in the tree, which stays even if it is emptied
+	key   string
+
+	restoring   bool // the tree is the copy that the patch came from, so any link will do
+	mayBeInTree bool // a tree that already has all of the patch is no conflict
+
+	steps   []change // removals, then writes
+	removed map[string]bool
+}
+
+func (p *publication) file(name string) string { return p.path(stagingFolder, p.key, name) }
+func (p *publication) claim() string           { return p.key + ".published" }
+
+func (p *publication) staged(side string, i int) string { return p.file(side + "." + strconv.Itoa(i)) }
+
+// neighbour is where a file waits to be renamed if the scratch area is on another file system.
+func (p *publication) neighbour(c change) string {
+	return filepath.Join(p.root, parent(c.path), ".pi-graph-"+digest(p.key + c.path)[:16])
+}
+
+func (p *publication) run(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	unlock, err := lock(waiting, p.root, unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if exists(p.path(p.claim())) {
+		return removeAll(p.file(""))
+	}
+	ctx = context.WithoutCancel(ctx)
+	p.removed = map[string]bool{}
+	var writes []change
+	for _, c := range p.patch.changes {
+		if c.new.Mode == 0 {
+			p.steps, p.removed[c.path] = append(p.steps, c), true
+		} else {
+			writes = append(writes, c)
+		}
+	}
+	p.steps = append(p.steps, writes...)
+
+	if exists(p.file("undo")) {
+		if err := p.rollBack(); err != nil {
+			return err
+		}
+	}
+	if !exists(p.file("plan")) {
+		if p.mayBeInTree && !slices.ContainsFunc(p.steps, func(c change) bool { return !p.holds(c.path, c.new) }) {
+			return p.finish()
+		}
+		if err := p.stage(ctx); err != nil {
+			return errors.Join(err, removeAll(p.file("")))
+		}
+	}
+	if err := p.apply(); err != nil {
+		return errors.Join(err, p.rollBack())
+	}
+	return p.finish()
+}
+
+// holds reports whether the tree has a version at a path. It takes a folder for nothing.
+func (p *publication) holds(path string, want version) bool {
+	have, err := p.store.format.versionIn(p.root, path)
+	if have.Mode.isDir() {
+		have = version{}
+	}
+	return err == nil && have.is(want)
+}
+
+// fits reports whether a change can be made, once the patch's removals have been.
+func (p *publication) fits(c change) bool {
+	if !p.holds(c.path, c.old) {
+		return false
+	}
+	if c.old.Mode != 0 {
+		return true
+	}
+	if blocked, m, _ := obstacle(p.root, c.path); blocked != "" {
+		return m == 0 || p.removed[blocked]
+	}
+	return nil == filepath.WalkDir(filepath.Join(p.root, c.path), func(file string, d fs.DirEntry, err error) error {
+		if rel, _ := within(p.root, file); absent(err) || err == nil && (d.IsDir() || p.removed[rel]) {
+			return nil
+		}
+		return fs.ErrExist
+	})
+}
+
+func conflict(paths ...string) error {
+	return engine.Failf(engine.CodeWorkspaceConflict, "%s also changed in the working tree after the copy was made", named(paths))
+}
+
+// stage checks every step and prepares both its sides, without touching the tree.
+func (p *publication) stage(ctx context.Context) error {
+	if conflicts := slices.DeleteFunc(slices.Clone(p.patch.changes), p.fits); len(conflicts) > 0 {
+		return conflict(pathsOf(conflicts)...)
+	}
+	if err := cmp.Or(p.patch.load(ctx, p.store, p.root), removeAll(p.file("")), os.MkdirAll(p.file(""), 0o700)); err != nil {
+		return err
+	}
+	var ids []string
+	for _, c := range p.steps[len(p.removed):] {
+		ids = append(ids, c.new.ID)
+	}
+	err := p.store.read(ctx, ids, func(i int, content io.Reader) error {
+		i += len(p.removed)
+		return create(p.staged("new", i), p.steps[i].new.Mode, content, true)
+	})
+	if err = cmp.Or(err, p.checkLinks()); err != nil {
+		return err
+	}
+	made := map[string]bool{}
+	var plan strings.Builder
+	for i, c := range p.steps {
+		if c.old.Mode != 0 {
+			err = cmp.Or(err, duplicate(filepath.Join(p.root, c.path), p.staged("old", i), c.old.Mode, true))
+		} else if blocked, _, _ := obstacle(p.root, c.path); blocked != "" {
+			for dir := parent(c.path); len(dir) >= len(blocked) && !made[dir]; dir = parent(dir) {
+				made[dir] = true
+				plan.WriteString(dir + "\x00")
+			}
+		}
+	}
+	if err = cmp.Or(err, p.point("stage"), create(p.file("draft"), 0o600, strings.NewReader(plan.String()), true)); err != nil {
+		return err
+	}
+	return cmp.Or(os.Rename(p.file("draft"), p.file("plan")), syncDir(p.file("")), syncDir(p.path(stagingFolder)), syncDir(p.path()))
+}
+
+// checkLinks follows each new link through the tree as it will be.
+func (p *publication) checkLinks() error {
+	step := make(map[string]int, len(p.steps))
+	for i, c := range p.steps {
+		step[c.path] = i
+	}
+	readlink := func(path string) string {
+		file := filepath.Join(p.root, path)
+		if i, changed := step[path]; changed {
+			file = p.staged("new", i)
+		} else if blocked, _, _ := obstacle(p.root, path); blocked != "" {
+			return ""
+		}
+		target, _ := os.Readlink(file)
+		return target
+	}
+	escaping := slices.DeleteFunc(slices.Clone(p.steps), func(c change) bool { return !c.new.Mode.isLink() || !escapes(c.path, readlink) })
+	if len(escaping) > 0 && !p.restoring {
+		return engine.Failf(engine.CodeScopeViolation, "the symbolic link %s leads out of the working tree", named(pathsOf(escaping)))
+	}
+	return nil
+}
+
+// apply takes the steps that have not been taken.
+func (p *publication) apply() error {
+	log, err := os.OpenFile(p.file("begun"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	info, err := log.Stat()
+	if err != nil {
+		return err
+	}
+	begun := int(info.Size())
+	for i := max(0, begun-1); i < len(p.steps); i++ {
+		c, source := p.steps[i], p.staged("new", i)
+		switch {
+		case c.new.Mode == 0 && i < begun && !p.holds(c.path, c.old):
+			continue
+		case c.new.Mode != 0 && !exists(source) && !exists(p.neighbour(c)):
+			continue
+		case c.new.Mode == 0 && p.holds(c.path, c.new) && begun > 0:
+			continue // the log was behind when the power went
+		case !p.fits(c):
+			return conflict(c.path)
+		}
+		if _, err := log.WriteAt([]byte{'.'}, int64(i)); err != nil {
+			return err
+		}
+		if err := p.point("step"); err != nil {
+			return err
+		}
+		if err := p.put(c, c.new, source); err != nil {
+			return err
+		}
+		if err := p.point("stepped"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// put makes a path hold the version that is staged at source, in one rename.
+func (p *publication) put(c change, v version, source string) error {
+	target := filepath.Join(p.root, c.path)
+	dir := filepath.Dir(target)
+	if v.Mode == 0 {
+		return cmp.Or(os.Remove(target), syncDir(dir))
+	}
+	if blocked, m, err := obstacle(p.root, c.path); m != 0 || err != nil {
+		return cmp.Or(err, conflict(blocked))
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	removeEmpty(target)
+	if exists(source) {
+		err := p.rename(source, target)
+		if !errors.Is(err, unix.EXDEV) {
+			return cmp.Or(err, syncDir(dir))
+		}
+		// The source goes only when its copy is whole, so one of them is there until the step is done.
+		if err := cmp.Or(os.RemoveAll(p.neighbour(c)), duplicate(source, p.neighbour(c), v.Mode, true), p.point("cross")); err != nil {
+			return err
+		}
+		if err := cmp.Or(os.Remove(source), p.point("crossed")); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(os.Rename(p.neighbour(c), target), syncDir(dir))
+}
+
+// removeEmpty removes a folder that holds nothing but folders.
+func removeEmpty(dir string) {
+	if s, _ := lstat(dir); !s.Mode.isDir() {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		removeEmpty(filepath.Join(dir, e.Name()))
+	}
+	_ = unix.Rmdir(dir) // if it stays, what needed its place fails
+}
+
+// rollBack restores the paths that still hold exactly what was written to them.
+func (p *publication) rollBack() error {
+	plan, err := os.ReadFile(p.file("plan"))
+	if absent(err) {
+		return removeAll(p.file("")) // only that was left to do
+	}
+	begun, _ := lstat(p.file("begun"))
+	if err = cmp.Or(err, writeFiles(p.file(""), map[string]string{"undo": ""}), syncDir(p.file(""))); err != nil {
+		return fmt.Errorf("the rollback is incomplete: %w", err)
+	}
+	var stuck []string
+	for i, c := range slices.Backward(p.steps[:min(int(begun.Size), len(p.steps))]) {
+		failure := p.point("undo")
+		if untaken := c.new.Mode != 0 && exists(p.staged("new", i)); failure == nil && !untaken && p.holds(c.path, c.new) {
+			failure = p.put(c, c.old, p.staged("old", i))
+		}
+		if failure != nil {
+			stuck, err = append(stuck, c.path), failure
+		} else if blocked, _, _ := obstacle(p.root, c.path); blocked == "" {
+			_ = os.Remove(p.neighbour(c)) // there only if the step was cut short
+		}
+	}
+	made := records(string(plan), "\x00")
+	slices.Sort(made)
+	for _, dir := range slices.Backward(made) {
+		p.removeIfEmpty(dir)
+	}
+	if err != nil {
+		return fmt.Errorf("the rollback is incomplete, and %s may still hold its changes: %w", named(stuck), err)
+	}
+	return cmp.Or(os.Remove(p.file("plan")), removeAll(p.file("")))
+}
+
+func (p *publication) removeIfEmpty(dir string) bool {
+	blocked, _, _ := obstacle(p.root, dir)
+	return dir != p.cwd && blocked == "" && unix.Rmdir(filepath.Join(p.root, dir)) == nil
+}
+
+// finish removes the folders that were emptied, as Git would, and makes the claim.
+func (p *publication) finish() error {
+	for _, c := range slices.Backward(p.steps[:len(p.removed)]) {
+		for dir := parent(c.path); dir != ""; dir = parent(dir) {
+			if !p.removeIfEmpty(dir) && exists(filepath.Join(p.root, dir)) {
+				break
+			}
+		}
+	}
+	if err := p.point("claim"); err != nil {
+		return err
+	}
+	if !p.restoring {
+		if err := p.files.Put(scratchArea, p.claim(), strings.NewReader(p.root+"\n")); err != nil {
+			return fmt.Errorf("its changes were published, but that could not be recorded: %w", err)
+		}
+	}
+	return cmp.Or(p.point("claimed"), removeAll(p.file("")))
+}

@@ -1,0 +1,305 @@
+package workspace
+
+// This file names the state of a working tree, saves it, and brings it back elsewhere.
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// A Snapshot is the state of a working tree at one moment.
+type Snapshot struct {
+	// ID is a SHA-256 in hex over HEAD, and over the content, type and mode of
+	// all that is not ignored, submodules included. It does not depend on where
+	// the tree is, on the branch's name or on what is staged.
+	ID   string
+	Root string
+	Head string // "" before the first commit
+
+	heads map[string]string  // of each repository, by its path from the root
+	dirty map[string]version // what differs from those commits
+}
+
+// Snap returns the state of the working tree around dir. It reads only the
+// files that differ from Git's index, and writes nothing.
+func Snap(ctx context.Context, dir string) (s *Snapshot, err error) {
+	err = whileStill(ctx, dir, func(r repo) error {
+		s, err = snap(ctx, r)
+		return err
+	})
+	return s, err
+}
+
+// whileStill keeps publications out of the tree around dir while f runs.
+func whileStill(ctx context.Context, dir string, f func(repo) error) error {
+	r, err := locate(ctx, dir)
+	if err != nil {
+		return err
+	}
+	unlock, err := lock(ctx, r.Root, unix.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return f(r)
+}
+
+func snap(ctx context.Context, r repo) (*Snapshot, error) {
+	s := &Snapshot{Root: r.Root, heads: map[string]string{}, dirty: map[string]version{}}
+	if err := s.add(ctx, "", r); err != nil {
+		return nil, err
+	}
+	var all strings.Builder
+	for _, path := range slices.Sorted(maps.Keys(s.heads)) {
+		fmt.Fprintf(&all, "head %s %s\x00", s.heads[path], path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.dirty)) {
+		fmt.Fprintf(&all, "%s %s %s\x00", s.dirty[path].Mode.git(), s.dirty[path].ID, path)
+	}
+	s.ID, s.Head = digest(all.String()), s.heads[""]
+	return s, nil
+}
+
+// suspects returns HEAD, and each path that may differ from it with the mode and id that it has there, or "".
+func (r repo) suspects(ctx context.Context) (head string, committed map[string]string, err error) {
+	var status, index string
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		status, err = r.git().run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
+		return err
+	})
+	group.Go(func() (err error) {
+		index, err = r.git().run(ctx, "ls-files", "-z", "--stage", "-v")
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return "", nil, err
+	}
+	committed = map[string]string{}
+	for _, entry := range records(index, "\x00") {
+		// Status says nothing of submodules, nor of files that Git was told not to look at.
+		if !strings.HasPrefix(entry, "H 1") || strings.HasPrefix(entry, "H 160000") {
+			about, path, _ := strings.Cut(entry, "\t")
+			if f := strings.Fields(about); f[1] == "160000" {
+				committed[path] = ""
+			} else if !strings.EqualFold(f[0], "S") || exists(filepath.Join(r.Root, path)) {
+				committed[path] = f[1] + " " + f[2]
+			}
+		}
+	}
+	for _, entry := range records(status, "\x00") {
+		switch entry[0] {
+		case '#':
+			if id, ok := strings.CutPrefix(entry, "# branch.oid "); ok && id != "(initial)" {
+				head = id
+			}
+		case '1':
+			f := strings.SplitN(entry, " ", 9)
+			if committed[f[8]] = f[3] + " " + f[6]; f[3] == "000000" {
+				committed[f[8]] = ""
+			}
+		case 'u':
+			committed[strings.SplitN(entry, " ", 11)[10]] = "unmerged"
+		case '?':
+			path := strings.TrimSuffix(entry[2:], "/")
+			committed[path] = cmp.Or(committed[path], "")
+		}
+	}
+	return head, committed, nil
+}
+
+func (s *Snapshot) add(ctx context.Context, at string, r repo) error {
+	head, committed, err := r.suspects(ctx)
+	if err != nil {
+		return err
+	}
+	s.heads[at] = head
+	paths := slices.Collect(maps.Keys(committed))
+	versions := make([]version, len(paths))
+	err = inParallel(ctx, len(paths), func(i int) (err error) {
+		versions[i], err = r.Format.versionIn(r.Root, paths[i])
+		return err
+	})
+	for i, path := range paths {
+		v, now := versions[i], ""
+		if v.Mode.hasContent() {
+			now = v.Mode.git() + " " + v.ID
+		} else if v = (version{}); versions[i].Mode.isDir() {
+			if inner, ok := nestedRepo(ctx, filepath.Join(r.Root, path)); ok {
+				err = cmp.Or(err, s.add(ctx, join(at, path), inner))
+			}
+		}
+		if now != committed[path] {
+			s.dirty[join(at, path)] = v
+		}
+	}
+	return err
+}
+
+// SaveTree keeps the working tree around dir as an artifact, whose path it
+// returns. That holds only what differs from HEAD, so the commit must stay in the repository.
+func (m *Manager) SaveTree(ctx context.Context, dir string) (s *Snapshot, file string, err error) {
+	err = whileStill(ctx, dir, func(r repo) error {
+		if s, err = snap(ctx, r); err != nil {
+			return err
+		}
+		name, err := m.saveArtifact(".tar", s.archive)
+		file = m.artifact(name)
+		return err
+	})
+	return s, file, err
+}
+
+// archive writes a tar file. A folder in it is a repository, whose commit is
+// given as a link's target would be, and a FIFO is a path that was removed.
+func (s *Snapshot) archive(w io.Writer) (err error) {
+	out := tar.NewWriter(w)
+	for _, path := range slices.Sorted(maps.Keys(s.heads)) {
+		err = cmp.Or(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "./" + path, Linkname: s.heads[path], Mode: 0o755}))
+	}
+	paths := slices.Sorted(maps.Keys(s.dirty))
+	for _, path := range paths {
+		if s.dirty[path].Mode == 0 {
+			err = cmp.Or(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeFifo, Name: path}))
+		}
+	}
+	for _, path := range paths {
+		m, file := s.dirty[path].Mode, filepath.Join(s.Root, path)
+		if err != nil || m == 0 {
+			continue
+		}
+		err = readContent(file, m, func(content io.Reader, size int64) error {
+			if m.isLink() {
+				target, err := io.ReadAll(content)
+				return cmp.Or(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: path, Linkname: string(target)}))
+			}
+			if err := out.WriteHeader(&tar.Header{Name: path, Mode: int64(m.perm()), Size: size}); err != nil {
+				return err
+			}
+			_, err := io.Copy(out, content)
+			return err
+		})
+	}
+	return cmp.Or(err, out.Close())
+}
+
+// Materialize makes target, which must not exist, the working tree that
+// [Manager.SaveTree] kept in file, and returns the directory in it that stands
+// for dir. Ignored files are copied from the tree around dir as they are now.
+//
+// Like a workspace, the new tree has Git metadata of its own, and borrows its
+// objects from that repository. Its HEAD is detached. The caller removes it.
+func Materialize(ctx context.Context, dir, file, target string) (cwd string, err error) {
+	if target, err = filepath.Abs(target); err != nil {
+		return "", err
+	}
+	if exists(target) {
+		return "", fmt.Errorf("cannot make a working tree at %s: it exists", target)
+	}
+	saved, err := os.Open(file)
+	if err != nil {
+		return "", err
+	}
+	defer saved.Close()
+	// It takes its name only when it is whole, and until then no copy includes it.
+	draft := target + ".partial"
+	defer removeAll(draft) //nolint:errcheck // the next try removes it too
+	if err := cmp.Or(removeAll(draft), writeFiles(draft, map[string]string{scratchMarker: ""})); err != nil {
+		return "", err
+	}
+	pass := &mirror{tree: resolveExisting(filepath.Join(draft, "tree")), baseline: &baseline{Files: map[string]entry{}}}
+	err = whileStill(ctx, dir, func(r repo) error {
+		pass.source = r
+		cwd, err = r.below(dir)
+		return cmp.Or(err, pass.refresh(ctx))
+	})
+	if err == nil {
+		err = pass.rewind(ctx, tar.NewReader(saved))
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot restore the working tree in %s: %w", file, err)
+	}
+	if err := os.Rename(pass.tree, target); err != nil {
+		return "", err
+	}
+	cwd = filepath.Join(target, cwd)
+	return cwd, os.MkdirAll(cwd, 0o777)
+}
+
+// rewind turns a fresh copy into the tree that an archive holds.
+func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
+	root, err := os.OpenRoot(m.tree)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	later := slices.Clone(m.Checkouts) // the repositories that the archive has not named
+	for {
+		h, err := in.Next()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
+		}
+		path := strings.Trim(strings.TrimPrefix(h.Name, "./"), "/")
+		if h.Typeflag != tar.TypeDir {
+			err = m.unpack(root, path, h, in)
+		} else if i := slices.IndexFunc(later, func(c *checkout) bool { return c.Path == path }); i >= 0 {
+			err = later[i].in(m.tree).checkOut(ctx, h.Linkname)
+			later = slices.Delete(later, i, i+1)
+		} else {
+			err = fmt.Errorf("the repository %q is no longer there", path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, c := range later {
+		if err := removeAll(filepath.Join(m.tree, c.Path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkOut makes a copy's files those of a commit, or of none, and leaves ignored ones.
+func (r repo) checkOut(ctx context.Context, commit string) error {
+	steps := [][]string{{"update-ref", "--no-deref", "HEAD", commit}, {"reset", "-q", "--hard", "--no-recurse-submodules"}}
+	if commit == "" {
+		steps = [][]string{{"read-tree", "--reset", "-u", "--empty"}, {"symbolic-ref", "HEAD", "refs/heads/pi-graph-unborn"}}
+	}
+	g := r.git().with("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0="+os.DevNull)
+	for _, args := range append([][]string{{"clean", "-qfd"}}, steps...) {
+		if _, err := g.run(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *mirror) unpack(root *os.Root, path string, h *tar.Header, content io.Reader) error {
+	if err := root.RemoveAll(path); err != nil && !absent(err) {
+		return err
+	}
+	if h.Typeflag == tar.TypeFifo {
+		return nil
+	}
+	if err := root.MkdirAll(cmp.Or(parent(path), "."), 0o777); err != nil {
+		return err
+	}
+	if h.Typeflag == tar.TypeSymlink {
+		return root.Symlink(cmp.Or(redirect(m.source.Root, path, h.Linkname), h.Linkname), path)
+	}
+	return create(filepath.Join(m.tree, path), unix.S_IFREG|mode(h.Mode), content, false)
+}

@@ -1,0 +1,420 @@
+// Package workspace runs nodes in private copies of a Git working tree, and
+// publishes what they changed.
+//
+// A [Manager] serves one run. It keeps copies in the run's scratch area and
+// patches among its artifacts, and writes to the user's repository only to
+// publish. A copy guards against accidents; it is no security sandbox.
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// CodeUnavailable is the code with which [Manager.Check] refuses a run.
+const CodeUnavailable = "WORKSPACE_UNAVAILABLE"
+
+// PublishFunction is the name under which call nodes expect [Manager.Publish].
+const PublishFunction = "workspace.publish"
+
+var errCopyGone = errors.New("its copy of the working tree has been removed")
+
+// A Manager is the [engine.Workspaces] of one run. All that it knows is on
+// disk, so a new one carries on where another stopped, and several processes
+// may have one at once.
+type Manager struct {
+	files   engine.Files
+	scratch sync.Mutex
+	readers sync.Mutex // held while a read-only workspace opens, so that the next can share its copy
+	busy    sync.Map   // a *sync.Mutex for each workspace id
+	cwds    sync.Map   // for each directory of a run, the way to it from its root
+
+	// Tests replace these. point is passed at each place where a crash matters.
+	point  func(name string) error
+	rename func(from, to string) error
+}
+
+// New returns the manager for a run's files. It touches no disk until a workspace is opened.
+func New(files engine.Files) *Manager {
+	return &Manager{files: files, point: func(string) error { return nil }, rename: os.Rename}
+}
+
+// Check implements [engine.Workspaces].
+func (m *Manager) Check(ctx context.Context, dir string) error {
+	r, err := locate(ctx, dir)
+	if err != nil {
+		return engine.AsFailure(err, CodeUnavailable)
+	}
+	if op := r.unfinished(); op != "" {
+		return engine.Failf(CodeUnavailable, `a git %s is in progress in %s; finish it, or run "git %[1]s --abort"`, op, r.Root)
+	}
+	for _, name := range redirects {
+		if filepath.IsAbs(os.Getenv(name)) {
+			return engine.Failf(CodeUnavailable, "%s is set, so Git in a workspace would write to your repository; unset it", name)
+		}
+	}
+	return nil
+}
+
+func (m *Manager) hold(id string) (unlock func()) {
+	mu, _ := m.busy.LoadOrStore(id, &sync.Mutex{})
+	mu.(*sync.Mutex).Lock()
+	return mu.(*sync.Mutex).Unlock
+}
+
+// A site is a place to work: a working tree, and the run's directory in it.
+type site struct {
+	repo
+	cwd    string
+	origin repo // the user's repository, which is not this one inside a workspace
+}
+
+// site returns the copy of a workspace or, for nil, the tree around dir.
+func (m *Manager) site(ctx context.Context, w *engine.Workspace, dir string) (s site, err error) {
+	if s.origin, err = locate(ctx, dir); err != nil {
+		return s, err
+	}
+	if s.cwd, err = s.origin.below(dir); err != nil || w == nil {
+		s.repo = s.origin
+		return s, err
+	}
+	tree, err := m.open(ctx, w)
+	s.repo = (&checkout{Source: s.origin}).in(tree)
+	return s, err
+}
+
+// Open implements [engine.Workspaces].
+func (m *Manager) Open(ctx context.Context, w *engine.Workspace) (string, error) {
+	if _, err := scopeOf(w); err != nil {
+		return "", err
+	}
+	cwd, known := m.cwds.Load(w.Dir)
+	if !known {
+		s, err := m.site(ctx, nil, w.Dir)
+		if err != nil {
+			return "", err
+		}
+		cwd, _ = m.cwds.LoadOrStore(w.Dir, s.cwd)
+	}
+	tree, err := m.open(ctx, w)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(tree, cwd.(string))
+	return dir, os.MkdirAll(dir, 0o777)
+}
+
+func readOnly(n *ir.Node) bool { return n.ReadOnly && n.Type != ir.GraphNode }
+
+// open returns the root of a workspace's copy.
+func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error) {
+	defer m.hold(w.ID)()
+	p, err := m.readPool()
+	if err != nil {
+		return "", err
+	}
+	s := p.of(w.ID)
+	if s != nil && s.Ready && !s.Parked {
+		if !exists(m.tree(s)) {
+			return "", errCopyGone
+		}
+		return m.tree(s), nil
+	}
+	from, err := m.site(ctx, w.Parent, w.Dir)
+	if err != nil {
+		return "", err
+	}
+	blobs, err := m.store(ctx, from.origin)
+	if err != nil {
+		return "", err
+	}
+	if s == nil && readOnly(w.Node) {
+		m.readers.Lock()
+		defer m.readers.Unlock()
+		if s, err := m.share(ctx, w.ID, from.Root, blobs); err != nil {
+			return "", err
+		} else if s != nil {
+			return m.tree(s), nil
+		}
+	}
+	if s, err = m.acquire(ctx, w.ID, from.Root, readOnly(w.Node)); err != nil {
+		return "", err
+	}
+	if s.Ready {
+		return m.tree(s), nil
+	}
+	if err := m.ready(ctx, w.ID, s, from, blobs); err != nil {
+		return "", errors.Join(err, m.release(context.WithoutCancel(ctx), w.ID, false))
+	}
+	return m.tree(s), nil
+}
+
+// share adds a reader to a copy that other readers have, if both it and its source are unchanged.
+func (m *Manager) share(ctx context.Context, id, source string, blobs store) (joined *slot, err error) {
+	p, err := m.readPool()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range p.all(func(s *slot) bool { return s.Shared && s.Ready && !idle(s) && s.Source == source }) {
+		b, err := m.baseline(s)
+		if err != nil || !b.current(ctx) {
+			continue
+		}
+		if d, err := b.delta(ctx, m.tree(s), blobs); err != nil || len(d.changes)+len(d.special) > 0 {
+			continue
+		}
+		err = m.update(ctx, func(p *pool) {
+			// While one of the same readers has it, nobody has made it anew.
+			joined = p.find(func(now *slot) bool {
+				return now.Name == s.Name && slices.ContainsFunc(now.Users, func(user string) bool { return slices.Contains(s.Users, user) })
+			})
+			if joined != nil {
+				joined.Users = append(joined.Users, id)
+			}
+		})
+		if err != nil || joined != nil {
+			return joined, err
+		}
+	}
+	return nil, nil
+}
+
+// ready makes a slot a copy of a site, with the work that the workspace had when it was last closed.
+func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blobs store) error {
+	// If a worker removes its .git, this stops Git from finding a repository further up.
+	dir := m.path(copiesFolder, s.Name)
+	if err := writeFiles(dir, map[string]string{".git": "no repository\n"}); err != nil {
+		return err
+	}
+	unlock, err := lock(ctx, dir, unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if p, err := m.readPool(); err != nil || p.of(id) != nil && p.of(id).Ready {
+		return err // another process was first
+	}
+	b, err := m.baseline(s)
+	if err != nil {
+		b = &baseline{Files: map[string]entry{}} // everything is copied
+	}
+	pass := &mirror{source: from.repo, tree: m.tree(s), baseline: b}
+	published, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
+	if err != nil {
+		return err
+	}
+	err = pass.refresh(ctx)
+	if published(); err == nil {
+		err = pass.remember(ctx, blobs)
+	}
+	if err == nil {
+		err = cmp.Or(m.point("copied"), m.save(s.baselineFile(), b))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot copy the working tree: %w", err)
+	}
+	settle(pass.newest)
+	if err := m.restore(ctx, id, pass.tree, blobs); err != nil {
+		return err
+	}
+	return m.update(ctx, func(p *pool) {
+		if s := p.of(id); s != nil {
+			s.Ready = true
+		}
+	})
+}
+
+func (m *Manager) restore(ctx context.Context, id, tree string, blobs store) error {
+	_, kept, err := m.closed(id)
+	if err != nil || kept == nil || kept.file == "" {
+		return err
+	}
+	p := &publication{Manager: m, store: blobs, patch: kept, root: tree, key: digest("restore " + id), restoring: true}
+	if err := removeAll(p.file("")); err != nil { // of a try that was cut off, on a copy since made anew
+		return err
+	}
+	return refusal(p.run(ctx), kept)
+}
+
+// Close implements [engine.Workspaces]. Its output has "patch" (a file, or null
+// if nothing was changed or the changes were discarded), "paths", "bytes" (the
+// new sizes of those paths) and, if the worker made any, "commits" (Git bundles).
+func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (state.Value, error) {
+	defer m.hold(w.ID)()
+	if err := m.collect(ctx, w, ok); err != nil {
+		return state.Value{}, refusal(err, &patch{})
+	}
+	r, kept, err := m.closed(w.ID)
+	switch {
+	case err != nil:
+		return state.Value{}, refusal(err, &patch{})
+	case kept == nil && ok && w.Node.Type != ir.GraphNode: // only a subgraph can succeed unopened
+		return state.Value{}, refusal(errCopyGone, &patch{})
+	case kept == nil:
+		return (&patch{}).output(), nil
+	case !ok:
+		return kept.output(), nil
+	}
+	if err = r.verdict(w, kept.changes); err == nil && w.Node.Workspace.Mode == ir.Publish {
+		err = m.publish(ctx, kept, w.Parent, w.Dir, false)
+	}
+	if err == nil && w.Node.Type == ir.GraphNode {
+		err = m.release(ctx, w.ID, false)
+	}
+	return kept.output(), refusal(err, kept)
+}
+
+func (m *Manager) publish(ctx context.Context, kept *patch, into *engine.Workspace, dir string, mayBeInTree bool) error {
+	if len(kept.changes) == 0 {
+		return nil
+	}
+	to, err := m.site(ctx, into, dir)
+	if err != nil {
+		return err
+	}
+	p := &publication{Manager: m, patch: kept, root: to.Root, cwd: to.cwd, key: kept.id, mayBeInTree: mayBeInTree}
+	if into != nil {
+		p.key = digest(kept.id + into.ID)
+	}
+	if p.store, err = m.store(ctx, to.origin); err != nil {
+		return err
+	}
+	return p.run(ctx)
+}
+
+// refusal makes an error name the kept work. It is never retried, since the
+// work has been done.
+func refusal(err error, kept *patch) error {
+	if err == nil {
+		return nil
+	}
+	f := engine.AsFailure(err, engine.CodeProcessError)
+	if f.Retryable, f.Patch = false, kept.file; f.Patch != "" {
+		f.Message += "; its work is kept in " + f.Patch
+	}
+	return f
+}
+
+// Publish returns the function that applies a kept patch to the tree in which
+// it is called, at most once in a run. Its arguments are "patch", a file or null,
+// and optionally "scope". Its result is like that of [Manager.Close].
+func (m *Manager) Publish() engine.Function {
+	return engine.Function{Effects: true, Idempotent: true, Call: func(ctx context.Context, w *engine.Work) (state.Value, error) {
+		kept, allowed, err := publishArgs(w)
+		if err != nil {
+			return state.Value{}, fmt.Errorf("%s: %w", PublishFunction, err)
+		}
+		dir := w.Dir
+		if w.Workspace != nil {
+			dir = w.Workspace.Dir
+		}
+		if err = allowed.check(kept.changes); err == nil {
+			err = m.publish(ctx, kept, w.Workspace, dir, true)
+		}
+		return kept.output(), refusal(err, kept)
+	}}
+}
+
+func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
+	for _, name := range w.Args.Keys() {
+		if name != "patch" && name != "scope" {
+			return nil, nil, fmt.Errorf(`unknown argument %q; it takes "patch" and "scope"`, name)
+		}
+	}
+	if patterns := w.Args.Get("scope"); patterns.Or(state.Null()).Kind() != state.NullKind {
+		if patterns.Kind() != state.ListKind {
+			patterns = state.List(patterns)
+		}
+		for _, pattern := range patterns.Items() {
+			if pattern.Kind() != state.StringKind {
+				return nil, nil, fmt.Errorf(`"scope" holds %s, want strings`, pattern.Kind().Phrase())
+			}
+		}
+		if allowed, err = parseScope(patterns.Texts()); err != nil {
+			return nil, nil, err
+		}
+	}
+	switch file := w.Args.Get("patch"); {
+	case file.Kind() == state.NullKind:
+		return &patch{}, allowed, nil
+	case file.Text() == "":
+		return nil, nil, errors.New(`"patch" must be the path of a kept patch, or null`)
+	case filepath.IsAbs(file.Text()):
+		kept, err = readPatch(file.Text())
+	default:
+		kept, err = readPatch(filepath.Join(w.Dir, file.Text()))
+	}
+	return kept, allowed, err
+}
+
+// A Copy is the tree of a workspace that has not been closed.
+type Copy struct {
+	ID  string // the workspace's: the run, the instance and the try, with slashes between
+	Dir string
+}
+
+// Copies lists the copies that may hold work of a run that is paused, was cancelled or crashed.
+func (m *Manager) Copies() (copies []Copy, err error) {
+	p, err := m.readPool()
+	for _, s := range p.all(unfinished) {
+		copies = append(copies, Copy{s.Users[0], m.tree(s)})
+	}
+	return copies, err
+}
+
+func unfinished(s *slot) bool { return !idle(s) && s.Ready && !s.Parked && !s.Shared }
+
+// Tidy frees the disk after an execution, and leaves all that a resume needs.
+// Once a run has completed, that is only its patches and claims.
+func (m *Manager) Tidy(ctx context.Context, run *engine.Run) error {
+	if !exists(m.path(poolFile)) {
+		return nil
+	}
+	p, err := m.readPool()
+	if err != nil {
+		return err
+	}
+	if run.Status == engine.Completed {
+		// These were cut off inside a subgraph whose failure was handled.
+		for _, s := range p.all(unfinished) {
+			w := &engine.Workspace{ID: s.Users[0], Node: &ir.Node{}, Dir: run.Info.Dir}
+			if err := m.collect(ctx, w, false); err != nil {
+				return err
+			}
+		}
+	}
+	unlock, err := m.lockScratch(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if p, err = m.readPool(); err != nil {
+		return err
+	}
+	p.Slots = slices.DeleteFunc(p.Slots, func(s *slot) bool { return idle(s) || run.Status == engine.Completed })
+	if err := m.save(poolFile, p); err != nil {
+		return err
+	}
+	folders, _ := os.ReadDir(m.path(copiesFolder)) // also has those that a crash left half removed
+	for _, folder := range folders {
+		if s := (&slot{Name: folder.Name()}); p.find(func(kept *slot) bool { return kept.Name == s.Name }) == nil {
+			err = cmp.Or(err, m.removeSlot(s))
+		}
+	}
+	if len(p.Slots) == 0 && run.Status == engine.Completed {
+		err = cmp.Or(err, removeAll(m.path(storesFolder)), removeAll(m.path(copiesFolder)))
+	}
+	return err
+}
