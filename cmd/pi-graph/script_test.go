@@ -44,7 +44,7 @@ import (
 const repo = "../.."
 
 // patience bounds each wait. Only a failing test uses it up.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 var update = flag.Bool("update", false, "rewrite the expected files of scripts")
 
