@@ -124,6 +124,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 			return err
 		}
 	} else {
+		x.addWorkspaces(ctx, au)
 		agents := pi.New(a.Pi)
 		defer agents.Close()
 		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: a.calls()}

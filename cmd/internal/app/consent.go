@@ -17,6 +17,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
 )
 
 // A Person answers for an interactive run, one question at a time. It is never a model.
@@ -100,7 +101,7 @@ func (a *App) Mutations(g *ir.Graph) (lines []string) {
 	g.Walk(func(n *ir.Node) {
 		var how string
 		switch {
-		case a.Functions[n.Function].Effects:
+		case a.Functions[n.Function].Effects || n.Function == workspace.PublishFunction:
 			how = "calls " + n.Function
 		case !n.Mutates():
 			return
