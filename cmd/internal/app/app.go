@@ -21,6 +21,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/rehearsal"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // The codes of this package's refusals.
@@ -128,6 +129,11 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		agents := pi.New(a.Pi)
 		defer agents.Close()
 		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: a.calls()}
+	}
+	if dag.Is(x.Graph) {
+		if err := a.adaptDAG(x); err != nil {
+			return err
+		}
 	}
 	for _, adapt := range a.Adapters {
 		if err := adapt(ctx, x); err != nil {

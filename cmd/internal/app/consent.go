@@ -18,6 +18,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A Person answers for an interactive run, one question at a time. It is never a model.
@@ -157,7 +158,10 @@ func policyLine(policy state.Value, starlark bool) string {
 // Trust records a decision on the nearest project, and returns its directory.
 // If there is a person, a yes is recorded only once they have confirmed it.
 func (a *App) Trust(ctx context.Context, yes bool, p Person) (project string, err error) {
-	if project = a.Site.Project(); project == "" {
+	own := dag.Settings{}.AgentDir(a.Site.Dir)
+	if project = a.Site.Project(); project == "" && own != "" {
+		project = a.Site.Dir
+	} else if project == "" {
 		return "", engine.Failf(CodeGraphNotFound, "there is no .pi/graphs folder in or above %s", a.Site.Dir)
 	}
 	if yes && p != nil {
@@ -171,6 +175,9 @@ func (a *App) Trust(ctx context.Context, yes bool, p Person) (project string, er
 		}
 		detail := fmt.Sprintf("%s holds %s.\nA trusted project's graphs run by name, override your own, and can start agents and commands.",
 			safe.Line(folder.Path), cmp.Or(report.Names(files), "no graphs yet"))
+		if own != "" {
+			detail += "\nTask graphs will also use the Pi configuration in " + safe.Line(own) + ", which can run commands."
+		}
 		if agreed, err := p.Confirm(ctx, "Trust this project?", detail); err != nil || !agreed {
 			return "", cmp.Or[error](err, engine.Failf(CodeDeclined, "nothing was changed"))
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/cmd/internal/terminal"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A Watch holds the flags that all commands which execute a run share.
@@ -79,7 +80,7 @@ func (c *CLI) Execute(ctx context.Context, w *Watch, execute func(context.Contex
 		defer painter.Close()
 		observers, audience.Progress, pause = append(observers, b.Observe), b.Progress, painter.Pause
 	default:
-		observers = append(observers, (&board.Log{Out: os.Stderr}).Observe)
+		observers = append(observers, c.logDAG((&board.Log{Out: os.Stderr}).Observe))
 	}
 	if w.events {
 		observers = append(observers, c.streamEvents(cancel))
@@ -143,6 +144,9 @@ func onSignal(cancel, announce func()) {
 
 // Conclude prints how a run stopped and how to go on, and returns its exit code.
 func (c *CLI) Conclude(w *Watch, r *engine.Run) error {
+	if plan := dag.Of(r); plan != nil {
+		return c.concludeDAG(w, r, plan)
+	}
 	summary, text := r.Summary(), ""
 	switch {
 	case c.JSON:

@@ -3,7 +3,6 @@ package cli
 // This file has the commands that execute a run.
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -26,18 +25,16 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 		Args:              Between(1, -1),
 		ValidArgsFunction: first(c.completeGraph),
 	}
-	var launch app.Launch
-	var input, replies string
-	w, flags := NewWatch(cmd), cmd.Flags()
+	var input string
+	w, flags, readLaunch := NewWatch(cmd), cmd.Flags(), launchFlags(cmd)
 	flags.StringVar(&input, "input", "", "read the input object from `FILE`, or from stdin for -")
-	flags.StringVar(&launch.Model, "model", "", "the `MODEL` of agents that name none (default: Pi's)")
-	flags.StringVar(&replies, "replies", "", "rehearse: answer agents and commands from `FILE`")
-	flags.BoolVar(&launch.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
-	flags.StringVar(&launch.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
-	cmd.MarkFlagsMutuallyExclusive("run-id", "no-checkpoint")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		task, err := sentence(args[1:])
-		if err = cmp.Or(err, checkRunID(cmd, launch.RunID)); err != nil {
+		if err != nil {
+			return err
+		}
+		launch, err := readLaunch(w)
+		if err != nil {
 			return err
 		}
 		if launch.Graph, err = c.App.Graph(cmd.Context(), args[0]); err != nil {
@@ -45,12 +42,6 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 		}
 		if !w.quiet {
 			c.diagnose(launch.Graph.Diagnostics)
-		}
-		// An empty name, as from an unset shell variable, must not start a real run.
-		if flags.Changed("replies") {
-			if launch.Replies, err = ReadJSON(replies); err != nil {
-				return err
-			}
 		}
 		var base state.Value
 		if flags.Changed("input") {
@@ -61,7 +52,6 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 		if launch.Input, err = app.Input(base, task); err != nil {
 			return err
 		}
-		w.fleeting = launch.NoCheckpoint
 		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
 			return c.App.Start(ctx, launch, a)
 		})
@@ -71,6 +61,27 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 		return c.Conclude(w, run)
 	}
 	return cmd
+}
+
+// launchFlags adds the flags of a command that starts a run, and returns the function that reads them.
+func launchFlags(cmd *cobra.Command) func(*Watch) (app.Launch, error) {
+	var launch app.Launch
+	var replies string
+	flags := cmd.Flags()
+	flags.StringVar(&launch.Model, "model", "", "the `MODEL` of agents that name none (default: Pi's)")
+	flags.StringVar(&replies, "replies", "", "rehearse: answer agents and commands from `FILE`")
+	flags.BoolVar(&launch.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
+	flags.StringVar(&launch.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
+	cmd.MarkFlagsMutuallyExclusive("run-id", "no-checkpoint")
+	return func(w *Watch) (app.Launch, error) {
+		w.fleeting = launch.NoCheckpoint
+		err := checkRunID(cmd, launch.RunID)
+		// An empty name, as from an unset shell variable, must not start a real run.
+		if err == nil && flags.Changed("replies") {
+			launch.Replies, err = ReadJSON(replies)
+		}
+		return launch, err
+	}
 }
 
 func (c *CLI) resumeCommand() *cobra.Command {
