@@ -31,7 +31,7 @@ func New(replies state.Value, calls engine.Executor) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{script: script, keys: replies.Keys(), calls: engine.Mux{ir.CallNode: calls}}, nil
+	return &Executor{script: script, keys: replies.Keys(), calls: engine.Mux{ir.AgentNode: ready{}, ir.CommandNode: ready{}, ir.CallNode: calls}}, nil
 }
 
 // Check implements [engine.Executor]. It refuses a script that does not fit g.
@@ -39,7 +39,7 @@ func (x *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 	if err := x.fit(g); err != nil {
 		return err
 	}
-	return engine.Mux{ir.AgentNode: ready{}, ir.CommandNode: ready{}, ir.CallNode: x.calls}.Check(ctx, g, info)
+	return x.calls.Check(ctx, g, info)
 }
 
 // ready stands in, during a check, for the executors that a script replaces.

@@ -131,7 +131,8 @@ func (echoSource) Execute(_ context.Context, w *engine.Work, _ engine.Reporter) 
 }
 
 func TestSourceIsPassedOn(t *testing.T) {
-	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "f", "nodes": {"f": {"type": "call", "source": "text", "output": "result"}}}`))
+	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "f", "nodes": {"f": {"type": "call", "source": "text", "output": "result"},
+		"idle": {"type": "agent", "prompt": "p"}}}`))
 	run, err := rehearse(g, state.Object(), engine.Options{Executor: echoSource{}})
 	if err != nil || run.State().Get("result").Text() != "text" {
 		t.Fatal(run, err)
