@@ -179,7 +179,7 @@ func (c *checker) straggler(pending, ways []int, effort *effort) (early, late in
 			continue
 		}
 		for _, next := range c.forward(v) {
-			if meeting[next] {
+			if meeting[next] && !c.loopsTo(next, v, pending, effort) {
 				return next, from[v], true
 			}
 			if _, seen := from[next]; !seen {
@@ -188,6 +188,31 @@ func (c *checker) straggler(pending, ways []int, effort *effort) (early, late in
 		}
 	}
 	return 0, 0, false
+}
+
+// loopsTo reports whether a node leads to a vertex by way of no other pending
+// node. What comes back from there is the next pass of a loop, and no straggler.
+func (c *checker) loopsTo(node, vertex int, pending []int, effort *effort) bool {
+	if !c.net.cyclic(node) {
+		return false
+	}
+	seen := map[int]bool{}
+	for _, n := range pending {
+		seen[n] = true
+	}
+	for queue := []int{node}; len(queue) > 0; queue = queue[1:] {
+		if !effort.spend(len(c.net.next[queue[0]])) {
+			return true
+		}
+		for _, next := range c.net.next[queue[0]] {
+			if !seen[next] && next == vertex {
+				return true
+			} else if !seen[next] {
+				seen[next], queue = true, append(queue, next)
+			}
+		}
+	}
+	return false
 }
 
 // checkOverlap finds the writes of one step that would fail its commit.
