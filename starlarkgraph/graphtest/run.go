@@ -1,0 +1,99 @@
+package graphtest
+
+// This file shows a trial to Starlark.
+
+import (
+	"fmt"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/starlarkstruct"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// value returns the run that rehearse gives a test.
+func (t *trial) value() starlark.Value {
+	summary := t.run.Summary()
+	var gates, warnings []string
+	for _, gate := range summary.Interrupts {
+		gates = append(gates, string(gate.Instance))
+	}
+	for _, warning := range summary.Warnings {
+		warnings = append(warnings, warning.Code)
+	}
+	fields := starlark.StringDict{
+		"status": starlark.String(summary.Status), "error": starlark.None, "error_code": starlark.None,
+		"result": t.show(summary.Result.Or(state.Null())), "state": t.show(t.run.State()),
+		"path": t.texts(t.path("")), "gates": t.texts(gates), "warnings": t.texts(warnings),
+		"cost_usd": starlark.Float(summary.Usage.CostUSD), "tokens": starlark.MakeInt(summary.Usage.Tokens()),
+	}
+	if summary.Status == engine.Failed {
+		fields["error"], fields["error_code"] = starlark.String(summary.Error), starlark.String(summary.ErrorCode)
+	}
+	for name, answer := range map[string]func(string) (starlark.Value, error){
+		"get":            t.get,
+		"path_in":        t.pathIn,
+		"prompts":        t.each(func(r engine.Request) starlark.Value { return starlark.String(r.Prompt) }, ir.AgentNode, ir.HumanNode),
+		"system_prompts": t.each(func(r engine.Request) starlark.Value { return starlark.String(r.System) }, ir.AgentNode),
+		"argv":           t.each(func(r engine.Request) starlark.Value { return t.texts(r.Argv) }, ir.CommandNode),
+	} {
+		fields[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+			var key string
+			if err := starlark.UnpackPositionalArgs(name, args, kwargs, 1, &key); err != nil {
+				return nil, err
+			}
+			return answer(key)
+		})
+	}
+	return starlarkstruct.FromStringDict(starlark.String("run"), fields)
+}
+
+func (t *trial) texts(all []string) starlark.Value { return t.show(state.Strings(all...)) }
+
+func (t *trial) get(text string) (starlark.Value, error) {
+	path, err := state.ParsePath(text)
+	if err != nil {
+		return nil, err
+	}
+	v := t.run.State()
+	for i := range path {
+		inner := v.Lookup(path[i : i+1])
+		if !inner.Exists() {
+			holds := v.Kind().Phrase()
+			if len(v.Keys()) > 0 {
+				holds = cut(strings.Join(v.Keys(), ", "), longValue)
+			}
+			return nil, fmt.Errorf("there is nothing at %q: %s holds %s", text, append(state.Path{"state"}, path[:i]...), holds)
+		}
+		v = inner
+	}
+	return t.show(v), nil
+}
+
+func (t *trial) pathIn(instance string) (starlark.Value, error) {
+	task := t.run.Task(engine.Instance(instance))
+	switch {
+	case task == nil || task.Node.Graph == nil:
+		return nil, fmt.Errorf("no subgraph ran as %q; give its whole instance, as in \"outer[0]/inner\"", instance)
+	case task.Items() > 0:
+		return nil, fmt.Errorf("%q has for_each; name one item, as in %q", instance, task.Instance.Item(0))
+	}
+	return t.texts(t.path(task.Instance)), nil
+}
+
+// each returns the method that lists one part of the requests made of a node.
+func (t *trial) each(part func(engine.Request) starlark.Value, types ...ir.NodeType) func(string) (starlark.Value, error) {
+	return func(key string) (starlark.Value, error) {
+		if err := t.check(key, types...); err != nil {
+			return nil, err
+		}
+		var parts []starlark.Value
+		for _, request := range t.asked(key) {
+			parts = append(parts, part(request))
+		}
+		return starlark.NewList(parts), nil
+	}
+}
