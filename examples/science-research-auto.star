@@ -1,0 +1,5 @@
+# The study of science-research.star, with nobody to ask.
+
+load("./_science.star", "science")
+
+main = science("science-research-auto", ask = False)
