@@ -130,7 +130,30 @@ func (d *Diagram) Layout() error {
 		return fmt.Errorf("cannot lay out the picture: %w", err)
 	}
 	d.place(&out)
+	d.widen(in.MarginX)
 	return nil
+}
+
+// widen makes room for links that run outside all boxes, which the layout leaves out of its size.
+func (d *Diagram) widen(margin float64) {
+	shift := 0.0
+	for _, l := range d.Links {
+		for _, p := range l.Points {
+			shift, d.Width = max(shift, margin-p.X), max(d.Width, p.X+margin)
+		}
+	}
+	d.Width += shift
+	for i := range d.Boxes {
+		d.Boxes[i].X += shift
+	}
+	for i, l := range d.Links {
+		for j := range l.Points {
+			l.Points[j].X += shift
+		}
+		if l.Lines != nil {
+			d.Links[i].Label.X += shift
+		}
+	}
 }
 
 // place takes over a layout, in the order in which Layout described it.
