@@ -17,6 +17,7 @@ _MEMORY = {"summary": {"type": "string", "maxLength": 4000}, "gaps": {"type": "a
 def science(name, ask):
     """Returns the study as a graph. With ask, a person approves its scope first."""
     scope = _thinker("scope", "State the hypotheses, what would refute each, and what is out of scope. Be brief.", output = "scope")
+    begin = assign("begin_round", put("rounds", 1))
     branches = [
         _thinker(id, "Scope: {{scope}}\nKnown so far: {{memory}}\nExamine %s. Keep what you can cite apart from what you infer." % angle, output = "working.findings")
         for id, angle in _ANGLES.items()
@@ -26,7 +27,7 @@ def science(name, ask):
     weigh = _thinker("weigh", "Known so far: {{memory}}\nFindings: {{working.findings}}\nDebate: {{working.debate}}\n" +
                               "Sum up all that still stands. List only the gaps that another round could close.", output = "memory",
                      purpose = "reviewer", response = response(schema = {"type": "object", "properties": _MEMORY, "required": list(_MEMORY)}))
-    tidy = assign("tidy", unset("working"), put("rounds", 1))
+    tidy = assign("tidy", unset("working"))
     report = _thinker("report", "Scope: {{scope}}\nConclusions: {{memory}}\nWrite the report in Markdown, with its limits and open questions.", output = "report",
                       response = response(storage = "artifact", media_type = "text/markdown", max_bytes = 262144))
 
@@ -34,11 +35,11 @@ def science(name, ask):
     return graph(
         name,
         entry = scope,
-        edges = [edge(scope, approve or branches), edge(branches, defend, attack, weigh, tidy)],
-        routes = ([route(approve, when(truthy("approved"), branches), default = END)] if ask else []) +
-                 [route(tidy, when(all_of(exists("memory.gaps.0"), lt("rounds", 2)), branches), default = report)],
+        edges = [edge(scope, approve if ask else begin), edge(begin, branches, defend, attack, weigh, tidy)],
+        routes = ([route(approve, when(truthy("approved"), begin), default = END)] if ask else []) +
+                 [route(tidy, when(all_of(exists("memory.gaps.0"), lt("rounds", 2)), begin), default = report)],
         reducers = {"working.findings": "collect", "rounds": "sum"},
-        limits = limits(max_steps = 13, max_cost_usd = 6, max_tokens = 4000000, max_state_bytes = 524288),
+        limits = limits(max_steps = 15, max_cost_usd = 6, max_tokens = 4000000, max_state_bytes = 524288),
         state_policy = {"paths": {"memory": {"maxBytes": 32768}}},
         policy = policy(allow_non_interactive = True),
         result = result(paths = ["memory", "report"] + (["approved"] if ask else [])),

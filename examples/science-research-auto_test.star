@@ -7,7 +7,7 @@ def study(*gaps):
 
 def test_one_round_does_if_no_gap_is_left():
     run = study([])
-    assert.eq(run.path, ["scope", "evidence", "mechanism", "rivals", "defend", "attack", "weigh", "tidy", "report"])
+    assert.eq(run.path, ["scope", "begin_round", "evidence", "mechanism", "rivals", "defend", "attack", "weigh", "tidy", "report"])
     assert.contains(run.prompts("attack")[0], "defend 1")
 
 def test_a_second_round_sees_the_summary_and_not_the_first_findings():
