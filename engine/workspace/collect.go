@@ -104,10 +104,7 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 	}
 	r, kept := record{Special: d.special}, &patch{changes: d.changes}
 	// A repository inside the tree may be removed, but only as a whole.
-	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool {
-		root, _ := lstat(filepath.Join(tree, c.Path))
-		return !root.Mode.isDir()
-	})
+	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool { return !isFolder(filepath.Join(tree, c.Path)) })
 	for _, c := range checkouts {
 		r.Settings = append(r.Settings, c.tampered(ctx, tree)...)
 	}

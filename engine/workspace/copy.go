@@ -11,32 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
-
-// A baseline is a copy as it was handed to its worker.
-type baseline struct {
-	Files map[string]entry // files and links
-	// Checkouts has the root first, and each repository before those inside it.
-	// It omits the ignored ones.
-	Checkouts []*checkout
-}
-
-// An entry is one file or link of a baseline.
-type entry struct {
-	Source, Copy stamp
-	Visible      bool   // it is tracked, or not ignored
-	ID           string // of the source's content, which the store has; set if it is visible or a .gitignore
-	Redirected   string // where the copy's link points, if not where the source's does
-}
-
-func (e entry) version() version { return version{e.Source.Mode, e.ID} }
-
-func isIgnoreFile(path string) bool {
-	return path == ".gitignore" || strings.HasSuffix(path, "/.gitignore")
-}
 
 // A mirror is one pass that makes tree a copy of source.
 type mirror struct {
@@ -59,11 +36,13 @@ func (m *mirror) refresh(ctx context.Context) error {
 	root := &checkout{Source: m.source}
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		m.visible, err = m.source.unignored(ctx)
-		return err
-	})
-	group.Go(func() (err error) {
-		m.from, err = scan(m.source.Root, false, len(m.Files))
+		root.Rules = m.source.rules(ctx)
+		if m.from, err = scan(m.source.Root, false, len(m.Files)); err != nil {
+			return err
+		}
+		if m.visible = m.stillVisible(root.Rules); m.visible == nil {
+			m.visible, err = m.source.unignored(ctx)
+		}
 		return err
 	})
 	group.Go(func() (err error) {
@@ -89,6 +68,31 @@ func (m *mirror) refresh(ctx context.Context) error {
 		return err
 	}
 	return m.classify(ctx)
+}
+
+// stillVisible returns the paths that are not ignored if the last pass can
+// tell, which saves Git from walking the tree too. If not, it returns nil.
+func (m *mirror) stillVisible(rules string) []string {
+	if len(m.Checkouts) == 0 || m.Checkouts[0].Rules != rules || len(m.from.repos) > 1 {
+		return nil
+	}
+	visible, found := make([]string, 0, len(m.Files)), 0
+	for path, s := range m.from.stamps {
+		if s.Mode.isDir() {
+			continue
+		}
+		e, known := m.Files[path]
+		if !known || isIgnoreFile(path) && e.Source != s {
+			return nil
+		}
+		if found++; e.Visible {
+			visible = append(visible, path)
+		}
+	}
+	if found != len(m.Files) {
+		return nil
+	}
+	return visible
 }
 
 // prune removes from the copy, and from the baseline, all that is not as the source has it.
@@ -229,16 +233,6 @@ func (m *mirror) classify(ctx context.Context) error {
 	return nil
 }
 
-// owner returns the innermost checkout around a path, and the path within it.
-func (b *baseline) owner(path string) (*checkout, string) {
-	for _, c := range slices.Backward(b.Checkouts[1:]) {
-		if rel, inside := strings.CutPrefix(path, c.Path+"/"); inside {
-			return c, rel
-		}
-	}
-	return b.Checkouts[0], path
-}
-
 // remember has the store keep what a patch may need as its old side, since
 // both the worker and the user may overwrite it.
 func (m *mirror) remember(ctx context.Context, s store) error {
@@ -267,22 +261,4 @@ func (m *mirror) remember(ctx context.Context, s store) error {
 		m.Files[path] = e
 	}
 	return s.add(ctx, blobs)
-}
-
-// current reports whether the source is still as it was copied.
-func (b *baseline) current(ctx context.Context) bool {
-	l, err := scan(b.Checkouts[0].Source.Root, false, len(b.Files))
-	files := 0
-	for path, s := range l.stamps {
-		if !s.Mode.hasContent() {
-			continue
-		}
-		if files++; b.Files[path].Source != s {
-			return false
-		}
-	}
-	return err == nil && files == len(b.Files) && !slices.ContainsFunc(b.Checkouts, func(c *checkout) bool {
-		now := checkout{Source: c.Source}
-		return now.readRefs(ctx) != nil || now.Refs != c.Refs || now.Branch != c.Branch
-	})
 }

@@ -83,6 +83,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
+func isFolder(path string) bool {
+	s, _ := lstat(path)
+	return s.Mode.isDir()
+}
+
 // settle waits until the clock of the file system has passed ctime. That clock
 // moves in ticks, and a second write in the same tick would leave the same stamp.
 func settle(ctime int64) {
@@ -152,7 +157,7 @@ func scan(root string, ours bool, expected int) (listing, error) {
 
 // readDir stats by descriptor, which saves the kernel from walking each path again.
 func readDir(path string) ([]string, []stamp, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NONBLOCK, 0)
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -337,13 +342,26 @@ func removeAll(path string) error {
 	return nil
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
+// syncFiles makes the files in a folder durable. Many at once can share a flush of the disk.
+func syncFiles(dir string) error {
+	entries, err := os.ReadDir(dir)
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, e := range entries {
+		if e.Type().IsRegular() {
+			group.Go(func() error { return syncPath(filepath.Join(dir, e.Name())) })
+		}
+	}
+	return cmp.Or(group.Wait(), err)
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	if err := dir.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	defer file.Close()
+	if err := file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil

@@ -140,6 +140,19 @@ func (r repo) unfinished() string {
 	return ""
 }
 
+// rules returns a text that changes whenever the index does, or an ignore file that is not in the tree.
+func (r repo) rules(ctx context.Context) string {
+	global, _ := r.git().run(ctx, "config", "--type=path", "core.excludesFile") // it fails if there is none
+	global = cmp.Or(strings.TrimSuffix(global, "\n"), cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config")+"/git/ignore")
+	if !filepath.IsAbs(global) {
+		global = filepath.Join(r.Root, global)
+	}
+	index, _ := lstat(filepath.Join(r.GitDir, "index")) // Git replaces it whole
+	local, _ := os.ReadFile(filepath.Join(r.Common, "info", "exclude"))
+	others, _ := os.ReadFile(global)
+	return digest(fmt.Sprintf("%q %v %q %q", r.Root, index, local, others))
+}
+
 // unignored returns the paths that are tracked or not ignored. A repository
 // inside this one is listed as one path.
 func (r repo) unignored(ctx context.Context) ([]string, error) {

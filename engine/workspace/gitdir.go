@@ -20,6 +20,7 @@ type checkout struct {
 	Source   repo
 	Branch   string            // the ref that HEAD names, if any
 	Refs     string            // as "git show-ref --head" prints them
+	Rules    string            // see [repo.rules]
 	Settings map[string]string // see [readSettings]
 }
 

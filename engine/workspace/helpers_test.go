@@ -147,15 +147,16 @@ func (f *fixture) published(script string) string {
 	return strings.Join(f.completed(f.work(script, publishing), "changes", "paths").Texts(), " ")
 }
 
-func (f *fixture) failure(got *engine.Failure, code, text string) *engine.Failure {
+// failure checks a failure, and returns its patch.
+func (f *fixture) failure(got *engine.Failure, code, text string) string {
 	f.Helper()
 	if got == nil || got.Code != code || !strings.Contains(got.Message, text) {
 		f.Fatalf("got %#v, want %s with %q", got, code, text)
 	}
-	return got
+	return got.Patch
 }
 
-func (f *fixture) refused(err error, code, text string) *engine.Failure {
+func (f *fixture) refused(err error, code, text string) string {
 	f.Helper()
 	if err == nil {
 		f.Fatalf("got no error, want %s", code)

@@ -71,7 +71,10 @@ func (m *Manager) path(names ...string) string {
 	return filepath.Join(append([]string{m.files.Dir(scratchArea)}, names...)...)
 }
 
-func (m *Manager) tree(s *slot) string { return resolveExisting(m.path(copiesFolder, s.Name, s.Base)) }
+// tree returns the root of a copy. It follows no link that a worker may have put in its place.
+func (m *Manager) tree(s *slot) string {
+	return filepath.Join(resolveExisting(m.path()), copiesFolder, s.Name, s.Base)
+}
 
 // prepare makes the scratch area, and hides it from a repository that it may be in.
 func (m *Manager) prepare() error {
@@ -190,18 +193,4 @@ func (m *Manager) release(ctx context.Context, id string, park bool) error {
 			}
 		}
 	})
-}
-
-func (s *slot) baselineFile() string { return s.Name + ".baseline" }
-
-func (m *Manager) baseline(s *slot) (*baseline, error) {
-	b := &baseline{}
-	found, err := m.load(s.baselineFile(), b)
-	if err == nil && (!found || !exists(m.tree(s))) {
-		err = errCopyGone
-	}
-	if b.Files == nil {
-		b.Files = map[string]entry{}
-	}
-	return b, err
 }

@@ -149,7 +149,7 @@ func (p *publication) stage(ctx context.Context) error {
 	}
 	err := p.store.read(ctx, ids, func(i int, content io.Reader) error {
 		i += len(p.removed)
-		return create(p.staged("new", i), p.steps[i].new.Mode, content, true)
+		return create(p.staged("new", i), p.steps[i].new.Mode, content, false)
 	})
 	if err = cmp.Or(err, p.checkLinks()); err != nil {
 		return err
@@ -158,7 +158,7 @@ func (p *publication) stage(ctx context.Context) error {
 	var plan strings.Builder
 	for i, c := range p.steps {
 		if c.old.Mode != 0 {
-			err = cmp.Or(err, duplicate(filepath.Join(p.root, c.path), p.staged("old", i), c.old.Mode, true))
+			err = cmp.Or(err, duplicate(filepath.Join(p.root, c.path), p.staged("old", i), c.old.Mode, false))
 		} else if blocked, _, _ := obstacle(p.root, c.path); blocked != "" {
 			for dir := parent(c.path); len(dir) >= len(blocked) && !made[dir]; dir = parent(dir) {
 				made[dir] = true
@@ -166,10 +166,10 @@ func (p *publication) stage(ctx context.Context) error {
 			}
 		}
 	}
-	if err = cmp.Or(err, p.point("stage"), create(p.file("draft"), 0o600, strings.NewReader(plan.String()), true)); err != nil {
+	if err = cmp.Or(err, p.point("stage"), syncFiles(p.file("")), create(p.file("draft"), 0o600, strings.NewReader(plan.String()), true)); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(p.file("draft"), p.file("plan")), syncDir(p.file("")), syncDir(p.path(stagingFolder)), syncDir(p.path()))
+	return cmp.Or(os.Rename(p.file("draft"), p.file("plan")), syncPath(p.file("")), syncPath(p.path(stagingFolder)), syncPath(p.path()))
 }
 
 // checkLinks follows each new link through the tree as it will be.
@@ -240,7 +240,7 @@ func (p *publication) put(c change, v version, source string) error {
 	target := filepath.Join(p.root, c.path)
 	dir := filepath.Dir(target)
 	if v.Mode == 0 {
-		return cmp.Or(os.Remove(target), syncDir(dir))
+		return cmp.Or(os.Remove(target), syncPath(dir))
 	}
 	if blocked, m, err := obstacle(p.root, c.path); m != 0 || err != nil {
 		return cmp.Or(err, conflict(blocked))
@@ -250,24 +250,27 @@ func (p *publication) put(c change, v version, source string) error {
 	}
 	removeEmpty(target)
 	if exists(source) {
+		if err := os.RemoveAll(p.neighbour(c)); err != nil { // a crash may have left part of one
+			return err
+		}
 		err := p.rename(source, target)
 		if !errors.Is(err, unix.EXDEV) {
-			return cmp.Or(err, syncDir(dir))
+			return cmp.Or(err, syncPath(dir))
 		}
 		// The source goes only when its copy is whole, so one of them is there until the step is done.
-		if err := cmp.Or(os.RemoveAll(p.neighbour(c)), duplicate(source, p.neighbour(c), v.Mode, true), p.point("cross")); err != nil {
+		if err := cmp.Or(duplicate(source, p.neighbour(c), v.Mode, true), p.point("cross")); err != nil {
 			return err
 		}
 		if err := cmp.Or(os.Remove(source), p.point("crossed")); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(os.Rename(p.neighbour(c), target), syncDir(dir))
+	return cmp.Or(os.Rename(p.neighbour(c), target), syncPath(dir))
 }
 
 // removeEmpty removes a folder that holds nothing but folders.
 func removeEmpty(dir string) {
-	if s, _ := lstat(dir); !s.Mode.isDir() {
+	if !isFolder(dir) {
 		return
 	}
 	entries, _ := os.ReadDir(dir)
@@ -284,7 +287,7 @@ func (p *publication) rollBack() error {
 		return removeAll(p.file("")) // only that was left to do
 	}
 	begun, _ := lstat(p.file("begun"))
-	if err = cmp.Or(err, writeFiles(p.file(""), map[string]string{"undo": ""}), syncDir(p.file(""))); err != nil {
+	if err = cmp.Or(err, writeFiles(p.file(""), map[string]string{"undo": ""}), syncPath(p.file(""))); err != nil {
 		return fmt.Errorf("the rollback is incomplete: %w", err)
 	}
 	var stuck []string

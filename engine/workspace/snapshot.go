@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -247,7 +248,7 @@ func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
 	later := slices.Clone(m.Checkouts) // the repositories that the archive has not named
 	for {
 		h, err := in.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
@@ -277,7 +278,7 @@ func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
 func (r repo) checkOut(ctx context.Context, commit string) error {
 	steps := [][]string{{"update-ref", "--no-deref", "HEAD", commit}, {"reset", "-q", "--hard", "--no-recurse-submodules"}}
 	if commit == "" {
-		steps = [][]string{{"read-tree", "--reset", "-u", "--empty"}, {"symbolic-ref", "HEAD", "refs/heads/pi-graph-unborn"}}
+		steps = [][]string{{"symbolic-ref", "HEAD", "refs/heads/pi-graph-unborn"}, {"reset", "-q", "--hard"}}
 	}
 	g := r.git().with("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0="+os.DevNull)
 	for _, args := range append([][]string{{"clean", "-qfd"}}, steps...) {

@@ -7,7 +7,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +24,6 @@ import (
 
 // CodeUnavailable is the code with which [Manager.Check] refuses a run.
 const CodeUnavailable = "WORKSPACE_UNAVAILABLE"
-
-// PublishFunction is the name under which call nodes expect [Manager.Publish].
-const PublishFunction = "workspace.publish"
 
 var errCopyGone = errors.New("its copy of the working tree has been removed")
 
@@ -127,7 +123,7 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 	}
 	s := p.of(w.ID)
 	if s != nil && s.Ready && !s.Parked {
-		if !exists(m.tree(s)) {
+		if !isFolder(m.tree(s)) {
 			return "", errCopyGone
 		}
 		return m.tree(s), nil
@@ -208,7 +204,10 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 	}
 	b, err := m.baseline(s)
 	if err != nil {
-		b = &baseline{Files: map[string]entry{}} // everything is copied
+		if err := removeAll(m.tree(s)); err != nil {
+			return err
+		}
+		b = &baseline{Files: map[string]entry{}}
 	}
 	pass := &mirror{source: from.repo, tree: m.tree(s), baseline: b}
 	published, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
@@ -220,7 +219,7 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 		err = pass.remember(ctx, blobs)
 	}
 	if err == nil {
-		err = cmp.Or(m.point("copied"), m.save(s.baselineFile(), b))
+		err = m.saveBaseline(s, b)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot copy the working tree: %w", err)
@@ -305,116 +304,4 @@ func refusal(err error, kept *patch) error {
 		f.Message += "; its work is kept in " + f.Patch
 	}
 	return f
-}
-
-// Publish returns the function that applies a kept patch to the tree in which
-// it is called, at most once in a run. Its arguments are "patch", a file or null,
-// and optionally "scope". Its result is like that of [Manager.Close].
-func (m *Manager) Publish() engine.Function {
-	return engine.Function{Effects: true, Idempotent: true, Call: func(ctx context.Context, w *engine.Work) (state.Value, error) {
-		kept, allowed, err := publishArgs(w)
-		if err != nil {
-			return state.Value{}, fmt.Errorf("%s: %w", PublishFunction, err)
-		}
-		dir := w.Dir
-		if w.Workspace != nil {
-			dir = w.Workspace.Dir
-		}
-		if err = allowed.check(kept.changes); err == nil {
-			err = m.publish(ctx, kept, w.Workspace, dir, true)
-		}
-		return kept.output(), refusal(err, kept)
-	}}
-}
-
-func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
-	for _, name := range w.Args.Keys() {
-		if name != "patch" && name != "scope" {
-			return nil, nil, fmt.Errorf(`unknown argument %q; it takes "patch" and "scope"`, name)
-		}
-	}
-	if patterns := w.Args.Get("scope"); patterns.Or(state.Null()).Kind() != state.NullKind {
-		if patterns.Kind() != state.ListKind {
-			patterns = state.List(patterns)
-		}
-		for _, pattern := range patterns.Items() {
-			if pattern.Kind() != state.StringKind {
-				return nil, nil, fmt.Errorf(`"scope" holds %s, want strings`, pattern.Kind().Phrase())
-			}
-		}
-		if allowed, err = parseScope(patterns.Texts()); err != nil {
-			return nil, nil, err
-		}
-	}
-	switch file := w.Args.Get("patch"); {
-	case file.Kind() == state.NullKind:
-		return &patch{}, allowed, nil
-	case file.Text() == "":
-		return nil, nil, errors.New(`"patch" must be the path of a kept patch, or null`)
-	case filepath.IsAbs(file.Text()):
-		kept, err = readPatch(file.Text())
-	default:
-		kept, err = readPatch(filepath.Join(w.Dir, file.Text()))
-	}
-	return kept, allowed, err
-}
-
-// A Copy is the tree of a workspace that has not been closed.
-type Copy struct {
-	ID  string // the workspace's: the run, the instance and the try, with slashes between
-	Dir string
-}
-
-// Copies lists the copies that may hold work of a run that is paused, was cancelled or crashed.
-func (m *Manager) Copies() (copies []Copy, err error) {
-	p, err := m.readPool()
-	for _, s := range p.all(unfinished) {
-		copies = append(copies, Copy{s.Users[0], m.tree(s)})
-	}
-	return copies, err
-}
-
-func unfinished(s *slot) bool { return !idle(s) && s.Ready && !s.Parked && !s.Shared }
-
-// Tidy frees the disk after an execution, and leaves all that a resume needs.
-// Once a run has completed, that is only its patches and claims.
-func (m *Manager) Tidy(ctx context.Context, run *engine.Run) error {
-	if !exists(m.path(poolFile)) {
-		return nil
-	}
-	p, err := m.readPool()
-	if err != nil {
-		return err
-	}
-	if run.Status == engine.Completed {
-		// These were cut off inside a subgraph whose failure was handled.
-		for _, s := range p.all(unfinished) {
-			w := &engine.Workspace{ID: s.Users[0], Node: &ir.Node{}, Dir: run.Info.Dir}
-			if err := m.collect(ctx, w, false); err != nil {
-				return err
-			}
-		}
-	}
-	unlock, err := m.lockScratch(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if p, err = m.readPool(); err != nil {
-		return err
-	}
-	p.Slots = slices.DeleteFunc(p.Slots, func(s *slot) bool { return idle(s) || run.Status == engine.Completed })
-	if err := m.save(poolFile, p); err != nil {
-		return err
-	}
-	folders, _ := os.ReadDir(m.path(copiesFolder)) // also has those that a crash left half removed
-	for _, folder := range folders {
-		if s := (&slot{Name: folder.Name()}); p.find(func(kept *slot) bool { return kept.Name == s.Name }) == nil {
-			err = cmp.Or(err, m.removeSlot(s))
-		}
-	}
-	if len(p.Slots) == 0 && run.Status == engine.Completed {
-		err = cmp.Or(err, removeAll(m.path(storesFolder)), removeAll(m.path(copiesFolder)))
-	}
-	return err
 }

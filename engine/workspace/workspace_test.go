@@ -127,6 +127,19 @@ func TestIgnoredFiles(t *testing.T) {
 	equal(t, f.sh("cat .env; ls . build; ls -A venv"), "secret\n.:\na\nbuild\nsrc\nuntracked\nvenv\n\nbuild:\nout\ntracked\n.gitignore")
 }
 
+func TestRulesChangeBetweenWorkers(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, dirty+"; mkdir -p .git/info; git config core.excludesFile \"$PWD/../global\"; touch b c d")
+	const worker = "for n in .env b c d; do echo x >> $n; done"
+	for _, c := range [][2]string{
+		{"true", "b c d"}, {"true", "b c d"}, {"echo b > .git/info/exclude", "c d"}, {"echo c > ../global", "d"},
+		{"echo d >> .gitignore", ""}, {"git add -f .env", ".env"}, {"rm .gitignore", ".env d"},
+	} {
+		f.sh(c[0])
+		equal(t, f.published(worker), c[1])
+	}
+}
+
 func TestScope(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ pattern, in, out string }{
@@ -146,10 +159,9 @@ func TestScope(t *testing.T) {
 	for _, bad := range []string{`"../x"`, `"/etc"`, `""`} {
 		f.failure(f.work(`touch "$USER_TREE/ran"`, within(bad)).Failure, engine.CodeScopeViolation, "from the root")
 	}
-	refusal := f.failure(f.work(`echo 1 > b; echo 1 > xy`, within(`"src/b", "src/{{input.odd}}"`)).Failure, engine.CodeScopeViolation, `"src/xy"`)
+	patch := f.failure(f.work(`echo 1 > b; echo 1 > xy`, within(`"src/b", "src/{{input.odd}}"`)).Failure, engine.CodeScopeViolation, `"src/xy"`)
 	equal(t, f.contents(), before)
-	equal(t, strings.HasSuffix(refusal.Message, refusal.Patch), true)
-	equal(t, f.sh("git apply --numstat "+quote(refusal.Patch)), "1\t2\tsrc/b\n1\t0\tsrc/xy")
+	equal(t, f.sh("git apply --numstat "+quote(patch)), "1\t2\tsrc/b\n1\t0\tsrc/xy")
 	f.completed(f.work(`echo 1 > b; echo 1 > '[x]*'`, within(`"src/b", "src/{{input.odd}}"`)))
 	equal(t, f.sh("cat src/b 'src/[x]*'"), "1\n1")
 }
@@ -169,7 +181,7 @@ func TestBreachesPublishNothing(t *testing.T) {
 		`rm -rf .git; ! git rev-parse 2> /dev/null`: `".git"`,
 	} {
 		got := f.failure(f.work("echo 1 > good; "+script, publishing).Failure, engine.CodeScopeViolation, message)
-		f.sh("git apply --numstat " + quote(got.Patch) + " | grep good")
+		f.sh("git apply --numstat " + quote(got) + " | grep good")
 		equal(t, f.everything(), before)
 	}
 }
@@ -207,7 +219,7 @@ func TestFailedWorkIsKept(t *testing.T) {
 	f := setUp(t, dirty)
 	before := f.contents()
 	run := f.work(`git checkout -qb side; echo 1 > committed; commit; echo 2 > loose; exit 1`, publishing)
-	file := f.failure(run.Failure, engine.CodeProcessError, "").Patch
+	file := f.failure(run.Failure, engine.CodeProcessError, "")
 	must(t, f.Tidy(t.Context(), run))
 	equal(t, f.contents(), before)
 	equal(t, filepath.Dir(file), f.files.Dir(engine.Artifacts))
@@ -234,7 +246,7 @@ func TestConflicts(t *testing.T) {
 			t.Parallel()
 			f, want := setUp(t, dirty), setUp(t, dirty+"; "+c.user)
 			run := f.work("echo w > 0; "+c.worker+`; cd "$USER_TREE"; `+c.user, publishing)
-			equal(t, exists(f.failure(run.Failure, engine.CodeWorkspaceConflict, `"`+c.path+`" also changed`).Patch), true)
+			equal(t, exists(f.failure(run.Failure, engine.CodeWorkspaceConflict, `"`+c.path+`" also changed`)), true)
 			equal(t, f.contents(), want.contents())
 		})
 	}
@@ -260,7 +272,7 @@ func TestBestOfN(t *testing.T) {
 	equal(t, exists(f.path(copiesFolder)) || exists(f.path(storesFolder)), false)
 	loser := f.completed(run, "kept").Index(0).Get("patch").Text()
 	try := func(patch, args string) *engine.Failure { return f.publishPatch(patch, args).Failure }
-	equal(t, f.failure(try(loser, ""), engine.CodeWorkspaceConflict, `"a"`).Patch, loser)
+	equal(t, f.failure(try(loser, ""), engine.CodeWorkspaceConflict, `"a"`), loser)
 	f.failure(try(loser, `, "scope": "none"`), engine.CodeScopeViolation, `"a"`)
 	f.failure(try(loser, `, "scop": "none"`), engine.CodeCallFailed, `unknown argument "scop"`)
 	f.sh("sed s/+x/+y/ " + quote(loser) + " > ../edited; git diff > ../plain")
@@ -280,7 +292,7 @@ func TestNestedAndResumed(t *testing.T) {
 		before := f.contents()
 		run := f.start(`"entry": "g", "nodes": {"g": ` + subgraph(
 			`"a": `+command("echo inner >> a; git log -1", publishing)+`, "b": `+command(`grep inner a; test -e "$USER_TREE/../mended"; echo b >> a`, ""), publishing) + `}`)
-		equal(t, exists(f.failure(run.Failure, engine.CodeProcessError, "").Patch), true)
+		equal(t, exists(f.failure(run.Failure, engine.CodeProcessError, "")), true)
 		equal(t, f.contents(), before)
 		if evicted {
 			must(t, f.release(t.Context(), run.ID+"/g/1", false))
@@ -317,12 +329,24 @@ func TestOpenFindsTheCopyAsItWasLeft(t *testing.T) {
 	must(t, f.Tidy(t.Context(), &engine.Run{Status: engine.Cancelled}))
 	copies, err := f.Copies()
 	must(t, err)
-	equal(t, fmt.Sprint(copies), fmt.Sprint([]Copy{{"w", dir}}))
+	equal(t, fmt.Sprint(copies), fmt.Sprint([]Leftover{{"w", dir}}))
 	equal(t, f.in(f.opened(w), "cat a; test ! -e later"), "half")
 
 	must(t, os.RemoveAll(f.data))
 	_, err = f.Close(t.Context(), w, true)
 	f.refused(err, engine.CodeProcessError, "has been removed")
+}
+
+func TestCopyReplacedByALink(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, dirty)
+	before := f.everything()
+	run := f.work(`cd ..; rm -rf "my repo"; ln -s "$USER_TREE" "my repo"`, publishing)
+	f.failure(run.Failure, engine.CodeProcessError, "has been removed")
+	f.completed(f.work("echo x > a", `, "workspace": {"mode": "discard"}`))
+	must(t, f.Tidy(t.Context(), &engine.Run{Status: engine.Completed, Info: run.Info}))
+	equal(t, f.everything(), before)
+	equal(t, exists(f.path(copiesFolder)), false)
 }
 
 func TestReuseLeavesNoTrace(t *testing.T) {
@@ -396,7 +420,7 @@ func TestReadersShare(t *testing.T) {
 	equal(t, f.in(f.opened(reader("4")), "cat a"), "STAGED")
 	f.end(reader("2"), true)
 	_, err := f.Close(t.Context(), reader("3"), true)
-	equal(t, f.refused(err, engine.CodeScopeViolation, `read-only, but "a" changed`).Retryable, false)
+	f.refused(err, engine.CodeScopeViolation, `read-only, but "a" changed in its copy of the working tree; its work is kept in `+f.data)
 }
 
 func TestDataFolderInsideTheRepository(t *testing.T) {

@@ -1,0 +1,68 @@
+package workspace
+
+// This file has the function that publishes a kept patch.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// PublishFunction is the name under which call nodes expect [Manager.Publish].
+const PublishFunction = "workspace.publish"
+
+// Publish returns the function that applies a kept patch to the tree in which
+// it is called, at most once in a run. Its arguments are "patch", a file or null,
+// and optionally "scope". Its result is like that of [Manager.Close].
+func (m *Manager) Publish() engine.Function {
+	return engine.Function{Effects: true, Idempotent: true, Call: func(ctx context.Context, w *engine.Work) (state.Value, error) {
+		kept, allowed, err := publishArgs(w)
+		if err != nil {
+			return state.Value{}, fmt.Errorf("%s: %w", PublishFunction, err)
+		}
+		dir := w.Dir
+		if w.Workspace != nil {
+			dir = w.Workspace.Dir
+		}
+		if err = allowed.check(kept.changes); err == nil {
+			err = m.publish(ctx, kept, w.Workspace, dir, true)
+		}
+		return kept.output(), refusal(err, kept)
+	}}
+}
+
+func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
+	for _, name := range w.Args.Keys() {
+		if name != "patch" && name != "scope" {
+			return nil, nil, fmt.Errorf(`unknown argument %q; it takes "patch" and "scope"`, name)
+		}
+	}
+	if patterns := w.Args.Get("scope"); patterns.Or(state.Null()).Kind() != state.NullKind {
+		if patterns.Kind() != state.ListKind {
+			patterns = state.List(patterns)
+		}
+		for _, pattern := range patterns.Items() {
+			if pattern.Kind() != state.StringKind {
+				return nil, nil, fmt.Errorf(`"scope" holds %s, want strings`, pattern.Kind().Phrase())
+			}
+		}
+		if allowed, err = parseScope(patterns.Texts()); err != nil {
+			return nil, nil, err
+		}
+	}
+	switch file := w.Args.Get("patch"); {
+	case file.Kind() == state.NullKind:
+		return &patch{}, allowed, nil
+	case file.Text() == "":
+		return nil, nil, errors.New(`"patch" must be the path of a kept patch, or null`)
+	case filepath.IsAbs(file.Text()):
+		kept, err = readPatch(file.Text())
+	default:
+		kept, err = readPatch(filepath.Join(w.Dir, file.Text()))
+	}
+	return kept, allowed, err
+}

@@ -1,0 +1,83 @@
+package workspace
+
+// This file deals with what an execution leaves behind.
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// A Leftover is the work in a workspace that has not been closed.
+type Leftover struct {
+	ID   string // the workspace's
+	Path string // of its copy, or of a patch
+}
+
+// Node returns the instance that the work belongs to.
+func (l Leftover) Node(runID string) string { return parent(strings.TrimPrefix(l.ID, runID+"/")) }
+
+// Copies lists the copies that may hold work of a run that is paused, was cancelled or crashed.
+func (m *Manager) Copies() (copies []Leftover, err error) {
+	p, err := m.readPool()
+	for _, s := range p.all(func(s *slot) bool { return !idle(s) && s.Ready && !s.Parked && !s.Shared }) {
+		copies = append(copies, Leftover{s.Users[0], m.tree(s)})
+	}
+	return copies, err
+}
+
+// Abandon saves the work in [Manager.Copies] as patches, for a run in dir that will not be resumed.
+func (m *Manager) Abandon(ctx context.Context, dir string) (patches []Leftover, err error) {
+	copies, err := m.Copies()
+	// An inner workspace needs the copy around it, and has the longer id.
+	slices.SortFunc(copies, func(a, b Leftover) int { return strings.Count(b.ID, "/") - strings.Count(a.ID, "/") })
+	for _, c := range slices.DeleteFunc(copies, func(c Leftover) bool { return !isFolder(c.Path) }) {
+		out, failure := m.Close(ctx, &engine.Workspace{ID: c.ID, Node: &ir.Node{}, Dir: dir}, false)
+		if err = cmp.Or(err, failure); out.Get("patch").Text() != "" {
+			patches = append(patches, Leftover{c.ID, out.Get("patch").Text()})
+		}
+	}
+	return patches, err
+}
+
+// Tidy frees the disk after an execution, and leaves all that a resume needs.
+// Once a run has completed, that is only its patches and claims.
+func (m *Manager) Tidy(ctx context.Context, run *engine.Run) error {
+	if !exists(m.path(poolFile)) {
+		return nil
+	}
+	if run.Status == engine.Completed {
+		// Any that are left were cut off inside a subgraph whose failure was handled.
+		if _, err := m.Abandon(ctx, run.Info.Dir); err != nil {
+			return err
+		}
+	}
+	unlock, err := m.lockScratch(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p, err := m.readPool()
+	if err != nil {
+		return err
+	}
+	p.Slots = slices.DeleteFunc(p.Slots, func(s *slot) bool { return idle(s) || run.Status == engine.Completed })
+	if err := m.save(poolFile, p); err != nil {
+		return err
+	}
+	folders, _ := os.ReadDir(m.path(copiesFolder)) // also has those that a crash left half removed
+	for _, folder := range folders {
+		if s := (&slot{Name: folder.Name()}); p.find(func(kept *slot) bool { return kept.Name == s.Name }) == nil {
+			err = cmp.Or(err, m.removeSlot(s))
+		}
+	}
+	if len(p.Slots) == 0 && run.Status == engine.Completed {
+		err = cmp.Or(err, removeAll(m.path(storesFolder)), removeAll(m.path(copiesFolder)))
+	}
+	return err
+}
