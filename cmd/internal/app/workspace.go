@@ -4,12 +4,14 @@ import (
 	"context"
 	"maps"
 
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/workspace"
 )
 
 // addWorkspaces gives an execution private copies of the working tree, and the
-// function that publishes a kept patch. It frees the copies afterwards.
+// function that publishes a kept patch. Afterwards it frees the copies, and says
+// where unfinished work is.
 func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 	o, manager := &x.Options, workspace.New(x.Options.Files)
 	functions := map[string]engine.Function{workspace.PublishFunction: manager.Publish()}
@@ -30,8 +32,18 @@ func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 		if ended == nil { // refused, or no longer ours
 			return
 		}
-		if err := manager.Tidy(context.WithoutCancel(ctx), ended); err != nil {
-			au.notify("warning: the run's workspaces could not be freed: %v", err)
+		var left []workspace.Leftover
+		var err error
+		if ctx := context.WithoutCancel(ctx); o.Store == nil { // its copies are about to go
+			left, err = manager.Abandon(ctx, ended.Info.Dir)
+		} else if err = manager.Tidy(ctx, ended); err == nil {
+			left, err = manager.Copies()
+		}
+		for _, l := range left {
+			au.notify("The unfinished work of %s is in %s", safe.Line(l.Node(ended.ID)), safe.Line(l.Path))
+		}
+		if err != nil {
+			au.notify("warning: the run's workspaces could not be freed: %s", safe.Line(err.Error()))
 		}
 	})
 }

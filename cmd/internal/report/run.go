@@ -31,6 +31,9 @@ func Outcome(r *engine.Run) string {
 func problems(f *engine.Failure, warnings []engine.Warning) (text string) {
 	if f != nil {
 		text = "error: " + strings.TrimSpace(Bound(safe.Text(f.Message), 4096, "--json has it all")) + code(f) + "\n"
+		if f.Patch != "" && !strings.Contains(text, f.Patch) {
+			text += "Its changes are kept in " + safe.Line(f.Patch) + "\n"
+		}
 	}
 	for _, w := range warnings {
 		text += "warning: " + safe.Brief(w.Message, 500) + " [" + w.Code + "]\n"
