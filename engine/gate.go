@@ -72,6 +72,15 @@ func newGate(t *Task, try int, view state.Value, now Millis) *Gate {
 	return g
 }
 
+// Gate returns the open gate that name stands for in an [Answer], or UNKNOWN_GATE.
+func (r *Run) Gate(name string) (Gate, error) {
+	t, err := r.findGate(name)
+	if err != nil {
+		return Gate{}, err
+	}
+	return *t.Gate, nil
+}
+
 // findGate returns the task of the open gate that name stands for.
 func (r *Run) findGate(name string) (*Task, error) {
 	if at := strings.LastIndexByte(name, '@'); at > 0 {

@@ -26,6 +26,7 @@ import (
 
 // The codes of this package's refusals.
 const (
+	CodeUsage              = "USAGE"
 	CodeInvalidGraph       = "INVALID_GRAPH"
 	CodeGraphFile          = "GRAPH_FILE" // the diagnostic of a file that cannot be read
 	CodeGraphNotFound      = "GRAPH_NOT_FOUND"

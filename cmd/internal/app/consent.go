@@ -35,6 +35,8 @@ type Audience struct {
 	Person Person
 	// Yes stands for the Person's yes to each confirmation, and for nothing else.
 	Yes bool
+	// Reconfirm puts the confirmations of a stored run to the Person again.
+	Reconfirm bool
 
 	// Observe and Progress are those of [engine.Options].
 	Observe  func(*engine.Event, *engine.Run)
@@ -58,7 +60,7 @@ func (a *App) authorize(ctx context.Context, s *Source, info *engine.Info, au Au
 		return nil
 	case au.Person == nil:
 		err = checkPolicy(s, a.Mutations(s.Graph))
-	case !state.Equal(info.Meta.Get("authorized"), grant):
+	case au.Reconfirm || !state.Equal(info.Meta.Get("authorized"), grant):
 		err = a.confirm(ctx, s, info.Dir, au)
 	}
 	if err == nil {

@@ -46,3 +46,24 @@ func Input(base state.Value, typed string) (state.Value, error) {
 	}
 	return base.With("task", state.String(typed)), nil
 }
+
+// ParseLimits reads the NAME=NUMBER pairs of --limit. It returns a missing value for none.
+func ParseLimits(pairs []string) (limits state.Value, err error) {
+	for _, pair := range pairs {
+		name, text, _ := strings.Cut(pair, "=")
+		n, err := state.Parse([]byte(text))
+		if err != nil || n.Kind() != state.NumberKind {
+			return state.Value{}, engine.Failf(CodeUsage, "--limit %s: want NAME=NUMBER, as in maxTokens=2000000", pair)
+		}
+		limits = limits.Or(state.Object()).With(name, n)
+	}
+	return limits, nil
+}
+
+// LimitName returns the name in --limit of the limit that fails with a code, or "".
+func LimitName(code string) string {
+	return map[string]string{
+		engine.CodeMaxSteps: "maxSteps", engine.CodeMaxNodeRuns: "maxNodeRuns", engine.CodeMaxCost: "maxCostUsd",
+		engine.CodeMaxTokens: "maxTokens", engine.CodeTimeout: "timeoutMs", engine.CodeMaxStateBytes: "maxStateBytes",
+	}[code]
+}

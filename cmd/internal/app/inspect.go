@@ -101,14 +101,31 @@ func (in *Inspection) events() iter.Seq2[*engine.Event, error] {
 	}
 }
 
+// Run returns the run, or nil if it has only a mirror.
+func (in *Inspection) Run() *engine.Run { return in.run }
+
+// Overview describes the run.
+func (in *Inspection) Overview() *report.Overview {
+	if in.run == nil {
+		return report.MirrorOverview(in.mirror.Snapshot)
+	}
+	return report.RunOverview(in.run)
+}
+
+// Gate returns the open gate that an answer for name would go to.
+func (in *Inspection) Gate(name string) (engine.Gate, error) {
+	if in.run != nil {
+		return in.run.Gate(name)
+	}
+	if gates := in.Overview().Interrupts; len(gates) == 1 && (name == "" || name == gates[0].ID) {
+		return gates[0], nil
+	}
+	return engine.Gate{}, engine.Failf(engine.CodeUnknownGate, "run %q has no such gate open", in.id)
+}
+
 // Summary shows where the run stands. At a step, it also shows the state.
 func (in *Inspection) Summary() View {
-	var o *report.Overview
-	if in.run == nil {
-		o = report.MirrorOverview(in.mirror.Snapshot)
-	} else {
-		o = report.RunOverview(in.run)
-	}
+	o := in.Overview()
 	if o.Liveness = in.liveness; in.step == engine.AllSteps {
 		text := o.String()
 		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {

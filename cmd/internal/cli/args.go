@@ -110,19 +110,6 @@ func ReadJSON(name string) (state.Value, error) {
 	return app.ReadJSON(name, f)
 }
 
-// parseLimits reads NAME=NUMBER pairs. It returns a missing value for none.
-func parseLimits(pairs []string) (limits state.Value, err error) {
-	for _, pair := range pairs {
-		name, text, _ := strings.Cut(pair, "=")
-		n, err := state.Parse([]byte(text))
-		if err != nil || n.Kind() != state.NumberKind {
-			return state.Value{}, Usagef("--limit %s: want NAME=NUMBER, as in maxTokens=2000000", pair)
-		}
-		limits = limits.Or(state.Object()).With(name, n)
-	}
-	return limits, nil
-}
-
 // parseEdits reads PATH=JSON pairs.
 func parseEdits(pairs []string) (edits []engine.Write, err error) {
 	for _, pair := range pairs {

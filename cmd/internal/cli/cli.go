@@ -37,8 +37,6 @@ const (
 
 func (e Exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
-const codeUsage = "USAGE"
-
 // A CLI is one invocation of the program.
 type CLI struct {
 	// Root is the top command, to which more commands and flags can be added.
@@ -66,7 +64,7 @@ func Main(extensions ...func(*CLI)) int {
 	c.Root = c.rootCommand()
 	c.Add(GraphCommands, c.listCommand(), c.validateCommand(), c.compileCommand(), c.decompileCommand(), c.visualizeCommand())
 	c.Add(RunCommands, c.runCommand(), c.dagCommand(), c.resumeCommand(), c.inspectCommand(), c.forkCommand(), c.deleteCommand())
-	c.Add("", c.trustCommand(), c.doctorCommand(), c.schemaCommand(), c.versionCommand(), c.completionCommand())
+	c.Add("", c.installCommand(), c.bridgeCommand(), c.trustCommand(), c.doctorCommand(), c.schemaCommand(), c.versionCommand(), c.completionCommand())
 	for _, extend := range extensions {
 		extend(c)
 	}
@@ -140,13 +138,13 @@ func (c *CLI) dispatch(args []string) Exit {
 	}
 	c.JSON = c.JSON || slices.Contains(args, "--json") || slices.Contains(args, "--events")
 	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "") + nearestFlag(cmd, err)
-	exit := c.refuse(errors.New(message), codeUsage)
+	exit := c.refuse(errors.New(message), app.CodeUsage)
 	c.Sayf("See '%s --help'.\n", cmd.CommandPath())
 	return exit
 }
 
 // Usagef returns the error for a command line that makes no sense.
-func Usagef(format string, args ...any) error { return engine.Failf(codeUsage, format, args...) }
+func Usagef(format string, args ...any) error { return engine.Failf(app.CodeUsage, format, args...) }
 
 // refuse prints an error, under the given code if it has none of its own.
 func (c *CLI) refuse(err error, code string) Exit {

@@ -197,15 +197,9 @@ func (c *CLI) next(r *engine.Run) string {
 		}
 		return "Answer: " + c.App.Command("resume", r.ID, "ANSWER")
 	case engine.Failed:
-		if name := limitNames[r.Failure.Code]; name != "" {
+		if name := app.LimitName(r.Failure.Code); name != "" {
 			return "Raise the limit and carry on: " + c.App.Command("resume", r.ID, "--limit", name+"=N")
 		}
 	}
 	return "Carry on: " + c.App.Command("resume", r.ID)
-}
-
-// limitNames maps the code of a crossed limit to its name in --limit.
-var limitNames = map[string]string{
-	engine.CodeMaxSteps: "maxSteps", engine.CodeMaxNodeRuns: "maxNodeRuns", engine.CodeMaxCost: "maxCostUsd",
-	engine.CodeMaxTokens: "maxTokens", engine.CodeTimeout: "timeoutMs", engine.CodeMaxStateBytes: "maxStateBytes",
 }

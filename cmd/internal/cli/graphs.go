@@ -10,8 +10,6 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 )
@@ -39,14 +37,7 @@ func describe(s *app.Source) graphObject {
 // catalog returns the discovered graphs, and says why if some or all are missing.
 func (c *CLI) catalog(cmd *cobra.Command) (app.Catalog, error) {
 	catalog, err := c.App.Catalog(cmd.Context())
-	for _, folder := range catalog.Folders {
-		if len(catalog.Graphs) == 0 {
-			c.Sayf("There are no graphs in %s.\n", folder.Path)
-		}
-	}
-	if catalog.Withheld != "" {
-		c.Sayf("%s\n", app.Untrusted(catalog.Withheld))
-	}
+	c.Sayf("%s", catalog.Notes())
 	return catalog, err
 }
 
@@ -64,19 +55,11 @@ func (c *CLI) listCommand() *cobra.Command {
 				Graphs    []graphObject `json:"graphs"`
 				Untrusted string        `json:"untrustedProject,omitzero"`
 			}
-			var rows [][]string
 			for _, s := range catalog.Graphs {
-				o := describe(s)
-				about := safe.Brief(o.Description, 100)
-				if !o.Valid {
-					about = "invalid: " + safe.Brief((&app.InvalidGraph{Source: s}).Error(), 100)
-				} else if o.Overridden {
-					about = "overridden: " + s.File
-				}
-				list.Graphs, rows = append(list.Graphs, o), append(rows, []string{o.Name, string(o.Scope), about})
+				list.Graphs = append(list.Graphs, describe(s))
 			}
 			list.Untrusted = catalog.Withheld
-			return c.Print(list, report.Table(rows))
+			return c.Print(list, catalog.Table())
 		},
 	}
 }
@@ -117,7 +100,7 @@ func (c *CLI) validateCommand() *cobra.Command {
 			if len(args) > 0 {
 				name = args[i]
 			}
-			text.WriteString(judgement(name, o))
+			text.WriteString(s.Judgement(name, o.Valid))
 		}
 		if err := c.Print(verdict, text.String()); err != nil || verdict.Valid {
 			return err
@@ -125,23 +108,6 @@ func (c *CLI) validateCommand() *cobra.Command {
 		return ExitRefused
 	}
 	return cmd
-}
-
-func judgement(name string, o graphObject) string {
-	text := safe.Line(name) + map[bool]string{true: ": valid", false: ": invalid"}[o.Valid]
-	counts := map[string]int{}
-	for _, d := range o.Diagnostics {
-		counts[d.Level]++
-	}
-	for _, level := range []string{ir.Error, ir.Warning} {
-		if counts[level] > 0 {
-			text += ", " + report.Count(counts[level], level)
-		}
-	}
-	if len(o.Diagnostics) > 0 {
-		text = o.Diagnostics.String() + "\n" + text
-	}
-	return text + "\n"
 }
 
 // translator makes a command that turns one graph into a text. Under --json it

@@ -127,7 +127,7 @@ A value answers the open gate. With no value, a paused run lists its open gates.
 				return err
 			}
 		}
-		if r.Limits, err = parseLimits(limits); err != nil {
+		if r.Limits, err = app.ParseLimits(limits); err != nil {
 			return err
 		}
 		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {

@@ -1,0 +1,128 @@
+package bridge
+
+// This file takes a request from its first line to its result.
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/report"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// The codes of this package's refusals.
+const (
+	CodeNeedsUser = "USER_CONFIRMATION_REQUIRED"
+	CodeToolLacks = "TOOL_NOT_AVAILABLE"
+	CodeCancelled = "CANCELLED"
+)
+
+// shownBytes bounds a text for which nobody has set a bound.
+const shownBytes = 16 << 10
+
+// A call is one request being served.
+type call struct {
+	request
+	*wire
+	app *app.App
+	// byModel is true if a model chose the arguments, and false if a person typed them.
+	byModel bool
+
+	spending sync.Mutex
+	spent    engine.Usage
+}
+
+// Serve answers one request with a, which must be settled and is changed to suit
+// the caller. A refusal is a result; an error means that none could be given.
+func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
+	c := &call{app: a, wire: &wire{in: bufio.NewReader(in), out: out, waiting: map[int]chan state.Value{}}}
+	if err := c.send(message{Protocol: protocol}); err != nil {
+		return err
+	}
+	if err := c.read(&c.request); err != nil {
+		return fmt.Errorf("read the extension's request: %w", err)
+	}
+	if c.Protocol != protocol {
+		return fmt.Errorf("the extension speaks protocol %d, not %d", c.Protocol, protocol)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if c.Aborted {
+		cancel()
+	}
+	go func() {
+		c.listen()
+		cancel()
+	}()
+	a.Site.Dir = a.Site.Abs(c.Caller.Dir)
+	r, err := c.serve(ctx)
+	if _, began := errors.AsType[*app.Fault](err); err != nil && !began && ctx.Err() != nil {
+		err = engine.Failf(CodeCancelled, "cancelled before anything ran")
+	}
+	if err != nil {
+		r = refusal(err)
+	}
+	r.Text, r.Usage = strings.TrimRight(safe.Text(r.Text), "\n"), usageOf(c.spent)
+	return c.send(message{Result: &r})
+}
+
+func (c *call) serve(ctx context.Context) (result, error) {
+	if err := c.narrow(""); err != nil {
+		return result{}, err
+	}
+	switch c.Kind {
+	case "command":
+		return c.command(ctx)
+	case "complete":
+		return result{Completions: c.complete(ctx)}, nil
+	}
+	c.byModel = true
+	switch c.Kind {
+	case "pi_graph_run":
+		return withArgs(ctx, c, c.runTool)
+	case "pi_graph_resume":
+		return withArgs(ctx, c, c.resumeTool)
+	case "pi_graph_inspect":
+		return withArgs(ctx, c, c.inspectTool)
+	case "graph_run":
+		return c.taskGraph(ctx)
+	}
+	return result{}, usagef("this pi-graph does not know %q; run \"pi-graph install\", then /reload", c.Kind)
+}
+
+// withArgs calls a tool with its arguments, which Pi has checked against tools.json.
+func withArgs[Args any](ctx context.Context, c *call, tool func(context.Context, Args) (result, error)) (result, error) {
+	var args Args
+	if err := c.Args.Decode(&args); err != nil {
+		return result{}, usagef("%v", err)
+	}
+	return tool(ctx, args)
+}
+
+func usagef(format string, args ...any) error { return engine.Failf(app.CodeUsage, format, args...) }
+
+func hasCode(err error, code string) bool {
+	return err != nil && engine.AsFailure(err, "").Code == code
+}
+
+func refusal(err error) result {
+	f := engine.AsFailure(err, app.CodeIO)
+	first, rest, _ := strings.Cut(f.Message+"\n", "\n")
+	text := fmt.Sprintf("%s [%s]\n%s", first, f.Code, rest)
+	if invalid, ok := errors.AsType[*app.InvalidGraph](err); ok {
+		text += invalid.Diagnostics.String()
+	}
+	details := map[string]string{"error": safe.Prefix(f.Message, shownBytes), "errorCode": f.Code}
+	if fault, ok := errors.AsType[*app.Fault](err); ok {
+		details["runId"] = fault.RunID
+	}
+	return result{Text: report.Bound(text, shownBytes, ""), Details: details, IsError: true}
+}

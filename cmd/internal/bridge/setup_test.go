@@ -1,0 +1,83 @@
+package bridge_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/dag"
+	"github.com/pi-graph/pigraph/pi/extension"
+)
+
+func TestToolsHaveTheSchemasOfTheirWorkflows(t *testing.T) {
+	data, err := extension.Files.ReadFile("tools.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	schemas := map[string]state.Value{}
+	for _, tool := range state.MustParse(string(data)).Items() {
+		schemas[tool.Get("name").Text()] = tool.Get("parameters")
+	}
+	for name, want := range map[string]state.Value{dag.Name: dag.Schema()} {
+		if !state.Equal(schemas[name], want) {
+			t.Errorf("in tools.json, the parameters of %s must be:\n%s", name, want.Indented())
+		}
+	}
+}
+
+func TestTheProgram(t *testing.T) {
+	w := newWorld(t)
+	w.shell("pi-graph", "install", "--remove")
+	source, err := filepath.Abs("../../../pi/extension")
+	w.check(err)
+	w.shell("pi", "install", source)
+	program := filepath.Join(w.dir, "program")
+	w.env = append(w.env, "PI_GRAPH_BIN="+program)
+	ours, err := exec.LookPath("pi-graph")
+	w.check(err)
+
+	w.write(program, "#!/bin/sh\ntouch touched\nexec '"+ours+"' \"$@\"\n")
+	s := w.open()
+	w.step("is not started by Pi's start, or by ordinary input", func() {
+		w.script(nil)
+		s.say("hello, bulkwork ulwfoo")
+		w.is("started", w.touched(), false)
+		w.has(strings.Join(w.model.Requests()[0].Tools, " "), "pi_graph_run", "pi_graph_resume", "pi_graph_inspect", "graph_run")
+		w.works(s.say("/pi-graph list"), "There are no graphs")
+		w.is("started", w.touched(), true)
+	})
+	w.step("is of another version", func() {
+		for _, script := range []string{`echo '{"protocol":99}'; exec sleep 600`, `echo 'unknown command' >&2; exit 2`} {
+			w.write(program, "#!/bin/sh\n"+script)
+			w.fails(s.say("/pi-graph list"), "different versions", "pi-graph install")
+		}
+	})
+	w.step("dies", func() {
+		w.write(program, "#!/bin/sh\necho '{\"protocol\":1}'\necho '{\"board\":[{\"text\":\"x\"}]}'\nkill -9 $$")
+		o := s.say("/pi-graph list")
+		w.fails(o, "ended early (SIGKILL)")
+		w.is("boards", len(o.boards), 2)
+	})
+	w.step("is missing", func() {
+		w.check(os.Remove(program))
+		w.fails(s.say("/pi-graph list"), "needs the pi-graph program")
+		w.fails(s.use("pi_graph_inspect", "{}"), "needs the pi-graph program")
+	})
+}
+
+func TestReplacedExtensionsKeepTheirNames(t *testing.T) {
+	w := newWorld(t)
+	for file, tool := range map[string]string{"old-pi-graph.js": "pi_graph_run", "pi-graph-tool.js": "graph_run"} {
+		w.write(filepath.Join(w.agent, "extensions", file), `export default (pi) => pi.registerTool({name: "`+tool+`", description: "old",
+			parameters: {type: "object"}, execute: async () => ({content: [{type: "text", text: "the old one"}]})})`)
+	}
+	s := w.open()
+	w.is("messages", len(s.seen.notices), 1)
+	w.has(strings.Join(s.seen.notices, ""), "old-pi-graph.js", "pi-graph-tool.js", "pi remove")
+	w.works(s.use("graph_run", "{}"), "the old one")
+	w.is("ours beside them", slices.Contains(w.model.Requests()[0].Tools, "pi_graph_inspect"), true)
+}

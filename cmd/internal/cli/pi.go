@@ -1,0 +1,70 @@
+package cli
+
+// This file has the commands that connect the program to Pi.
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pi-graph/pigraph/cmd/internal/bridge"
+	"github.com/pi-graph/pigraph/pi/extension"
+)
+
+func (c *CLI) installCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Add /pi-graph, ulw and the model's tools to Pi",
+		Long:  "Put the extension in Pi's agent directory, where every project finds it. Run it again after an upgrade.",
+		Args:  Between(0, 0),
+	}
+	remove := cmd.Flags().Bool("remove", false, "take the extension away; graphs and runs stay")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		agentDir := c.App.Site.AgentDir
+		dir := extension.Dir(agentDir)
+		object := map[string]any{"path": dir, "installed": !*remove}
+		if *remove {
+			removed, err := extension.Remove(agentDir)
+			if err != nil {
+				return err
+			}
+			return c.Print(object, map[bool]string{true: "Removed ", false: "Nothing is installed in "}[removed]+dir+".\n")
+		}
+		program, err := ownPath()
+		if err == nil {
+			err = extension.Install(agentDir, program)
+		}
+		if err != nil {
+			return err
+		}
+		return c.Print(object, "Installed the extension in "+dir+".\nStart Pi, or type /reload in it, and try /pi-graph list.\n")
+	}
+	return cmd
+}
+
+// ownPath returns the path by which this program was called. If that is a link,
+// it follows an upgrade, as its target would not.
+func ownPath() (string, error) {
+	if path, err := exec.LookPath(os.Args[0]); err == nil {
+		return filepath.Abs(path)
+	}
+	return os.Executable()
+}
+
+func (c *CLI) bridgeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "bridge",
+		Short:  "Serve one request of the Pi extension, in JSON lines",
+		Hidden: true,
+		Args:   Between(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, cancel := context.WithCancel(cmd.Context())
+			defer cancel()
+			onSignal(cancel, func() {})
+			return bridge.Serve(ctx, c.App, os.Stdin, os.Stdout)
+		},
+	}
+}

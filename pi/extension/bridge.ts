@@ -1,0 +1,184 @@
+// Runs "pi-graph bridge", once for each request, and does what it asks of Pi.
+// The messages are defined in cmd/internal/bridge/protocol.go.
+
+import { spawn } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Usage } from "@earendil-works/pi-ai";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { type Line, Screen } from "./screen.ts";
+
+const PROTOCOL = 1;
+
+/** How long a cancelled program may take to store its run, before it is killed. */
+const GRACE_MS = 15_000;
+
+export interface Request {
+	kind: string;
+	text?: string;
+	args?: unknown;
+}
+
+export interface Result {
+	text: string;
+	details?: object;
+	isError?: boolean;
+	markdown?: boolean;
+	usage?: Usage;
+	completions?: AutocompleteItem[];
+}
+
+export interface Dialog {
+	id: number;
+	kind?: "confirm" | "select" | "input";
+	title: string;
+	detail?: string;
+	options?: string[];
+}
+
+interface Message {
+	board?: Line[];
+	notice?: string;
+	dialog?: Dialog;
+	withdraw?: number;
+	result?: Result;
+}
+
+interface Hooks {
+	signal?: AbortSignal;
+	/** Whether the Escape key cancels the call. Pi sees to that only for tools. */
+	escapable?: boolean;
+	onBoard?(text: string): void;
+	/** Called while the session still stands, even if it is being shut down. */
+	onResult?(result: Result): void;
+}
+
+export class Bridge {
+	private readonly calls = new Map<AbortController, Promise<Result>>();
+	private readonly screen = new Screen();
+
+	constructor(
+		private readonly pi: ExtensionAPI,
+		private readonly home: string,
+		private readonly heard: { startedAt: number; userAt: number },
+	) {}
+
+	/** Carries out a request. A program that cannot be used gives an error result. */
+	call(ctx: ExtensionContext, request: Request, hooks: Hooks = {}): Promise<Result> {
+		const stop = new AbortController();
+		const signal = hooks.signal ? AbortSignal.any([stop.signal, hooks.signal]) : stop.signal;
+		const unwatch = hooks.escapable ? this.screen.onEscape(ctx, () => stop.abort()) : undefined;
+		const done = this.converse(ctx, request, { ...hooks, signal })
+			.finally(() => {
+				unwatch?.();
+				this.screen.draw(ctx, signal, undefined);
+				this.calls.delete(stop);
+			})
+			.then((result) => {
+				hooks.onResult?.(result);
+				return result;
+			});
+		this.calls.set(stop, done);
+		return done;
+	}
+
+	/** Cancels every call, and waits until their programs have ended. */
+	async cancel(): Promise<void> {
+		for (const stop of this.calls.keys()) stop.abort();
+		await Promise.allSettled(this.calls.values());
+	}
+
+	/** Returns the program that the user named, or that installed this folder, or else the one on PATH. */
+	private program(): string {
+		const record = join(this.home, "installed-by");
+		const installer = existsSync(record) ? readFileSync(record, "utf8") : "";
+		return process.env.PI_GRAPH_BIN || (existsSync(installer) ? installer : "pi-graph");
+	}
+
+	/** Describes the session that makes a request. */
+	private caller(ctx: ExtensionContext): object {
+		const builtin = this.pi.getAllTools().filter((tool) => tool.sourceInfo.source === "builtin");
+		return {
+			...this.heard,
+			dir: ctx.cwd,
+			hasUI: ctx.hasUI,
+			distrusts: !ctx.isProjectTrusted(),
+			model: ctx.model,
+			tools: this.pi.getActiveTools().filter((name) => builtin.some((tool) => tool.name === name)),
+			columns: ctx.mode === "tui" ? process.stdout.columns : undefined,
+		};
+	}
+
+	private converse(ctx: ExtensionContext, request: Request, { signal, onBoard }: Hooks & { signal: AbortSignal }): Promise<Result> {
+		const program = this.program();
+		const opening = { protocol: PROTOCOL, ...request, caller: this.caller(ctx), aborted: signal.aborted };
+		const child = spawn(program, ["bridge"], { env: { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() } });
+		const send = (message: object) => child.stdin.write(`${JSON.stringify(message)}\n`);
+		const dialogs = new Map<number, AbortController>();
+		let result: Result | undefined;
+		let greeted = false;
+		let stderr = "";
+		let deadline: NodeJS.Timeout | undefined;
+
+		const receive = (message: Message): void => {
+			const { board, notice, dialog, withdraw } = message;
+			if (board) {
+				this.screen.draw(ctx, signal, board);
+				onBoard?.(board.map((line) => line.text).join("\n"));
+			}
+			if (notice) ctx.ui.notify(notice, "info");
+			if (withdraw) dialogs.get(withdraw)?.abort();
+			if (dialog) {
+				const open = new AbortController();
+				dialogs.set(dialog.id, open);
+				void this.screen.ask(ctx, dialog, open.signal).then((answer) => send({ id: dialog.id, answer }));
+			}
+			result = message.result ?? result;
+		};
+
+		// The end of its input cancels the program, so the death of Pi does too.
+		const cancel = (): void => {
+			child.stdin.end();
+			deadline = setTimeout(() => child.kill("SIGKILL"), GRACE_MS);
+		};
+		child.stdin.on("error", () => {}); // "close" reports a program that has gone
+		send(opening);
+		if (signal.aborted) cancel();
+		else signal.addEventListener("abort", cancel);
+
+		let partial = "";
+		child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
+			const lines = chunk.split("\n");
+			lines[0] = partial + lines[0];
+			partial = lines.pop() ?? "";
+			for (const line of lines) {
+				if (greeted) receive(JSON.parse(line));
+				else if (line === `{"protocol":${PROTOCOL}}`) greeted = true;
+				else child.kill();
+			}
+		});
+		child.stderr.setEncoding("utf8").on("data", (chunk: string) => (stderr = (stderr + chunk).slice(0, 2000)));
+
+		return new Promise((resolve) => {
+			const fail = (errorCode: string, text: string) => resolve({ text, isError: true, details: { errorCode } });
+			child.on("error", (error) => {
+				const fix = `Install it as its README says, and run "pi-graph install", or set PI_GRAPH_BIN to its path.`;
+				fail("PROGRAM_NOT_FOUND", `This extension needs the pi-graph program, and cannot start it (${error.message}). ${fix}`);
+			});
+			child.on("close", (code, death) => {
+				signal.removeEventListener("abort", cancel);
+				clearTimeout(deadline);
+				for (const open of dialogs.values()) open.abort();
+				if (result) resolve(result);
+				else if (!greeted) {
+					const fix = `Run "pi-graph install" with the program that you want, then /reload.`;
+					fail("PROGRAM_MISMATCH", `The program ${program} and the extension in ${this.home} are of different versions. ${fix}`);
+				} else {
+					const cause = `${death ?? `exit code ${code}`}${stderr && `, ${JSON.stringify(stderr)}`}`;
+					fail("PROGRAM_DIED", `pi-graph ended early (${cause}). A stored run can be resumed; "/pi-graph inspect" lists them.`);
+				}
+			});
+		});
+	}
+}
