@@ -1,0 +1,168 @@
+package starlarkgraph
+
+// This file leads from a place in a graph's JSON back to the author's text.
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// An origin says how a piece of JSON was made. Plain data has none.
+type origin struct {
+	stack starlark.CallStack // of the constructor; nil for a plain list or dict
+	args  []argument
+	inner map[string]*origin // by key or index
+}
+
+func (o *origin) hold(key string, inner *origin) {
+	if inner == nil {
+		return
+	}
+	if o.inner == nil {
+		o.inner = map[string]*origin{}
+	}
+	o.inner[key] = inner
+}
+
+// An argument is one argument of a call, and the field that it gives.
+type argument struct {
+	field   string
+	keyword string // empty if positional
+	index   int
+	value   starlark.Value
+}
+
+// find returns where a call has the argument, and its expression if that is known.
+func (a argument) find(call *syntax.CallExpr) (syntax.Position, syntax.Expr) {
+	for i, arg := range call.Args {
+		if named, ok := arg.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
+			if named.X.(*syntax.Ident).Name == a.keyword {
+				return syntax.Start(arg), named.Y
+			}
+		} else if spread, ok := arg.(*syntax.UnaryExpr); ok && (spread.Op == syntax.STAR || spread.Op == syntax.STARSTAR) {
+			if (spread.Op == syntax.STAR) == (a.keyword == "") {
+				return spread.OpPos, nil
+			}
+		} else if a.keyword == "" && i == a.index {
+			return syntax.Start(arg), arg
+		}
+	}
+	return syntax.Start(call), nil
+}
+
+// A target is a part of a call: an argument, and a path in that argument's JSON.
+type target struct {
+	argument
+	doc  state.Value
+	path []string
+}
+
+// within follows the target into the lists and dicts that the call spells out.
+func (t *target) within(call *syntax.CallExpr) syntax.Position {
+	pos, expr := t.find(call)
+	doc := t.doc
+	for _, key := range t.path {
+		var next syntax.Expr
+		switch e := expr.(type) {
+		case *syntax.ListExpr:
+			// Indexes mean nothing once inner lists have been flattened.
+			if i, err := strconv.Atoi(key); err == nil && len(e.List) == doc.Len() && i >= 0 && i < len(e.List) {
+				pos, next = syntax.Start(e.List[i]), e.List[i]
+			}
+		case *syntax.DictExpr:
+			for _, item := range e.List {
+				entry := item.(*syntax.DictEntry)
+				if literal, ok := entry.Key.(*syntax.Literal); ok && literal.Value == key {
+					pos, next = literal.TokenPos, entry.Value
+				}
+			}
+		}
+		expr, doc = next, doc.Lookup(state.Path{key})
+	}
+	return pos
+}
+
+// place returns the innermost place on a stack that is the author's, with notes
+// for its callers. If that is the call on top, t may narrow it.
+func (in *Interpreter) place(stack starlark.CallStack, t *target) (at ir.Position, notes []ir.Note) {
+	const maxNotes = 8
+	callee := ""
+	for _, frame := range slices.Backward(stack) {
+		s := in.files[frame.Pos.Filename()]
+		if s == nil {
+			continue
+		}
+		if s.embedded {
+			if t != nil {
+				// A pattern's keyword is often the one that it passes on.
+				t = &target{argument: argument{keyword: Keyword(t.field), field: t.field}}
+			}
+			continue
+		}
+		pos := frame.Pos
+		if call, ok := s.nodeAt(pos).(*syntax.CallExpr); ok {
+			if pos = syntax.Start(call); t != nil {
+				pos = t.within(call)
+			}
+		}
+		switch {
+		case at.File == "":
+			at = s.position(pos)
+		case len(notes) == maxNotes:
+		case callee == "<toplevel>":
+			notes = append(notes, ir.Note{Message: "loaded here", Position: s.position(pos)})
+		default:
+			notes = append(notes, ir.Note{Message: "in this call of " + callee, Position: s.position(pos)})
+		}
+		callee, t = frame.Name, nil
+	}
+	if at.File == "" && in.main != nil {
+		at = ir.Position{File: in.main.name}
+	}
+	return at, notes
+}
+
+func (d *Draft) locate(path []string) (ir.Position, []ir.Note) {
+	var maker *origin
+	depth := 0
+	for i, o := 0, d.origin; o != nil; i++ {
+		if o.stack != nil {
+			maker, depth = o, i
+		}
+		if i == len(path) {
+			break
+		}
+		o = o.inner[path[i]]
+	}
+	if maker == nil {
+		return d.whole, nil
+	}
+	for _, a := range maker.args {
+		if depth < len(path) && a.field == path[depth] {
+			return d.in.place(maker.stack, &target{a, d.Doc.Lookup(path[:depth+1]), path[depth+1:]})
+		}
+	}
+	return d.in.place(maker.stack, nil)
+}
+
+// Annotate runs a check with the draft's locator, and adds to each finding the
+// calls of helpers that led to its place.
+func (d *Draft) Annotate(check func(ir.Locator) ir.Diagnostics) ir.Diagnostics {
+	callers := map[string][]ir.Note{}
+	findings := check(func(path []string) ir.Position {
+		at, notes := d.locate(path)
+		callers[strings.Join(path, ".")] = notes
+		return at
+	})
+	for i, f := range findings {
+		findings[i].Notes = slices.Concat(callers[f.Path], f.Notes)
+	}
+	return findings
+}

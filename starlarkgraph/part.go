@@ -1,0 +1,80 @@
+package starlarkgraph
+
+// This file is the Starlark value that constructors return.
+
+import (
+	"fmt"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A piece is JSON with its origin.
+type piece struct {
+	doc    state.Value
+	origin *origin
+}
+
+// A part is a frozen piece of a graph.
+type part struct {
+	piece
+	in       *Interpreter
+	maker    *constructor
+	kind     string  // the schema's name for it
+	id       string  // of a node
+	chain    []piece // of an edge: one for each adjacent pair
+	mentions []*part // the nodes that it refers to by value
+	serial   int
+	used     bool
+
+	compiled *ir.Graph // see [Interpreter.Graph]
+	findings ir.Diagnostics
+}
+
+var _ starlark.HasAttrs = (*part)(nil)
+
+func (p *part) Type() string          { return Keyword(p.kind) }
+func (p *part) Freeze()               {}
+func (p *part) Hash() (uint32, error) { return uint32(p.serial), nil }
+
+func (p *part) String() string {
+	if p.kind == "node" {
+		return fmt.Sprintf("%s(%q)", p.maker.name, p.id)
+	}
+	return p.maker.name + "(...)"
+}
+
+// Truth refuses a condition, which and, or, not and if would silently misread.
+func (p *part) Truth() starlark.Bool {
+	if p.kind == "condition" {
+		p.in.abort(faultf(codeCondition, "a condition is tested when the graph runs, so and, or, not and if cannot use it; "+
+			"write all_of(a, b), any_of(a, b) or not_(a), and branch with route(node, when(condition, to))"))
+	}
+	return true
+}
+
+// Attr gives a node's id and output path, and any field as it was written.
+func (p *part) Attr(name string) (starlark.Value, error) {
+	field, ok := p.maker.keywords[name]
+	switch {
+	case !ok || p.kind == "edge":
+		return nil, nil
+	case field == idField:
+		return starlark.String(p.id), nil
+	case field == "output" && p.kind == "node":
+		return ToStarlark(p.doc.Get(field).Or(state.String("outputs." + p.id))), nil
+	}
+	v := ToStarlark(p.doc.Get(field))
+	v.Freeze()
+	return v, nil
+}
+
+func (p *part) AttrNames() []string {
+	if p.kind == "edge" {
+		return nil
+	}
+	return slices.Clone(p.maker.names)
+}
