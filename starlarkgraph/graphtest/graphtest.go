@@ -18,60 +18,56 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/starlarkgraph"
+	"github.com/pi-graph/pigraph/starlarkgraph/compute"
 )
 
 // Timeout bounds one test.
 const Timeout = 10 * time.Second
 
-// A File is a test file in the sandbox.
-type File interface {
-	// Exec runs the top level with more predeclared names, and returns the
-	// globals, frozen, or else errors.
-	Exec(ctx context.Context, predeclared starlark.StringDict) (starlark.StringDict, ir.Diagnostics)
-	// Call runs one of its functions with a fresh bound on steps, and returns
-	// what that printed and why it failed.
-	Call(ctx context.Context, fn starlark.Callable) (output string, failure ir.Diagnostics)
-	// Graph compiles a graph value, or the JSON graph at a path.
-	Graph(v starlark.Value) (*ir.Graph, ir.Diagnostics)
-	// ToJSON and FromJSON convert data.
-	ToJSON(v starlark.Value) (state.Value, error)
-	FromJSON(v state.Value) starlark.Value
-}
-
 // Options may be zero.
 type Options struct {
+	// Dir and Root are those of [starlarkgraph.Options].
+	Dir, Root string
 	// Match picks tests by name. Nil picks all.
 	Match *regexp.Regexp
-	// Calls runs call nodes that have source.
-	Calls engine.Executor
 }
 
 // A suite is the tests of one file.
 type suite struct {
-	Options
-	file File
-	ctx  context.Context // of the test that is running
+	in    *starlarkgraph.Interpreter
+	calls engine.Executor
+
+	// Of the test that is running.
+	ctx    context.Context
+	output strings.Builder
 
 	// Each graph is compiled once, however many tests rehearse it.
-	compiled map[starlark.Value]*tally
+	compiled map[any]*tally
 	tallies  []*tally
 }
 
-// Run runs a file's tests, in the order of their lines. The report calls the file name.
-func Run(ctx context.Context, name string, file File, o Options) Report {
-	s := &suite{Options: o, file: file, compiled: map[starlark.Value]*tally{}}
-	var globals starlark.StringDict
-	var failure ir.Diagnostics
-	s.bounded(ctx, func() {
-		globals, failure = file.Exec(s.ctx, starlark.StringDict{
+// Run runs a file's tests, in the order of their lines. As with package
+// starlarkgraph, only a process of its own can bound their memory.
+func Run(ctx context.Context, file string, o Options) Report {
+	s := &suite{calls: &compute.Executor{}, compiled: map[any]*tally{}}
+	s.in = starlarkgraph.NewInterpreter(starlarkgraph.Options{
+		Dir: o.Dir, Root: o.Root, Print: func(line string) { s.output.WriteString(line + "\n") },
+		Predeclared: starlark.StringDict{
 			"rehearse": starlark.NewBuiltin("rehearse", s.rehearse),
 			"warnings": starlark.NewBuiltin("warnings", s.warnings),
 			"assert":   assertModule(),
-		})
+		},
 	})
-	if failure.HasErrors() {
-		return Report{Tests: []Test{{File: name, Diagnostics: failure}}}
+	var globals starlark.StringDict
+	top := s.try(ctx, Test{File: file}, func() (err error) {
+		globals, err = s.in.Exec(s.ctx, file)
+		return err
+	})
+	if !top.Passed {
+		return Report{Tests: []Test{top}}
 	}
+	globals.Freeze() // so that no test depends on another
 	names := slices.DeleteFunc(globals.Keys(), func(name string) bool {
 		_, isFunction := globals[name].(*starlark.Function)
 		return !isFunction || !strings.HasPrefix(name, "test_") || o.Match != nil && !o.Match.MatchString(name)
@@ -80,10 +76,10 @@ func Run(ctx context.Context, name string, file File, o Options) Report {
 	slices.SortStableFunc(names, func(a, b string) int { return int(position(a).Line - position(b).Line) })
 	var report Report
 	for _, function := range names {
-		t := Test{File: name, Name: function}
-		s.bounded(ctx, func() { t.Output, t.Diagnostics = file.Call(s.ctx, globals[function].(*starlark.Function)) })
-		t.Passed = !t.Diagnostics.HasErrors()
-		report.Tests = append(report.Tests, t)
+		report.Tests = append(report.Tests, s.try(ctx, Test{File: file, Name: function}, func() error {
+			_, err := s.in.Call(s.ctx, globals[function], nil, nil)
+			return err
+		}))
 	}
 	for _, t := range s.tallies {
 		report.Coverage = Merge(report.Coverage, t.Coverage)
@@ -91,16 +87,31 @@ func Run(ctx context.Context, name string, file File, o Options) Report {
 	return report
 }
 
-func (s *suite) bounded(ctx context.Context, run func()) {
+// try runs code within the bounds of one test, and fills in how that went.
+func (s *suite) try(ctx context.Context, t Test, run func() error) Test {
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithTimeoutCause(ctx, Timeout, fmt.Errorf("the test took more than %s", Timeout))
 	defer cancel()
-	run()
+	s.output.Reset()
+	err := run()
+	t.Passed, t.Diagnostics, t.Output = err == nil, s.in.Diagnose(err), s.output.String()
+	return t
 }
 
 // compile returns a valid graph and its warnings.
-func (s *suite) compile(v starlark.Value) (*ir.Graph, ir.Diagnostics, error) {
-	g, findings := s.file.Graph(v)
+func (s *suite) compile(v starlark.Value) (g *ir.Graph, findings ir.Diagnostics, err error) {
+	switch v.Type() {
+	case "graph":
+		g, findings = s.in.Graph(v)
+	case "dict":
+		doc, err := starlarkgraph.FromStarlark(v)
+		if err != nil {
+			return nil, nil, err
+		}
+		g, findings = ir.Compile(doc, nil)
+	default:
+		return nil, nil, fmt.Errorf(`got %s, want a graph, or for a JSON graph json.decode(read_file("graph.json"))`, v.Type())
+	}
 	if g != nil {
 		return g, findings, nil
 	}
@@ -125,18 +136,19 @@ func (s *suite) warnings(_ *starlark.Thread, b *starlark.Builtin, args starlark.
 }
 
 func (s *suite) tally(graph starlark.Value) (*tally, error) {
-	if _, isTuple := graph.(starlark.Tuple); isTuple { // the one kind of value that cannot be a key
-		return nil, errors.New("got a tuple, want a graph")
+	var key any = graph
+	if graph.Type() != "graph" {
+		key = graph.String() // a dict can change
 	}
-	if s.compiled[graph] == nil {
+	if s.compiled[key] == nil {
 		g, _, err := s.compile(graph)
 		if err != nil {
 			return nil, err
 		}
-		s.compiled[graph] = newTally(g)
-		s.tallies = append(s.tallies, s.compiled[graph])
+		s.compiled[key] = newTally(g)
+		s.tallies = append(s.tallies, s.compiled[key])
 	}
-	return s.compiled[graph], nil
+	return s.compiled[key], nil
 }
 
 func (s *suite) rehearse(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
@@ -156,7 +168,7 @@ func (s *suite) rehearse(_ *starlark.Thread, b *starlark.Builtin, args starlark.
 		if dict == nil {
 			continue
 		}
-		if data[i], err = s.file.ToJSON(dict); err != nil {
+		if data[i], err = starlarkgraph.FromStarlark(dict); err != nil {
 			return nil, fmt.Errorf("rehearse: %w", err)
 		}
 	}
@@ -164,8 +176,8 @@ func (s *suite) rehearse(_ *starlark.Thread, b *starlark.Builtin, args starlark.
 	if err != nil {
 		return nil, fmt.Errorf("rehearse: %w", err)
 	}
-	t := &trial{tally: tally, show: s.file.FromJSON}
-	if err := t.rehearse(s.ctx, data[0], data[1], data[2], s.Calls); err != nil {
+	t := &trial{tally: tally}
+	if err := t.rehearse(s.ctx, data[0], data[1], data[2], s.calls); err != nil {
 		return nil, fmt.Errorf("rehearse: %w", err)
 	}
 	if want != "" && engine.Status(want) != t.run.Status {

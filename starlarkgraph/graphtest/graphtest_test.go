@@ -1,78 +1,44 @@
 package graphtest_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"go.starlark.net/lib/json"
-	"go.starlark.net/starlark"
-	"go.starlark.net/syntax"
-
-	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 )
 
-// A plainFile is plain Starlark whose graphs are the JSON files in testdata.
-type plainFile string
-
-func (f plainFile) Exec(_ context.Context, predeclared starlark.StringDict) (starlark.StringDict, ir.Diagnostics) {
-	globals, err := starlark.ExecFileOptions(&syntax.FileOptions{}, &starlark.Thread{}, "a_test.star", string(f), predeclared)
-	return globals, diagnose(err)
-}
-
-func (plainFile) Call(_ context.Context, fn starlark.Callable) (output string, failure ir.Diagnostics) {
-	_, err := starlark.Call(&starlark.Thread{Print: func(_ *starlark.Thread, text string) { output += text + "\n" }}, fn, nil, nil)
-	return output, diagnose(err)
-}
-
-func diagnose(err error) ir.Diagnostics {
-	if err == nil {
-		return nil
-	}
-	d := ir.Diagnostic{Level: ir.Error, Code: "TEST", Message: err.Error()}
-	if e, ok := errors.AsType[*starlark.EvalError](err); ok && len(e.CallStack) > 1 {
-		at := e.CallStack.At(1).Pos
-		d.Position = ir.Position{File: at.Filename(), Line: int(at.Line), Column: int(at.Col)}
-	}
-	return ir.Diagnostics{d}
-}
-
-func (plainFile) Graph(v starlark.Value) (*ir.Graph, ir.Diagnostics) {
-	name, _ := starlark.AsString(v)
-	data, err := os.ReadFile("testdata/" + name)
-	if err != nil {
-		return nil, diagnose(err)
-	}
-	return ir.Load(name, strings.NewReader(string(data)))
-}
-
-func (plainFile) ToJSON(v starlark.Value) (state.Value, error) {
-	text, err := starlark.Call(&starlark.Thread{}, json.Module.Members["encode"], starlark.Tuple{v}, nil)
-	if err != nil {
-		return state.Value{}, err
-	}
-	return state.Parse([]byte(text.(starlark.String)))
-}
-
-func (plainFile) FromJSON(v state.Value) starlark.Value {
-	data, _ := starlark.Call(&starlark.Thread{}, json.Module.Members["decode"], starlark.Tuple{starlark.String(v.String())}, nil)
-	return data
-}
-
-const preamble = `
+const preamble = `REVIEW = json.decode(read_file("review.json"))
 REPLIES = {"scout": {"json": ["a", "b"], "tokens": 7, "costUsd": 0.5}, "read": "fine", "lint": {"exitCode": 0}}
 def go(replies = {}, answers = {"ask": True}, **more):
-    return rehearse("review.json", {"task": "T"}, REPLIES | replies, answers, **more)
+    return rehearse(REVIEW, {"task": "T"}, REPLIES | replies, answers, **more)
 `
 
 func run(t testing.TB, source string, o graphtest.Options) graphtest.Report {
-	return graphtest.Run(t.Context(), "a_test.star", plainFile(preamble+source), o)
+	o.Dir = t.TempDir()
+	if err := os.CopyFS(o.Dir, os.DirFS("testdata")); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(o.Dir, "a_test.star"), []byte(preamble+source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return graphtest.Run(t.Context(), "a_test.star", o)
+}
+
+func TestPatterns(t *testing.T) {
+	if report := graphtest.Run(t.Context(), "../std/patterns_test.star", graphtest.Options{}); report.Failures() > 0 || len(report.Tests) == 0 {
+		t.Error(report.Text(false))
+	}
+}
+
+func TestARunawayFailsAlone(t *testing.T) {
+	report := run(t, "def test_a():\n    while True:\n        pass\ndef test_b():\n    go()", graphtest.Options{})
+	if len(report.Tests) != 2 || report.Tests[0].Passed || !report.Tests[1].Passed {
+		t.Error(report.Text(true))
+	}
 }
 
 func TestWhatARunShows(t *testing.T) {
@@ -96,7 +62,7 @@ def test_nothing_waits():
 def test_failure():
     assert.eq(go({"lint": {"exitCode": 1}}, status = None).error_code, "COMMAND_FAILED")
     assert.fails(lambda: go({"raed": "x"}), 'did you mean "read"?')
-    assert.eq(warnings("review.json"), [])
+    assert.eq(warnings(REVIEW), [])
 `, graphtest.Options{})
 	if got, want := report.Text(false), "review: the tests reach every node and route case.\n4 tests, all passed\n"; got != want {
 		t.Error(got)
@@ -106,7 +72,7 @@ def test_failure():
 func TestFailures(t *testing.T) {
 	for line, want := range map[string]string{
 		`assert.eq(1, 2, msg = "count")`:                    "count: got 1, want 2",
-		`assert.eq({"a": [1, {"b": 2}]}, {"a": [1.0, {}]})`: "differ\n" + `at ["a"][1]["b"]: got 2, want nothing` + "\ngot ",
+		`assert.eq({"a": [1, {"b": 2}]}, {"a": [1.0, {}]})`: `at ["a"][1]["b"]: got 2, want nothing` + "\ngot ",
 		`assert.eq({}, {"a": None})`:                        `at ["a"]: got nothing, want None`,
 		`assert.eq([1, 2, 3], [2, 3])`:                      "at [0]: got 1, want 2\ngot ",
 		`assert.eq("a\nb", "a\nc")`:                         " a\n-c\n+b",
@@ -115,7 +81,7 @@ func TestFailures(t *testing.T) {
 		`assert.gte(1, "a")`:                                "assert.gte: int >= string",
 		`assert.true([])`:                                   "got [], want a true value",
 		`assert.false(1)`:                                   "want a false value",
-		`assert.contains("a\nb", "c")`:                      "\"c\" is not in this text:\na\nb",
+		`assert.contains("a\nb", "c")`:                      "^\na\nb",
 		`assert.lacks([1], 1)`:                              "1 is in [1]",
 		`assert.fails(lambda: 1, "x")`:                      "got no error",
 		`assert.fails(lambda: 1 // 0, "x y")`:               "division by zero",
@@ -126,9 +92,9 @@ func TestFailures(t *testing.T) {
 		`go(answers = {"aks": True})`:                       `did you mean "ask"?`,
 		`go(answers = {"ask": []})`:                         "is empty",
 		`go(answers = {"ask": "maybe"})`:                    "takes yes or no",
-		`rehearse("review.json")`:                           `no entry for "scout"`, // though onError handles it
-		`rehearse("absent.json")`:                           "the graph is not valid",
-		`rehearse(())`:                                      "got a tuple",
+		`rehearse(REVIEW)`:                                  `no entry for "scout"`, // though onError handles it
+		`rehearse({})`:                                      "the graph is not valid",
+		`rehearse(())`:                                      "got tuple, want a graph",
 		`go().get("notes.0.text")`:                          "state.notes.0 holds result",
 		`go().prompts("scuot")`:                             `did you mean "scout"?`,
 		`go().argv("scout")`:                                "no command node",
@@ -136,7 +102,7 @@ func TestFailures(t *testing.T) {
 		`go().path_in("ask")`:                               "no subgraph ran",
 	} {
 		report := run(t, "def test_it():\n    "+line, graphtest.Options{})
-		if text := strings.NewReplacer("\n    ", "\n", " [TEST]", "").Replace(report.Text(false)); report.Failures() != 1 || !strings.Contains(text, want) {
+		if text := strings.ReplaceAll(report.Text(false), "\n    ", "\n"); report.Failures() != 1 || !strings.Contains(text, want) {
 			t.Errorf("%s\ngave %s\nwant %s", line, text, want)
 		}
 	}
@@ -148,7 +114,9 @@ func TestReport(t *testing.T) {
 	const want = `ok   test_z (a_test.star)
 FAIL test_a (a_test.star)
 seen
-a_test.star:9:14: error: got 1, want 2 [TEST]
+a_test.star:9:5: error: got 1, want 2 [STARLARK_ERROR]
+      assert.eq(1, 2)
+      ^
 
 review: the tests reach 4 of 8 nodes and route cases. Not reached:
   scout: the error route

@@ -12,6 +12,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/starlarkgraph"
 )
 
 // value returns the run that rehearse gives a test.
@@ -26,8 +27,8 @@ func (t *trial) value() starlark.Value {
 	}
 	fields := starlark.StringDict{
 		"status": starlark.String(summary.Status), "error": starlark.None, "error_code": starlark.None,
-		"result": t.show(summary.Result.Or(state.Null())), "state": t.show(t.run.State()),
-		"path": t.texts(t.path("")), "gates": t.texts(gates), "warnings": t.texts(warnings),
+		"result": starlarkgraph.ToStarlark(summary.Result.Or(state.Null())), "state": starlarkgraph.ToStarlark(t.run.State()),
+		"path": texts(t.path("")), "gates": texts(gates), "warnings": texts(warnings),
 		"cost_usd": starlark.Float(summary.Usage.CostUSD), "tokens": starlark.MakeInt(summary.Usage.Tokens()),
 	}
 	if summary.Status == engine.Failed {
@@ -38,7 +39,7 @@ func (t *trial) value() starlark.Value {
 		"path_in":        t.pathIn,
 		"prompts":        t.each(func(r engine.Request) starlark.Value { return starlark.String(r.Prompt) }, ir.AgentNode, ir.HumanNode),
 		"system_prompts": t.each(func(r engine.Request) starlark.Value { return starlark.String(r.System) }, ir.AgentNode),
-		"argv":           t.each(func(r engine.Request) starlark.Value { return t.texts(r.Argv) }, ir.CommandNode),
+		"argv":           t.each(func(r engine.Request) starlark.Value { return texts(r.Argv) }, ir.CommandNode),
 	} {
 		fields[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 			var key string
@@ -51,7 +52,7 @@ func (t *trial) value() starlark.Value {
 	return starlarkstruct.FromStringDict(starlark.String("run"), fields)
 }
 
-func (t *trial) texts(all []string) starlark.Value { return t.show(state.Strings(all...)) }
+func texts(all []string) starlark.Value { return starlarkgraph.ToStarlark(state.Strings(all...)) }
 
 func (t *trial) get(text string) (starlark.Value, error) {
 	path, err := state.ParsePath(text)
@@ -70,7 +71,7 @@ func (t *trial) get(text string) (starlark.Value, error) {
 		}
 		v = inner
 	}
-	return t.show(v), nil
+	return starlarkgraph.ToStarlark(v), nil
 }
 
 func (t *trial) pathIn(instance string) (starlark.Value, error) {
@@ -81,7 +82,7 @@ func (t *trial) pathIn(instance string) (starlark.Value, error) {
 	case task.Items() > 0:
 		return nil, fmt.Errorf("%q has for_each; name one item, as in %q", instance, task.Instance.Item(0))
 	}
-	return t.texts(t.path(task.Instance)), nil
+	return texts(t.path(task.Instance)), nil
 }
 
 // each returns the method that lists one part of the requests made of a node.

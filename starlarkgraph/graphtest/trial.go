@@ -9,8 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"go.starlark.net/starlark"
-
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
@@ -20,8 +18,7 @@ import (
 // A trial is one rehearsal.
 type trial struct {
 	*tally
-	run  *engine.Run
-	show func(state.Value) starlark.Value
+	run *engine.Run
 	// paths holds the nodes scheduled in the root graph, and in the latest visit to each subgraph.
 	paths map[engine.Instance][]string
 	// requests holds what each attempt was asked, or for a gate its prompt.

@@ -27,14 +27,14 @@ def review_loop(id, work, review, rounds = 3, approved = None, input = None, **n
     """
     _check("review_loop", [work, review], ["approved", "rounds"], rounds)
     if type(approved) == "NoneType":
-        approved = eq(_output(review) + ".approved", True)
+        approved = eq(review.output + ".approved", True)
     count = assign("count_round", put("rounds", 1))
     return _pattern(
         id,
         input,
         node,
         steps = 3 * rounds + 1,
-        gives = ["approved", "rounds", _output(work), _output(review)],
+        gives = ["approved", "rounds", work.output, review.output],
         entry = work,
         edges = [edge(work, review, count)],
         routes = [route(
@@ -57,14 +57,14 @@ def panel(id, members, judge, input = None, **node):
     Output: `opinions`, and judge's output at its own path.
     """
     _check("panel", _several("panel", members) + [judge], ["opinions"])
-    gather = call("gather_opinions", _gather, args = {member.id: _output(member) for member in members}, output = "opinions")
+    gather = call("gather_opinions", _gather, args = {member.id: member.output for member in members}, output = "opinions")
     return _pattern(
         id,
         input,
         node,
         steps = 3,
         width = len(members),
-        gives = ["opinions", _output(judge)],
+        gives = ["opinions", judge.output],
         entry = members,
         edges = [edge(members, gather, judge)],
     )
@@ -87,17 +87,17 @@ def debate(id, speakers, judge, rounds = 2, input = None, **node):
     _check("debate", _several("debate", speakers) + [judge], ["transcript", "rounds"], rounds)
     turns = []
     for speaker in speakers:
-        args = {"transcript": "transcript", "by " + speaker.id: _output(speaker)}
+        args = {"transcript": "transcript", "by " + speaker.id: speaker.output}
         turns += [speaker, call("note_" + speaker.id, _note, args = args, output = "transcript")]
 
     # A speaker that fails in the next round must not seem to repeat itself.
-    count = assign("count_round", put("rounds", 1), *[unset(path) for path in {_output(speaker): None for speaker in speakers}])
+    count = assign("count_round", put("rounds", 1), *[unset(path) for path in {speaker.output: None for speaker in speakers}])
     return _pattern(
         id,
         input,
         node,
         steps = (len(turns) + 1) * rounds + 1,
-        gives = ["transcript", _output(judge)],
+        gives = ["transcript", judge.output],
         entry = speakers[0],
         initial_state = {"transcript": []},
         edges = [edge(*(turns + [count]))],
@@ -140,9 +140,6 @@ def _pattern(id, input, node, steps, gives, width = 1, **flow):
     inner = graph(id, limits = bounds, result = result(paths = gives), **flow)
     return subgraph(id, inner, input = {"task": "input.task"} if input == None else input, **node)
 
-def _output(node):
-    return getattr(node, "output", None) or "outputs." + node.id
-
 def _several(pattern, nodes):
     if type(nodes) != "list" or not nodes:
         fail("%s: got %s, want a list of one or more nodes" % (pattern, "an empty list" if nodes == [] else type(nodes)))
@@ -154,5 +151,5 @@ def _check(pattern, nodes, taken, rounds = 1):
     for node in nodes:
         if type(node) != "node":
             fail("%s: got %s, want a node such as agent(...)" % (pattern, type(node)))
-        if _output(node).split(".")[0] in taken:
-            fail("%s: node %r has the output %r, where the pattern writes; give it another" % (pattern, node.id, _output(node)))
+        if node.output.split(".")[0] in taken:
+            fail("%s: node %r has the output %r, where the pattern writes; give it another" % (pattern, node.id, node.output))
