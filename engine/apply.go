@@ -36,7 +36,7 @@ func (r *Run) apply(e *Event) error {
 		if e.Setup == nil {
 			return errors.New("it has no setup")
 		}
-		if e.Type == RunStarted {
+		if r.epoch = e.Time; e.Type == RunStarted {
 			return r.start(e)
 		}
 		return r.resume(e)
@@ -261,7 +261,7 @@ func (r *Run) countAttempt(t *Task, now Millis) {
 	}
 	if t.Node.Type != ir.SetNode {
 		r.tries[t.Instance]++
-		t.try = r.tries[t.Instance]
+		t.try, t.epoch = r.tries[t.Instance], r.epoch
 	}
 }
 

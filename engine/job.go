@@ -105,7 +105,7 @@ func (m *machine) dispatch(t *Task) {
 	m.emit(e)
 	w.ID, w.Try, w.Spent, w.Workspace = m.attemptID(t, t.try), t.try, t.spent, m.workspace(t)
 	if m.collects {
-		w.Share = m.share(t)
+		w.Share, w.Epoch = m.share(t), t.epoch
 	}
 	m.slots++
 	m.hand(j)

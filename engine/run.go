@@ -36,6 +36,7 @@ type Run struct {
 	root      *scope
 	overrides state.Value // of Limits
 	artifacts string
+	epoch     Millis // when the latest execution began
 	tries     map[Instance]int
 	gates     map[*Task]int // the open ones, each with the number of its event
 	busy      int           // attempts that are running or waiting to be retried

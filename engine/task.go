@@ -33,6 +33,7 @@ type Task struct {
 
 	// The latest attempt.
 	try          int
+	epoch        Millis // see [Work.Epoch]
 	spent        Usage
 	since        time.Duration // Run.Active when it began
 	effects      bool

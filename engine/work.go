@@ -66,8 +66,11 @@ type Work struct {
 	// Unsafe is true for work with effects that is not declared safe to repeat.
 	// See [Options.Collects].
 	Unsafe bool `json:"unsafe,omitzero"`
-	// Share is set under [Options.Collects]. See [Work.Unattended].
+	// Share and Epoch are set under [Options.Collects]. For the first, see
+	// [Work.Unattended]. The second names the execution in which the attempt
+	// first began, by the time of its start, and so tells copies of a run apart.
 	Share Budget `json:"share,omitzero"`
+	Epoch Millis `json:"epoch,omitzero"`
 
 	// Dir is the run's directory or, in a workspace, its copy. Cwd is the node's
 	// own setting. See [Work.WorkDir].

@@ -38,6 +38,7 @@ const (
 	CodeNotRehearsal       = "NOT_A_REHEARSAL"
 	CodePathNotFound       = "PATH_NOT_FOUND"
 	CodeNoTranscript       = "NO_TRANSCRIPT"
+	CodeRemoteRun          = "REMOTE_RUN"
 	// CodeIO is for a front end to give an error that has no code.
 	CodeIO = "IO_ERROR"
 )
@@ -54,7 +55,7 @@ type App struct {
 	// Functions are what call nodes can name. Consent counts those with effects as mutations.
 	Functions map[string]engine.Function
 	// Adapters may change the options of each execution, in order: wrap or swap
-	// the executor, or set Workspaces. A rehearsal must still touch nothing.
+	// the executor, set Workspaces, or add to Info.Meta. A rehearsal must still touch nothing.
 	Adapters []func(context.Context, *Execution) error
 
 	// Program is the name by which messages tell the user to call us. The default is pi-graph.
@@ -141,5 +142,14 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 			return err
 		}
 	}
+	if x.Info.Meta.Get(RemoteKey).Exists() && !o.Collects {
+		return engine.Failf(CodeRemoteRun, "run %q does its work on Temporal's workers, which this program cannot reach\n"+
+			"  pi-graph-temporal resume %s           carries on there\n"+
+			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, safe.Word(x.RunID))
+	}
 	return run(*o)
 }
+
+// RemoteKey is the member of a run's Meta that marks it as working on other
+// machines. Such a run goes on only with an executor that collects.
+const RemoteKey = "temporal"

@@ -129,7 +129,10 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run, with engine.Resumption, x *Execution, au Audience) (*engine.Run, error) {
 	before := run.Events
 	ctx, x.RunID, x.Options.Store, x.Options.Files = w.Context(ctx), run.ID, w, w
-	err := a.execute(ctx, x, au, func(o engine.Options) error { return engine.Resume(ctx, run, with, o) })
+	err := a.execute(ctx, x, au, func(o engine.Options) error {
+		with.Info.Meta = x.Info.Meta // as the adapters left it
+		return engine.Resume(ctx, run, with, o)
+	})
 	return a.release(w, run, run.Events > before, err)
 }
 

@@ -1,0 +1,159 @@
+package temporal
+
+// This file carries out one leg of an attempt on a worker, and holds on to it
+// for as long as its workflow is open.
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/taskqueue/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+type leg struct {
+	*station
+	ticket   ticket
+	workflow workflow.Execution
+	reporter *reporter
+
+	stop    context.CancelFunc // tells the work to stop
+	done    chan struct{}      // closed once outcome is set
+	outcome parcel
+}
+
+// attempt is the activity. It sends its own heartbeats and result, because the
+// SDK's would end the work when the server is away.
+func (s *station) attempt(ctx context.Context, t ticket) (parcel, error) {
+	info := activity.GetInfo(ctx)
+	held, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	working, stop := context.WithCancel(held)
+	defer stop()
+	l := &leg{station: s, ticket: t, workflow: info.WorkflowExecution, stop: stop, done: make(chan struct{})}
+	l.reporter = &reporter{link: s.link, workflow: l.workflow}
+
+	// Work that has no heartbeat on record is taken for unbegun, and offered to others.
+	token := info.TaskToken
+	if err := l.beat(held, token); err != nil {
+		return parcel{}, activity.ErrResultPending
+	}
+	go func() {
+		defer close(l.done)
+		o := l.carryOut(working)
+		var err error
+		if l.outcome, err = s.link.pack(held, call, o); err != nil {
+			failure := engine.Failf(engine.CodeProcessError, "worker %s cannot send the outcome: %v", s.Client.Identity, err)
+			l.outcome, _ = s.link.pack(held, call, outcome{Failure: failure, Spent: o.Spent}) // which is small, and plain
+		}
+	}()
+	for token != nil && l.attend(held, token) != nil {
+		if token = l.rejoin(held); token == nil {
+			s.logf("%s: given up, as its workflow is closed", l.workflow.ID)
+		}
+	}
+	abandon()
+	<-l.done
+	return parcel{}, activity.ErrResultPending
+}
+
+// beat sends a heartbeat, and stops the work if the server says to.
+func (l *leg) beat(ctx context.Context, token []byte) error {
+	return call(ctx, func(ctx context.Context) error {
+		// A short deadline keeps the SDK from backing off for long.
+		ctx, cancel := context.WithTimeout(ctx, max(l.ticket.Heartbeat/2, time.Second))
+		defer cancel()
+		err := l.link.client.RecordActivityHeartbeat(ctx, token, pulse{l.Client.Identity, l.reporter.total()})
+		if temporal.IsCanceledError(err) {
+			l.stop()
+			return nil
+		}
+		return err
+	})
+}
+
+// attend keeps an activity alive, and completes it with the outcome. An error
+// means that the server has given up on the activity.
+func (l *leg) attend(ctx context.Context, token []byte) error {
+	for {
+		select {
+		case <-l.done:
+			return call(ctx, func(ctx context.Context) error { return l.link.client.CompleteActivity(ctx, token, l.outcome, nil) })
+		case <-time.After(l.ticket.Heartbeat / 8):
+			if err := l.beat(ctx, token); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// rejoin waits for the workflow to offer the leg again, and returns the new
+// activity's token, or nil if the workflow is closed.
+func (l *leg) rejoin(ctx context.Context) []byte {
+	for pause(ctx, retryPause) {
+		once, cancel := context.WithTimeout(ctx, callTimeout)
+		d, err := l.link.look(once, l.workflow.ID, l.workflow.RunID)
+		cancel()
+		if missing(err) || err == nil && d.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			return nil
+		}
+		once, cancel = context.WithTimeout(ctx, 5*time.Second)
+		task, _ := l.link.client.WorkflowService().PollActivityTaskQueue(once, &workflowservice.PollActivityTaskQueueRequest{
+			Namespace: l.Client.Namespace, Identity: l.Client.Identity,
+			TaskQueue: &taskqueue.TaskQueue{Name: rejoinQueue(l.workflow.RunID), Kind: enums.TASK_QUEUE_KIND_NORMAL},
+		}) // whatever went wrong, the next round asks again
+		if cancel(); len(task.GetTaskToken()) > 0 {
+			return task.GetTaskToken()
+		}
+	}
+	return nil
+}
+
+// carryOut does the work of the leg's order.
+func (l *leg) carryOut(ctx context.Context) (out outcome) {
+	var o order
+	var d desk
+	defer d.clear()
+	err := l.open(ctx, l.ticket, &o)
+	w := &o.Work
+	if err == nil {
+		w.Node, w.Dir = o.Node.decode(), l.Dir
+		err = l.admit(w.Node)
+	}
+	if err == nil {
+		err = d.lay(&o, fmt.Sprintf("%.12x", sha256.Sum256([]byte(l.workflow.ID))))
+	}
+	if err == nil {
+		l.logf("%s: started", w.ID)
+		finish := l.reporter.begin(&o)
+		o.Conversation, o.Artifacts = nil, nil
+		out.Reply, err = w.Timed(ctx, func(ctx context.Context) (engine.Reply, error) { return l.Executor.Execute(ctx, w, l.reporter) })
+		var refusal error
+		out.Progress, refusal = finish()
+		out.Spent, out.Stopped = l.reporter.total(), refusal != nil && errors.Is(err, refusal)
+		d.restore(&out.Reply)
+		if w.Conversation != "" {
+			var unread error
+			if out.Transcript, unread = readTail(w.Conversation, w.Offset, -1); unread != nil {
+				err = fmt.Errorf("worker %s cannot read the conversation: %w", l.Client.Identity, unread)
+			}
+		}
+	}
+	if err == nil {
+		l.logf("%s: finished", w.ID)
+		return out
+	}
+	out.Failure = engine.AsFailure(err, engine.CodeProcessError)
+	out.Stopped = out.Stopped || ctx.Err() != nil || out.Failure.Code == engine.CodeUnavailable
+	l.logf("%s: %v [%s]", w.ID, err, out.Failure.Code)
+	return out
+}

@@ -1,0 +1,73 @@
+package temporal
+
+// This file holds the workflows. They are replayed from histories that an older
+// build may have begun, so their sequence of commands is part of the protocol.
+
+import (
+	"errors"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// attemptWorkflow sees one leg through. It never runs work twice: an activity
+// is scheduled again only if no worker began it, or for the worker that did.
+func (e *Executor) attemptWorkflow(ctx workflow.Context, t ticket) (ending, error) {
+	run := workflow.GetInfo(ctx).WorkflowExecution.RunID
+	// The answer comes from the engine, and changes nothing in the workflow.
+	if err := workflow.SetQueryHandler(ctx, reportName, func(r report) (verdict, error) { return e.hear(run, r) }); err != nil {
+		return ending{}, err
+	}
+	end := ending{Fate: unbegun, Order: parcel{Name: t.Parcel.Name, Parts: t.Parcel.Parts}}
+	options := workflow.ActivityOptions{
+		TaskQueue: t.Queue, StartToCloseTimeout: keep, HeartbeatTimeout: t.Heartbeat, WaitForCancellation: true,
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, DisableEagerExecution: true,
+	}
+	for {
+		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), attemptName, t).Get(ctx, &end.Outcome)
+		if err == nil {
+			end.Fate = delivered
+			return end, nil
+		}
+		timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+		if timedOut && timeout.HasLastHeartbeatDetails() && timeout.LastHeartbeatDetails(&end.Last) == nil {
+			// It may be the server that was away. If so, the worker is still at it.
+			end.Fate, t.Parcel = lost, parcel{}
+			options.TaskQueue, options.ScheduleToStartTimeout = rejoinQueue(run), t.Heartbeat
+		}
+		switch {
+		case ctx.Err() != nil:
+			if end.Fate == lost {
+				end.Fate = dropped
+			}
+			return end, nil
+		case !timedOut:
+			end.Problem = err.Error()
+			return end, nil
+		case timeout.TimeoutType() != enums.TIMEOUT_TYPE_HEARTBEAT:
+			return end, nil
+		}
+	}
+}
+
+// A finding is the result of a check.
+type finding struct {
+	Answered bool
+	Failure  *engine.Failure
+}
+
+// checkWorkflow puts a survey to any one worker.
+func checkWorkflow(ctx workflow.Context, t ticket) (found finding, err error) {
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: t.Queue, ScheduleToStartTimeout: t.Wait, StartToCloseTimeout: 5 * time.Minute, HeartbeatTimeout: t.Heartbeat,
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 3}, DisableEagerExecution: true,
+	}), checkName, t).Get(ctx, &found)
+	if temporal.IsTimeoutError(err) {
+		return finding{}, nil
+	}
+	return found, err
+}
