@@ -47,7 +47,7 @@ func (d *drawing) graph(g *Graph) (start, end int) {
 	end = d.box(diagram.Box{Kind: diagram.End, Lines: []string{"end"}})
 	d.in[End] = end
 
-	d.link(diagram.Always, start, g.Entry, "")
+	d.link(diagram.Link{Kind: diagram.Always, From: start}, g.Entry, "")
 	for _, e := range g.Edges {
 		from := d.out[e.From[0]]
 		if e.IsBarrier() {
@@ -60,7 +60,7 @@ func (d *drawing) graph(g *Graph) (start, end int) {
 				d.Links = append(d.Links, diagram.Link{Kind: diagram.Always, From: d.out[id], To: from})
 			}
 		}
-		d.link(diagram.Always, from, e.To, "")
+		d.link(diagram.Link{Kind: diagram.Always, From: from}, e.To, "")
 	}
 	for _, n := range g.Nodes {
 		d.exits(n)
@@ -75,21 +75,21 @@ func (d *drawing) exits(n *Node) {
 		otherwise = []string{End}
 	}
 	if r := n.Route; r == nil {
-		d.link(diagram.Always, d.out[n.ID], otherwise, "")
+		d.link(diagram.Link{Kind: diagram.Always, From: d.out[n.ID]}, otherwise, "")
 	} else {
 		for i, c := range r.Cases {
 			label := "if " + c.When.String()
 			if i > 0 {
 				label = "else " + label
 			}
-			d.link(diagram.Conditional, d.out[n.ID], c.To, label)
+			d.link(diagram.Link{Kind: diagram.Conditional, From: d.out[n.ID], Case: i}, c.To, label)
 		}
 		if r.Default != nil {
 			otherwise = r.Default
 		}
-		d.link(diagram.Conditional, d.out[n.ID], otherwise, "else")
+		d.link(diagram.Link{Kind: diagram.Conditional, From: d.out[n.ID], Case: -1}, otherwise, "else")
 	}
-	d.link(diagram.OnError, d.out[n.ID], n.OnError.To, "on error")
+	d.link(diagram.Link{Kind: diagram.OnError, From: d.out[n.ID]}, n.OnError.To, "on error")
 }
 
 func (d *drawing) box(b diagram.Box) int {
@@ -98,12 +98,14 @@ func (d *drawing) box(b diagram.Box) int {
 	return len(d.Boxes) - 1
 }
 
-func (d *drawing) link(kind string, from int, targets []string, label string) {
-	lines, seen := wrap(clip(label, 200), 36), map[string]bool{}
+// link adds a copy of l for each target.
+func (d *drawing) link(l diagram.Link, targets []string, label string) {
+	l.Lines = wrap(clip(label, 200), 36)
+	seen := map[string]bool{}
 	for _, id := range targets {
 		if !seen[id] {
-			seen[id] = true
-			d.Links = append(d.Links, diagram.Link{Kind: kind, From: from, To: d.in[id], Lines: lines})
+			seen[id], l.To = true, d.in[id]
+			d.Links = append(d.Links, l)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type Diagram struct {
 	Links  []Link  `json:"links"`
 	Width  float64 `json:"width"`
 	Height float64 `json:"height"`
+	// Across has it laid out from left to right.
+	Across bool `json:"across,omitzero"`
 }
 
 // The kinds of box, beside those named after the type of their node.
@@ -43,6 +45,7 @@ type Box struct {
 	Lines []string `json:"lines"`
 	// Many is true for a node that runs once for each item of a list.
 	Many bool `json:"many,omitzero"`
+	// A box that is given a size keeps it, and any other is made to fit its lines.
 	Rect
 }
 
@@ -59,6 +62,10 @@ type Link struct {
 	From  int      `json:"from"`
 	To    int      `json:"to"`
 	Lines []string `json:"lines,omitzero"`
+	// Case is the index of a conditional link's case in its route, or -1 for the default.
+	Case int `json:"case,omitzero"`
+	// Ranks, if set, is the least number of rows by which To follows From.
+	Ranks int `json:"ranks,omitzero"`
 	// Points are the corners of the arrow, and Label is the room for its Lines.
 	Points []Point `json:"points"`
 	Label  Rect    `json:"label,omitzero"`
@@ -93,13 +100,16 @@ const (
 // MaxLayout is the most boxes and links, together, that [Diagram.Layout] takes.
 const MaxLayout = 3000
 
-// Layout places the boxes and routes the links, from top to bottom.
+// Layout places the boxes and routes the links, by default from top to bottom.
 func (d *Diagram) Layout() error {
 	if size := len(d.Boxes) + len(d.Links); size > MaxLayout {
 		return fmt.Errorf("the picture has %d boxes and links, and at most %d can be laid out; Mermaid has no such limit", size, MaxLayout)
 	}
 	in := dagro.DefaultLayoutInput()
 	in.RankSep, in.NodeSep, in.MarginX, in.MarginY = 40, 36, 16, 16
+	if d.Across {
+		in.RankDir, in.RankSep = "LR", 72
+	}
 	for i, b := range d.Boxes {
 		node := dagro.LayoutNode{ID: "n" + strconv.Itoa(i), Parent: b.Parent}
 		node.Width, node.Height = d.room(b)
@@ -107,22 +117,22 @@ func (d *Diagram) Layout() error {
 	}
 	// The layout cannot route a link from a box to itself, so such a link goes
 	// there and back through a box that is its label.
-	connect := func(from, to int, label Rect) {
+	connect := func(from, to, ranks int, label Rect) {
 		edge := dagro.NewLayoutEdge(from, to)
 		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(len(in.Edges)), true, "c"
-		edge.Width, edge.Height = label.Width, label.Height
+		edge.Width, edge.Height, edge.Minlen = label.Width, label.Height, float64(max(ranks, 1))
 		in.Edges = append(in.Edges, edge)
 	}
 	for _, l := range d.Links {
 		if label := l.room(); l.From != l.To {
-			connect(l.From, l.To, label)
+			connect(l.From, l.To, l.Ranks, label)
 		} else {
 			turn := len(in.Nodes)
 			in.Nodes = append(in.Nodes, dagro.LayoutNode{
 				ID: "n" + strconv.Itoa(turn), Parent: d.Boxes[l.From].Parent, Width: max(label.Width, 8), Height: max(label.Height, 8),
 			})
-			connect(l.From, turn, Rect{})
-			connect(turn, l.To, Rect{})
+			connect(l.From, turn, 1, Rect{})
+			connect(turn, l.To, 1, Rect{})
 		}
 	}
 	var out dagro.LayoutOutput
@@ -197,6 +207,9 @@ func (d *Diagram) caption(b Box) []string {
 }
 
 func (d *Diagram) room(b Box) (width, height float64) {
+	if b.Width > 0 {
+		return b.Width, b.Height
+	}
 	lines := d.caption(b)
 	return max(widest(lines[:1])*cellWidth, widest(lines[1:])*labelWidth) + 28, float64(len(lines))*lineHeight + 14
 }
