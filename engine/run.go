@@ -97,8 +97,12 @@ func (r *Run) Task(in Instance) *Task {
 	return t
 }
 
+// Waiting reports whether a gate is open and no attempt is under way, so that
+// only an answer can move the run on.
+func (r *Run) Waiting() bool { return r.busy == 0 && len(r.gates) > 0 }
+
 // counting reports whether time counts toward the run's timeout.
-func (r *Run) counting() bool { return r.Status == Running && (r.busy > 0 || len(r.gates) == 0) }
+func (r *Run) counting() bool { return r.Status == Running && !r.Waiting() }
 
 // activeAt returns what Active will be if the next event comes at now.
 func (r *Run) activeAt(now Millis) time.Duration {
