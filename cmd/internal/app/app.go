@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/cmd/internal/live"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
@@ -147,6 +148,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 			"  pi-graph-temporal resume %s           carries on there\n"+
 			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, safe.Word(x.RunID))
 	}
+	defer live.Tap(o)()
 	return run(*o)
 }
 
