@@ -230,7 +230,7 @@ func (in *Inspection) Transcript(node string) (View, error) {
 	text.WriteString(in.heading())
 	for _, x := range t.Attempts {
 		if x.Conversation != "" {
-			if x.Parts, err = readParts(filepath.Join(files.Dir(engine.Threads), x.Conversation), x.Start, x.End); err != nil {
+			if x.Parts, err = ReadParts(filepath.Join(files.Dir(engine.Threads), x.Conversation), x.Start, x.End); err != nil {
 				x.Lost = err.Error()
 			}
 		}
@@ -239,7 +239,8 @@ func (in *Inspection) Transcript(node string) (View, error) {
 	return in.view(map[string]any{"node": node, "attempts": t.Attempts}, text.String()), nil
 }
 
-func readParts(path string, start, end int64) ([]pi.Part, error) {
+// ReadParts is [pi.ReadTranscript] for the file at a path.
+func ReadParts(path string, start, end int64) ([]pi.Part, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err

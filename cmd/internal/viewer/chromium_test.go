@@ -1,0 +1,156 @@
+package viewer_test
+
+// This file drives Chromium. With -shots FOLDER the tests save what they see;
+// live.png is the picture in the docs.
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+var shots = flag.String("shots", "", "save screenshots in this `folder`")
+
+// A tab fails its test if the page throws or breaks its content security policy.
+type tab struct {
+	*site
+	ctx context.Context
+}
+
+// closeChromium ends the browser that the tests share, if one has started it.
+var closeChromium = func() {}
+
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		return nil, err
+	}
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.StartTimeout(patience),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	}
+	for _, name := range []string{"quic", "background-networking", "component-update", "sync", "extensions", "dev-shm-usage", "lcd-text"} {
+		options = append(options, chromedp.Flag("disable-"+name, true))
+	}
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(ctx)
+	closeChromium = func() {
+		cancel()
+		stop()
+	}
+	return ctx, chromedp.Do(ctx, chromedp.Navigate("about:blank"))
+})
+
+func (s *site) browser() *tab {
+	ctx, err := chromium()
+	if errors.Is(err, exec.ErrNotFound) && os.Getenv("CI") != "true" {
+		s.t.Skip("this test needs chromium on PATH: apt-get install chromium")
+	}
+	s.check(err)
+	ctx, cancel := chromedp.NewContext(ctx)
+	b, messages, done := &tab{s, ctx}, chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for m, err := range messages {
+			if err == nil && (m.IsException() || m.Type == "error" && m.Source != "network") {
+				s.t.Errorf("the page says: %v", m)
+			}
+		}
+	}()
+	s.t.Cleanup(func() {
+		cancel()
+		<-done
+	})
+	scale := 1.0
+	if *shots != "" {
+		scale = 1.5
+	}
+	b.do(chromedp.EmulateViewport(1440, 900, chromedp.EmulateScale(scale)))
+	return b
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	b.check(chromedp.Do(ctx, steps...))
+}
+
+// open loads the page, perhaps with a fragment such as "#run=a".
+func (b *tab) open(fragment string) *tab {
+	b.do(chromedp.Navigate(b.url + fragment))
+	return b
+}
+
+// eval returns the value of an expression, as text.
+func (b *tab) eval(expression string) string {
+	b.t.Helper()
+	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	b.check(err)
+	return text
+}
+
+func (b *tab) until(condition string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(patience); b.eval("Boolean("+condition+")") != "true"; time.Sleep(15 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.shot("timeout")
+			b.t.Fatalf("never came to hold: %s\nThe page reads:\n%.3000s", condition, b.eval("document.body.innerText"))
+		}
+	}
+}
+
+func finding(selector, text string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%s)].find((e) => e.textContent.includes(%s))", state.String(selector), state.String(text))
+}
+
+// sees waits for an element that holds each text.
+func (b *tab) sees(selector string, texts ...string) {
+	b.t.Helper()
+	b.until(finding(selector, ""))
+	for _, text := range texts {
+		b.until(finding(selector, text))
+	}
+}
+
+// click clicks with the mouse, once the element is there and nothing covers it.
+func (b *tab) click(selector, text string) {
+	b.t.Helper()
+	b.until(`((e) => {
+		if (!e || e.matches(":disabled")) return false;
+		e.scrollIntoView({block: "nearest"});
+		const r = e.getBoundingClientRect();
+		window.spot = [r.x + r.width / 2, r.y + r.height / 2];
+		return e.contains(document.elementFromPoint(...spot));
+	})(` + finding(selector, text) + ")")
+	var x, y float64
+	_, err := fmt.Sscan(strings.ReplaceAll(b.eval("spot"), ",", " "), &x, &y)
+	b.check(err)
+	b.do(chromedp.MouseClickXY(x, y))
+}
+
+func (b *tab) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
+
+func card(instance, status string) string {
+	return fmt.Sprintf(`.card[data-key=%q][data-status=%q] .face`, instance, status)
+}
+
+func (b *tab) shot(name string) {
+	if *shots != "" {
+		time.Sleep(400 * time.Millisecond) // for transitions
+		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		b.check(err)
+		b.check(os.WriteFile(filepath.Join(*shots, name+".png"), png, 0o600))
+	}
+}

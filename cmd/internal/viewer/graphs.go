@@ -1,0 +1,161 @@
+package viewer
+
+// This file previews graphs that are not running.
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// previews holds the graphs that the page has shown, by the name that it uses.
+type previews struct {
+	mu     sync.Mutex
+	graphs map[string]*preview
+}
+
+type preview struct {
+	source *app.Source
+	stamp  string
+	// valid is the last version without errors, which is drawn while they are mended.
+	valid   *ir.Graph
+	layouts layouts
+}
+
+// source loads the graph of the command line, or a discovered one. The page cannot name any other file.
+func (s *Server) source(ctx context.Context, name string) (*app.Source, error) {
+	if name != "" && name == s.options.Graph {
+		return s.app.Open(ctx, name)
+	}
+	return s.app.Find(ctx, name)
+}
+
+func (p *previews) stamp(name string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.graphs[name] == nil {
+		return ""
+	}
+	return stampOf(p.graphs[name].source.File)
+}
+
+// stampOf returns a text that changes when a graph's file is saved, or one nearby that it may load.
+func stampOf(file string) string {
+	var stamp strings.Builder
+	note := func(path string) {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	if note(file); !discover.IsStarlark(file) {
+		return file + stamp.String()
+	}
+	root, budget := filepath.Dir(file), 500
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error { // the function returns no error
+		switch budget--; {
+		case err != nil:
+		case budget < 0:
+			return fs.SkipAll
+		case d.IsDir() && path != root && (d.Name()[0] == '.' || d.Name() == "node_modules"):
+			return fs.SkipDir
+		case discover.IsGraphFile(path) || strings.HasSuffix(path, ".md") || strings.HasSuffix(path, ".txt"):
+			note(path)
+		}
+		return nil
+	})
+	return file + stamp.String()
+}
+
+type finding struct {
+	Level string `json:"level"`
+	Text  string `json:"text"`
+}
+
+func (s *Server) showGraph(r *http.Request) (any, error) {
+	query := r.URL.Query()
+	name := query.Get("graph")
+	s.previews.mu.Lock()
+	defer s.previews.mu.Unlock()
+	p := s.previews.graphs[name]
+	if p == nil {
+		p = &preview{source: &app.Source{}}
+	}
+	// Taken before the graph is read, the stamp cannot hide a save in between.
+	if stamp := stampOf(p.source.File); p.source.File == "" || stamp != p.stamp {
+		source, err := s.source(context.WithoutCancel(r.Context()), name)
+		if err != nil {
+			return nil, err
+		}
+		if p.source, p.stamp = source, stamp; source.Graph != nil {
+			p.valid = source.Graph
+		}
+		if s.previews.graphs == nil {
+			s.previews.graphs = map[string]*preview{}
+		}
+		s.previews.graphs[name] = p
+	}
+	view := struct {
+		Name     string    `json:"name"`
+		File     string    `json:"file"`
+		Valid    bool      `json:"valid"`
+		Findings []finding `json:"findings"`
+		Picture  *picture  `json:"picture,omitzero"`
+		Detail   *detail   `json:"detail,omitzero"`
+	}{Name: p.source.Name, File: p.source.File, Valid: p.source.Graph != nil}
+	for _, d := range p.source.Diagnostics {
+		view.Findings = append(view.Findings, finding{d.Level, d.String()})
+	}
+	if p.valid != nil {
+		in := engine.Instance(query.Get("node"))
+		view.Picture = p.layouts.picture(p.valid, nil, query["open"])
+		view.Detail, _ = describe(p.valid, in) // a save may have removed the node
+		if n := nodeAt(p.valid, in); n != nil {
+			view.Detail.Fields.addText("Prompt", n.Prompt.Source)
+		}
+	}
+	return view, nil
+}
+
+func (s *Server) listGraphs(r *http.Request) (any, error) {
+	type row struct {
+		Ref         string `json:"ref"`
+		Name        string `json:"name"`
+		Scope       string `json:"scope"`
+		Description string `json:"description"`
+		Valid       bool   `json:"valid"`
+	}
+	var rows []row
+	add := func(ref string, source *app.Source) {
+		next := row{Ref: ref, Name: source.Name, Scope: string(source.Scope), Valid: source.Graph != nil}
+		if next.Valid {
+			next.Description = source.Graph.Description
+		}
+		rows = append(rows, next)
+	}
+	if ref := s.options.Graph; ref != "" {
+		if named, err := s.source(r.Context(), ref); err == nil {
+			add(ref, named)
+		}
+	}
+	catalog, err := s.app.Catalog(r.Context())
+	for _, source := range catalog.Graphs {
+		if !source.Shadowed && source.Name != s.options.Graph {
+			add(source.Name, source)
+		}
+	}
+	var note string
+	if catalog.Withheld != "" {
+		note = app.Untrusted(catalog.Withheld)
+	}
+	return map[string]any{"graphs": rows, "note": note}, err
+}

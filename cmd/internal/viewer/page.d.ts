@@ -1,0 +1,46 @@
+// What the server sends the page. Each type mirrors the Go type of the same name.
+
+interface Point { x: number; y: number }
+interface Rect extends Point { width: number; height: number }
+interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number; turns: number; costUsd: number }
+interface Failure { code: string; message: string }
+interface Field { title: string; text: string; json?: boolean }
+interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
+
+interface Progress {
+	status?: string; visits?: number; attempt?: number; ms?: number; costUsd?: number;
+	items?: Record<string, number>; chars?: number; doing?: string; reason?: string;
+}
+interface Box extends Rect, Progress {
+	kind: string; title: string; caption?: string; instance?: string; many?: boolean; opens?: string; opened?: string; wave?: number;
+}
+interface Link { kind: string; from: number; to: number; lines?: string[]; points: Point[]; label?: Rect; taken?: number; active?: boolean }
+interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; note?: string }
+
+interface Frame {
+	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number; rehearsal?: boolean;
+	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
+	interrupts?: Gate[]; gates: number; asking?: string; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
+}
+interface Part { kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean; unfinished?: boolean }
+interface Attempt {
+	index: number; visit: number; attempt: number; step: number; status: string; ms: number; usage: Usage; error?: Failure;
+	asked: Field[]; parts: Part[]; live?: string; gave: Field[]; writes: Field[];
+}
+interface Detail extends Progress {
+	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[]; nests?: boolean;
+	attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
+}
+interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
+interface StateView { step: number; changes: { before?: Entry; after?: Entry }[]; members: Entry[]; moreChanges: number; moreMembers: number }
+interface Bar { from: number; to: number; status: string; instance: string; index: number; count: number; costUsd: number }
+interface Row { title: string; instance: string; attempts: number; ms: number; tokens: number; costUsd: number; lanes: Bar[][] }
+interface Timeline { ms: number; rows: Row[]; more: number }
+interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
+interface Listing { runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string; rehearsal?: boolean }
+interface Catalog { graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string }
+interface Preview { name: string; file: string; valid: boolean; findings: { level: string; text: string }[]; picture?: Picture; detail?: Detail }
+interface Outcome { runId?: string; notices?: string[]; confirm?: { id: string; question: string; detail: string } }
+
+/** What can be put inside an element. Anything but a node becomes text. */
+type Content = Node | string | number | false | null | undefined | Content[];

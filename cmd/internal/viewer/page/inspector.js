@@ -1,0 +1,163 @@
+// The pane on the right: open gates, and then the selected node, the run as a whole, or the state.
+
+import { answerGate, submitOnControlEnter, toast } from "./actions.js";
+import { byId, h, render } from "./dom.js";
+import { badge, block, compact, cost, count, duration, icon, joined, notice, number, section, spell, tabs, tokens, tool } from "./parts.js";
+import { address, look, select, show, ui } from "./store.js";
+
+/** @param {Field} f */
+const copyable = (f) => h("div.copyable", {}, block(f.text, f.json),
+	tool("copy", `Copy ${f.title}`, () => navigator.clipboard.writeText(f.text).then(() => toast("Copied"), () => toast("The browser does not allow copying"))));
+
+/** @param {Field} f */
+const titled = (f, open = true) => section(f.title, copyable(f), open);
+
+/** @param {Gate} g @param {Frame} frame */
+function gate(g, frame) {
+	/** @param {SubmitEvent & {target: HTMLFormElement}} event */
+	const onsubmit = (event) => {
+		event.preventDefault();
+		answerGate(frame.runId, g, String(new FormData(event.target, event.submitter).get("answer")));
+	};
+	/** @param {string} value */
+	const choice = (value, label = value, primary = false) => h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
+	const held = frame.liveness === "live" && frame.asking !== g.id;
+	return h("form.gate", { "data-key": `${frame.runId} ${g.id}`, onsubmit, onkeydown: submitOnControlEnter },
+		h("h3", {}, icon("human"), `${g.instance} asks`),
+		h("div.question", {}, g.prompt),
+		h("fieldset", { disabled: held },
+			g.kind === "confirm" && [choice("yes", "Yes", true), choice("no", "No")],
+			g.kind === "select" && g.options?.map((option) => choice(option)),
+			g.kind === "input" && [h("textarea", { name: "answer", rows: 3, required: true, "aria-label": "Answer", placeholder: "Text or JSON" }), h("button.button.primary", {}, "Answer")]),
+		held && h("p", {}, `Process ${frame.pid} is executing the run. If it does not ask you itself, answer here once the run has paused.`),
+		g.expiresAt && h("p", {}, `Open until ${new Date(g.expiresAt).toLocaleString()}`));
+}
+
+/** @param {Part} p @param {number} i */
+function part(p, i) {
+	if (p.kind === "error") return notice("failed", "The reply broke off", p.text);
+	if (p.kind !== "tool") return h("div.said", {}, p.kind !== "reply" && h("h4", {}, p.kind), block(p.text));
+	const status = p.unfinished ? (ui.detail?.shown?.status === "running" ? "running" : "cancelled") : p.failed ? "failed" : "completed";
+	return h("details.call", { "data-key": i, "data-status": status },
+		h("summary", {}, icon("tool"), h("b", {}, p.tool), h("code", {}, p.arguments?.slice(0, 200).replace(/^\{\s*|\s*\}$/g, "")), h("span.mark", {}, icon(status))),
+		block(p.arguments ?? "", true),
+		p.text && block(p.text));
+}
+
+/** @param {Detail} d @param {Attempt} a */
+function attempt(d, a) {
+	return [
+		d.attempts > 1 && h("div.pager", {},
+			tool("previous", "Earlier attempt", () => select(ui.node, a.index - 1), a.index === 0),
+			h("div", {},
+				h("b", {}, `Visit ${number(a.visit)}, attempt ${a.attempt}`),
+				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status), duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
+			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1), a.index + 1 === d.attempts)),
+		a.error && notice(a.status, a.error.code, a.error.message),
+		a.asked.map((f) => titled(f, f.title !== "System prompt")),
+		a.parts.length > 0 && section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, a.parts.map(part))),
+		a.live && section("Live", h("pre.block.live", { "data-tail": true }, a.live)),
+		a.gave.map((f) => titled(f)),
+		a.writes.length > 0 && section("Writes", a.writes.map((f) =>
+			h("div.entry", {}, h("code", {}, f.title), a.gave[0]?.text === f.text ? h("small", {}, " ← the output") : copyable(f)))),
+	];
+}
+
+const pageSize = 200;
+
+/** The items of a forEach. @param {Detail} d */
+function items(d) {
+	const all = Array.from(d.cells ?? "", (digit, index) => ({ index, status: d.statuses?.[digit.charCodeAt(0) - 48] ?? "" }));
+	const chosen = d.items?.[ui.itemStatus] ? all.filter((item) => item.status === ui.itemStatus) : all;
+	const page = Math.min(ui.itemPage, Math.floor((chosen.length - 1) / pageSize));
+	const each = d.trail[d.trail.length - 1];
+	/** @param {number} index */
+	const open = (index) => {
+		if (d.nests) ui.open = [...ui.open.filter((name) => !name.startsWith(`${each}[`)), `${each}[${index}]`];
+		select(`${each}[${index}]`);
+	};
+	return section(count(all.length, "item"), [
+		h("div.filters", {}, Object.entries(d.items ?? {}).map(([status, n]) => h("button.badge", {
+			"data-status": status, "aria-pressed": status === ui.itemStatus,
+			onclick: () => show({ itemStatus: status === ui.itemStatus ? "" : status, itemPage: 0 }),
+		}, `${number(n)} ${spell(status)}`))),
+		h("div.cells", {}, chosen.slice(page * pageSize, (page + 1) * pageSize).map(({ index, status }) =>
+			h("button", { "data-status": status, "aria-label": `Item ${index}, ${spell(status)}`, onclick: () => open(index) }, index))),
+		chosen.length > pageSize && h("div.pager", {},
+			tool("previous", "Earlier items", () => show({ itemPage: page - 1 }), page === 0),
+			h("div", {}, `Page ${page + 1} of ${Math.ceil(chosen.length / pageSize)}`),
+			tool("next", "Later items", () => show({ itemPage: page + 1 }), (page + 1) * pageSize >= chosen.length)),
+	]);
+}
+
+/** What has gone wrong with the run or the graph as a whole. */
+function troubles() {
+	const { frame, preview } = ui;
+	return [
+		frame?.problem && notice("failed", frame.problem.code, frame.problem.message),
+		frame?.error && notice("failed", frame.errorCode ?? "", frame.error),
+		frame?.warnings?.slice(0, 50).map((w) => notice("handled", w.code, w.message)),
+		preview?.findings.slice(0, 100).map((f) => h("pre.notice.finding", { "data-status": f.level === "error" ? "failed" : "handled" }, f.text)),
+		preview?.findings.length === 0 && !ui.node && notice("completed", "No errors or warnings", "The graph is drawn again whenever its file is saved."),
+	];
+}
+
+/** @param {Detail} d */
+function details(d) {
+	const whole = d.kind === "run";
+	const usage = d.shown?.usage;
+	return [
+		!whole && h("div.trail", {}, ["", ...d.trail.slice(0, -1)].map((name) =>
+			[h("button", { onclick: () => select(name) }, name || (ui.graph ? "Graph" : "Run")), icon("next")])),
+		h("div.heading", { "data-kind": d.kind }, h("span.kind", {}, icon(d.kind)), h("h2", {}, d.title), d.status && badge(d.status)),
+		d.caption && h("p", {}, d.caption),
+		d.status && h("p.facts", {}, joined(d.kind, d.ms && duration(d.ms), d.costUsd && cost(d.costUsd),
+			d.attempts === 1 && usage?.turns && `${compact(tokens(usage))} tokens in ${count(usage.turns, "turn")}`, (d.visits ?? 0) > 1 && count(d.visits ?? 0, "visit"))),
+		(whole || ui.graph) && troubles(),
+		d.reason && d.reason !== d.shown?.error?.message && notice(d.status ?? "", spell(d.status ?? ""), d.reason),
+		d.cells && items(d),
+		d.fields.map((f) => titled(f)),
+		d.shown && attempt(d, d.shown),
+		whole
+			? d.settings.length > 0 && section("About", h("dl", {}, d.settings.map((f) => [h("dt", {}, f.title), h("dd", {}, f.text)])))
+			: d.settings.map((f) => titled(f, !d.shown || !f.json)),
+	];
+}
+
+/** @param {Entry} e */
+function value(e, step = ui.step) {
+	if (!e.large) return copyable(e);
+	const href = address("/api/state", { run: ui.run, step, ms: ui.ms, whole: 1, key: e.path });
+	return h("a.block", { href, target: "_blank" }, `Open all ${count(e.bytes, "byte")}`);
+}
+
+/** @param {StateView} s */
+function state(s) {
+	return [
+		h("div.heading", {}, h("h2", {}, s.step ? `State after step ${number(s.step)}` : "State at the start")),
+		section("Changes", [
+			s.changes.map(({ before, after }) => h("div.entry", {},
+				h("code", {}, (after ?? before)?.title),
+				before && h("div.before", { "aria-label": "Before" }, value(before, s.step - 1)),
+				after && h("div.after", { "aria-label": "After" }, value(after)))),
+			s.changes.length === 0 && h("p", {}, "This step changed nothing."),
+			s.moreChanges > 0 && h("p", {}, `and ${number(s.moreChanges)} more`),
+		]),
+		section("State", [
+			s.members.map((e) => h("div.entry", { "data-key": e.title }, h("code", {}, e.title), h("small", {}, ` ${count(e.bytes, "byte")}`), value(e))),
+			s.moreMembers > 0 && h("p", {}, `and ${number(s.moreMembers)} more`),
+		]),
+	];
+}
+
+export function drawInspector() {
+	const { frame, detail } = ui;
+	const gates = frame?.interrupts ?? [];
+	const showsState = frame && ui.inspectorTab === "State";
+	render(byId("inspector"),
+		frame && gates.length > 0 && h("div.gates", {}, gates.map((g) => gate(g, frame)),
+			frame.gates > gates.length && h("p", {}, `${number(frame.gates - gates.length)} more are open.`)),
+		frame && tabs(["Details", "State"], ui.inspectorTab, (inspectorTab) => look({ inspectorTab })),
+		h("div.scroll", { role: "tabpanel", "data-key": showsState ? "" : `${ui.run} ${detail?.title}` },
+			showsState ? ui.state && state(ui.state) : detail ? details(detail) : troubles()));
+}

@@ -1,0 +1,209 @@
+// What the page shows, and how it keeps that up to date.
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/** A refusal from the server. */
+export class Refusal extends Error {
+	/** @param {string} message @param {string} code */
+	constructor(message, code) {
+		super(message);
+		this.code = code;
+	}
+}
+
+/** @typedef {Record<string, string | number | string[] | null>} Query */
+
+/** @param {string} path @param {Query} query */
+export function address(path, query = {}) {
+	const search = new URLSearchParams({ token });
+	for (const [name, value] of Object.entries(query)) for (const item of [value ?? []].flat()) search.append(name, String(item));
+	return `${path}?${search}`;
+}
+
+/** @param {string} url @param {RequestInit} [options] @returns {Promise<any>} */
+async function call(url, options) {
+	const response = await fetch(url, options);
+	const body = await response.json();
+	if (!response.ok) throw new Refusal(body.error, body.errorCode);
+	return body;
+}
+
+/** @param {string} name @param {Query} [query] */
+export const get = (name, query) => call(address(`/api/${name}`, query));
+
+/** @param {string} name @param {object} body @returns {Promise<Outcome>} */
+export const post = (name, body) => call(address(`/api/${name}`), { method: "POST", body: JSON.stringify(body) });
+
+/** What belongs to one run or graph. */
+const blank = () => ({
+	/** The id of the run, or else the name of the graph, that is shown. */
+	run: "",
+	graph: "",
+	/** The moment that is shown: after a step, at a time or, if both are null, the present. */
+	step: /** @type {number | null} */ (null),
+	ms: /** @type {number | null} */ (null),
+	playing: false,
+	/** The selected instance, and which of its attempts, by default the last. */
+	node: "",
+	attempt: /** @type {number | null} */ (null),
+	itemStatus: "",
+	itemPage: 0,
+	open: /** @type {string[]} */ ([]),
+	frame: /** @type {Frame | null} */ (null),
+	preview: /** @type {Preview | null} */ (null),
+	detail: /** @type {Detail | null} */ (null),
+	state: /** @type {StateView | null} */ (null),
+	timeline: /** @type {Timeline | null} */ (null),
+	log: /** @type {Line[]} */ ([]),
+	refusal: /** @type {Refusal | null} */ (null),
+});
+
+export const ui = {
+	...blank(),
+	following: false,
+	connected: false,
+	sideTab: "Runs",
+	inspectorTab: "Details",
+	dockTab: "Timeline",
+	speed: 4,
+	search: "",
+	limit: 100,
+	list: /** @type {{runs: Listing[], total: number} | null} */ (null),
+	catalog: /** @type {Catalog | null} */ (null),
+};
+
+/** Gets a "change" event after each change of ui. */
+export const changes = new EventTarget();
+
+/** @param {Partial<typeof ui>} change */
+export function show(change) {
+	Object.assign(ui, change);
+	changes.dispatchEvent(new Event("change"));
+}
+
+/** Like show, for a change that needs other data. @param {Partial<typeof ui>} change */
+export function look(change) {
+	show(change);
+	refresh();
+}
+
+/**
+ * Returns a function that has load called soon. Calls never overlap, and each is
+ * followed by as long a rest, so a large run slows the updates and not the page.
+ * @param {() => Promise<void>} load
+ */
+function paced(load) {
+	let due = false;
+	let busy = false;
+	return async () => {
+		due = true;
+		if (busy) return;
+		for (busy = true; due; ) {
+			due = false;
+			await new Promise((resolve) => setTimeout(resolve)); // for the rest of a burst of events
+			const began = performance.now();
+			await load().catch((error) => show(error instanceof Refusal ? { refusal: error } : { connected: false }));
+			await new Promise((resolve) => setTimeout(resolve, Math.min(1000, performance.now() - began)));
+		}
+		busy = false;
+	};
+}
+
+const refresh = paced(async () => {
+	const { run, graph, node, open, attempt, step, ms } = ui;
+	/** @param {Partial<typeof ui>} change */
+	const accept = (change) => run === ui.run && graph === ui.graph && show({ refusal: null, ...change });
+	/** @param {unknown} error */
+	const refused = (error) => {
+		if (!(error instanceof Refusal)) throw error;
+		accept({ refusal: error, frame: null, detail: null, timeline: null, state: null });
+	};
+	if (graph) {
+		await get("graph", { graph, node, open }).then((preview) => accept({ preview, detail: preview.detail ?? null }), refused);
+	} else if (run) {
+		const at = { run, step, ms };
+		await Promise.all([
+			get("run", { ...at, open }),
+			get("node", { ...at, node, attempt }).catch(() => null), // a resume may have removed the node
+			ui.inspectorTab === "State" ? get("state", at) : null,
+			ui.dockTab === "Timeline" ? get("timeline", { run }) : null,
+		]).then(([frame, detail, state, timeline]) => accept({ frame, state, timeline, ...(node === ui.node && { detail }) }), refused);
+	}
+});
+
+export const refreshList = paced(async () => show({ list: await get("runs", { q: ui.search, limit: ui.limit }) }));
+export const refreshCatalog = paced(async () => show({ catalog: await get("graphs") }));
+
+/** Whether a newer run would take something from under the reader's eyes, or hand. */
+const isBeingRead = () => ui.frame && (ui.node || ui.step !== null || ui.ms !== null || document.querySelector(".gates:hover, .gates:focus-within"));
+
+/** @type {EventSource | undefined} */
+let source;
+
+/** Listens for news of what is shown. A hidden page does not, since a browser has few connections to give. */
+export function listen() {
+	source?.close();
+	if (document.hidden && (ui.run || ui.graph)) return look({});
+	source = new EventSource(address("/events", ui.following ? {} : { run: ui.run, graph: ui.graph }));
+	source.addEventListener("open", () => look({ connected: true }));
+	source.addEventListener("error", () => {
+		show({ connected: false });
+		if (source?.readyState === EventSource.CLOSED) refreshList(); // which finds out why
+	});
+	source.addEventListener("change", refresh);
+	source.addEventListener("run", (event) => {
+		const run = JSON.parse(event.data).runId;
+		if (!ui.following || run === ui.run) return look({ log: [] });
+		if (!isBeingRead()) return look({ ...blank(), run });
+		history.replaceState(null, "", anchor("run", ui.run));
+		show({ following: false });
+		listen();
+	});
+	source.addEventListener("message", (event) => {
+		ui.log = [...ui.log.slice(-299), JSON.parse(event.data)];
+		refresh();
+	});
+}
+
+/** Shows a run, a graph or, given neither, whichever run is newest. @param {string} run @param {string} graph */
+export function visit(run, graph) {
+	show({ ...blank(), run, graph, following: !run && !graph });
+	listen();
+	refreshList();
+}
+
+/** @param {"run" | "graph"} kind @param {string} name */
+export const anchor = (kind, name) => `#${new URLSearchParams({ [kind]: name })}`;
+
+/** @param {string} node @param {number | null} attempt */
+export function select(node, attempt = null) {
+	const items = node === ui.node || node.startsWith(`${ui.node}[`) ? {} : { itemStatus: "", itemPage: 0 };
+	look({ node, attempt, inspectorTab: "Details", ...items });
+}
+
+/** Shows the run after a step, or the present for null or a step that is yet to come. @param {number | null} step */
+export function goToStep(step) {
+	if (!ui.frame) return;
+	const present = step === null || step > ui.frame.lastStep;
+	look({ step: present ? null : Math.max(step, ui.frame.firstStep), ms: null, playing: false, attempt: null });
+}
+
+/** Where the step slider stands. The present comes after the last step. */
+export const position = () => ui.step ?? (ui.ms === null ? (ui.frame?.lastStep ?? 0) + 1 : (ui.frame?.atStep ?? 0));
+
+let replayTimer = 0;
+
+/** Starts or pauses a replay, from the moment shown or else from the start. */
+export function toggleReplay() {
+	clearInterval(replayTimer);
+	if (ui.playing || !ui.frame) return show({ playing: false });
+	look({ playing: true, ms: ui.step === null && ui.ms === null ? 0 : ui.frame.atMs, step: null, attempt: null });
+	let last = performance.now();
+	replayTimer = setInterval(() => {
+		if (!ui.playing || !ui.frame) return clearInterval(replayTimer);
+		const now = performance.now();
+		const ms = (ui.ms ?? 0) + Math.ceil((now - last) * ui.speed);
+		last = now;
+		look(ms < ui.frame.ms ? { ms } : { ms: null, playing: false });
+	}, 60);
+}

@@ -1,0 +1,291 @@
+package viewer_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/viewer"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/dag"
+	"github.com/pi-graph/pigraph/pi/pitest"
+)
+
+func TestPageFollowsALiveRun(t *testing.T) {
+	s := newSite(t)
+	s.write("cache.go", "package cache\n\nvar entries = map[string]string{}\n")
+	const draft = "Two races are confirmed.\n\n1. cache.go writes to entries without the lock that Get holds, so a refresh can corrupt the map.\n\n2. evict.go reads the size before it"
+	m := s.model(
+		pitest.On("List the files", pitest.Turn{Text: `{"files": ["cache.go", "evict.go", "lease.go", "shard.go", "stats.go", "store.go"]}`, Input: 5200, Output: 300, DelayMs: 200}),
+		pitest.On("Audit store.go", pitest.Turn{Text: "Reading how Flush takes the lock", Hold: "audit", Input: 14000, Output: 900}),
+		pitest.On("Audit", pitest.Turn{Text: "No race here.", Input: 9000, Output: 700, DelayMs: 300}),
+		pitest.On("Name the lines.", pitest.Use("read", `{"path": "cache.go"}`), pitest.Turn{Text: draft, Hold: "report", Input: 8000, Output: 1500}),
+		pitest.On("Write a report", pitest.Turn{Text: "There may be races.", Input: 7000, Output: 1200, DelayMs: 300}),
+		pitest.On("Review There may", pitest.Turn{Text: `{"ok": false, "notes": "Name the lines."}`, Input: 3000, Output: 200, DelayMs: 200}),
+		pitest.On("Review Two", pitest.Say(`{"ok": true}`)),
+	)
+	b := s.serve(viewer.Options{}).browser().open("")
+	b.sees(".empty", "No runs yet")
+	b.shot("empty")
+	if *shots != "" { // company in the list
+		s.start("run", fixture("migrate")).exits(1)
+		s.start("run", fixture("release"), "v2.3.9", "--run-id", "release-2.3.9").exits(3)
+		s.start("resume", "release-2.3.9", "no").exits(0)
+		s.start("run", fixture("release"), "v2.4.0", "--run-id", "release-2.4.0").exits(3)
+	}
+
+	run := s.start("run", fixture("audit"), "data races in the cache")
+	b.sees(card("audit", "running"), "5/6", "Reading how Flush takes the lock")
+	b.sees(card("report", "pending"))
+	b.click(card("audit", "running"), "")
+	b.sees(".cells [data-status=running]", "5")
+	b.shot("fan-out")
+	b.click(".cells [data-status=running]", "")
+	b.sees(".live", "Reading how Flush takes the lock")
+	b.sees("[data-key=Prompt]", "Audit store.go")
+
+	m.Release("audit")
+	b.sees(card("report", "running"), "×2", "reads the size before it")
+	b.click(card("report", "running"), "")
+	b.sees(".live", draft)
+	b.sees(".call[data-status=completed]", "read", "var entries")
+	b.sees(".label[data-taken]", "else")
+	b.shot("live")
+	b.click(`[aria-label="Earlier attempt"]`, "")
+	b.sees("[data-key=Output]", "There may be races.")
+
+	m.Release("report")
+	run.exits(0)
+	b.sees("#header .badge", "completed")
+	b.sees(".label[data-taken]", "if review.ok")
+	b.sees(`.row[data-key=audit]`, "×6", "63.4K", "$0.0678")
+	if lanes := b.eval(`document.querySelector(".row[data-key=audit] .lanes").children.length`); lanes == "1" {
+		t.Error("the timeline shows the items one after another")
+	}
+
+	// Back in time, by the keyboard.
+	b.press("[[[s")
+	b.sees("#inspector h2", "State after step 4")
+	b.sees(".after", "Name the lines.")
+	b.press("]]")
+	b.sees(".before", "false")
+	b.press("t")
+	b.shot("state")
+	b.press("[[[[[")
+	b.sees(card("audit", "pending"))
+	b.press("p")
+	b.sees(card("audit", "running"))
+	b.sees(".position", "Latest")
+	b.sees(card("review", "completed"), "×2")
+}
+
+// waiting is a graph whose second command speaks, and then waits for the file "go".
+var waiting = graph("waiting", `"entry": "first", "edges": [{"from": "first", "to": "second"}, {"from": "second", "to": "third"}], "nodes": {
+	"first": {"type": "command", "argv": ["echo", "early"]},
+	"second": {"type": "command", "readOnly": true, "argv": ["sh", "-c", "printf 'so%s' ' far'; until [ -e go ]; do sleep 0.02; done"]},
+	"third": {"type": "set", "assign": [{"path": "result", "value": "the end"}]}}`)
+
+func TestPageOpenedLateCatchesUpAndReconnects(t *testing.T) {
+	s := newSite(t).serve(viewer.Options{})
+	run := s.start("run", s.write("waiting.json", waiting), "--run-id", "late")
+	s.await("/api/node?run=late&node=second", "shown.live", `"so far"`)
+
+	b := s.browser().open("")
+	b.sees(card("first", "completed"))
+	b.click(card("second", "running"), "")
+	b.sees(".live", "so far")
+	b.click("[data-tab=Log]", "")
+	b.sees(".event", "run started", "wrote outputs.first")
+
+	s.lines.setDown(true)
+	b.sees("#connection", "Reconnecting")
+	s.write("go", "")
+	run.exits(0)
+	s.lines.setDown(false)
+	b.sees(card("third", "completed"))
+	b.sees("#connection", "Following")
+	b.sees(".event", "run ended")
+	stored, err := s.app.Journal.Load("late")
+	s.check(err)
+	b.until(`document.querySelectorAll(".event").length === ` + state.Int(stored.Events).String())
+	b.shot("log")
+
+	// A run of another process can be cancelled, and resumed here.
+	b.press(kb.Escape)
+	s.check(os.Remove(s.app.Site.Abs("go")))
+	run = s.start("run", "waiting.json")
+	b.sees(card("second", "running"))
+	b.click("#cancel", "")
+	b.click("dialog .primary", "Cancel the run")
+	run.exits(130)
+	b.sees(card("second", "cancelled"))
+	s.write("go", "")
+	b.click("#resume", "")
+	b.click("dialog .primary", "Resume")
+	b.sees("[data-key='Result · result']", "the end")
+}
+
+func TestPageStartsAnswersAndForks(t *testing.T) {
+	s := newSite(t)
+	release, err := os.ReadFile(fixture("release"))
+	s.check(err)
+	s.write(filepath.Join(s.app.Site.UserFolder().Path, "release.json"), string(release))
+	b := s.serve(viewer.Options{}).browser().open("")
+	start := func(answer string) {
+		b.click("#new", "")
+		b.click("dialog textarea", "")
+		b.press("v2.4.0")
+		b.shot("start")
+		b.click("dialog .primary", "Start")
+		b.sees("dialog[open]", "Allow this?", "build runs echo")
+		b.click("dialog button", answer)
+	}
+	start("Not now")
+	b.until(`!document.querySelector("dialog[open]")`)
+	s.has(s.get("/api/runs"), "total", "0")
+	start("Yes")
+
+	b.sees(".gate fieldset:enabled")
+	b.sees(".gate", "Ship v2.4.0 to all users?")
+	b.sees(card("approve", "interrupted"))
+	b.until(`document.querySelector(".card[data-key=notes]").offsetLeft < document.querySelector(".card[data-key=shelve]").offsetLeft`)
+	b.shot("gate")
+	b.click(".gate button", "Yes")
+	b.click(".gate textarea", "")
+	b.press("It is out")
+	b.click(".gate button", "Answer")
+	b.sees("[data-key='Result · result']", "It is out")
+	b.sees(card("shelve", "pending"))
+	b.click(card("approve", "completed"), "")
+	b.sees("[data-key='Answered by']", "tester in the viewer")
+
+	b.press("[[[")
+	b.sees(".position", "Step 1 of 3")
+	b.click("#fork", "")
+	b.click("dialog [name=path]", "")
+	b.press("input.task\tv3")
+	b.click("dialog .primary", "Fork")
+	b.sees("dialog[open] .notice", "text needs quotes")
+	b.eval(`document.querySelector("dialog [name=value]").value = '"v3"'`)
+	b.click("dialog .primary", "Fork")
+	b.sees("#inspector dt", "Fork of")
+	b.click("#resume", "")
+	b.click("dialog .primary", "Resume")
+	b.sees(".gate", "Ship v3 to all users?")
+	b.click(".gate button", "No")
+	b.sees(card("shelve", "completed"))
+}
+
+func TestPageKeepsHTMLAsText(t *testing.T) {
+	const html = `</pre><img src=x onerror="window.owned=1"><script>window.owned=1</script><b id=planted>&amp;</b>`
+	s := newSite(t)
+	m := s.model(pitest.On("Say", pitest.Use("read", `{"path": `+state.String(html).String()+`}`), pitest.Turn{Text: html, Hold: "reply"}))
+	text, id := state.String(html).String(), `"<i id=planted>"`
+	s.write("html.json", graph("html", `"description": `+text+`, "entry": `+id+`, "edges": [{"from": `+id+`, "to": "ask"}], "nodes": {
+		`+id+`: {"type": "agent", "readOnly": true, "prompt": "Say {{input.task}}", "output": "said"},
+		"ask": {"type": "human", "kind": "select", "prompt": "{{said}}", "options": [`+text+`, "no"]}}`))
+	run := s.start("run", "html.json", html, "--run-id", "<u id=planted>/..")
+	b := s.serve(viewer.Options{}).browser().open("")
+	clean := func(selectors ...string) {
+		t.Helper()
+		for _, selector := range selectors {
+			b.sees(selector, html)
+		}
+		if found := b.eval(`window.owned ?? document.querySelector("#planted, img[src=x], body script")?.outerHTML`); found != "undefined" {
+			t.Fatalf("text became markup: %s", found)
+		}
+	}
+	clean("[data-key=Task]", ".doing")
+	b.click(".face", "<i id=planted>")
+	clean(".live", "[data-key=Prompt]")
+	m.Release("reply")
+	run.exits(3)
+	clean("[data-key=Output]", ".question", ".gate button")
+	b.click("[data-tab=Log]", "")
+	b.click("[data-tab=State]", "")
+	clean(".event", ".entry")
+	b.sees(".item", "<u id=planted>/..")
+	b.shot("html")
+}
+
+func TestPageOpensSubgraphsOfAFailedRun(t *testing.T) {
+	s := newSite(t)
+	s.start("run", fixture("migrate"), "--run-id", "m").exits(1)
+	b := s.serve(viewer.Options{}).browser().open("#run=m")
+	b.sees(card("packages", "failed"), "2/3", "1 failed")
+	b.sees("#inspector .notice", "undefined: store.Open")
+	if n := b.eval(`document.querySelectorAll(".card").length`); n != "2" {
+		t.Errorf("%s cards show before anything is opened", n)
+	}
+	b.shot("failed")
+	b.press(kb.ArrowDown)
+	b.click(".cells [data-status=failed]", "2")
+	b.sees(card("packages[2]/edit", "completed"))
+	b.click(card("packages[2]/test", "failed"), "try 2")
+	b.sees(".pager", "attempt 2")
+	b.sees("#inspector .notice", "COMMAND_FAILED")
+	b.press("t")
+	b.shot("subgraph")
+	b.press(kb.ArrowUp)
+	b.sees("#inspector h2", "packages[2]/edit")
+
+	const camera = `document.getElementById("scene").style.transform`
+	fitted := b.eval(camera)
+	b.press("+")
+	zoomed := b.eval(camera)
+	b.do(chromedp.DragAndDropXY(300, 100, 400, 200, 4))
+	if dragged := b.eval(camera); zoomed == fitted || dragged == zoomed {
+		t.Errorf("the camera went from %s to %s and %s", fitted, zoomed, dragged)
+	}
+	b.press("0")
+	b.until(camera + " === " + state.String(fitted).String())
+	b.click(".fold", "")
+	b.until(`document.querySelectorAll(".card").length === 2`)
+}
+
+func TestPageRedrawsASavedGraph(t *testing.T) {
+	s := newSite(t)
+	s.write("draft.json", waiting)
+	b := s.serve(viewer.Options{Graph: "draft.json"}).browser().open("")
+	b.sees(".card", "third")
+	s.write("draft.json", strings.Replace(waiting, `"to": "third"`, `"to": "thrid"`, 1))
+	b.sees(".finding", "draft.json:1:", "thrid")
+	b.sees(".note", "last version")
+	b.shot("preview")
+	s.write("draft.json", strings.ReplaceAll(waiting, "third", "last"))
+	b.sees(".card", "last")
+	b.sees("#run")
+}
+
+func TestPageDrawsATaskGraph(t *testing.T) {
+	s := newSite(t)
+	long := strings.Repeat("Postgres suits this load. ", 400) + "THE END"
+	s.model(pitest.On("Compare", pitest.Say(long)), pitest.On("Price", pitest.Say("")), pitest.On("", pitest.Say("A survey that is long enough to pass.")))
+	s.app.Functions = dag.Functions()
+	plan, err := dag.New(state.MustParse(`{"subtasks": [
+		{"id": "pg", "title": "Survey Postgres", "prompt": "Survey Postgres"},
+		{"id": "lite", "title": "Survey SQLite", "prompt": "Survey SQLite"},
+		{"id": "price", "title": "Find hosting prices", "prompt": "Price it"},
+		{"id": "compare", "title": "Compare the two", "prompt": "Compare {{pg}} with {{lite}}", "dependsOn": ["pg"]},
+		{"id": "budget", "title": "Draft a budget", "prompt": "Budget", "dependsOn": ["price", "compare"]}]}`), dag.SettingsFrom(func(string) string { return "" }))
+	s.check(err)
+	_, err = s.app.Start(t.Context(), app.Launch{Graph: &app.Source{Graph: plan.Graph}, Input: plan.Input}, app.Audience{})
+	s.check(err)
+
+	b := s.serve(viewer.Options{}).browser().open("")
+	b.sees(card("price", "failed"), "Find hosting prices", "try 2", "no answer in two attempts")
+	b.sees(card("budget", "skipped"), "it depends on price")
+	b.until(`document.querySelectorAll(".link[data-kind=implicit]").length === 1`)
+	b.until(`new Set(["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)).size === 1`)
+	b.sees(".wave", "Wave 3")
+	b.click(card("compare", "completed"), "Compare the two")
+	b.sees("[data-key=Answer]", long)
+	b.sees("[data-key=Prompt]", "A survey that is long enough")
+	b.sees("[data-key='Depends on']", "pg, lite (implicit)")
+	b.shot("dag")
+}

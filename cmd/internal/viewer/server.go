@@ -1,0 +1,283 @@
+// Package viewer serves the page on which people watch runs and act on them.
+//
+// It reads journals as any other process may, folds their events with
+// [engine.Run], and sends the page what to draw. Actions go through [app.App].
+// The page is the plain files of the folder "page", embedded as they are.
+package viewer
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"embed"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal"
+)
+
+// DefaultPort is where the viewer listens unless it is told otherwise.
+const DefaultPort = 8788
+
+// The codes of this package's refusals.
+const (
+	codeForbidden  = "FORBIDDEN"
+	codeToken      = "BAD_TOKEN"
+	codeBadRequest = "BAD_REQUEST"
+)
+
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+//go:embed page
+var page embed.FS
+
+// Options say where a viewer listens and what it shows first: a run, a graph or, by default, the newest run.
+type Options struct {
+	Port int    // 0 picks a free one
+	Run  string // an id
+	// Graph is a path or a discovered name. It is the only graph that the page can
+	// reach without its being discovered.
+	Graph string
+	// User is whom the audit names for an answer.
+	User string
+	// Notify, if set, hears of a fault that stopped a run which the page had started.
+	Notify func(text string)
+}
+
+// A Server is a viewer on a port of the loopback interface.
+type Server struct {
+	app      *app.App
+	options  Options
+	listener net.Listener
+	port     string
+	token    string
+
+	list     runList
+	runs     watchList
+	previews previews
+	actions  actions
+}
+
+// Listen takes the port, and makes a new token.
+func Listen(a *app.App, o Options) (*Server, error) {
+	l, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.Port)))
+	if err != nil {
+		return nil, err
+	}
+	return &Server{app: a, options: o, listener: l, port: strconv.Itoa(l.Addr().(*net.TCPAddr).Port), token: rand.Text()}, nil
+}
+
+// URL returns the address of the page, with the token.
+func (s *Server) URL() string { return "http://127.0.0.1:" + s.port + "/?token=" + s.token }
+
+// Serve serves until ctx ends. It then cancels the runs that the page started,
+// and waits for them to stop.
+func (s *Server) Serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	s.actions.ctx = ctx
+	defer s.actions.wait()
+	defer cancel()
+	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second}
+	context.AfterFunc(ctx, func() { server.Close() })
+	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) handler() http.Handler {
+	data := http.NewServeMux()
+	for pattern, answer := range map[string]func(*http.Request) (any, error){
+		"GET /api/home":     s.home,
+		"GET /api/runs":     s.listRuns,
+		"GET /api/run/{id}": s.reading(s.frame),
+		"GET /api/run":      s.reading(s.frame),
+		"GET /api/node":     s.reading((*watch).node),
+		"GET /api/state":    s.reading((*watch).state),
+		"GET /api/timeline": s.reading((*watch).timeline),
+		"GET /api/graphs":   s.listGraphs,
+		"GET /api/graph":    s.showGraph,
+		"POST /api/start":   posted(s.start),
+		"POST /api/resume":  posted(s.resume),
+		"POST /api/fork":    posted(s.fork),
+		"POST /api/cancel":  posted(s.cancel),
+		"POST /api/confirm": posted(s.actions.confirm),
+	} {
+		data.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if v, err := answer(r); err != nil {
+				refuse(w, err)
+			} else {
+				reply(w, http.StatusOK, v)
+			}
+		})
+	}
+	data.HandleFunc("GET /events", s.events)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, value := range map[string]string{
+			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store",
+			"Referrer-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin",
+		} {
+			w.Header().Set(name, value)
+		}
+		origin := r.Header.Get("Origin")
+		switch {
+		case r.Host != "127.0.0.1:"+s.port && r.Host != "localhost:"+s.port:
+			refuse(w, engine.Failf(codeForbidden, "the viewer answers only as 127.0.0.1:%s", s.port))
+		case origin != "" && origin != "http://"+r.Host:
+			refuse(w, engine.Failf(codeForbidden, "the viewer answers only its own page"))
+		case serveFile(w, r):
+		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
+			refuse(w, engine.Failf(codeToken, "the token is missing or wrong; open the address that pi-graph view printed"))
+		default:
+			data.ServeHTTP(w, r)
+		}
+	})
+}
+
+// serveFile reports whether r asked for a file of the page. Those hold no data, so need no token.
+func serveFile(w http.ResponseWriter, r *http.Request) bool {
+	name := r.URL.Path
+	if name == "/" {
+		name = "/index.html"
+	}
+	content, err := fs.ReadFile(page, "page"+name)
+	if err != nil || r.Method != http.MethodGet && r.Method != http.MethodHead {
+		return false
+	}
+	types := map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+	w.Header().Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
+	_, _ = w.Write(content) // the browser may have left
+	return true
+}
+
+func encode(v any) ([]byte, error) {
+	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+func reply(w http.ResponseWriter, status int, v any) {
+	data, err := encode(v)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // the browser may have left
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	f, status := engine.AsFailure(err, app.CodeIO), http.StatusConflict
+	switch f.Code {
+	case codeForbidden:
+		status = http.StatusForbidden
+	case codeToken:
+		status = http.StatusUnauthorized
+	case codeBadRequest, journal.CodeInvalidID, engine.CodeInvalidInput, engine.CodeInvalidAnswer, engine.CodeInvalidStep:
+		status = http.StatusBadRequest
+	case journal.CodeNotFound, app.CodeGraphNotFound, app.CodePathNotFound:
+		status = http.StatusNotFound
+	}
+	reply(w, status, map[string]string{"error": f.Message, "errorCode": f.Code})
+}
+
+// posted makes a route of a function that takes the request's body.
+func posted[T any](act func(context.Context, T) (any, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		var body T
+		if err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, 16<<20), &body, json.RejectUnknownMembers(true)); err != nil {
+			return nil, engine.Failf(codeBadRequest, "cannot read the request: %v", err)
+		}
+		return act(r.Context(), body)
+	}
+}
+
+// number returns a parameter that counts something, or -1 if it is not given.
+func number(r *http.Request, name string) (int, error) {
+	text := r.URL.Query().Get(name)
+	if text == "" {
+		return -1, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, engine.Failf(codeBadRequest, "%s is %.40q; want a whole number from 0", name, text)
+	}
+	return n, nil
+}
+
+func (s *Server) home(*http.Request) (any, error) {
+	return map[string]string{"run": s.options.Run, "graph": s.options.Graph, "dir": s.app.Site.Dir, "dataDir": s.app.Journal.Dir()}, nil
+}
+
+// A runList is the list of runs, read again only so often that this takes a
+// tenth of the time at most.
+type runList struct {
+	expired atomic.Bool
+	mu      sync.Mutex
+	runs    []app.Listing
+	expires time.Time
+}
+
+func (l *runList) get(a *app.App) ([]app.Listing, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if began := time.Now(); l.expired.Swap(false) || began.After(l.expires) {
+		runs, err := a.Runs()
+		if err != nil {
+			return nil, err
+		}
+		l.runs, l.expires = runs, began.Add(10*time.Since(began))
+	}
+	return l.runs, nil
+}
+
+// expire does not wait for a reading, since a run calls it.
+func (l *runList) expire() { l.expired.Store(true) }
+
+func (s *Server) listRuns(r *http.Request) (any, error) {
+	limit, err := number(r, "limit")
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.list.get(s.app)
+	type row struct {
+		app.Listing
+		Standing string `json:"standing"`
+	}
+	var rows []row
+	total, words := 0, strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
+	for _, run := range all {
+		standing := standing(run.Status, run.Liveness)
+		text := strings.ToLower(run.RunID + " " + run.GraphName + " " + standing)
+		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
+			continue
+		}
+		if total++; limit < 0 || total <= limit {
+			rows = append(rows, row{run, standing})
+		}
+	}
+	return map[string]any{"runs": rows, "total": total}, err
+}
+
+// standing is a run's status in one word, which tells of a holder that is gone or stuck.
+func standing(status engine.Status, l journal.Liveness) string {
+	if l == journal.Crashed || l == journal.Stalled {
+		return string(l)
+	}
+	return string(status)
+}

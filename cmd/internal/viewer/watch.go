@@ -1,0 +1,268 @@
+package viewer
+
+// This file keeps up with the runs that are being looked at, and goes back in them.
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"sort"
+	"sync"
+	"time"
+
+	"github.com/pi-graph/pigraph/cmd/internal/live"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/dag"
+)
+
+// A watchList holds the runs that were looked at lately.
+type watchList struct {
+	mu      sync.Mutex
+	watches map[string]*watch
+}
+
+// A watch is a run with all its events. Its lock guards all but used.
+type watch struct {
+	used time.Time
+
+	mu       sync.Mutex
+	id       string
+	journal  *journal.Journal
+	files    *journal.Files
+	follower *journal.Follower
+	holder   *journal.Holder
+	problem  error // why no more can be read
+	retry    time.Time
+
+	events []*engine.Event
+	clock  []int64 // the run's active time after each event
+	marks  []mark
+	head   *fold
+	past   *fold // for earlier moments
+	// states is for comparing steps, which would send past back each time.
+	states  *fold
+	layouts layouts
+}
+
+// A mark is the start, or the commit of a step of the root graph.
+type mark struct{ step, events int }
+
+// open returns the watch of a run, up to date and locked.
+func (l *watchList) open(j *journal.Journal, ref string) (*watch, error) {
+	w, err := l.find(j, ref)
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	if w.poll(); w.head == nil {
+		defer w.mu.Unlock()
+		return nil, w.problem
+	}
+	return w, nil
+}
+
+func (l *watchList) find(j *journal.Journal, ref string) (*watch, error) {
+	id, err := j.Resolve(ref)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watches == nil {
+		l.watches = map[string]*watch{}
+	}
+	if l.watches[id] == nil {
+		files, err := j.Files(id)
+		if err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(l.watches, func(_ string, w *watch) bool { return time.Since(w.used) > 10*time.Second })
+		l.watches[id] = &watch{id: id, journal: j, files: files, follower: j.Follow(id)}
+	}
+	l.watches[id].used = time.Now()
+	return l.watches[id], nil
+}
+
+func (w *watch) poll() {
+	began := time.Now()
+	if began.Before(w.retry) {
+		return
+	}
+	w.holder, _ = w.journal.Holder(w.id) // what is wrong with the journal, the follower will say
+	run, err := w.follower.Poll(w.observe)
+	if w.problem = err; err != nil {
+		w.retry = began.Add(10 * time.Since(began)) // a damaged journal is read from its start each time
+	}
+	if run == nil {
+		w.head = nil
+	}
+}
+
+func (w *watch) observe(e *engine.Event, r *engine.Run) {
+	if e.Type == engine.RunStarted {
+		w.events, w.clock, w.marks, w.head, w.past, w.states = nil, nil, nil, newFold(r), nil, nil
+	}
+	e = new(*e)
+	w.events, w.clock = append(w.events, e), append(w.clock, r.Active.Milliseconds())
+	if e.Type == engine.RunStarted || e.Type == engine.StepCommitted && e.Instance == "" {
+		w.marks = append(w.marks, mark{r.Step(), r.Events})
+	}
+	w.head.observe(e)
+}
+
+// seek moves a fold to where it has applied n events.
+func (w *watch) seek(cursor **fold, n int) (*fold, error) {
+	if n == len(w.events) {
+		return w.head, nil
+	}
+	if *cursor == nil || (*cursor).run.Events > n {
+		*cursor = newFold(&engine.Run{})
+	}
+	f := *cursor
+	for _, e := range w.events[f.run.Events:n] {
+		if err := f.run.Apply(e); err != nil {
+			*cursor = nil
+			return nil, err
+		}
+		f.observe(e)
+	}
+	return f, nil
+}
+
+// markAt returns the index of the last mark among the first n events.
+func (w *watch) markAt(n int) int {
+	return sort.Search(len(w.marks), func(i int) bool { return w.marks[i].events > n }) - 1
+}
+
+// position returns how many events a request asks to see: those up to a step,
+// those up to a time ("ms") or all. Now is -1 for all, and otherwise the time.
+func (w *watch) position(r *http.Request) (n int, now int64, err error) {
+	step, stepErr := number(r, "step")
+	ms, err := number(r, "ms")
+	switch err = cmp.Or(stepErr, err); {
+	case err != nil:
+		return 0, 0, err
+	case step >= 0:
+		i, ok := slices.BinarySearchFunc(w.marks, step, func(m mark, step int) int { return m.step - step })
+		if !ok {
+			return 0, 0, engine.Failf(engine.CodeInvalidStep, "run %q has steps %d to %d, and no step %d", w.id, w.marks[0].step, w.marks[len(w.marks)-1].step, step)
+		}
+		return w.marks[i].events, w.clock[w.marks[i].events-1], nil
+	case ms >= 0:
+		return max(1, sort.Search(len(w.clock), func(i int) bool { return w.clock[i] > int64(ms) })), int64(ms), nil
+	}
+	return len(w.events), -1, nil
+}
+
+// A moment is a run as one request sees it.
+type moment struct {
+	*fold
+	now int64
+	// moving is true if the tasks that are running are being worked on, or were then.
+	moving bool
+	// streams reads the live output, with all the text of one instance.
+	streams func(engine.Instance) map[engine.Instance]live.Stream
+	plan    *dag.Plan // if the run is of a task graph
+}
+
+func (w *watch) liveness() journal.Liveness { return w.holder.Liveness(w.head.run.Status) }
+
+func (w *watch) streams(wanted engine.Instance) map[engine.Instance]live.Stream {
+	if w.liveness() != journal.Live {
+		return nil
+	}
+	return live.Read(w.files, w.holder.PID, wanted)
+}
+
+// present returns the run as it stands.
+func (w *watch) present() *moment {
+	run := w.head.run
+	m := &moment{fold: w.head, now: run.Active.Milliseconds(), streams: w.streams, plan: dag.Of(run)}
+	m.moving = run.Status == engine.Running && w.liveness() == journal.Live
+	if m.moving && !run.Waiting() {
+		m.now += max(0, time.Since(run.Updated.Time()).Milliseconds())
+	}
+	return m
+}
+
+// moment returns the run at the position that a request asks for.
+func (w *watch) moment(r *http.Request) (*moment, error) {
+	n, now, err := w.position(r)
+	if err != nil {
+		return nil, err
+	} else if now < 0 {
+		return w.present(), nil
+	}
+	f, err := w.seek(&w.past, n)
+	if err != nil {
+		return nil, err
+	}
+	silent := func(engine.Instance) map[engine.Instance]live.Stream { return nil }
+	return &moment{fold: f, now: now, moving: f.run.Status == engine.Running, streams: silent, plan: dag.Of(f.run)}, nil
+}
+
+// reading makes a route of a method that reads a run. What it returns must not
+// point to anything that later events change.
+func (s *Server) reading(read func(*watch, *http.Request) (any, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		w, err := s.runs.open(s.app.Journal, cmp.Or(r.PathValue("id"), r.URL.Query().Get("run")))
+		if err != nil {
+			return nil, err
+		}
+		defer w.mu.Unlock()
+		return read(w, r)
+	}
+}
+
+// maxGates is how many open gates are sent. The rest follow as those are answered.
+const maxGates = 20
+
+// A frame is a run at one moment. Only its picture and its position depend on the moment.
+type frame struct {
+	engine.Summary
+	Standing string           `json:"standing"`
+	Liveness journal.Liveness `json:"liveness"`
+	PID      int              `json:"pid,omitzero"`
+	// Problem is why the journal cannot be read beyond this.
+	Problem *engine.Failure `json:"problem,omitzero"`
+	Gates   int             `json:"gates"` // of which Interrupts has the first
+	// Asking is the gate that can be answered though the run is live.
+	Asking string `json:"asking,omitzero"`
+	Ms     int64  `json:"ms"`
+	// FirstStep to LastStep can be asked for.
+	FirstStep int      `json:"firstStep"`
+	LastStep  int      `json:"lastStep"`
+	AtStep    int      `json:"atStep"`
+	AtMs      int64    `json:"atMs"`
+	Picture   *picture `json:"picture"`
+}
+
+func (s *Server) frame(w *watch, r *http.Request) (any, error) {
+	m, err := w.moment(r)
+	if err != nil {
+		return nil, err
+	}
+	run, gates := w.head.run, w.head.run.Gates()
+	f := frame{
+		Summary: run.Summary(), Standing: standing(run.Status, w.liveness()), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now,
+		FirstStep: w.marks[0].step, LastStep: w.marks[len(w.marks)-1].step, AtStep: w.marks[w.markAt(m.run.Events)].step, AtMs: m.now,
+	}
+	if f.Interrupts = gates[:min(len(gates), maxGates)]; f.Result.Size() > maxShown {
+		f.Result = state.Value{}
+	}
+	if q, ok := s.actions.questions.Load(w.id); ok {
+		f.Asking = q.(*question).gate.ID
+	}
+	if w.holder != nil {
+		f.PID = w.holder.PID
+	}
+	if w.problem != nil {
+		f.Problem, f.Standing = engine.AsFailure(w.problem, journal.CodeIO), "damaged"
+	}
+	f.Picture = w.layouts.picture(m.run.Graph, m.plan, r.URL.Query()["open"])
+	m.paint(f.Picture)
+	return f, nil
+}
