@@ -16,6 +16,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/live"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/cmd/internal/sandbox"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -59,11 +60,14 @@ type App struct {
 	// the executor, set Workspaces, or add to Info.Meta. A rehearsal must still touch nothing.
 	Adapters []func(context.Context, *Execution) error
 
+	// Sandbox runs all Starlark. Print, if set, is given what a graph's file prints.
+	Sandbox sandbox.Sandbox
+	Print   func(line string)
+
 	// Program is the name by which messages tell the user to call us. The default is pi-graph.
 	Program string
 
 	dataFlag string // what a command needs to find the data folder
-	starlark starlark
 }
 
 // Settle fills in the site, unless it is set, the scope and the journal. An
@@ -124,14 +128,14 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		o.Ask = au.Person.Ask
 	}
 	if x.Info.Rehearsal() {
-		if o.Executor, err = rehearsal.New(x.Info.Replies, a.calls()); err != nil {
+		if o.Executor, err = rehearsal.New(x.Info.Replies, &a.Sandbox); err != nil {
 			return err
 		}
 	} else {
 		x.addWorkspaces(ctx, au)
 		agents := pi.New(a.Pi)
 		defer agents.Close()
-		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: a.calls()}
+		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: &a.Sandbox}
 	}
 	if dag.Is(x.Graph) {
 		if err := a.adaptDAG(x); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi/dag"
+	"github.com/pi-graph/pigraph/starlarkgraph"
 )
 
 // A Person answers for an interactive run, one question at a time. It is never a model.
@@ -146,7 +147,7 @@ func policyLine(policy state.Value, starlark bool) string {
 	var members []string
 	for key, value := range policy.Members() {
 		if starlark {
-			members = append(members, keyword(key)+" = "+map[bool]string{true: "True", false: "False"}[value.Bool()])
+			members = append(members, starlarkgraph.Keyword(key)+" = "+map[bool]string{true: "True", false: "False"}[value.Bool()])
 		} else {
 			members = append(members, fmt.Sprintf("%q: %s", key, value))
 		}

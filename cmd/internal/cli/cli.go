@@ -61,6 +61,7 @@ const (
 func Main(extensions ...func(*CLI)) int {
 	c := &CLI{App: &app.App{}, stdout: bufio.NewWriter(os.Stdout)}
 	defer c.App.Close()
+	c.App.Print = func(line string) { c.Sayf("%s\n", line) }
 	c.Root = c.rootCommand()
 	c.Add(GraphCommands, c.listCommand(), c.validateCommand(), c.compileCommand(), c.decompileCommand(), c.visualizeCommand())
 	c.Add(RunCommands, c.runCommand(), c.dagCommand(), c.resumeCommand(), c.inspectCommand(), c.viewCommand(), c.forkCommand(), c.deleteCommand())

@@ -1,0 +1,137 @@
+package sandbox
+
+// This file holds each kind of request, on the parent's side and on the child's.
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/starlarkgraph"
+	"github.com/pi-graph/pigraph/starlarkgraph/compute"
+)
+
+// A request has exactly one member set.
+type request struct {
+	Compile *File
+	Call    *callRequest
+}
+
+// A response with a Task only announces it, and another follows.
+type response struct {
+	Task string
+
+	JSON        []byte
+	Diagnostics ir.Diagnostics
+	Printed     []string
+	Error       string
+}
+
+func (s *server) answer(req *request) response {
+	if req.Compile != nil {
+		return s.compile(req.Compile)
+	}
+	return s.call(req.Call)
+}
+
+// A File is a graph to compile. Dir and Root are those of [starlarkgraph.Options].
+type File struct {
+	Name, Dir, Root string
+	// Portable refuses what pi-graph 0.0.3 cannot load.
+	Portable bool
+}
+
+// Compile evaluates and validates a file, and passes what it prints to output.
+// The graph is nil if any finding is an error.
+func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string)) (*ir.Graph, ir.Diagnostics) {
+	resp, err := s.ask(ctx, &request{Compile: &f})
+	var doc state.Value
+	if err == nil && resp.JSON != nil {
+		err = doc.UnmarshalJSON(resp.JSON)
+	}
+	if err != nil {
+		return nil, diagnose(f.Name, err)
+	}
+	for _, line := range resp.Printed {
+		output(line)
+	}
+	if !doc.Exists() {
+		return nil, resp.Diagnostics
+	}
+	return ir.Decode(doc), resp.Diagnostics
+}
+
+// diagnose blames a whole file, since a child that dies cannot say where it was.
+func diagnose(file string, err error) ir.Diagnostics {
+	return ir.Diagnostics{{
+		Level: ir.Error, Code: starlarkgraph.CodeLimit, Message: err.Error(), Position: ir.Position{File: file, Line: 1, Column: 1},
+	}}
+}
+
+func (s *server) compile(f *File) (resp response) {
+	draft := starlarkgraph.Evaluate(context.Background(), f.Name, starlarkgraph.Options{
+		Dir: f.Dir, Root: f.Root, Print: func(line string) { resp.Printed = append(resp.Printed, line) },
+	})
+	s.guard.rest() // what follows is bounded by the size of the graph
+	g, diagnostics := draft.Compile()
+	if g != nil && f.Portable {
+		if unportable := draft.Annotate(func(locate ir.Locator) ir.Diagnostics { return ir.Portable(g, locate) }); len(unportable) > 0 {
+			g, diagnostics = nil, unportable
+		}
+	}
+	if resp.Diagnostics = diagnostics; g != nil {
+		resp.JSON = g.Doc.AppendJSON(nil)
+	}
+	return resp
+}
+
+// A callRequest with no Args only asks whether the function takes Keys.
+type callRequest struct {
+	Source string
+	Keys   []string
+	Args   []byte
+}
+
+// Check implements [engine.Executor], for call nodes that have source.
+func (s *Sandbox) Check(ctx context.Context, g *ir.Graph, _ engine.Info) error {
+	return compute.CheckWith(ctx, g, func(ctx context.Context, source string, keys []string) error {
+		_, err := s.call(ctx, &callRequest{Source: source, Keys: keys})
+		return err
+	})
+}
+
+// Execute implements [engine.Executor]. Any fault of the function is CALL_FAILED.
+func (s *Sandbox) Execute(ctx context.Context, w *engine.Work, _ engine.Reporter) (reply engine.Reply, err error) {
+	result, err := s.call(ctx, &callRequest{Source: w.Node.Source, Args: w.Args.AppendJSON(nil)})
+	if err == nil {
+		err = reply.Value.UnmarshalJSON(result)
+	}
+	if err != nil && ctx.Err() == nil {
+		err = engine.AsFailure(err, engine.CodeCallFailed)
+	}
+	return reply, err
+}
+
+func (s *Sandbox) call(ctx context.Context, req *callRequest) ([]byte, error) {
+	resp, err := s.ask(ctx, &request{Call: req})
+	if err == nil && resp.Error != "" {
+		err = errors.New(resp.Error)
+	}
+	return resp.JSON, err
+}
+
+func (s *server) call(req *callRequest) response {
+	var args, result state.Value
+	var err error
+	if req.Args == nil {
+		err = s.calls.Fits(context.Background(), req.Source, req.Keys)
+	} else if err = args.UnmarshalJSON(req.Args); err == nil {
+		result, err = s.calls.Call(context.Background(), req.Source, args)
+	}
+	if err != nil {
+		return response{Error: err.Error()}
+	}
+	return response{JSON: result.AppendJSON(nil)}
+}
