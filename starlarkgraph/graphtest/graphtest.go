@@ -31,6 +31,8 @@ type Options struct {
 	Dir, Root string
 	// Match picks tests by name. Nil picks all.
 	Match *regexp.Regexp
+	// Starting, if set, is called with each test's name before it runs.
+	Starting func(name string)
 }
 
 // A suite is the tests of one file.
@@ -76,6 +78,9 @@ func Run(ctx context.Context, file string, o Options) Report {
 	slices.SortStableFunc(names, func(a, b string) int { return int(position(a).Line - position(b).Line) })
 	var report Report
 	for _, function := range names {
+		if o.Starting != nil {
+			o.Starting(function)
+		}
 		report.Tests = append(report.Tests, s.try(ctx, Test{File: file, Name: function}, func() error {
 			_, err := s.in.Call(s.ctx, globals[function], nil, nil)
 			return err

@@ -6,13 +6,25 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"regexp"
 
 	"github.com/pi-graph/pigraph/cmd/internal/sandbox"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 )
 
+func (a *App) starlarkFile(name string) sandbox.File {
+	return sandbox.File{Name: name, Dir: a.Site.Dir, Root: filepath.Join(a.Site.AgentDir, "graphs")}
+}
+
+// Test runs those tests of a file whose names match.
+func (a *App) Test(ctx context.Context, file string, match *regexp.Regexp) graphtest.Report {
+	return a.Sandbox.Test(ctx, a.starlarkFile(file), match)
+}
+
 func (a *App) compileStarlark(ctx context.Context, file string, portable bool) (*ir.Graph, ir.Diagnostics) {
-	f := sandbox.File{Name: file, Dir: a.Site.Dir, Root: filepath.Join(a.Site.AgentDir, "graphs"), Portable: portable}
+	f := a.starlarkFile(file)
+	f.Portable = portable
 	return a.Sandbox.Compile(ctx, f, func(line string) {
 		if a.Print != nil {
 			a.Print(line)

@@ -5,18 +5,21 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"regexp"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 	"github.com/pi-graph/pigraph/starlarkgraph/compute"
+	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 )
 
 // A request has exactly one member set.
 type request struct {
 	Compile *File
 	Call    *callRequest
+	Test    *testRequest
 }
 
 // A response with a Task only announces it, and another follows.
@@ -27,16 +30,20 @@ type response struct {
 	Diagnostics ir.Diagnostics
 	Printed     []string
 	Error       string
+	Report      graphtest.Report
 }
 
 func (s *server) answer(req *request) response {
-	if req.Compile != nil {
+	switch {
+	case req.Compile != nil:
 		return s.compile(req.Compile)
+	case req.Test != nil:
+		return s.test(req.Test)
 	}
 	return s.call(req.Call)
 }
 
-// A File is a graph to compile. Dir and Root are those of [starlarkgraph.Options].
+// A File is a graph to compile, or its tests. Dir and Root are those of [starlarkgraph.Options].
 type File struct {
 	Name, Dir, Root string
 	// Portable refuses what pi-graph 0.0.3 cannot load.
@@ -134,4 +141,33 @@ func (s *server) call(req *callRequest) response {
 		return response{Error: err.Error()}
 	}
 	return response{JSON: result.AppendJSON(nil)}
+}
+
+type testRequest struct {
+	File  File
+	Match string
+}
+
+// Test runs those tests of a file whose names match, or all if match is nil.
+// One that outgrows the sandbox is the only one reported.
+func (s *Sandbox) Test(ctx context.Context, f File, match *regexp.Regexp) graphtest.Report {
+	req := &testRequest{File: f}
+	if match != nil {
+		req.Match = match.String()
+	}
+	resp, err := s.ask(ctx, &request{Test: req})
+	if err == nil {
+		return resp.Report
+	}
+	failed := graphtest.Test{File: f.Name, Diagnostics: diagnose(f.Name, err)}
+	if limit, ok := errors.AsType[*LimitError](err); ok {
+		failed.Name = limit.Task
+	}
+	return graphtest.Report{Tests: []graphtest.Test{failed}}
+}
+
+func (s *server) test(req *testRequest) response {
+	return response{Report: graphtest.Run(context.Background(), req.File.Name, graphtest.Options{
+		Dir: req.File.Dir, Root: req.File.Root, Match: regexp.MustCompile(req.Match), Starting: s.announce,
+	})}
 }
