@@ -76,10 +76,11 @@ func (m *machine) dispatch(t *Task) {
 		return
 	}
 	n, e := t.Node, started(t)
-	effects := n.Type == ir.CallNode && m.effects(n)
+	function, known := m.functions[n.Function]
+	effects := n.Function != "" && (function.Effects || !known)
 	j := &job{task: t, durable: effects || n.Type != ir.CallNode, work: Work{
 		RunID: m.run.ID, Instance: t.Instance, Node: n, Dir: m.run.Info.Dir, Continued: t.Status == Cancelled,
-		Unsafe: !n.Idempotent && (effects && !m.idempotent[n.Function] || n.Type == ir.CommandNode && !n.ReadOnly),
+		Unsafe: !n.Idempotent && (effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly),
 	}}
 	w := &j.work
 	err := m.describe(w, t, view)

@@ -57,6 +57,20 @@ func TestRunLimits(t *testing.T) {
 		equal(t, r.is("TIMEOUT").Usage.Turns, 2)
 		r.resume(limits(`{"timeoutMs": 9000}`)).is("MAX_STEPS").resume(limits(`{"maxSteps": 2}`)).is("completed")
 	})
+	simulated(t, "a function is stopped by the timeout and by a cancel, and does not fail", func(t *testing.T) {
+		slow := map[string]engine.Function{"one": {Call: func(ctx context.Context, _ *engine.Work) (state.Value, error) {
+			return state.Int(1), sleep(ctx, 20*time.Minute)
+		}}}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		run, err := engine.Start(ctx, loopOf(callTick, 2), engine.Launch{}, engine.Options{Functions: slow})
+		equal(t, err, nil)
+		equal(t, run.Status, engine.Cancelled)
+		equal(t, engine.Resume(t.Context(), run, engine.Resumption{}, engine.Options{Functions: slow}), nil)
+		equal(t, run.Failure.Code, "TIMEOUT")
+		equal(t, run.Task("tick").Status, engine.Cancelled)
+		equal(t, run.Step(), 2)
+	})
 	simulated(t, "time spent waiting for a person does not count", func(t *testing.T) {
 		graph := `"entry": "a", "edges": [{"from": "a", "to": "b"}], "limits": {"timeoutMs": 1000}, "nodes": {
 			"a": {"type": "human", "prompt": "a"}, "b": {"type": "human", "prompt": "b", "pause": true}}`

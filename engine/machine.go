@@ -39,10 +39,8 @@ type machine struct {
 
 // config is what the machine needs to know of its surroundings.
 type config struct {
-	newID   func() string
-	effects func(*ir.Node) bool // whether a call has effects
-	// idempotent tells, by name, which functions are safe to repeat.
-	idempotent map[string]bool
+	newID     func() string
+	functions map[string]Function // never called here
 	// records is true if even an isolated agent gets a conversation file.
 	records, asks, noBackoff, collects bool
 }
@@ -57,6 +55,9 @@ type decision struct {
 	// wake is when it wants the time, or 0.
 	more bool
 	wake Millis
+	// alone is the one job to start, if nothing else can happen before it ends
+	// but a cancel or, at wake, the run's timeout.
+	alone *job
 }
 
 // An agendum is a graph or a forEach that may be able to move on.
@@ -113,6 +114,7 @@ func (m *machine) begin(e Event, answers map[*Task]Answer) {
 	m.agenda, m.wounded = queue[agendum]{}, nil
 	m.enter(m.run.root)
 	m.checkBudget()
+	m.tick(m.now)
 }
 
 // forget drops the notes of an earlier execution.
@@ -135,13 +137,18 @@ func (m *machine) emit(e Event) {
 	}
 }
 
+// tick is the input for the time.
+func (m *machine) tick(now Millis) {
+	m.now = now
+	if r := m.run; r.activeAt(now) > r.Limits.Timeout {
+		m.halt(r.root, stopNow, Failf(CodeTimeout, "the run has taken more than its timeoutMs (%d)", r.Limits.Timeout.Milliseconds()))
+	}
+}
+
 // decide does all that can be done without waiting. The decision is good until
 // the next call of done.
 func (m *machine) decide() *decision {
 	r := m.run
-	if r.activeAt(m.now) > r.Limits.Timeout {
-		m.halt(r.root, stopNow, Failf(CodeTimeout, "the run has taken more than its timeoutMs (%d)", r.Limits.Timeout.Milliseconds()))
-	}
 	for len(m.timers) > 0 && m.timers[0].at <= m.now {
 		m.ring(heap.Pop(&m.timers).(timer).task)
 	}
@@ -152,6 +159,8 @@ func (m *machine) decide() *decision {
 	}
 	if len(m.timers) > 0 {
 		m.out.wake = m.timers[0].at
+	} else if len(m.jobs) == 1 && len(m.out.start) == 1 && !m.out.more && !m.out.start[0].killed {
+		m.out.alone = m.out.start[0]
 	}
 	if r.counting() && r.root.schedule.level != stopNow {
 		deadline := m.after(r.Limits.Timeout - r.activeAt(m.now))

@@ -1,6 +1,6 @@
 package engine
 
-// This file carries out one job, on a goroutine of its own.
+// This file carries out one job.
 
 import (
 	"context"
@@ -81,9 +81,18 @@ func (r *runner) attempt(ctx context.Context, j *job) (o outcome) {
 	return o
 }
 
+// function returns the Go function that carries a job out, if one does.
+func (r *runner) function(j *job) (Function, bool) {
+	if j.kind != attemptJob || j.work.Node.Function == "" {
+		return Function{}, false
+	}
+	f, known := r.Functions[j.work.Node.Function]
+	return f, known && (!r.rehearsal || !f.Effects)
+}
+
 func (r *runner) execute(ctx context.Context, j *job) (Reply, error) {
 	w := &j.work
-	if f, known := r.Functions[w.Node.Function]; known && w.Node.Function != "" && (!r.rehearsal || !f.Effects) {
+	if f, ok := r.function(j); ok {
 		return w.Timed(ctx, func(ctx context.Context) (Reply, error) {
 			value, err := call(ctx, f, w)
 			return Reply{Value: value}, err

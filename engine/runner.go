@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/pi-graph/pigraph/engine/ir"
 )
 
 // A runner drives the machine through one execution.
@@ -21,6 +19,9 @@ type runner struct {
 	machine   *machine
 	files     Files
 	rehearsal bool
+	// caller is the context of Start or Resume, until its end has been noted.
+	caller context.Context
+	alarm  alarm
 
 	// ctx is the parent of the jobs' contexts. Only the runner ends it, so a job
 	// learns of a cancel after the machine has.
@@ -64,44 +65,33 @@ func execute(ctx context.Context, run *Run, o *Options, first Event, answers map
 		}
 	}()
 
-	idempotent := map[string]bool{}
-	for name, f := range o.Functions {
-		idempotent[name] = f.Idempotent
-	}
 	m := newMachine(run, config{
-		idempotent: idempotent,
-
-		newID:   uuid.NewString,
-		effects: func(n *ir.Node) bool { return n.Function != "" && !r.pure(n) },
+		newID: uuid.NewString, functions: o.Functions,
 		records: o.Store != nil, asks: o.Ask != nil, noBackoff: o.NoBackoff, collects: o.Collects,
 	}, At(time.Now()))
 	if m.begin(first, answers); doom != nil && m.err == nil {
 		m.halt(run.root, letFinish, doom)
 	}
 	r.machine, r.rehearsal = m, run.Info.Rehearsal()
-	return r.loop(ctx.Done())
+	return r.loop(ctx)
 }
 
-func (r *runner) pure(n *ir.Node) bool {
-	f, known := r.Functions[n.Function]
-	return known && !f.Effects
-}
-
-func (r *runner) loop(cancelled <-chan struct{}) error {
+func (r *runner) loop(ctx context.Context) error {
 	m := r.machine
-	alarm, armed := time.NewTimer(0), Millis(0)
-	defer alarm.Stop()
-	alarm.Stop()
-	for {
-		select {
-		case <-cancelled:
-			cancelled = nil
-			m.cancel()
-		default:
-		}
+	r.caller = ctx
+	defer r.alarm.release()
+	for r.noteCancel(); ; {
 		d := m.decide()
 		if m.err != nil {
 			return m.err
+		}
+		inline := d.alone
+		if inline != nil {
+			if _, ok := r.function(inline); ok {
+				d.start = d.start[:0]
+			} else {
+				inline = nil
+			}
 		}
 		if err := r.carryOut(d); err != nil || m.run.Status != Running {
 			return err
@@ -110,26 +100,16 @@ func (r *runner) loop(cancelled <-chan struct{}) error {
 		m.done()
 
 		var first message
-		if !more {
-			if wake != armed && wake != 0 {
-				alarm.Reset(time.Until(wake.Time()))
-				armed = wake
-			}
-			select {
-			case first = <-r.inbox:
-			case <-alarm.C:
-				armed = 0
-			case <-cancelled:
-			}
-			if r.Store != nil && len(r.cancels) > 1 {
-				runtime.Gosched() // lets jobs that are about to end share the next sync
-			}
+		switch {
+		case inline != nil: // it saves a goroutine and two hand-overs on each step of a loop of calls
+			first = message{job: inline, outcome: new(r.attempt(r.alarm.set(r.caller, wake), inline))}
+		case !more:
+			first = r.wait(r.alarm.set(r.caller, wake))
 		}
-		m.now = At(time.Now())
-		if first.job != nil {
-			if err := r.receive(first); err != nil {
-				return err
-			}
+		m.tick(At(time.Now()))
+		r.noteCancel()
+		if err := r.receive(first); err != nil {
+			return err
 		}
 		for range len(r.inbox) {
 			if err := r.receive(<-r.inbox); err != nil {
@@ -139,13 +119,65 @@ func (r *runner) loop(cancelled <-chan struct{}) error {
 	}
 }
 
+func (r *runner) noteCancel() {
+	if r.caller.Err() != nil {
+		r.caller = context.WithoutCancel(r.caller)
+		r.alarm.release()
+		r.machine.cancel()
+	}
+}
+
+// An alarm is a context that ends with its parent, or at a set time.
+type alarm struct {
+	ctx    context.Context // or nil
+	cancel context.CancelFunc
+	at     Millis
+}
+
+// set returns the context for a time, or for none if at is 0.
+func (a *alarm) set(parent context.Context, at Millis) context.Context {
+	if at == 0 {
+		return parent
+	}
+	if a.ctx == nil || a.at != at || a.ctx.Err() != nil { // the last, if the clock was set back
+		a.release()
+		a.ctx, a.cancel = context.WithDeadline(parent, at.Time())
+		a.at = at
+	}
+	return a.ctx
+}
+
+func (a *alarm) release() {
+	if a.ctx != nil {
+		a.cancel()
+		a.ctx = nil
+	}
+}
+
+// wait returns the next message, or none if the alarm ends first.
+func (r *runner) wait(alarm context.Context) (msg message) {
+	select {
+	case msg = <-r.inbox:
+	case <-alarm.Done():
+	}
+	if r.Store != nil && len(r.cancels) > 1 {
+		runtime.Gosched() // lets jobs that are about to end share the next sync
+	}
+	return msg
+}
+
 func (r *runner) receive(msg message) error {
+	if msg.job == nil {
+		return nil
+	}
 	if msg.reply != nil {
 		r.verdicts = append(r.verdicts, verdict{msg.reply, r.machine.spend(msg.job, *msg.usage)})
 		return nil
 	}
-	r.cancels[msg.job]()
-	delete(r.cancels, msg.job)
+	if cancel := r.cancels[msg.job]; cancel != nil {
+		cancel()
+		delete(r.cancels, msg.job)
+	}
 	if fault, ok := errors.AsType[*storageFault](msg.outcome.err); ok {
 		return fault.error
 	}
