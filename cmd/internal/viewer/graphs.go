@@ -77,8 +77,28 @@ func stampOf(file string) string {
 }
 
 type finding struct {
-	Level string `json:"level"`
-	Text  string `json:"text"`
+	Level   string `json:"level"`
+	Title   string `json:"title"`
+	Message string `json:"message"`
+	Excerpt string `json:"excerpt"` // the author's line, and any notes
+}
+
+// findings returns the errors, and then the warnings.
+func findings(ds ir.Diagnostics) []finding {
+	var errs, rest []finding
+	for _, d := range ds {
+		_, excerpt, _ := strings.Cut(d.String(), "\n")
+		f := finding{d.Level, filepath.Base(d.File), d.Message, excerpt}
+		if d.Line > 0 {
+			f.Title += fmt.Sprintf(":%d:%d", d.Line, d.Column)
+		}
+		if f.Title += " · " + d.Code; d.Level == ir.Error {
+			errs = append(errs, f)
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	return append(errs, rest...)
 }
 
 func (s *Server) showGraph(r *http.Request) (any, error) {
@@ -111,10 +131,7 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 		Findings []finding `json:"findings"`
 		Picture  *picture  `json:"picture,omitzero"`
 		Detail   *detail   `json:"detail,omitzero"`
-	}{Name: p.source.Name, File: p.source.File, Valid: p.source.Graph != nil}
-	for _, d := range p.source.Diagnostics {
-		view.Findings = append(view.Findings, finding{d.Level, d.String()})
-	}
+	}{Name: p.source.Name, File: p.source.File, Valid: p.source.Graph != nil, Findings: findings(p.source.Diagnostics)}
 	if p.valid != nil {
 		in := engine.Instance(query.Get("node"))
 		view.Picture = p.layouts.picture(p.valid, nil, query["open"])

@@ -39,7 +39,7 @@ interface Timeline { ms: number; rows: Row[]; more: number }
 interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
 interface Listing { runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string; rehearsal?: boolean }
 interface Catalog { graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string }
-interface Preview { name: string; file: string; valid: boolean; findings: { level: string; text: string }[]; picture?: Picture; detail?: Detail }
+interface Preview { name: string; file: string; valid: boolean; findings: { level: string; title: string; message: string; excerpt: string }[]; picture?: Picture; detail?: Detail }
 interface Outcome { runId?: string; notices?: string[]; confirm?: { id: string; question: string; detail: string } }
 
 /** What can be put inside an element. Anything but a node becomes text. */

@@ -9,10 +9,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/viewer"
 	"github.com/pi-graph/pigraph/engine/state"
-	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
@@ -266,16 +264,12 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 	s := newSite(t)
 	long := strings.Repeat("Postgres suits this load. ", 400) + "THE END"
 	s.model(pitest.On("Compare", pitest.Say(long)), pitest.On("Price", pitest.Say("")), pitest.On("", pitest.Say("A survey that is long enough to pass.")))
-	s.app.Functions = dag.Functions()
-	plan, err := dag.New(state.MustParse(`{"subtasks": [
+	s.start("dag", s.write("plan.json", `{"subtasks": [
 		{"id": "pg", "title": "Survey Postgres", "prompt": "Survey Postgres"},
 		{"id": "lite", "title": "Survey SQLite", "prompt": "Survey SQLite"},
 		{"id": "price", "title": "Find hosting prices", "prompt": "Price it"},
 		{"id": "compare", "title": "Compare the two", "prompt": "Compare {{pg}} with {{lite}}", "dependsOn": ["pg"]},
-		{"id": "budget", "title": "Draft a budget", "prompt": "Budget", "dependsOn": ["price", "compare"]}]}`), dag.SettingsFrom(func(string) string { return "" }))
-	s.check(err)
-	_, err = s.app.Start(t.Context(), app.Launch{Graph: &app.Source{Graph: plan.Graph}, Input: plan.Input}, app.Audience{})
-	s.check(err)
+		{"id": "budget", "title": "Draft a budget", "prompt": "Budget", "dependsOn": ["price", "compare"]}]}`)).exits(1)
 
 	b := s.serve(viewer.Options{}).browser().open("")
 	b.sees(card("price", "failed"), "Find hosting prices", "try 2", "no answer in two attempts")

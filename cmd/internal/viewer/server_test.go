@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/viewer"
+	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -176,6 +178,34 @@ func TestStepsShowTheRunAsItWas(t *testing.T) {
 	}
 	if len(data) != 301 || data[0] != `{"runId":"c"}` || !strings.Contains(data[300], "run_ended") {
 		t.Errorf("%d events: %.300s", len(data), data)
+	}
+}
+
+func TestEveryStepOfStoredRunsAgreesWithTheEngine(t *testing.T) {
+	s := newSite(t).serve(viewer.Options{})
+	s.check(os.CopyFS(s.app.Journal.Dir(), os.DirFS("../../../testdata/runs/v1/data")))
+	for _, id := range []string{"looping", "nested", "threads"} {
+		frame := s.get("/api/run/" + id)
+		for step := frame.Get("lastStep").Int(); step >= 0; step-- {
+			run, err := engine.Replay(s.app.Journal.Events(id), step)
+			s.check(err)
+			at := fmt.Sprintf("?run=%s&step=%d", id, step)
+			if got := s.get("/api/state" + at + "&whole"); !state.Equal(got, run.State()) {
+				t.Errorf("%s: the state is %s; want %s", at, got, run.State())
+			}
+			for tasks := run.Tasks(); len(tasks) > 0; tasks = append(tasks[1:], tasks[0].Parts()...) {
+				node := s.get("/api/node" + at + "&node=" + url.QueryEscape(string(tasks[0].Instance)))
+				s.has(node, "status", state.String(string(tasks[0].Status)).String(), "visits", fmt.Sprint(tasks[0].Visit))
+			}
+		}
+		tokens := 0
+		for _, row := range s.get("/api/timeline?run=" + id).Get("rows").Items() {
+			tokens += row.Get("tokens").Int()
+		}
+		var usage engine.Usage
+		if s.check(frame.Get("usage").Decode(&usage)); tokens != usage.Tokens() {
+			t.Errorf("the timeline of %s has %d tokens; want %d", id, tokens, usage.Tokens())
+		}
 	}
 }
 

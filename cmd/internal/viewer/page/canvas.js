@@ -19,6 +19,7 @@ const clamp = (n, least, most) => Math.min(Math.max(n, least), most);
 function aim(x, y, scale, moved = true) {
 	Object.assign(camera, { x, y, scale, moved });
 	scene.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${scale})`;
+	scene.classList.toggle("far", scale < 0.68);
 	viewport.style.backgroundPosition = `${x}px ${y}px`;
 }
 
@@ -112,9 +113,11 @@ function card(b) {
 	const items = Object.entries(b.items ?? {});
 	const total = items.reduce((sum, [, n]) => sum + n, 0);
 	const bad = (b.items?.failed ?? 0) + (b.items?.handled ?? 0);
+	const passedBy = status === "pending" && ui.frame?.status === "completed" && ui.step === null && ui.ms === null;
+	const word = passedBy ? "not run" : spell(status);
 	const facts = joined(
 		b.wave && (b.doing || b.reason) && b.caption, // a subtask's id
-		total ? `${number(b.items?.completed ?? 0)}/${number(total)}` : b.status && !(b.ms && (status === "completed" || b.chars)) && spell(status),
+		total ? `${number(b.items?.completed ?? 0)}/${number(total)}` : b.status && !(b.ms && (status === "completed" || b.chars)) && word,
 		bad && `${number(bad)} failed`,
 		b.ms && duration(b.ms),
 		b.costUsd && cost(b.costUsd),
@@ -124,7 +127,7 @@ function card(b) {
 	return h("div.card", { "data-key": b.instance, "data-status": status, "data-kind": b.kind, class: b.many && !b.opened ? "many" : null, style: place(b) },
 		h("button.face", {
 			"aria-pressed": selected,
-			"aria-label": joined(b.title, b.status && spell(status)),
+			"aria-label": joined(b.title, b.status && word),
 			title: [b.title, b.caption, b.reason].filter(Boolean).join("\n"),
 			onclick: () => select(b.instance ?? ""),
 			ondblclick: () => b.opens && toggle(b),
@@ -152,21 +155,38 @@ function port(b, toward, across) {
 	const reach = b.instance ? b[breadth] / 2 - 18 : 0;
 	const gap = b.many && !b.opened ? 9 : 1; // for the cards behind it
 	const sign = toward[along] > b[along] ? 1 : -1;
-	const at = { x: 0, y: 0, [side]: middle + clamp((toward[side] - middle) * 0.8, -reach, reach), [along]: b[along] + (sign > 0 ? b[length] + gap : -2) };
+	const at = { x: 0, y: 0, [side]: middle + clamp(toward[side] - middle, -reach, reach), [along]: b[along] + (sign > 0 ? b[length] + gap : -2) };
 	return [at, { ...at, [along]: at[along] + sign * Math.min(22, Math.abs(toward[along] - at[along]) * 0.8) }];
+}
+
+/**
+ * Like port, for a link that loops back: it meets the card's side, if it passes there and nothing is in between.
+ * @param {Box} b @param {Point} toward @param {Box[]} boxes
+ */
+function sidePort(b, toward, boxes) {
+	const x = toward.x < b.x ? b.x - 2 : b.x + b.width + (b.many ? 9 : 2);
+	const y = b.y + b.height / 2;
+	const [left, right] = [Math.min(x, toward.x), Math.max(x, toward.x)];
+	const blocked = boxes.some((other) => other.kind !== "frame" && other.y < y && y < other.y + other.height && other.x < right + 1 && left - 1 < other.x + other.width);
+	const near = { x: toward.x + clamp(x - toward.x, -40, 40), y }; // which keeps the corner tight
+	return b.instance && !b.opens && !blocked && right - left > 20 ? [{ x, y }, near, { x: toward.x, y }] : null;
 }
 
 /** @param {Link} l @param {Box[]} boxes @param {boolean} across */
 function arrow(l, boxes, across) {
 	const corners = l.points.slice(1, -1);
-	const [from, out] = port(boxes[l.from], corners[0], across);
-	const [to, into] = port(boxes[l.to], corners[corners.length - 1], across);
-	const points = [out, ...(corners.length === 1 && !l.lines ? [] : corners), into];
+	const loops = !across && boxes[l.to].y < boxes[l.from].y;
+	/** @param {Box} b @param {Point} toward */
+	const meet = (b, toward) => (loops && sidePort(b, toward, boxes)) || port(b, toward, across);
+	const [from, ...out] = meet(boxes[l.from], corners[0]);
+	const [to, ...into] = meet(boxes[l.to], corners[corners.length - 1]);
+	const points = [...out, ...(corners.length === 1 && !l.lines ? [] : corners), ...into.toReversed()];
+	const last = into.find((p) => p.x !== to.x || p.y !== to.y) ?? from;
 	const curves = points.map((p, i) => {
 		const next = points[i + 1];
 		return `Q${p.x} ${p.y} ${next ? `${(p.x + next.x) / 2} ${(p.y + next.y) / 2}` : `${to.x} ${to.y}`}`;
 	});
-	const angle = (Math.atan2(to.y - into.y, to.x - into.x) * 180) / Math.PI;
+	const angle = (Math.atan2(to.y - last.y, to.x - last.x) * 180) / Math.PI;
 	return svg("g", { class: "link", "data-kind": l.kind, "data-taken": Boolean(l.taken), "data-active": l.active },
 		svg("path", { class: "stroke", d: `M${from.x} ${from.y}${curves.join("")}` }),
 		svg("path", { class: "tip", d: "M0 0L-6.5 -3.5V3.5z", transform: `translate(${to.x} ${to.y}) rotate(${angle})` }));
@@ -182,10 +202,12 @@ export function drawCanvas() {
 	const p = picture();
 	if (!p) return render(scene);
 	const waves = new Map(p.boxes.filter((b) => b.wave).map((b) => [b.wave, b]));
+	const links = p.links.toSorted((a, b) => Number(Boolean(a.taken || a.active)) - Number(Boolean(b.taken || b.active))); // the lit ones on top
+	scene.classList.toggle("preview", !ui.frame);
 	render(scene,
 		[...waves].map(([wave, b]) => h("div.wave", { style: place({ x: b.x - 14, y: -22, width: b.width + 28, height: p.height + 22 }) }, `Wave ${wave}`)),
 		p.boxes.map((b) => b.kind === "frame" && h("div.frame", { style: place(b) })),
-		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true }, p.links.map((l) => arrow(l, p.boxes, waves.size > 0))),
+		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true }, links.map((l) => arrow(l, p.boxes, waves.size > 0))),
 		p.links.map((l) => l.label && h("div.label", { "data-taken": Boolean(l.taken), "data-kind": l.kind, style: place(l.label) },
 			h("span", {}, l.lines?.join("\n"), (l.taken ?? 0) > 1 && h("b", {}, ` ×${number(l.taken ?? 0)}`)))),
 		p.boxes.map(shape));

@@ -97,7 +97,7 @@ function troubles() {
 		frame?.problem && notice("failed", frame.problem.code, frame.problem.message),
 		frame?.error && notice("failed", frame.errorCode ?? "", frame.error),
 		frame?.warnings?.slice(0, 50).map((w) => notice("handled", w.code, w.message)),
-		preview?.findings.slice(0, 100).map((f) => h("pre.notice.finding", { "data-status": f.level === "error" ? "failed" : "handled" }, f.text)),
+		preview?.findings.slice(0, 100).map((f) => h("div.finding", {}, notice(f.level === "error" ? "failed" : "handled", f.title, [f.message, f.excerpt && block(f.excerpt)]))),
 		preview?.findings.length === 0 && !ui.node && notice("completed", "No errors or warnings", "The graph is drawn again whenever its file is saved."),
 	];
 }

@@ -150,7 +150,10 @@ export function listen() {
 		show({ connected: false });
 		if (source?.readyState === EventSource.CLOSED) refreshList(); // which finds out why
 	});
-	source.addEventListener("change", refresh);
+	source.addEventListener("change", () => {
+		refresh();
+		if (ui.graph && ui.sideTab === "Graphs") refreshCatalog();
+	});
 	source.addEventListener("run", (event) => {
 		const run = JSON.parse(event.data).runId;
 		if (!ui.following || run === ui.run) return look({ log: [] });
