@@ -72,7 +72,10 @@ func Tap(o *engine.Options) (stop func()) {
 	t := &tap{dir: o.Files.Dir(journal.Scratch), streams: map[engine.Instance]*buffer{}}
 	observe, progress := o.Observe, o.Progress
 	o.Observe = func(e *engine.Event, r *engine.Run) {
-		if e.Type == engine.NodeFinished || e.Type == engine.NodeFailed || e.Type == engine.NodeStopped {
+		switch e.Type {
+		case engine.RunResumed:
+			t.sweep()
+		case engine.NodeFinished, engine.NodeFailed, engine.NodeStopped:
 			t.mu.Lock()
 			delete(t.streams, e.Instance)
 			t.mu.Unlock()
@@ -126,17 +129,22 @@ func (t *tap) stop() {
 	}
 }
 
+// sweep removes the dead sockets of holders that were killed.
+func (t *tap) sweep() {
+	entries, _ := os.ReadDir(t.dir)
+	for _, e := range entries {
+		if e.Type() == os.ModeSocket && strings.HasPrefix(e.Name(), prefix) {
+			os.Remove(filepath.Join(t.dir, e.Name()))
+			os.Remove(t.dir) // unless more is in it
+		}
+	}
+}
+
 func (t *tap) listen() {
 	t.socket.Lock()
 	defer t.socket.Unlock()
 	if t.closed || os.MkdirAll(t.dir, 0o700) != nil {
 		return
-	}
-	entries, _ := os.ReadDir(t.dir)
-	for _, e := range entries { // what a killed holder left
-		if e.Type() == os.ModeSocket && strings.HasPrefix(e.Name(), prefix) {
-			os.Remove(filepath.Join(t.dir, e.Name()))
-		}
 	}
 	path := socketPath(t.dir, os.Getpid())
 	l, err := reach(path, func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) })

@@ -3,6 +3,7 @@ package viewer_test
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,21 +16,28 @@ func fanOut(n int) string {
 		"nodes": {"count": {"type": "agent", "readOnly": true, "prompt": "Look at {{item}}", "forEach": {"path": "list", "maxItems": %d}}}`, strings.Repeat("0,", n-1), n))
 }
 
+func cpu() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkOpen times Chromium from asking a new viewer for the page until a run
 // is drawn with its timeline, and then a click on a node and a step back.
 func BenchmarkOpen(b *testing.B) {
+	const fine = `{"count": "fine"}`
 	for _, c := range []struct {
-		name, graph string
-		others      int
+		name, graph, replies string
+		others               int
 	}{
-		{"small", counter(3), 0},
-		{"items=1000", fanOut(1000), 0}, {"items=10000", fanOut(10000), 0},
-		{"steps=10000", counter(10000), 0}, {"steps=100000", counter(100000), 0},
-		{"runs=10000", counter(3), 9999},
+		{"small", counter(3), "{}", 0},
+		{"items=1000", fanOut(1000), fine, 0}, {"items=10000", fanOut(10000), fine, 0},
+		{"steps=10000", counter(10000), "{}", 0}, {"steps=100000", counter(100000), "{}", 0},
+		{"runs=10000", counter(3), "{}", 9999},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			s := newSite(b)
-			s.start("run", s.write("graph.json", c.graph), "--quiet", "--replies", s.write("replies.json", `{"count": "fine"}`)).exits(0)
+			s.start("run", s.write("graph.json", c.graph), "--quiet", "--replies", s.write("replies.json", c.replies)).exits(0)
 			source := s.app.Load(b.Context(), "graph.json")
 			for range c.others {
 				_, err := s.app.Start(b.Context(), app.Launch{Graph: source}, app.Audience{})
@@ -43,6 +51,7 @@ func BenchmarkOpen(b *testing.B) {
 				page.eval("document.body.offsetHeight")
 				*sum += time.Since(began)
 			}
+			before := cpu()
 			for b.Loop() {
 				s.serve(viewer.Options{})
 				timed(&open, func() {
@@ -59,7 +68,7 @@ func BenchmarkOpen(b *testing.B) {
 					page.sees("#inspector h2", "State")
 				})
 			}
-			for unit, sum := range map[string]time.Duration{"open-ms": open, "click-ms": click, "back-ms": back} {
+			for unit, sum := range map[string]time.Duration{"open-ms": open, "click-ms": click, "back-ms": back, "server-cpu-ms": cpu() - before} {
 				b.ReportMetric(float64(sum.Milliseconds())/float64(b.N), unit)
 			}
 		})

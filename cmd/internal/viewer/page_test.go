@@ -77,9 +77,13 @@ func TestPageFollowsALiveRun(t *testing.T) {
 	b.press("[[[[[")
 	b.sees(card("audit", "pending"))
 	b.press("p")
-	b.sees(card("audit", "running"))
 	b.sees(".position", "Latest")
 	b.sees(card("review", "completed"), "×2")
+
+	// A replay asks for moments inside steps.
+	id := s.get("/api/runs").Get("runs").Index(0).Get("runId").Text()
+	began := s.get("/api/timeline?run=" + id).Lookup(state.Path{"rows", "0", "lanes", "0", "0", "from"})
+	s.has(s.get("/api/node?node=plan&run="+id+"&ms="+began.String()), "status", `"running"`, "shown.gave", "[]")
 }
 
 // waiting is a graph whose second command speaks, and then waits for the file "go".
@@ -258,6 +262,19 @@ func TestPageRedrawsASavedGraph(t *testing.T) {
 	s.write("draft.json", strings.ReplaceAll(waiting, "third", "last"))
 	b.sees(".card", "last")
 	b.sees("#run")
+}
+
+func TestPageRedrawsWhenALoadedFileIsSaved(t *testing.T) {
+	s := newSite(t)
+	s.write("lib/names.star", `NAME = "draft"`)
+	s.write("main.star", `load("lib/names.star", "NAME")
+main = graph("loads", entry = agent(NAME, "Write", read_only = True))`)
+	b := s.serve(viewer.Options{Graph: "main.star"}).browser().open("")
+	b.sees(".card", "draft")
+	s.write("lib/names.star", `NAME = nothing`)
+	b.sees(".finding", "names.star:1:8", "nothing")
+	s.write("lib/names.star", `NAME = "revised"`)
+	b.sees(".card", "revised")
 }
 
 func TestPageDrawsATaskGraph(t *testing.T) {

@@ -240,6 +240,9 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 	s.has(s.post("/api/resume", `{"run": "r"}`), "runId", `"r"`)
 	s.has(s.await("/api/run/r", "liveness", `"idle"`), "status", `"completed"`)
 	s.has(s.get("/api/node?run=r&node=second&attempt=0"), "attempts", "2", "shown.status", `"cancelled"`)
+	if left, _ := filepath.Glob(filepath.Join(s.app.Journal.Dir(), "scratch", "*")); len(left) > 0 {
+		t.Errorf("the live channel left %v", left)
+	}
 
 	log := filepath.Join(s.app.Journal.Dir(), "journal", "r", "2.log")
 	data, err := os.ReadFile(log)

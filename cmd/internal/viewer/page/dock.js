@@ -49,7 +49,7 @@ function timeline(t, f) {
 			["Time", "Tokens", "Cost"].map((title) => h("span.sum", {}, title))),
 		t.rows.map((r) => h("div.row", { "data-key": r.instance, "aria-current": r.instance === ui.node },
 			h("button.name", { title: r.title, onclick: () => select(r.instance) }, r.title, r.attempts > 1 && h("small", {}, ` ×${number(r.attempts)}`)),
-			h("div.lanes", { style: `--lanes:${r.lanes.length}` }, r.lanes.map((lane) => h("div", {}, lane.map(bar)))),
+			h("div.lanes", { style: `--lanes:${r.lanes.length}` }, r.lanes.map((lane) => h("div", { class: lane.length > 30 ? "dense" : null }, lane.map(bar)))),
 			h("span.sum", {}, duration(r.ms)),
 			h("span.sum", {}, r.tokens ? compact(r.tokens) : "–"),
 			h("span.sum.money", { style: `--share:${dearest ? (100 * r.costUsd) / dearest : 0}%` }, r.costUsd ? cost(r.costUsd) : "–"))),

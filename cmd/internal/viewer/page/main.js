@@ -29,7 +29,7 @@ function runRow(r) {
 /** @param {Partial<typeof ui>} change */
 function relist(change) {
 	show(change);
-	if (ui.sideTab === "Runs") refreshList();
+	if (ui.sideTab === "Runs") refreshList(true);
 	else refreshCatalog();
 }
 

@@ -84,26 +84,32 @@ export function show(change) {
 /** Like show, for a change that needs other data. @param {Partial<typeof ui>} change */
 export function look(change) {
 	show(change);
-	refresh();
+	refresh(true);
 }
+
+/** @param {number} ms */
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
  * Returns a function that has load called soon. Calls never overlap, and each is
  * followed by as long a rest, so a large run slows the updates and not the page.
+ * An urgent call, which a person waits for, ends the rest.
  * @param {() => Promise<void>} load
  */
 function paced(load) {
 	let due = false;
 	let busy = false;
-	return async () => {
+	let hurry = Promise.withResolvers();
+	return async (urgent = false) => {
 		due = true;
+		if (urgent) hurry.resolve(null);
 		if (busy) return;
 		for (busy = true; due; ) {
-			due = false;
-			await new Promise((resolve) => setTimeout(resolve)); // for the rest of a burst of events
+			await pause(0); // for the rest of a burst of events
+			[due, hurry] = [false, Promise.withResolvers()];
 			const began = performance.now();
 			await load().catch((error) => show(error instanceof Refusal ? { refusal: error } : { connected: false }));
-			await new Promise((resolve) => setTimeout(resolve, Math.min(1000, performance.now() - began)));
+			await Promise.race([hurry.promise, pause(Math.min(1000, performance.now() - began))]);
 		}
 		busy = false;
 	};
