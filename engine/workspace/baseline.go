@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A baseline is a copy as it was handed to its worker.
@@ -135,4 +136,36 @@ func (m *Manager) saveBaseline(s *slot, b *baseline) error {
 		return err
 	}
 	return m.files.Put(scratchArea, s.baselineFile(), bytes.NewReader(data))
+}
+
+// A handover is what closing a workspace learnt of its copy. A worker that
+// follows at once need not have the copy scanned again. After any longer it
+// must, in case a process that the last worker left behind has written there.
+type handover struct {
+	*baseline
+	found listing
+	saved stamp // of the baseline's file, which another process may replace
+	at    time.Time
+}
+
+const handoverLasts = time.Second
+
+func (m *Manager) handOver(s *slot, b *baseline, found listing) {
+	saved, err := lstat(m.path(s.baselineFile()))
+	if err != nil || len(s.Users) > 1 { // another reader is still at work
+		m.vacated.Delete(s.Name)
+		return
+	}
+	h := &handover{b, found, saved, time.Now()}
+	m.vacated.Store(s.Name, h)
+	time.AfterFunc(handoverLasts, func() { m.vacated.CompareAndDelete(s.Name, h) })
+}
+
+func (m *Manager) takeOver(s *slot) *handover {
+	last, _ := m.vacated.LoadAndDelete(s.Name)
+	h, _ := last.(*handover)
+	if saved, _ := lstat(m.path(s.baselineFile())); h == nil || h.saved != saved || time.Since(h.at) > handoverLasts || !isFolder(m.tree(s)) {
+		return nil
+	}
+	return h
 }

@@ -51,29 +51,38 @@ func (m *meter) report(b *testing.B, name string, n int) {
 }
 
 // BenchmarkReady times a workspace after the first beside "cp -a" of the same
-// tree. Each worker publishes an edit and leaves a build product behind.
+// tree. Each worker publishes an edit and leaves a build product behind. "open"
+// follows the last worker at once, and "cold" after a pause or in a new process.
 func BenchmarkReady(b *testing.B) {
 	for name, ignored := range map[string]int{"tracked": 0, "node_modules": 15_000} {
 		b.Run(name, func(b *testing.B) {
 			f := largeTree(b, ignored)
-			var first, open, reopen, end, snapshot, cp meter
+			var first, open, cold, reopen, end, snapshot, cp meter
 			first.time(func() { f.opened(f.space("first", ir.Discard)) })
 			f.end(f.space("first", ir.Discard), true)
-			for i := 0; b.Loop(); i++ {
-				w, dir := f.space(fmt.Sprint(i), ir.Publish), ""
-				open.time(func() { dir = f.opened(w) })
+			work := func(id string, ready *meter) {
+				w, dir := f.space(id, ir.Publish), ""
+				ready.time(func() { dir = f.opened(w) })
 				reopen.time(func() { f.opened(w) })
 				f.in(dir, "echo edit >> src/p39/d999/f19999.js; mkdir -p node_modules; echo out > node_modules/out")
 				end.time(func() { f.end(w, true) })
+			}
+			for i := 0; b.Loop(); i++ {
+				f.restart()
+				work(fmt.Sprint("after a pause ", i), &cold)
+				work(fmt.Sprint("at once ", i), &open)
 				snapshot.time(func() { f.snapshotID(f.root) })
 				// Each copy stays, since ext4 is slow to reuse the inodes of one just removed.
 				cp.time(func() { must(b, exec.Command("cp", "-a", f.root, filepath.Join(f.data, fmt.Sprint("cp", i))).Run()) })
 			}
 			first.report(b, "first", 1)
-			for name, m := range map[string]meter{"open": open, "reopen": reopen, "close": end, "snap": snapshot, "cp": cp} {
+			reopen.report(b, "reopen", 2*b.N)
+			end.report(b, "close", 2*b.N)
+			for name, m := range map[string]meter{"open": open, "cold": cold, "snap": snapshot, "cp": cp} {
 				m.report(b, name, b.N)
 			}
-			b.ReportMetric(float64(cp.wall)/float64(open.wall), "times-faster")
+			b.ReportMetric(float64(cp.wall)/float64(open.wall), "open-times-faster")
+			b.ReportMetric(float64(cp.wall)/float64(cold.wall), "cold-times-faster")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

@@ -102,6 +102,7 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 	if err != nil {
 		return err
 	}
+	m.handOver(s, b, d.found)
 	r, kept := record{Special: d.special}, &patch{changes: d.changes}
 	// A repository inside the tree may be removed, but only as a whole.
 	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool { return !isFolder(filepath.Join(tree, c.Path)) })

@@ -21,7 +21,7 @@ type mirror struct {
 	tree   string
 	*baseline
 
-	from, to   listing
+	from, to   listing // to may be given
 	visible    []string
 	unreadable map[string]error
 	newest     int64 // the last ctime that this pass caused
@@ -46,8 +46,10 @@ func (m *mirror) refresh(ctx context.Context) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		if m.to, err = scan(m.tree, true, len(m.Files)); err != nil {
-			return err
+		if m.to.stamps == nil {
+			if m.to, err = scan(m.tree, true, len(m.Files)); err != nil {
+				return err
+			}
 		}
 		for _, dir := range m.to.repos {
 			err = cmp.Or(err, removeAll(filepath.Join(m.tree, dir, ".git")))

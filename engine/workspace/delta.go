@@ -23,6 +23,7 @@ type change struct {
 type delta struct {
 	changes []change // sorted by path
 	special []string // sockets, pipes and devices that are not ignored
+	found   listing  // all of the copy
 }
 
 func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, err error) {
@@ -30,6 +31,7 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	if err != nil {
 		return d, err
 	}
+	d.found = l
 	var touched, unknown []string
 	rulesChanged := false
 	note := func(path string, list *[]string) {

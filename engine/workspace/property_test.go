@@ -15,13 +15,13 @@ import (
 func edits(t *rapid.T, label string) string {
 	edit := rapid.Custom(func(t *rapid.T) string {
 		path := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b"}), 1, 3).Draw(t, "path"), "/")
-		script := ""
+		var parents strings.Builder
 		for i, c := range path {
 			if c == '/' {
-				script += fmt.Sprintf("[ -d %s ] && [ ! -L %[1]s ] || { rm -f %[1]s; mkdir %[1]s; }; ", path[:i])
+				fmt.Fprintf(&parents, "[ -d %s ] && [ ! -L %[1]s ] || { rm -f %[1]s; mkdir %[1]s; }; ", path[:i])
 			}
 		}
-		return script + "rm -rf " + path + "; " + strings.ReplaceAll(rapid.SampledFrom([]string{
+		return parents.String() + "rm -rf " + path + "; " + strings.ReplaceAll(rapid.SampledFrom([]string{
 			"true", "echo 1 > P", "echo 2 > P", "echo 1 > P; chmod +x P", "ln -s nowhere P",
 		}).Draw(t, "then"), "P", path)
 	})

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // A store holds blobs exactly as they are on disk: it has no attributes and no
@@ -83,6 +85,23 @@ func (s store) add(ctx context.Context, blobs []blob) error {
 	blobs, err := s.missing(ctx, blobs)
 	if err != nil || len(blobs) == 0 {
 		return err
+	}
+	// Git refuses to make a pack while an equal one has a .keep file: that of
+	// another import of the same files, or one that a crash left.
+	unlock, err := lock(ctx, s.dir, unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if blobs, err = s.missing(ctx, blobs); err != nil || len(blobs) == 0 {
+		return err
+	}
+	packs := filepath.Join(s.dir, "objects", "pack")
+	entries, _ := os.ReadDir(packs) // missing before the first
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name(), ".keep") {
+			_ = os.Remove(filepath.Join(packs, e.Name())) // if it stays and matters, Git says so
+		}
 	}
 	return pipe(func(w io.Writer) error {
 		out := bufio.NewWriter(w)

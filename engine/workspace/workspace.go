@@ -36,6 +36,7 @@ type Manager struct {
 	readers sync.Mutex // held while a read-only workspace opens, so that the next can share its copy
 	busy    sync.Map   // a *sync.Mutex for each workspace id
 	cwds    sync.Map   // for each directory of a run, the way to it from its root
+	vacated sync.Map   // a *handover for the name of each slot that has just been closed
 
 	// Tests replace these. point is passed at each place where a crash matters.
 	point  func(name string) error
@@ -202,14 +203,15 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 	if p, err := m.readPool(); err != nil || p.of(id) != nil && p.of(id).Ready {
 		return err // another process was first
 	}
-	b, err := m.baseline(s)
-	if err != nil {
-		if err := removeAll(m.tree(s)); err != nil {
+	pass := &mirror{source: from.repo, tree: m.tree(s)}
+	if last := m.takeOver(s); last != nil {
+		pass.baseline, pass.to = last.baseline, last.found
+	} else if pass.baseline, err = m.baseline(s); err != nil {
+		if err := removeAll(pass.tree); err != nil {
 			return err
 		}
-		b = &baseline{Files: map[string]entry{}}
+		pass.baseline = &baseline{Files: map[string]entry{}}
 	}
-	pass := &mirror{source: from.repo, tree: m.tree(s), baseline: b}
 	published, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
 	if err != nil {
 		return err
@@ -219,7 +221,7 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 		err = pass.remember(ctx, blobs)
 	}
 	if err == nil {
-		err = m.saveBaseline(s, b)
+		err = m.saveBaseline(s, pass.baseline)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot copy the working tree: %w", err)

@@ -360,6 +360,9 @@ func TestReuseLeavesNoTrace(t *testing.T) {
 		{"true", "true"},
 	} {
 		w := f.space(fmt.Sprint(i), ir.Discard)
+		if i%2 == 0 {
+			f.restart() // so the copy is scanned, and not handed over
+		}
 		dir := f.opened(w)
 		if i == 0 {
 			first = dir
@@ -381,15 +384,16 @@ func TestPoolIsBounded(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, dirty)
 	spaces := make([]*engine.Workspace, maxIdle+maxParked+2)
-	dirs := make([]string, len(spaces))
+	dirs, errs := make([]string, len(spaces)), make([]error, len(spaces))
 	var group sync.WaitGroup
 	for i := range spaces {
 		spaces[i] = f.space(fmt.Sprint(i), ir.Keep)
 		spaces[i].Node.Type = ir.GraphNode
-		group.Go(func() { dirs[i], _ = New(f.files).Open(t.Context(), spaces[i]) }) // as separate processes would
+		group.Go(func() { dirs[i], errs[i] = New(f.files).Open(t.Context(), spaces[i]) }) // as separate processes would
 	}
 	group.Wait()
 	for i, dir := range dirs {
+		must(t, errs[i])
 		f.in(dir, fmt.Sprintf("test ! -e mine; echo %d > mine", i))
 	}
 	for _, w := range spaces {
