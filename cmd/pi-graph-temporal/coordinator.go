@@ -12,8 +12,11 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/cli"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/temporal"
+	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A coordinator holds what the command line says of Temporal.
@@ -65,6 +68,8 @@ func (co *coordinator) adapt(_ context.Context, x *app.Execution) error {
 		return nil
 	case p.address == "":
 		return cli.Usagef("--namespace and --task-queue need --temporal HOST:PORT")
+	case builtIn(x.Graph):
+		return engine.Failf(temporal.CodeNotRemote, "graph %q uses a built-in workflow, which works on this machine's files and settings; run it without --temporal", x.Graph.Name)
 	}
 	config, err := p.config()
 	if err != nil {
@@ -81,4 +86,11 @@ func (co *coordinator) adapt(_ context.Context, x *app.Execution) error {
 	x.Info.Meta = x.Info.Meta.With(app.RemoteKey, now)
 	x.Defer(temporal.Attach(&x.Options, config, key).Close)
 	return err
+}
+
+// builtIn reports whether g is a plan's graph, or calls one of this program's functions.
+func builtIn(g *ir.Graph) bool {
+	found := dag.Is(g)
+	g.Walk(func(n *ir.Node) { found = found || n.Function != "" })
+	return found
 }

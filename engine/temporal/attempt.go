@@ -116,7 +116,7 @@ func (a *attempt) collect(ctx context.Context) (ending, outcome, error) {
 
 // send begins a leg and follows it.
 func (a *attempt) send(ctx context.Context, continued bool) (end ending, o outcome, err error) {
-	leg := order{Work: *a.work, Node: node{a.work.Node.ID, a.work.Node.Doc}, ArtifactDir: a.artifacts, Live: a.live}
+	leg := order{Work: *a.work, Node: node{a.work.Node.ID, a.work.Node.Doc}, ArtifactDir: a.artifacts}
 	leg.Work.Continued, leg.Work.Spent = continued, a.spent
 	if a.work.Conversation != "" {
 		if leg.Conversation, err = os.ReadFile(a.work.Conversation); err != nil {

@@ -32,7 +32,6 @@ type Executor struct {
 	key       string
 	local     engine.Executor
 	artifacts string
-	live      bool
 
 	// Check sets these, if the graph has anything to send.
 	link      *link
@@ -47,13 +46,13 @@ type Executor struct {
 }
 
 // Attach makes an execution with options o use Temporal. o.Executor is kept for
-// what stays on this machine; o.Files and o.Progress must be set already. The
+// what stays on this machine; o.Files must be set already. The
 // caller must close the result.
 //
 // The key must be the same for each execution of a run, and for no other run
 // of that id anywhere: a UUID stored with the run, say.
 func Attach(o *engine.Options, c Config, key string) *Executor {
-	e := &Executor{config: c.Settled(), key: key, local: o.Executor, live: o.Progress != nil}
+	e := &Executor{config: c.Settled(), key: key, local: o.Executor}
 	if e.local == nil {
 		e.local = engine.Mux{}
 	}

@@ -28,7 +28,6 @@ type reporter struct {
 	workflow workflow.Execution
 	ctx      context.Context // ends with the work
 	work     *engine.Work
-	live     bool
 
 	sending sync.Mutex // held while a report is under way
 	sent    int64      // of the conversation
@@ -47,7 +46,7 @@ func (r *reporter) begin(o *order) func() ([]engine.Progress, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ctx, r.work, r.live, r.sent = ctx, &o.Work, o.Live, int64(len(o.Conversation))
+	r.ctx, r.work, r.sent = ctx, &o.Work, int64(len(o.Conversation))
 	r.spent, r.counted = o.Work.Spent, o.Work.Spent
 	var background sync.WaitGroup
 	background.Go(func() {
@@ -91,9 +90,6 @@ func (r *reporter) Spend(u engine.Usage) error {
 
 // Progress implements [engine.Reporter].
 func (r *reporter) Progress(p engine.Progress) {
-	if !r.live {
-		return
-	}
 	size := func(p engine.Progress) int { return len(p.Text) + len(p.Tool) + 1 }
 	p.Text = p.Text[max(0, len(p.Text)-progressBytes):]
 	r.mu.Lock()

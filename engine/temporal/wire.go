@@ -56,8 +56,6 @@ type order struct {
 	// Artifacts are the files in ArtifactDir that the work mentions, by name.
 	ArtifactDir string            `json:"artifactDir"`
 	Artifacts   map[string][]byte `json:"artifacts"`
-	// Live is true if anybody wants progress.
-	Live bool `json:"live"`
 }
 
 // An outcome is how a leg ended on its worker.
