@@ -213,6 +213,11 @@ func firstFailed(tasks []*Task) *Task {
 }
 
 func (r *Run) applyToTask(e *Event, t *Task) error {
+	for _, tool := range e.Tools {
+		for t := t; t != nil && !slices.Contains(t.tools, tool); t = t.outer() {
+			t.tools = append(slices.Clip(t.tools), tool)
+		}
+	}
 	switch e.Type {
 	case NodeExpanded:
 		return r.expand(e, t)

@@ -157,6 +157,19 @@ func (l *ledger) Close(_ context.Context, w *engine.Workspace, ok bool) (state.V
 	return state.MustParse(`{"patch": "kept"}`), l.refuse
 }
 
+func TestAWorkspaceReportsTheToolsOfEveryAttemptInsideIt(t *testing.T) {
+	agent := &fake{answer: func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+		if w.Try == 1 {
+			return engine.Reply{Tools: []string{"bash", "read"}}, engine.Failf(engine.CodeAgentFailed, "overloaded")
+		}
+		return engine.Reply{Text: "done", Tools: []string{"read", "edit"}}, nil
+	}}
+	r := start(t, `"entry": "g", "nodes": {"g": {"type": "graph", "workspace": {"mode": "keep", "output": "changes"},
+		"graph": {"schemaVersion": 2, "name": "inner", "entry": "a", "nodes": {"a": {"type": "agent", "prompt": "a"}}}}}`,
+		`{}`, engine.Options{Executor: agent, Workspaces: &ledger{}})
+	r.is("AGENT_FAILED").resume(engine.Resumption{}).has("changes.tools", `["bash","read","edit"]`)
+}
+
 func TestWorkspaces(t *testing.T) {
 	const workspace = `"workspace": {"mode": "publish", "scope": ["*/{{input.dir}}"], "output": "changes"}`
 	agent, spaces := echo(), &ledger{}

@@ -225,6 +225,9 @@ func (m *machine) finish(j *job, o outcome) {
 			e.Error = new(*e.Error)
 			e.Error.Patch = patch
 		}
+		if len(t.tools) > 0 {
+			e.Changes = e.Changes.With("tools", state.Strings(t.tools...))
+		}
 		m.conclude(t, e)
 	case askJob:
 		if m.asking = nil; o.err == nil && t.Status == Interrupted {

@@ -31,6 +31,9 @@ type Task struct {
 	open  int         // how many of them have not settled
 	child *scope      // of a graph node
 
+	// tools are those called in any attempt, by this task or by one inside it.
+	tools []string
+
 	// The latest attempt.
 	try          int
 	epoch        Millis // see [Work.Epoch]
