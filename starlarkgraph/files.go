@@ -34,7 +34,7 @@ func (in *Interpreter) openMain(file string) error {
 		in.root = rootOf(full, in.opts.Root)
 		in.main.path, err = filepath.Rel(in.root, full)
 	}
-	if err == nil {
+	if in.main.text = in.opts.Text; err == nil && in.main.text == "" {
 		in.main.text, err = readText(full, os.Stat, os.Open)
 	}
 	if err == nil {

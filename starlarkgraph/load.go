@@ -28,6 +28,8 @@ type Options struct {
 	// it. Otherwise that is the .pi/graphs folder around the file, or else the
 	// file's own folder.
 	Root string
+	// Text, if set, stands for the content of the file, which then need not exist.
+	Text string
 	// Print receives the lines of print, which are dropped if it is nil.
 	Print func(line string)
 	// Predeclared are further names, seen by the file that is executed but not
