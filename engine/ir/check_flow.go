@@ -33,8 +33,9 @@ func (c *checker) checkFlow() {
 func (c *checker) checkGrowth(n *Node) {
 	for _, w := range c.writes[n.Index] {
 		reducer := c.g.Reducers[w.path.String()]
+		bounds := func(bound PathLimit) bool { return bound.Path.Equal(w.path) }
 		if w.mode != Reduce || w.origin == fromError || reducer != state.Append && reducer != state.Concat ||
-			slices.ContainsFunc(c.g.Channels, func(bound PathLimit) bool { return bound.Path.Equal(w.path) }) {
+			slices.ContainsFunc(c.g.Channels, bounds) || n.Type == CallNode && slices.ContainsFunc(c.g.PathBytes, bounds) {
 			continue
 		}
 		advice := `the reducer "collect" keeps only the latest`
