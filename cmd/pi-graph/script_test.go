@@ -31,6 +31,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -58,6 +59,12 @@ func clearedEnv(home string) []string {
 	}
 }
 
+// goCache spares a script that runs go test from compiling the standard library.
+var goCache = sync.OnceValue(func() string {
+	dir, _ := exec.Command("go", "env", "GOCACHE").Output() // without it, the script is only slower
+	return strings.TrimSpace(string(dir))
+})
+
 func TestScript(t *testing.T) {
 	root, err := filepath.Abs(repo)
 	if err != nil {
@@ -72,7 +79,7 @@ func TestScript(t *testing.T) {
 			home := filepath.Join(env.WorkDir, ".home")
 			agent := pitest.AgentDir(home)
 			env.Vars = append(env.Vars, clearedEnv(home)...)
-			env.Vars = append(env.Vars, "AGENT="+agent, "DATA="+filepath.Join(agent, "pi-graph"), "REPO="+root)
+			env.Vars = append(env.Vars, "AGENT="+agent, "DATA="+filepath.Join(agent, "pi-graph"), "REPO="+root, "GOCACHE="+goCache())
 			env.Values[scene{}] = &stage{t: env.T(), env: env, started: map[string]*exec.Cmd{}}
 			return os.MkdirAll(agent, 0o700)
 		},

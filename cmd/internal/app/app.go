@@ -21,8 +21,10 @@ import (
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
@@ -108,7 +110,10 @@ type Execution struct {
 	Info    engine.Info
 	Options engine.Options
 
-	cleanups []func()
+	input       state.Value // of a start
+	stored      *engine.Run // of a resume
+	acceptDrift bool
+	cleanups    []func()
 }
 
 // Defer has a function called when the execution is over.
@@ -127,18 +132,24 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 	if au.Person != nil {
 		o.Ask = au.Person.Ask
 	}
+	var agents *pi.Executor
 	if x.Info.Rehearsal() {
 		if o.Executor, err = rehearsal.New(x.Info.Replies, &a.Sandbox); err != nil {
 			return err
 		}
 	} else {
 		x.addWorkspaces(ctx, au)
-		agents := pi.New(a.Pi)
+		agents = pi.New(a.Pi)
 		defer agents.Close()
 		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: &a.Sandbox}
 	}
 	if dag.Is(x.Graph) {
 		if err := a.adaptDAG(x); err != nil {
+			return err
+		}
+	}
+	if coding.Uses(x.Graph) {
+		if err := a.adaptCoding(ctx, x, agents); err != nil {
 			return err
 		}
 	}

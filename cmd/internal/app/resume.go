@@ -40,6 +40,8 @@ type Resumption struct {
 	// Model, Dir and Replies replace the run's, if set.
 	Model, Dir string
 	Replies    state.Value
+	// AcceptDrift carries on with the coding workflow under another model, or after an outside edit.
+	AcceptDrift bool
 
 	// again is true if the run was asked for as if new, so open gates are asked and not listed.
 	again bool
@@ -95,7 +97,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		au.notify("No failure was handled, so there is none to retry.")
 	}
 
-	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta)}
+	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta), acceptDrift: r.AcceptDrift}
 	x.Info.Dir, x.Info.Model, x.Info.Replies = run.Info.Dir, cmp.Or(r.Model, run.Info.Model), r.Replies.Or(run.Info.Replies)
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
@@ -128,6 +130,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 
 func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run, with engine.Resumption, x *Execution, au Audience) (*engine.Run, error) {
 	before := run.Events
+	x.stored = run
 	ctx, x.RunID, x.Options.Store, x.Options.Files = w.Context(ctx), run.ID, w, w
 	err := a.execute(ctx, x, au, func(o engine.Options) error {
 		with.Info.Meta = x.Info.Meta // as the adapters left it
@@ -139,7 +142,7 @@ func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run
 // atRest returns the run if resuming it would do nothing, so that looking at it
 // takes no lease from someone who has an answer. Errors are left for the claim.
 func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
-	if len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || !r.again && (r.Model != "" || r.Dir != "" || r.Replies.Exists()) {
+	if len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || !r.again && (r.Model != "" || r.Dir != "" || r.Replies.Exists()) {
 		return nil
 	}
 	entry, err := a.Journal.Stat(id)

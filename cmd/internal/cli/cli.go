@@ -64,7 +64,7 @@ func Main(extensions ...func(*CLI)) int {
 	c.App.Print = func(line string) { c.Sayf("%s\n", line) }
 	c.Root = c.rootCommand()
 	c.Add(GraphCommands, c.listCommand(), c.validateCommand(), c.testCommand(), c.compileCommand(), c.decompileCommand(), c.visualizeCommand())
-	c.Add(RunCommands, c.runCommand(), c.dagCommand(), c.resumeCommand(), c.inspectCommand(), c.viewCommand(), c.forkCommand(), c.deleteCommand())
+	c.Add(RunCommands, c.runCommand(), c.dagCommand(), c.codeCommand(), c.resumeCommand(), c.inspectCommand(), c.viewCommand(), c.forkCommand(), c.deleteCommand())
 	c.Add("", c.installCommand(), c.bridgeCommand(), c.trustCommand(), c.doctorCommand(), c.schemaCommand(), c.versionCommand(), c.completionCommand())
 	for _, extend := range extensions {
 		extend(c)

@@ -20,6 +20,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/cmd/internal/terminal"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
@@ -146,6 +147,9 @@ func onSignal(cancel, announce func()) {
 func (c *CLI) Conclude(w *Watch, r *engine.Run) error {
 	if plan := dag.Of(r); plan != nil {
 		return c.concludeDAG(w, r, plan)
+	}
+	if coding.Uses(r.Graph) {
+		return c.concludeCode(w, r)
 	}
 	summary, text := r.Summary(), ""
 	switch {

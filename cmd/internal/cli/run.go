@@ -107,6 +107,7 @@ A value answers the open gate. With no value, a paused run lists its open gates.
 	flags.BoolVar(&r.ForceGraph, "force-graph-version", false, "carry on with a graph that has changed")
 	flags.StringVar(&r.Model, "model", "", "change the `MODEL` of agents that name none")
 	flags.BoolVar(&r.StoredGraph, "stored-graph", false, "carry on with the run's own graph, whatever its source is now")
+	flags.BoolVar(&r.AcceptDrift, "accept-drift", false, "carry on with a run of code after an outside edit, or with another --model")
 	flags.StringVar(&r.Dir, "dir", "", "change the `FOLDER` in which agents and commands work")
 	flags.StringVar(&replies, "replies", "", "change the replies `FILE` of a rehearsal")
 	cmd.MarkFlagsMutuallyExclusive("stored-graph", "graph")

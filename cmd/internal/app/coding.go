@@ -1,0 +1,82 @@
+package app
+
+// This file gives runs of the coding workflow what they need beyond other runs.
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/coding"
+)
+
+// StartCode is [App.Start] for the coding workflow. The launch's graph, if it
+// has one, replaces the built-in one.
+func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audience) (*engine.Run, error) {
+	if l.Graph == nil {
+		l.Graph = &Source{Name: coding.Name, Graph: coding.Graph()}
+	} else if !coding.Uses(l.Graph.Graph) {
+		return nil, engine.Failf(CodeInvalidGraph, "%s does not call coding.classify, so it is not made from the coding workflow\nBegin with: pi-graph code --print", l.Graph.File)
+	}
+	tuned, err := t.Apply(l.Graph.Graph)
+	if err != nil {
+		return nil, err
+	}
+	if tuned != l.Graph.Graph { // no file holds it now, so a resume takes the stored graph
+		l.Graph = &Source{Name: tuned.Name, Scope: l.Graph.Scope, Graph: tuned}
+	}
+	return a.Start(ctx, l, au)
+}
+
+// Coding returns the service behind ulw and langgraph_orchestrate, for one call.
+// Its runs use the model, unless that is empty. The audience's Person confirms decisions.
+func (a *App) Coding(model string, t coding.Tuning, au Audience) *coding.Service {
+	s := &coding.Service{Journal: a.Journal, Runner: codingRunner{a, model, t, au}}
+	if au.Person != nil {
+		s.Confirm = au.Person.Confirm
+	}
+	return s
+}
+
+type codingRunner struct {
+	app      *App
+	model    string
+	tuning   coding.Tuning
+	audience Audience
+}
+
+func (r codingRunner) observedBy(observe func(*engine.Event, *engine.Run)) Audience {
+	au := r.audience
+	au.Observe = func(e *engine.Event, run *engine.Run) {
+		if observe(e, run); r.audience.Observe != nil {
+			r.audience.Observe(e, run)
+		}
+	}
+	return au
+}
+
+func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	return r.app.StartCode(ctx, Launch{RunID: id, Input: input, Model: r.model}, r.tuning, r.observedBy(observe))
+}
+
+func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.Answer, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	return r.app.Resume(ctx, Resumption{Run: id, Answers: answers, Model: r.model}, r.observedBy(observe))
+}
+
+// adaptCoding sets up an execution of the workflow, new or resumed. Agents is nil in a rehearsal.
+func (a *App) adaptCoding(ctx context.Context, x *Execution, agents *pi.Executor) error {
+	execution := coding.Execution{DataDir: a.Journal.Dir(), Graph: x.Graph, Info: &x.Info, Input: x.input, Run: x.stored, AcceptDrift: x.acceptDrift}
+	if agents != nil {
+		execution.DefaultModel = func() string {
+			found, _ := agents.Installation(ctx, x.Info.Dir) // the engine's check reports what is wrong
+			return found.Model
+		}
+	}
+	err := coding.Attach(ctx, execution, &x.Options)
+	if hasCode(err, string(coding.Repository)) || hasCode(err, string(coding.ModelConfig)) {
+		return fmt.Errorf("%w\nUndo that, or carry on regardless, adding any answer: %s", err, a.Command("resume", x.RunID, "--accept-drift"))
+	}
+	return err
+}

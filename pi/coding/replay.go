@@ -1,0 +1,113 @@
+package coding
+
+// This file follows the working tree, and refuses a resume into other surroundings.
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
+)
+
+// A Tree is the working tree at one moment.
+type Tree struct {
+	ID   string `json:"snapshotId"`
+	Head string `json:"head"`
+	// Saved names the artifact from which a fork brings it back.
+	Saved string `json:"saved,omitzero"`
+}
+
+func (h *host) tree(ctx context.Context, dir string) (Tree, error) {
+	if h.rehearsal {
+		return Tree{}, nil
+	}
+	s, err := workspace.Snap(ctx, dir)
+	if err != nil {
+		return Tree{}, err
+	}
+	return Tree{ID: s.ID, Head: s.Head}, nil
+}
+
+func (h *host) saveTree(ctx context.Context, dir string) (Tree, error) {
+	s, file, err := workspace.New(h.files).SaveTree(ctx, dir)
+	if err != nil {
+		return Tree{}, err
+	}
+	return Tree{s.ID, s.Head, filepath.Base(file)}, nil
+}
+
+// A Mismatch is why a thread cannot be resumed or forked. It is the code of the refusal.
+type Mismatch string
+
+// The mismatches.
+const (
+	MissingCheckpoint Mismatch = "missing-checkpoint"
+	MissingMetadata   Mismatch = "missing-replay-metadata"
+	InvalidMetadata   Mismatch = "invalid-replay-metadata"
+	GraphVersion      Mismatch = "graph-version-mismatch"
+	Lineage           Mismatch = "checkpoint-lineage-mismatch"
+	ModelConfig       Mismatch = "tool-model-config-mismatch"
+	EffectLedger      Mismatch = "effect-ledger-mismatch"
+	Repository        Mismatch = "repository-mismatch"
+	Fingerprint       Mismatch = "fingerprint-mismatch"
+	ActiveLink        Mismatch = "active-link-mismatch"
+	RequiresFork      Mismatch = "active-checkpoint-requires-fork"
+	ActiveWorktree    Mismatch = "active-worktree-mismatch"
+)
+
+func (m Mismatch) because(format string, args ...any) error {
+	return engine.Failf(string(m), format, args...)
+}
+
+// acceptedKey is the member of a run's Meta that has the drift that a person accepted.
+const acceptedKey = "acceptedTree"
+
+// checkReplay compares the surroundings of a resume with those that the run left.
+func checkReplay(ctx context.Context, x Execution) error {
+	run := x.Run
+	if v := run.State().Get("setup").Get("version"); v.Exists() && v.Int() != version {
+		return GraphVersion.because("run %q was made by another version of the coding workflow; start it anew", run.ID)
+	}
+	f, err := factsOf(run.State())
+	switch {
+	case err != nil:
+		return InvalidMetadata.because("the state of run %q is not the coding workflow's: %v", run.ID, err)
+	case f.Setup == nil || f.Result != nil:
+		return nil
+	case x.Info.Model != run.Info.Model && !x.AcceptDrift:
+		return ModelConfig.because("run %q uses the model %q, not %q", run.ID, run.Info.Model, x.Info.Model)
+	}
+	now, err := (&host{}).tree(ctx, x.Info.Dir)
+	if err != nil {
+		return Repository.because("%v", err)
+	}
+	// An acceptance lasts until the run next records the tree.
+	left, acceptance := f.tree(), state.List(state.String(now.ID), state.Int(len(f.Log)))
+	switch {
+	case now.ID == left.ID || state.Equal(run.Info.Meta.Get(acceptedKey), acceptance):
+	case x.AcceptDrift:
+		x.Info.Meta = x.Info.Meta.With(acceptedKey, acceptance)
+	case now.Head != left.Head:
+		return Repository.because("HEAD in %s has moved from %.12s to %.12s since run %q stopped", x.Info.Dir, left.Head, now.Head, run.ID)
+	case !writing(run):
+		return Repository.because("files in %s have changed since run %q stopped", x.Info.Dir, run.ID)
+	}
+	return nil
+}
+
+// writing reports whether a run stopped while it was changing the tree itself,
+// by publishing or by running checks. Those steps take the tree as they find it:
+// one refuses a conflict, and the other runs again.
+func writing(run *engine.Run) bool {
+	s := run.Snapshot()
+	due := s.Pending
+	if s.InFlight != nil {
+		due = s.InFlight.Scheduled
+	}
+	return slices.ContainsFunc(due, func(id string) bool {
+		return slices.Contains([]string{workspace.PublishFunction, functionPrefix + "check", functionPrefix + "verify"}, run.Graph.Node(id).Function)
+	})
+}
