@@ -1,0 +1,117 @@
+// Soak runs one graph on the real Pi for a long time, and prints what its
+// processes hold at intervals. It needs Linux, and Pi on PATH:
+//
+//	go -C testdata/bench run ./soak
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pi-graph/pigraph/pi/pitest"
+)
+
+func main() {
+	length := flag.Duration("for", 30*time.Minute, "how long to run")
+	flag.Parse()
+	if err := soak(*length); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func soak(length time.Duration) error {
+	dir, err := os.MkdirTemp("", "pi-graph-soak-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	program := filepath.Join(dir, "pi-graph")
+	if out, err := exec.Command("go", "-C", "../..", "build", "-o", program, "./cmd/pi-graph").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	graph, err := filepath.Abs("soak/soak.star")
+	if err != nil {
+		return err
+	}
+
+	var requests atomic.Int64
+	model := pitest.Rule{Func: func(r pitest.Request) pitest.Turn {
+		requests.Add(1)
+		switch {
+		case r.Prompt == "Fail":
+			return pitest.Turn{Status: 500, Error: "overloaded"}
+		case strings.HasPrefix(r.Prompt, "Use the shell") && len(r.Messages) == 1:
+			return pitest.Turn{DelayMs: 200, Calls: []pitest.Call{{Name: "bash", Args: []byte(`{"command": "ls"}`)}}}
+		}
+		return pitest.Turn{DelayMs: 200, Text: strings.Repeat("word ", 400)}
+	}}
+	server := pitest.NewServer(model)
+	defer server.Close()
+	run := exec.Command(program, "run", graph, "--quiet")
+	run.Dir, run.Stderr = dir, os.Stderr
+	if run.Env, err = server.Env(dir); err != nil {
+		return err
+	}
+	if err := run.Start(); err != nil {
+		return err
+	}
+	defer run.Process.Kill() //nolint:errcheck // it has ended, unless this returns early
+
+	fmt.Println("| Minute | Model requests | Processes | Open files | pi-graph | All processes |\n|--:|--:|--:|--:|--:|--:|")
+	const samples = 10
+	var last []string
+	for i := 1; i <= samples; i++ {
+		time.Sleep(length / samples)
+		server.Script(model) // forgets the requests so far
+		last = family(fmt.Sprint(run.Process.Pid))
+		files, total := 0, 0
+		for _, pid := range last {
+			open, _ := os.ReadDir("/proc/" + pid + "/fd") // a process that has just ended has none
+			files, total = files+len(open), total+resident(pid)
+		}
+		fmt.Printf("| %.0f | %d | %d | %d | %d MB | %d MB |\n", (length / samples * time.Duration(i)).Minutes(),
+			requests.Load(), len(last), files, resident(last[0])/1e6, total/1e6)
+	}
+	if err := run.Process.Signal(os.Interrupt); err != nil {
+		return err
+	}
+	if err := run.Wait(); run.ProcessState.ExitCode() != 130 {
+		return errors.Join(errors.New("the run did not last until it was cancelled"), err)
+	}
+	time.Sleep(time.Second)
+	for _, pid := range last {
+		if resident(pid) > 0 {
+			return fmt.Errorf("process %s outlived the run", pid)
+		}
+	}
+	return nil
+}
+
+// family returns a process and its descendants.
+func family(pid string) []string {
+	all := []string{pid}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			all = append(all, family(child)...)
+		}
+	}
+	return all
+}
+
+// resident returns a process's memory in bytes, which is 0 if it has ended.
+func resident(pid string) int {
+	var size, pages int
+	statm, _ := os.ReadFile("/proc/" + pid + "/statm")
+	_, _ = fmt.Sscan(string(statm), &size, &pages)
+	return pages * os.Getpagesize()
+}
