@@ -1,7 +1,7 @@
 package ir
 
 // This file plays a graph through in supersteps with no data, taking every
-// branch of every route. What no play shows, no run can do.
+// branch that agrees with those taken before. What no play shows, no run can do.
 
 import (
 	"encoding/binary"
@@ -37,6 +37,7 @@ type arrival struct{ edge, node int }
 type moment struct {
 	pending []int // sorted Node.Index; none if the run is over
 	arrived map[arrival]int
+	known   facts
 }
 
 // A play holds every moment that a graph can come to. The first is the entry.
@@ -49,6 +50,7 @@ type play struct {
 	fired                  map[int]bool // barriers
 
 	c      *checker
+	ledger *ledger
 	number map[*Edge]int
 	known  map[string]int
 	effort effort
@@ -56,8 +58,17 @@ type play struct {
 
 // explore returns nil if the graph has too many moments.
 func (c *checker) explore() *play {
+	l := newLedger(c.g)
+	p := c.playWith(l)
+	if p == nil && l.comparisons != nil { // facts multiply the moments
+		p = c.playWith(&ledger{})
+	}
+	return p
+}
+
+func (c *checker) playWith(l *ledger) *play {
 	p := &play{
-		c: c, effort: c.allow(30), at: make([][]int, len(c.g.Nodes)),
+		c: c, ledger: l, effort: c.allow(30), at: make([][]int, len(c.g.Nodes)),
 		fired: map[int]bool{}, number: map[*Edge]int{}, known: map[string]int{},
 	}
 	for i, e := range c.g.Edges {
@@ -92,7 +103,7 @@ func (p *play) add(m moment) int {
 		counts = append(counts, (a.edge*len(p.at)+a.node)*(mostArrivals+1)+count)
 	}
 	slices.Sort(counts)
-	key := keyOf(slices.Concat([]int{len(m.pending)}, m.pending, counts))
+	key := keyOf(slices.Concat([]int{len(m.pending), len(m.known)}, m.pending, m.known, counts))
 	i, ok := p.known[key]
 	if !ok {
 		i, p.known[key] = len(p.moments), len(p.moments)
@@ -105,13 +116,14 @@ func (p *play) add(m moment) int {
 	return i
 }
 
-// A choice is what one or more nodes may schedule.
+// A choice is what one or more nodes may schedule, and what is known if they do.
 type choice struct {
 	targets []int
 	failing bool // by an error route
+	known   facts
 }
 
-func (p *play) choices(n *Node) (all []choice) {
+func (p *play) choices(n *Node, known facts) (all []choice) {
 	g := p.c.g
 	var always []int
 	for _, e := range n.Out {
@@ -119,41 +131,52 @@ func (p *play) choices(n *Node) (all []choice) {
 			always = append(always, g.indexes(e.To)...)
 		}
 	}
-	for _, targets := range n.routeTargets() {
-		all = append(all, choice{targets: append(g.indexes(targets), always...)})
+	rest := []facts{known}
+	for i, targets := range n.routeTargets() {
+		taken := rest
+		if i < len(n.Route.Cases) {
+			taken, rest = p.ledger.split(n.Route.Cases[i].When, rest, &p.effort)
+		}
+		for _, way := range taken {
+			all = append(all, choice{targets: append(g.indexes(targets), always...), known: way})
+		}
 	}
-	if all == nil {
-		all = []choice{{targets: always}}
+	if n.Route == nil {
+		all = []choice{{targets: always, known: known}}
 	}
 	if n.OnError.To != nil {
-		all = append(all, choice{g.indexes(n.OnError.To), true})
+		all = append(all, choice{g.indexes(n.OnError.To), true, known})
 	}
 	return all
 }
 
 // outcomes combines the choices of the nodes in a step.
-func (p *play) outcomes(pending []int) []choice {
+func (p *play) outcomes(m moment) []choice {
 	var certain []int
-	var open [][]choice
-	for _, n := range pending {
-		if choices := p.choices(p.c.g.Nodes[n]); len(choices) == 1 {
-			certain = append(certain, choices[0].targets...)
+	var open []*Node
+	known := m.known
+	for _, n := range p.c.nodes(m.pending) {
+		if len(known) > 0 && p.effort.spend(len(known)*len(p.c.writes[n.Index])) {
+			known = p.ledger.after(known, p.c.writes[n.Index])
+		}
+		if n.Route == nil && n.OnError.To == nil {
+			certain = append(certain, p.choices(n, nil)[0].targets...)
 		} else {
-			open = append(open, choices)
+			open = append(open, n)
 		}
 	}
-	outcomes := []choice{{targets: union(certain, nil)}}
+	outcomes := []choice{{targets: union(certain, nil), known: known}}
 	p.effort.spend(len(certain))
-	for _, choices := range open {
+	for _, n := range open {
 		var wider []choice
-		seen := map[string]int{}
+		seen := map[[2]string]int{}
 		for _, old := range outcomes {
-			for _, more := range choices {
-				both := choice{union(old.targets, more.targets), old.failing || more.failing}
-				if !p.effort.spend(len(both.targets) + 1) {
+			for _, more := range p.choices(n, old.known) {
+				both := choice{union(old.targets, more.targets), old.failing || more.failing, more.known}
+				if !p.effort.spend(len(both.targets) + len(both.known) + 1) {
 					return nil
 				}
-				key := keyOf(both.targets)
+				key := [2]string{keyOf(both.targets), keyOf(both.known)}
 				if i, ok := seen[key]; ok {
 					wider[i].failing = wider[i].failing && both.failing
 				} else {
@@ -193,8 +216,8 @@ func (p *play) step(i int) bool {
 			undecided = append(undecided, edge)
 		}
 	}
-	for _, outcome := range p.outcomes(m.pending) {
-		next := p.fire(moment{outcome.targets, arrived}, full)
+	for _, outcome := range p.outcomes(m) {
+		next := p.fire(moment{outcome.targets, arrived, outcome.known}, full)
 		due := slices.DeleteFunc(slices.Clone(undecided), func(edge int) bool { return p.awaited(edge, next, undecided) })
 		if len(undecided) > 0 && len(due)+len(next.pending) == 0 {
 			return false // barriers that wait for one another are the engine's to order
@@ -226,7 +249,7 @@ func (p *play) fire(m moment, barriers []int) moment {
 			}
 		}
 	}
-	return moment{union(m.pending, targets), arrived}
+	return moment{union(m.pending, targets), arrived, m.known}
 }
 
 // awaited reports whether a source that an active barrier lacks can still run.

@@ -14,8 +14,8 @@ import (
 )
 
 // tangle returns a random graph of set nodes. Node i counts its runs at runs.i,
-// and adds to saw.i the count of one other node. input.i picks the branch of
-// its route, if it has one.
+// and adds to saw.i the count of one other node. Routes test the input and
+// the counts, often the same ones.
 func tangle(r *rand.Rand, size int) state.Value {
 	ids := func(from, most int) string {
 		var picked []string
@@ -34,9 +34,9 @@ func tangle(r *rand.Rand, size int) state.Value {
 		case 0, 1:
 			edges = append(edges, fmt.Sprintf(`{'from': '%d', 'to': %s}`, i, ids(onward, 2)))
 		case 2, 3:
-			routes = append(routes, fmt.Sprintf(`{'from': '%d', 'cases': [{'when': {'path': 'input.%[1]d', 'op': 'includes', 'value': 0}, 'to': '__end__'},
-				{'when': {'all': [{'path': 'runs.%[1]d', 'op': 'lt', 'value': 2}, {'path': 'input.%[1]d', 'op': 'includes', 'value': 1}]}, 'to': %s}], 'default': %s}`,
-				i, ids(0, 2), ids(onward, 1)))
+			routes = append(routes, fmt.Sprintf(`{'from': '%d', 'cases': [{'when': {'path': 'input.%[4]d', 'op': 'includes', 'value': 0}, 'to': '__end__'},
+				{'when': {'all': [{'path': 'runs.%[5]d', 'op': 'lt', 'value': 2}, {'path': 'input.%[4]d.0', 'op': 'gte', 'value': %[6]d}]}, 'to': %[2]s}], 'default': %[3]s}`,
+				i, ids(0, 2), ids(onward, 1), r.IntN(2), r.IntN(3), 1+r.IntN(2)))
 		}
 		if r.IntN(3) == 0 {
 			edges = append(edges, fmt.Sprintf(`{'from': %s, 'to': %s%s}`, ids(0, 3), ids(onward, 1), []string{"", ", 'wait': 'active'"}[r.IntN(2)]))
@@ -85,7 +85,7 @@ func refuted(d ir.Diagnostic, run *engine.Run, fired []int) bool {
 	at := strings.Split(d.Path, ".")
 	switch d.Code {
 	case "READ_BEFORE_WRITE", "UNWRITTEN_PATH":
-		return strings.Join(run.State().Get("saw").Get(at[1]).Texts(), "") != ""
+		return at[0] == "nodes" && strings.Join(run.State().Get("saw").Get(at[1]).Texts(), "") != ""
 	case "JOIN_NEVER_FIRES":
 		return slices.ContainsFunc(fired, func(edge int) bool { return strconv.Itoa(edge) == at[1] })
 	case "UNREACHABLE_NODE":

@@ -83,10 +83,11 @@ func (c *Condition) Eval(v Value) (bool, error) {
 		ok, err := c.Terms[0].Eval(v)
 		return !ok && err == nil, err
 	}
-	return c.compare(v.Lookup(c.Path))
+	return c.Compare(v.Lookup(c.Path))
 }
 
-func (c *Condition) compare(got Value) (bool, error) {
+// Compare tests a comparison on the value at its path, which may be missing.
+func (c *Condition) Compare(got Value) (bool, error) {
 	switch c.Op {
 	case "exists":
 		return got.Exists(), nil

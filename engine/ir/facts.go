@@ -1,0 +1,136 @@
+package ir
+
+// This file keeps the routes of a play from contradicting one another.
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Facts are what the routes so far have found, about paths that nothing has
+// written since. Each is twice the number of a comparison, plus one if it held.
+// They are sorted.
+type facts []int
+
+// A ledger numbers the comparisons on paths that several routes test. The
+// others are free to go either way. Its zero value knows none.
+type ledger struct {
+	number      map[*state.Condition]int
+	comparisons []*state.Condition
+}
+
+func newLedger(g *Graph) *ledger {
+	tester, shared := map[string]*Route{}, map[string]bool{}
+	var all []*state.Condition
+	var gather func(r *Route, c *state.Condition)
+	gather = func(r *Route, c *state.Condition) {
+		for _, term := range c.Terms {
+			gather(r, term)
+		}
+		if path := c.Path.String(); c.Path != nil {
+			shared[path] = shared[path] || tester[path] != nil && tester[path] != r
+			tester[path], all = r, append(all, c)
+		}
+	}
+	for _, r := range g.Routes {
+		for _, c := range r.Cases {
+			gather(r, c.When)
+		}
+	}
+	l, byText := &ledger{number: map[*state.Condition]int{}}, map[[3]string]int{}
+	for _, c := range all {
+		if !shared[c.Path.String()] {
+			continue
+		}
+		text := [3]string{c.Path.String(), c.Op, c.Value.String()}
+		if _, seen := byText[text]; !seen {
+			byText[text], l.comparisons = len(l.comparisons), append(l.comparisons, c)
+		}
+		l.number[c] = byText[text]
+	}
+	return l
+}
+
+// after returns the facts that outlast some writes.
+func (l *ledger) after(known facts, writes []write) facts {
+	return slices.DeleteFunc(slices.Clone(known), func(fact int) bool {
+		return slices.ContainsFunc(writes, func(w write) bool { return w.path.Overlaps(l.comparisons[fact/2].Path) })
+	})
+}
+
+// split returns the ways in which each of some sets of facts can grow so that a
+// condition holds, and so that it does not.
+func (l *ledger) split(c *state.Condition, ways []facts, effort *effort) (yes, no []facts) {
+	switch c.Op {
+	case "not":
+		no, yes = l.split(c.Terms[0], ways, effort)
+		return yes, no
+	case "all", "any":
+		var decided []facts
+		for _, term := range c.Terms {
+			if yes, no = l.split(term, ways, effort); c.Op == "all" {
+				yes, no = no, yes
+			}
+			decided, ways = append(decided, yes...), no
+		}
+		slices.SortFunc(decided, slices.Compare)
+		if decided = slices.CompactFunc(decided, slices.Equal); c.Op == "all" {
+			return ways, decided
+		}
+		return decided, ways
+	}
+	number, tracked := l.number[c]
+	if !tracked {
+		return ways, ways
+	}
+	for _, known := range ways {
+		if !effort.spend((1 + len(known)) * (1 + len(known))) {
+			break
+		}
+		if more := union(known, facts{2*number + 1}); l.possible(more, c.Path) {
+			yes = append(yes, more)
+		}
+		if more := union(known, facts{2 * number}); l.possible(more, c.Path) {
+			no = append(no, more)
+		}
+	}
+	return yes, no
+}
+
+// possible reports whether some value at a path agrees with the facts. Of
+// includes and matches it knows only that they cannot go both ways.
+func (l *ledger) possible(known facts, path state.Path) bool {
+	samples := []state.Value{{}, state.Null(), state.Bool(false), state.Int(0), state.String(""), state.String("\x00")}
+	var exact facts
+	for i, fact := range known {
+		c := l.comparisons[fact/2]
+		if i > 0 && known[i-1]/2 == fact/2 {
+			return false
+		} else if !c.Path.Equal(path) || c.Op == "includes" || c.Op == "matches" {
+			continue
+		}
+		exact, samples = append(exact, fact), append(samples, c.Value)
+		switch n := c.Value.Float(); {
+		case c.Value.Kind() == state.StringKind:
+			samples = append(samples, state.String(c.Value.Text()+"\x00"))
+		case c.Value.Kind() == state.NumberKind && math.Abs(n) >= 1<<53:
+			return true // its neighbours are not all floats
+		case c.Value.Kind() == state.NumberKind:
+			samples = append(samples, neighbours(n)...)
+		}
+	}
+	return slices.ContainsFunc(append(samples, neighbours(0)...), func(sample state.Value) bool {
+		return !slices.ContainsFunc(exact, func(fact int) bool {
+			holds, _ := l.comparisons[fact/2].Compare(sample) // only matches can fail
+			return holds != (fact%2 == 1)
+		})
+	})
+}
+
+func neighbours(n float64) []state.Value {
+	below, _ := state.Float(math.Nextafter(n, math.Inf(-1))) // both are finite
+	above, _ := state.Float(math.Nextafter(n, math.Inf(1)))
+	return []state.Value{below, above}
+}
