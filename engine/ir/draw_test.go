@@ -68,6 +68,21 @@ func TestLayoutJoinsItsBoxes(t *testing.T) {
 	}
 }
 
+func TestLoopIntoAFanOutKeepsItsBranchesOnTop(t *testing.T) {
+	d := ir.Diagram(mustCompile(t, sketch(`'entry': ['a', 'b'], 'nodes': {'a': {}, 'b': {}, 'b2': {}, 'b3': {}, 'judge': {}},
+		'edges': [{'from': 'b', 'to': 'b2'}, {'from': 'b2', 'to': 'b3'}, {'from': ['a', 'b3'], 'to': 'judge'}],
+		'routes': [{'from': 'judge', 'cases': [{'when': {'path': 'outputs.judge', 'op': 'truthy'}, 'to': ['a', 'b']}]}]`)))
+	if err := d.Layout(); err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range d.Links {
+		from, to := d.Boxes[l.From], d.Boxes[l.To]
+		if again := l.Kind == diagram.Conditional && l.Case == 0; again != (to.Y < from.Y) {
+			t.Errorf("the link from %q to %q points the wrong way", from.Lines[0], to.Lines[0])
+		}
+	}
+}
+
 func TestTooLargeForSVG(t *testing.T) {
 	if _, err := ir.SVG(mustCompile(t, large(2000))); err == nil || !strings.Contains(err.Error(), "Mermaid") {
 		t.Errorf("got %v", err)

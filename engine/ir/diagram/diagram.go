@@ -123,10 +123,14 @@ func (d *Diagram) Layout() error {
 		edge.Width, edge.Height, edge.Minlen = label.Width, label.Height, float64(max(ranks, 1))
 		in.Edges = append(in.Edges, edge)
 	}
-	for _, l := range d.Links {
-		if label := l.room(); l.From != l.To {
+	back := d.backLinks()
+	for i, l := range d.Links {
+		switch label := l.room(); {
+		case back[i]:
+			connect(l.To, l.From, l.Ranks, label)
+		case l.From != l.To:
 			connect(l.From, l.To, l.Ranks, label)
-		} else {
+		default:
 			turn := len(in.Nodes)
 			in.Nodes = append(in.Nodes, dagro.LayoutNode{
 				ID: "n" + strconv.Itoa(turn), Parent: d.Boxes[l.From].Parent, Width: max(label.Width, 8), Height: max(label.Height, 8),
@@ -139,9 +143,41 @@ func (d *Diagram) Layout() error {
 	if err := dagro.LayoutTyped(&in, &out); err != nil {
 		return fmt.Errorf("cannot lay out the picture: %w", err)
 	}
-	d.place(&out)
+	d.place(&out, back)
 	d.widen(in.MarginX)
 	return nil
+}
+
+// backLinks marks the links that close loops, and so point up. They are those
+// into the box of each loop that is nearest to the start. The layout would
+// search depth first, and put all but one branch of a fan-out after the loop.
+func (d *Diagram) backLinks() []bool {
+	back, out := make([]bool, len(d.Links)), make([][]int, len(d.Boxes))
+	for i, l := range d.Links {
+		out[l.From] = append(out[l.From], i)
+	}
+	reach := func(from int) []int { // nearest first
+		boxes, seen := []int{from}, make([]bool, len(d.Boxes))
+		seen[from] = true
+		for at := 0; at < len(boxes); at++ { //nolint:intrange // the loop adds boxes
+			for _, i := range out[boxes[at]] {
+				if to := d.Links[i].To; !back[i] && !seen[to] {
+					seen[to], boxes = true, append(boxes, to)
+				}
+			}
+		}
+		return boxes
+	}
+	if start := slices.IndexFunc(d.Boxes, func(b Box) bool { return b.Kind == Start }); start >= 0 {
+		for _, head := range reach(start) {
+			for _, box := range reach(head)[1:] {
+				for _, i := range out[box] {
+					back[i] = back[i] || d.Links[i].To == head
+				}
+			}
+		}
+	}
+	return back
 }
 
 // widen makes room for links that run outside all boxes, which the layout leaves out of its size.
@@ -167,7 +203,7 @@ func (d *Diagram) widen(margin float64) {
 }
 
 // place takes over a layout, in the order in which Layout described it.
-func (d *Diagram) place(out *dagro.LayoutOutput) {
+func (d *Diagram) place(out *dagro.LayoutOutput, back []bool) {
 	d.Width, d.Height = out.Width, out.Height
 	for i, n := range out.Nodes[:len(d.Boxes)] {
 		d.Boxes[i].Rect = around(n.X, n.Y, n.Width, n.Height)
@@ -183,6 +219,9 @@ func (d *Diagram) place(out *dagro.LayoutOutput) {
 		link.Points = make([]Point, len(points))
 		for j, p := range points {
 			link.Points[j] = Point(p)
+		}
+		if back[i] {
+			slices.Reverse(link.Points)
 		}
 		if room := link.room(); link.Lines != nil {
 			link.Label = around(x, y, room.Width, room.Height)
