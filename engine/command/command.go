@@ -18,6 +18,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command/watchdog"
+	"github.com/pi-graph/pigraph/engine/internal/clip"
 )
 
 // grace is how long a command has to clean up after SIGTERM, and how long its
@@ -55,14 +56,14 @@ func (e Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter
 	if cmd.Path, err = LookPath(w.Argv[0], cmd.Dir, cmd.Env); err != nil {
 		return engine.Reply{}, err
 	}
-	stdout, stderr := &clip{limit: w.Node.Response.MaxBytes}, &clip{limit: w.Node.Response.MaxBytes}
+	stdout, stderr := &clip.Writer{Limit: w.Node.Response.MaxBytes}, &clip.Writer{Limit: w.Node.Response.MaxBytes}
 	live := &progress{to: r}
 	err = run(ctx, cmd, w.Stdin, io.MultiWriter(stdout, live), io.MultiWriter(stderr, live))
 
 	var reply engine.Reply
 	var cut bool
-	reply.Text, reply.Truncated = stdout.text()
-	reply.Stderr, cut = stderr.text()
+	reply.Text, reply.Truncated = stdout.Text()
+	reply.Stderr, cut = stderr.Text()
 	reply.Truncated = reply.Truncated || cut
 	if err == nil {
 		reply.ExitCode = cmd.ProcessState.ExitCode()
@@ -137,6 +138,6 @@ type progress struct {
 func (p *progress) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.to.Progress(engine.Progress{Text: valid(data)})
+	p.to.Progress(engine.Progress{Text: strings.ToValidUTF8(string(data), "\uFFFD")})
 	return len(data), nil
 }

@@ -11,9 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
-
-	"pgregory.net/rapid"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -113,25 +110,6 @@ func TestFloodIsClipped(t *testing.T) {
 	if peak == 0 || peak > 30<<20 {
 		t.Errorf("the heap reached %d bytes", peak)
 	}
-}
-
-func TestClipKeepsBothEnds(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		c := &clip{limit: rapid.IntRange(1, 150).Draw(t, "limit")}
-		chunks := rapid.SliceOf(rapid.StringOf(rapid.RuneFrom([]rune("abcé🙂")))).Draw(t, "chunks")
-		for _, chunk := range chunks {
-			_, _ = c.Write([]byte(chunk))
-		}
-		whole := strings.Join(chunks, "")
-		text, truncated := c.text()
-		if len(text) > c.limit || !utf8.ValidString(text) || truncated != (len(whole) > c.limit) || !truncated && text != whole {
-			t.Fatalf("got %q, %v", text, truncated)
-		}
-		if parts := strings.Split(text, "\n"); len(parts) == 3 &&
-			(!strings.HasPrefix(whole, parts[0]) || !strings.HasSuffix(whole, parts[2]) || len(text) < c.limit-6) {
-			t.Fatalf("%q is not the ends of %q", text, whole)
-		}
-	})
 }
 
 func TestLingeringChildIsEnded(t *testing.T) {

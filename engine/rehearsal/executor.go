@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/internal/clip"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -80,9 +80,10 @@ func (x *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 	if n.Type == ir.CommandNode {
 		reply.ExitCode, reply.Stderr, reply.Truncated = entry.Get("exitCode").Int(), entry.Get("stderr").Text(), entry.Get("truncated").Bool()
 		for _, stream := range [...]*string{&reply.Text, &reply.Stderr} {
-			if half := n.Response.MaxBytes / 2; len(*stream) > n.Response.MaxBytes {
-				*stream, reply.Truncated = strings.ToValidUTF8((*stream)[:half]+(*stream)[len(*stream)-half:], ""), true
-			}
+			ends := clip.Writer{Limit: n.Response.MaxBytes}
+			_, _ = ends.Write([]byte(*stream))
+			text, cut := ends.Text()
+			*stream, reply.Truncated = text, reply.Truncated || cut
 		}
 	}
 	r.Progress(engine.Progress{Text: reply.Text})

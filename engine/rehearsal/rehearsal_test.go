@@ -57,6 +57,22 @@ func rehearse(g *ir.Graph, replies state.Value, o engine.Options) (*engine.Run, 
 	return engine.Start(context.Background(), g, engine.Launch{Info: engine.Info{Replies: replies}}, o)
 }
 
+func TestLongOutputIsCutLikeACommands(t *testing.T) {
+	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "c", "nodes": {"c": {"type": "command", "argv": ["x"], "response": {"maxBytes": 100}}}}`))
+	replies := state.Object().With("c", state.String(strings.Repeat("x", 500)))
+	x, err := rehearsal.New(replies, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, err := engine.Start(t.Context(), g, engine.Launch{Info: engine.Info{Replies: replies}}, engine.Options{Executor: x})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := run.State().Get("outputs").Get("c").Get("stdout").Text(); len(got) != 100 || !strings.Contains(got, "cut from 500 bytes") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRehearseAndRecord(t *testing.T) {
 	events, files := &log{}, engine.DirFiles(t.TempDir())
 	run, err := rehearse(sample, state.MustParse(script), engine.Options{Store: events, Files: files})

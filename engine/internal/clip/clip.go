@@ -1,6 +1,5 @@
-package command
-
-// This file keeps the two ends of a stream.
+// Package clip keeps the two ends of a command's output.
+package clip
 
 import (
 	"fmt"
@@ -9,22 +8,23 @@ import (
 	"unicode/utf8"
 )
 
-// A clip is a writer that holds at most limit bytes: the first and the last of
+// A Writer holds at most Limit bytes: the first and the last of
 // those written.
-type clip struct {
-	limit int
+type Writer struct {
+	Limit int
 	data  []byte // once full, its second half is a ring
 	next  int    // the ring's oldest byte
 	total int64
 }
 
-func (c *clip) Write(p []byte) (int, error) {
+// Write never fails.
+func (c *Writer) Write(p []byte) (int, error) {
 	written := len(p)
 	c.total += int64(written)
-	n := min(len(p), c.limit-len(c.data))
+	n := min(len(p), c.Limit-len(c.data))
 	c.data, p = append(c.data, p[:n]...), p[n:]
-	for len(p) > 0 && c.limit > 0 {
-		ring := c.data[c.limit/2:]
+	for len(p) > 0 && c.Limit > 0 {
+		ring := c.data[c.Limit/2:]
 		p = p[max(0, len(p)-len(ring)):]
 		n := copy(ring[c.next:], p)
 		c.next, p = (c.next+n)%len(ring), p[n:]
@@ -32,23 +32,23 @@ func (c *clip) Write(p []byte) (int, error) {
 	return written, nil
 }
 
-// text returns valid UTF-8 of at most limit bytes, and whether any was left out.
-func (c *clip) text() (text string, truncated bool) {
-	if c.total <= int64(c.limit) {
-		if text = valid(c.data); len(text) <= c.limit {
+// Text returns valid UTF-8 of at most Limit bytes, and whether any was left out.
+func (c *Writer) Text() (text string, truncated bool) {
+	if c.total <= int64(c.Limit) {
+		if text = valid(c.data); len(text) <= c.Limit {
 			return text, false
 		}
 	}
 	head, tail := text, text // replacement characters alone made it too long
 	if text == "" {
-		ring := c.data[c.limit/2:]
-		head, tail = valid(c.data[:c.limit/2]), valid(slices.Concat(ring[c.next:], ring[:c.next]))
+		ring := c.data[c.Limit/2:]
+		head, tail = valid(c.data[:c.Limit/2]), valid(slices.Concat(ring[c.next:], ring[:c.next]))
 	}
 	gap := fmt.Sprintf("\n[... cut from %d bytes ...]\n", c.total)
-	if 2*len(gap) > c.limit {
+	if 2*len(gap) > c.Limit {
 		gap = ""
 	}
-	room := c.limit - len(gap)
+	room := c.Limit - len(gap)
 	end, start := min(room/2, len(head)), max(0, len(tail)-(room-room/2))
 	for end > 0 && end < len(head) && !utf8.RuneStart(head[end]) {
 		end--
