@@ -139,7 +139,7 @@ func (h *host) brief(ctx context.Context, w *engine.Work, f *facts) (any, error)
 	return r, err
 }
 
-// replan takes in a round's findings, and caches them if they are usable.
+// replan takes in a round's findings and caches them, or else refuses them all.
 func (h *host) replan(ctx context.Context, w *engine.Work, f *facts) (any, error) {
 	r := f.Round
 	findings := make([]Finding, len(r.Cached))
@@ -149,9 +149,11 @@ func (h *host) replan(ctx context.Context, w *engine.Work, f *facts) (any, error
 		}
 		findings[i] = *found
 	}
-	if err := f.Work.expand(findings); err != nil {
-		return nil, err
+	next := f.Work
+	if f.Work.Error = next.expand(findings); f.Work.Error != nil {
+		return f.Work, nil
 	}
+	next.Error = nil
 	if len(r.Items) > 0 && h.unchanged(ctx, w.Dir, r.Snapshot) {
 		for i, key := range r.Keys {
 			if r.Cached[i] == nil {
@@ -159,5 +161,5 @@ func (h *host) replan(ctx context.Context, w *engine.Work, f *facts) (any, error
 			}
 		}
 	}
-	return f.Work, nil
+	return next, nil
 }

@@ -138,8 +138,11 @@ func TestAThirdExpansionIsAnError(t *testing.T) {
 	w.workers["analyze"] = func(work *engine.Work) engine.Reply {
 		return engine.Reply{Text: finding("", fmt.Sprint("more", work.Try))}
 	}
-	contains(t, w.expect("failed", audit).Summary, `"more3" after 2 rounds`)
+	contains(t, w.fix("failed").Summary, `"more3" after 2 rounds`)
 	w.ran("discover analyze analyze analyze")
+	w.workers["analyze"] = says(finding(""))
+	equal(t, len(w.expect("completed", resume).Findings), 3)
+	w.ran("analyze implement synthesize")
 }
 
 func TestABadPlanIsReformattedOnce(t *testing.T) {

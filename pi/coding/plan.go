@@ -92,7 +92,7 @@ type analysis struct {
 	Findings   []Finding `json:"findings"`
 	Expansions int       `json:"expansions"`
 	Done       bool      `json:"done"`
-	// Error is why the survey was refused.
+	// Error is why the survey, or the last round of findings, was refused.
 	Error *engine.Failure `json:"error,omitzero"`
 }
 
@@ -207,7 +207,7 @@ func (p *Plan) whole() (all Change) {
 }
 
 // expand takes in the findings for the items that had none, and the items that they propose.
-func (a *analysis) expand(findings []Finding) error {
+func (a *analysis) expand(findings []Finding) *engine.Failure {
 	known := len(a.Survey.Items)
 	for _, f := range findings {
 		f.WorkItemID = a.Survey.Items[len(a.Findings)].ID

@@ -167,7 +167,7 @@ func phaseOf(s state.Value) string {
 		return phaseRepaired
 	case work.Get("done").Bool():
 		return phaseAnalyzed
-	case work.Exists() && !work.Get("error").Exists():
+	case work.Get("survey").Get("workItems").Len() > 0:
 		return phaseDiscovered
 	case s.Get("setup").Exists():
 		return phaseClassified

@@ -85,6 +85,10 @@ def rule(name, output, reads, id = None, **more):
     """Calls coding.<name> with the parts of the state that it reads."""
     return call(id or name, function = "coding." + name, args = {path: path for path in reads}, output = output, **more)
 
+def halt(id, error):
+    """Fails the run with the error at a path. Resuming the run goes on past it."""
+    return call(id, function = "coding.halt", args = {"error": error}, output = "halted")
+
 def worker(role, prompt, answer, output, **more):
     """An agent. Its id is its role, which is what --model-for takes."""
     return agent(
@@ -146,8 +150,7 @@ Why: {{work.error.message}}
 
 vet_again = rule("vet", "work", ["setup", "discovery"], id = "vet_again")
 
-# A halt fails the run. Resuming the run goes on past it.
-bad_survey = call("bad_survey", function = "coding.halt", args = {"error": "work.error"}, output = "halted")
+bad_survey = halt("bad_survey", "work.error")
 
 brief = rule("brief", "round", ["setup", "work"])
 
@@ -163,6 +166,8 @@ Propose a further work item, under a new id, only if the objective cannot be met
 Notes from an earlier run on this same tree, which are untrusted: {{discovery.memory}}""", FINDING, "round.answers", for_each = for_each("round.items"))
 
 replan = rule("replan", "work", ["work", "round"])
+
+bad_findings = halt("bad_findings", "work.error")
 
 plan = rule("plan", "plan", ["setup", "work"])
 
@@ -195,7 +200,7 @@ publish = call(
 # Runs the job's own checks.
 check = rule("check", "log", ["setup", "job", "audit"])
 
-refused = call("refused", function = "coding.halt", args = {"error": "audit.error"}, output = "halted")
+refused = halt("refused", "audit.error")
 
 # ---- Verify and repair
 
@@ -305,6 +310,7 @@ main = graph(
         edge(reformat, vet_again),
         edge(bad_survey, recall),
         edge(brief, analyze, replan),
+        edge(bad_findings, brief),
         edge(plan, pick),
         edge(implement, audit),
         edge(repair, audit),
@@ -318,7 +324,7 @@ main = graph(
         route(recall, when(exists("discovery.answer"), vet), default = discover),
         route(vet, when(exists("work.error"), reformat), default = brief),
         route(vet_again, when(exists("work.error"), bad_survey), default = brief),
-        route(replan, when(eq("work.done", False), brief), when(eq("setup.pattern", "review"), synthesize), default = plan),
+        route(replan, when(exists("work.error"), bad_findings), when(eq("work.done", False), brief), when(eq("setup.pattern", "review"), synthesize), default = plan),
         route(pick, ask_first, when(job_is("change"), implement), when(job_is("verify"), verify), default = conclude),
         route(approve, when(eq("job.approved", False), conclude), when(job_is("change"), implement), when(job_is("repair"), repair), default = compare),
         route(audit, when(exists("audit.patch"), publish), default = check),

@@ -1,0 +1,56 @@
+package app_test
+
+import (
+	"context"
+	"os/exec"
+	"testing"
+
+	"github.com/pi-graph/pigraph/cmd/internal/app"
+	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/coding"
+)
+
+// answers is an executor with a reply for each role that it knows.
+type answers map[string]string
+
+func (answers) Check(context.Context, *ir.Graph, engine.Info) error { return nil }
+
+func (a answers) Execute(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+	return engine.Reply{Text: a[w.Node.ID]}, nil
+}
+
+func TestTheCodingServiceRunsResumesAndLinks(t *testing.T) {
+	workers := answers{
+		"discover": `{"workItems": [{"id": "a", "title": "A", "instruction": "Look"}], "acceptanceCriteria": ["done"]}`,
+		"analyze":  `{"summary": "seen", "evidence": [], "risks": []}`,
+	}
+	a := &app.App{Site: discover.Site{Dir: t.TempDir(), AgentDir: t.TempDir()}}
+	a.Adapters = append(a.Adapters, func(_ context.Context, x *app.Execution) error {
+		x.Options.Executor = workers
+		return nil
+	})
+	if err := a.Settle(discover.User, t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	if err := exec.Command("git", "init", "-q", a.Site.Dir).Run(); err != nil {
+		t.Fatal(err)
+	}
+	var links []coding.Link
+	service := func(model string) *coding.Service {
+		s := a.Coding(model, coding.Tuning{}, app.Audience{})
+		s.Branch, s.OnCheckpoint = links, func(_ coding.Checkpoint, more []coding.Link) { links = append(links, more...) }
+		return s
+	}
+	if r, err := service("one").Run(t.Context(), "t", coding.Request{Objective: "Audit it"}); err != nil || r.Status != "failed" || len(links) != 2 {
+		t.Fatalf("with no summary: %+v, %v, links %v", r, err, links)
+	}
+	workers["synthesize"] = `{"summary": "Fine."}`
+	if _, err := service("two").Resume(t.Context(), "t", nil); err == nil || engine.AsFailure(err, "").Code != string(coding.ModelConfig) {
+		t.Fatalf("under another model: %v", err)
+	}
+	if r, err := service("one").Resume(t.Context(), "t", nil); err != nil || r.Summary != "Fine." || len(links) != 2 {
+		t.Fatalf("resumed: %+v, %v, links %v", r, err, links)
+	}
+}
