@@ -18,6 +18,8 @@ type fold struct {
 	ways    map[way]int
 	// scheduled holds the nodes of each graph's latest step.
 	scheduled map[engine.Instance][]string
+	// recalled is how nodes had ended in the mirror that the run was restored from.
+	recalled map[engine.Instance]progress
 }
 
 // A span is one attempt, or a stretch of one that was cut off.
@@ -86,6 +88,10 @@ func (f *fold) tally(in engine.Instance) *tally {
 // observe notes an event that the run has just applied.
 func (f *fold) observe(e *engine.Event) {
 	switch e.Type {
+	case engine.RunStarted:
+		if e.Setup.Snapshot != nil {
+			f.recall(e.Setup.Snapshot)
+		}
 	case engine.NodeStarted, engine.NodeExpanded:
 		f.begin(e)
 	case engine.NodeSpent:
@@ -116,6 +122,16 @@ func (f *fold) observe(e *engine.Event) {
 		f.commit(e)
 	case engine.StepStarted:
 		f.scheduled[e.Instance] = e.Nodes
+	}
+}
+
+func (f *fold) recall(s *engine.Snapshot) {
+	f.recalled = map[engine.Instance]progress{}
+	for _, entry := range s.History {
+		in := engine.Instance("").Child(entry.NodeID)
+		t := f.tally(in)
+		t.usage = t.usage.Plus(entry.Usage)
+		f.recalled[in] = progress{Status: entry.Status, Visits: s.CompletionCounts[entry.NodeID], CostUSD: t.usage.CostUSD, Reason: entry.Error}
 	}
 }
 

@@ -50,7 +50,9 @@ func (m *moment) status(t *engine.Task) engine.Status {
 func (m *moment) progress(in engine.Instance) progress {
 	t := m.run.Task(in)
 	p := progress{Status: m.status(t)}
-	if t == nil {
+	if earlier, ok := m.recalled[in]; ok && t == nil {
+		return earlier
+	} else if t == nil {
 		return p
 	}
 	p.Visits, p.Attempt = t.Visit, t.Attempt

@@ -257,6 +257,20 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 	s.has(s.await("/api/run/r", "graphName", `"counter"`), "lastStep", "3", "problem", "null")
 }
 
+func TestRunWithOnlyAMirrorCanBeResumed(t *testing.T) {
+	const id, from = "e95ca770-fb01-4176-b59e-fea23fa30609", "../../../testdata/conformance/paused-run"
+	s := newSite(t).serve(viewer.Options{})
+	for name, folder := range map[string]string{id: filepath.Join(s.app.Journal.Dir(), "runs"), "release-gate": s.app.Site.UserFolder().Path} {
+		data, err := os.ReadFile(filepath.Join(from, name+".json"))
+		s.check(err)
+		s.write(filepath.Join(folder, name+".json"), string(data))
+	}
+	s.has(s.get("/api/run/"+id), "errorCode", `"JOURNAL_MISSING"`)
+	s.has(s.post("/api/resume", `{"run": "e95c", "gate": "approve", "answer": "yes"}`), "runId", `"`+id+`"`)
+	s.await("/api/run/"+id, "status", `"completed"`)
+	s.has(s.get("/api/node?node=prepare&run="+id), "status", `"completed"`, "visits", "1")
+}
+
 func TestGraphTooLargeToLayOutIsStillShown(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{Graph: "wide.json"})
 	var ids, nodes []string

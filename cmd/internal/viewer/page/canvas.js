@@ -174,7 +174,8 @@ function sidePort(b, toward, boxes) {
 
 /** @param {Link} l @param {Box[]} boxes @param {boolean} across */
 function arrow(l, boxes, across) {
-	const corners = l.points.slice(1, -1);
+	const turn = l.from === l.to && l.label; // a link to itself is a U around its label
+	const corners = turn ? [-24, 24].map((dx) => ({ x: turn.x + turn.width / 2 + dx, y: turn.y + turn.height / 2 })) : l.points.slice(1, -1);
 	const loops = !across && boxes[l.to].y < boxes[l.from].y;
 	/** @param {Box} b @param {Point} toward */
 	const meet = (b, toward) => (loops && sidePort(b, toward, boxes)) || port(b, toward, across);
