@@ -135,7 +135,7 @@ function card(b) {
 			h("span.top", {},
 				h("span.kind", {}, icon(b.kind)),
 				h("span.title", {}, b.title, b.many && b.opened?.slice(b.instance?.length)),
-				(b.visits ?? 0) > 1 && h("span.chip", { title: count(b.visits ?? 0, "visit") }, `×${b.visits}`),
+				(b.visits ?? 0) > 1 && h("span.chip", { title: count(b.visits ?? 0, "visit") }, `×${compact(b.visits ?? 0)}`),
 				(b.attempt ?? 0) > 1 && h("span.chip", {}, `try ${b.attempt}`),
 				b.status && status !== "pending" && h("span.mark", {}, icon(status))),
 			b.doing ? h("span.line.doing", {}, h("bdi", {}, b.doing)) : h("span.line", { class: b.reason ? "reason" : null }, b.reason || b.caption),
