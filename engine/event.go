@@ -250,8 +250,6 @@ type Setup struct {
 	Limits state.Value `json:"limits,omitzero"`
 	// RetryFailed reopens handled failures.
 	RetryFailed bool `json:"retryFailed,omitzero"`
-	// KeepCompleted spares the root nodes that completed.
-	KeepCompleted bool `json:"keepCompleted,omitzero"`
 	// Parent is the run that a fork was copied from.
 	Parent string `json:"parent,omitzero"`
 	// Edits overwrite parts of a fork's state.

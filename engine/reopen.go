@@ -20,7 +20,7 @@ func (r *Run) resume(e *Event) error {
 	}
 	r.cutOff(r.root.tasks, forked)
 	if setup.RetryFailed {
-		r.retryHandled(r.root, setup.KeepCompleted)
+		r.retryHandled(r.root)
 	} else if r.Status == Failed {
 		r.reopen(r.root.tasks, false)
 	}
@@ -110,7 +110,7 @@ func (r *Run) reopen(tasks []*Task, handled bool) {
 			t.Status == Completed && t.Node.Workspace != nil: // its copy is gone
 			t.child = nil
 		default:
-			r.retryHandled(t.child, false)
+			r.retryHandled(t.child)
 		}
 		if !t.Status.Settled() {
 			continue
@@ -141,13 +141,7 @@ func worthContinuing(tasks []*Task) bool {
 }
 
 // retryHandled takes a graph back to its handled failures, and reopens them.
-func (r *Run) retryHandled(s *scope, keepCompleted bool) {
-	candidates := func() []*Task {
-		if keepCompleted {
-			return incomplete(s.tasks)
-		}
-		return s.tasks
-	}
+func (r *Run) retryHandled(s *scope) {
 	if s.rewind != nil {
 		r.suspend(s.tasks)
 		*s = *s.rewind
@@ -157,7 +151,7 @@ func (r *Run) retryHandled(s *scope, keepCompleted bool) {
 	}
 	if s.graph.Ready {
 		var flawed []*ir.Node
-		for _, t := range candidates() {
+		for _, t := range s.tasks {
 			if t.committed && anyHandled(t.flaws()) {
 				flawed, t.committed = append(flawed, t.Node), false
 				delete(s.completions, t.Node.ID)
@@ -174,11 +168,7 @@ func (r *Run) retryHandled(s *scope, keepCompleted bool) {
 			return stale
 		})
 	}
-	r.reopen(candidates(), true)
-}
-
-func incomplete(tasks []*Task) []*Task {
-	return slices.DeleteFunc(slices.Clone(tasks), func(t *Task) bool { return t.Status == Completed })
+	r.reopen(s.tasks, true)
 }
 
 // fits reports why the scope cannot carry on as an instance of g.

@@ -95,9 +95,6 @@ type Resumption struct {
 	// RetryFailed reopens the handled failures of a ready graph, and their
 	// descendants. For any other graph see [Forking].
 	RetryFailed bool
-	// KeepCompleted makes RetryFailed pass over the failures that were handled
-	// inside a root node that completed.
-	KeepCompleted bool
 	// Info replaces each field that it sets. It cannot make a run a rehearsal.
 	Info Info
 }
@@ -121,11 +118,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 		}
 		answers[t] = a
 	}
-	flaws := r.root.allFlaws(false)
-	if with.KeepCompleted && r.Graph.Ready {
-		flaws = flawsOf(incomplete(r.root.tasks))
-	}
-	retry := with.RetryFailed && anyHandled(flaws)
+	retry := with.RetryFailed && anyHandled(r.root.allFlaws(false))
 	if retry && !r.Graph.Ready {
 		return Failf(CodeNothingToRetry, "only a ready graph retries handled failures in place; fork this run to retry them")
 	}
@@ -133,7 +126,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 		return nil
 	}
 	g := r.Graph
-	setup := &Setup{Info: with.Info, Limits: with.Limits, RetryFailed: retry, KeepCompleted: retry && with.KeepCompleted, Artifacts: o.artifacts()}
+	setup := &Setup{Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
 	if with.Graph != nil && with.Graph.Hash() != g.Hash() {
 		if err := r.root.fits(with.Graph); err != nil {
 			return err

@@ -69,6 +69,8 @@ type Warning struct {
 // A flaw is one thing to warn of. Those of one code make one warning.
 type flaw struct {
 	code, text string
+	// record is where a handled failure is written, in the scope that has the flaw.
+	record state.Path
 }
 
 // Warnings returns the failures that onError handled and, once the run has
@@ -118,9 +120,15 @@ func flawsOf(tasks []*Task) (all []flaw) {
 func (t *Task) flaws() (all []flaw) {
 	switch {
 	case t.Status == Handled:
-		return []flaw{{WarnHandledFailures, fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)}}
+		return []flaw{{WarnHandledFailures, fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code), t.Node.OnError.Output}}
 	case t.child != nil:
-		return t.child.allFlaws(t.Status == Completed)
+		// A subgraph that completes without the record of a failure has made it good.
+		for _, f := range t.child.allFlaws(t.Status == Completed) {
+			if t.Status != Completed || f.record == nil || t.child.state.Lookup(f.record).Exists() {
+				all = append(all, flaw{code: f.code, text: f.text})
+			}
+		}
+		return all
 	}
 	var failed []*Task
 	for _, item := range t.items {
@@ -131,7 +139,7 @@ func (t *Task) flaws() (all []flaw) {
 		}
 	}
 	if len(failed) > 0 {
-		all = append(all, flaw{WarnFailedItems, fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+		all = append(all, flaw{code: WarnFailedItems, text: fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
 			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)})
 	}
 	return all
@@ -150,7 +158,7 @@ func (s *scope) allFlaws(completed bool) []flaw {
 			}
 		}
 		if len(missing) > 0 && len(missing) < len(sources) {
-			all = append(all, flaw{WarnJoinNotReached, fmt.Sprintf("the join before %s never fired: %s did not run",
+			all = append(all, flaw{code: WarnJoinNotReached, text: fmt.Sprintf("the join before %s never fired: %s did not run",
 				abridge(targets, ", "), abridge(missing, ", "))})
 		}
 	}

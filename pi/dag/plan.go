@@ -6,9 +6,10 @@
 // it, perhaps a second attempt, and a call that settles on an answer or fails.
 //
 // The graph and its input hold all of the plan, so [Of] finds it again in a
-// stored run, and [Plan.Result] reports on a resumed run as on a new one. To run
-// again what failed, resume with both RetryFailed and KeepCompleted: a subtask
-// that succeeded at its second attempt holds a handled failure too.
+// stored run, and [Plan.Result] reports on a resumed run as on a new one.
+//
+// A failed attempt is recorded where the answer will go. The answer replaces
+// the record, so RetryFailed leaves alone a subtask that has one.
 package dag
 
 import (

@@ -203,7 +203,7 @@ func cascade(t *testing.T, r *rig) {
 	// The second resume finds nothing to do.
 	r.Script(says("", long))
 	for range 2 {
-		if err := engine.Resume(t.Context(), run, engine.Resumption{RetryFailed: true, KeepCompleted: true}, r.options); err != nil {
+		if err := engine.Resume(t.Context(), run, engine.Resumption{RetryFailed: true}, r.options); err != nil {
 			t.Fatal(err)
 		}
 		equal(t, "statuses", statuses(dag.Of(run).Result(run)), "n1:ok n2:ok n3:ok n4:ok+ n5:ok")

@@ -20,7 +20,6 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A Resumption asks to carry on with a run.
@@ -107,7 +106,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 			return a.release(w, run, false, err)
 		}
 	}
-	with := engine.Resumption{KeepCompleted: dag.Is(run.Graph), Answers: r.Answers, Limits: r.Limits, RetryFailed: r.RetryFailed, Graph: source.Graph, Info: x.Info}
+	with := engine.Resumption{Answers: r.Answers, Limits: r.Limits, RetryFailed: r.RetryFailed, Graph: source.Graph, Info: x.Info}
 	with.Info.Replies = r.Replies // which may be large, so are stored again only if they change
 	if !r.RetryFailed || run.Graph.Ready {
 		return a.resumeWith(ctx, w, run, with, x, au)
