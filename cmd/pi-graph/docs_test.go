@@ -27,7 +27,7 @@ func TestDocs(t *testing.T) {
 	if len(pages) == 0 {
 		t.Fatal("no pages in docs")
 	}
-	for _, path := range append(readme, pages...) {
+	for _, path := range slices.Concat(readme, pages, []string{filepath.Join(repo, "pi", "extension", "skills", "pi-graph", "SKILL.md")}) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(path)

@@ -52,7 +52,11 @@ func (s *Service) Run(ctx context.Context, id string, r Request) (*Result, error
 	}
 	id = cmp.Or(id, uuid.NewString())
 	h := &history{follower: s.Journal.Follow(id)}
-	_ = h.poll() // there is something to read only if the same job is asked for again
+	if h.poll() == nil { // there is something to read only if the same job is asked for again
+		if err := h.allowsResume(s.Branch); err != nil {
+			return nil, err
+		}
+	}
 	return s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
 		return s.Runner.Start(ctx, id, input, observe)
 	})
@@ -88,6 +92,19 @@ func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, 
 	return s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
 		return s.Runner.Resume(ctx, id, answers, observe)
 	})
+}
+
+// Continue is [Service.Resume] for a front end that resumes the run itself, as
+// with an answer that a person has typed. It must pass observe on.
+func (s *Service) Continue(ctx context.Context, id string, resume func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error)) (*Result, error) {
+	h, err := s.open(id)
+	if err == nil {
+		err = h.allowsResume(s.Branch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.execute(ctx, h, resume)
 }
 
 func (s *Service) confirm(ctx context.Context, d *Decision, r *Result) (err error) {

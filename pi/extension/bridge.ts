@@ -18,13 +18,15 @@ export interface Request {
 	kind: string;
 	text?: string;
 	args?: unknown;
+	/** The entry whose branch the request is about. The default is the current one. */
+	entryId?: string;
 }
 
 export interface Result {
 	text: string;
 	details?: object;
 	isError?: boolean;
-	markdown?: boolean;
+	pass?: boolean;
 	usage?: Usage;
 	completions?: AutocompleteItem[];
 }
@@ -41,6 +43,8 @@ interface Message {
 	board?: Line[];
 	notice?: string;
 	dialog?: Dialog;
+	link?: { label: string; data: unknown };
+	progress?: string;
 	withdraw?: number;
 	result?: Result;
 }
@@ -50,8 +54,17 @@ interface Hooks {
 	/** Whether the Escape key cancels the call. Pi sees to that only for tools. */
 	escapable?: boolean;
 	onBoard?(text: string): void;
+	onProgress?(text: string): void;
 	/** Called while the session still stands, even if it is being shut down. */
 	onResult?(result: Result): void;
+}
+
+/** What the bridge needs of the part that is always loaded. */
+interface Session {
+	home: string;
+	heard: { startedAt: number; userAt: number };
+	links(ctx: ExtensionContext, entryId?: string): unknown[];
+	addLink(ctx: ExtensionContext, label: string, data: unknown): void;
 }
 
 export class Bridge {
@@ -60,8 +73,7 @@ export class Bridge {
 
 	constructor(
 		private readonly pi: ExtensionAPI,
-		private readonly home: string,
-		private readonly heard: { startedAt: number; userAt: number },
+		private readonly session: Session,
 	) {}
 
 	/** Carries out a request. A program that cannot be used gives an error result. */
@@ -91,16 +103,17 @@ export class Bridge {
 
 	/** Returns the program that the user named, or that installed this folder, or else the one on PATH. */
 	private program(): string {
-		const record = join(this.home, "installed-by");
+		const record = join(this.session.home, "installed-by");
 		const installer = existsSync(record) ? readFileSync(record, "utf8") : "";
 		return process.env.PI_GRAPH_BIN || (existsSync(installer) ? installer : "pi-graph");
 	}
 
 	/** Describes the session that makes a request. */
-	private caller(ctx: ExtensionContext): object {
+	private caller(ctx: ExtensionContext, { entryId }: Request): object {
 		const builtin = this.pi.getAllTools().filter((tool) => tool.sourceInfo.source === "builtin");
 		return {
-			...this.heard,
+			...this.session.heard,
+			links: this.session.links(ctx, entryId),
 			dir: ctx.cwd,
 			hasUI: ctx.hasUI,
 			distrusts: !ctx.isProjectTrusted(),
@@ -110,10 +123,11 @@ export class Bridge {
 		};
 	}
 
-	private converse(ctx: ExtensionContext, request: Request, { signal, onBoard }: Hooks & { signal: AbortSignal }): Promise<Result> {
+	private converse(ctx: ExtensionContext, request: Request, hooks: Hooks & { signal: AbortSignal }): Promise<Result> {
+		const { signal, onBoard, onProgress } = hooks;
 		const program = this.program();
-		const opening = { protocol: PROTOCOL, ...request, caller: this.caller(ctx), aborted: signal.aborted };
-		const child = spawn(program, ["bridge"], { env: { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() } });
+		const opening = { protocol: PROTOCOL, ...request, caller: this.caller(ctx, request), aborted: signal.aborted };
+		const child = spawn(program, ["bridge"], { cwd: ctx.cwd, env: { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() } });
 		const send = (message: object) => child.stdin.write(`${JSON.stringify(message)}\n`);
 		const dialogs = new Map<number, AbortController>();
 		let result: Result | undefined;
@@ -122,12 +136,14 @@ export class Bridge {
 		let deadline: NodeJS.Timeout | undefined;
 
 		const receive = (message: Message): void => {
-			const { board, notice, dialog, withdraw } = message;
+			const { board, notice, link, progress, dialog, withdraw } = message;
 			if (board) {
 				this.screen.draw(ctx, signal, board);
 				onBoard?.(board.map((line) => line.text).join("\n"));
 			}
 			if (notice) ctx.ui.notify(notice, "info");
+			if (link) this.session.addLink(ctx, link.label, link.data);
+			if (progress) onProgress?.(progress);
 			if (withdraw) dialogs.get(withdraw)?.abort();
 			if (dialog) {
 				const open = new AbortController();
@@ -153,9 +169,14 @@ export class Bridge {
 			lines[0] = partial + lines[0];
 			partial = lines.pop() ?? "";
 			for (const line of lines) {
-				if (greeted) receive(JSON.parse(line));
-				else if (line === `{"protocol":${PROTOCOL}}`) greeted = true;
-				else child.kill();
+				try {
+					if (greeted) receive(JSON.parse(line));
+					else if (line === `{"protocol":${PROTOCOL}}`) greeted = true;
+					else child.kill();
+				} catch (error) {
+					stderr ||= String(error); // uncaught, it would end Pi
+					child.stdin.end();
+				}
 			}
 		});
 		child.stderr.setEncoding("utf8").on("data", (chunk: string) => (stderr = (stderr + chunk).slice(0, 2000)));
@@ -171,9 +192,9 @@ export class Bridge {
 				clearTimeout(deadline);
 				for (const open of dialogs.values()) open.abort();
 				if (result) resolve(result);
-				else if (!greeted) {
+				else if (!greeted && (child.killed || !death)) {
 					const fix = `Run "pi-graph install" with the program that you want, then /reload.`;
-					fail("PROGRAM_MISMATCH", `The program ${program} and the extension in ${this.home} are of different versions. ${fix}`);
+					fail("PROGRAM_MISMATCH", `The program ${program} and the extension in ${this.session.home} are of different versions. ${fix}`);
 				} else {
 					const cause = `${death ?? `exit code ${code}`}${stderr && `, ${JSON.stringify(stderr)}`}`;
 					fail("PROGRAM_DIED", `pi-graph ended early (${cause}). A stored run can be resumed; "/pi-graph inspect" lists them.`);

@@ -12,6 +12,8 @@ import type { Bridge, Request, Result } from "./bridge.ts";
 type Tool = Pick<ToolDefinition, "name" | "label" | "description" | "parameters">;
 
 const NAME = "pi-graph";
+const LINK = "pi-graph-link";
+const WORKFLOW = "langgraph_orchestrate";
 const home = dirname(fileURLToPath(import.meta.url));
 
 export default function (pi: ExtensionAPI): void {
@@ -20,25 +22,46 @@ export default function (pi: ExtensionAPI): void {
 	let bridge: Promise<Bridge> | undefined;
 	let current: ExtensionContext;
 	const heard = { startedAt: Date.now(), userAt: 0 };
+	let hasWorkflow = false;
+	let refusedEntry: string | undefined;
+
+	/** Returns the links to checkpoints on the branch that ends at an entry, oldest first. */
+	function links(ctx: ExtensionContext, entryId?: string): unknown[] {
+		return ctx.sessionManager.getBranch(entryId).flatMap((e) => (e.type === "custom" && e.customType === LINK ? [e.data ?? null] : []));
+	}
+
+	function addLink(ctx: ExtensionContext, label: string, data: unknown): void {
+		pi.appendEntry(LINK, data);
+		pi.setLabel(ctx.sessionManager.getLeafId() as string, label);
+	}
 
 	/** Carries out a request. The bridge is loaded by the first. */
 	async function call(...args: Parameters<Bridge["call"]>): Promise<Result> {
-		bridge ??= import("./bridge.ts").then(({ Bridge }) => new Bridge(pi, home, heard));
+		bridge ??= import("./bridge.ts").then(({ Bridge }) => new Bridge(pi, { home, heard, links, addLink }));
 		return (await bridge).call(...args);
 	}
 
 	/** Adds a result to the conversation, without a turn of the model. */
-	function show(ctx: ExtensionContext, { text, details, isError, markdown, usage }: Result): void {
+	function show(ctx: ExtensionContext, { text, details, isError, usage }: Result): void {
 		if (usage) pi.appendUsage({ kind: NAME, provider: ctx.model?.provider ?? "", model: ctx.model?.id ?? "", usage });
 		if (!text) return;
-		const message = { customType: NAME, content: text, display: true, details: { ...details, isError, markdown } };
+		const message = { customType: NAME, content: text, display: true, details: { ...details, isError } };
 		pi.sendMessage(message, { triggerTurn: false });
 		if (ctx.mode === "print") console.log(text);
 	}
 
 	/** Carries out what the user typed. */
 	function obey(ctx: ExtensionContext, request: Request): Promise<Result> {
-		return call(ctx, request, { escapable: true, onResult: (result) => show(ctx, result) });
+		return call(ctx, request, { escapable: true, onProgress: (text) => show(ctx, { text }), onResult: (result) => show(ctx, result) });
+	}
+
+	/** Checks the link nearest to an entry that the user moves to. They can insist, by trying again. */
+	async function visit(ctx: ExtensionContext, entryId: string): Promise<{ cancel: boolean }> {
+		if (entryId === refusedEntry || links(ctx, entryId).length === 0) return { cancel: false };
+		const { text, isError } = await call(ctx, { kind: "visit", entryId });
+		refusedEntry = isError ? entryId : undefined;
+		ctx.ui.notify(isError ? `${text}\nChoose it again to go there all the same.` : text, isError ? "error" : "info");
+		return { cancel: !!isError };
 	}
 
 	function registerTool(tool: Tool): void {
@@ -64,11 +87,11 @@ export default function (pi: ExtensionAPI): void {
 		});
 	}
 
-	// Pi refuses to start if two extensions load with one tool. So names are taken
-	// only now, and those of an extension that this one replaces are left to it.
-	pi.on("session_start", (_event, ctx) => {
-		if (current) return;
-		current = ctx;
+	/**
+	 * Takes the names that no other extension has. That must wait for the session:
+	 * Pi refuses to start if two extensions load with one tool.
+	 */
+	function register(ctx: ExtensionContext): void {
 		const rivals = new Set<string>();
 		const free = (name: string, taken: { name: string; sourceInfo: { path: string } }[]): boolean => {
 			const rival = taken.find((other) => other.name === name);
@@ -78,6 +101,7 @@ export default function (pi: ExtensionAPI): void {
 		const tools: Tool[] = JSON.parse(readFileSync(join(home, "tools.json"), "utf8"));
 		const taken = pi.getAllTools();
 		tools.filter((tool) => free(tool.name, taken)).forEach(registerTool);
+		hasWorkflow = free(WORKFLOW, taken);
 		if (free(NAME, pi.getCommands().filter((command) => command.source === "extension"))) registerCommand();
 		if (rivals.size === 0) return;
 		const warning =
@@ -85,17 +109,30 @@ export default function (pi: ExtensionAPI): void {
 			`Remove it with "pi remove" ("pi list" shows the name) or delete it, then /reload.`;
 		if (ctx.hasUI) ctx.ui.notify(warning, "warning");
 		else console.error(warning);
+	}
+
+	pi.on("session_start", async ({ reason }, ctx) => {
+		if (current) return; // RPC mode reports a new session twice
+		current = ctx;
+		register(ctx);
+		if (reason === "fork" && hasWorkflow && links(ctx).length > 0) await obey(ctx, { kind: "fork" });
 	});
 
-	pi.on("input", ({ source }) => {
-		if (source !== "extension") heard.userAt = Date.now();
+	pi.on("input", async ({ text, source }, ctx) => {
+		if (source === "extension") return undefined;
+		heard.userAt = Date.now();
+		// This only spares other input a process. The program has the rule.
+		if (!hasWorkflow || !/(^|[\s\x85])ulw($|[\s\x85])/i.test(text)) return undefined;
+		return { action: (await obey(ctx, { kind: "input", text })).pass ? "continue" : "handled" };
 	});
 
+	pi.on("session_before_tree", ({ preparation }, ctx) => visit(ctx, preparation.targetId));
+	pi.on("session_before_fork", ({ entryId }, ctx) => visit(ctx, entryId));
 	pi.on("session_shutdown", async () => (await bridge)?.cancel());
 	pi.on("resources_discover", () => ({ skillPaths: [join(home, "skills")] }));
 
 	// Pi would read a message as Markdown, and most of ours hold text from models.
 	pi.registerMessageRenderer<Partial<Result>>(NAME, ({ content, details }, { outputPad }, theme) =>
-		details?.markdown ? undefined : new Text(theme.fg(details?.isError ? "error" : "text", String(content)), outputPad, 0),
+		new Text(theme.fg(details?.isError ? "error" : "text", String(content)), outputPad, 0),
 	);
 }

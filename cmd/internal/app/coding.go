@@ -47,22 +47,12 @@ type codingRunner struct {
 	audience Audience
 }
 
-func (r codingRunner) observedBy(observe func(*engine.Event, *engine.Run)) Audience {
-	au := r.audience
-	au.Observe = func(e *engine.Event, run *engine.Run) {
-		if observe(e, run); r.audience.Observe != nil {
-			r.audience.Observe(e, run)
-		}
-	}
-	return au
-}
-
 func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
-	return r.app.StartCode(ctx, Launch{RunID: id, Input: input, Model: r.model}, r.tuning, r.observedBy(observe))
+	return r.app.StartCode(ctx, Launch{RunID: id, Input: input, Model: r.model}, r.tuning, r.audience.AlsoObserving(observe))
 }
 
 func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.Answer, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
-	return r.app.Resume(ctx, Resumption{Run: id, Answers: answers, Model: r.model}, r.observedBy(observe))
+	return r.app.Resume(ctx, Resumption{Run: id, Answers: answers, Model: r.model}, r.audience.AlsoObserving(observe))
 }
 
 // adaptCoding sets up an execution of the workflow, new or resumed. Agents is nil in a rehearsal.

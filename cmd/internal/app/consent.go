@@ -46,6 +46,17 @@ type Audience struct {
 	Notify func(text string)
 }
 
+// AlsoObserving returns the audience with one more observer, which hears of each event first.
+func (au Audience) AlsoObserving(observe func(*engine.Event, *engine.Run)) Audience {
+	others := au.Observe
+	au.Observe = func(e *engine.Event, run *engine.Run) {
+		if observe(e, run); others != nil {
+			others(e, run)
+		}
+	}
+	return au
+}
+
 func (au Audience) notify(format string, args ...any) {
 	if au.Notify != nil {
 		au.Notify(fmt.Sprintf(format, args...))

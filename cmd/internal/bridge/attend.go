@@ -45,7 +45,9 @@ func (c *call) attend() (au app.Audience, done func()) {
 	au = app.Audience{Person: c.person(), Progress: b.Progress, Notify: c.notify}
 	au.Observe = func(e *engine.Event, r *engine.Run) {
 		b.Observe(e, r)
-		first.Do(draw)
+		if first.Do(draw); e.Gate != nil { // a dialog is about to open
+			draw()
+		}
 		if e.Type == engine.NodeSpent {
 			c.spending.Lock()
 			defer c.spending.Unlock()

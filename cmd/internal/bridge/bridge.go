@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/coding"
+	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // The codes of this package's refusals.
@@ -68,7 +71,7 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 		err = engine.Failf(CodeCancelled, "cancelled before anything ran")
 	}
 	if err != nil {
-		r = refusal(err)
+		r = refusal(c.reword(err))
 	}
 	r.Text, r.Usage = strings.TrimRight(safe.Text(r.Text), "\n"), usageOf(c.spent)
 	return c.send(message{Result: &r})
@@ -83,6 +86,10 @@ func (c *call) serve(ctx context.Context) (result, error) {
 		return c.command(ctx)
 	case "complete":
 		return result{Completions: c.complete(ctx)}, nil
+	case "input":
+		return c.activate(ctx)
+	case "visit", "fork":
+		return c.follow(ctx)
 	}
 	c.byModel = true
 	switch c.Kind {
@@ -92,8 +99,10 @@ func (c *call) serve(ctx context.Context) (result, error) {
 		return withArgs(ctx, c, c.resumeTool)
 	case "pi_graph_inspect":
 		return withArgs(ctx, c, c.inspectTool)
-	case "graph_run":
+	case dag.Name:
 		return c.taskGraph(ctx)
+	case coding.ToolName:
+		return c.orchestrate(ctx)
 	}
 	return result{}, usagef("this pi-graph does not know %q; run \"pi-graph install\", then /reload", c.Kind)
 }
@@ -111,6 +120,23 @@ func usagef(format string, args ...any) error { return engine.Failf(app.CodeUsag
 
 func hasCode(err error, code string) bool {
 	return err != nil && engine.AsFailure(err, "").Code == code
+}
+
+// reword puts the ways on from a refusal in Pi's terms, and tells a model whose they are.
+func (c *call) reword(err error) error {
+	f := engine.AsFailure(err, app.CodeIO)
+	text := f.Message
+	switch f.Code {
+	case app.CodeNonInteractive:
+	case string(coding.Repository), string(coding.ModelConfig), engine.CodeGraphChanged:
+		text = regexp.MustCompile(` pi-graph (resume \S+ --(?:accept-drift|stored-graph))`).ReplaceAllString(text, " /pi-graph $1")
+	default:
+		return err
+	}
+	if c.byModel && strings.Contains(text, "\n") {
+		text += "\nThat is for the user to decide, not for you."
+	}
+	return engine.Failf(f.Code, "%s", text)
 }
 
 func refusal(err error) result {

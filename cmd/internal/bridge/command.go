@@ -28,7 +28,7 @@ var verbs = []verb{
 	{"list", "", "List the discovered graphs", nil},
 	{"validate", "[graph]", "Check one graph, or all", nil},
 	{"run", "<graph> [task or JSON object]", "Run a graph", nil},
-	{"resume", "<run> [value or JSON]", "Answer a gate, or carry on with a run", []string{"--gate ", "--limit ", "--retry-failed", "--force-graph-version", "--stored-graph"}},
+	{"resume", "<run> [value or JSON]", "Answer a gate, or carry on with a run", []string{"--gate ", "--limit ", "--retry-failed", "--force-graph-version", "--stored-graph", "--accept-drift"}},
 	{"inspect", "[run] [state.path]", "List runs, or look into one", []string{"--inventory", "--full", "--history"}},
 	{"visualize", "<graph>", "Draw a graph", nil},
 	{"trust", "", "Let this project's graphs be discovered", nil},
@@ -144,7 +144,7 @@ func help(name string) (result, error) {
 
 func (c *call) resumeCommand(ctx context.Context, run, answer string, flags map[string][]string) (_ result, err error) {
 	r := app.Resumption{
-		Run: run, RetryFailed: flags["--retry-failed"] != nil,
+		Run: run, RetryFailed: flags["--retry-failed"] != nil, AcceptDrift: flags["--accept-drift"] != nil,
 		ForceGraph: flags["--force-graph-version"] != nil, StoredGraph: flags["--stored-graph"] != nil,
 	}
 	switch gate := cmp.Or(flags["--gate"]...); {
@@ -192,7 +192,7 @@ func (c *call) survey(ctx context.Context, ref string, validate bool) (r result,
 		r.Text += catalog.Table()
 	}
 	r.Text = report.Bound(r.Text, shownBytes, "pi-graph, in a shell, shows the rest")
-	return r, nil
+	return r, ctx.Err() // a graph whose loading was cut short is not invalid
 }
 
 func (c *call) visualize(ctx context.Context, ref string) (result, error) {
@@ -200,8 +200,7 @@ func (c *call) visualize(ctx context.Context, ref string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	diagram := strings.TrimSpace(ir.Mermaid(s.Graph))
-	return result{Text: "```mermaid\n" + diagram + "\n```", Markdown: !strings.Contains(diagram, "```")}, nil
+	return result{Text: "```mermaid\n" + strings.TrimSpace(ir.Mermaid(s.Graph)) + "\n```"}, nil
 }
 
 // A completion is Pi's AutocompleteItem. Its value replaces all of the arguments.

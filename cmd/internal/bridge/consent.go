@@ -43,6 +43,15 @@ func (c *call) vouch(ctx context.Context, p proposal) (by string, err error) {
 	return "the model in Pi, confirmed by the user", err
 }
 
+// moment reads a stored time. One that makes no sense stands for now, which no message is after.
+func moment(text string) engine.Millis {
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		at = time.Now()
+	}
+	return engine.At(at)
+}
+
 // vouchAnswer lets the user stand behind a model's answer to an open gate of a run.
 func (c *call) vouchAnswer(ctx context.Context, g engine.Gate, a *engine.Answer) error {
 	value, err := g.Accept(*a)
@@ -52,13 +61,9 @@ func (c *call) vouchAnswer(ctx context.Context, g engine.Gate, a *engine.Answer)
 	if c.Caller.HasUI && value.Size() > shownBytes {
 		return engine.Failf(engine.CodeInvalidAnswer, "the answer has %s, too much for the user to read in a dialog; they can give it with /pi-graph resume", report.Bytes(value.Size()))
 	}
-	opened, err := time.Parse(time.RFC3339, g.CreatedAt)
-	if err != nil {
-		return err
-	}
 	a.Gate = g.ID // and no later gate of the same node
 	a.By, err = c.vouch(ctx, proposal{
-		what: "the answer to gate " + g.ID, question: "Give the model's answer?", since: engine.At(opened),
+		what: "the answer to gate " + g.ID, question: "Give the model's answer?", since: moment(g.CreatedAt),
 		detail: question(g) + "\n\nThe model answers: " + value.Display(),
 	})
 	return err
@@ -66,12 +71,8 @@ func (c *call) vouchAnswer(ctx context.Context, g engine.Gate, a *engine.Answer)
 
 // vouchGraph lets the user stand behind a model's wish to carry on with a changed graph.
 func (c *call) vouchGraph(ctx context.Context, o *report.Overview, now *app.Source, changes string) error {
-	stopped, err := time.Parse(time.RFC3339, o.UpdatedAt)
-	if err != nil {
-		return err
-	}
-	_, err = c.vouch(ctx, proposal{
-		what: "forceGraphVersion", question: "Carry on with the changed graph?", since: max(engine.At(stopped), edited(now)),
+	_, err := c.vouch(ctx, proposal{
+		what: "forceGraphVersion", question: "Carry on with the changed graph?", since: max(moment(o.UpdatedAt), edited(now)),
 		detail: fmt.Sprintf("The model wants run %s to go on with %s as it is now: %s%s", o.RunID, now.File, changes, c.mutations(now)),
 	})
 	// The file is read again when the run is claimed.
@@ -150,6 +151,14 @@ func (c *call) narrow(text string) (err error) {
 const distrusted = "Pi does not trust this project, so its graphs are left out"
 
 func errDistrusted() error { return engine.Failf(app.CodeNotTrusted, distrusted) }
+
+// checkOrigin refuses a run, which may be nil, of a graph from a project that Pi distrusts.
+func (c *call) checkOrigin(run *engine.Run) error {
+	if run != nil && c.Caller.Distrusts && run.Info.Meta.Get("scope").Text() == string(discover.Project) {
+		return errDistrusted()
+	}
+	return nil
+}
 
 // offerTrust asks the user about a project, if there is one, unless a decision
 // is on record or there is nobody to ask. It reports whether they agreed.

@@ -50,6 +50,9 @@ type caller struct {
 	// sent it a message since then, or 0.
 	StartedAt engine.Millis `json:"startedAt"`
 	UserAt    engine.Millis `json:"userAt"`
+	// Links are the links on the branch of the conversation that the request is
+	// about, oldest first, as the session has them.
+	Links []state.Value `json:"links"`
 }
 
 // A message has one of its fields set.
@@ -58,6 +61,9 @@ type message struct {
 	Board    []line  `json:"board,omitempty"`
 	Notice   string  `json:"notice,omitzero"`
 	Dialog   *dialog `json:"dialog,omitzero"`
+	// Link and Progress are added to the conversation.
+	Link     *link  `json:"link,omitzero"`
+	Progress string `json:"progress,omitzero"`
 	// Withdraw is the id of a dialog to close.
 	Withdraw int     `json:"withdraw,omitzero"`
 	Result   *result `json:"result,omitzero"`
@@ -66,6 +72,11 @@ type message struct {
 type line struct {
 	Text   string        `json:"text"`
 	Status engine.Status `json:"status,omitzero"`
+}
+
+type link struct {
+	Label string `json:"label"`
+	Data  any    `json:"data"`
 }
 
 type dialog struct {
@@ -86,8 +97,8 @@ type result struct {
 	Text    string `json:"text"`
 	Details any    `json:"details,omitzero"`
 	IsError bool   `json:"isError,omitzero"`
-	// Markdown lets Pi render the text, which must then hold nothing from a model.
-	Markdown    bool         `json:"markdown,omitzero"`
+	// Pass hands input on to Pi, untouched.
+	Pass        bool         `json:"pass,omitzero"`
 	Usage       *usage       `json:"usage,omitzero"`
 	Completions []completion `json:"completions,omitempty"`
 }

@@ -4,7 +4,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
@@ -35,7 +35,7 @@ func (c *call) start(ctx context.Context, graph string, l app.Launch) (result, e
 	defer done()
 	run, err := c.app.Start(ctx, l, au)
 	if err != nil {
-		return result{}, c.reword(err)
+		return result{}, err
 	}
 	return c.conclude(run, !l.NoCheckpoint), nil
 }
@@ -47,8 +47,12 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	}
 	o, stored := in.Overview(), in.Run()
 	r.Run = o.RunID
-	if stored != nil && c.Caller.Distrusts && stored.Info.Meta.Get("scope").Text() == string(discover.Project) {
-		return result{}, errDistrusted()
+	if err := c.checkOrigin(stored); err != nil {
+		return result{}, err
+	}
+	workflow := stored != nil && coding.Uses(stored.Graph)
+	if workflow && c.byModel {
+		return result{}, usagef("run %q is a thread of the coding workflow; resume it with %s", o.RunID, coding.ToolName)
 	}
 	vouched := false
 	if c.byModel {
@@ -58,7 +62,7 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	}
 	// A new model would make a run that only waits, or is over, look wanted.
 	acts := len(r.Answers) > 0 || r.RetryFailed || r.ForceGraph || o.Status != engine.Interrupted && o.Status != engine.Completed
-	if model := c.model(); acts && (stored == nil || stored.Info.Meta.Get(inherits).Truthy() || stored.Info.Model == "" && !dag.Is(stored.Graph)) {
+	if model := c.model(); r.AcceptDrift || acts && (stored == nil || stored.Info.Meta.Get(inherits).Truthy() || stored.Info.Model == "" && !dag.Is(stored.Graph)) {
 		r.Model = model
 	}
 	if acts && stored != nil && dag.Is(stored.Graph) {
@@ -70,9 +74,12 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	defer done()
 	// The yes that once started a run is no leave for a model to start it again.
 	au.Reconfirm = c.byModel && !vouched
+	if workflow {
+		return c.resumeThread(ctx, r, au)
+	}
 	run, err := c.app.Resume(ctx, r, au)
 	if err != nil {
-		return result{}, c.reword(err)
+		return result{}, err
 	}
 	return c.conclude(run, true), nil
 }
@@ -142,18 +149,15 @@ func changes(stored *engine.Run, now *app.Source) string {
 	return fmt.Sprint(ir.Diff(stored.Graph, now.Graph))
 }
 
-// reword keeps a refusal from telling a model how to do without the user.
-func (c *call) reword(err error) error {
-	if _, began := errors.AsType[*app.Fault](err); began || !c.byModel || !hasCode(err, app.CodeNonInteractive) {
-		return err
-	}
-	return fmt.Errorf("%w\nThat is for the user to change, not for you.", err) //nolint:revive,staticcheck // a sentence for the reader
-}
-
 // conclude reports how a run stopped: the headline, the way on, and then the bulk.
 func (c *call) conclude(run *engine.Run, stored bool) result {
 	if plan := dag.Of(run); plan != nil {
 		return c.concludePlan(plan, run)
+	}
+	if coding.Uses(run.Graph) {
+		if thread, err := coding.ResultOf(run); err == nil {
+			return c.concludeThread(thread)
+		}
 	}
 	r, summary := result{IsError: run.Status == engine.Failed || run.Status == engine.Cancelled}, run.Summary()
 	if summary.Result.Size() > shownBytes {

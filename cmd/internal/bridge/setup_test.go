@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/pi/extension"
 )
@@ -21,8 +22,11 @@ func TestToolsHaveTheSchemasOfTheirWorkflows(t *testing.T) {
 	schemas := map[string]state.Value{}
 	for _, tool := range state.MustParse(string(data)).Items() {
 		schemas[tool.Get("name").Text()] = tool.Get("parameters")
+		if tool.Get("name").Text() == coding.ToolName && tool.Get("description").Text() != coding.ToolDescription {
+			t.Errorf("in tools.json, the description of %s must be: %s", coding.ToolName, coding.ToolDescription)
+		}
 	}
-	for name, want := range map[string]state.Value{dag.Name: dag.Schema()} {
+	for name, want := range map[string]state.Value{dag.Name: dag.Schema(), coding.ToolName: state.MustParse(coding.Parameters)} {
 		if !state.Equal(schemas[name], want) {
 			t.Errorf("in tools.json, the parameters of %s must be:\n%s", name, want.Indented())
 		}

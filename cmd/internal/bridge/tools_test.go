@@ -119,6 +119,23 @@ func TestTools(t *testing.T) {
 		w.fails(s.say("CALL", false), "[DECLINED]")
 		w.is("touched", w.touched(), false)
 	})
+	w.step("not even through a file that Starlark loads", func() {
+		lib := w.write(filepath.Join(w.agent, "graphs", "_lib.star"), "ASK = True")
+		w.write(filepath.Join(w.agent, "graphs", "star.star"), `load("./_lib.star", "ASK")
+main = graph("star", entry = command("touch", ["touch", "touched"]), policy = policy(confirm_mutating_nodes = ASK))`)
+		w.works(s.use("pi_graph_run", `{"graph": "star"}`, true), "star completed")
+		w.is("touched", w.touched(), true)
+		w.script([]pitest.Turn{{Calls: rewrite(lib, "ASK = False").Calls, DelayMs: 20}, pitest.Use("pi_graph_run", `{"graph": "star"}`)})
+		w.has(s.say("CALL", false).dialogs[0], "Run the edited graph?")
+		w.is("touched", w.touched(), false)
+	})
+	w.step("answer a run that has only a mirror", func() {
+		w.graph("old", "", "ok", pause)
+		run := s.use("pi_graph_run", `{"graph": "old"}`).run()
+		w.check(os.RemoveAll(filepath.Join(w.agent, "pi-graph", "journal", run)))
+		w.fails(s.use("pi_graph_resume", resumeArgs(run, `, "value": "no"`), false), "[DECLINED]")
+		w.works(s.use("pi_graph_resume", resumeArgs(run, `, "value": "no"`), true), "old completed", "false")
+	})
 	w.step("are hidden from agents", func() {
 		w.graph("nested", "", "a", `"type": "agent", "prompt": "INSIDE", "loadExtensions": true, "loadSkills": true, "tools": ["read", "pi_graph_run", "graph_run"]`)
 		w.works(s.use("pi_graph_run", `{"graph": "nested"}`, true), "completed")
@@ -218,7 +235,7 @@ func TestWithoutDialogs(t *testing.T) {
 	w.step("a policy is needed, and not the model's", func() {
 		talk(run("attended"), run("ours"), just(rewrite(filepath.Join(w.agent, "graphs", "attended.json"), chain("attended", unattended, "ok", pause))), run("attended"))
 		_, results := w.headless("go")
-		w.fails(results[0], "[NON_INTERACTIVE]", "for the user to change")
+		w.fails(results[0], "[NON_INTERACTIVE]", "for the user to decide")
 		w.fails(results[1], "[PROJECT_NOT_TRUSTED]")
 		w.fails(results[3], "[USER_CONFIRMATION_REQUIRED]")
 	})
@@ -243,8 +260,9 @@ func TestWithoutDialogs(t *testing.T) {
 		w.fails(results[3], "[NON_INTERACTIVE]")
 		w.works(results[5], "interrupted")
 	})
-	w.step("the command's result is an event", func() {
+	w.step("the command's result is shown", func() {
 		o, _ := w.headless("/pi-graph inspect")
 		w.works(o, "twice")
+		w.has(w.shell("pi", "--print", "/pi-graph inspect"), "twice")
 	})
 }
