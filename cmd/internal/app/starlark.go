@@ -4,12 +4,12 @@ package app
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"regexp"
 
 	"github.com/pi-graph/pigraph/cmd/internal/sandbox"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/starlarkgraph"
 	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 )
 
@@ -36,4 +36,4 @@ func (a *App) compileStarlark(ctx context.Context, file string, portable bool) (
 func (a *App) Close() { a.Sandbox.Close() }
 
 // Decompile writes a graph as Starlark.
-func Decompile(*ir.Graph) (string, error) { return "", errors.New("this build cannot decompile") }
+func Decompile(g *ir.Graph) (string, error) { return starlarkgraph.Decompile(g.Doc) }
