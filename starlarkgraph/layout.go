@@ -168,7 +168,7 @@ func escapeLine(line string, last bool) string {
 	var b strings.Builder
 	for i, r := range line {
 		switch rest := line[i:]; {
-		case r == '"' && (strings.HasPrefix(rest, `"""`) || last && strings.HasPrefix(`""`, rest)):
+		case r == '"' && (strings.HasPrefix(rest, `"""`) || last && (rest == `"` || rest == `""`)):
 			b.WriteString(`\"`)
 		case rest == " " && !last: // editors strip it
 			b.WriteString(`\x20`)
