@@ -4,6 +4,7 @@ package coding
 // approval, whether it may be published, and how it did.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -204,7 +205,8 @@ func (f *facts) newJob(kind string, c *Change, attempt int, checks []string, rea
 	if len(reasons) > 0 {
 		// What a model wrote is quoted, so that it cannot pass for a line of ours.
 		j.Question = fmt.Sprintf("Allow %s, attempt %d: %q?\nMay edit: %s\nThen runs: %s\nAsking because: %s",
-			c.ID, attempt, c.Title, strings.ReplaceAll(quoted(j.Scope), `"."`, "the whole repository"), list(checks), quoted(reasons))
+			c.ID, attempt, c.Title, strings.ReplaceAll(quoted(j.Scope), `"."`, "the whole repository"),
+			cmp.Or(strings.Join(checks, ", "), "the final checks, after the last change"), quoted(reasons))
 		if c.Instruction != "" {
 			j.Question += fmt.Sprintf("\nInstruction: %q", c.Instruction)
 		}

@@ -150,12 +150,11 @@ func TestRedact(t *testing.T) {
 
 func TestNoCutExposesASecret(t *testing.T) {
 	t.Parallel()
-	for _, shift := range []int{0, 5, 11} {
-		for _, size := range []int{artifactBytes * 2, captureBytes} {
-			text := strings.Repeat("x", shift) + strings.Repeat(" ghp_"+strings.Repeat("HUSH", 8), size/37)
-			if got, _ := excerpt(text + strings.Repeat(" ", size%37+shift)); strings.Contains(got, "HUSH") || len(got) > artifactBytes {
-				t.Errorf("%d bytes shifted by %d give %d bytes, or a leak", size, shift, len(got))
-			}
+	// A long token shrinks to little, so what was at the edge of a cut ends up in what is kept.
+	token := " ghp_" + strings.Repeat("HUSH", 250)
+	for _, size := range []int{2 * artifactBytes, 2 * captureBytes} {
+		if got, _ := excerpt(strings.Repeat(token, size/len(token))); strings.Contains(got, "HUSH") || len(got) > artifactBytes {
+			t.Errorf("%d bytes give %d bytes, or a leak", size, len(got))
 		}
 	}
 }
