@@ -125,7 +125,7 @@ func (c *constructor) usage() string {
 	for _, p := range c.params {
 		if p.rest {
 			names = append(names, "*"+p.name)
-		} else if !p.optional {
+		} else if !p.optional || p.field == "entry" {
 			names = append(names, p.name)
 		}
 	}
@@ -194,6 +194,7 @@ func (c *constructor) call(thread *starlark.Thread, _ *starlark.Builtin, args st
 	p := &part{in: in, maker: c, kind: c.kind, serial: in.serial}
 	p.origin = &origin{stack: thread.CallStack(), args: bound}
 	b := &building{part: p, converter: newConverter(true)}
+	b.nodeShown = in.nodeShown
 	switch c.name {
 	case "graph":
 		err = b.graph()

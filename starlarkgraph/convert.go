@@ -60,6 +60,7 @@ var (
 	errTooLarge = faultf(CodeLimit, "the JSON would be larger than the limit of %d MiB", state.MaxFileBytes>>20)
 	errTooDeep  = faultf(CodeLimit, "the value holds itself, or is nested deeper than the limit of %d levels", state.MaxDepth)
 	errNotText  = errors.New("a string is cut in the middle of a character; slices count bytes, so slice list(text.codepoints()) instead")
+	errNodeText = errors.New(`a node was formatted into this text; for what it wrote, write "{{%s}}" % node.output, and for its name node.id`)
 )
 
 // A converter makes JSON of the arguments of one call.
@@ -68,6 +69,11 @@ type converter struct {
 	size   int     // at most that of the JSON so far
 	work   int     // in steps
 	nodes  []*part // mentioned by value
+
+	nodeShown bool // refuse the text of a node
+	// large remembers big values, so that one that holds another many times
+	// over reaches the limit without being walked as often.
+	large map[identity]state.Value
 }
 
 func newConverter(strict bool) *converter { return &converter{strict: strict} }
@@ -234,7 +240,41 @@ func (c *converter) members(dict *starlark.Dict, want shape, depth int) (piece, 
 	return piece{members.Object(), &origin{inner: whole.inner}}, nil
 }
 
-func (c *converter) data(v starlark.Value, depth int) (doc state.Value, err error) {
+// An identity tells one list, dict, struct or tuple from another.
+type identity struct {
+	pointer any
+	length  int
+}
+
+func identityOf(v starlark.Value) identity {
+	switch v := v.(type) {
+	case *starlark.List, *starlark.Dict, *starlarkstruct.Struct:
+		return identity{pointer: v}
+	case starlark.Tuple:
+		if len(v) > 0 {
+			return identity{&v[0], len(v)}
+		}
+	}
+	return identity{}
+}
+
+func (c *converter) data(v starlark.Value, depth int) (state.Value, error) {
+	const large = 4096
+	id := identityOf(v)
+	if doc, ok := c.large[id]; ok {
+		return doc, c.charge(doc.Size(), depth+doc.Depth())
+	}
+	doc, err := c.newData(v, depth)
+	if err == nil && id.pointer != nil && doc.Size() > large {
+		if c.large == nil {
+			c.large = map[identity]state.Value{}
+		}
+		c.large[id] = doc
+	}
+	return doc, err
+}
+
+func (c *converter) newData(v starlark.Value, depth int) (doc state.Value, err error) {
 	switch v := v.(type) {
 	case starlark.NoneType:
 		doc = state.Null()
@@ -256,6 +296,9 @@ func (c *converter) data(v starlark.Value, depth int) (doc state.Value, err erro
 		}
 		if c.strict && !utf8.ValidString(string(v)) {
 			return doc, errNotText
+		}
+		if c.nodeShown && strings.Contains(string(v), nodeMark+`"`) {
+			return doc, errNodeText
 		}
 		doc = state.String(string(v))
 		c.work += len(v) / 16
@@ -333,6 +376,8 @@ func mismatch(v starlark.Value, kind string) error {
 		switch kind {
 		case "condition", "case", "ids":
 			hint = "; to run a function, make it a node with call(id, fn)"
+		case "graph":
+			hint = "; give what the function returns, as in main = build()"
 		default:
 			hint = "; to call it, write " + v.Name() + "()"
 		}

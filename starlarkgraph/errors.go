@@ -121,6 +121,10 @@ func (in *Interpreter) Diagnose(err error) ir.Diagnostics {
 	if reason, ok := strings.CutPrefix(err.Error(), "Starlark computation cancelled: "); ok {
 		return ir.Diagnostics{in.diagnostic(&fault{code: CodeLimit, message: reason}, stack)}
 	}
+	if message, ok := strings.CutPrefix(err.Error(), "load: "); ok {
+		message, _, _ = strings.Cut(message, " (did you mean _") // private names cannot be loaded
+		return ir.Diagnostics{in.diagnostic(&fault{code: codeLoad, message: message}, stack)}
+	}
 	d := in.diagnostic(&fault{code: codeRuntime, message: err.Error()}, stack)
 	return ir.Diagnostics{explain(d)}
 }

@@ -55,6 +55,8 @@ func TestEveryHabitGetsItsAdvice(t *testing.T) {
 		{`x = 1 < 2 < 3`, "do not chain"},
 		{`x = {"a", "b"}`, "no set literals"},
 		{`x = "one`, "does not end on its line"},
+		{`x = agent("b", "x"),`, "ends in a comma"},
+		{`x = truthy(a.output.ok)`, `node.output + ".key"`},
 		{`// note`, "starts with #"},
 		{`x = truthy("a") && truthy("b")`, "all_of(a, b)"},
 		{`x = truthy("a") || truthy("b")`, "all_of(a, b)"},

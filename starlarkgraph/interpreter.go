@@ -73,10 +73,11 @@ type Interpreter struct {
 	texts  map[string]string  // what read_file has read, by path in the root
 	thread *starlark.Thread   // nil unless code is running
 
-	serial   int
-	built    []*part        // the nodes, edges, routes and graphs of the main file
-	mistakes ir.Diagnostics // errors that did not stop evaluation
-	aborted  error          // raised where no error can be returned
+	serial    int
+	built     []*part        // the nodes, edges, routes and graphs of the main file
+	mistakes  ir.Diagnostics // errors that did not stop evaluation
+	nodeShown bool           // a node has been turned into text
+	aborted   error          // raised where no error can be returned
 }
 
 // NewInterpreter returns an interpreter that has executed nothing yet.

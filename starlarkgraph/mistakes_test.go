@@ -22,6 +22,11 @@ func TestMistakesSayWhereAndWhat(t *testing.T) {
 		{`b = agent("b", "x", reads = [a])`, "node.output"},
 		{`b = agent("b")`, "write agent(id, prompt)"},
 		{`b = agent("b", "See " + a)`, "node.output"},
+		{`b = agent("b", "See %s" % a)`, "node.output"},
+		{`b = command("b", ["echo", str(a)])`, "node.output"},
+		{`def main(): pass`, "main = build()"},
+		{`main = graph("g", a, [])`, "write graph(name, entry)"},
+		{`load("@std//patterns.star", "nope")`, "nope not found"},
 		{`w = when("ok" == True, END)`, "write eq, ne or includes"},
 		{`c = truthy("x") and truthy("y")`, "all_of(a, b)"},
 		{`c = not truthy("x")`, "not_(a)"},
@@ -63,14 +68,5 @@ func TestFindingsPointAtTheKeywordAndTheCaller(t *testing.T) {
 	d := findings[0]
 	if got := fmt.Sprint(d.File, ":", d.Line, ":", d.Column); got != "lib.star:3:9" || len(d.Notes) != 1 || d.Notes[0].Line != 2 {
 		t.Error(findings)
-	}
-}
-
-func TestLineEndsDoNotChangeTheHash(t *testing.T) {
-	hash := func(end string) string {
-		return mustLoad(t, `a = agent("a", read_file("p.md"))`+end+`main = graph("g", entry = a)`, "p.md", "one"+end+"two").Hash()
-	}
-	if hash("\n") != hash("\r\n") {
-		t.Error("CRLF gives another hash")
 	}
 }

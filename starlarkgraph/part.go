@@ -40,9 +40,13 @@ func (p *part) Type() string          { return Keyword(p.kind) }
 func (p *part) Freeze()               {}
 func (p *part) Hash() (uint32, error) { return uint32(p.serial), nil }
 
+// nodeMark starts the text of a node, which no constructor takes for a prompt or a path.
+const nodeMark = "<node "
+
 func (p *part) String() string {
 	if p.kind == "node" {
-		return fmt.Sprintf("%s(%q)", p.maker.name, p.id)
+		p.in.nodeShown = true
+		return fmt.Sprintf("%s%q>", nodeMark, p.id)
 	}
 	return p.maker.name + "(...)"
 }
