@@ -65,8 +65,8 @@ type Launch struct {
 // Start runs a valid graph until it ends, pauses at a gate, or ctx ends, which
 // cancels it. A run that fails is no error: see [Run.Status].
 //
-// An error with a nil run is a refusal, and nothing was recorded. An error with
-// a run is the store's, and the stored run is as a crash would have left it.
+// An error with a nil run is a refusal or ctx's, and nothing was recorded. An error
+// with a run is the store's, and the stored run is as a crash would have left it.
 func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) {
 	if l.Info.Dir == "" {
 		l.Info.Dir, _ = os.Getwd() // without one, paths are relative to the process's
@@ -148,6 +148,11 @@ func (o *Options) artifacts() string {
 
 // check finds what would keep g from running, before anything is spent.
 func (o *Options) check(ctx context.Context, g *ir.Graph, info Info) (err error) {
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = ctx.Err() // a check that was cut short has found nothing
+		}
+	}()
 	var isolated *ir.Node
 	g.Walk(func(n *ir.Node) {
 		if n.Workspace != nil {

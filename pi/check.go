@@ -49,7 +49,7 @@ func (e *Executor) Installation(ctx context.Context, dir string) (Installation, 
 }
 
 // Check implements [engine.Executor]. It starts Pi, which stays warm for the run,
-// and loads the extensions of nodes that ask for them. Its error is a
+// and loads the extensions of nodes that ask for them. Its error is ctx's or a
 // [*engine.Failure]. A missing cwd passes if the graph has a command that may make it.
 func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) error {
 	var agents []*ir.Node
@@ -82,6 +82,9 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 	}
 	for _, n := range agents {
 		if err := check(n); err != nil {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 			f := engine.AsFailure(err, CodePiUnusable)
 			if !slices.Contains([]string{CodePiNotFound, CodePiUnusable, CodeNodeTooOld}, f.Code) {
 				f.Message = fmt.Sprintf("node %q: %s", n.ID, f.Message)

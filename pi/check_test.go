@@ -1,6 +1,8 @@
 package pi_test
 
 import (
+	"context"
+	"errors"
 	"path/filepath"
 	"testing"
 
@@ -56,6 +58,18 @@ func TestCheckExplainsAnUnusablePi(t *testing.T) {
 		e := pi.New(pi.Options{Env: []string{"PATH=" + bin}})
 		refused(t, e, chain(`"prompt": "x"`), c.code, c.words)
 		e.Close()
+	}
+}
+
+func TestCancelledCheckBlamesNobody(t *testing.T) {
+	bin := t.TempDir()
+	write(t, filepath.Join(bin, "pi"), "#!/bin/sh\nwhile read line; do :; done")
+	e := pi.New(pi.Options{Env: []string{"PATH=" + bin}})
+	defer e.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := e.Check(ctx, chain(`"prompt": "x"`), engine.Info{Dir: bin}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the context's error", err)
 	}
 }
 

@@ -6,7 +6,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"strconv"
@@ -102,11 +101,7 @@ func (c *CLI) Execute(ctx context.Context, w *Watch, execute func(context.Contex
 		pause()
 		c.Sayf("\nStopping. Interrupt again to quit at once.\n")
 	})
-	run, err := execute(ctx, audience)
-	if _, began := errors.AsType[*app.Fault](err); err != nil && !began && ctx.Err() != nil {
-		return nil, ctx.Err() // and not what the check that was cut short made of it
-	}
-	return run, err
+	return execute(ctx, audience)
 }
 
 // streamEvents writes each event as it comes. Nothing is queued: a reader that
