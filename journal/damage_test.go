@@ -227,3 +227,17 @@ func FuzzRecords(f *testing.F) {
 		exercise(t, j)
 	})
 }
+
+func TestDamageInTheFirstStepLeavesTheStart(t *testing.T) {
+	j := inMemory(smallJournal(t))
+	path := segmentPath(j, "r", 1)
+	data := content(j, path)
+	data[bytes.Index(data, []byte(engine.StepStarted))] ^= 1
+	overwrite(t, j, path, data)
+
+	wantCode(t, claimError(j, "r"), CodeCorrupt)
+	w, run, err := j.Fork("r", engine.Forking{RunID: "saved"})
+	check(t, err)
+	carryOn(t, w, run, engine.Resumption{}, engine.Options{})
+	wantState(t, resume(t, j, "saved", yes, engine.Options{}), engine.Completed, "n", "11")
+}

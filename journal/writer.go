@@ -94,7 +94,8 @@ func (w *Writer) Append(events []engine.Event) error {
 				return err
 			}
 			w.pending = append(w.pending, '\n')
-			if i == len(events)-1 || len(w.pending)-start >= recordTarget {
+			// The start has a record to itself, so that later damage leaves step 0 to fork.
+			if i == len(events)-1 || len(w.pending)-start >= recordTarget || w.events+i == 0 {
 				w.frame(start, kindEvents)
 				start = len(w.pending)
 			}
