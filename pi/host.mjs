@@ -19,6 +19,7 @@ import * as sdk from "@earendil-works/pi-coding-agent";
  * @property {string} text streamed, and not yet sent
  * @property {number} streamed the length of all deltas not yet sent
  * @property {number} replyLength the length of all deltas of the reply under way
+ * @property {Map<number, string>} written the arguments of that reply's tool calls, by their place in it
  * @property {NodeJS.Timeout} [timer]
  * @property {boolean} [closing]
  * @property {boolean} [summarized] whether the compaction under way has reported its usage
@@ -135,11 +136,25 @@ function gated(job, runtime) {
 	});
 }
 
+/**
+ * Notes on a tool call the text of its arguments, if parsing may have rounded an
+ * integer in them. Pi stores the message after this, so a resume finds the text too.
+ * @param {any} call @param {string} text
+ */
+function keepDigits(call, text) {
+	try {
+		if (/\d{16}/.test(text) && JSON.stringify(JSON.parse(text)) === JSON.stringify(call.arguments)) call.argumentsText = text;
+	} catch {
+		// Pi has repaired the text, or reports it.
+	}
+}
+
 /** @param {Job} job @param {Order} order @param {sdk.AgentSessionEvent} event */
 function forward(job, order, event) {
 	if (event.type === "message_update" && "delta" in event.assistantMessageEvent) {
-		const { type, delta } = event.assistantMessageEvent;
+		const { type, delta, contentIndex } = event.assistantMessageEvent;
 		if (type === "text_delta") job.text += delta;
+		if (type === "toolcall_delta" && order.submit) job.written.set(contentIndex, (job.written.get(contentIndex) ?? "") + delta);
 		job.streamed += delta.length;
 		job.timer ??= setTimeout(send, 30, job, "delta");
 		// A flood can keep timers and orders waiting, so it is cut off here.
@@ -148,6 +163,8 @@ function forward(job, order, event) {
 	} else if (event.type === "tool_execution_start") {
 		send(job, "tool", { tool: event.toolName });
 	} else if (event.type === "message_end" && event.message.role === "assistant") {
+		for (const [index, text] of job.written) keepDigits(event.message.content[index], text);
+		job.written.clear();
 		job.replyLength = 0;
 		send(job, "message", { message: event.message });
 	} else if (event.type === "message_end" && event.message.role === "toolResult") {
@@ -299,7 +316,7 @@ const orders = {
 /** @param {Order} order */
 function receive(order) {
 	/** @type {Job} */
-	const job = jobs.get(order.job) ?? { id: order.job, queue: Promise.resolve(), questions: new Map(), text: "", streamed: 0, replyLength: 0 };
+	const job = jobs.get(order.job) ?? { id: order.job, queue: Promise.resolve(), questions: new Map(), text: "", streamed: 0, replyLength: 0, written: new Map() };
 	if (order.op === "answer") {
 		job.questions.get(order.question)?.(order);
 		job.questions.delete(order.question);

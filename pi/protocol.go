@@ -150,6 +150,16 @@ type block struct {
 	Name      string         `json:"name"`
 	Args      jsontext.Value `json:"arguments"`
 	ArgsError string         `json:"argumentsError"`
+	// ArgsText is Args as the model wrote it, where Pi may have rounded an integer.
+	ArgsText string `json:"argumentsText"`
+}
+
+// args returns the arguments of a tool call.
+func (b *block) args() (state.Value, error) {
+	if exact, err := state.Parse([]byte(b.ArgsText)); err == nil {
+		return exact, nil
+	}
+	return state.Parse(b.Args)
 }
 
 // UnmarshalJSONFrom reads a list of blocks, or a string that stands for one.

@@ -93,7 +93,7 @@ func (s *submission) read(call block) (state.Value, error) {
 	if call.ArgsError != "" { // Pi keeps the part that it could parse
 		return state.Value{}, errors.New(call.ArgsError)
 	}
-	value, err := state.Parse(call.Args)
+	value, err := call.args()
 	if err != nil {
 		return value, err
 	}

@@ -65,7 +65,7 @@ func ReadTranscript(file io.ReaderAt, start, end int64) ([]Part, error) {
 				return
 			}
 			for _, call := range m.Content.only("toolCall") {
-				args, err := state.Parse(call.Args)
+				args, err := call.args()
 				if err != nil {
 					args = state.String(string(call.Args))
 				}
