@@ -24,13 +24,18 @@ func (r *Run) resume(e *Event) error {
 	} else if r.Status == Failed {
 		r.reopen(r.root.tasks, false)
 	}
+	edits := setup.Edits
 	if setup.Graph.Exists() {
 		g := ir.Decode(setup.Graph)
 		if err := r.root.fits(g); err != nil {
 			return err
 		}
 		r.Graph = g
-		r.root.rebind(g)
+		if r.root.untouched() {
+			r.root, edits = newScope(g, nil, r.Input), slices.Concat(r.firstEdits, edits)
+		} else {
+			r.root.rebind(g)
+		}
 	}
 	r.overrides = state.Merge(r.overrides, setup.Limits)
 	r.Limits, r.Info = r.Graph.Limits.With(r.overrides), r.Info.with(setup.Info)
@@ -40,7 +45,10 @@ func (r *Run) resume(e *Event) error {
 		}
 		r.artifacts = setup.Artifacts
 	}
-	for _, edit := range setup.Edits {
+	if r.root.untouched() {
+		r.firstEdits = append(r.firstEdits, setup.Edits...)
+	}
+	for _, edit := range edits {
 		if err := r.root.edit(edit); err != nil {
 			return Failf(CodeInvalidInput, "%v", err)
 		}
@@ -171,8 +179,15 @@ func (r *Run) retryHandled(s *scope) {
 	r.reopen(s.tasks, true)
 }
 
+// untouched reports whether s is a root that has scheduled nothing. Under
+// another graph it begins as that graph does.
+func (s *scope) untouched() bool { return s.owner == nil && s.step == 0 && len(s.tasks) == 0 }
+
 // fits reports why the scope cannot carry on as an instance of g.
 func (s *scope) fits(g *ir.Graph) error {
+	if s.untouched() {
+		return nil
+	}
 	refuse := func(id, why string) error {
 		return Failf(CodeGraphChanged, "the run cannot carry on with this graph: node %q %s", s.instance().Child(id), why)
 	}

@@ -33,15 +33,16 @@ type Run struct {
 	Parent     string
 	ParentStep int
 
-	root      *scope
-	overrides state.Value // of Limits
-	artifacts string
-	epoch     Millis // when the latest execution began
-	tries     map[Instance]int
-	gates     map[*Task]int // the open ones, each with the number of its event
-	busy      int           // attempts that are running or waiting to be retried
-	history   history
-	temp      *tempFiles // for executions that are given no Files
+	root       *scope
+	overrides  state.Value // of Limits
+	artifacts  string
+	firstEdits []Write // of the state, made before any node was scheduled
+	epoch      Millis  // when the latest execution began
+	tries      map[Instance]int
+	gates      map[*Task]int // the open ones, each with the number of its event
+	busy       int           // attempts that are running or waiting to be retried
+	history    history
+	temp       *tempFiles // for executions that are given no Files
 }
 
 // Step returns the number of the root graph's latest step, committed or not.
