@@ -23,11 +23,15 @@ import (
 const AllSteps = -1
 
 // Replay folds events up to the commit of a step of the root graph. Step 0 is
-// the start. Nothing after that commit is read, so damage there does no harm.
+// the start. A fork that was made at that step is part of it, with its edits.
+// Damage after the commit does no harm.
 func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
 	r := &Run{}
-	first := 0
+	first, reached := 0, false
 	for e, err := range events {
+		if reached && (err != nil || e.Type != RunForked) {
+			break
+		}
 		if err == nil {
 			err = r.Apply(e)
 		}
@@ -37,14 +41,12 @@ func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
 		if e.Type == RunStarted {
 			first = r.lastCommit()
 		}
-		if step != AllSteps && r.lastCommit() == step {
-			return r, nil
-		}
+		reached = step != AllSteps && r.lastCommit() == step
 	}
 	if r.root == nil {
 		return nil, errors.New("the run has no events")
 	}
-	if step != AllSteps {
+	if step != AllSteps && !reached {
 		return nil, Failf(CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.lastCommit())
 	}
 	return r, nil
