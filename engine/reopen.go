@@ -34,7 +34,7 @@ func (r *Run) resume(e *Event) error {
 		if r.root.untouched() {
 			r.root, edits = newScope(g, nil, r.Input), slices.Concat(r.firstEdits, edits)
 		} else {
-			r.root.rebind(g)
+			r.rebind(r.root, g)
 		}
 	}
 	r.overrides = state.Merge(r.overrides, setup.Limits)
@@ -221,16 +221,20 @@ func (s *scope) fits(g *ir.Graph) error {
 }
 
 // rebind makes the scope an instance of g, which it fits.
-func (s *scope) rebind(g *ir.Graph) {
+func (r *Run) rebind(s *scope, g *ir.Graph) {
 	old, arrived := s.graph, s.arrived
 	s.graph, s.arrived, s.next, s.rewind = g, nil, state.Value{}, nil
 	maps.DeleteFunc(s.last, func(id string, _ *Task) bool { return g.Node(id) == nil })
 	for _, t := range s.tasks {
 		n := g.Node(t.Node.ID)
 		for _, part := range append([]*Task{t}, t.items...) {
+			old := part.Node
 			part.Node, part.before, part.after = n, state.Value{}, state.Value{}
+			if !t.committed && !state.Equal(old.Doc, n.Doc) {
+				r.revise(part, old)
+			}
 			if part.child != nil && part.child.fits(n.Graph) == nil {
-				part.child.rebind(n.Graph)
+				r.rebind(part.child, n.Graph)
 			}
 		}
 	}
@@ -246,6 +250,26 @@ func (s *scope) rebind(g *ir.Graph) {
 		for id, times := range kept[sources(e)] {
 			s.arrive(e, id, times)
 		}
+	}
+}
+
+// revise brings a task that has not committed into line with its node, which
+// was old. What was paid for is kept, and goes where the node now says.
+func (r *Run) revise(t *Task, old *ir.Node) {
+	move := func(from, to state.Path) {
+		if len(t.Writes) > 0 && t.Writes[0].Path.Equal(from) {
+			t.Writes = slices.Clone(t.Writes)
+			t.Writes[0].Path = to
+		}
+	}
+	switch n := t.Node; {
+	case t.Status == Completed && n.Type == ir.SetNode:
+		r.setStatus(t, Queued)
+		t.Attempt, t.Writes = 0, nil
+	case t.Status == Completed && n.Response.StoreOutput:
+		move(old.Output, n.Output)
+	case t.Status == Handled:
+		move(old.OnError.Output, n.OnError.Output)
 	}
 }
 

@@ -34,3 +34,20 @@ func TestEditsArePartOfTheirStep(t *testing.T) {
 	second := fork.fork(edit("y")).resume(engine.Resumption{}).is("completed").has("x", "1").has("y", "1")
 	equal(t, second.Parent, fork.ID)
 }
+
+func TestMendedConflictKeepsWhatWasPaidFor(t *testing.T) {
+	const clash = `"entry": ["a", "b", "c", "d"], "nodes": {
+		"a": {"type": "agent", "prompt": "a", "output": "o.x"},
+		"b": {"type": "agent", "prompt": "b", "output": "o.x"},
+		"c": {"type": "set", "assign": [{"path": "o.x", "value": 1}]},
+		"d": {"type": "agent", "prompt": "!OUTPUT_LIMIT", "onError": {"strategy": "continue", "output": "o.x"}}}`
+	mended := clash
+	for _, path := range []string{"o.a", "o.b", "o.c", "errors.d"} {
+		mended = strings.Replace(mended, "o.x", path, 1)
+	}
+	agent := saying(func(w *engine.Work) string { return w.Prompt })
+	r := start(t, clash, `{}`, engine.Options{Executor: agent}).is("STATE_CONFLICT")
+	r.resume(engine.Resumption{Graph: graphOf(t, mended)}).is("completed")
+	r.has("o", `{"a":"a","b":"b","c":1}`).has("errors.d.code", `"OUTPUT_LIMIT"`)
+	equal(t, agent.take(), "a b d")
+}
