@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -70,6 +71,21 @@ func newGate(t *Task, try int, view state.Value, now Millis) *Gate {
 		g.ExpiresAt = At(now.Time().Add(n.Limits.Timeout)).String()
 	}
 	return g
+}
+
+// of returns a copy of the gate that takes the answers that n does.
+func (g *Gate) of(n *ir.Node) *Gate {
+	revised := *g
+	revised.Kind, revised.Options = n.Kind, n.Options
+	return &revised
+}
+
+// nodeIn returns the node of a task in a graph that its run fits.
+func (t *Task) nodeIn(g *ir.Graph) *ir.Node {
+	if owner := t.scope.owner; owner != nil {
+		g = owner.nodeIn(g).Graph
+	}
+	return g.Node(t.Node.ID)
 }
 
 // Gate returns the open gate that name stands for in an [Answer], or UNKNOWN_GATE.

@@ -270,6 +270,10 @@ func (r *Run) revise(t *Task, old *ir.Node) {
 		move(old.Output, n.Output)
 	case t.Status == Handled:
 		move(old.OnError.Output, n.OnError.Output)
+	case t.Status == Interrupted:
+		view, _ := t.view() // it was good when the gate opened
+		t.Gate = t.Gate.of(n)
+		t.Gate.Prompt = n.Prompt.Render(view)
 	}
 }
 

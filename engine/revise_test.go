@@ -51,3 +51,18 @@ func TestMendedConflictKeepsWhatWasPaidFor(t *testing.T) {
 	r.has("o", `{"a":"a","b":"b","c":1}`).has("errors.d.code", `"OUTPUT_LIMIT"`)
 	equal(t, agent.take(), "a b d")
 }
+
+func TestOpenGateFollowsItsGraph(t *testing.T) {
+	const gate = `"entry": "h", "nodes": {"h": {"type": "human", "prompt": "old?", "kind": "select", "options": ["old"], "output": "result"}}`
+	const nested = `"entry": "g", "nodes": {"g": {"type": "graph", "graph": {"schemaVersion": 2, "name": "inner", ` + gate + `}}}`
+	for members, path := range map[string]string{gate: "result", nested: "outputs.g.result"} {
+		changed := graphOf(t, strings.ReplaceAll(members, "old", "new"))
+		r := start(t, members, `{}`, engine.Options{})
+		refused(t, r.try(engine.Resumption{Graph: changed, Answers: []engine.Answer{{Text: "old"}}}), "INVALID_ANSWER", `["new"]`)
+		r.resume(engine.Resumption{Graph: changed, Answers: []engine.Answer{{Text: "new"}}}).has(path, `"new"`)
+
+		r = start(t, members, `{}`, engine.Options{}).resume(engine.Resumption{Graph: changed})
+		equal(t, r.Gates()[0].Prompt, "new?")
+		r.answer("", "new").has(path, `"new"`)
+	}
+}

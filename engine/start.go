@@ -104,6 +104,13 @@ type Resumption struct {
 // succeeded runs again. With a completed run it does nothing. A refusal leaves
 // the run as it was.
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
+	g := r.Graph
+	if with.Graph != nil && with.Graph.Hash() != g.Hash() && (r.Status != Completed || with.RetryFailed) {
+		if err := r.root.fits(with.Graph); err != nil {
+			return err
+		}
+		g = with.Graph
+	}
 	answers := map[*Task]Answer{}
 	for _, a := range with.Answers {
 		t, err := r.findGate(a.Gate)
@@ -113,7 +120,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 		if _, twice := answers[t]; twice {
 			return Failf(CodeInvalidAnswer, "gate %s is answered twice", t.Gate.ID)
 		}
-		if a.Value, err = t.Gate.Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
+		if a.Value, err = t.Gate.of(t.nodeIn(g)).Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
 			return err
 		}
 		answers[t] = a
@@ -125,13 +132,9 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	if r.Status == Completed && !retry {
 		return nil
 	}
-	g := r.Graph
 	setup := &Setup{Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
-	if with.Graph != nil && with.Graph.Hash() != g.Hash() {
-		if err := r.root.fits(with.Graph); err != nil {
-			return err
-		}
-		g, setup.Graph = with.Graph, with.Graph.Doc
+	if g != r.Graph {
+		setup.Graph = g.Doc
 	}
 	if err := o.check(ctx, g, r.Info.with(with.Info)); err != nil {
 		return err
