@@ -111,7 +111,7 @@ func inFlight(step int, tasks []*Task) *InFlight {
 			continue
 		}
 		record := NodeRecord{
-			Kind: "success", Writes: []WriteRecord{}, Usage: t.Usage, Attempts: t.Attempt,
+			Kind: "success", Writes: []WriteRecord{}, Output: t.Output, Usage: t.Usage, Attempts: t.Attempt,
 			StartedAt: t.Started.String(), EndedAt: t.Ended.String(),
 		}
 		if t.Status == Handled {
@@ -119,6 +119,9 @@ func inFlight(step int, tasks []*Task) *InFlight {
 		}
 		for _, w := range t.Writes {
 			record.Writes = append(record.Writes, WriteRecord{w.Path, w.Value, id, cmp.Or(string(w.Mode), "reduce")})
+			if t.Node.Type == ir.SetNode && t.Status == Completed {
+				record.Output = record.Output.Or(state.Object()).With(w.Path.String(), w.Value)
+			}
 		}
 		f.Completed[id] = record
 	}
