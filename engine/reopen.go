@@ -39,12 +39,7 @@ func (r *Run) resume(e *Event) error {
 	}
 	r.overrides = state.Merge(r.overrides, setup.Limits)
 	r.Limits, r.Info = r.Graph.Limits.With(r.overrides), r.Info.with(setup.Info)
-	if setup.Artifacts != "" {
-		if old := r.artifacts; old != "" && old != setup.Artifacts {
-			r.root.mapText(strings.NewReplacer(old+"/", setup.Artifacts+"/").Replace)
-		}
-		r.artifacts = setup.Artifacts
-	}
+	r.Relocate(setup.Artifacts)
 	if r.root.untouched() {
 		r.firstEdits = append(r.firstEdits, setup.Edits...)
 	}
@@ -59,6 +54,18 @@ func (r *Run) resume(e *Event) error {
 		r.Status = r.restingStatus()
 	}
 	return nil
+}
+
+// Relocate says in which folder the run's artifacts are now, and makes the
+// references in its state follow. A resume and a fork do so themselves.
+func (r *Run) Relocate(artifacts string) {
+	if artifacts == "" {
+		return
+	}
+	if old := r.artifacts; old != "" && old != artifacts {
+		r.root.mapText(strings.NewReplacer(old+"/", artifacts+"/").Replace)
+	}
+	r.artifacts = artifacts
 }
 
 // restingStatus is that of a run that has work left and nobody executing it.

@@ -11,7 +11,7 @@ import (
 )
 
 // A Run is the fold of a run's events. The zero Run is ready for [Run.Apply],
-// which alone changes it. It is not safe for concurrent use.
+// which alone moves it on. It is not safe for concurrent use.
 type Run struct {
 	ID    string
 	Info  Info

@@ -59,6 +59,11 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 	if err != nil {
 		return nil, a.explain(id, err)
 	}
+	if files, err := a.Journal.Files(id); err == nil && in.run != nil {
+		// The data folder may have moved, and a fork's first steps were recorded by its source.
+		in.run.ID = id
+		in.run.Relocate(files.Dir(engine.Artifacts))
+	}
 	return in, nil
 }
 
