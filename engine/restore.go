@@ -219,17 +219,47 @@ func Restore(s *Snapshot, g *ir.Graph, info Info, store Store, files Files) (*Ru
 		sized.Threads[key] = t
 	}
 	e := Event{Type: RunStarted, Time: At(time.Now()), Setup: &Setup{
-		RunID: s.RunID, Graph: g.Doc, Input: s.State.Get("input"), Info: info, Artifacts: files.Dir(Artifacts), Snapshot: &sized,
+		RunID: s.RunID, Graph: g.Doc, Input: s.State.Get("input"), Info: info, Snapshot: &sized,
+		Artifacts: cmp.Or(s.copiedFrom(files.Dir(Artifacts)), files.Dir(Artifacts)),
 	}}
 	r := &Run{Graph: g}
 	if err := r.start(&e); err != nil {
 		return nil, err
 	}
 	r.Events, r.Updated = 1, e.Time
+	r.Relocate(files.Dir(Artifacts))
 	if err := store.Append([]Event{e}); err != nil {
 		return nil, err
 	}
 	return r, store.Sync()
+}
+
+// copiedFrom returns the folder that the snapshot's references to artifacts name,
+// if those have been copied to dir, and otherwise "".
+func (s *Snapshot) copiedFrom(dir string) (old string) {
+	var search func(v state.Value)
+	search = func(v state.Value) {
+		if uri := v.Get("uri").Text(); v.Get("kind").Text() == "artifact" && filepath.IsAbs(uri) {
+			// The input may refer to an artifact of another run, with the same content.
+			if _, err := os.Stat(filepath.Join(dir, filepath.Base(uri))); err == nil && filepath.Base(filepath.Dir(uri)) == filepath.Base(dir) {
+				old = filepath.Dir(uri)
+			}
+		}
+		for _, member := range v.Members() {
+			search(member)
+		}
+		for _, item := range v.Items() {
+			search(item)
+		}
+	}
+	if search(s.State); s.InFlight != nil {
+		for _, record := range s.InFlight.Completed {
+			for _, w := range record.Writes {
+				search(w.Value)
+			}
+		}
+	}
+	return old
 }
 
 func (r *Run) restore(s *Snapshot) error {

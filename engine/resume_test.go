@@ -234,3 +234,16 @@ func TestLargeValueIsStoredOnce(t *testing.T) {
 		t.Fatalf("the log takes %d bytes, or has lost the copy", size)
 	}
 }
+
+func TestRestoredRunFindsItsCopiedArtifacts(t *testing.T) {
+	r := start(t, `"entry": ["a", "h"], "nodes": {"h": {"type": "human", "prompt": "?"},
+		"a": {"type": "agent", "prompt": "A", "output": "result", "response": {"storage": "artifact"}}}`, `{}`, engine.Options{Executor: echo()})
+	old := r.options.Files.Dir(engine.Artifacts)
+	r.log.lines, r.options.Files = nil, engine.DirFiles(t.TempDir())
+	equal(t, os.Rename(old, r.options.Files.Dir(engine.Artifacts)), nil)
+	_, err := engine.Restore(r.Snapshot(), r.Graph, engine.Info{}, r.log, r.options.Files)
+	equal(t, err, nil)
+	content, err := os.ReadFile(r.answer("", "yes").State().Get("result").Get("uri").Text())
+	equal(t, err, nil)
+	equal(t, string(content), "re: A")
+}
