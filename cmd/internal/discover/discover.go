@@ -119,7 +119,7 @@ func (f Folder) Files() ([]string, error) {
 	for _, e := range entries {
 		name := e.Name()
 		// Editors and macOS leave hidden companions, such as ._a.json, beside a file.
-		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "_test.star")
+		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(strings.ToLower(name), "_test.star")
 		if IsGraphFile(name) && !helper && !e.IsDir() {
 			files = append(files, filepath.Join(f.Path, name))
 		}
@@ -128,10 +128,10 @@ func (f Folder) Files() ([]string, error) {
 }
 
 // IsGraphFile reports whether a path is spelt like that of a graph.
-func IsGraphFile(path string) bool { return IsStarlark(path) || filepath.Ext(path) == ".json" }
+func IsGraphFile(path string) bool { return IsStarlark(path) || strings.EqualFold(filepath.Ext(path), ".json") }
 
 // IsStarlark reports whether a graph's file is Starlark, and not JSON.
-func IsStarlark(path string) bool { return filepath.Ext(path) == ".star" }
+func IsStarlark(path string) bool { return strings.EqualFold(filepath.Ext(path), ".star") }
 
 // Stem returns a file's name without its folder and extension.
 func Stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
