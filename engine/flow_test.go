@@ -189,3 +189,15 @@ func TestWorkspaces(t *testing.T) {
 	r.resume(engine.Resumption{}).is("completed")
 	equal(t, strings.Join(spaces.calls, "; "), `open g/1[*/d]; close false g/1[*/d]; open g/1[*/d]; close true g/1[*/d]`)
 }
+
+func TestBrokenJSONIsNoAnswer(t *testing.T) {
+	r := start(t, `"entry": "h", "nodes": {"h": {"type": "human", "prompt": "?", "output": "result"}}`, `{}`, engine.Options{})
+	for _, slip := range []string{`{"a": 1`, `{a: 1}`, `{"a": 1, "a": 2}`, `["a",]`, strings.Repeat("[", 300) + strings.Repeat("]", 300)} {
+		refused(t, r.try(engine.Resumption{Answers: []engine.Answer{{Text: slip}}}), "INVALID_ANSWER", "looks like JSON")
+	}
+	for _, words := range []string{"{{name}}", "{braces}", "[1] is best", "[[page]]", `"Yes," she said`} {
+		got, err := r.Gates()[0].Accept(engine.Answer{Text: words})
+		equal(t, err, nil)
+		equal(t, got.Text(), words)
+	}
+}

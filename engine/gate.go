@@ -5,6 +5,7 @@ package engine
 import (
 	"cmp"
 	"container/heap"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,9 +32,11 @@ type Answer struct {
 func (g *Gate) Accept(a Answer) (state.Value, error) {
 	v, typed := a.Value, a.Text
 	if !v.Exists() {
-		if v, _ = state.Parse([]byte(typed)); !v.Exists() {
-			v = state.String(typed)
+		var err error
+		if v, err = ParseTyped(typed); err != nil && g.Kind == "input" {
+			return v, Failf(CodeInvalidAnswer, "the answer to gate %s looks like JSON and is not: %v; to send it as text, make it a JSON string", g.ID, err)
 		}
+		v = v.Or(state.String(typed))
 	} else if v.Depth() > state.MaxDepth {
 		return state.Value{}, Failf(CodeInvalidAnswer, "the answer is nested deeper than the limit of %d levels", state.MaxDepth)
 	}
@@ -56,6 +59,17 @@ func (g *Gate) Accept(a Answer) (state.Value, error) {
 		return state.Value{}, Failf(CodeInvalidAnswer, "gate %s takes one of %s, not %q", g.ID, state.Strings(g.Options...), clip(text, 80))
 	}
 	return v, nil
+}
+
+// ParseTyped reads what a person typed as JSON. Words, even {{name}}, {braces} or
+// [a note], give a missing value and no error. An error is for an object or a list
+// with a slip in it, which must not pass for text.
+func ParseTyped(typed string) (state.Value, error) {
+	v, err := state.Parse([]byte(typed))
+	if err != nil && !regexp.MustCompile(`^\s*(\{\s*(["']|\w+\s*:)|\[\s*["{]|(\[\s*){3})`).MatchString(typed) {
+		return state.Value{}, nil
+	}
+	return v, err
 }
 
 // Expired reports whether the time to answer the gate has run out.

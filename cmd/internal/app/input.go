@@ -2,7 +2,6 @@ package app
 
 import (
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -34,14 +33,11 @@ func Input(base state.Value, typed string) (state.Value, error) {
 		return base, nil
 	}
 	if strings.HasPrefix(strings.TrimSpace(typed), "{") {
-		object, err := state.Parse([]byte(typed))
-		if err == nil {
-			return state.Merge(base, object), nil
-		}
-		// An object with a slip in it must not be paid for as a task. Words such as
-		// {{name}} and {braces} are still a task.
-		if regexp.MustCompile(`^\s*\{\s*(["']|\w+\s*:)`).MatchString(typed) {
+		object, err := engine.ParseTyped(typed)
+		if err != nil {
 			return base, engine.Failf(engine.CodeInvalidInput, `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`, err)
+		} else if object.Exists() {
+			return state.Merge(base, object), nil
 		}
 	}
 	return base.With("task", state.String(typed)), nil
