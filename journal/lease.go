@@ -187,7 +187,7 @@ func (p place) link(f vfs.File, temp string, header []byte) (epoch int, err erro
 	if err != nil {
 		return 0, err
 	}
-	if h.Liveness("") == Live {
+	if h.Liveness("") == Live && !p.dying(epoch) {
 		return 0, engine.Failf(CodeLeaseHeld, "run %q is being executed by process %d", p.id, h.PID)
 	}
 	err = p.disk.Link(temp, p.segment(epoch+1))
@@ -195,6 +195,25 @@ func (p place) link(f vfs.File, temp string, header []byte) (epoch int, err erro
 		return 0, engine.Failf(CodeLeaseHeld, "run %q has just been taken by another process", p.id)
 	}
 	return epoch + 1, err
+}
+
+// dying waits a moment to see whether the holder of an epoch has just been
+// killed. Its lock lasts until it has left the kernel, and until any child that
+// it was starting has. A holder that stops cleanly meanwhile was a rival.
+func (p place) dying(epoch int) bool {
+	f, err := p.disk.Open(p.segment(epoch))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
+		time.Sleep(pause)
+		if locked, err := f.Locked(); !locked {
+			sealed, _ := p.readSeal(f)
+			return err == nil && sealed == nil
+		}
+	}
+	return false
 }
 
 // discard removes what nothing depends on, so that a failure only wastes space.

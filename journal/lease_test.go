@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -100,5 +101,29 @@ func TestOfSimultaneousCreatesOneProceeds(t *testing.T) {
 			t.Fatalf("%d writers", len(writers))
 		}
 		check(t, (<-writers).Close(nil))
+	}
+}
+
+func TestClaimOutwaitsTheLockOfAKilledHolder(t *testing.T) {
+	for _, killed := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			j := inMemory(memfs.New())
+			start(t, j, "r", compile(t, gateGraph), engine.Options{})
+			holder, run, err := j.Claim("r")
+			check(t, err)
+			time.AfterFunc(50*time.Millisecond, func() {
+				if killed {
+					check(t, holder.lease.release())
+				} else {
+					check(t, holder.Close(run))
+				}
+			})
+			if w, run, err := j.Claim("r"); killed {
+				check(t, err)
+				check(t, w.Close(run))
+			} else {
+				wantCode(t, err, CodeLeaseHeld)
+			}
+		})
 	}
 }
