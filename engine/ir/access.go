@@ -118,3 +118,11 @@ func (t *pathTree[T]) descend(p state.Path, visit func(*T)) *T {
 	}
 	return &t.value
 }
+
+// has reports whether the tree has an entry for p.
+func (t *pathTree[T]) has(p state.Path) bool {
+	for i := 0; t != nil && i < len(p); i++ {
+		t = t.kids[p[i]]
+	}
+	return t != nil
+}

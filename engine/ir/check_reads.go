@@ -48,6 +48,7 @@ func (c *checker) checkReads(p *play) {
 		f.walked = make([]int, len(p.moments))
 	}
 	f.addSources()
+	c.checkSchemaBites(c.g.InputSchema, c.at.in("inputSchema"))
 	for _, n := range c.g.Nodes {
 		if c.net.reached[n.Index] && (p == nil || p.at[n.Index] != nil) {
 			f.checkNode(n)
@@ -102,6 +103,7 @@ type read struct {
 }
 
 func (f *flow) checkNode(n *Node) {
+	f.checkSchemaBites(n.Response.Schema, f.node(n, "response", "schema"))
 	local := f.checkForEach(n)
 	use := func(p state.Path, field ...string) read {
 		return read{path: p, at: f.node(n, field...), node: n, local: local}
@@ -129,6 +131,8 @@ func (f *flow) checkNode(n *Node) {
 	for i, a := range n.Assign {
 		if a.From != nil {
 			f.check(use(a.From, place{"assign"}.item(i).in("from")...))
+		} else if a.Value.Kind() == state.StringKind {
+			f.checkConstant(a.Value, use(nil, place{"assign"}.item(i).in("value")...))
 		}
 	}
 	for _, arg := range n.Args {
@@ -147,7 +151,9 @@ func (f *flow) checkNode(n *Node) {
 
 func (f *flow) checkCondition(n *Node, c *state.Condition, at place) {
 	if c.Path != nil {
-		f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit})
+		if res := f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit}); res.written {
+			f.checkComparison(c, res.forms, at.in("value"))
+		}
 	}
 	for i, term := range c.Terms {
 		if c.Op == "not" {
@@ -281,11 +287,15 @@ func (f *flow) precedes(writers []*Node, r read) bool {
 
 func (f *flow) check(r read) resolution {
 	res := f.resolve(r)
-	if res.written {
+	// An odd key is in order if a writer or a schema has it.
+	advice := misspelling(r.path)
+	if res.written && (advice == "" || slices.ContainsFunc(res.forms, state.Value.Exists) || f.sources.has(r.path)) {
 		return res
 	}
 	name := quote(r.path.String())
 	switch {
+	case advice != "":
+		f.warnf("PATH_SYNTAX", r.at, "nothing is known at %s: %s", name, advice)
 	case res.writers != nil:
 		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: it is written only by %s, and never earlier",
 			name, quoteAll(slices.Compact(idsOf(res.writers)), "and")).see(f.node(res.writers[0]), "the writer is here")

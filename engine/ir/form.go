@@ -55,13 +55,18 @@ func outputForm(n *Node) state.Value {
 	case n.Response.Schema != nil:
 		return n.Response.Schema.Doc
 	case n.Response.JSON:
-	case n.Type == AgentNode, n.Type == HumanNode && n.Kind == "select":
+	case n.Type == AgentNode:
 		return typeForm("string")
+	case n.Type == HumanNode && n.Kind == "select":
+		return typeForm("string").With("enum", n.Doc.Get("options"))
 	case n.Type == HumanNode && n.Kind == "confirm":
 		return typeForm("boolean")
 	case n.Type == CommandNode:
-		form := recordForm("exitCode", "ok", "truncated")
-		return withField(withField(form, state.Path{"stdout"}, typeForm("string")), state.Path{"stderr"}, typeForm("string"))
+		form := recordForm()
+		for _, field := range [...][2]string{{"exitCode", "integer"}, {"ok", "boolean"}, {"truncated", "boolean"}, {"stdout", "string"}, {"stderr", "string"}} {
+			form = withField(form, state.Path{field[0]}, typeForm(field[1]))
+		}
+		return form
 	case n.Type == GraphNode && n.Graph.Result.Paths == nil:
 		return recordForm("result", "report", "outputs")
 	case n.Type == GraphNode:
@@ -100,6 +105,8 @@ func (c *checker) formOf(w write) (form state.Value) {
 		return form
 	}
 	switch old := c.g.InitialState.Lookup(w.path); c.g.Reducers[w.path.String()] {
+	case state.Sum:
+		return typeForm("number")
 	case state.Concat:
 		return typeForm("array")
 	case state.Append:
