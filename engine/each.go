@@ -2,19 +2,42 @@ package engine
 
 // This file runs a node once for each item of a list.
 
-import "github.com/pi-graph/pigraph/engine/state"
+import (
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
 
 func (m *machine) expand(t *Task, view state.Value) {
-	each := t.Node.ForEach
+	items, failure := countItems(t.Node, view)
+	if failure != nil {
+		m.fail(t, Event{Error: failure})
+		return
+	}
+	m.emit(Event{Type: NodeExpanded, Instance: t.Instance, Items: items})
+	m.take(t)
+}
+
+func countItems(n *ir.Node, view state.Value) (int, *Failure) {
+	each := n.ForEach
 	switch list := view.Lookup(each.Path); {
 	case list.Kind() != state.ListKind:
-		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "forEach needs a list at %q, which holds %s", each.Path, list.Kind().Phrase())})
+		return 0, Failf(CodeForEachInvalid, "forEach needs a list at %q, which holds %s", each.Path, list.Kind().Phrase())
 	case list.Len() > each.MaxItems:
-		m.fail(t, Event{Error: Failf(CodeForEachInvalid, "the list at %q has %d items, over forEach.maxItems (%d)", each.Path, list.Len(), each.MaxItems)})
+		return 0, Failf(CodeForEachInvalid, "the list at %q has %d items, over forEach.maxItems (%d)", each.Path, list.Len(), each.MaxItems)
 	default:
-		m.emit(Event{Type: NodeExpanded, Instance: t.Instance, Items: list.Len()})
-		m.take(t)
+		return list.Len(), nil
 	}
+}
+
+// checkLists refuses an input with a list that would fail the run after other work.
+func checkLists(g *ir.Graph, input state.Value) error {
+	start := startState(g, input)
+	for _, n := range g.GivenLists() {
+		if _, failure := countItems(n, start); failure != nil {
+			return Failf(failure.Code, "node %q: %s", n.ID, failure.Message)
+		}
+	}
+	return nil
 }
 
 // enterEach starts to drive a forEach, and first its items that are under way.

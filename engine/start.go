@@ -74,6 +74,9 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	if err := checkInput(g, l.Input); err != nil {
 		return nil, err
 	}
+	if err := checkLists(g, l.Input); err != nil {
+		return nil, err
+	}
 	var unavailable *Failure
 	if err := o.check(ctx, g, l.Info); err != nil {
 		if unavailable = AsFailure(err, ""); unavailable.Code != CodeUnavailable {

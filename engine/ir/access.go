@@ -126,3 +126,48 @@ func (t *pathTree[T]) has(p state.Path) bool {
 	}
 	return t != nil
 }
+
+// GivenLists returns the forEach nodes whose list can be judged before a run:
+// no node writes it, no run completes without them, and they are not its entry.
+func (g *Graph) GivenLists() []*Node {
+	var given []*Node
+	arrivals, fired := map[*Edge]int{}, map[*Node]int{}
+	certain := union(g.indexes(g.Entry), nil)
+	for _, i := range certain {
+		fired[g.Nodes[i]] = len(g.Nodes[i].In) + 1 // so that it is not added again
+	}
+	for at := 0; at < len(certain); at++ { //nolint:intrange // the loop adds nodes
+		n := g.Nodes[certain[at]]
+		if n.OnError.To != nil || g.Ready && n.OnError.Strategy != Fail {
+			continue
+		}
+		for _, e := range n.Out {
+			if arrivals[e]++; arrivals[e] != len(e.From) {
+				continue
+			}
+			for _, i := range union(g.indexes(e.To), nil) {
+				next := g.Nodes[i]
+				if fired[next]++; g.Ready && fired[next] == len(next.In) || !g.Ready && fired[next] == 1 {
+					certain = append(certain, i)
+					if next.ForEach != nil && next.OnError.Strategy == Fail {
+						given = append(given, next)
+					}
+				}
+			}
+		}
+	}
+	if given == nil {
+		return nil
+	}
+	var written pathTree[bool]
+	for _, n := range g.Nodes {
+		for _, w := range writesOf(n) {
+			*written.descend(w.path, nil) = true
+		}
+	}
+	given = slices.DeleteFunc(given, func(n *Node) bool { return written.has(n.ForEach.Path) })
+	return slices.DeleteFunc(given, func(n *Node) (above bool) {
+		written.descend(n.ForEach.Path, func(here *bool) { above = above || *here })
+		return above
+	})
+}
