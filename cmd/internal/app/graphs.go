@@ -92,6 +92,11 @@ func (a *App) compile(ctx context.Context, file string, portable bool) (*ir.Grap
 		return nil, diagnostics
 	}
 	g, diagnostics := ir.Compile(doc, locate)
+	if g != nil {
+		if faults := a.Sandbox.Diagnose(ctx, g, locate); faults != nil {
+			return nil, append(faults, diagnostics...)
+		}
+	}
 	if g != nil && portable {
 		if unportable := ir.Portable(g, locate); len(unportable) > 0 {
 			return nil, unportable

@@ -5,7 +5,10 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -107,6 +110,31 @@ func (s *Sandbox) Check(ctx context.Context, g *ir.Graph, _ engine.Info) error {
 		_, err := s.call(ctx, &callRequest{Source: source, Keys: keys})
 		return err
 	})
+}
+
+// Diagnose reports the calls of a JSON graph whose source does not compile, or
+// does not take their args.
+func (s *Sandbox) Diagnose(ctx context.Context, g *ir.Graph, locate ir.Locator) (faults ir.Diagnostics) {
+	var walk func(g *ir.Graph, at []string)
+	walk = func(g *ir.Graph, at []string) {
+		for _, n := range g.Nodes {
+			if n.Graph != nil {
+				walk(n.Graph, slices.Concat(at, []string{"nodes", n.ID, "graph"}))
+			}
+			if n.Source == "" {
+				continue
+			}
+			if _, err := s.call(ctx, &callRequest{Source: n.Source, Keys: n.Doc.Get("args").Keys()}); err != nil && ctx.Err() == nil {
+				path := slices.Concat(at, []string{"nodes", n.ID, "source"})
+				faults = append(faults, ir.Diagnostic{
+					Level: ir.Error, Code: "CALL_SOURCE", Message: fmt.Sprintf("node %q: %v", n.ID, err),
+					Path: strings.Join(path, "."), Position: locate(path),
+				})
+			}
+		}
+	}
+	walk(g, nil)
+	return faults
 }
 
 // Execute implements [engine.Executor]. Any fault of the function is CALL_FAILED.
