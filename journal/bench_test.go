@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -84,6 +85,49 @@ func BenchmarkAppend200000Events(b *testing.B) {
 			}
 		}
 		check(b, w.Close(nil))
+	}
+}
+
+// A forEach of Go functions on disk. Both figures for an item should not grow with the count.
+func BenchmarkForEach(b *testing.B) {
+	g := compile(b, `{"schemaVersion": 2, "name": "each", "entry": "list", "limits": {"maxStateBytes": 100000000},
+		"nodes": {
+			"list": {"type": "call", "function": "list", "output": "items"},
+			"each": {"type": "call", "function": "same", "args": {"n": "item"}, "forEach": {"path": "items", "maxItems": 100000}, "output": "out"}},
+		"edges": [{"from": "list", "to": "each"}]}`)
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for _, count := range []int{1000, 10000, 100000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			items := make([]state.Value, count)
+			for i := range items {
+				items[i] = state.Int(i)
+			}
+			o := engine.Options{Functions: map[string]engine.Function{
+				"list": {Call: func(context.Context, *engine.Work) (state.Value, error) { return state.List(items...), nil }},
+				"same": {Call: func(_ context.Context, w *engine.Work) (state.Value, error) { return w.Args.Get("n"), nil }},
+			}}
+			var run *engine.Run
+			var held float64
+			before, last := heap(), engine.Instance("each["+strconv.Itoa(count-1)+"]")
+			o.Observe = func(e *engine.Event, _ *engine.Run) {
+				if e.Type == engine.NodeFinished && e.Instance == last {
+					held = heap() - before
+				}
+			}
+			for b.Loop() {
+				run = start(b, onDisk(b), "r", g, o)
+			}
+			if !state.Equal(run.State().Get("out"), state.List(items...)) {
+				b.Fatal(run.Status, run.Failure)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/item")
+			b.ReportMetric(held/float64(count), "live-B/item")
+		})
 	}
 }
 
