@@ -142,6 +142,21 @@ func (p place) mirrorRevision() int {
 	}
 }
 
+// MendMirror writes the mirror of a run that has paused or ended, if that is
+// missing or behind, as it is when the holder died just before writing it. Only
+// then does it take the lease.
+func (j *Journal) MendMirror(run *engine.Run) error {
+	p, err := j.place(run.ID)
+	if err != nil || p.mirrorRevision() >= run.Events {
+		return err
+	}
+	w, latest, err := j.Claim(run.ID)
+	if err != nil {
+		return err
+	}
+	return w.Close(latest)
+}
+
 // writeMirror replaces the mirror. It does so even if nothing was recorded,
 // since the last holder may have died first.
 func (w *Writer) writeMirror(run *engine.Run) error {

@@ -75,6 +75,8 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		if _, err := choose(run); err != nil {
 			return nil, err
 		}
+		// The journal is the authority, so a folder that is read-only or busy still gives the run.
+		_ = a.Journal.MendMirror(run)
 		return run, nil
 	}
 	w, run, err := a.Journal.Claim(id)
