@@ -263,9 +263,9 @@ func (r *Run) rebind(s *scope, g *ir.Graph) {
 // revise brings a task that has not committed into line with its node, which
 // was old. What was paid for is kept, and goes where the node now says.
 func (r *Run) revise(t *Task, old *ir.Node) {
+	t.Writes = slices.Clone(t.Writes) // they are an event's
 	move := func(from, to state.Path) {
 		if len(t.Writes) > 0 && t.Writes[0].Path.Equal(from) {
-			t.Writes = slices.Clone(t.Writes)
 			t.Writes[0].Path = to
 		}
 	}
@@ -275,6 +275,11 @@ func (r *Run) revise(t *Task, old *ir.Node) {
 		t.Attempt, t.Writes = 0, nil
 	case t.Status == Completed && n.Response.StoreOutput:
 		move(old.Output, n.Output)
+		for i, w := range t.Writes {
+			if old.Context.Captures() && w.Path.Equal(old.Context.MessagesPath) {
+				t.Writes[i].Value = repoint(w.Value, n.Output)
+			}
+		}
 	case t.Status == Handled:
 		move(old.OnError.Output, n.OnError.Output)
 	case t.Status == Interrupted:

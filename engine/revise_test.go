@@ -37,7 +37,7 @@ func TestEditsArePartOfTheirStep(t *testing.T) {
 
 func TestMendedConflictKeepsWhatWasPaidFor(t *testing.T) {
 	const clash = `"entry": ["a", "b", "c", "d"], "nodes": {
-		"a": {"type": "agent", "prompt": "a", "output": "o.x"},
+		"a": {"type": "agent", "prompt": "a", "output": "o.x", "context": {"mode": "shared"}},
 		"b": {"type": "agent", "prompt": "b", "output": "o.x"},
 		"c": {"type": "set", "assign": [{"path": "o.x", "value": 1}]},
 		"d": {"type": "agent", "prompt": "!OUTPUT_LIMIT", "onError": {"strategy": "continue", "output": "o.x"}}}`
@@ -45,10 +45,11 @@ func TestMendedConflictKeepsWhatWasPaidFor(t *testing.T) {
 	for _, path := range []string{"o.a", "o.b", "o.c", "errors.d"} {
 		mended = strings.Replace(mended, "o.x", path, 1)
 	}
-	agent := saying(func(w *engine.Work) string { return w.Prompt })
+	agent := saying(func(w *engine.Work) string { return w.Node.Prompt.Source })
 	r := start(t, clash, `{}`, engine.Options{Executor: agent}).is("STATE_CONFLICT")
 	r.resume(engine.Resumption{Graph: graphOf(t, mended)}).is("completed")
 	r.has("o", `{"a":"a","b":"b","c":1}`).has("errors.d.code", `"OUTPUT_LIMIT"`)
+	r.has("messages.0.statePath", `"o.a"`)
 	equal(t, agent.take(), "a b d")
 }
 

@@ -43,6 +43,18 @@ func capture(t *Task, o outcome, now Millis) state.Value {
 	return state.List(message("assistant", "", final))
 }
 
+// repoint returns captured messages, of which the compact ones stand for the output at path.
+func repoint(messages state.Value, path state.Path) state.Value {
+	all := state.List()
+	for _, m := range messages.Items() {
+		if m.Get("statePath").Exists() {
+			m = m.With("statePath", state.String(path.String()))
+		}
+		all = all.Append(m)
+	}
+	return all
+}
+
 // contentHash is the hash of an output, apart from where an artifact is kept.
 func contentHash(v state.Value) string {
 	if v.Get("kind").Text() == "artifact" {
