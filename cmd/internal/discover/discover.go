@@ -128,7 +128,9 @@ func (f Folder) Files() ([]string, error) {
 }
 
 // IsGraphFile reports whether a path is spelt like that of a graph.
-func IsGraphFile(path string) bool { return IsStarlark(path) || strings.EqualFold(filepath.Ext(path), ".json") }
+func IsGraphFile(path string) bool {
+	return IsStarlark(path) || strings.EqualFold(filepath.Ext(path), ".json")
+}
 
 // IsStarlark reports whether a graph's file is Starlark, and not JSON.
 func IsStarlark(path string) bool { return strings.EqualFold(filepath.Ext(path), ".star") }
