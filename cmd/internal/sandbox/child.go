@@ -122,19 +122,27 @@ func (g *guard) rest() {
 }
 
 func (g *guard) look() {
+	if code := g.verdict(); code != 0 {
+		os.Exit(code)
+	}
+}
+
+// verdict returns the code to exit with, or 0 to carry on.
+func (g *guard) verdict() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.began.IsZero() {
-		return
+		return 0
 	}
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	switch metrics.Read(heap); {
 	case heap[0].Value.Uint64() > memoryBudget:
-		os.Exit(exitMemory)
+		return exitMemory
 	case processorTime()-g.used > timeBudget || time.Since(g.began) > waitBudget || os.Getppid() != g.parent:
-		os.Exit(exitTime)
+		return exitTime
 	}
 	g.timer.Reset(g.interval)
+	return 0
 }
 
 func processorTime() time.Duration {
