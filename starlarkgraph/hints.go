@@ -19,7 +19,7 @@ var syntaxHabits = []habit{
 	{`got string literal`, `\b[fF]("|')[^‸]*‸|\b[fF]‸["']`, `there are no f-strings; write "text %s" % value, or {{path}} for a value of the run's state`},
 	{`invalid escape`, ``, `a backslash starts an unknown escape; write a raw string, such as r"\d+"`},
 	{`got string literal`, `^\s*print\s`, `print is a function; write print("text")`},
-	{``, `^\s*assert\b`, `there is no assert statement; write: if not ok: fail("why")`},
+	{``, `^\s*assert\b`, `there is no assert statement; write: if not ok: fail("why"), or in a test assert.eq(got, want)`},
 	{`got string literal`, `(^|["'])\s*("[^"]*"|'[^']*')‸`, `adjacent strings are not joined; put + or a comma between them, or use a """triple-quoted""" string`},
 	{``, `^\s*‸?(import|from)\b‸?\s`, `there is no import; the constructors, json and math are built in, and other files come from load("./lib.star", "name")`},
 	{``, `^\s*‸?class\b`, `there are no classes; write a function that returns a dict or struct(name = value)`},

@@ -16,7 +16,23 @@ import (
 // An assertion returns why its operands fail it, or "".
 type assertion func(got, other starlark.Value) (string, error)
 
-func assertModule() *starlarkstruct.Module {
+// asserts is the module assert, with advice for those who use it as in Python.
+type asserts struct{ *starlarkstruct.Module }
+
+func (asserts) Name() string { return "assert" }
+
+func (asserts) CallInternal(*starlark.Thread, starlark.Tuple, []starlark.Tuple) (starlark.Value, error) {
+	return nil, errors.New("assert is a module; write assert.eq(got, want) or assert.true(got)")
+}
+
+func (a asserts) Attr(name string) (starlark.Value, error) {
+	if member := a.Members[name]; member != nil {
+		return member, nil
+	}
+	return nil, starlark.NoSuchAttrError(fmt.Sprintf("assert has no .%s; it has %s", name, strings.Join(a.AttrNames(), ", ")))
+}
+
+func assertModule() asserts {
 	members := starlark.StringDict{}
 	add := func(name, other string, check assertion) {
 		members[name] = starlark.NewBuiltin("assert."+name, func(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
@@ -56,7 +72,7 @@ func assertModule() *starlarkstruct.Module {
 	add("contains", "item", membership(starlark.True, "is not in"))
 	add("lacks", "item", membership(starlark.False, "is in"))
 	members["fails"] = starlark.NewBuiltin("assert.fails", fails)
-	return &starlarkstruct.Module{Name: "assert", Members: members}
+	return asserts{&starlarkstruct.Module{Name: "assert", Members: members}}
 }
 
 func fails(thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {

@@ -71,6 +71,8 @@ def test_failure():
 
 func TestFailures(t *testing.T) {
 	for line, want := range map[string]string{
+		`assert(1 == 2)`:                                    "write assert.eq(got, want)",
+		`assert.equal(1, 2)`:                                "it has contains, eq, fails",
 		`assert.eq(1, 2, msg = "count")`:                    "count: got 1, want 2",
 		`assert.eq({"a": [1, {"b": 2}]}, {"a": [1.0, {}]})`: `at ["a"][1]["b"]: got 2, want nothing` + "\ngot ",
 		`assert.eq({}, {"a": None})`:                        `at ["a"]: got nothing, want None`,
