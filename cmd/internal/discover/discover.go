@@ -117,11 +117,11 @@ func (f Folder) Files() ([]string, error) {
 	}
 	var files []string
 	for _, e := range entries {
-		name := e.Name()
+		name := strings.ToLower(e.Name())
 		// Editors and macOS leave hidden companions, such as ._a.json, beside a file.
-		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(strings.ToLower(name), "_test.star")
+		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "_test.star") || strings.HasSuffix(name, ".replies.json")
 		if IsGraphFile(name) && !helper && !e.IsDir() {
-			files = append(files, filepath.Join(f.Path, name))
+			files = append(files, filepath.Join(f.Path, e.Name()))
 		}
 	}
 	return files, err
