@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -192,5 +193,44 @@ func TestRetryingFailuresEndsWithNone(t *testing.T) {
 		equal(t, run.Status, engine.Completed)
 		equal(t, fmt.Sprint(run.Warnings()), "[]")
 		equal(t, o.Store.(*memoryLog).replay(t).State().String(), run.State().String())
+	})
+}
+
+// steady returns an executor whose replies and failures depend on the prompt alone.
+func steady() *fake {
+	return saying(func(w *engine.Work) string {
+		if sum(w.Prompt)%7 == 0 {
+			return "!" + engine.CodeAgentFailed
+		}
+		return fmt.Sprint(sum(w.Prompt))
+	})
+}
+
+func TestForksAndRewordingsChangeNothing(t *testing.T) {
+	forRandomGraphs(t, 60, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		whole, files := &memoryLog{}, engine.DirFiles("absent")
+		yes := func(context.Context, engine.Gate) (engine.Answer, error) { return engine.Answer{Text: "yes"}, nil }
+		source := launch(t.Context(), engine.Options{Executor: steady(), Store: whole, Ask: yes})
+		doc := strings.ReplaceAll(source.Graph.Doc.String(), `"type":`, `"description":"reworded","type":`)
+		reworded, _ := ir.Compile(state.MustParse(doc), nil)
+		endsAsSource := func(run *engine.Run, log *memoryLog) {
+			t.Helper()
+			equal(t, engine.Resume(t.Context(), run, engine.Resumption{Graph: reworded}, engine.Options{Executor: steady(), Store: log, Ask: yes}), nil)
+			for _, got := range []*engine.Run{run, log.replay(t)} {
+				if equal(t, got.Status, source.Status); got.Status == engine.Completed {
+					equal(t, withoutWording(got.State()).String(), withoutWording(source.State()).String())
+				}
+			}
+		}
+		for kept := 1; kept < len(whole.lines); kept += 1 + len(whole.lines)/15 {
+			log := &memoryLog{lines: whole.lines[:kept:kept]}
+			endsAsSource(log.replay(t), log)
+		}
+		for step := range source.Step() {
+			log := &memoryLog{}
+			fork, err := engine.Fork(whole.events(), files, engine.Forking{Step: step}, log, files)
+			equal(t, err, nil)
+			endsAsSource(fork, log)
+		}
 	})
 }
