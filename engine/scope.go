@@ -131,106 +131,19 @@ func (s *scope) afterStep() (v state.Value, err error) {
 	return s.next, err
 }
 
-// committed returns the state with all that has been committed. With an error
-// it returns the state short of the conflict.
-func (s *scope) committed() (state.Value, error) {
-	if !s.graph.Ready {
-		return s.state, nil
-	}
-	if !s.next.Exists() {
-		v, err := s.fold(func(*Task) bool { return true })
-		if err != nil {
-			return v, err
-		}
-		s.next = v
-	}
-	return s.next, nil
-}
-
-// viewOf returns the state that one of the scope's own tasks sees: the step's
-// snapshot or, in a ready graph, the writes of its ancestors.
-func (s *scope) viewOf(t *Task) (v state.Value, err error) {
-	in := t.Node.In
-	switch {
-	case !s.graph.Ready || len(in) == 0:
-		return s.state, nil
-	case t.before.Exists():
-		return t.before, nil
-	case len(in) == 1 && !in[0].IsBarrier() && s.last[in[0].From[0]] != nil:
-		v, err = s.viewAfter(s.last[in[0].From[0]])
-	default:
-		v, err = s.fold(func(other *Task) bool { return s.graph.Before(other.Node, t.Node) })
-	}
-	if err == nil {
-		t.before = v
-	}
-	return v, err
-}
-
-// viewAfter returns the view of a task in a ready graph, with its own writes.
-func (s *scope) viewAfter(t *Task) (state.Value, error) {
-	if t.after.Exists() {
-		return t.after, nil
-	}
-	v, err := s.viewOf(t)
-	if err == nil {
-		t.after, err = commit(s.graph, v, []*Task{t})
-	}
-	return t.after, err
-}
-
-// fold commits the chosen tasks of a ready graph, in the graph's fixed order.
-func (s *scope) fold(chosen func(*Task) bool) (state.Value, error) {
-	v := s.state
-	collectors := map[string][]*Task{}
-	for _, n := range s.graph.Order() {
-		t := s.last[n.ID]
-		if t == nil || !t.committed || !chosen(t) {
-			continue
-		}
-		next, err := commit(s.graph, v, []*Task{t})
-		if err != nil {
-			return v, err
-		}
-		// With no rounds to go by, collect drops the writes of ancestors and
-		// keeps those of nodes that are not ordered with this one.
-		for _, w := range t.Writes {
-			key := w.Path.String()
-			if s.graph.Reducers[key] != state.Collect || slices.Contains(collectors[key], t) {
-				continue
-			}
-			kept := slices.DeleteFunc(collectors[key], func(old *Task) bool { return s.graph.Before(old.Node, n) })
-			if collectors[key] = append(kept, t); len(kept) > 0 && w.Mode == ir.Reduce {
-				next, _ = next.Set(w.Path, written(collectors[key], w.Path)) // commit has just written there
-			}
-		}
-		v = next
-	}
-	return v, nil
-}
-
-// written lists the values that tasks wrote to a path.
-func written(tasks []*Task, path state.Path) state.Value {
-	var values []state.Value
-	for _, t := range tasks {
-		for _, w := range t.Writes {
-			if w.Mode == ir.Reduce && w.Path.Equal(path) {
-				values = append(values, w.Value)
-			}
-		}
-	}
-	return state.List(values...)
-}
-
 // targets is a list of node ids without repeats or ends.
 type targets struct {
 	ids  []string
 	seen map[string]bool // made once the list is too long to search
 }
 
+func (l *targets) has(id string) bool {
+	return l.seen[id] || l.seen == nil && slices.Contains(l.ids, id)
+}
+
 func (l *targets) add(ids []string) {
 	for _, id := range ids {
-		if id == ir.End || l.seen[id] || l.seen == nil && slices.Contains(l.ids, id) {
+		if id == ir.End || l.has(id) {
 			continue
 		}
 		if l.ids = append(l.ids, id); l.seen != nil {

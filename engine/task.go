@@ -48,6 +48,7 @@ type Task struct {
 	// In a ready graph.
 	committed     bool
 	before, after state.Value // the task's view without and with its writes, once known
+	early         bool        // before lacks an ancestor, which a change of graph has added
 
 	schedule taskSchedule
 }

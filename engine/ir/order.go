@@ -5,6 +5,8 @@ package ir
 import (
 	"container/heap"
 	"math/big"
+	"math/bits"
+	"slices"
 )
 
 // An order ranks the nodes that entry can reach by edges. Its slices are
@@ -12,7 +14,9 @@ import (
 type order struct {
 	nodes     []*Node
 	reached   []bool
-	ancestors []big.Int // bit sets of Node.Index
+	rank      []int     // 1 + the position in nodes, or 0
+	ancestors []big.Int // bit sets of ranks
+	count     []int     // of ancestors
 }
 
 // Order returns the nodes that entry can reach by edges, each after all its
@@ -24,12 +28,36 @@ func (g *Graph) Order() []*Node { return g.order().nodes }
 func (g *Graph) Reaches(n *Node) bool { return g.order().reached[n.Index] }
 
 // Before reports whether a is an ancestor of b, both being in [Graph.Order].
-func (g *Graph) Before(a, b *Node) bool { return g.order().ancestors[b.Index].Bit(a.Index) == 1 }
+func (g *Graph) Before(a, b *Node) bool {
+	o := g.order()
+	return o.ancestors[b.Index].Bit(o.rank[a.Index]) == 1
+}
+
+// Ancestors splits the ancestors of n, as they stand in [Graph.Order], at the
+// latest one that descends from all those before it. That is base, and rest are
+// those after it. Base is nil only if n has no ancestor.
+func (g *Graph) Ancestors(n *Node) (base *Node, rest []*Node) {
+	o := g.order()
+	for i, word := range slices.Backward(o.ancestors[n.Index].Bits()) {
+		for word != 0 {
+			top := bits.Len(uint(word)) - 1
+			word &^= 1 << top
+			a := o.nodes[i*bits.UintSize+top-1]
+			if o.count[a.Index]+1+len(rest) == o.count[n.Index] {
+				slices.Reverse(rest)
+				return a, rest
+			}
+			rest = append(rest, a)
+		}
+	}
+	return nil, nil
+}
 
 func newOrder(g *Graph) *order {
-	o := &order{reached: make([]bool, len(g.Nodes)), ancestors: make([]big.Int, len(g.Nodes))}
+	size := len(g.Nodes)
+	o := &order{reached: make([]bool, size), rank: make([]int, size), ancestors: make([]big.Int, size), count: make([]int, size)}
 	sources := map[*Edge]int{}           // reachable sources not yet placed
-	waiting := make([]int, len(g.Nodes)) // incoming edges that have such a source
+	waiting := make([]int, size) // incoming edges that have such a source
 	targets := map[*Edge][]*Node{}
 	for _, n := range g.Nodes {
 		for _, e := range n.In {
@@ -67,12 +95,16 @@ func newOrder(g *Graph) *order {
 	for free.Len() > 0 {
 		n := g.Nodes[heap.Pop(free).(int)]
 		o.nodes = append(o.nodes, n)
+		o.rank[n.Index] = len(o.nodes)
+		for _, word := range o.ancestors[n.Index].Bits() {
+			o.count[n.Index] += bits.OnesCount(uint(word))
+		}
 		for _, e := range n.Out {
 			if behind[e] == nil {
 				behind[e] = new(big.Int)
 			}
 			set := behind[e]
-			set.Or(set, &o.ancestors[n.Index]).SetBit(set, n.Index, 1)
+			set.Or(set, &o.ancestors[n.Index]).SetBit(set, o.rank[n.Index], 1)
 			if sources[e]--; sources[e] > 0 {
 				continue
 			}
