@@ -158,26 +158,34 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 	for _, e := range fired {
 		running.add(e.To)
 	}
+	// reach searches from what runs, and from beyond the undecided barriers that are not closed.
+	reach := func(closed func(*ir.Edge) bool) *search {
+		from := &search{graph: s.graph, closed: closed}
+		from.add(running.ids)
+		for _, e := range undecided {
+			if !closed(e) {
+				from.add(e.To)
+			}
+		}
+		return from
+	}
+	ended, isUndecided := map[string]bool{}, map[*ir.Edge]bool{}
+	for _, t := range s.tasks {
+		ended[t.Node.ID] = true
+	}
+	for _, e := range undecided {
+		isUndecided[e] = true
+	}
+	// Two searches settle most barriers, so that few need one of their own.
+	surely, possibly := reach(func(e *ir.Edge) bool { return isUndecided[e] }), reach(func(*ir.Edge) bool { return false })
 	for _, e := range undecided {
 		missing := map[string]bool{}
 		for _, id := range e.From {
-			missing[id] = s.arrived[e][id] == 0
-		}
-		for _, t := range s.tasks {
-			delete(missing, t.Node.ID)
-		}
-		var reach targets
-		reach.add(running.ids)
-		for _, other := range undecided {
-			if other != e {
-				reach.add(other.To)
+			if s.arrived[e][id] == 0 && !ended[id] {
+				missing[id] = true
 			}
 		}
-		i := 0
-		for ; i < len(reach.ids) && !missing[reach.ids[i]]; i++ {
-			reach.add(s.graph.Node(reach.ids[i]).SuccessorsBut(e))
-		}
-		if i == len(reach.ids) {
+		if !surely.finds(missing) && (!possibly.finds(missing) || !reach(func(other *ir.Edge) bool { return other == e }).finds(missing)) {
 			due = append(due, e)
 		}
 	}
@@ -194,6 +202,31 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 		return latest*len(s.graph.Edges) + e.Index
 	}
 	return []*ir.Edge{slices.MinFunc(undecided, func(a, b *ir.Edge) int { return last(a) - last(b) })}
+}
+
+// A search gathers the nodes that can be reached, going no further than it is asked to.
+type search struct {
+	targets
+	graph    *ir.Graph
+	closed   func(*ir.Edge) bool
+	followed int // of the targets
+}
+
+// finds reports whether any of the wanted nodes can be reached.
+func (s *search) finds(wanted map[string]bool) bool {
+	for id := range wanted {
+		if s.has(id) {
+			return true
+		}
+	}
+	for s.followed < len(s.ids) {
+		next := s.graph.Node(s.ids[s.followed]).SuccessorsBut(s.closed)
+		s.followed++
+		if s.add(next); slices.ContainsFunc(next, func(id string) bool { return wanted[id] }) {
+			return true
+		}
+	}
+	return false
 }
 
 // passOrder ranks nodes so that only the edges that close a loop lead backward.

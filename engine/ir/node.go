@@ -104,10 +104,10 @@ func (n *Node) Mutates() bool {
 
 // Successors returns every id that n can schedule, by its edges, its route or
 // its error route. It may hold repeats and [End].
-func (n *Node) Successors() []string { return n.SuccessorsBut(nil) }
+func (n *Node) Successors() []string { return n.SuccessorsBut(func(*Edge) bool { return false }) }
 
-// SuccessorsBut is like [Node.Successors], but does not follow one edge.
-func (n *Node) SuccessorsBut(edge *Edge) []string {
+// SuccessorsBut is like [Node.Successors], but does not follow the edges that are closed.
+func (n *Node) SuccessorsBut(closed func(*Edge) bool) []string {
 	ids := slices.Clone(n.OnError.To)
 	if n.Route != nil {
 		for _, c := range n.Route.Cases {
@@ -116,7 +116,7 @@ func (n *Node) SuccessorsBut(edge *Edge) []string {
 		ids = append(ids, n.Route.Default...)
 	}
 	for _, e := range n.Out {
-		if e != edge {
+		if !closed(e) {
 			ids = append(ids, e.To...)
 		}
 	}
