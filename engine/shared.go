@@ -75,7 +75,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 	}
 	const separator = "\n\n"
 	var entries []string
-	room := c.MaxPromptBytes
+	room, known := c.MaxPromptBytes, hashes{}
 	for i := channel.Len() - 1; i >= max(0, channel.Len()-c.MaxMessages); i-- {
 		m := channel.Index(i)
 		role := m.Get("role").Text()
@@ -83,7 +83,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 			return "", Failf(CodeSharedInvalid, "message %d of %q needs a role (user, assistant or tool) and a string as its content", i, c.MessagesPath)
 		}
 		label := strings.TrimSpace(role + " " + cmp.Or(m.Get("name").Text(), m.Get("nodeId").Text()))
-		label, content := "["+label+"]\n", expand(m, view, shown)
+		label, content := "["+label+"]\n", expand(m, view, shown, known)
 		if len(label)+len(content) > room {
 			if len(entries) == 0 {
 				entries = append(entries, tail(label+"…"+tail(content, room-len(label)-len("…")), room))
@@ -101,7 +101,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 }
 
 // expand returns the content of a message, or the output that it stands for.
-func expand(message, view state.Value, shown []state.Path) string {
+func expand(message, view state.Value, shown []state.Path, known hashes) string {
 	label := message.Get("content").Text()
 	path, err := state.ParsePath(message.Get("statePath").Text())
 	if err != nil {
@@ -111,9 +111,8 @@ func expand(message, view state.Value, shown []state.Path) string {
 	if !value.Exists() {
 		return label + " That value is gone."
 	}
-	// A reducer or a forEach makes the output one item of what is there.
-	for i := value.Len(); hash != "" && contentHash(value) != hash; value = view.Lookup(path).Index(i) {
-		if i--; i < 0 {
+	if hash != "" {
+		if value = known.find(value, hash); !value.Exists() {
 			return label + " That value has changed since."
 		}
 	}
@@ -121,4 +120,28 @@ func expand(message, view state.Value, shown []state.Path) string {
 		return label + " It is shown elsewhere in this prompt."
 	}
 	return value.Display()
+}
+
+// hashes remembers content hashes, since many messages point at one path.
+type hashes map[state.Value]string
+
+// find returns v if it has the hash, or else its item that has. A reducer or a
+// forEach makes an output one item of what is at its path.
+func (h hashes) find(v state.Value, hash string) state.Value {
+	fits := func(v state.Value) bool {
+		if h[v] == "" {
+			h[v] = contentHash(v)
+		}
+		return h[v] == hash
+	}
+	// A list may have grown long, and the item is most likely near its end.
+	for i := v.Len() - 1; i >= 0 && v.Kind() == state.ListKind; i-- {
+		if fits(v.Index(i)) {
+			return v.Index(i)
+		}
+	}
+	if fits(v) {
+		return v
+	}
+	return state.Value{}
 }
