@@ -27,6 +27,7 @@ type Summary struct {
 	Interrupts []Gate      `json:"interrupts,omitempty"`
 	Error      string      `json:"error,omitzero"`
 	ErrorCode  string      `json:"errorCode,omitzero"`
+	Patch      string      `json:"patch,omitzero"` // see [Failure.Patch]
 	Warnings   []Warning   `json:"warnings,omitempty"`
 	// State is left for the caller to set.
 	State state.Value `json:"state,omitzero"`
@@ -45,7 +46,7 @@ func (r *Run) Summary() Summary {
 	case Interrupted:
 		s.Interrupts = r.Gates()
 	case Failed:
-		s.Error, s.ErrorCode = r.Failure.Message, r.Failure.Code
+		s.Error, s.ErrorCode, s.Patch = r.Failure.Message, r.Failure.Code, r.Failure.Patch
 	}
 	return s
 }
