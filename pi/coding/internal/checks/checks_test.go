@@ -37,7 +37,7 @@ func TestDetect(t *testing.T) {
 		{"cargo test --workspace", "go.mod", "", "sub/Cargo.toml", ""},
 		{"uv run python -m pytest", "pyproject.toml", "[tool.pytest]", "uv.lock", ""},
 		{"python3 -c " + unittestMain + " discover -s tests", "pyproject.toml", "", "tests/test_a.py", ""},
-		{"make -f Makefile test -B", "Makefile", "check := 1\r\nall test: x\r\n", "test/a", "", "package.json", `{"scripts": {"test": "echo \"Error: no test specified\""}}`},
+		{"make -f Makefile test", "Makefile", "check := 1\r\nall test: x\r\n", "package.json", `{"scripts": {"test": "echo \"Error: no test specified\""}}`},
 		{"./ci", ".pi/checks.json", `{"checks": [{"name": "ci", "argv": ["./ci"]}]}`, "sub/go.mod", ""},
 		{"there are no checks", "Makefile", "all:"},
 		{"the check python:test cannot run", "pyproject.toml", "pytest"},
@@ -94,9 +94,10 @@ func TestAnEditCannotDropACheck(t *testing.T) {
 			{"package.json", `{"scripts": {"test": "npm run unit", "unit": "false"}}`},
 			{"package.json", `{"scripts": {"test": "npm run unit", "unit": "true"}}`},
 		},
-		"false: exit code 2; false": {{"Makefile", "test:\n\tfalse\n"}, {"Makefile", "test:\n", "GNUmakefile", "test:\n"}},
-		"true: exit code 0":         {{"Makefile", "test:\n\ttest -f made\n"}, {"Makefile", "", "made", ""}},
-		"false: Makefile has":       {{"Makefile", "test:\n\t$(MAKE) unit\nunit:\n\tfalse\n"}, {"Makefile", "test:\nunit:\n"}},
+		"false: exit code 2; false":  {{"Makefile", "test:\n\tfalse\n"}, {"Makefile", "test:\n", "GNUmakefile", "test:\n"}},
+		"false: exit code 2; ! true": {{"Makefile", "test:\n\t! true\n"}, {"test/new", ""}},
+		"true: exit code 0":          {{"Makefile", "test:\n\ttest -f made\n"}, {"Makefile", "", "made", ""}},
+		"false: Makefile has":        {{"Makefile", "test:\n\t$(MAKE) unit\nunit:\n\tfalse\n"}, {"Makefile", "test:\nunit:\n"}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			if got := after(t, c[0], c[1]...); !strings.HasPrefix(got, want) {

@@ -186,6 +186,7 @@ func fromManifests(s *Set, folder string) error {
 const (
 	packageFile  = "package.json"
 	scriptPrefix = "package:"
+	makePrefix   = "make:"
 )
 
 type manifest struct {
@@ -287,12 +288,7 @@ func fromMakefile(s *Set, folder string) error {
 		text, err := readText(filepath.Join(folder, name))
 		for _, target := range []string{"test", "check"} {
 			if regexp.MustCompile(`(?m)^([\w./-]+ +)*` + target + `( +[\w./-]+)* *::?([^=:]|$)`).Match(text) {
-				// Without -B, a folder named like the target would make it pass unrun.
-				argv := []string{"make", "-f", name, target}
-				if exists(folder, target) {
-					argv = append(argv, "-B")
-				}
-				s.add("make:"+target, argv...)
+				s.add(makePrefix+target, "make", "-f", name, target)
 			}
 		}
 		s.Definition = name

@@ -70,11 +70,14 @@ func (s *Set) asDefined(c *Check, original []byte, folder, scratch string) (argv
 	if s.Definition == "" || s.Definition == packageFile && !isScript {
 		return c.Argv, false, nil
 	}
+	argv = slices.Clone(c.Argv)
+	if !isScript && exists(folder, strings.TrimPrefix(c.Name, makePrefix)) {
+		argv = append(argv, "-B") // or a file or folder named like the target would make it pass unrun
+	}
 	if now, _ := os.ReadFile(file); bytes.Equal(now, original) {
-		return c.Argv, false, nil
+		return argv, false, nil
 	}
 	if !isScript {
-		argv = slices.Clone(c.Argv)
 		argv[2] = filepath.Join(scratch, s.Definition)
 		if regexp.MustCompile(`\$[({]MAKE[)}]`).Match(original) {
 			// A make that it starts would read the edited file, so there is no going round that.
