@@ -59,7 +59,7 @@ func (r *record) verdict(w *engine.Workspace, changes []change) error {
 	case len(r.Settings) > 0:
 		return engine.Failf(engine.CodeScopeViolation, "it changed %s, and Git's own files are never published", named(r.Settings))
 	}
-	return allowed.check(changes)
+	return allowed.check(pathsOf(changes))
 }
 
 // collect records the work in a workspace's copy, if it has one, and gives the copy up.

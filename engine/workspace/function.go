@@ -28,7 +28,7 @@ func (m *Manager) Publish() engine.Function {
 		if w.Workspace != nil {
 			dir = w.Workspace.Dir
 		}
-		if err = allowed.check(kept.changes); err == nil {
+		if err = allowed.check(pathsOf(kept.changes)); err == nil {
 			err = m.publish(ctx, kept, w.Workspace, dir, true)
 		}
 		return kept.output(), refusal(err, kept)

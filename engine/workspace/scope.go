@@ -65,8 +65,18 @@ func endsInGlob(pattern string) bool {
 	return false
 }
 
-func (s scope) check(changes []change) error {
-	outside := slices.DeleteFunc(pathsOf(changes), s.allows)
+// CheckScope returns a SCOPE_VIOLATION if any path lies outside a scope, whose
+// patterns are those of a workspace. With no patterns it allows nothing.
+func CheckScope(patterns, paths []string) error {
+	s, err := parseScope(patterns)
+	if err != nil {
+		return err
+	}
+	return s.check(paths)
+}
+
+func (s scope) check(paths []string) error {
+	outside := slices.DeleteFunc(slices.Clone(paths), s.allows)
 	if len(outside) == 0 {
 		return nil
 	}

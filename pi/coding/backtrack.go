@@ -154,7 +154,7 @@ func (f *facts) score() choice {
 	for i, rival := range f.Candidates {
 		e := &f.Edits[i]
 		r := receipt{Index: i, Summary: rival.Report.Summary, Risks: len(distinct(rival.Report.Risks)), Paths: len(e.Paths), Bytes: e.Bytes}
-		switch a, trial := e.audit(rival.Report), &rival.Trial.Verification; {
+		switch a, trial := e.audit(rival.Report, f.Job.Scope), &rival.Trial.Verification; {
 		case rival.Error != nil:
 			r.Flaw = rival.Error.Message
 		case a.Error != nil:
@@ -194,7 +194,7 @@ func (h *host) promote(ctx context.Context, w *engine.Work, f *facts) (any, erro
 		return refuse(code, list(flaws))
 	}
 	winner := c.Verdict.Winner
-	a := f.Edits[winner].audit(f.Candidates[winner].Report)
+	a := f.Edits[winner].audit(f.Candidates[winner].Report, f.Job.Scope)
 	now, err := h.tree(ctx, w.Dir)
 	if err != nil {
 		return nil, err

@@ -118,3 +118,12 @@ func TestSomeFailuresAreForAPerson(t *testing.T) {
 		})
 	}
 }
+
+func TestACandidateOutOfScopeLoses(t *testing.T) {
+	w := stuck(t, func(w *world) (worker, worker) {
+		return w.edits("a.txt", "good", "b.md", ""), w.edits("a.txt", "good", "b.txt", "", "c.txt", "x", "d.txt", "x")
+	}, "b.md", "old", "b.txt", "old")
+	w.workers["discover"] = says(survey(change("A", "*.txt", "low", "lint"), "core"))
+	w.write(w.dir, ".pi/checks.json", setting("test", "grep -q good a.txt", "lint", "true"))
+	equal(t, *w.fix("completed", once).Backtrack.Winner, 1)
+}

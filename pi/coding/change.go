@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi/coding/internal/checks"
 )
 
@@ -239,8 +240,8 @@ type audit struct {
 	Winner *int            `json:"winner,omitzero"`
 }
 
-// audit refuses an edit unless its report names exactly what was changed.
-func (e *edit) audit(r Report) *audit {
+// audit refuses an edit unless it is in scope, and its report names exactly what was changed.
+func (e *edit) audit(r Report, scope []string) *audit {
 	a := &audit{Report: &r, Effect: e.effect()}
 	left := map[string]bool{}
 	for _, file := range e.Paths {
@@ -259,11 +260,16 @@ func (e *edit) audit(r Report) *audit {
 	if len(extra) > 0 {
 		faults = append(faults, "reported "+quoted(extra[:min(len(extra), 20)])+", which is unchanged, ignored by Git or listed twice")
 	}
-	if r.FilesChanged = e.Paths; faults == nil {
+	r.FilesChanged = e.Paths
+	switch err := workspace.CheckScope(scope, e.Paths); {
+	case err != nil:
+		a.Error = engine.Failf(engine.CodeScopeViolation, "the edit was not published, because %v", engine.AsFailure(err, "").Message)
+	case faults != nil:
+		a.Error = engine.Failf(CodeMisreported, "the worker %s, so nothing was published", strings.Join(faults, ", and "))
+	default:
 		a.Patch = e.Patch
 		return a
 	}
-	a.Error = engine.Failf(CodeMisreported, "the worker %s, so nothing was published", strings.Join(faults, ", and "))
 	if e.Patch != nil {
 		a.Error.Patch = *e.Patch
 		a.Error.Message += "; its work is kept in " + *e.Patch

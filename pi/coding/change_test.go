@@ -207,3 +207,16 @@ func TestTheRepairerSeesTheRedactedEndOfTheOutput(t *testing.T) {
 	equal(t, ref.Truncated && ref.ByteCount <= 64<<10 && ref.ByteCount > 0, true)
 	equal(t, w.stores("42secret"), false)
 }
+
+func TestAScopeTakesGlobsAndARefusalNeedsANewApproval(t *testing.T) {
+	w := newWorld(t)
+	w.workers["discover"] = says(survey(change("A", "**/*.txt", "high", "test"), "core"))
+	w.workers["implement"] = inTurn(w.edits("a.txt", "good", "d/b.md", "x"), w.edits("a.txt", "good", "d/b.txt", "x"))
+	contains(t, w.decide("failed", w.fix("awaiting_approval"), "approve").Summary, `"d/b.md", outside its scope`)
+	w.ran("discover analyze implement")
+	again := w.expect("awaiting_approval", resume)
+	equal(t, again.Interrupt.Attempt, 2)
+	w.decide("completed", again, "approve")
+	contains(t, w.ran("implement synthesize")[0].Prompt, `"d/b.md", outside its scope`)
+	w.changed("d/b.txt a.txt")
+}

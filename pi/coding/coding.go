@@ -215,7 +215,7 @@ func (h *host) functions() map[string]engine.Function {
 		"replan":   h.replan,
 		"plan":     pure(func(f *facts) *Plan { return f.Work.plan(f.Setup.Objective) }),
 		"pick":     pure((*facts).pick),
-		"audit":    pure(func(f *facts) *audit { return f.Edit.audit(f.Report) }),
+		"audit":    pure(func(f *facts) *audit { return f.Edit.audit(f.Report, f.Job.Scope) }),
 		"check":    h.check,
 		"verify":   h.verify,
 		"decide":   pure(func(f *facts) *job { return f.decide(h.attended) }),

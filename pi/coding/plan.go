@@ -61,7 +61,7 @@ type Change struct {
 	Status string `json:"status,omitzero"`
 }
 
-// A Scope lists files and folders from the root of the repository, which is ".".
+// A Scope lists files, folders and globs from the root of the repository, which is ".".
 type Scope struct {
 	Files []string `json:"files"`
 }
@@ -141,8 +141,8 @@ func (c *Change) check(p *Plan, set *checks.Set) error {
 		unsafe := func(part string) bool {
 			return part == "" || part == "." || part == ".." || strings.EqualFold(part, ".git")
 		}
-		if file != "." && (strings.ContainsAny(file, "\\\x00*") || slices.ContainsFunc(strings.Split(strings.TrimSuffix(file, "/"), "/"), unsafe)) {
-			return fmt.Errorf(`the scope %q is out of bounds; want a file or a folder from the root of the repository, with no "..", ".git", backslash or wildcard`, file)
+		if file != "." && (strings.ContainsAny(file, "\\\x00") || slices.ContainsFunc(strings.Split(strings.TrimSuffix(file, "/"), "/"), unsafe)) {
+			return fmt.Errorf(`the scope %q is out of bounds; want a file, a folder or a glob from the root of the repository, with no "..", ".git" or backslash`, file)
 		}
 	}
 	for _, a := range c.Checks {

@@ -39,7 +39,7 @@ CHANGE = record(
     title = text(200),
     instruction = text(8000),
     dependsOn = array(ID, most = 16),
-    scope = record(files = array(text(400, description = 'A file or folder from the repository root, or "." for all. No wildcards.'), 1, 64)),
+    scope = record(files = array(text(400, description = 'A file, folder or glob (src/**/*.ts) from the repository root, or "." for all.'), 1, 64)),
     risk = record(level = one_of("low", "medium", "high"), reasons = array(text(4000), most = 16)),
     acceptanceChecks = array(record(kind = one_of("check", "package_script"), script = text(200, description = "The name of a check, or of a script in package.json.")), 1, 16),
     status = one_of("pending", "claimed", "applied", "failed"),
@@ -109,8 +109,8 @@ def thinker(role, prompt, answer, output, **more):
     return worker(role, prompt, answer, output, tools = [], include_context_files = False, idempotent = True, retry = TWICE, **more)
 
 def kept(output):
-    """A copy of the repository whose changes, if in scope, are kept as a patch."""
-    return workspace(mode = "keep", scope = ["{{job.scope}}"], output = output)
+    """A copy of the repository whose changes are kept as a patch, for the audit to judge."""
+    return workspace(mode = "keep", output = output)
 
 FILE_TOOLS = ["read", "grep", "find", "ls", "edit", "write"]
 
@@ -187,7 +187,7 @@ What went wrong last time, if anything: {{job.last}}
 Scope: {{job.scope}}
 """)
 
-audit = rule("audit", "audit", ["report", "edit"])
+audit = rule("audit", "audit", ["job", "report", "edit"])
 
 publish = call(
     "publish",
@@ -259,7 +259,7 @@ compare = subgraph(
     on_error = on_error(strategy = "continue"),
 )
 
-score = rule("score", "choice", ["candidates", "edits"])
+score = rule("score", "choice", ["job", "candidates", "edits"])
 
 critic = thinker(
     "critic",
@@ -269,7 +269,7 @@ critic = thinker(
     on_error = on_error(strategy = "continue"),
 )
 
-promote = rule("promote", "audit", ["log", "candidates", "edits", "choice"])
+promote = rule("promote", "audit", ["job", "log", "candidates", "edits", "choice"])
 
 # ---- Conclude
 
