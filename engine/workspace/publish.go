@@ -56,9 +56,11 @@ func (p *publication) claim() string           { return p.key + ".published" }
 
 func (p *publication) staged(side string, i int) string { return p.file(side + "." + strconv.Itoa(i)) }
 
+const neighbourPrefix = ".pi-graph-"
+
 // neighbour is where a file waits to be renamed if the scratch area is on another file system.
 func (p *publication) neighbour(c change) string {
-	return filepath.Join(p.root, parent(c.path), ".pi-graph-"+digest(p.key + c.path)[:16])
+	return filepath.Join(p.root, parent(c.path), neighbourPrefix+digest(p.key + c.path)[:16])
 }
 
 func (p *publication) run(ctx context.Context) error {

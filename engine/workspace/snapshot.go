@@ -28,8 +28,9 @@ type Snapshot struct {
 	Root string
 	Head string // "" before the first commit
 
-	heads map[string]string  // of each repository, by its path from the root
-	dirty map[string]version // what differs from those commits
+	heads       map[string]string  // of each repository, by its path from the root
+	dirty       map[string]version // what differs from those commits
+	uncommitted map[string]bool    // which of that they lack
 }
 
 // Snap returns the state of the working tree around dir. It reads only the
@@ -57,7 +58,7 @@ func whileStill(ctx context.Context, dir string, f func(repo) error) error {
 }
 
 func snap(ctx context.Context, r repo) (*Snapshot, error) {
-	s := &Snapshot{Root: r.Root, heads: map[string]string{}, dirty: map[string]version{}}
+	s := &Snapshot{Root: r.Root, heads: map[string]string{}, dirty: map[string]version{}, uncommitted: map[string]bool{}}
 	if err := s.add(ctx, "", r); err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func (s *Snapshot) add(ctx context.Context, at string, r repo) error {
 			}
 		}
 		if now != committed[path] {
-			s.dirty[join(at, path)] = v
+			s.dirty[join(at, path)], s.uncommitted[join(at, path)] = v, committed[path] == ""
 		}
 	}
 	return err
@@ -253,7 +254,7 @@ func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		path := strings.Trim(strings.TrimPrefix(h.Name, "./"), "/")
+		path := pathIn(h)
 		if h.Typeflag != tar.TypeDir {
 			err = m.unpack(root, path, h, in)
 		} else if i := slices.IndexFunc(later, func(c *checkout) bool { return c.Path == path }); i >= 0 {

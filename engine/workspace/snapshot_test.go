@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 )
@@ -67,4 +68,22 @@ func TestMaterialize(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDriftSince(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, withSubmodule+`for n in clean dirty undone gone patched; do echo 1 > $n; done; commit
+		echo 2 > dirty; echo 2 > undone; rm gone; ln -s dirty link; echo 1 > loose; echo 1 > mode`)
+	_, file, err := f.SaveTree(t.Context(), f.root)
+	must(t, err)
+	kept := f.completed(f.work("echo 2 | tee patched new again; rm loose", publishing), "changes", "patch").Text()
+	drifts := func(kept, want string) {
+		d, err := DriftSince(t.Context(), f.root, file, kept)
+		must(t, err)
+		equal(t, fmt.Sprint(d.Changed, d.Added), want)
+	}
+	drifts("", "[loose patched] [again new]")
+	drifts(kept, "[] []")
+	f.sh("echo 3 | tee clean patched again gone mine lib/l; echo 1 > undone; chmod +x mode; ln -sf clean link")
+	drifts(kept, "[clean lib/l link mode patched undone] [again gone mine]")
 }

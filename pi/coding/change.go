@@ -255,10 +255,10 @@ func (e *edit) audit(r Report, scope []string) *audit {
 		delete(left, path.Clean(file))
 	}
 	if unreported := slices.DeleteFunc(slices.Clone(e.Paths), func(file string) bool { return !left[file] }); len(unreported) > 0 {
-		faults = append(faults, "did not report changing "+quoted(unreported[:min(len(unreported), 20)]))
+		faults = append(faults, "did not report changing "+some(unreported))
 	}
 	if len(extra) > 0 {
-		faults = append(faults, "reported "+quoted(extra[:min(len(extra), 20)])+", which is unchanged, ignored by Git or listed twice")
+		faults = append(faults, "reported "+some(extra)+", which is unchanged, ignored by Git or listed twice")
 	}
 	r.FilesChanged = e.Paths
 	switch err := workspace.CheckScope(scope, e.Paths); {

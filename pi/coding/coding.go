@@ -137,7 +137,7 @@ func Attach(ctx context.Context, x Execution, o *engine.Options) error {
 	}
 	check := checkStart
 	if x.Run != nil {
-		check = checkReplay
+		check = h.checkReplay
 	}
 	if err := check(ctx, x); err != nil {
 		return err

@@ -65,8 +65,18 @@ func (m Mismatch) because(format string, args ...any) error {
 // acceptedKey is the member of a run's Meta that has the drift that a person accepted.
 const acceptedKey = "acceptedTree"
 
+type acceptance struct {
+	Tree    Tree `json:"tree"`
+	Entries int  `json:"entries"` // the length of the log then
+}
+
+// drift compares the working tree with one that the run saved. See [workspace.DriftSince].
+func (h *host) drift(ctx context.Context, dir string, since Tree, patch string) (workspace.Drift, error) {
+	return workspace.DriftSince(ctx, dir, filepath.Join(h.files.Dir(engine.Artifacts), since.Saved), patch)
+}
+
 // checkReplay compares the surroundings of a resume with those that the run left.
-func checkReplay(ctx context.Context, x Execution) error {
+func (h *host) checkReplay(ctx context.Context, x Execution) error {
 	run := x.Run
 	if v := run.State().Get("setup").Get("version"); v.Exists() && v.Int() != version {
 		return GraphVersion.because("run %q was made by another version of the coding workflow; start it anew", run.ID)
@@ -80,34 +90,52 @@ func checkReplay(ctx context.Context, x Execution) error {
 	case x.Info.Model != run.Info.Model && !x.AcceptDrift:
 		return ModelConfig.because("run %q uses the model %q, not %q", run.ID, run.Info.Model, x.Info.Model)
 	}
-	now, err := (&host{}).tree(ctx, x.Info.Dir)
+	now, err := h.tree(ctx, x.Info.Dir)
 	if err != nil {
 		return Repository.because("%v", err)
 	}
 	// An acceptance lasts until the run next records the tree.
-	left, acceptance := f.tree(), state.List(state.String(now.ID), state.Int(len(f.Log)))
+	left, accepted := f.tree(), acceptance{}
+	if run.Info.Meta.Get(acceptedKey).Decode(&accepted) == nil && accepted.Tree.ID != "" && accepted.Entries == len(f.Log) {
+		left = accepted.Tree
+	}
 	switch {
-	case now.ID == left.ID || state.Equal(run.Info.Meta.Get(acceptedKey), acceptance):
+	case now.ID == left.ID || now.ID == f.tree().ID:
+		return nil
 	case x.AcceptDrift:
-		x.Info.Meta = x.Info.Meta.With(acceptedKey, acceptance)
+		if now, err = h.saveTree(ctx, x.Info.Dir); err != nil {
+			return err
+		}
+		v, err := state.From(acceptance{now, len(f.Log)})
+		x.Info.Meta = x.Info.Meta.With(acceptedKey, v)
+		return err
 	case now.Head != left.Head:
 		return Repository.because("HEAD in %s has moved from %.12s to %.12s since run %q stopped", x.Info.Dir, left.Head, now.Head, run.ID)
-	case !writing(run):
-		return Repository.because("files in %s have changed since run %q stopped", x.Info.Dir, run.ID)
+	}
+	var patch string
+	if stoppedAt(run, workspace.PublishFunction, functionPrefix+"check") && f.Audit != nil && f.Audit.Patch != nil {
+		patch = *f.Audit.Patch
+	}
+	d, err := h.drift(ctx, x.Info.Dir, left, patch)
+	if err != nil {
+		return Repository.because("%v", err)
+	}
+	// Checks leave reports and build products behind, and they will run again.
+	if !stoppedAt(run, functionPrefix+"check", functionPrefix+"verify") {
+		d.Changed = append(d.Changed, d.Added...)
+	}
+	if len(d.Changed) > 0 {
+		return Repository.because("files in %s have changed since run %q stopped: %s", x.Info.Dir, run.ID, some(d.Changed))
 	}
 	return nil
 }
 
-// writing reports whether a run stopped while it was changing the tree itself,
-// by publishing or by running checks. Those steps take the tree as they find it:
-// one refuses a conflict, and the other runs again.
-func writing(run *engine.Run) bool {
+// stoppedAt reports whether a run stopped in, or just before, a call of one of some functions.
+func stoppedAt(run *engine.Run, functions ...string) bool {
 	s := run.Snapshot()
 	due := s.Pending
 	if s.InFlight != nil {
 		due = s.InFlight.Scheduled
 	}
-	return slices.ContainsFunc(due, func(id string) bool {
-		return slices.Contains([]string{workspace.PublishFunction, functionPrefix + "check", functionPrefix + "verify"}, run.Graph.Node(id).Function)
-	})
+	return slices.ContainsFunc(due, func(id string) bool { return slices.Contains(functions, run.Graph.Node(id).Function) })
 }

@@ -262,3 +262,12 @@ func quoted(texts []string) string {
 	}
 	return list(texts)
 }
+
+// some quotes the first few of a list of paths.
+func some(paths []string) string {
+	const most = 20
+	if len(paths) <= most {
+		return quoted(paths)
+	}
+	return fmt.Sprintf("%s and %d more", quoted(paths[:most]), len(paths)-most)
+}

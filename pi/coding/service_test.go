@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/coding"
 )
 
@@ -111,4 +112,19 @@ func TestAForkRestoresItsTreeAndLeavesTheSourceAlone(t *testing.T) {
 	w.expect("completed", audit)
 	left, _ := filepath.Glob(filepath.Join(tree, "..", "*"))
 	equal(t, fmt.Sprint(left), "["+tree+"]")
+}
+
+func TestAnOutsideEditIsNoticedWhereverTheRunStopped(t *testing.T) {
+	for node, file := range map[engine.Instance]string{"publish": "new.txt", "check": "a.txt", "verify": "b.txt"} {
+		t.Run(string(node), func(t *testing.T) {
+			w := newWorld(t, "b.txt", "old")
+			w.crash(engine.NodeFinished, node, 1)
+			w.write(w.dir, file, "good, and mine")
+			contains(t, w.refuses("repository-mismatch", resume), `stopped: "`+file+`"`)
+			w.ran("discover analyze implement")
+			w.accept = true
+			w.expect("completed", resume)
+			equal(t, w.read(w.dir, file), "good, and mine")
+		})
+	}
 }
