@@ -43,7 +43,10 @@ func noBacktrack(reason, rule string) *Backtrack {
 func (f *facts) decide(attended bool) *job {
 	verifications, repairs := f.ofKind(kindVerify), f.ofKind(kindRepair)
 	verified, compared := lastOf(verifications), lastOf(f.ofKind(kindCompare))
-	if verified.Status == Passed {
+	if n := len(f.Log); verified.Status == Passed {
+		if n > 1 && f.Log[n-2].Kind == kindVerify && f.Log[n-2].Status == Passed {
+			return &job{Kind: kindConfirmed}
+		}
 		return &job{Kind: kindDone}
 	}
 	giveUp := func(reason, rule, why string) *job {

@@ -19,12 +19,13 @@ import (
 
 // The kinds of job. The first four are also the kinds of [Entry].
 const (
-	kindChange   = "change"
-	kindRepair   = "repair"
-	kindCompare  = "compare"
-	kindVerify   = "verify"
-	kindDone     = "done"
-	kindEscalate = "escalate"
+	kindChange    = "change"
+	kindRepair    = "repair"
+	kindCompare   = "compare"
+	kindVerify    = "verify"
+	kindDone      = "done"
+	kindConfirmed = "confirmed" // done, and the summary is written
+	kindEscalate  = "escalate"
 )
 
 // A job is what happens next.

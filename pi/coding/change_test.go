@@ -220,3 +220,23 @@ func TestAScopeTakesGlobsAndARefusalNeedsANewApproval(t *testing.T) {
 	contains(t, w.ran("implement synthesize")[0].Prompt, `"d/b.md", outside its scope`)
 	w.changed("d/b.txt a.txt")
 }
+
+func TestATreeThatIsNoLongerTheOneThatPassedIsVerifiedAgain(t *testing.T) {
+	for name, c := range map[string]struct{ lastCheck, meanwhile, status string }{
+		"broken afterwards": {"true", "bad again", "needs_attention"},
+		"broken meanwhile":  {"echo bad >a.txt", "", "needs_attention"},
+		"still good":        {"echo $$ >>.gitignore", "good still", "completed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, ".pi/checks.json", setting("test", "grep -q good a.txt", "last", c.lastCheck))
+			w.workers["synthesize"] = func(*engine.Work) engine.Reply {
+				if c.meanwhile != "" {
+					w.write(w.dir, "a.txt", c.meanwhile)
+				}
+				return engine.Reply{Text: `{"summary": "All is well."}`}
+			}
+			equal(t, strings.Count(fmt.Sprint(w.fix(c.status, `, "maxIterations": 0`).Trace), "verify"), 2)
+			w.ran("discover analyze implement synthesize")
+		})
+	}
+}

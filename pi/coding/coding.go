@@ -221,6 +221,7 @@ func (h *host) functions() map[string]engine.Function {
 		"decide":   pure(func(f *facts) *job { return f.decide(h.attended) }),
 		"score":    pure((*facts).score),
 		"promote":  h.promote,
+		"stale":    h.stale,
 		"conclude": h.conclude,
 		"halt":     halt,
 		"escalate": func(_ context.Context, _ *engine.Work, f *facts) (any, error) {

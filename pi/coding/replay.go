@@ -139,3 +139,19 @@ func stoppedAt(run *engine.Run, functions ...string) bool {
 	}
 	return slices.ContainsFunc(due, func(id string) bool { return slices.Contains(functions, run.Graph.Node(id).Function) })
 }
+
+// stale reports whether a delivery's checks may have passed on other files than
+// the tree now has: it has changed since they ended, or a file was edited while they ran.
+func (h *host) stale(ctx context.Context, w *engine.Work, f *facts) (any, error) {
+	n := len(f.Log)
+	if n < 2 || h.rehearsal {
+		return false, nil
+	}
+	now, err := h.tree(ctx, w.Dir)
+	before, after := f.Log[n-2].Tree, f.Log[n-1].Tree
+	if err != nil || now.ID != after.ID || now.ID == before.ID {
+		return now.ID != after.ID, err
+	}
+	d, err := h.drift(ctx, w.Dir, before, "")
+	return len(d.Changed) > 0, err
+}

@@ -279,6 +279,9 @@ Objective: {{setup.objective}}
 Findings: {{work.findings}}
 Edits and checks: {{log}}""", record(summary = text(32000)), "synthesis")
 
+# True if the tree is no longer the one that passed. It is then verified once more.
+stale = rule("stale", "stale", ["log"])
+
 conclude = rule("conclude", "result", ["setup", "work", "plan", "job", "log", "synthesis"])
 
 # Fails the run with NEEDS_ATTENTION.
@@ -318,7 +321,7 @@ main = graph(
         edge(verify, decide),
         edge(compare, score),
         edge(critic, promote),
-        edge(synthesize, conclude),
+        edge(synthesize, stale),
     ],
     routes = [
         route(recall, when(exists("discovery.answer"), vet), default = discover),
@@ -340,6 +343,7 @@ main = graph(
         route(diagnose, ask_first, default = repair),
         route(score, when(truthy("choice.tie"), critic), default = promote),
         route(promote, when(exists("audit.patch"), publish), default = check),
+        route(stale, when(truthy("stale"), verify), default = conclude),
         route(conclude, when(eq("result.status", "completed"), END), default = escalate),
     ],
     # The rules bound every loop. Cost is the limit that a run is meant to meet.
