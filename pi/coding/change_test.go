@@ -240,3 +240,16 @@ func TestATreeThatIsNoLongerTheOneThatPassedIsVerifiedAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkersAreToldWhereTheyStart(t *testing.T) {
+	w := newWorld(t, "pkg/b.txt", "")
+	w.dir = filepath.Join(w.dir, "pkg")
+	w.workers["implement"] = func(work *engine.Work) engine.Reply {
+		w.write(work.Dir, "../a.txt", "good")
+		return reports("a.txt")
+	}
+	w.fix("completed")
+	calls := w.ran("discover analyze implement synthesize")
+	contains(t, calls[0].Prompt, "from the repository root: pkg\n")
+	contains(t, calls[2].Prompt, "from the repository root: pkg\n")
+}

@@ -121,7 +121,8 @@ In filesChanged list, from the repository root, exactly the files that you added
 leaving out those that Git ignores. If the list is wrong, or a file is out of scope, all your work is refused."""
 
 def editor(role, prompt):
-    return worker(role, prompt + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS + ["bash"], workspace = kept("edit"))
+    where = "Your folder, from the repository root: {{setup.subdir}}"
+    return worker(role, prompt + where + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS + ["bash"], workspace = kept("edit"))
 
 # ---- Understand
 
@@ -132,6 +133,7 @@ recall = rule("recall", "discovery", ["setup"])
 discover = reader("discover", """Survey this repository for a {{setup.pattern}}.
 
 Objective: {{setup.objective}}
+Your folder, from the repository root: {{setup.subdir}}
 
 Split what must be understood into as few independent work items as will do; one specialist will study each.
 State the criteria by which to accept the result.
@@ -234,7 +236,7 @@ rival = worker("candidate", """Make the failing checks pass, by the strategy {{i
 Objective: {{input.setup.objective}}
 Edits so far, which did not work: {{input.job.history}}
 Scope: {{input.job.scope}}
-""" + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS)
+Your folder, from the repository root: {{input.setup.subdir}}""" + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS)
 
 # The checks get a copy of their own, so what they write is no part of the candidate.
 trial = subgraph(
