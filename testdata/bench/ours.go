@@ -68,7 +68,7 @@ func (p *prepared) run(dir string) (err error) {
 		return err
 	}
 	if out := run.State().Get("out"); run.Status != engine.Completed || out.Int()+out.Len() != p.job.Count {
-		return fmt.Errorf("the run is %s after %d steps: %v", run.Status, run.Step(), run.Failure)
+		return fmt.Errorf("the run is %s after %d steps: %s", run.Status, run.Step(), run.Summary().Error)
 	}
 	return nil
 }
