@@ -136,7 +136,7 @@ func (g *Graph) GivenLists() []*Node {
 	for _, i := range certain {
 		fired[g.Nodes[i]] = len(g.Nodes[i].In) + 1 // so that it is not added again
 	}
-	for at := 0; at < len(certain); at++ { //nolint:intrange // the loop adds nodes
+	for at := 0; at < len(certain); at++ { // the loop adds nodes
 		n := g.Nodes[certain[at]]
 		if n.OnError.To != nil || g.Ready && n.OnError.Strategy != Fail {
 			continue

@@ -159,7 +159,7 @@ func (d *Diagram) backLinks() []bool {
 	reach := func(from int) []int { // nearest first
 		boxes, seen := []int{from}, make([]bool, len(d.Boxes))
 		seen[from] = true
-		for at := 0; at < len(boxes); at++ { //nolint:intrange // the loop adds boxes
+		for at := 0; at < len(boxes); at++ { // the loop adds boxes
 			for _, i := range out[boxes[at]] {
 				if to := d.Links[i].To; !back[i] && !seen[to] {
 					seen[to], boxes = true, append(boxes, to)
