@@ -10,7 +10,7 @@ package workspace
 //	undo          the steps are being taken back
 //
 // A write takes effect by renaming new.N, so after a crash the absence of that
-// file shows that the last step begun was done, whatever the user has done to
+// file shows that the step was done, whatever the user has done to
 // the tree since. The claim, a file beside the folder, says that all were.
 
 import (
@@ -209,10 +209,10 @@ func (p *publication) apply() error {
 		return err
 	}
 	begun := int(info.Size())
-	for i := max(0, begun-1); i < len(p.steps); i++ {
-		c, source := p.steps[i], p.staged("new", i)
+	for i, c := range p.steps {
+		source := p.staged("new", i)
 		switch {
-		case c.new.Mode == 0 && i < begun && !p.holds(c.path, c.old):
+		case c.new.Mode == 0 && (i < begun-1 || i < begun && !p.holds(c.path, c.old)):
 			continue
 		case c.new.Mode != 0 && !exists(source) && !exists(p.neighbour(c)):
 			continue
@@ -232,6 +232,23 @@ func (p *publication) apply() error {
 		}
 		if err := p.point("stepped"); err != nil {
 			return err
+		}
+	}
+	return p.syncFolders()
+}
+
+// syncFolders makes the renames of [publication.put] durable, with one sync for each folder.
+func (p *publication) syncFolders() error {
+	synced := map[string]bool{}
+	for _, c := range p.steps {
+		if dir := parent(c.path); !synced[dir] {
+			synced[dir] = true
+			if dir = filepath.Join(p.root, dir); !isFolder(dir) {
+				continue
+			}
+			if err := syncPath(dir); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -257,7 +274,7 @@ func (p *publication) put(c change, v version, source string) error {
 		}
 		err := p.rename(source, target)
 		if !errors.Is(err, unix.EXDEV) {
-			return cmp.Or(err, syncPath(dir))
+			return err // if the power takes the rename back, the source is there again
 		}
 		// The source goes only when its copy is whole, so one of them is there until the step is done.
 		if err := cmp.Or(duplicate(source, p.neighbour(c), v.Mode, true), p.point("cross")); err != nil {
@@ -311,6 +328,9 @@ func (p *publication) rollBack() error {
 	}
 	if err != nil {
 		return fmt.Errorf("the rollback is incomplete, and %s may still hold its changes: %w", named(stuck), err)
+	}
+	if err := p.syncFolders(); err != nil {
+		return fmt.Errorf("the rollback is incomplete: %w", err)
 	}
 	return cmp.Or(os.Remove(p.file("plan")), removeAll(p.file("")))
 }
