@@ -165,15 +165,16 @@ func (r *Run) retryHandled(s *scope) {
 		}
 	}
 	if s.graph.Ready {
-		var flawed []*ir.Node
+		below := search{graph: s.graph}
 		for _, t := range s.tasks {
 			if t.committed && anyHandled(t.flaws()) {
-				flawed, t.committed = append(flawed, t.Node), false
+				below.add(t.Node.Successors())
+				t.committed = false
 				delete(s.completions, t.Node.ID)
 			}
 		}
 		s.tasks = slices.DeleteFunc(s.tasks, func(t *Task) bool {
-			stale := slices.ContainsFunc(flawed, func(n *ir.Node) bool { return s.graph.Before(n, t.Node) })
+			stale := below.finds(t.Node.ID)
 			if stale {
 				r.suspend([]*Task{t})
 				r.setStatus(t, Skipped)

@@ -156,3 +156,28 @@ func (l *targets) add(ids []string) {
 		}
 	}
 }
+
+// A search adds to its targets the nodes that they can reach, going no further than it is asked to.
+type search struct {
+	targets
+	graph    *ir.Graph
+	closed   func(*ir.Edge) bool // or nil
+	followed int                 // of the targets
+}
+
+// finds reports whether any of the nodes can be reached.
+func (s *search) finds(ids ...string) bool {
+	if slices.ContainsFunc(ids, s.has) {
+		return true
+	}
+	var wanted targets
+	wanted.add(ids)
+	for s.followed < len(s.ids) {
+		next := s.graph.Node(s.ids[s.followed]).SuccessorsBut(s.closed)
+		s.followed++
+		if s.add(next); slices.ContainsFunc(next, wanted.has) {
+			return true
+		}
+	}
+	return false
+}

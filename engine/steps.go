@@ -163,7 +163,7 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 		from := &search{graph: s.graph, closed: closed}
 		from.add(running.ids)
 		for _, e := range undecided {
-			if !closed(e) {
+			if closed == nil || !closed(e) {
 				from.add(e.To)
 			}
 		}
@@ -177,15 +177,10 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 		isUndecided[e] = true
 	}
 	// Two searches settle most barriers, so that few need one of their own.
-	surely, possibly := reach(func(e *ir.Edge) bool { return isUndecided[e] }), reach(func(*ir.Edge) bool { return false })
+	surely, possibly := reach(func(e *ir.Edge) bool { return isUndecided[e] }), reach(nil)
 	for _, e := range undecided {
-		missing := map[string]bool{}
-		for _, id := range e.From {
-			if s.arrived[e][id] == 0 && !ended[id] {
-				missing[id] = true
-			}
-		}
-		if !surely.finds(missing) && (!possibly.finds(missing) || !reach(func(other *ir.Edge) bool { return other == e }).finds(missing)) {
+		missing := slices.DeleteFunc(slices.Clone(e.From), func(id string) bool { return s.arrived[e][id] > 0 || ended[id] })
+		if !surely.finds(missing...) && (!possibly.finds(missing...) || !reach(func(other *ir.Edge) bool { return other == e }).finds(missing...)) {
 			due = append(due, e)
 		}
 	}
@@ -202,31 +197,6 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 		return latest*len(s.graph.Edges) + e.Index
 	}
 	return []*ir.Edge{slices.MinFunc(undecided, func(a, b *ir.Edge) int { return last(a) - last(b) })}
-}
-
-// A search gathers the nodes that can be reached, going no further than it is asked to.
-type search struct {
-	targets
-	graph    *ir.Graph
-	closed   func(*ir.Edge) bool
-	followed int // of the targets
-}
-
-// finds reports whether any of the wanted nodes can be reached.
-func (s *search) finds(wanted map[string]bool) bool {
-	for id := range wanted {
-		if s.has(id) {
-			return true
-		}
-	}
-	for s.followed < len(s.ids) {
-		next := s.graph.Node(s.ids[s.followed]).SuccessorsBut(s.closed)
-		s.followed++
-		if s.add(next); slices.ContainsFunc(next, func(id string) bool { return wanted[id] }) {
-			return true
-		}
-	}
-	return false
 }
 
 // passOrder ranks nodes so that only the edges that close a loop lead backward.

@@ -104,9 +104,10 @@ func (n *Node) Mutates() bool {
 
 // Successors returns every id that n can schedule, by its edges, its route or
 // its error route. It may hold repeats and [End].
-func (n *Node) Successors() []string { return n.SuccessorsBut(func(*Edge) bool { return false }) }
+func (n *Node) Successors() []string { return n.SuccessorsBut(nil) }
 
 // SuccessorsBut is like [Node.Successors], but does not follow the edges that are closed.
+// With nil, none is.
 func (n *Node) SuccessorsBut(closed func(*Edge) bool) []string {
 	ids := slices.Clone(n.OnError.To)
 	if n.Route != nil {
@@ -116,7 +117,7 @@ func (n *Node) SuccessorsBut(closed func(*Edge) bool) []string {
 		ids = append(ids, n.Route.Default...)
 	}
 	for _, e := range n.Out {
-		if !closed(e) {
+		if closed == nil || !closed(e) {
 			ids = append(ids, e.To...)
 		}
 	}

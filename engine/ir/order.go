@@ -56,7 +56,7 @@ func (g *Graph) Ancestors(n *Node) (base *Node, rest []*Node) {
 func newOrder(g *Graph) *order {
 	size := len(g.Nodes)
 	o := &order{reached: make([]bool, size), rank: make([]int, size), ancestors: make([]big.Int, size), count: make([]int, size)}
-	sources := map[*Edge]int{}           // reachable sources not yet placed
+	sources := map[*Edge]int{}   // reachable sources not yet placed
 	waiting := make([]int, size) // incoming edges that have such a source
 	targets := map[*Edge][]*Node{}
 	for _, n := range g.Nodes {
