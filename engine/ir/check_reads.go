@@ -198,8 +198,9 @@ type resolution struct {
 }
 
 func (f *flow) resolve(r read) (res resolution) {
+	object := []state.Value{typeForm("object")}
 	offer := func(s *source) {
-		forms := []state.Value{typeForm("object")} // s lies inside the path
+		forms := object // s lies inside the path
 		if s.path.Contains(r.path) {
 			var taken int
 			taken, forms = follow([]state.Value{s.form}, r.path[len(s.path):])
