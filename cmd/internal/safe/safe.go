@@ -13,7 +13,7 @@ import (
 
 // acts reports whether a terminal would act on r instead of showing it.
 func acts(r rune) bool {
-	if r == '\n' || r == '\t' {
+	if r >= ' ' && r <= '~' || r == '\n' || r == '\t' {
 		return false
 	}
 	reorders := r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
