@@ -23,6 +23,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -36,7 +37,7 @@ type shape struct {
 	usual int
 	setUp func(p *place, n int)
 	// A command is pi-graph's arguments, or "GET" and a route of the viewer.
-	// One that ends in "!3" must pause at a gate, and any other must succeed.
+	// It must exit with 0, or with the code that follows a "!".
 	commands []string
 }
 
@@ -93,8 +94,8 @@ func measure(only, scratch string) error {
 			failures = append(failures, fmt.Errorf("%s: %w", title, err))
 		}
 		for i := range min(len(usual), len(large)) {
-			fmt.Printf("| %s | `%s` | %s | %s | %.1f |\n", title, strings.TrimSuffix(s.commands[i], " !3"),
-				usual[i], large[i], large[i].cpu.Seconds()/usual[i].cpu.Seconds())
+			command, _, _ := strings.Cut(s.commands[i], " !")
+			fmt.Printf("| %s | `%s` | %s | %s | %.1f |\n", title, command, usual[i], large[i], large[i].cpu.Seconds()/usual[i].cpu.Seconds())
 			title = ""
 		}
 	}
@@ -125,7 +126,7 @@ func (s shape) measure(binary, scratch string, n int) (costs []cost, err error) 
 }
 
 func (p *place) time(command string) (cost, error) {
-	command, pauses := strings.CutSuffix(command, " !3")
+	command, code, _ := strings.Cut(command, " !")
 	run := (*exec.Cmd).Run
 	if route, ok := strings.CutPrefix(command, "GET "); ok {
 		command, run = "view --port 0", func(cmd *exec.Cmd) error { return get(cmd, route) }
@@ -136,8 +137,8 @@ func (p *place) time(command string) (cost, error) {
 	start := time.Now()
 	err := run(cmd)
 	wall, ended := time.Since(start), cmd.ProcessState
-	if pauses && ended.ExitCode() != 3 || !pauses && err != nil {
-		return cost{}, fmt.Errorf("%v: %v\n%s", ended, err, stderr.String()[max(0, stderr.Len()-1000):])
+	if code == "" && err != nil || code != "" && code != strconv.Itoa(ended.ExitCode()) {
+		return cost{}, errors.Join(err, fmt.Errorf("wanted exit status %s after:\n%s", cmp.Or(code, "0"), stderr.String()[max(0, stderr.Len()-1000):]))
 	}
 	memory := ended.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS == "linux" {

@@ -95,7 +95,7 @@ var shapes = []shape{
 		p.graph(`"entry": [%s], "nodes": {%s}, "edges": [%s], %s`, each(n, `"a#"`), each(n, `"a#": `+count+`, "b#": `+count+`, "c#": `+count+`, "d#": `+count),
 			each(n, `{"from": "a#", "to": "b#"}, {"from": "b#", "to": "c#"}, {"from": ["a#", "c#"], "to": "d#", "wait": "active"}`), sum)
 	}, basic},
-	{"ready graph of %d joins in a row", 100, func(p *place, n int) { p.diamonds(n, `"schedule": "ready", `, "") }, append(basic, history, frame)},
+	{"ready graph of %d joins in a row", 100, func(p *place, n int) { p.diamonds(n, `"schedule": "ready", `, "") }, append([]string{validate, run}, look...)},
 	{"ready graph of %d joins at once", 200, func(p *place, n int) {
 		p.graph(`"schedule": "ready", "entry": [%s], "nodes": {%s}, "edges": [%s], %s`, each(n, `"a#", "b#"`),
 			each(n, `"a#": `+count+`, "b#": `+count+`, "c#": `+count), each(n, `{"from": ["a#", "b#"], "to": "c#"}`), sum)
@@ -110,6 +110,24 @@ var shapes = []shape{
 	{"ready chain of %d nodes", 1000, func(p *place, n int) {
 		p.graph(`"schedule": "ready", "entry": "a0", "nodes": {%s}, "edges": [%s]`, each(n+1, `"a#": `+count), each(n, `{"from": "a#", "to": "a#+"}`))
 	}, basic},
+	{"ready graph of %d failures", 200, func(p *place, n int) {
+		p.graph(`"schedule": "ready", "entry": [%s], "nodes": {%s}, "edges": [%s]`, each(n, `"a#"`),
+			each(n, `"a#": `+agent+`, "onError": {"strategy": "continue"}}, "b#": `+agent+`}`), each(n, `{"from": "a#", "to": "b#"}`))
+		p.write("replies.json", `{`+each(n, `"a#": {"error": "overloaded"}`)+`}`)
+	}, slices.Concat([]string{rehearse + " --events", "resume r --retry-failed"}, look)},
+	{"%d misspelt nodes", 100, func(p *place, n int) {
+		p.graph(`"entry": "node0", "nodes": {%s}, "edges": [%s]`, each(n, `"node#": `+agent+`}`), each(n, `{"from": "node#", "to": "noed#+"}`))
+	}, []string{validate + " !2"}},
+	{"%d misspelt paths", 100, func(p *place, n int) {
+		p.graph(`"entry": "a0", "nodes": {%s}, "edges": [%s]`,
+			each(n+1, `"a#": {"type": "agent", "prompt": "Improve {{drafts.part#}}", "output": "drafts.prat#"}`), each(n, `{"from": "a#", "to": "a#+"}`))
+	}, []string{validate, "decompile g.json -o g.star", "validate g.star"}},
+	{"%d review loops in a row", 100, func(p *place, n int) {
+		p.graph(`"entry": "a0", "nodes": {%s, "a%d": %s}, "edges": [%s], "routes": [%s]`,
+			each(n, `"a#": {"type": "agent", "prompt": "Mend {{outputs.b#}}"}, "b#": {"type": "agent", "prompt": "Judge {{outputs.a#}}"}`), n, count,
+			each(n, `{"from": "a#", "to": "b#"}`), each(n, `{"from": "b#", "cases": [{"when": {"path": "outputs.b#", "op": "eq", "value": "no"}, "to": "a#"}], "default": "a#+"}`))
+		p.write("replies.json", `{`+each(n, `"a#": "Done.", "b#": ["no", "yes"]`)+`}`)
+	}, []string{validate, rehearse, history}},
 	{"%d writes in one step", 2000, func(p *place, n int) {
 		p.graph(`"entry": "a", "nodes": {"a": {"type": "set", "assign": [%s]}}`, each(n, `{"path": "wide.k#", "value": #}`))
 	}, append(basic, history)},
@@ -140,6 +158,10 @@ var shapes = []shape{
 	}, append([]string{rehearse}, look...)},
 	{"%d open gates", 500, func(p *place, n int) { p.forEach(n, `{"type": "human", "prompt": "Is {{item}} right?"`) },
 		[]string{run + " !3", "resume r yes --gate a[7] !3", inspect, frame}},
+	{"%d subgraphs with a gate, in a test", 300, func(p *place, n int) {
+		p.forEach(n, `{"type": "graph", "graph": {"schemaVersion": 2, "name": "part", "entry": "ask", "nodes": {"ask": {"type": "human", "prompt": "Well?"}}}`)
+		p.write("g_test.star", "def test_all():\n    rehearse(json.decode(read_file('g.json')), answers = {'ask': 'yes'})\n")
+	}, []string{"test", run + " !3", "resume r yes --gate a[7]/ask !3"}},
 	{"%d handled failures", 500, func(p *place, n int) {
 		p.loop(n, agent+`, "onError": {"strategy": "continue"}}`, "", "")
 		p.write("replies.json", `{"a": {"error": "overloaded"}}`)
