@@ -227,8 +227,11 @@ func (e *Executor) describe(ctx context.Context, id, run string) (d *workflowser
 // await waits for a workflow's result, for as long as the server is there.
 func (e *Executor) await(ctx context.Context, id, run string, result any) error {
 	for {
-		period, cancel := context.WithTimeout(ctx, e.watchPeriod())
+		// Not a deadline: in the last second of one, the server answers a long poll at once, and the SDK asks again at once.
+		period, cancel := context.WithCancel(ctx)
+		timer := time.AfterFunc(e.watchPeriod(), cancel)
 		err := e.link.client.GetWorkflow(period, id, run).Get(period, result)
+		timer.Stop()
 		cancel()
 		if closed, ok := errors.AsType[*temporal.WorkflowExecutionError](err); ok {
 			return fmt.Errorf("%w: %w", errClosed, closed)

@@ -148,7 +148,7 @@ func (l *link) look(ctx context.Context, id, run string) (*workflowservice.Descr
 }
 
 func transient(err error) bool {
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return true
 	}
 	switch serviceerror.ToStatus(err).Code() {
