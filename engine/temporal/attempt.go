@@ -274,6 +274,7 @@ func (e *Executor) hear(run string, r report) (v verdict, err error) {
 	if v.Have, err = a.extendConversation(r.At, r.Piece); err != nil {
 		return v, err
 	}
+	v.Pace = e.pace()
 	a.pass(r.Progress)
 	if a.count(r.Spent, r.Ask); a.refusal != nil {
 		v.Refusal = engine.AsFailure(a.refusal, engine.CodeProcessError)

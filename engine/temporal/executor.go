@@ -22,8 +22,12 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-// firstWait is how long a run waits for a worker before it begins.
-const firstWait = 10 * time.Second
+const (
+	// firstWait is how long a run waits for a worker before it begins.
+	firstWait = 10 * time.Second
+	// reportsPerSecond is how many reports that ask nothing a run's attempts share.
+	reportsPerSecond = 20
+)
 
 // An Executor is an [engine.Executor] that sends agents and commands to
 // workers, for one execution of one run. Calls, and work in a workspace, stay here.
@@ -39,6 +43,7 @@ type Executor struct {
 
 	legs      sync.Map    // each attempt that is being followed, by the run id of its workflow
 	witnessed atomic.Bool // this execution has left its witness
+	inFlight  atomic.Int64
 
 	census  sync.Mutex // held while workers are being looked for
 	counted time.Time
@@ -162,7 +167,7 @@ func (e *Executor) connect(ctx context.Context) error {
 // if that is empty, and returns its run id. The server takes a repeat for the
 // same request, even from a coordinator that had stalled and was replaced.
 func (e *Executor) start(ctx context.Context, id, before, name string, t ticket, life time.Duration) (run string, err error) {
-	t.Protocol, t.Heartbeat = protocol, e.config.Heartbeat
+	t.Protocol, t.Heartbeat, t.Pace = protocol, e.config.Heartbeat, e.pace()
 	request := &workflowservice.StartWorkflowExecutionRequest{
 		Namespace: e.config.Client.Namespace, WorkflowId: id, WorkflowType: &common.WorkflowType{Name: name},
 		RequestId:                uuid.NewSHA1(uuid.Nil, []byte(before+id)).String(),
@@ -224,6 +229,11 @@ func (e *Executor) staffed(ctx context.Context) error {
 // watchPeriod is how often a long wait is looked into.
 func (e *Executor) watchPeriod() time.Duration { return max(e.config.Patience/4, 2*time.Second) }
 
+// pace is each attempt's share of [reportsPerSecond].
+func (e *Executor) pace() time.Duration {
+	return time.Duration(e.inFlight.Load()) * time.Second / reportsPerSecond
+}
+
 // errClosed marks a workflow that ended with no result: somebody terminated it, or it expired.
 var errClosed = errors.New("the workflow was closed")
 
@@ -231,6 +241,8 @@ var errClosed = errors.New("the workflow was closed")
 func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 	switch {
 	case sendable(w.Node) && w.Workspace == nil:
+		e.inFlight.Add(1)
+		defer e.inFlight.Add(-1)
 		return newAttempt(e, w, r).run(ctx)
 	case w.Continued && w.Unsafe:
 		return engine.Reply{}, w.OutcomeUnknown()

@@ -40,7 +40,7 @@ func (s *station) attempt(ctx context.Context, t ticket) (parcel, error) {
 	working, stop := context.WithCancel(held)
 	defer stop()
 	l := &leg{station: s, ticket: t, workflow: info.WorkflowExecution, stop: stop, done: make(chan struct{})}
-	l.reporter = &reporter{link: s.link, workflow: l.workflow}
+	l.reporter = &reporter{link: s.link, workflow: l.workflow, pace: t.Pace}
 
 	// Work that has no heartbeat on record is taken for unbegun, and offered to others.
 	token := info.TaskToken
@@ -88,7 +88,7 @@ func (l *leg) attend(ctx context.Context, token []byte) error {
 		select {
 		case <-l.done:
 			return call(ctx, func(ctx context.Context) error { return l.link.client.CompleteActivity(ctx, token, l.outcome, nil) })
-		case <-time.After(l.ticket.Heartbeat / 8):
+		case <-time.After(min(l.reporter.paced(l.ticket.Heartbeat/8), l.ticket.Heartbeat/3)):
 			if err := l.beat(ctx, token); err != nil {
 				return err
 			}

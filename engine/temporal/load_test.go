@@ -48,3 +48,31 @@ func TestALongAttemptIsAwaitedWithoutSpinning(t *testing.T) {
 		t.Errorf("%d polls in %v", polls, took)
 	}
 }
+
+func TestManyAttemptsShareARateOfReports(t *testing.T) {
+	t.Parallel()
+	config := newConfig(t)
+	count := counting(&config)
+	hire(t, temporal.Worker{Config: config, Concurrency: 1, Executor: stub(func(ctx context.Context, _ *engine.Work, r engine.Reporter) (engine.Reply, error) {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			r.Progress(engine.Progress{Text: "."})
+		}
+		return engine.Reply{}, ctx.Err()
+	})})
+	// One of forty attempts reports every two seconds, once a verdict has told it so.
+	var before time.Time // the first report
+	var took time.Duration
+	newTrial(t, &config, nil).cancelled(fanOut(40, reader), func() {
+		eventually(func() bool {
+			now, reports := time.Now(), count("QueryWorkflow")
+			if reports == 0 {
+				before = now
+			}
+			return reports >= 3
+		})
+		took = time.Since(before)
+	})
+	if reports := count("QueryWorkflow"); reports < 3 || took < 3*time.Second {
+		t.Errorf("%d reports in %v", reports, took)
+	}
+}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// reportPeriod is how often progress and transcript are sent, if there is any.
+	// reportPeriod is how often progress and transcript are sent, if there is any and the pace allows.
 	reportPeriod = time.Second
 	// verdictWait is how long an agent is held up for a coordinator that does not answer.
 	verdictWait = 5 * time.Second
@@ -36,6 +36,7 @@ type reporter struct {
 	spent, counted engine.Usage // in all, and by the coordinator
 	unattended     bool         // the last report went unanswered
 	refusal        error
+	pace           time.Duration
 	progress       []engine.Progress
 	progressSize   int
 }
@@ -50,7 +51,7 @@ func (r *reporter) begin(o *order) func() ([]engine.Progress, error) {
 	r.spent, r.counted = o.Work.Spent, o.Work.Spent
 	var background sync.WaitGroup
 	background.Go(func() {
-		for pause(ctx, reportPeriod) {
+		for pause(ctx, r.paced(reportPeriod)) {
 			for more := true; more; {
 				more = r.send(false)
 			}
@@ -63,6 +64,13 @@ func (r *reporter) begin(o *order) func() ([]engine.Progress, error) {
 		defer r.mu.Unlock()
 		return r.progress, r.refusal
 	}
+}
+
+// paced lengthens a period to the pace that the coordinator has set.
+func (r *reporter) paced(period time.Duration) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return max(period, r.pace)
 }
 
 func (r *reporter) total() engine.Usage {
@@ -129,7 +137,7 @@ func (r *reporter) send(ask bool) (more bool) {
 	if r.unattended = err != nil; r.unattended {
 		return false
 	}
-	if r.sent, r.counted = v.Have, news.Spent; r.refusal == nil && v.Refusal != nil {
+	if r.sent, r.counted, r.pace = v.Have, news.Spent, v.Pace; r.refusal == nil && v.Refusal != nil {
 		r.refusal = v.Refusal
 	}
 	return len(news.Piece) == pieceBytes

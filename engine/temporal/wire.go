@@ -27,6 +27,7 @@ type ticket struct {
 	Protocol  int
 	Queue     string
 	Heartbeat time.Duration
+	Pace      time.Duration // as in [verdict], until the first of those
 	// Wait is how long a check may wait for a worker.
 	Wait time.Duration
 	// Parcel holds an order or, for a check, a survey.
@@ -116,6 +117,8 @@ type verdict struct {
 	Have int64
 	// Refusal is why no further model request may be made, or nil.
 	Refusal *engine.Failure
+	// Pace is how long to leave between reports that ask nothing.
+	Pace time.Duration
 }
 
 // rejoinQueue is where a leg is offered again to the one worker that has it.
