@@ -13,6 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/temporal"
+	"github.com/pi-graph/pigraph/engine/temporal/temporaltest"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/pitest"
 )
@@ -98,7 +99,7 @@ var suite = []struct {
 		s.resume(`{}`).is(engine.CodeOutcomeUnknown).resume(`{}`).is("completed")
 	}},
 	{"command takes and gives more than a payload", func(s scene) {
-		big := strings.Repeat("é0123456789", 450_000)
+		big := strings.Repeat("é0123456789", temporaltest.PayloadLimit/10)
 		must(s, s.try(s.Context(), `"limits": {"maxStateBytes": 20000000}, `+
 			one(`"type": "command", "argv": ["cat"], "stdin": "{{input.big}}", "response": {"maxBytes": 6000000}`), state.Object().With("big", state.String(big))))
 		equal(s, s.is("completed").at("a.stdout").Text(), big)
@@ -156,7 +157,7 @@ var suite = []struct {
 		equal(s, len(s.model.Requests()), 3)
 	}},
 	{"agent remembers a thread that is larger than a payload", func(s scene) {
-		big := strings.Repeat("word ", 500_000)
+		big := strings.Repeat("word ", temporaltest.PayloadLimit/4)
 		s.model.Script(pitest.On("First", pitest.Say("one")), pitest.On("Second", pitest.Say("two")))
 		const thread = `"type": "agent", "readOnly": true, "context": {"mode": "thread", "threadKey": "t"}`
 		must(s, s.try(s.Context(), `"entry": "a", "edges": [{"from": "a", "to": "b"}], "limits": {"maxStateBytes": 9000000, "maxPromptBytes": 9000000},

@@ -15,6 +15,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/temporal"
+	"github.com/pi-graph/pigraph/engine/temporal/temporaltest"
 	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
@@ -203,7 +204,7 @@ func TestAThreadMovesBetweenWorkers(t *testing.T) {
 func TestAConversationMayOutgrowAHistory(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t)
-	lines := strings.Repeat(strings.Repeat("x", 999)+"\n", 55_000)
+	lines := strings.Repeat(strings.Repeat("x", 999)+"\n", 2*temporaltest.HistoryLimit/1000)
 	hire(t, temporal.Worker{Config: config, Executor: stub(func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
 		return engine.Reply{Text: "ok"}, os.WriteFile(w.Conversation, []byte(lines), 0o600)
 	})})

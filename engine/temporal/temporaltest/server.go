@@ -18,6 +18,13 @@ import (
 	"go.temporal.io/sdk/log"
 )
 
+// A [Server] refuses payloads and histories past these sizes, in bytes. They are
+// far below Temporal's defaults, so that a test can outgrow them cheaply.
+const (
+	PayloadLimit = 512 << 10
+	HistoryLimit = 1 << 20
+)
+
 // T is the part of a test that this package needs. Both testing.TB and testscript.T have it.
 type T interface {
 	Skip(...any)
@@ -73,8 +80,10 @@ func (s *Server) start() (err error) {
 	defer output.Close()
 	// Without syncs the file still survives the death of the process.
 	cmd := exec.Command("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", s.port,
-		"--db-filename", filepath.Join(s.dir, "db"), "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off")
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + s.dir}, output, output
+		"--db-filename", filepath.Join(s.dir, "db"), "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off",
+		"--dynamic-config-value", fmt.Sprint("limit.blobSize.error=", PayloadLimit), "--dynamic-config-value", fmt.Sprint("limit.blobSize.warn=", PayloadLimit-1),
+		"--dynamic-config-value", fmt.Sprint("limit.historySize.error=", HistoryLimit))
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + s.dir, "GOGC=400"}, output, output
 	if err := cmd.Start(); err != nil {
 		return err
 	}
