@@ -5,6 +5,7 @@ package main
 // these commands beside testscript's own:
 //
 //	server up|kill    start the script's own server, again if need be, as $SERVER; or kill -9 it
+//	guard KEY         set $GUARDED to a TLS proxy of $SERVER that wants this API key; its certificate is ca.pem
 //	lines FILE N      wait until the file has N lines or more
 //	model FILE        let the real Pi talk to a model with these pitest rules
 //	requests N        wait until the model has had N requests, and want no more
@@ -13,6 +14,13 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,7 +60,7 @@ func TestScript(t *testing.T) {
 	verbs := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, do := range map[string]func(*stage, *testscript.TestScript, []string){
 		"server": (*stage).switchServer, "lines": (*stage).lines, "model": (*stage).script, "requests": (*stage).requests,
-		"release": func(s *stage, _ *testscript.TestScript, args []string) { s.model.Release(args[0]) },
+		"guard": (*stage).guard, "release": func(s *stage, _ *testscript.TestScript, args []string) { s.model.Release(args[0]) },
 	} {
 		verbs[name] = func(ts *testscript.TestScript, _ bool, args []string) { do(ts.Value(scene{}).(*stage), ts, args) }
 	}
@@ -77,6 +85,25 @@ func (s *stage) switchServer(ts *testscript.TestScript, args []string) {
 	} else {
 		ts.Setenv("SERVER", s.server.Address(s.t))
 	}
+}
+
+func (*stage) guard(ts *testscript.TestScript, args []string) {
+	var plain http.Protocols
+	plain.SetUnencryptedHTTP2(true)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: ts.Getenv("SERVER")})
+	proxy.Transport, proxy.ErrorLog = &http.Transport{Protocols: &plain}, log.New(io.Discard, "", 0)
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+args[0] {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	front.EnableHTTP2, front.Config.ErrorLog = true, proxy.ErrorLog
+	front.StartTLS()
+	ts.Defer(func() { front.Config.Close() }) // front.Close would wait for the polls of a worker
+	ts.Setenv("GUARDED", front.Listener.Addr().String())
+	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
 }
 
 func (*stage) lines(ts *testscript.TestScript, args []string) {
