@@ -290,6 +290,7 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 
 	b := s.serve(viewer.Options{}).browser().open("")
 	b.sees(card("price", "failed"), "Find hosting prices", "try 2", "no answer in two attempts")
+	b.sees("#header .badge", "completed", "with failures")
 	b.sees(card("budget", "skipped"), "it depends on price")
 	b.until(`document.querySelectorAll(".link[data-kind=implicit]").length === 1`)
 	b.until(`new Set(["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)).size === 1`)

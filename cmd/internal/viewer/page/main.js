@@ -67,17 +67,19 @@ function drawHeader() {
 	/** @param {string} label @param {string} value */
 	const total = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
 	const live = f?.liveness === "live";
+	const hasFailures = f?.warnings?.some((w) => w.code !== "JOIN_NOT_REACHED");
 	const onlyWaits = f?.status === "interrupted" && !f.interrupts?.some((g) => g.expiresAt);
 	document.title = joined(f && `${f.graphName} (${spell(f.standing)})`, preview?.name, "pi-graph");
 	render(byId("header"),
 		f && [
 			h("div.subject", {}, h("h1", {}, f.graphName), h("small", {}, f.runId)),
 			badge(f.standing),
+			hasFailures && f.status === "completed" && h("span.badge", { "data-status": "handled" }, icon("handled"), "with failures"),
 			f.rehearsal && h("span.badge", { "data-status": "queued" }, "rehearsal"),
 			h("dl.totals", {}, total("Steps", number(f.step)), total("Time", duration(f.ms)), total("Tokens", compact(tokens(f.usage))), total("Cost", cost(f.usage.costUsd))),
 			action("fork", "fork", "Fork", fork),
 			live && action("cancel", "cancelled", "Cancel", cancel),
-			!live && f.warnings?.some((w) => w.code !== "JOIN_NOT_REACHED") && action("retry", "play", "Retry failed", retryFailed),
+			!live && hasFailures && action("retry", "play", "Retry failed", retryFailed),
 			!live && f.status !== "completed" && !f.problem && !onlyWaits && action("resume", "play", "Resume", resume, f.gates === 0),
 		],
 		preview && [
