@@ -150,7 +150,9 @@ func TestPageStartsAnswersAndForks(t *testing.T) {
 	start("Not now")
 	b.until(`!document.querySelector("dialog[open]")`)
 	s.has(s.get("/api/runs"), "total", "0")
+	b.click("[data-tab=Graphs]", "")
 	start("Yes")
+	b.sees("#sidebar [aria-current][href^='#run=']", "release")
 
 	b.sees(".gate fieldset:enabled")
 	b.sees(".gate", "Ship v2.4.0 to all users?")

@@ -63,7 +63,7 @@ async function act(action, body) {
 		}
 		if (outcome.notices) toast(outcome.notices.join("\n"));
 		location.hash = anchor("run", outcome.runId ?? "");
-		look({ step: null, ms: null, playing: false });
+		look({ step: null, ms: null, playing: false, sideTab: "Runs" });
 		refreshList();
 	} catch (error) {
 		if (error instanceof Error && !(error instanceof Refusal && error.code === "DECLINED")) return error;
