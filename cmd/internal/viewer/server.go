@@ -38,6 +38,7 @@ const (
 	codeForbidden  = "FORBIDDEN"
 	codeToken      = "BAD_TOKEN"
 	codeBadRequest = "BAD_REQUEST"
+	codeNoRoute    = "ROUTE_NOT_FOUND"
 )
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -127,6 +128,9 @@ func (s *Server) handler() http.Handler {
 		})
 	}
 	data.HandleFunc("GET /events", s.events)
+	data.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))
+	})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
@@ -190,7 +194,7 @@ func refuse(w http.ResponseWriter, err error) {
 		status = http.StatusUnauthorized
 	case codeBadRequest, journal.CodeInvalidID, engine.CodeInvalidInput, engine.CodeInvalidAnswer, engine.CodeInvalidStep:
 		status = http.StatusBadRequest
-	case journal.CodeNotFound, app.CodeGraphNotFound, app.CodePathNotFound:
+	case codeNoRoute, journal.CodeNotFound, app.CodeGraphNotFound, app.CodePathNotFound:
 		status = http.StatusNotFound
 	}
 	reply(w, status, map[string]string{"error": f.Message, "errorCode": f.Code})

@@ -62,6 +62,7 @@ func TestBadRequestsAreExplained(t *testing.T) {
 	s.write("near.json", waiting)
 	s.write(filepath.Join(discover.ProjectFolder(s.app.Site.Dir).Path, "waiting.json"), waiting)
 	for _, c := range [][3]string{
+		{"/api/nothing", "", "ROUTE_NOT_FOUND"},
 		{"/api/run/nothing", "", "RUN_NOT_FOUND"},
 		{"/api/run/r?step=2", "", "INVALID_STEP"},
 		{"/api/run/r?step=-1", "", "BAD_REQUEST"},
