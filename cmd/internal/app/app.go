@@ -161,7 +161,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 	if x.Info.Meta.Get(RemoteKey).Exists() && !o.Collects {
 		return engine.Failf(CodeRemoteRun, "run %q does its work on Temporal's workers, which this program cannot reach\n"+
 			"  pi-graph-temporal resume %s           carries on there\n"+
-			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, safe.Word(x.RunID))
+			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, safe.Word(x.RunID)+a.dataFlag)
 	}
 	defer live.Tap(o)()
 	return run(*o)

@@ -92,6 +92,7 @@ func (c *CLI) rootCommand() *cobra.Command {
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		var text strings.Builder
 		cmd.SetOut(&text)
+		cmd.Example = strings.ReplaceAll(cmd.Example, "pi-graph ", root.Name()+" ")
 		help(cmd, args)
 		_ = c.Print(map[string]string{"help": text.String()}, text.String()) // cobra takes no error here
 	})
@@ -167,7 +168,7 @@ func (c *CLI) refuse(err error, code string) Exit {
 		refusal.RunID, exit = fault.RunID, ExitFailed
 	}
 	first, rest, _ := strings.Cut(f.Message+"\n", "\n")
-	c.Sayf("pi-graph: %s [%s]\n%s", first, f.Code, rest)
+	c.Sayf("%s: %s [%s]\n%s", c.Root.Name(), first, f.Code, rest)
 	_ = c.Print(refusal, "") // the message is on stderr, and the exit code says the rest
 	return exit
 }
