@@ -3,6 +3,7 @@ package temporal_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"strings"
 	"sync"
@@ -27,6 +28,7 @@ var server temporaltest.Server
 
 func TestMain(m *testing.M) {
 	defer server.Close()
+	_ = flag.Set("test.parallel", "4") // the tests mostly wait; the command line still wins
 	m.Run()
 }
 
