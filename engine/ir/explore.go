@@ -254,12 +254,15 @@ func (p *play) fire(m moment, barriers []int) moment {
 
 // awaited reports whether a source that an active barrier lacks can still run.
 func (p *play) awaited(edge int, m moment, undecided []int) bool {
+	if !p.effort.spend(len(m.pending) + len(undecided)) {
+		return false
+	}
 	net, self := p.c.net, len(p.at)+edge
 	queue, seen := slices.Clone(m.pending), map[int]bool{self: true}
 	for _, other := range undecided {
 		queue = append(queue, len(p.at)+other)
 	}
-	for p.effort.spend(len(queue)); len(queue) > 0 && p.effort.spend(1); queue = queue[1:] {
+	for ; len(queue) > 0 && p.effort.spend(1); queue = queue[1:] {
 		if v := queue[0]; !seen[v] {
 			if m.arrived[arrival{edge, v}] == 0 && slices.Contains(net.next[v], self) {
 				return true
