@@ -50,17 +50,13 @@ func (b *baseline) owner(path string) (*checkout, string) {
 
 // current reports whether the source is still as it was copied.
 func (b *baseline) current(ctx context.Context) bool {
-	l, err := scan(b.Checkouts[0].Source.Root, false, len(b.Files))
-	files := 0
+	l, err := b.scan(b.Checkouts[0].Source.Root, false)
 	for path, s := range l.stamps {
-		if !s.Mode.hasContent() {
-			continue
-		}
-		if files++; b.Files[path].Source != s {
+		if _, known := b.Files[path]; known || s.Mode.hasContent() {
 			return false
 		}
 	}
-	return err == nil && files == len(b.Files) && !slices.ContainsFunc(b.Checkouts, func(c *checkout) bool {
+	return err == nil && !slices.ContainsFunc(b.Checkouts, func(c *checkout) bool {
 		now := checkout{Source: c.Source}
 		return now.readRefs(ctx) != nil || now.Refs != c.Refs || now.Branch != c.Branch
 	})

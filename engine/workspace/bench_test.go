@@ -83,6 +83,7 @@ func BenchmarkReady(b *testing.B) {
 			}
 			b.ReportMetric(float64(cp.wall)/float64(open.wall), "open-times-faster")
 			b.ReportMetric(float64(cp.wall)/float64(cold.wall), "cold-times-faster")
+			b.ReportMetric(float64(cp.cpu)/float64(cold.cpu), "cold-times-less-cpu")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,8 +20,9 @@ type mirror struct {
 	tree   string
 	*baseline
 
-	from, to   listing // to may be given
-	visible    []string
+	from, to   listing  // to may be given
+	visible    []string // all that is not ignored or, if sameNames, as much of that as is copied again
+	sameNames  bool
 	unreadable map[string]error
 	newest     int64 // the last ctime that this pass caused
 }
@@ -37,17 +37,17 @@ func (m *mirror) refresh(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() (err error) {
 		root.Rules = m.source.rules(ctx)
-		if m.from, err = scan(m.source.Root, false, len(m.Files)); err != nil {
+		if m.from, err = m.scan(m.source.Root, false); err != nil {
 			return err
 		}
-		if m.visible = m.stillVisible(root.Rules); m.visible == nil {
+		if m.sameNames = m.ignoresTheSame(root.Rules); !m.sameNames {
 			m.visible, err = m.source.unignored(ctx)
 		}
 		return err
 	})
 	group.Go(func() (err error) {
 		if m.to.stamps == nil {
-			if m.to, err = scan(m.tree, true, len(m.Files)); err != nil {
+			if m.to, err = m.scan(m.tree, true); err != nil {
 				return err
 			}
 		}
@@ -60,6 +60,7 @@ func (m *mirror) refresh(ctx context.Context) error {
 		return err
 	}
 	m.Checkouts = []*checkout{root}
+	m.forget()
 	if err := m.prune(); err != nil {
 		return err
 	}
@@ -72,37 +73,42 @@ func (m *mirror) refresh(ctx context.Context) error {
 	return m.classify(ctx)
 }
 
-// stillVisible returns the paths that are not ignored if the last pass can
-// tell, which saves Git from walking the tree too. If not, it returns nil.
-func (m *mirror) stillVisible(rules string) []string {
+// ignoresTheSame reports whether the last pass can tell what is ignored, which
+// saves Git from walking the tree too.
+func (m *mirror) ignoresTheSame(rules string) bool {
 	if len(m.Checkouts) == 0 || m.Checkouts[0].Rules != rules || len(m.from.repos) > 1 {
-		return nil
+		return false
 	}
-	visible, found := make([]string, 0, len(m.Files)), 0
 	for path, s := range m.from.stamps {
-		if s.Mode.isDir() {
-			continue
-		}
-		e, known := m.Files[path]
-		if !known || isIgnoreFile(path) && e.Source != s {
-			return nil
-		}
-		if found++; e.Visible {
-			visible = append(visible, path)
+		_, known := m.Files[path]
+		if (known || !s.Mode.isDir()) && (!known || !s.Mode.hasContent() || isIgnoreFile(path)) {
+			return false
 		}
 	}
-	if found != len(m.Files) {
-		return nil
-	}
-	return visible
+	return true
 }
 
-// prune removes from the copy, and from the baseline, all that is not as the source has it.
+// forget drops from the baseline each file that differs on either side. The
+// listings then have just what the baseline lacks.
+func (m *mirror) forget() {
+	for _, path := range keysOf(m.from.stamps, m.to.stamps) {
+		e, known := m.Files[path]
+		if !known {
+			continue
+		}
+		if delete(m.Files, path); m.sameNames && e.Visible {
+			m.visible = append(m.visible, path)
+		}
+		m.from.complete(path, e.Source)
+		m.to.complete(path, e.Copy)
+	}
+}
+
+// prune removes from the copy all that is not as the source has it.
 func (m *mirror) prune() error {
-	maps.DeleteFunc(m.Files, func(path string, e entry) bool { return e.Source != m.from.stamps[path] || e.Copy != m.to.stamps[path] })
 	var stale []string
 	for path, s := range m.to.stamps {
-		if _, good := m.Files[path]; !good && (!s.Mode.isDir() || !m.from.stamps[path].Mode.isDir()) {
+		if !s.Mode.isDir() || !m.from.stamps[path].Mode.isDir() {
 			stale = append(stale, path)
 		}
 	}
@@ -124,7 +130,7 @@ func (m *mirror) fill(ctx context.Context) error {
 	for path, s := range m.from.stamps {
 		if s.Mode.isDir() && m.to.stamps[path] != s {
 			dirs = append(dirs, path)
-		} else if _, have := m.Files[path]; !have && s.Mode.hasContent() {
+		} else if s.Mode.hasContent() {
 			paths, newest = append(paths, path), max(newest, s.Ctime)
 		}
 	}
@@ -215,14 +221,14 @@ func (m *mirror) nest(ctx context.Context) error {
 
 // classify marks the entries that are not ignored.
 func (m *mirror) classify(ctx context.Context) error {
-	visible := make(map[string]bool, len(m.visible))
-	for _, path := range m.visible {
-		if visible[path] = true; m.unreadable[path] != nil {
-			return m.unreadable[path]
+	visible := setOf(m.visible)
+	for path, err := range m.unreadable {
+		if visible[path] {
+			return err
 		}
 	}
 	for path, e := range m.Files {
-		if e.Visible != visible[path] {
+		if (!e.Visible || !m.sameNames) && e.Visible != visible[path] {
 			e.Visible = !e.Visible
 			m.Files[path] = e
 		}

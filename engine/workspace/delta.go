@@ -23,11 +23,11 @@ type change struct {
 type delta struct {
 	changes []change // sorted by path
 	special []string // sockets, pipes and devices that are not ignored
-	found   listing  // all of the copy
+	found   listing  // in the copy
 }
 
 func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, err error) {
-	l, err := scan(tree, true, len(b.Files))
+	l, err := b.scan(tree, true)
 	if err != nil {
 		return d, err
 	}
@@ -37,21 +37,17 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	note := func(path string, list *[]string) {
 		*list, rulesChanged = append(*list, path), rulesChanged || isIgnoreFile(path)
 	}
-	for path, e := range b.Files {
-		now := l.stamps[path]
-		// Size is left out. Only a loss of power changes it and not the times, and that is not the worker's doing.
-		if now.Size = e.Copy.Size; now == e.Copy {
-			continue
-		}
-		if e.Visible {
-			note(path, &touched)
-		} else if rulesChanged = rulesChanged || isIgnoreFile(path); now.Mode != 0 && !now.Mode.isDir() {
-			note(path, &unknown)
-		}
-	}
 	for path, now := range l.stamps {
-		if _, known := b.Files[path]; !known && !now.Mode.isDir() {
+		e, known := b.Files[path]
+		// Size is left out. Only a loss of power changes it and not the times, and that is not the worker's doing.
+		switch now.Size = e.Copy.Size; {
+		case now == e.Copy:
+		case e.Visible:
+			note(path, &touched)
+		case now.Mode != 0 && !now.Mode.isDir():
 			note(path, &unknown)
+		case known && isIgnoreFile(path):
+			rulesChanged = true
 		}
 	}
 

@@ -15,9 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -96,83 +94,6 @@ func settle(ctime int64) {
 		tick = 2 * time.Second
 	}
 	time.Sleep(min(tick, time.Until(time.Unix(0, ctime).Add(tick))))
-}
-
-// scratchMarker is the file that keeps a folder out of every copy. Without it,
-// a data folder inside the repository would be copied into itself.
-const scratchMarker = ".pi-graph-scratch"
-
-// A listing is what a tree holds, apart from Git's metadata. Paths are relative.
-type listing struct {
-	stamps map[string]stamp
-	repos  []string // the folders that have a .git, sorted; the root is ""
-}
-
-// scan lists a tree in parallel, following no link. If the tree is ours it
-// makes locked folders accessible; if not, it takes them for empty.
-func scan(root string, ours bool, expected int) (listing, error) {
-	l := listing{stamps: make(map[string]stamp, expected)}
-	var (
-		mu    sync.Mutex
-		group errgroup.Group
-		visit func(dir string) error
-	)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	visit = func(dir string) error {
-		names, stamps, err := readDir(filepath.Join(root, dir))
-		if dir != "" && (absent(err) || !ours && errors.Is(err, fs.ErrPermission) || slices.Contains(names, scratchMarker)) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		var below []string
-		mu.Lock()
-		for i, name := range names {
-			path := join(dir, name)
-			switch s := stamps[i]; {
-			case strings.EqualFold(name, ".git"):
-				l.repos = append(l.repos, dir)
-			case s.Mode.isDir():
-				if ours && s.Mode&0o700 != 0o700 {
-					err = cmp.Or(err, os.Chmod(filepath.Join(root, path), s.Mode.perm()|0o700))
-				}
-				l.stamps[path], below = stamp{Mode: s.Mode | 0o700}, append(below, path)
-			case s.Mode != 0:
-				l.stamps[path] = s
-			}
-		}
-		mu.Unlock()
-		for _, path := range below {
-			if !group.TryGo(func() error { return visit(path) }) {
-				err = cmp.Or(err, visit(path))
-			}
-		}
-		return err
-	}
-	err := visit("")
-	err = cmp.Or(group.Wait(), err)
-	slices.Sort(l.repos)
-	return l, err
-}
-
-// readDir stats by descriptor, which saves the kernel from walking each path again.
-func readDir(path string) ([]string, []stamp, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	if err != nil {
-		return nil, nil, err
-	}
-	stamps, fd := make([]stamp, len(names)), int(dir.Fd())
-	for i, name := range names {
-		if stamps[i], err = stampAt(fd, name); err != nil && !absent(err) {
-			return nil, nil, fmt.Errorf("in %s: %w", path, err)
-		}
-	}
-	return names, stamps, nil
 }
 
 // join and parent work on relative paths, in which the root is "".
