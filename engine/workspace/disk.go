@@ -263,17 +263,26 @@ func removeAll(path string) error {
 	return nil
 }
 
-// syncFiles makes the files in a folder durable. Many at once can share a flush of the disk.
+// syncFiles makes the files in a folder durable.
 func syncFiles(dir string) error {
 	entries, err := os.ReadDir(dir)
-	var group errgroup.Group
-	group.SetLimit(32)
+	var files []string
 	for _, e := range entries {
 		if e.Type().IsRegular() {
-			group.Go(func() error { return syncPath(filepath.Join(dir, e.Name())) })
+			files = append(files, filepath.Join(dir, e.Name()))
 		}
 	}
-	return cmp.Or(group.Wait(), err)
+	return cmp.Or(syncAll(files), err)
+}
+
+// syncAll syncs many paths at once, so that they can share a flush of the disk.
+func syncAll(paths []string) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, path := range paths {
+		group.Go(func() error { return syncPath(path) })
+	}
+	return group.Wait()
 }
 
 func syncPath(path string) error {

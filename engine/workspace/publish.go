@@ -12,6 +12,7 @@ package workspace
 // A write takes effect by renaming new.N, so after a crash the absence of that
 // file shows that the step was done, whatever the user has done to
 // the tree since. The claim, a file beside the folder, says that all were.
+// The tree is synced once, before the claim, so a resume looks at every step.
 
 import (
 	"cmp"
@@ -20,6 +21,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,8 +49,9 @@ type publication struct {
 	restoring   bool // the tree is the copy that the patch came from, so any link will do
 	mayBeInTree bool // a tree that already has all of the patch is no conflict
 
-	steps   []change // removals, then writes
-	removed map[string]bool
+	steps    []change // removals, then writes
+	removed  map[string]bool
+	unsynced map[string]bool // the folders that have been written to
 }
 
 func (p *publication) file(name string) string { return p.path(stagingFolder, p.key, name) }
@@ -75,7 +78,7 @@ func (p *publication) run(ctx context.Context) error {
 		return removeAll(p.file(""))
 	}
 	ctx = context.WithoutCancel(ctx)
-	p.removed = map[string]bool{}
+	p.removed, p.unsynced = map[string]bool{}, map[string]bool{}
 	var writes []change
 	for _, c := range p.patch.changes {
 		if c.new.Mode == 0 {
@@ -211,8 +214,11 @@ func (p *publication) apply() error {
 	begun := int(info.Size())
 	for i, c := range p.steps {
 		source := p.staged("new", i)
+		p.wrote(c.path) // perhaps in a process that died before it synced
 		switch {
-		case c.new.Mode == 0 && (i < begun-1 || i < begun && !p.holds(c.path, c.old)):
+		case c.new.Mode == 0 && i < begun && !p.holds(c.path, c.old):
+			continue
+		case c.new.Mode == 0 && i < begun-1 && p.putBack(c.path):
 			continue
 		case c.new.Mode != 0 && !exists(source) && !exists(p.neighbour(c)):
 			continue
@@ -234,24 +240,28 @@ func (p *publication) apply() error {
 			return err
 		}
 	}
-	return p.syncFolders()
+	return p.sync()
 }
 
-// syncFolders makes the renames of [publication.put] durable, with one sync for each folder.
-func (p *publication) syncFolders() error {
-	synced := map[string]bool{}
-	for _, c := range p.steps {
-		if dir := parent(c.path); !synced[dir] {
-			synced[dir] = true
-			if dir = filepath.Join(p.root, dir); !isFolder(dir) {
-				continue
-			}
-			if err := syncPath(dir); err != nil {
-				return err
-			}
-		}
+// putBack reports whether the file at a path is newer than the plan. If not, a loss of power undid its removal.
+func (p *publication) putBack(path string) bool {
+	file, _ := lstat(filepath.Join(p.root, path))
+	plan, _ := lstat(p.file("plan"))
+	return file.Ctime > plan.Ctime
+}
+
+// wrote notes the folders on the way to a path, any of which may be new.
+func (p *publication) wrote(path string) {
+	for path != "" {
+		path = parent(path)
+		p.unsynced[filepath.Join(p.root, path)] = true
 	}
-	return nil
+}
+
+// sync makes the steps so far durable.
+func (p *publication) sync() error {
+	defer clear(p.unsynced)
+	return syncAll(slices.DeleteFunc(slices.Collect(maps.Keys(p.unsynced)), func(dir string) bool { return !isFolder(dir) }))
 }
 
 // put makes a path hold the version that is staged at source, in one rename.
@@ -259,7 +269,7 @@ func (p *publication) put(c change, v version, source string) error {
 	target := filepath.Join(p.root, c.path)
 	dir := filepath.Dir(target)
 	if v.Mode == 0 {
-		return cmp.Or(os.Remove(target), syncPath(dir))
+		return os.Remove(target)
 	}
 	if blocked, m, err := obstacle(p.root, c.path); m != 0 || err != nil {
 		return cmp.Or(err, conflict(blocked))
@@ -274,17 +284,17 @@ func (p *publication) put(c change, v version, source string) error {
 		}
 		err := p.rename(source, target)
 		if !errors.Is(err, unix.EXDEV) {
-			return err // if the power takes the rename back, the source is there again
+			return err
 		}
 		// The source goes only when its copy is whole, so one of them is there until the step is done.
-		if err := cmp.Or(duplicate(source, p.neighbour(c), v.Mode, true), p.point("cross")); err != nil {
+		if err := cmp.Or(duplicate(source, p.neighbour(c), v.Mode, true), syncPath(dir), p.point("cross")); err != nil {
 			return err
 		}
 		if err := cmp.Or(os.Remove(source), p.point("crossed")); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(os.Rename(p.neighbour(c), target), syncPath(dir))
+	return os.Rename(p.neighbour(c), target)
 }
 
 // removeEmpty removes a folder that holds nothing but folders.
@@ -310,7 +320,12 @@ func (p *publication) rollBack() error {
 		return fmt.Errorf("the rollback is incomplete: %w", err)
 	}
 	var stuck []string
-	for i, c := range slices.Backward(p.steps[:min(int(begun.Size), len(p.steps))]) {
+	for i, c := range slices.Backward(p.steps) {
+		// After a loss of power the log may be behind the writes.
+		if i >= int(begun.Size) && (c.new.Mode == 0 || exists(p.staged("new", i))) {
+			continue
+		}
+		p.wrote(c.path)
 		failure := p.point("undo")
 		if untaken := c.new.Mode != 0 && exists(p.staged("new", i)); failure == nil && !untaken && p.holds(c.path, c.new) {
 			failure = p.put(c, c.old, p.staged("old", i))
@@ -329,7 +344,7 @@ func (p *publication) rollBack() error {
 	if err != nil {
 		return fmt.Errorf("the rollback is incomplete, and %s may still hold its changes: %w", named(stuck), err)
 	}
-	if err := p.syncFolders(); err != nil {
+	if err := p.sync(); err != nil {
 		return fmt.Errorf("the rollback is incomplete: %w", err)
 	}
 	return cmp.Or(os.Remove(p.file("plan")), removeAll(p.file("")))

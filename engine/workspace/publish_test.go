@@ -245,3 +245,15 @@ func FuzzParsePatch(f *testing.F) {
 		}
 	})
 }
+
+// A loss of power can keep the log of the steps, and lose the steps themselves.
+func TestTheLogIsAheadOfTheTree(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, small)
+	w := f.space("w", ir.Publish)
+	f.in(f.opened(w), someWork)
+	equal(t, f.closeAndDie(2, "plain"), "step")
+	f.in(f.path(stagingFolder), `for log in */begun; do printf .... > "$log"; done`)
+	f.end(w, true)
+	equal(t, f.contents(), setUp(t, small+"; "+someWork).contents())
+}

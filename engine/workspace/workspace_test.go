@@ -454,3 +454,13 @@ func TestCheck(t *testing.T) {
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(f.root, ".git", "index"))
 	f.refused(f.Check(t.Context(), f.root), CodeUnavailable, "GIT_INDEX_FILE")
 }
+
+func TestReuseFollowsNoLinkThatReplacedAFolder(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, small)
+	before, first := f.contents(), f.space("first", ir.Discard)
+	f.in(f.opened(first), `rm -r d; ln -s "$USER_TREE/d" d`)
+	f.end(first, true)
+	equal(t, describe(t, f.opened(f.space("second", ir.Discard)), false), before)
+	equal(t, f.contents(), before)
+}
