@@ -89,11 +89,11 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 	if err != nil {
 		return err
 	}
-	origin, err := locate(ctx, w.Dir)
+	at, err := m.site(ctx, nil, w.Dir)
 	if err != nil {
 		return err
 	}
-	blobs, err := m.store(ctx, origin)
+	blobs, err := m.store(ctx, at.origin)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -52,9 +53,18 @@ func (m *mirror) refresh(ctx context.Context) error {
 			}
 		}
 		for _, dir := range m.to.repos {
-			err = cmp.Or(err, removeAll(filepath.Join(m.tree, dir, ".git")))
+			if dir != "" {
+				err = cmp.Or(err, removeAll(filepath.Join(m.tree, dir, ".git")))
+			}
 		}
-		return cmp.Or(err, root.readRefs(ctx), root.write(m.tree))
+		var last *checkout
+		if len(m.Checkouts) > 0 {
+			last = m.Checkouts[0]
+		}
+		if err = cmp.Or(err, root.readRefs(ctx), root.renew(m.tree, last)); last == nil || last.Written != root.Written {
+			m.newest = time.Now().UnixNano()
+		}
+		return err
 	})
 	if err := group.Wait(); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -22,6 +23,7 @@ type checkout struct {
 	Refs     string            // as "git show-ref --head" prints them
 	Rules    string            // see [repo.rules]
 	Settings map[string]string // see [readSettings]
+	Written  string            // see [fingerprint]
 }
 
 func (c *checkout) readRefs(ctx context.Context) (err error) {
@@ -72,21 +74,62 @@ func (c *checkout) write(tree string) error {
 		"HEAD": head, "config": config + copyConfig, "packed-refs": refs.String(), "refs/": "", "hooks/": "", "info/": "",
 		"objects/info/alternates": filepath.Join(from.Common, "objects") + "\n",
 	})
+	for name, file := range from.metadata() {
+		err = cmp.Or(err, copyMetadata(file, filepath.Join(to, name)))
+	}
+	c.Settings = readSettings(to)
+	return err
+}
+
+// metadata returns the files that a copy's .git takes as they are, by their names in it.
+func (r repo) metadata() map[string]string {
+	files := map[string]string{}
 	take := func(dir, folder string, wanted func(name string) bool) {
 		entries, _ := os.ReadDir(filepath.Join(dir, folder)) // it may be missing
 		for _, e := range entries {
 			if name := join(folder, e.Name()); wanted(e.Name()) {
-				err = cmp.Or(err, copyMetadata(filepath.Join(dir, name), filepath.Join(to, name)))
+				files[name] = filepath.Join(dir, name)
 			}
 		}
 	}
-	take(from.GitDir, "", func(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") })
-	take(from.GitDir, "info", func(name string) bool { return name == "sparse-checkout" })
-	take(from.Common, "", func(name string) bool { return name == "shallow" })
-	take(from.Common, "info", func(name string) bool { return name == "exclude" || name == "attributes" })
-	take(from.Common, "hooks", func(name string) bool { return !strings.HasSuffix(name, ".sample") })
-	c.Settings = readSettings(to)
+	take(r.GitDir, "", func(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") })
+	take(r.GitDir, "info", func(name string) bool { return name == "sparse-checkout" })
+	take(r.Common, "", func(name string) bool { return name == "shallow" })
+	take(r.Common, "info", func(name string) bool { return name == "exclude" || name == "attributes" })
+	take(r.Common, "hooks", func(name string) bool { return !strings.HasSuffix(name, ".sample") })
+	return files
+}
+
+// renew is [checkout.write] over what last wrote, which may be nil. It keeps
+// a .git folder that nobody has touched, if it would come out the same.
+func (c *checkout) renew(tree string, last *checkout) error {
+	gitDir, inputs := c.in(tree).GitDir, fmt.Sprintf("%q %q %q", c.Source, c.Branch, c.Refs)
+	files := c.Source.metadata()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		s, _ := lstat(resolveExisting(files[name])) // copying it reports the error
+		inputs += fmt.Sprintf("%q %v", name, s)
+	}
+	if last != nil && last.Written == fingerprint(gitDir, inputs) {
+		c.Settings, c.Written = last.Settings, last.Written
+		return nil
+	}
+	if err := removeAll(gitDir); err != nil {
+		return err
+	}
+	err := c.write(tree)
+	c.Written = fingerprint(gitDir, inputs)
 	return err
+}
+
+// fingerprint returns a digest of the stamps in a .git folder, and of what it was made from.
+func fingerprint(gitDir, inputs string) string {
+	var all strings.Builder
+	err := filepath.WalkDir(gitDir, func(path string, _ fs.DirEntry, err error) error {
+		s, failure := lstat(path)
+		fmt.Fprintf(&all, "%q %v\n", path, s)
+		return cmp.Or(err, failure)
+	})
+	return digest(fmt.Sprint(inputs, all.String(), err))
 }
 
 // copyMetadata copies a file, or the one that a link names. It keeps the mtime,

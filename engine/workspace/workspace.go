@@ -35,7 +35,7 @@ type Manager struct {
 	scratch sync.Mutex
 	readers sync.Mutex // held while a read-only workspace opens, so that the next can share its copy
 	busy    sync.Map   // a *sync.Mutex for each workspace id
-	cwds    sync.Map   // for each directory of a run, the way to it from its root
+	sites   sync.Map   // the site of each directory of a run
 	vacated sync.Map   // a *handover for the name of each slot that has just been closed
 
 	// Tests replace these. point is passed at each place where a crash matters.
@@ -80,12 +80,20 @@ type site struct {
 
 // site returns the copy of a workspace or, for nil, the tree around dir.
 func (m *Manager) site(ctx context.Context, w *engine.Workspace, dir string) (s site, err error) {
-	if s.origin, err = locate(ctx, dir); err != nil {
-		return s, err
-	}
-	if s.cwd, err = s.origin.below(dir); err != nil || w == nil {
+	if known, ok := m.sites.Load(dir); ok {
+		s = known.(site)
+	} else {
+		if s.origin, err = locate(ctx, dir); err != nil {
+			return s, err
+		}
+		if s.cwd, err = s.origin.below(dir); err != nil {
+			return s, err
+		}
 		s.repo = s.origin
-		return s, err
+		m.sites.Store(dir, s)
+	}
+	if w == nil {
+		return s, nil
 	}
 	tree, err := m.open(ctx, w)
 	s.repo = (&checkout{Source: s.origin}).in(tree)
@@ -97,19 +105,11 @@ func (m *Manager) Open(ctx context.Context, w *engine.Workspace) (string, error)
 	if _, err := scopeOf(w); err != nil {
 		return "", err
 	}
-	cwd, known := m.cwds.Load(w.Dir)
-	if !known {
-		s, err := m.site(ctx, nil, w.Dir)
-		if err != nil {
-			return "", err
-		}
-		cwd, _ = m.cwds.LoadOrStore(w.Dir, s.cwd)
-	}
-	tree, err := m.open(ctx, w)
+	s, err := m.site(ctx, w, w.Dir)
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(tree, cwd.(string))
+	dir := filepath.Join(s.Root, s.cwd)
 	return dir, os.MkdirAll(dir, 0o777)
 }
 

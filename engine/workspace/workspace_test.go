@@ -464,3 +464,24 @@ func TestReuseFollowsNoLinkThatReplacedAFolder(t *testing.T) {
 	equal(t, describe(t, f.opened(f.space("second", ir.Discard)), false), before)
 	equal(t, f.contents(), before)
 }
+
+func TestReuseKeepsOnlyAnUntouchedGitFolder(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, small+"; commit; mkdir .git/hooks; echo 1 > .git/hooks/h")
+	const look = "git show-ref --head; git ls-files -s; cat .git/hooks/*"
+	last := stamp{}
+	for i, c := range []struct{ user, worker string }{
+		{"true", "echo 2 > a"}, {"echo 3 > z", "git tag t"}, {"true", "echo 2 > .git/hooks/h"}, {"true", "true"},
+		{"git add z", "true"}, {"git tag u", "true"}, {"echo 33 > .git/hooks/h", "rm -r .git"}, {"true", "true"},
+	} {
+		f.sh(c.user)
+		w := f.space(fmt.Sprint(i), ir.Discard)
+		dir := f.opened(w)
+		now, err := lstat(filepath.Join(dir, ".git/HEAD"))
+		must(t, err)
+		equal(t, now == last, i == 1)
+		equal(t, f.in(dir, look+"; "+c.worker), f.sh(look))
+		f.end(w, true)
+		last = now
+	}
+}
