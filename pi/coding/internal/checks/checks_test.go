@@ -41,6 +41,7 @@ func TestDetect(t *testing.T) {
 		{"./ci", ".pi/checks.json", `{"checks": [{"name": "ci", "argv": ["./ci"]}]}`, "sub/go.mod", ""},
 		{"there are no checks", "Makefile", "all:"},
 		{"the check python:test cannot run", "pyproject.toml", "pytest"},
+		{"the check python:test cannot run", "pyproject.toml", "pytest", ".venv/bin/python", ""},
 		{"package.json: ", "package.json", "{"},
 		{"checks.json: ", ".pi/checks.json", `{"checks": [{"name": "a", "run": "x"}]}`},
 		{"two checks are named", ".pi/checks.json", `{"checks": [{"name": "a", "argv": ["go"]}, {"name": "a", "argv": ["go"]}]}`},
@@ -128,6 +129,19 @@ func TestPythonPassesOnlyWithTests(t *testing.T) {
 	}
 	if got := after(t, append(project, "tests/test_lib.py", test)); !strings.HasPrefix(got, "true") {
 		t.Error("with a test:", got)
+	}
+}
+
+func TestPytest(t *testing.T) {
+	if _, err := exec.LookPath("pytest"); err != nil {
+		t.Skip("install pytest to run this test")
+	}
+	project := []string{"pyproject.toml", "[tool.pytest.ini_options]", "lib.py", "n = 1", "tests/test_lib.py", "import lib\ndef test(): assert lib.n == 2\n"}
+	if got := after(t, project); !strings.Contains(got, "assert 1 == 2") || !strings.HasPrefix(got, "false: exit code 1") {
+		t.Error("before the edit:", got)
+	}
+	if got := after(t, project, "lib.py", "n = 2"); !strings.HasPrefix(got, "true") {
+		t.Error("after it:", got)
 	}
 }
 

@@ -101,10 +101,14 @@ func (s *Set) runnable(folder string) error {
 			continue
 		}
 		if _, err := command.LookPath(c.Argv[0], folder, os.Environ()); err != nil {
-			return fmt.Errorf("the check %s cannot run: %w\nInstall it, or list other checks in %s.", c.Name, err, SettingFile) //nolint:staticcheck,revive // the second line is advice
+			return unrunnable(c.Name, err)
 		}
 	}
 	return nil
+}
+
+func unrunnable(name string, cause error) error {
+	return fmt.Errorf("the check %s cannot run: %w\nInstall it, or list other checks in %s.", name, cause, SettingFile) //nolint:staticcheck,revive // the second line is advice
 }
 
 // readText returns nil for a file that does not exist.
@@ -268,7 +272,7 @@ func fromPyproject(s *Set, folder string) error {
 		// Unlike "python -m pytest", the program leaves the project off the import path.
 		s.add("python:test", "sh", "-c", `PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" exec `+pytest)
 	case wanted && runner == nil:
-		s.add("python:test", pytest)
+		return unrunnable("python:test", missing)
 	case wanted:
 		s.add("python:test", append(runner, python, "-m", "pytest")...)
 	case exists(folder, "tests") && !exists(folder, "tests/__init__.py"):
