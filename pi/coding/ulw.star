@@ -116,7 +116,8 @@ FILE_TOOLS = ["read", "grep", "find", "ls", "edit", "write"]
 
 HOW_TO_EDIT = """
 You are in a private copy of the repository. Use relative paths, and do not commit or stage.
-Do not weaken a test or a check to make it pass. Use the shell only if file tools will not do.
+Do not weaken a test or a check to make it pass. Use the shell only if file tools will not do,
+and remove what your commands leave behind, such as __pycache__, unless Git ignores it.
 In filesChanged list, from the repository root, exactly the files that you added, changed or removed,
 leaving out those that Git ignores. If the list is wrong, or a file is out of scope, all your work is refused."""
 
