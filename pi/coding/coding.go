@@ -142,6 +142,9 @@ func Attach(ctx context.Context, x Execution, o *engine.Options) error {
 	if err := check(ctx, x); err != nil {
 		return err
 	}
+	if err := hideData(ctx, x.DataDir, x.Info.Dir); err != nil {
+		return err
+	}
 	h.store, h.policy = storeIn(x.DataDir), state.List(x.Graph.Doc.Get("nodes"), state.String(x.Info.Model)).Hash()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/coding"
 )
 
@@ -127,4 +128,12 @@ func TestAnOutsideEditIsNoticedWhereverTheRunStopped(t *testing.T) {
 			equal(t, w.read(w.dir, file), "good, and mine")
 		})
 	}
+}
+
+func TestADataFolderInTheTreeIsNoOutsideEdit(t *testing.T) {
+	w := newWorld(t)
+	w.journal = journal.Open(filepath.Join(w.dir, "data"), journal.Options{})
+	r := w.decide("completed", w.fix("awaiting_approval", `, "approval": "before_changes"`), "approve")
+	equal(t, len(r.UnresolvedRisks), 0)
+	w.changed("a.txt")
 }

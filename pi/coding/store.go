@@ -4,6 +4,7 @@ package coding
 
 import (
 	"bytes"
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/workspace"
 )
 
 const (
@@ -92,4 +94,23 @@ func (s store) prune() {
 			}
 		}
 	}
+}
+
+// hideData has Git ignore what runs write in a data folder that is inside the
+// working tree around dir. Each step would otherwise count as an outside edit.
+// An ignore file that is there already is the user's, and stays as it is.
+func hideData(ctx context.Context, dataDir, dir string) error {
+	root, err := workspace.Root(ctx, dir)
+	if err != nil {
+		return nil //nolint:nilerr // there is no tree, which matters only to a run that has work left
+	}
+	dataDir, err = filepath.EvalSymlinks(dataDir)
+	if rel, _ := filepath.Rel(root, dataDir); err != nil || !filepath.IsLocal(rel) || rel == "." {
+		return nil //nolint:nilerr // nothing is kept in a folder that does not exist
+	}
+	file := filepath.Join(dataDir, ".gitignore")
+	if _, err := os.Lstat(file); err == nil {
+		return nil
+	}
+	return os.WriteFile(file, []byte("/.gitignore\n/artifacts/\n/coding/\n/journal/\n/runs/\n/scratch/\n/threads/\n/trash/\n"), 0o600)
 }
