@@ -92,7 +92,7 @@ func (a *attempt) result(end ending, o outcome) (engine.Reply, error) {
 	case end.Fate == lost:
 		return o.Reply, engine.Failf(engine.CodeProcessError, "its worker, %s, was lost: it sent no heartbeat for %v", end.Last.Worker, 2*a.config.Heartbeat)
 	case end.Fate == forgotten:
-		return o.Reply, engine.Failf(engine.CodeProcessError, "its workflow was terminated, or the Temporal server has lost it")
+		return o.Reply, engine.Failf(engine.CodeProcessError, "%s", cmp.Or(end.Problem, "its workflow was terminated, or the Temporal server has lost it"))
 	case o.Failure != nil:
 		return o.Reply, o.Failure
 	}

@@ -5,12 +5,16 @@ package temporal_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -131,6 +135,60 @@ func TestWorkThatNoWorkerTookIsWithdrawnAndResumed(t *testing.T) {
 	hire(t, worker)
 	equal(t, r.resume(`{}`).is("completed").at("a.stdout").Text(), "deployed")
 	equal(t, calls.Load(), 1)
+}
+
+func TestWorkThatAnotherProgramTookIsUnbegun(t *testing.T) {
+	t.Parallel()
+	config := newConfig(t)
+	c, err := client.Dial(config.Client)
+	must(t, err)
+	defer c.Close()
+	stranger := worker.New(c, config.TaskQueue, worker.Options{DisableWorkflowWorker: true})
+	stranger.RegisterActivity(os.Getwd)
+	defer stranger.Stop()
+	dismiss := hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: saying("", new(atomic.Int32))})
+	r := newTrial(t, &config, nil)
+	r.options.Observe = func(e *engine.Event, _ *engine.Run) {
+		if e.Type == engine.RunStarted {
+			dismiss()
+			must(t, stranger.Start())
+		}
+	}
+	contains(t, r.start(one(deploy)).is(engine.CodeUnavailable).Failure.Message, "unable to find activityType")
+}
+
+// An operator can end an attempt with Temporal's own tools, after it has had its effect.
+func TestUnsafeWorkThatIsEndedInTemporalIsNotRepeatedUnasked(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(context.Context, client.Client, string) error{
+		"terminated": func(ctx context.Context, c client.Client, id string) error {
+			return c.TerminateWorkflow(ctx, id, "", "stuck")
+		},
+		"failed": func(ctx context.Context, c client.Client, id string) error {
+			d, err := c.DescribeWorkflowExecution(ctx, id, "")
+			if err != nil {
+				return err
+			}
+			return c.CompleteActivityByID(ctx, client.DefaultNamespace, id, "", d.GetPendingActivities()[0].GetActivityId(), nil, errors.New("stuck"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			config := newConfig(t)
+			operator, err := client.Dial(config.Client)
+			must(t, err)
+			t.Cleanup(operator.Close)
+			r := newTrial(t, &config, nil)
+			hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: stub(func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+				if err := end(ctx, operator, fmt.Sprintf("%s@%s/%d", w.ID, r.key, w.Epoch)); err != nil {
+					return engine.Reply{}, err
+				}
+				<-ctx.Done()
+				return engine.Reply{}, ctx.Err()
+			})})
+			r.start(one(deploy)).is(engine.CodeOutcomeUnknown)
+		})
+	}
 }
 
 // inPlace stands in for workspaces, with the run's own directory.

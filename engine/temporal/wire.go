@@ -87,7 +87,7 @@ const (
 	unbegun   fate = "unbegun"   // no worker touched it
 	dropped   fate = "dropped"   // it was cancelled, and its worker did not say how far it got
 	lost      fate = "lost"      // its worker fell silent
-	forgotten fate = "forgotten" // the server has no record of its end
+	forgotten fate = "forgotten" // it was ended in Temporal, or the server has no record of its end
 )
 
 // An ending is the result of an attempt's workflow.
@@ -95,7 +95,7 @@ type ending struct {
 	Fate    fate
 	Outcome parcel
 	Last    pulse  // if there is no outcome
-	Problem string // why no worker could take it
+	Problem string // why no worker could take it, or what ended it
 	Order   parcel // without its content, so that its parts can be released
 }
 

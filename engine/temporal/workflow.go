@@ -39,14 +39,17 @@ func (e *Executor) attemptWorkflow(ctx workflow.Context, t ticket) (ending, erro
 			end.Fate, t.Parcel = lost, parcel{}
 			options.TaskQueue, options.ScheduleToStartTimeout = rejoinQueue(run), t.Heartbeat
 		}
-		switch {
-		case ctx.Err() != nil:
+		switch failed, _ := errors.AsType[*temporal.ApplicationError](err); {
+		case failed != nil && failed.Type() == "ActivityNotRegisteredError": // another program polls the queue
+			end.Problem = failed.Message()
+			return end, nil
+		case !timedOut && !temporal.IsCanceledError(err): // an operator or the server failed it, perhaps part way
+			end.Fate, end.Problem = forgotten, err.Error()
+			return end, nil
+		case ctx.Err() != nil || !timedOut:
 			if end.Fate == lost {
 				end.Fate = dropped
 			}
-			return end, nil
-		case !timedOut:
-			end.Problem = err.Error()
 			return end, nil
 		case timeout.TimeoutType() != enums.TIMEOUT_TYPE_HEARTBEAT:
 			return end, nil
