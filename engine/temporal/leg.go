@@ -154,6 +154,10 @@ func (l *leg) carryOut(ctx context.Context) (out outcome) {
 	}
 	out.Failure = engine.AsFailure(err, engine.CodeProcessError)
 	out.Stopped = out.Stopped || ctx.Err() != nil || out.Failure.Code == engine.CodeUnavailable
-	l.logf("%s: %v [%s]", w.ID, err, out.Failure.Code)
+	if ctx.Err() != nil {
+		l.logf("%s: cancelled", w.ID)
+	} else {
+		l.logf("%s: %v [%s]", w.ID, err, out.Failure.Code)
+	}
 	return out
 }
