@@ -165,11 +165,11 @@ func TestUnsafeWorkThatIsEndedInTemporalIsNotRepeatedUnasked(t *testing.T) {
 			return c.TerminateWorkflow(ctx, id, "", "stuck")
 		},
 		"failed": func(ctx context.Context, c client.Client, id string) error {
-			d, err := c.DescribeWorkflowExecution(ctx, id, "")
+			d, err := c.DescribeWorkflow(ctx, id, "")
 			if err != nil {
 				return err
 			}
-			return c.CompleteActivityByID(ctx, client.DefaultNamespace, id, "", d.GetPendingActivities()[0].GetActivityId(), nil, errors.New("stuck"))
+			return c.CompleteActivityByID(ctx, client.DefaultNamespace, id, "", d.RawResponse.GetPendingActivities()[0].GetActivityId(), nil, errors.New("stuck"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
