@@ -16,11 +16,13 @@ type readyJoins struct {
 	edges   map[*ir.Node]int // incoming ones that are not met
 	free    []*ir.Node       // whose join is met
 	due     []*Task          // settled, and not committed
+	// unsuccessful lists, for an edge that is met, the sources that did not succeed.
+	unsuccessful map[*ir.Edge][]string
 }
 
 func newReadyJoins(s *scope) readyJoins {
 	g := s.graph
-	j := readyJoins{sources: map[*ir.Edge]int{}, edges: map[*ir.Node]int{}}
+	j := readyJoins{sources: map[*ir.Edge]int{}, edges: map[*ir.Node]int{}, unsuccessful: map[*ir.Edge][]string{}}
 	for _, e := range g.Edges {
 		for _, id := range e.From {
 			if s.completions[id] == 0 && (!e.Active || g.Reaches(g.Node(id))) {
@@ -103,14 +105,15 @@ func (m *machine) advanceReady(s *scope) bool {
 // succeed, and reports whether it did.
 func (m *machine) skip(t *Task) bool {
 	var because targets
+	unsuccessful := t.scope.schedule.joins.unsuccessful
 	for _, e := range t.Node.In {
-		if e.Active {
-			continue
+		if _, known := unsuccessful[e]; !known && !e.Active {
+			unsuccessful[e] = slices.DeleteFunc(slices.Clone(e.From), func(id string) bool {
+				source := t.scope.last[id]
+				return source == nil || source.Status != Handled && source.Status != Skipped
+			})
 		}
-		because.add(slices.DeleteFunc(slices.Clone(e.From), func(id string) bool {
-			source := t.scope.last[id]
-			return source == nil || source.Status != Handled && source.Status != Skipped
-		}))
+		because.add(unsuccessful[e])
 	}
 	if len(because.ids) == 0 {
 		return false
