@@ -171,7 +171,9 @@ func (c *CLI) visualizeCommand() *cobra.Command {
 		case "mermaid":
 			text = ir.Mermaid(s.Graph)
 		case "svg":
-			text, err = ir.SVG(s.Graph)
+			if text, err = ir.SVG(s.Graph); err != nil {
+				err = engine.AsFailure(err, "CANNOT_DRAW")
+			}
 		default:
 			err = Usagef("--format %s: want mermaid or svg", format)
 		}
