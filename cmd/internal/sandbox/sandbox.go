@@ -94,7 +94,7 @@ func causeOfDeath(code int, stderr string, err error) string {
 	switch {
 	case code == exitTime:
 		return fmt.Sprintf("the script ran for more than its limit of %v; look for a very long loop or range", timeBudget)
-	case code == exitMemory || said("out of memory") || said("allocate") || said("stack overflow") || said("pthread_create"):
+	case code == exitMemory || said("out of memory") || said("allocate") || said("address space") || said("stack overflow") || said("pthread_create"):
 		return fmt.Sprintf("the script needs more than its limit of %d MiB of memory; look for a very large list or string", memoryBudget>>20)
 	}
 	first, _, _ := strings.Cut(stderr, "\n")
