@@ -154,7 +154,7 @@ func (m *machine) watchGate(t *Task) {
 
 func (m *machine) ask(t *Task) {
 	if t.Status == Interrupted && t.scope.halted() == nil {
-		m.asking = &job{kind: askJob, task: t, durable: true, gate: *t.Gate}
+		m.asking = &job{kind: askJob, task: t, durable: true, gate: t.Gate}
 		m.hand(m.asking)
 	}
 }

@@ -26,7 +26,7 @@ type job struct {
 	// copy of source, before the decision's events are stored.
 	conversation, source *Conversation
 	ok                   bool // whether the attempt in the workspace succeeded
-	gate                 Gate
+	gate                 *Gate
 
 	task    *Task
 	durable bool     // its start and its end are synced

@@ -25,7 +25,7 @@ func (r *runner) perform(ctx context.Context, j *job) (o outcome) {
 	case j.kind == attemptJob:
 		return r.attempt(ctx, j)
 	case j.kind == askJob:
-		o.answer, o.err = r.ask(ctx, j.gate)
+		o.answer, o.err = r.ask(ctx, *j.gate)
 	case r.rehearsal:
 		o.value = state.MustParse(`{"patch":null,"paths":[],"bytes":0}`)
 	default:

@@ -80,6 +80,7 @@ func (r *runner) loop(ctx context.Context) error {
 	m := r.machine
 	r.caller = ctx
 	defer r.alarm.release()
+	var inlineOutcome outcome
 	for r.noteCancel(); ; {
 		d := m.decide()
 		if m.err != nil {
@@ -102,7 +103,8 @@ func (r *runner) loop(ctx context.Context) error {
 		var first message
 		switch {
 		case inline != nil: // it saves a goroutine and two hand-overs on each step of a loop of calls
-			first = message{job: inline, outcome: new(r.attempt(r.alarm.set(r.caller, wake), inline))}
+			inlineOutcome = r.attempt(r.alarm.set(r.caller, wake), inline)
+			first = message{job: inline, outcome: &inlineOutcome}
 		case !more:
 			first = r.wait(r.alarm.set(r.caller, wake))
 		}
