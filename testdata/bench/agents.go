@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,7 +27,8 @@ func withModel(count int, f func(dir string, command func(argv ...string) *exec.
 		}
 		r, err := f(dir, func(argv ...string) *exec.Cmd {
 			cmd := exec.Command(argv[0], argv[1:]...)
-			cmd.Dir, cmd.Env = dir, env
+			// All rounds share a cache, as a user's runs do.
+			cmd.Dir, cmd.Env = dir, slices.Concat(env, []string{"XDG_CACHE_HOME=" + filepath.Join(dir, "..", "cache")})
 			return cmd
 		})
 		if made := len(server.Requests()); err == nil && made != count {

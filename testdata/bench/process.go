@@ -63,10 +63,10 @@ func peer(j spec.Job, program ...string) func(string) (result, error) {
 	}
 }
 
-// wholeProcess times the second of two runs, which finds its store set up.
-func wholeProcess(argv func(dir string) []string) func(string) (result, error) {
+// wholeProcess times the last of some runs that share a store.
+func wholeProcess(runs int, argv func(dir string) []string) func(string) (result, error) {
 	return func(dir string) (r result, err error) {
-		for i := 0; i < 2 && err == nil; i++ {
+		for i := 0; i < runs && err == nil; i++ {
 			_, r, err = execute(plain(argv(dir)))
 		}
 		return result{time: r.time}, err

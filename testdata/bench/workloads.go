@@ -43,11 +43,13 @@ func workloads(p programs) []workload {
 	}
 	three := spec.Job{Count: 3, Cold: true}
 	for _, file := range []string{"three.json", "three.star"} {
-		all = append(all, workload{fmt.Sprintf("Whole process, durable `%s`", file), 0, []entry{
-			{"pi-graph", wholeProcess(func(dir string) []string { return []string{p.piGraph, "run", "graphs/" + file, "--data-dir", dir} })},
-			{"DBOS, synced", wholeProcess(func(dir string) []string { return peerArgv(three, dir, p.dbos) })},
-			{"LangGraph, synced", wholeProcess(func(dir string) []string { return peerArgv(three, dir, "node", p.langGraph, "synced") })},
-		}})
+		for i, store := range []string{"empty store", "existing store"} {
+			all = append(all, workload{fmt.Sprintf("Whole process, durable `%s`, %s", file, store), 0, []entry{
+				{"pi-graph", wholeProcess(i+1, func(dir string) []string { return []string{p.piGraph, "run", "graphs/" + file, "--data-dir", dir} })},
+				{"DBOS, synced", wholeProcess(i+1, func(dir string) []string { return peerArgv(three, dir, p.dbos) })},
+				{"LangGraph, synced", wholeProcess(i+1, func(dir string) []string { return peerArgv(three, dir, "node", p.langGraph, "synced") })},
+			}})
+		}
 	}
 	return append(all,
 		workload{"12 agents at once, from cold", 0, []entry{{"pi-graph", p.agents(12, true)}, {"a Pi per node", piPerNode(12, true)}}},
