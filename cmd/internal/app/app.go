@@ -36,6 +36,7 @@ const (
 	CodeGraphNotFound      = "GRAPH_NOT_FOUND"
 	CodeNotTrusted         = "PROJECT_NOT_TRUSTED"
 	CodeNonInteractive     = "NON_INTERACTIVE"
+	CodeNeedsPerson        = "NEEDS_PERSON"
 	CodeDeclined           = "DECLINED"
 	CodeCheckpointRequired = "CHECKPOINT_REQUIRED"
 	CodeRunIDTaken         = "RUN_ID_TAKEN"

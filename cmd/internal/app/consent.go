@@ -63,6 +63,12 @@ func (au Audience) notify(format string, args ...any) {
 	}
 }
 
+// NeedsPerson returns the refusal of something that a model may not do by itself.
+func NeedsPerson(what string) error {
+	return engine.Failf(CodeNeedsPerson, "this was run by a model's shell tool, and only a person may %s\n"+
+		"Ask the user to run the command, in a terminal or with ! in Pi.", what)
+}
+
 // authorize returns nil if the graph may run before this audience. It notes that
 // in info's Meta, so that a person is asked again only for another graph or directory.
 func (a *App) authorize(ctx context.Context, s *Source, info *engine.Info, au Audience) (err error) {

@@ -42,6 +42,10 @@ type Resumption struct {
 	// AcceptDrift carries on with the coding workflow under another model, or after an outside edit.
 	AcceptDrift bool
 
+	// ByModel is true if a model is known to be asking, with no person to confirm.
+	// It may then not answer a gate or waive a check, except in a rehearsal.
+	ByModel bool
+
 	// again is true if the run was asked for as if new, so open gates are asked and not listed.
 	again bool
 }
@@ -92,6 +96,9 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	}
 	if r.Replies.Exists() && !run.Info.Rehearsal() {
 		return a.release(w, run, false, engine.Failf(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", id))
+	}
+	if r.ByModel && !run.Info.Rehearsal() && (len(r.Answers) > 0 || r.ForceGraph || r.AcceptDrift) {
+		return a.release(w, run, false, NeedsPerson("answer a gate or override a check"))
 	}
 	if r.RetryFailed && !hasHandledFailure(run) {
 		r.RetryFailed = false

@@ -62,6 +62,10 @@ func person() *terminal.Person {
 	return p
 }
 
+// byModel reports whether a model's shell tool runs us. Pi sets this variable
+// for that tool, and not for a command that the user types after "!".
+func byModel() bool { return os.Getenv("PI_SESSION_ID") != "" && !isTerminal(os.Stdin) }
+
 func userName() string {
 	return cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "uid "+strconv.Itoa(os.Getuid()))
 }

@@ -118,7 +118,7 @@ A value answers the open gate. With no value, a paused run lists its open gates.
 		if err != nil {
 			return err
 		}
-		if r.Run = args[0]; len(args) > 1 {
+		if r.Run, r.ByModel = args[0], byModel(); len(args) > 1 {
 			r.Answers = []engine.Answer{{Gate: gate, Text: answer, By: userName() + " with resume"}}
 		} else if gate != "" {
 			return Usagef("--gate needs an answer to give: %s", c.App.Command("resume", r.Run, "--gate", safe.Word(gate), "ANSWER"))

@@ -26,6 +26,9 @@ func (c *CLI) trustCommand() *cobra.Command {
 	revoke := cmd.Flags().Bool("revoke", false, "record a no, which wins over any yes")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if byModel() && !*revoke {
+			return app.NeedsPerson("trust a project")
+		}
 		var asked app.Person
 		if p := person(); p != nil && !*yes {
 			asked = p
