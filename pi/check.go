@@ -139,7 +139,10 @@ func (f facts) check(load order) error {
 	if f.ModelsError != "" {
 		fix = "Pi cannot read its models.json: " + f.ModelsError
 	}
-	const login = `run "pi" and then /login, or set the provider's API key`
+	login := `run "pi" and then /login, or set the provider's API key`
+	if !load.Extensions {
+		login += "; a provider that an extension registers needs loadExtensions"
+	}
 	switch {
 	case strings.Contains(f.Objection, "is ambiguous"):
 		return engine.Failf(CodeUnknownModel, "%s", strings.Replace(f.Objection, "--provider or ", "", 1))
