@@ -20,18 +20,18 @@ func workloads(p programs) []workload {
 			langGraph("LangGraph, synced", j, "synced"),
 		}}
 	}
-	loop, fanOut := spec.Job{Count: 2000}, spec.Job{Count: 1000, FanOut: true}
+	loop, long, fanOut := spec.Job{Count: 2000}, spec.Job{Count: 10000}, spec.Job{Count: 1000, FanOut: true}
 	all := []workload{
 		synced("Loop of 2,000 calls with effects, each synced", loop),
-		{"Durable loop of 2,000 `set` nodes", loop.Count, []entry{
-			{"pi-graph", durable(loop, setNode)},
-			langGraph("LangGraph, as shipped", loop, "shipped"),
+		{"Durable loop of 10,000 `set` nodes", long.Count, []entry{
+			{"pi-graph", durable(long, setNode)},
+			langGraph("LangGraph, as shipped", long, "shipped"),
 		}},
-		{"Loop of 2,000 calls in memory", loop.Count, []entry{
-			{"pi-graph", inMemory(loop, pureNode)},
-			{"pi-graph, `set` nodes", inMemory(loop, setNode)},
-			{"eino", einoLoop(loop)},
-			langGraph("LangGraph", loop, "none"),
+		{"Loop of 10,000 calls in memory", long.Count, []entry{
+			{"pi-graph", inMemory(long, pureNode)},
+			{"pi-graph, `set` nodes", inMemory(long, setNode)},
+			{"eino", einoLoop(long)},
+			langGraph("LangGraph", long, "none"),
 		}},
 		{"Durable fan-out of 1,000 calls with effects", 0, []entry{
 			{"pi-graph", durable(fanOut, effectNode)},
