@@ -100,3 +100,9 @@ func AsFailure(err error, code string) *Failure {
 	whole.Message = err.Error()
 	return &whole
 }
+
+// HasCode reports whether the [Failure] in err's chain has this code.
+func HasCode(err error, code string) bool {
+	f, ok := errors.AsType[*Failure](err)
+	return ok && f.Code == code
+}

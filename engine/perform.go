@@ -113,7 +113,7 @@ func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, 
 		defer cancel()
 	}
 	reply, err := execute(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && AsFailure(err, "").Code != CodeUnavailable {
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !HasCode(err, CodeUnavailable) {
 		err = timedOut(w.Node)
 	}
 	return reply, err

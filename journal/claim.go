@@ -23,9 +23,9 @@ func (j *Journal) Create(id string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.absent(); hasCode(err, CodeMirrorOnly) {
+	if err := p.absent(); engine.HasCode(err, CodeMirrorOnly) {
 		return nil, p.exists()
-	} else if !hasCode(err, CodeNotFound) {
+	} else if !engine.HasCode(err, CodeNotFound) {
 		return nil, err
 	}
 	return p.create()
@@ -57,7 +57,7 @@ func (p place) create() (*Writer, error) {
 		}
 		return nil
 	})
-	if hasCode(err, CodeNotFound) {
+	if engine.HasCode(err, CodeNotFound) {
 		err = engine.Failf(CodeLeaseHeld, "run %q was removed by another process while it was being created", p.id)
 	}
 	return w, err
@@ -170,7 +170,7 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 			"a mirror does not hold all of a rehearsal, or of a run that goes beyond the base graph format", id, p.logs())
 	}
 	w, err := p.create()
-	if hasCode(err, CodeExists) {
+	if engine.HasCode(err, CodeExists) {
 		err = engine.Failf(CodeLeaseHeld, "run %q has a journal by now; resume it again", id)
 	}
 	if err != nil {

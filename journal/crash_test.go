@@ -127,7 +127,7 @@ func (s *witness) Sync() error {
 // execute does what one command would: it starts or resumes the run, and answers one gate.
 func (w *world) execute(j *Journal) (*engine.Run, error) {
 	writer, run, err := j.Claim(w.id)
-	if hasCode(err, CodeNotFound) {
+	if engine.HasCode(err, CodeNotFound) {
 		writer, err = j.Create(w.id)
 	}
 	if err != nil {
@@ -295,7 +295,7 @@ func TestPowerCutDuringAFork(t *testing.T) {
 	}) {
 		if err = claimError(j, "f"); err == nil {
 			wantState(t, resume(t, j, "f", engine.Resumption{}, engine.Options{}), engine.Completed, "n", "501")
-		} else if !hasCode(err, CodeNotFound) {
+		} else if !engine.HasCode(err, CodeNotFound) {
 			wantCode(t, err, CodeCorrupt)
 			check(t, j.Delete("f"))
 		}

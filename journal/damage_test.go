@@ -37,7 +37,7 @@ func survives(t *testing.T, j *Journal, whole []string, damage string) (kept int
 	}
 	w, run, err := j.Claim("r")
 	if err != nil {
-		if !hasCode(err, CodeCorrupt) || !hasCode(readErr, CodeCorrupt) {
+		if !engine.HasCode(err, CodeCorrupt) || !engine.HasCode(readErr, CodeCorrupt) {
 			t.Fatalf("%s: the claim fails with %v and reading with %v", damage, err, readErr)
 		}
 		return len(events), false, false
@@ -200,7 +200,7 @@ func exercise(t *testing.T, j *Journal) {
 		if check(t, followErr); followed.Events != run.Events {
 			t.Fatalf("loaded %d events and followed %d", run.Events, followed.Events)
 		}
-	} else if !hasCode(err, CodeCorrupt) && !hasCode(err, CodeNotFound) && !hasCode(err, CodeVersion) {
+	} else if !engine.HasCode(err, CodeCorrupt) && !engine.HasCode(err, CodeNotFound) && !engine.HasCode(err, CodeVersion) {
 		t.Fatal(err)
 	}
 }

@@ -220,8 +220,3 @@ func fault(err error) error {
 	}
 	return engine.AsFailure(err, CodeIO)
 }
-
-func hasCode(err error, code string) bool {
-	f, ok := errors.AsType[*engine.Failure](err)
-	return ok && f.Code == code
-}

@@ -258,7 +258,7 @@ func (l *lease) watch() {
 			return
 		case <-tick.C:
 		}
-		if err := l.check(); hasCode(err, CodeLeaseLost) {
+		if err := l.check(); engine.HasCode(err, CodeLeaseLost) {
 			l.stop(err)
 			return
 		}

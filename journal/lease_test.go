@@ -59,7 +59,7 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 			}
 			return
 		}
-		if err != nil && !hasCode(err, CodeLeaseLost) && !hasCode(err, CodeLeaseHeld) {
+		if err != nil && !engine.HasCode(err, CodeLeaseLost) && !engine.HasCode(err, CodeLeaseHeld) {
 			t.Fatalf("operation %d: the woken holder fails with %v", n, err)
 		}
 		if !slices.Equal(must(lines(other, "r")), events) || !slices.Equal(content(other, "/data/runs/r.json"), mirror) {
@@ -92,7 +92,7 @@ func TestOfSimultaneousCreatesOneProceeds(t *testing.T) {
 			all.Go(func() {
 				if w, err := j.Create("r"); err == nil {
 					writers <- w
-				} else if !hasCode(err, CodeLeaseHeld) {
+				} else if !engine.HasCode(err, CodeLeaseHeld) {
 					t.Error(err)
 				}
 			})

@@ -116,7 +116,7 @@ func (p place) entry(verify bool) Entry {
 			s = summarize(run)
 		}
 	}
-	if e.MirrorOnly = hasCode(err, CodeMirrorOnly); e.MirrorOnly {
+	if e.MirrorOnly = engine.HasCode(err, CodeMirrorOnly); e.MirrorOnly {
 		if s, e.Updated, err = p.summarizeMirror(); err == nil && verify {
 			_, err = p.Mirror(p.id)
 		}

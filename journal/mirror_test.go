@@ -135,7 +135,7 @@ func TestPowerCutDuringAnImport(t *testing.T) {
 	start(t, inMemory(disk), "r", g, engine.Options{})
 	check(t, disk.Remove("/data/journal"))
 	for _, j := range crashesDuring(disk.Clone(), func(j *Journal) { check(t, importError(j, "r", g)) }) {
-		if hasCode(claimError(j, "r"), CodeMirrorOnly) {
+		if engine.HasCode(claimError(j, "r"), CodeMirrorOnly) {
 			check(t, importError(j, "r", g))
 		}
 		wantState(t, resume(t, j, "r", yes, engine.Options{}), engine.Completed, "n", "11")

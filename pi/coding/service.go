@@ -267,7 +267,7 @@ func (s *Service) sweep(ctx context.Context) {
 	for _, entry := range entries {
 		dir, began := filepath.Join(s.forks(), entry.Name()), filepath.Ext(entry.Name())
 		_, err := s.Journal.Stat(strings.TrimSuffix(entry.Name(), began))
-		if err == nil || engine.AsFailure(err, "").Code != journal.CodeNotFound {
+		if !engine.HasCode(err, journal.CodeNotFound) {
 			continue
 		}
 		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < lease {

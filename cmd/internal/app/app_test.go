@@ -51,7 +51,7 @@ func TestFunctionWithEffectsNeedsConsent(t *testing.T) {
 		return state.Null(), nil
 	}}}
 	l := launch(t, `{"type": "call", "function": "send"}`)
-	if _, err := a.Start(t.Context(), l, Audience{Yes: true}); !hasCode(err, CodeNonInteractive) || calls > 0 {
+	if _, err := a.Start(t.Context(), l, Audience{Yes: true}); !engine.HasCode(err, CodeNonInteractive) || calls > 0 {
 		t.Fatalf("with nobody there: %v, after %d calls", err, calls)
 	}
 	p := &agreeable{}

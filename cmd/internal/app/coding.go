@@ -65,7 +65,7 @@ func (a *App) adaptCoding(ctx context.Context, x *Execution, agents *pi.Executor
 		}
 	}
 	err := coding.Attach(ctx, execution, &x.Options)
-	if hasCode(err, string(coding.Repository)) || hasCode(err, string(coding.ModelConfig)) {
+	if engine.HasCode(err, string(coding.Repository)) || engine.HasCode(err, string(coding.ModelConfig)) {
 		return fmt.Errorf("%w\nUndo that, or carry on regardless, adding any answer: %s", err, a.Command("resume", x.RunID, "--accept-drift"))
 	}
 	return err

@@ -49,7 +49,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 	holder, _ := a.Journal.Holder(id) // what is wrong with the journal, the replay will say
 	in.run, err = engine.Replay(a.Journal.Events(id), step)
 	switch {
-	case hasCode(err, journal.CodeMirrorOnly) && step == engine.AllSteps:
+	case engine.HasCode(err, journal.CodeMirrorOnly) && step == engine.AllSteps:
 		if in.mirror, err = a.Journal.Mirror(id); err == nil {
 			in.liveness = holder.Liveness(in.mirror.Snapshot.Status)
 		}

@@ -64,7 +64,7 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 	}
 	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
 	run, err := a.carryOn(ctx, id, r, au, choose)
-	if !hasCode(err, journal.CodeMirrorOnly) {
+	if !engine.HasCode(err, journal.CodeMirrorOnly) {
 		return run, err
 	}
 	if err := a.moveIn(ctx, id, r); err != nil {
@@ -263,7 +263,7 @@ func (a *App) moveIn(ctx context.Context, id string, r Resumption) error {
 
 // explain adds to the error of a damaged run what can still be done with it.
 func (a *App) explain(id string, err error) error {
-	if !hasCode(err, journal.CodeCorrupt) {
+	if !engine.HasCode(err, journal.CodeCorrupt) {
 		return err
 	}
 	step := 0

@@ -121,7 +121,7 @@ func (a *App) Delete(runs []string, force bool) ([]string, error) {
 	var ids []string
 	for _, ref := range runs {
 		id, err := a.Journal.Resolve(ref)
-		if hasCode(err, journal.CodeNotFound) && a.isLeftover(ref) {
+		if engine.HasCode(err, journal.CodeNotFound) && a.isLeftover(ref) {
 			id = ref
 		} else if err != nil {
 			return nil, err

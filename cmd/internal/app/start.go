@@ -5,7 +5,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -43,11 +42,6 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Err.Error() }
 
 func (f *Fault) Unwrap() error { return f.Err }
-
-func hasCode(err error, code string) bool {
-	f, ok := errors.AsType[*engine.Failure](err)
-	return ok && f.Code == code
-}
 
 // origin returns what a run remembers of where its graph came from.
 func (s *Source) origin(meta state.Value) engine.Info {
@@ -93,7 +87,7 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	}
 
 	w, err := a.Journal.Create(x.RunID)
-	if hasCode(err, journal.CodeExists) { // another process was quicker
+	if engine.HasCode(err, journal.CodeExists) { // another process was quicker
 		return a.startAgain(ctx, l, au)
 	} else if err != nil {
 		return nil, err
@@ -141,7 +135,7 @@ func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Ru
 		}
 		return l.Graph, nil
 	})
-	if hasCode(err, journal.CodeMirrorOnly) {
+	if engine.HasCode(err, journal.CodeMirrorOnly) {
 		return nil, taken("has only a mirror")
 	}
 	return run, err

@@ -118,10 +118,6 @@ func withArgs[Args any](ctx context.Context, c *call, tool func(context.Context,
 
 func usagef(format string, args ...any) error { return engine.Failf(app.CodeUsage, format, args...) }
 
-func hasCode(err error, code string) bool {
-	return err != nil && engine.AsFailure(err, "").Code == code
-}
-
 // reword puts the ways on from a refusal in Pi's terms, and tells a model whose they are.
 func (c *call) reword(err error) error {
 	f := engine.AsFailure(err, app.CodeIO)

@@ -170,7 +170,7 @@ func (c *call) offerTrust(ctx context.Context, project string) (bool, error) {
 		return false, err
 	}
 	_, err := c.app.Trust(ctx, true, user{c})
-	if hasCode(err, app.CodeDeclined) {
+	if engine.HasCode(err, app.CodeDeclined) {
 		return false, nil
 	}
 	return err == nil, err
@@ -183,14 +183,14 @@ func (c *call) open(ctx context.Context, ref string) (*app.Source, error) {
 		open = c.app.Find
 	}
 	s, err := open(ctx, ref)
-	if hasCode(err, app.CodeNotTrusted) {
+	if engine.HasCode(err, app.CodeNotTrusted) {
 		if agreed, err := c.offerTrust(ctx, c.app.Site.Project()); err != nil {
 			return nil, err
 		} else if agreed {
 			return c.open(ctx, ref)
 		}
 	}
-	if !hasCode(err, app.CodeGraphNotFound) && !hasCode(err, app.CodeNotTrusted) {
+	if !engine.HasCode(err, app.CodeGraphNotFound) && !engine.HasCode(err, app.CodeNotTrusted) {
 		return s, err
 	}
 	f := engine.AsFailure(err, "")
