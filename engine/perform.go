@@ -184,6 +184,6 @@ func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.
 	ref.Add("mediaType", state.String(response.MediaType))
 	ref.Add("bytes", state.Int(len(content)))
 	ref.Add("sha256", state.String(digest))
-	ref.Add("preview", state.String(head(content, response.PreviewBytes)))
+	ref.Add("preview", state.String(state.Head(content, response.PreviewBytes)))
 	return ref.Object(), nil
 }

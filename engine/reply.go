@@ -72,7 +72,7 @@ func readCommand(w *Work, r Reply) (state.Value, error) {
 	if r.ExitCode != 0 && !w.Node.AllowFailure {
 		message := fmt.Sprintf("%s exited with code %d", clip(strings.Join(w.Argv, " "), 80), r.ExitCode)
 		if said := cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Text)); said != "" {
-			message += ": " + tail(said, 2<<10)
+			message += ": " + state.Tail(said, 2<<10)
 		}
 		return state.Value{}, Failf(CodeCommandFailed, "%s", message)
 	}

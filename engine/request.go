@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -154,31 +153,11 @@ func spread(templates []state.Template, view state.Value, show func(state.Value)
 	return texts
 }
 
-// head returns the start of s, in whole characters and at most n bytes.
-func head(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:max(n, 0)]
-}
-
-// tail returns the end of s, in whole characters and at most n bytes.
-func tail(s string, n int) string {
-	start := max(len(s)-max(n, 0), 0)
-	for start < len(s) && !utf8.RuneStart(s[start]) {
-		start++
-	}
-	return s[start:]
-}
-
 // clip cuts s to at most n bytes, and shows that it did if there is room.
 func clip(s string, n int) string {
 	const mark = "…"
 	if len(s) <= n || n < len(mark) {
-		return head(s, n)
+		return state.Head(s, n)
 	}
-	return head(s, n-len(mark)) + mark
+	return state.Head(s, n-len(mark)) + mark
 }

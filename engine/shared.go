@@ -86,7 +86,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 		label, content := "["+label+"]\n", expand(m, view, shown, known)
 		if len(label)+len(content) > room {
 			if len(entries) == 0 {
-				entries = append(entries, tail(label+"…"+tail(content, room-len(label)-len("…")), room))
+				entries = append(entries, state.Tail(label+"…"+state.Tail(content, room-len(label)-len("…")), room))
 			}
 			break
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // Height is the most lines that a board has.
@@ -139,7 +140,7 @@ func (b *Board) Progress(in engine.Instance, p engine.Progress) {
 		text = row.detail + text
 	}
 	text = text[strings.LastIndexByte(strings.TrimRight(text, "\n"), '\n')+1:]
-	row.say(in, strings.Clone(safe.Prefix(text, 400)))
+	row.say(in, strings.Clone(state.Head(text, 400)))
 }
 
 // A Line is safe text, and the status of the node that it shows, if any.

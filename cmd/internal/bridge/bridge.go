@@ -142,7 +142,7 @@ func refusal(err error) result {
 	if invalid, ok := errors.AsType[*app.InvalidGraph](err); ok {
 		text += invalid.Diagnostics.String()
 	}
-	details := map[string]string{"error": safe.Prefix(f.Message, shownBytes), "errorCode": f.Code}
+	details := map[string]string{"error": state.Head(f.Message, shownBytes), "errorCode": f.Code}
 	if fault, ok := errors.AsType[*app.Fault](err); ok {
 		details["runId"] = fault.RunID
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // Count spells a number of things, as in "1 step" and "2 steps".
@@ -83,7 +84,7 @@ func Bound(text string, maxBytes int, rest string) string {
 		return text
 	}
 	note := fmt.Sprintf("\n… cut from %s; %s\n", Bytes(len(text)), rest)
-	return safe.Prefix(text, max(maxBytes-len(note), maxBytes/2)) + note
+	return state.Head(text, max(maxBytes-len(note), maxBytes/2)) + note
 }
 
 // Table lines up rows of cells. The last cell of a row may be of any width.

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // acts reports whether a terminal would act on r instead of showing it.
@@ -62,21 +64,10 @@ func Clip(line string, columns int) string {
 
 // Brief returns the start of any text as one safe line of at most the given columns.
 func Brief(s string, columns int) string {
-	if start := Prefix(s, 8*columns); len(start) < len(s) {
+	if start := state.Head(s, 8*columns); len(start) < len(s) {
 		s = start + "…"
 	}
 	return Clip(Line(s), columns)
-}
-
-// Prefix returns the longest start of s that has at most n bytes and splits no character.
-func Prefix(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:max(n, 0)]
 }
 
 // Width returns the number of columns that a line takes in a terminal.

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // A Writer holds at most Limit bytes: the first and the last of
@@ -49,15 +50,9 @@ func (c *Writer) Text() (text string, truncated bool) {
 		gap = ""
 	}
 	room := c.Limit - len(gap)
-	end, start := min(room/2, len(head)), max(0, len(tail)-(room-room/2))
-	for end > 0 && end < len(head) && !utf8.RuneStart(head[end]) {
-		end--
-	}
-	for start < len(tail) && !utf8.RuneStart(tail[start]) {
-		start++
-	}
+	head, tail = state.Head(head, room/2), state.Tail(tail, room-room/2)
 	// A character that straddled an edge of the buffer has become a replacement.
-	return strings.TrimSuffix(head[:end], replacement) + gap + strings.TrimPrefix(tail[start:], replacement), true
+	return strings.TrimSuffix(head, replacement) + gap + strings.TrimPrefix(tail, replacement), true
 }
 
 const replacement = "\uFFFD"
