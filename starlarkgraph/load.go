@@ -118,12 +118,6 @@ func (in *Interpreter) noMain(globals starlark.StringDict) ir.Diagnostic {
 	return d
 }
 
-// Locate is the draft's [ir.Locator].
-func (d *Draft) Locate(path []string) ir.Position {
-	at, _ := d.locate(path)
-	return at
-}
-
 // Compile validates the draft, and returns its own findings with those of
 // [ir.Compile]. The graph is nil if any of them is an error.
 func (d *Draft) Compile() (*ir.Graph, ir.Diagnostics) {
