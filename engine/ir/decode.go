@@ -34,7 +34,12 @@ func Decode(doc state.Value) *Graph {
 		ConfirmMutatingNodes:         unlessFalse(policy.Get("confirmMutatingNodes")),
 	}
 	result := doc.Get("result")
-	g.Result = Result{paths(result.Get("paths")), result.Get("includeState").Bool(), intOr(result.Get("maxBytes"), 16<<10)}
+	g.Result = Result{
+		Paths:        paths(result.Get("paths")),
+		AllowGaps:    result.Get("allowGaps").Bool(),
+		IncludeState: result.Get("includeState").Bool(),
+		MaxBytes:     intOr(result.Get("maxBytes"), 16<<10),
+	}
 
 	for key, name := range doc.Get("reducers").Members() {
 		g.Reducers[path(key).String()] = state.Reducer(name.Text())

@@ -115,6 +115,8 @@ type Policy struct {
 // Result selects what a finished run returns.
 type Result struct {
 	Paths []state.Path // nil for the default choice
+	// AllowGaps makes a run that completes with work missing count as a success.
+	AllowGaps bool
 	// IncludeState and MaxBytes shape only text shown to a person or a model.
 	IncludeState bool
 	MaxBytes     int
