@@ -29,17 +29,6 @@ func countItems(n *ir.Node, view state.Value) (int, *Failure) {
 	}
 }
 
-// checkLists refuses an input with a list that would fail the run after other work.
-func checkLists(g *ir.Graph, input state.Value) error {
-	start := startState(g, input)
-	for _, n := range g.GivenLists() {
-		if _, failure := countItems(n, start); failure != nil {
-			return Failf(failure.Code, "node %q: %s", n.ID, failure.Message)
-		}
-	}
-	return nil
-}
-
 // enterEach starts to drive a forEach, and first its items that are under way.
 func (m *machine) enterEach(t *Task) {
 	t.schedule = taskSchedule{}

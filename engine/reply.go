@@ -5,7 +5,6 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 	"unicode"
 
@@ -65,34 +64,6 @@ func notJSON(response *ir.Response, what, text string, err error) error {
 		code = CodeInvalidOutput
 	}
 	return Failf(code, "%s is not valid JSON: %v; it begins %q", what, err, clip(strings.TrimSpace(text), 120))
-}
-
-func readCommand(w *Work, r Reply) (state.Value, error) {
-	response := &w.Node.Response
-	if r.ExitCode != 0 && !w.Node.AllowFailure {
-		message := fmt.Sprintf("%s exited with code %d", clip(strings.Join(w.Argv, " "), 80), r.ExitCode)
-		if said := cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Text)); said != "" {
-			message += ": " + state.Tail(said, 2<<10)
-		}
-		return state.Value{}, Failf(CodeCommandFailed, "%s", message)
-	}
-	if !response.JSON {
-		var out state.Builder
-		out.Add("exitCode", state.Int(r.ExitCode))
-		out.Add("ok", state.Bool(r.ExitCode == 0))
-		out.Add("stdout", state.String(r.Text))
-		out.Add("stderr", state.String(r.Stderr))
-		out.Add("truncated", state.Bool(r.Truncated))
-		return out.Object(), nil
-	}
-	v, err := state.Parse([]byte(r.Text))
-	switch {
-	case err == nil:
-		return v, nil
-	case r.Truncated:
-		return v, Failf(CodeOutputLimit, "the output is over response.maxBytes (%d), so it cannot be read as JSON", response.MaxBytes)
-	}
-	return v, notJSON(response, "the standard output", r.Text, err)
 }
 
 // ParseReply finds the JSON value in a model's reply. That is the whole reply,

@@ -97,24 +97,6 @@ func roleOf(n *ir.Node) string {
 	return strings.Join(lines, "\n")
 }
 
-func describeCommand(w *Work, view state.Value) error {
-	n := w.Node
-	if err := requirePaths("cwd", view, n.Cwd); err != nil {
-		return err
-	}
-	if err := requirePaths("argv", view, n.Argv...); err != nil {
-		return err
-	}
-	if w.Argv = spread(n.Argv, view, state.Value.Display); len(w.Argv) == 0 {
-		return Failf(CodeMissingPath, "argv is empty once its placeholders are filled")
-	}
-	w.Cwd, w.Stdin = n.Cwd.Render(view), n.Stdin.Render(view)
-	for _, v := range n.Env {
-		w.Env = append(w.Env, v.Name+"="+v.Value.Render(view))
-	}
-	return nil
-}
-
 var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
 // scopePatterns renders the scope of a node's workspace, if it has one.

@@ -58,26 +58,6 @@ func newScope(g *ir.Graph, owner *Task, input state.Value) *scope {
 	return s
 }
 
-func startState(g *ir.Graph, input state.Value) state.Value {
-	return g.InitialState.With("input", state.Merge(g.InitialState.Get("input"), input.Or(state.Object())))
-}
-
-// checkInput tests the input that g would start with against its schema.
-func checkInput(g *ir.Graph, input state.Value) error {
-	if input.Exists() && input.Kind() != state.ObjectKind {
-		return Failf(CodeInvalidInput, "the input must be an object, not %s", input.Kind().Phrase())
-	}
-	if input.Depth() > maxStateDepth {
-		return Failf(CodeInvalidInput, "the input is nested deeper than the limit of %d levels", maxStateDepth)
-	}
-	if g.InputSchema != nil {
-		if err := g.InputSchema.Validate(startState(g, input).Get("input")); err != nil {
-			return Failf(CodeInvalidInput, "the input does not fit the inputSchema of %q: %v", g.Name, err)
-		}
-	}
-	return nil
-}
-
 func (s *scope) instance() Instance {
 	if s.owner == nil {
 		return ""
