@@ -55,11 +55,3 @@ func ParseLimits(pairs []string) (limits state.Value, err error) {
 	}
 	return limits, nil
 }
-
-// LimitName returns the name in --limit of the limit that fails with a code, or "".
-func LimitName(code string) string {
-	return map[string]string{
-		engine.CodeMaxSteps: "maxSteps", engine.CodeMaxNodeRuns: "maxNodeRuns", engine.CodeMaxCost: "maxCostUsd",
-		engine.CodeMaxTokens: "maxTokens", engine.CodeTimeout: "timeoutMs", engine.CodeMaxStateBytes: "maxStateBytes",
-	}[code]
-}
