@@ -124,8 +124,22 @@ func (b *tab) sees(selector string, texts ...string) {
 	}
 }
 
-// click clicks with the mouse, once the element is there and nothing covers it.
+// click clicks with the mouse, once the element is there, is no longer dimmed, and nothing covers it.
 func (b *tab) click(selector, text string) {
+	b.t.Helper()
+	b.undimmed(selector, text)
+	b.do(chromedp.MouseClickXY(b.spot(selector, text)))
+}
+
+// undimmed waits for an element that is enabled, and does not ignore presses for having just appeared.
+func (b *tab) undimmed(selector, text string) {
+	b.t.Helper()
+	const ready = `(e) => e && !e.matches(":disabled") && !e.getAnimations().some((a) => a.id === "guard")`
+	b.until("(" + ready + ")(" + finding(selector, text) + ")")
+}
+
+// spot returns the middle of an element, once it is there and nothing covers it.
+func (b *tab) spot(selector, text string) (x, y float64) {
 	b.t.Helper()
 	b.until(`((e) => {
 		if (!e || e.matches(":disabled")) return false;
@@ -134,10 +148,9 @@ func (b *tab) click(selector, text string) {
 		window.spot = [r.x + r.width / 2, r.y + r.height / 2];
 		return e.contains(document.elementFromPoint(...spot));
 	})(` + finding(selector, text) + ")")
-	var x, y float64
 	_, err := fmt.Sscan(strings.ReplaceAll(b.eval("spot"), ",", " "), &x, &y)
 	b.check(err)
-	b.do(chromedp.MouseClickXY(x, y))
+	return x, y
 }
 
 func (b *tab) press(keys string) { b.do(chromedp.KeyEvent(keys)) }

@@ -1,6 +1,7 @@
 // What a person can do to a run, and the dialogs for it. The server decides what is allowed.
 
 import { byId, h, render } from "./dom.js";
+import { guardChangedForms } from "./guard.js";
 import { notice } from "./parts.js";
 import { Refusal, anchor, get, look, post, refreshList, ui } from "./store.js";
 
@@ -31,7 +32,7 @@ export function ask(title, content, ...choices) {
 			event.preventDefault();
 			end({ choice: choices[0], ...Object.fromEntries(new FormData(event.target, event.submitter)) });
 		};
-		dialog.replaceChildren(h("form", { onsubmit, onkeydown: submitOnControlEnter },
+		dialog.replaceChildren(h("form", { "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
 			h("h2", { id: "dialog-title" }, title),
 			content,
 			h("div.buttons", {},
@@ -39,6 +40,7 @@ export function ask(title, content, ...choices) {
 				choices.map((value, i) => h("button.button", { name: "choice", value, class: i === 0 ? "primary" : null }, value)))));
 		dialog.oncancel = () => resolve(null);
 		dialog.showModal();
+		guardChangedForms();
 	});
 }
 
@@ -116,7 +118,7 @@ let answering = false;
 
 /** @param {string} run @param {Gate} gate @param {string} answer */
 export async function answerGate(run, gate, answer) {
-	if (answering) return; // the second half of a double click
+	if (answering) return; // two resumes of one run would compete for its lease
 	answering = true;
 	await report(await carryOn({ run, gate: gate.id, answer }));
 	answering = false;

@@ -2,6 +2,7 @@
 
 import { answerGate, submitOnControlEnter, toast } from "./actions.js";
 import { byId, h, render } from "./dom.js";
+import { guardChangedForms } from "./guard.js";
 import { badge, block, compact, cost, count, duration, icon, joined, notice, number, section, spell, tabs, tokens, tool } from "./parts.js";
 import { address, look, select, show, ui } from "./store.js";
 
@@ -22,7 +23,8 @@ function gate(g, frame) {
 	/** @param {string} value */
 	const choice = (value, label = value, primary = false) => h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
 	const held = frame.liveness === "live" && frame.asking !== g.id;
-	return h("form.gate", { "data-key": `${frame.runId} ${g.id}`, onsubmit, onkeydown: submitOnControlEnter },
+	const key = `${frame.runId} ${g.id}`;
+	return h("form.gate", { "data-key": key, "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
 		h("h3", {}, icon("human"), `${g.instance} asks`),
 		h("div.question", {}, g.prompt),
 		h("fieldset", { disabled: held },
@@ -160,4 +162,5 @@ export function drawInspector() {
 		frame && tabs(["Details", "State"], ui.inspectorTab, (inspectorTab) => look({ inspectorTab })),
 		h("div.scroll", { role: "tabpanel", "data-key": showsState ? "" : `${ui.run} ${detail?.title}` },
 			showsState ? ui.state && state(ui.state) : detail ? details(detail) : troubles()));
+	guardChangedForms();
 }
