@@ -4,9 +4,10 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 	"strings"
 	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -40,20 +41,24 @@ func (w *Work) Read(r Reply) (state.Value, error) {
 }
 
 func readAgent(response *ir.Response, r Reply) (state.Value, error) {
-	size := cmp.Or(r.Value.Size(), len(r.Text))
+	answer := DropReasoning(r.Text)
+	size := cmp.Or(r.Value.Size(), len(answer))
 	switch {
 	case size > response.MaxBytes:
-		return state.Value{}, Failf(CodeOutputLimit, "the reply takes %d bytes, over response.maxBytes (%d)", size, response.MaxBytes)
+		return state.Value{}, Failf(CodeOutputLimit,
+			"the reply takes %d bytes, over response.maxBytes (%d)", size, response.MaxBytes)
 	case r.Value.Exists():
 		return r.Value, nil
-	case strings.TrimSpace(r.Text) == "":
+	case trimReply(r.Text) == "":
 		return state.Value{}, Failf(CodeEmptyOutput, "the reply is empty")
+	case answer == "":
+		return state.Value{}, Failf(CodeEmptyOutput, "the reply holds reasoning, and no answer after it")
 	case !response.JSON:
-		return state.String(r.Text), nil
+		return state.String(answer), nil
 	}
-	v, err := ParseReply(r.Text)
+	v, err := parseAnswer(answer)
 	if err != nil {
-		return v, notJSON(response, "the reply", r.Text, err)
+		return v, notJSON(response, "the reply", answer, err)
 	}
 	return v, nil
 }
@@ -66,76 +71,64 @@ func notJSON(response *ir.Response, what, text string, err error) error {
 	return Failf(code, "%s is not valid JSON: %v; it begins %q", what, err, clip(strings.TrimSpace(text), 120))
 }
 
-// ParseReply finds the JSON value in a model's reply. That is the whole reply,
-// the whole of a code fence that is the reply, or the only object or list in
-// prose. A part of JSON that is malformed or cut short is never taken for it.
+// ParseReply returns the JSON value that a model's reply is. After
+// [DropReasoning], all of the text must be the value, bare or in one code fence.
+// A value amid prose never counts, since it may be an example or a quotation.
 func ParseReply(text string) (state.Value, error) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
-	body := text
-	if fenced, ok := strings.CutPrefix(text, "```"); ok && strings.HasSuffix(fenced, "```") {
-		body = strings.TrimSuffix(fenced, "```")
-		if first, rest, lines := strings.Cut(body, "\n"); lines && strings.EqualFold(strings.TrimSpace(first), "json") {
-			body = rest
-		}
-	}
-	if v, err := state.Parse([]byte(body)); err == nil {
-		return v, nil
-	}
-	var found state.Value
-	for strays := 0; ; {
-		start := strings.IndexAny(text, "{[")
-		if start < 0 {
-			break
-		}
-		text = text[start:]
-		end := closing(text)
-		v, err := state.Parse([]byte(text[:cmp.Or(end, len(text))]))
-		switch {
-		case err == nil && found.Exists():
-			return state.Value{}, errors.New("it holds more than one JSON value")
-		case err == nil:
-			found = v
-		case meantAsJSON(text) || strays > 32:
-			return state.Value{}, err
-		case end == 0:
-			strays, end = strays+1, 1
-		}
-		text = text[end:]
-	}
-	if !found.Exists() {
-		return found, errors.New("it holds no JSON object or list")
-	}
-	return found, nil
+	return parseAnswer(DropReasoning(text))
 }
 
-// closing returns the length of the bracketed text at the start of s, or 0 if
-// the bracket is never closed.
-func closing(s string) int {
-	depth, quoted := 0, false
-	for i := 0; i < len(s); i++ {
-		switch c := s[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			if depth--; depth == 0 {
-				return i + 1
-			}
-		}
-	}
-	return 0
+// parseAnswer is [ParseReply] for text whose reasoning has been dropped.
+func parseAnswer(answer string) (state.Value, error) {
+	return state.Parse([]byte(unfence(trimReply(answer))))
 }
 
-// meantAsJSON tells the start of malformed JSON from a bracket in prose.
-func meantAsJSON(s string) bool {
-	rest := strings.TrimLeft(s[1:], " \t\r\n")
-	if s[0] == '{' { // a key and its colon, quoted or not
-		rest = strings.TrimLeftFunc(rest, func(c rune) bool { return c == '_' || c == '\'' || unicode.IsLetter(c) })
-		return rest != "" && (rest[0] == '"' || rest[0] == ':')
+// unfence returns what is inside the code fence that text consists of. Any
+// other text, such as a fence that is never closed, is returned as it is.
+func unfence(text string) string {
+	fence := leadingFence(text)
+	body := text[len(fence):]
+	if fence == "" || !strings.HasSuffix(body, fence) {
+		return text
 	}
-	return rest != "" && (rest[0] == '"' || rest[0] == '{' || rest[0] == '[')
+	body = strings.TrimRight(body, fence[:1]) // the closing fence may be the longer one
+	body = strings.TrimLeft(body, " \t")
+	if jsontext.Value(body).IsValid() {
+		return body // its first word, such as true, is no language
+	}
+	firstLine, rest, _ := strings.Cut(body, "\n")
+	if isLanguage(strings.TrimSpace(firstLine)) {
+		return rest
+	}
+	body, _ = cutPrefixFold(body, "json") // as in ```json {"ok": true}```
+	return body
+}
+
+// leadingFence returns the run of three or more backticks or tildes that begins text, or "".
+func leadingFence(text string) string {
+	if !strings.HasPrefix(text, "```") && !strings.HasPrefix(text, "~~~") {
+		return ""
+	}
+	rest := strings.TrimLeft(text, text[:1])
+	return text[:len(text)-len(rest)]
+}
+
+// isLanguage reports whether word could name the language of a fence, as json5 does.
+func isLanguage(word string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	word = strings.ToLower(word)
+	return strings.IndexAny(word, letters) == 0 && strings.Trim(word, letters+"0123456789+-/") == ""
+}
+
+// trimReply removes the white space and byte order marks around text.
+func trimReply(text string) string { return strings.TrimFunc(text, isBlank) }
+
+func isBlank(c rune) bool { return unicode.IsSpace(c) || c == '\uFEFF' }
+
+// cutPrefixFold is [strings.CutPrefix] without regard to case.
+func cutPrefixFold(text, prefix string) (rest string, found bool) {
+	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
+		return text, false
+	}
+	return text[len(prefix):], true
 }

@@ -8,11 +8,10 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/state"
 )
 
 func TestPrompt(t *testing.T) {
-	agent := saying(func(*engine.Work) string { return "Sure: {\"ok\": true}" })
+	agent := saying(func(*engine.Work) string { return `{"ok": true}` })
 	start(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "Do {{input.task}}", "systemPrompt": "Mind {{input.n}}", "description": "the doer",
 		"purpose": "reviewer", "readOnly": true, "reads": ["input.task", "input.o", "absent"], "response": {"format": "json"}}}`,
 		`{"task": "{{input.n}} <$(x)>", "n": 1e21, "o": [1]}`, engine.Options{Executor: agent}).has("outputs.a", `{"ok":true}`)
@@ -69,46 +68,6 @@ func TestResponseRules(t *testing.T) {
 		agent := saying(func(*engine.Work) string { return c[1] })
 		start(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "a", "response": `+c[0]+`}}`, `{}`, engine.Options{Executor: agent}).is(c[2])
 	}
-}
-
-var replies = map[string]string{
-	` 7 `:                            `7`,
-	"```json\n\"text\"\n```":         `"text"`,
-	"```\r\ntrue\r\n```":             `true`,
-	"```json\n{\"a\": \"```\"}\n```": "{\"a\":\"```\"}",
-	"Here:\n```json\n{\"a\": \"}\"}\n```\nDone {ok}.": `{"a":"}"}`,
-	`See [the docs] :-[ and use [1, {"b": 2}]`:        `[1,{"b":2}]`,
-	`{"a": 1} or {"a": 2}`:                            ``,
-	`{"a": 1,, "b": {"ok": true}}`:                    ``,
-	`{a: {"ok": true}}`:                               ``,
-	`Cut: {"list": [{"ok": true}`:                     ``,
-	`Cut: {list: {"ok": true}`:                        ``,
-	`As in [1], {"ok": tru}`:                          ``,
-	`{"ok": true, "ok": false}`:                       ``,
-	`no json`:                                         ``,
-}
-
-func TestParseReply(t *testing.T) {
-	for text, want := range replies {
-		if v, err := engine.ParseReply(text); (err != nil) != (want == "") || err == nil && v.String() != want {
-			t.Errorf("%s: got %v, %v; want %s", text, v, err, want)
-		}
-	}
-}
-
-func FuzzParseReply(f *testing.F) {
-	for text := range replies {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		v, err := engine.ParseReply(text)
-		if err != nil || v.Kind() != state.ObjectKind && v.Kind() != state.ListKind {
-			return
-		}
-		if again, err := engine.ParseReply("Here it is: " + v.Indented() + " Enjoy."); err != nil || !state.Equal(v, again) {
-			t.Fatalf("%v in prose gave %v, %v", v, again, err)
-		}
-	})
 }
 
 func FuzzInstance(f *testing.F) {

@@ -201,7 +201,7 @@ func TestSchema(t *testing.T) {
 		want   string // "" for a failure
 	}{
 		"tool":           {count, []pitest.Turn{submit(`{"n": 7}`)}, `{"n":7}`},
-		"text":           {count, []pitest.Turn{say(`It is {"n": 7}.`)}, `{"n":7}`},
+		"text":           {count, []pitest.Turn{say(`{"n": 7}`)}, `{"n":7}`},
 		"beside a tool":  {count, []pitest.Turn{both}, `{"n":7}`},
 		"not rounded":    {count, []pitest.Turn{submit(`{"n": 9007199254740993}`)}, `{"n":9007199254740993}`},
 		"not coerced":    {count, []pitest.Turn{submit(`{"n": "6"}`), say("seven"), submit(`{"n": 7}`)}, `{"n":7}`},

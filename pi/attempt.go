@@ -37,6 +37,10 @@ type attempt struct {
 	tools    []string
 	messages []engine.Message
 
+	wrong       error // why last, a reply of text alone, is not the answer
+	corrections int   // how often the agent has been told that its answer is wrong
+	failure     error // set by a wrong answer that gets no correction
+
 	stopped bool  // nothing more may be requested
 	refusal error // from Spend
 }
@@ -80,7 +84,7 @@ func (a *attempt) spend(u engine.Usage) {
 func (a *attempt) absorb(m *message) {
 	switch m.Role {
 	case "user":
-		a.prompted, a.last = true, nil
+		a.told(m.Content.text())
 	case "toolResult":
 		if m.Tool != submitTool {
 			a.running = max(0, a.running-1)
@@ -110,8 +114,20 @@ func (a *attempt) absorb(m *message) {
 		if a.calledTools() {
 			a.capture(engine.Message{Role: "assistant", Content: text})
 		}
-		a.schema.judge(m)
+		a.judge()
 	}
+}
+
+// told takes in a message to the agent: the prompt or a correction.
+func (a *attempt) told(text string) {
+	if a.prompted && isCorrection(text) {
+		a.corrections++
+	}
+	if a.answered() {
+		a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+	}
+	a.prompted = true
+	a.last = nil
 }
 
 func (a *attempt) used(tool string) {
@@ -126,7 +142,13 @@ func (a *attempt) capturing() bool {
 }
 
 func (a *attempt) capture(m engine.Message) {
-	if a.capturing() && (m.Content != "" || m.Role == "tool") {
+	if !a.capturing() {
+		return
+	}
+	if m.Role == "assistant" {
+		m.Content = engine.DropReasoning(m.Content)
+	}
+	if m.Content != "" || m.Role == "tool" {
 		a.messages = append(a.messages, m)
 	}
 }
@@ -145,15 +167,15 @@ func (a *attempt) outcome() (over bool, err error) {
 	switch {
 	case a.schema.accepted():
 		return a.running == 0, nil
+	case a.failure != nil:
+		return true, a.failure
 	case a.last == nil:
 	case a.last.broken() && a.stopped && a.refusal != nil: // Pi would have tried again
 	case a.last.broken():
 		return true, providerFailure(a.last)
 	case a.last.StopReason == "length" && !a.calledTools():
 		return true, engine.Failf(engine.CodeOutputTruncated, "%s/%s reached its output limit before the reply ended", a.last.Provider, a.last.Model)
-	case a.schema.failure() != nil:
-		return true, a.schema.failure()
-	case a.answered() && a.schema == nil:
+	case a.answered() && a.wrong == nil:
 		return true, nil
 	}
 	return a.refusal != nil, a.refusal
@@ -162,7 +184,7 @@ func (a *attempt) outcome() (over bool, err error) {
 func (a *attempt) reply() engine.Reply {
 	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Tools: a.tools, Messages: a.messages}
 	if a.answered() {
-		r.Text = a.last.Content.text()
+		r.Text = engine.DropReasoning(a.last.Content.text())
 	}
 	if a.schema.accepted() {
 		r.Value = a.schema.value
@@ -190,9 +212,8 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		switch {
 		case !a.prompted:
 			next = order{Op: "prompt", Text: w.Prompt, Expand: expands(w.Node)}
-		case a.answered() && a.schema != nil:
-			next = order{Op: "prompt", Text: a.schema.correction()}
-			a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+		case a.answered():
+			next = order{Op: "prompt", Text: correction(w.Node, a.wrong)}
 		case !first && a.last == nil:
 			return engine.Failf(engine.CodeEmptyOutput, "Pi ended the run without a reply from the model")
 		case !first && a.schema == nil:
@@ -200,7 +221,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		case !first:
 			return engine.Failf(engine.CodeInvalidOutput, "the run ended before the agent called %s", submitTool)
 		}
-		a.prompted, a.last = true, nil
+		a.told(next.Text)
 		_, interruption := j.do(ctx, next)
 		// An answer is kept even if Pi then lingers or dies.
 		if over, err := a.outcome(); over && (err == nil || interruption == nil) {
@@ -255,8 +276,8 @@ func (a *attempt) hear(j *job, n *note) error {
 func (a *attempt) mayRequest(compacting bool) bool {
 	// To compact after the answer would be to pay for a summary that may never
 	// be read. A thread is compacted when it is next prompted.
-	needless := compacting && a.answered() && a.schema == nil && !a.work.Node.LoadExtensions
-	a.stopped = a.stopped || needless || a.schema.accepted() || a.schema.failure() != nil
+	needless := compacting && a.answered() && a.wrong == nil && !a.work.Node.LoadExtensions
+	a.stopped = a.stopped || needless || a.schema.accepted() || a.failure != nil
 	if !a.stopped {
 		a.spend(engine.Usage{}) // other nodes may have used the budget up meanwhile
 		a.stopped = a.refusal != nil

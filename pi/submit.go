@@ -4,19 +4,15 @@ package pi
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-const (
-	submitTool     = "submit_result"
-	maxCorrections = 2
-)
+const submitTool = "submit_result"
 
-// A submission judges what an agent hands in. A nil one accepts and fails nothing.
+// A submission judges what an agent hands in through the tool. A nil one accepts nothing.
 type submission struct {
 	work *engine.Work
 	// wrapped is true if the value is the tool's argument "value", since
@@ -25,8 +21,6 @@ type submission struct {
 
 	value    state.Value      // what was accepted
 	verdicts map[string]error // of the newest reply, by call
-	misses   int              // replies that handed in something wrong
-	wrong    error            // what was wrong with the newest of them
 }
 
 func newSubmission(w *engine.Work) *submission {
@@ -60,33 +54,29 @@ func (s *submission) tool() *toolSpec {
 	}
 }
 
-// judge reads the calls of the tool in a whole reply or, if it calls no tool, its text.
-func (s *submission) judge(m *message) {
-	if s == nil || m.StopReason == "length" || s.accepted() {
-		return
+// judge reads the calls of the tool in a whole reply. If there are some and none
+// is accepted, it returns what is wrong with the last.
+func (s *submission) judge(m *message) (wrong error) {
+	if s == nil {
+		return nil
 	}
 	s.verdicts = map[string]error{}
-	var wrong error
-	take := func(value state.Value, err error) error {
+	for _, call := range m.Content.only("toolCall") {
+		if call.Name != submitTool {
+			continue
+		}
+		value, err := s.read(call)
+		s.verdicts[call.ID] = err
 		if err != nil {
 			wrong = err
 		} else {
 			s.value = value
 		}
-		return err
 	}
-	calls := m.Content.only("toolCall")
-	if len(calls) == 0 {
-		_ = take(s.work.Read(engine.Reply{Text: m.Content.text()}))
+	if s.accepted() {
+		return nil
 	}
-	for _, call := range calls {
-		if call.Name == submitTool {
-			s.verdicts[call.ID] = take(s.read(call))
-		}
-	}
-	if wrong != nil && !s.accepted() {
-		s.misses, s.wrong = s.misses+1, wrong
-	}
+	return wrong
 }
 
 func (s *submission) read(call block) (state.Value, error) {
@@ -121,26 +111,7 @@ func (s *submission) verdict(call string) (ok bool, text string) {
 	case !judged:
 		return false, "Call " + submitTool + " directly, not through another tool."
 	case err != nil:
-		return false, correction(err)
+		return false, correction(s.work.Node, err)
 	}
 	return true, "Accepted."
-}
-
-// correction returns the message for an agent whose text reply was not accepted.
-func (s *submission) correction() string { return correction(s.wrong) }
-
-func correction(err error) string {
-	return fmt.Sprintf("Your answer was not accepted: %v\nCall %s with a corrected answer.", err, submitTool)
-}
-
-// failure returns an error once the agent has used up its corrections.
-func (s *submission) failure() error {
-	if s == nil || s.misses <= maxCorrections || s.accepted() {
-		return nil
-	}
-	code := engine.CodeInvalidOutput
-	if engine.AsFailure(s.wrong, code).Code == engine.CodeOutputLimit {
-		code = engine.CodeOutputLimit
-	}
-	return engine.Failf(code, "after %d corrections: %v", maxCorrections, s.wrong)
 }
