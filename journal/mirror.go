@@ -7,6 +7,7 @@ import (
 	"cmp"
 	_ "embed" // for the schema
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -86,6 +87,9 @@ func (p place) checkMirrorID(id string) error {
 	return engine.Failf(CodeMirrorInvalid, "%s holds run %q, so its name must be %s", p.mirror(), id, escape(id)+mirrorSuffix)
 }
 
+// maxMirrorBytes leaves room for a state at the default maxStateBytes, indented.
+const maxMirrorBytes = 1 << 30
+
 // readMirror returns the text of the mirror, and when it was modified.
 func (p place) readMirror() ([]byte, engine.Millis, error) {
 	f, err := p.disk.Open(p.mirror())
@@ -99,7 +103,15 @@ func (p place) readMirror() ([]byte, engine.Millis, error) {
 	if err != nil {
 		return nil, 0, fault(err)
 	}
-	text, err := state.ReadText(io.NewSectionReader(f, 0, size))
+	var text []byte
+	switch content := io.NewSectionReader(f, 0, size); {
+	case size <= state.MaxFileBytes:
+		text, err = state.ReadText(content)
+	case size <= maxMirrorBytes: // no editor has saved a file of this size in another encoding
+		text, err = io.ReadAll(content)
+	default:
+		err = fmt.Errorf("file is larger than the limit of %d MiB", maxMirrorBytes>>20)
+	}
 	if err != nil {
 		err = p.invalidMirror(err)
 	}

@@ -54,6 +54,15 @@ func TestRunPausedByTheOldProgram(t *testing.T) {
 	}
 }
 
+func TestTheMirrorOfALargeStateIsRead(t *testing.T) {
+	j, _ := paused(t, func(text string) string {
+		return strings.Replace(text, `"state": {`, `"state": {"large": "`+strings.Repeat("x", 17<<20)+`",`, 1)
+	})
+	if got := must(j.Mirror(pausedID)).Snapshot.State.Get("large").Text(); len(got) != 17<<20 {
+		t.Errorf("got %d bytes", len(got))
+	}
+}
+
 func TestOwnMirrorRestoresARun(t *testing.T) {
 	j, g := onDisk(t), compile(t, threadGraph)
 	start(t, j, "r", g, agents)
