@@ -87,6 +87,7 @@ func (r *Run) end(e *Event) error {
 		return fmt.Errorf("a run cannot end as %q", e.Status)
 	}
 	r.Status, r.Failure = e.Status, e.Error
+	r.result = wholeResult{e.Output, r.artifacts}
 	return nil
 }
 
@@ -289,7 +290,8 @@ func (r *Run) expand(e *Event, t *Task) error {
 
 func (r *Run) startAttempt(e *Event, t *Task) error {
 	continued := e.Request != nil && e.Request.Continued
-	if t.fansOut() || t.Status == Running || t.Status == Interrupted || continued != (t.Status == Cancelled) {
+	// A gate that is open may be asked anew.
+	if t.fansOut() || t.Status == Running || continued != (t.Status == Cancelled) {
 		return fmt.Errorf("the task is %s", t.Status)
 	}
 	if !continued {
@@ -353,6 +355,7 @@ func (r *Run) settle(e *Event, t *Task) (err error) {
 	t.Failure, t.Ended, t.retryAt, t.changes, t.held = e.Error, e.Time, e.RetryAt, e.Changes, nil
 	if status == Completed && t.Node.Type != ir.SetNode {
 		t.Output = e.Result()
+		r.noteStandIns(t, e.Streams)
 	}
 	if status != Completed {
 		r.suspend(t.inner())

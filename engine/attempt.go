@@ -20,6 +20,8 @@ func (m *machine) take(t *Task) {
 		m.closeWorkspace(t)
 	case t.Status == Retrying:
 		heap.Push(&m.timers, timer{t.retryAt, t})
+	case t.Status == Interrupted && m.showsStandIn(t):
+		m.attempt(t)
 	case t.Status == Interrupted:
 		m.watchGate(t)
 	case t.Status == Running && t.child != nil:
@@ -56,7 +58,8 @@ func (m *machine) attempt(t *Task) {
 		}
 		return
 	}
-	view, ok := m.admit(t)
+	read, ok := m.admit(t)
+	view := read.view
 	switch {
 	case !ok:
 	case t.fansOut():
@@ -70,18 +73,40 @@ func (m *machine) attempt(t *Task) {
 	}
 }
 
-// admit returns the view of a task that may make an attempt.
-func (m *machine) admit(t *Task) (state.Value, bool) {
+// admit returns what a task that may make an attempt reads.
+func (m *machine) admit(t *Task) (reading, bool) {
 	s := t.scope
 	if limit := m.limits(s).MaxNodeRuns; s.nodeRuns >= limit && t.each == nil && t.Status != Cancelled {
 		m.halt(s, letFinish, Failf(CodeMaxNodeRuns, "%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
-		return state.Value{}, false
+		return reading{}, false
 	}
 	view, err := t.view()
 	if err != nil {
 		m.halt(s, letFinish, AsFailure(err, CodeStateConflict))
+		return reading{}, false
 	}
-	return view, err == nil
+	if t.fansOut() {
+		return reading{view: view}, true
+	}
+	read, failure := m.read(s, view, t.Node.Contents)
+	if failure != nil {
+		m.halt(s, letFinish, failure.by("node %q", t.Instance))
+	}
+	return read, failure == nil
+}
+
+// showsStandIn reports whether an open gate shows a stand-in where it should show a stream. That
+// happens when a change of graph has worded it anew, since the fold has no files to read.
+func (m *machine) showsStandIn(t *Task) bool {
+	if m.run.standIns == nil || t.scope.halted() != nil {
+		return false
+	}
+	view, _ := t.view() // it was good when the gate opened
+	if t.Gate.Prompt != t.Node.Prompt.Render(view) {
+		return false
+	}
+	read, failure := m.read(t.scope, view, t.Node.Contents)
+	return failure != nil || t.Gate.Prompt != t.Node.Prompt.Render(read.view)
 }
 
 // started returns the event for a task's next attempt.
@@ -108,7 +133,9 @@ func (m *machine) assign(t *Task, view state.Value) {
 			}
 			w.Value = state.String(a.Template.Render(view))
 		case a.From != nil:
-			if w.Value = view.Lookup(a.From); !w.Value.Exists() {
+			stored, _ := t.view() // a copy passes a stand-in on as it is
+			w.Value = stored.Lookup(a.From)
+			if !w.Value.Exists() {
 				m.fail(t, Event{Error: Failf(CodeSetNode, "there is nothing at %q to copy to %q", a.From, a.Path)})
 				return
 			} else if w.Value.Size() > largeCopy {
@@ -200,6 +227,7 @@ func (m *machine) fail(t *Task, e Event) {
 		attempt++
 	}
 	e.Type, e.Instance, e.Attempt, e.Output, e.Writes = NodeFailed, t.Instance, attempt, state.Value{}, nil
+	e.Streams = nil
 	switch {
 	case e.Error.Retryable && attempt < n.Retry.MaxAttempts && !t.fansOut():
 		e.Then, e.RetryAt = Retrying, m.now
@@ -208,6 +236,8 @@ func (m *machine) fail(t *Task, e Event) {
 			e.RetryAt += Millis(math.Ceil(min(century, n.Retry.BackoffMs*math.Pow(n.Retry.BackoffMultiplier, float64(attempt-1)))))
 		}
 	case n.OnError.Strategy == ir.Fail, t.each != nil && n.OnError.Strategy == ir.RouteTo:
+		e.Then = Failed
+	case n.Type == ir.CommandNode && e.Error.Code == CodeMaxStateBytes: // a limit of the graph, and no fault of the node
 		e.Then = Failed
 	default:
 		if e.Then = Handled; t.each == nil {

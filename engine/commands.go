@@ -10,20 +10,28 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-func describeCommand(w *Work, view state.Value) error {
+func describeCommand(w *Work, read reading) error {
 	n := w.Node
-	if err := requirePaths("cwd", view, n.Cwd); err != nil {
+	view := read.view
+	err := cmp.Or(
+		requirePaths("cwd", view, n.Cwd),
+		requirePaths("argv", view, n.Argv...),
+		requirePaths("stdin", view, n.Stdin),
+	)
+	for _, v := range n.Env {
+		err = cmp.Or(err, requirePaths("env."+v.Name, view, v.Value))
+	}
+	if err != nil {
 		return err
 	}
-	if err := requirePaths("argv", view, n.Argv...); err != nil {
-		return err
-	}
-	if w.Argv = spread(n.Argv, view, state.Value.Display); len(w.Argv) == 0 {
+	w.Argv = spread(n.Argv, view, read.exactly)
+	if len(w.Argv) == 0 {
 		return Failf(CodeMissingPath, "argv is empty once its placeholders are filled")
 	}
-	w.Cwd, w.Stdin = n.Cwd.Render(view), n.Stdin.Render(view)
+	w.Cwd = n.Cwd.RenderFunc(view, read.exactly)
+	w.Stdin = n.Stdin.RenderFunc(view, read.exactly)
 	for _, v := range n.Env {
-		w.Env = append(w.Env, v.Name+"="+v.Value.Render(view))
+		w.Env = append(w.Env, v.Name+"="+v.Value.RenderFunc(view, read.exactly))
 	}
 	return nil
 }
@@ -32,8 +40,12 @@ func readCommand(w *Work, r Reply) (state.Value, error) {
 	response := &w.Node.Response
 	if r.ExitCode != 0 && !w.Node.AllowFailure {
 		message := fmt.Sprintf("%s exited with code %d", clip(strings.Join(w.Argv, " "), 80), r.ExitCode)
-		if said := cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Text)); said != "" {
-			message += ": " + state.Tail(said, 2<<10)
+		said := cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Text))
+		switch last := state.Tail(said, 2<<10); {
+		case last != said:
+			message += "; only the end of its output follows: …" + last
+		case said != "":
+			message += ": " + said
 		}
 		return state.Value{}, Failf(CodeCommandFailed, "%s", message)
 	}
@@ -46,12 +58,19 @@ func readCommand(w *Work, r Reply) (state.Value, error) {
 		out.Add("truncated", state.Bool(r.Truncated))
 		return out.Object(), nil
 	}
-	v, err := state.Parse([]byte(r.Text))
+	// The two ends of a text may happen to be JSON, so what was cut is not even tried.
 	switch {
-	case err == nil:
-		return v, nil
+	case r.Truncated && response.MaxBytes > 0:
+		return state.Value{}, Failf(CodeOutputLimit,
+			"the output is over response.maxBytes (%d), so it cannot be read as JSON", response.MaxBytes)
 	case r.Truncated:
-		return v, Failf(CodeOutputLimit, "the output is over response.maxBytes (%d), so it cannot be read as JSON", response.MaxBytes)
+		return state.Value{}, Failf(CodeMaxStateBytes, "the output was not kept whole, so it cannot be read as JSON; "+
+			"one of over %d MiB is kept only if it fits in maxStateBytes, and a resume runs the command again",
+			keptStreamBytes>>20)
 	}
-	return v, notJSON(response, "the standard output", r.Text, err)
+	v, err := state.Parse([]byte(r.Text))
+	if err != nil {
+		return v, notJSON(response, "the standard output", r.Text, err)
+	}
+	return v, nil
 }

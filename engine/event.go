@@ -21,7 +21,8 @@ const (
 	RunResumed EventType = "run_resumed"
 	// RunForked follows the events copied from another run: Setup.
 	RunForked EventType = "run_forked"
-	// RunEnded closes an execution that did not crash: Status, Error.
+	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
+	// run's result, if that has a stream of which the state holds only a stand-in.
 	RunEnded EventType = "run_ended"
 
 	// StepStarted schedules Nodes as Step of the graph that Instance runs.
@@ -47,7 +48,7 @@ const (
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.
 	NodeHeld EventType = "node_held"
 	// NodeFinished is a success: Instance, Writes, Output, Conversation, Tools,
-	// Changes, and By for a gate.
+	// Changes, Streams, and By for a gate.
 	NodeFinished EventType = "node_finished"
 	// NodeFailed is a failed attempt: Instance, Error, Then, RetryAt, Writes,
 	// Conversation.
@@ -85,6 +86,8 @@ type Event struct {
 	// Output is set only if no write holds it: for an item of a forEach, and
 	// for a node that does not store its output. See [Event.Result].
 	Output state.Value `json:"output,omitzero"`
+	// Streams are those for which a command's output holds a stand-in.
+	Streams []Stream `json:"streams,omitempty"`
 	// Tools names the tools that an agent called.
 	Tools []string `json:"tools,omitempty"`
 	// Changes is what closing the node's workspace reported.
@@ -146,6 +149,18 @@ type Write struct {
 	// From stands in for a large Value that the node copied from this path of
 	// the state that it saw, so that the value is not stored again.
 	From state.Path `json:"from,omitzero"`
+}
+
+// A Stream is what a command printed, if its output holds only a stand-in for that: the
+// two ends, and a note.
+type Stream struct {
+	Name string `json:"name"` // "stdout" or "stderr"
+	// Bytes is the size of the whole, or 0 if that is unknown.
+	Bytes int64 `json:"bytes,omitzero"`
+	// File is the name of the artifact that holds the whole, unless it was not kept.
+	File string `json:"file,omitzero"`
+	// Truncated is what the output would say with File in place.
+	Truncated bool `json:"truncated,omitzero"`
 }
 
 // The values of [RouteTaken.Case] that are no index.

@@ -27,12 +27,14 @@ type job struct {
 	conversation, source *Conversation
 	ok                   bool // whether the attempt in the workspace succeeded
 	gate                 *Gate
+	streamRoom           int // how much of each stream of a command the state takes
 
 	task    *Task
-	durable bool     // its start and its end are synced
-	killed  bool     // it has been told to stop now
-	stopped bool     // it has been told to stop, for no fault of its own
-	limit   *Failure // it has been told to stop, for this limit of its node
+	view    state.Value // the state as an agent read it
+	durable bool        // its start and its end are synced
+	killed  bool        // it has been told to stop now
+	stopped bool        // it has been told to stop, for no fault of its own
+	limit   *Failure    // it has been told to stop, for this limit of its node
 }
 
 // An outcome is how a job ended.
@@ -41,10 +43,11 @@ type outcome struct {
 	err error
 	cut bool
 
-	value  state.Value // the node's output, or a workspace's changes
-	reply  Reply
-	length int64 // of the conversation, or -1 if that is unknown
-	answer Answer
+	value   state.Value // the node's output, or a workspace's changes
+	streams []Stream    // those that value has a stand-in for
+	reply   Reply
+	length  int64 // of the conversation, or -1 if that is unknown
+	answer  Answer
 }
 
 func (m *machine) hand(j *job) {
@@ -71,7 +74,7 @@ func (m *machine) dispatch(t *Task) {
 	if t.scope.halted() != nil || t.Status.Settled() || t.Status == Running {
 		return
 	}
-	view, ok := m.admit(t)
+	read, ok := m.admit(t)
 	if !ok {
 		return
 	}
@@ -83,7 +86,7 @@ func (m *machine) dispatch(t *Task) {
 		Unsafe: !n.Idempotent && (effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly),
 	}}
 	w := &j.work
-	err := m.describe(w, t, view)
+	err := m.describe(j, read)
 	if err == nil && w.Continued && w.Unsafe && !m.collects {
 		err = w.OutcomeUnknown()
 	}
@@ -238,7 +241,7 @@ func (m *machine) finish(j *job, o outcome) {
 
 func (m *machine) finishAttempt(j *job, o outcome) {
 	t := j.task
-	e := Event{Tools: o.reply.Tools}
+	e := Event{Tools: o.reply.Tools, Streams: o.streams}
 	if j.conversation != nil && o.length >= 0 {
 		e.Conversation = &Conversation{j.conversation.ID, o.length}
 	}
@@ -259,7 +262,7 @@ func (m *machine) finishAttempt(j *job, o outcome) {
 		e.Error = j.limit
 	case e.Error == nil:
 		if e.Output = o.value; t.Node.Context.Captures() {
-			e.Writes = []Write{{Path: t.Node.Context.MessagesPath, Value: capture(t, o, m.now)}}
+			e.Writes = []Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}
 		}
 	}
 	m.conclude(t, e)

@@ -41,6 +41,8 @@ type machine struct {
 type config struct {
 	newID     func() string
 	functions map[string]Function // never called here
+	// readArtifact gives files that are named by their content, so it is no source of chance.
+	readArtifact artifactReader
 	// records is true if even an isolated agent gets a conversation file.
 	records, asks, noBackoff, collects bool
 }
@@ -242,7 +244,7 @@ func (m *machine) limits(s *scope) *ir.Limits {
 	if s.owner == nil {
 		return &m.run.Limits
 	}
-	return &s.graph.Limits
+	return m.run.raised(&s.graph.Limits)
 }
 
 // enter starts to drive a graph, new or half run.
@@ -277,7 +279,7 @@ func (m *machine) advance(s *scope) {
 	switch halt := s.schedule.halt; {
 	case finished && (halt == nil || halt == errCancelled):
 		if s.owner == nil {
-			m.end(Completed, nil)
+			m.complete()
 		} else {
 			m.succeedGraph(s)
 		}

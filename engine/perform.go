@@ -4,8 +4,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -75,8 +73,16 @@ func (r *runner) attempt(ctx context.Context, j *job) (o outcome) {
 	if o.err == nil {
 		o.value, o.err = w.Read(o.reply)
 	}
-	if o.err == nil && w.Node.Response.Artifact {
-		o.value, o.err = r.saveArtifact(&w.Node.Response, o.value)
+	response := &w.Node.Response
+	hasStreams := w.Node.Type == ir.CommandNode && !response.JSON
+	switch {
+	case o.err != nil:
+	case response.Artifact && hasStreams && response.MaxBytes == 0:
+		o.value, o.err = r.saveArtifact(response, withinKept(w, o.value))
+	case response.Artifact:
+		o.value, o.err = r.saveArtifact(response, o.value)
+	case hasStreams:
+		o.value, o.streams = r.setAside(j, o.reply, o.value)
 	}
 	return o
 }
@@ -173,8 +179,7 @@ func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.
 	} else if strings.HasPrefix(response.MediaType, "text/markdown") {
 		extension = ".md"
 	}
-	sum := sha256.Sum256([]byte(content))
-	digest := hex.EncodeToString(sum[:])
+	digest := hexDigest(content)
 	if err := r.files.Put(Artifacts, digest+extension, strings.NewReader(content)); err != nil {
 		return state.Value{}, &storageFault{err}
 	}
@@ -184,6 +189,6 @@ func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.
 	ref.Add("mediaType", state.String(response.MediaType))
 	ref.Add("bytes", state.Int(len(content)))
 	ref.Add("sha256", state.String(digest))
-	ref.Add("preview", state.String(state.Head(content, response.PreviewBytes)))
+	ref.Add("preview", state.String(strings.Clone(state.Head(content, response.PreviewBytes))))
 	return ref.Object(), nil
 }

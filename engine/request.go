@@ -12,17 +12,24 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// describe fills in the parts of w that come from the node and its view.
-func (m *machine) describe(w *Work, t *Task, view state.Value) error {
+// describe fills in the parts of a job that come from the node and what it reads.
+func (m *machine) describe(j *job, read reading) error {
+	w := &j.work
+	t := j.task
+	view := read.view
 	if _, err := scopePatterns(t.Node, view); err != nil {
 		return err
 	}
 	switch t.Node.Type {
 	case ir.AgentNode:
 		w.Model, w.Cwd = cmp.Or(t.Node.Model, m.run.Info.Model), t.Node.Cwd.Source
-		return describeAgent(w, view, m.limits(t.scope).PromptBytes(t.Node))
+		j.view = view
+		// An override also raises the limit of a node or a subgraph, since a failure of either asks for it.
+		limit := max(m.limits(t.scope).PromptBytes(t.Node), m.run.overrides.Get("maxPromptBytes").Int())
+		return describeAgent(w, view, limit)
 	case ir.CommandNode:
-		return describeCommand(w, view)
+		w.StateBytes, j.streamRoom = m.streamLimits(t)
+		return describeCommand(w, read)
 	}
 	w.Args = arguments(t.Node, view)
 	return nil

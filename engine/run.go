@@ -43,6 +43,9 @@ type Run struct {
 	busy       int           // attempts that are running or waiting to be retried
 	history    history
 	temp       *tempFiles // for executions that are given no Files
+
+	standIns standIns
+	result   wholeResult
 }
 
 // Step returns the number of the root graph's latest step, committed or not.
@@ -59,7 +62,7 @@ func (r *Run) State() state.Value {
 
 // Result returns the part of the state that the graph gives as its result,
 // which is missing if there is none.
-func (r *Run) Result() state.Value { return project(r.Graph, r.State()) }
+func (r *Run) Result() state.Value { return r.wholeResult().Or(project(r.Graph, r.State())) }
 
 // Pending returns the root nodes that the next step will schedule.
 func (r *Run) Pending() []string { return r.root.pending }

@@ -66,7 +66,7 @@ func execute(ctx context.Context, run *Run, o *Options, first Event, answers map
 	}()
 
 	m := newMachine(run, config{
-		newID: uuid.NewString, functions: o.Functions,
+		newID: uuid.NewString, functions: o.Functions, readArtifact: readerOf(r.files),
 		records: o.Store != nil, asks: o.Ask != nil, noBackoff: o.NoBackoff, collects: o.Collects,
 	}, At(time.Now()))
 	if m.begin(first, answers); doom != nil && m.err == nil {

@@ -8,17 +8,19 @@ import (
 	"slices"
 	"strings"
 
+	ends "github.com/pi-graph/pigraph/engine/internal/clip"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // capture returns the messages that a successful attempt adds to its channel.
-func capture(t *Task, o outcome, now Millis) state.Value {
+func capture(j *job, o outcome, now Millis) state.Value {
+	t := j.task
 	n := t.Node
 	message := func(role, name, content string) state.Value {
 		var m state.Builder
 		m.Add("role", state.String(role))
-		m.Add("content", state.String(clip(content, n.Context.MaxMessageBytes)))
+		m.Add("content", state.String(cutMessage(content, n.Context.MaxMessageBytes)))
 		m.Add("nodeId", state.String(n.ID))
 		m.Add("name", state.String(cmp.Or(name, string(t.Instance))))
 		m.Add("createdAt", state.String(now.String()))
@@ -33,14 +35,22 @@ func capture(t *Task, o outcome, now Millis) state.Value {
 		label := message("assistant", "", fmt.Sprintf("The output of %s is at %s.", t.Instance, n.Output))
 		return state.List(label.With("statePath", state.String(n.Output.String())).With("stateHash", state.String(contentHash(o.value))))
 	case ir.CaptureFull:
-		view, _ := t.view() // the attempt began with it
-		all := state.List(message("user", "", n.Prompt.Render(view)))
+		all := state.List(message("user", "", n.Prompt.Render(j.view)))
 		for _, m := range o.reply.Messages {
 			all = all.Append(message(m.Role, m.Name, m.Content))
 		}
 		return all.Append(message("assistant", "", final))
 	}
 	return state.List(message("assistant", "", final))
+}
+
+// cutMessage returns the start of a message in at most limit bytes, and says that there was more.
+func cutMessage(content string, limit int) string {
+	gap := ends.Gap(int64(len(content)), "")
+	if len(content) <= limit || limit < 2*len(gap) {
+		return clip(content, limit)
+	}
+	return state.Head(content, limit-len(gap)) + gap
 }
 
 // repoint returns captured messages, of which the compact ones stand for the output at path.
@@ -75,6 +85,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 	}
 	const separator = "\n\n"
 	var entries []string
+	var omissions []string
 	room, known := c.MaxPromptBytes, hashes{}
 	for i := channel.Len() - 1; i >= max(0, channel.Len()-c.MaxMessages); i-- {
 		m := channel.Index(i)
@@ -87,6 +98,7 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 		if len(label)+len(content) > room {
 			if len(entries) == 0 {
 				entries = append(entries, state.Tail(label+"…"+state.Tail(content, room-len(label)-len("…")), room))
+				omissions = append(omissions, "The start of the newest message is left out below.\n")
 			}
 			break
 		}
@@ -96,8 +108,13 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 	if len(entries) == 0 {
 		return "", nil
 	}
+	if len(entries) < channel.Len() {
+		omissions = append(omissions, fmt.Sprintf("Of the %d messages in this conversation, "+
+			"the oldest %d are left out below.\n", channel.Len(), channel.Len()-len(entries)))
+	}
 	slices.Reverse(entries)
-	return "<shared-conversation>\n" + strings.Join(entries, separator) + "\n</shared-conversation>", nil
+	transcript := "<shared-conversation>\n" + strings.Join(entries, separator) + "\n</shared-conversation>"
+	return strings.Join(omissions, "") + transcript, nil
 }
 
 // expand returns the content of a message, or the output that it stands for.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // advanceSteps commits the current step if it is over, and starts the next.
@@ -79,9 +78,9 @@ func (m *machine) commitStep(s *scope) error {
 			continue
 		}
 		if n.Route != nil {
-			taken, err := follow(n.Route, after)
+			taken, err := m.follow(s, n.Route, after)
 			if err != nil {
-				return Failf(CodeConditionFailed, "the route of node %q: %v", t.Instance, err)
+				return Failf(AsFailure(err, CodeConditionFailed).Code, "the route of node %q: %v", t.Instance, err)
 			}
 			e.Routes = append(e.Routes, taken)
 			next.add(taken.To)
@@ -99,15 +98,6 @@ func (m *machine) commitStep(s *scope) error {
 	e.Next = next.ids
 	m.emit(e)
 	return nil
-}
-
-func follow(route *ir.Route, v state.Value) (RouteTaken, error) {
-	for i, c := range route.Cases {
-		if ok, err := c.When.Eval(v); ok || err != nil {
-			return RouteTaken{route.From, i, c.To}, err
-		}
-	}
-	return RouteTaken{route.From, DefaultCase, route.Default}, nil
 }
 
 // firing returns the barriers that fire when the current step commits, in file

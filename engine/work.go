@@ -91,10 +91,13 @@ type Work struct {
 	Conversation string `json:"conversation,omitzero"`
 	Offset       int64  `json:"offset,omitzero"`
 
-	// Commands. Env holds NAME=value pairs to add to the environment.
+	// Commands. Env holds NAME=value pairs to add to the environment. What another
+	// command printed is passed on byte for byte, so these need not be UTF-8.
 	Argv  []string `json:"argv,omitempty"`
 	Env   []string `json:"env,omitempty"`
 	Stdin string   `json:"stdin,omitzero"`
+	// StateBytes is the largest maxStateBytes of the graphs around the node. See [Work.KeptBytes].
+	StateBytes int `json:"stateBytes,omitzero"`
 
 	// Calls: an object.
 	Args state.Value `json:"args,omitzero"`
@@ -108,6 +111,10 @@ func (w *Work) WorkDir() string {
 	return filepath.Join(w.Dir, w.Cwd)
 }
 
+// KeptBytes returns the length of the longest stream that the reply of a command must hold
+// whole, if its node sets no response.maxBytes.
+func (w *Work) KeptBytes() int { return max(keptStreamBytes, w.StateBytes) }
+
 // A Reply is what an attempt gave, before the engine reads it.
 type Reply struct {
 	// Text is an agent's last message, or a command's standard output.
@@ -120,7 +127,8 @@ type Reply struct {
 	// Messages are an agent's messages before its last, needed only for capture "full".
 	Messages []Message `json:"messages,omitempty"`
 
-	// Commands. Truncated says that a stream was cut to the node's response.maxBytes.
+	// Commands. Truncated says that a stream was cut, for being longer than the node's
+	// response.maxBytes or else than [Work.KeptBytes]. For JSON only Text counts.
 	ExitCode  int    `json:"exitCode,omitzero"`
 	Stderr    string `json:"stderr,omitzero"`
 	Truncated bool   `json:"truncated,omitzero"`

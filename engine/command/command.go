@@ -18,7 +18,6 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command/watchdog"
-	"github.com/pi-graph/pigraph/engine/internal/clip"
 )
 
 // grace is how long a command has to clean up after SIGTERM, and how long its
@@ -56,7 +55,7 @@ func (e Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter
 	if cmd.Path, err = LookPath(w.Argv[0], cmd.Dir, cmd.Env); err != nil {
 		return engine.Reply{}, err
 	}
-	stdout, stderr := &clip.Writer{Limit: w.Node.Response.MaxBytes}, &clip.Writer{Limit: w.Node.Response.MaxBytes}
+	stdout, stderr := collectors(w)
 	live := &progress{to: r}
 	err = run(ctx, cmd, w.Stdin, io.MultiWriter(stdout, live), io.MultiWriter(stderr, live))
 
@@ -64,7 +63,7 @@ func (e Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter
 	var cut bool
 	reply.Text, reply.Truncated = stdout.Text()
 	reply.Stderr, cut = stderr.Text()
-	reply.Truncated = reply.Truncated || cut
+	reply.Truncated = reply.Truncated || cut && !w.Node.Response.JSON
 	if err == nil {
 		reply.ExitCode = cmd.ProcessState.ExitCode()
 	}

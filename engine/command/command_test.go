@@ -191,3 +191,41 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	}
 }
+
+func TestAStreamIsWholeUnlessTheNodeBoundsIt(t *testing.T) {
+	w := work("sh", "-c", `cat; printf '\377' >&2`)
+	w.Node.Response.MaxBytes = 0
+	w.Stdin = strings.Repeat("caf\xe9 \x00\n", memoryBytes/3)
+	got, err := Executor{}.Execute(t.Context(), w, quiet)
+	if err != nil || got.Text != w.Stdin || got.Stderr != "\xff" || got.Truncated {
+		t.Errorf("got %d bytes, %q, truncated %v, %v", len(got.Text), got.Stderr, got.Truncated, err)
+	}
+}
+
+func TestNoiseOnStderrDoesNotSpoilJSON(t *testing.T) {
+	w := work("sh", "-c", "echo '{}'; yes | head -c 1000 >&2")
+	w.Node.Response = ir.Response{JSON: true, MaxBytes: 10}
+	if got, err := (Executor{}).Execute(t.Context(), w, quiet); err != nil || got.Text != "{}\n" || got.Truncated {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestASpoolThatCannotKeepAllSaysSo(t *testing.T) {
+	const size = 3 * memoryBytes
+	for _, c := range []struct {
+		limit int
+		temp  string
+		cut   bool
+	}{{size, t.TempDir(), false}, {size - 1, t.TempDir(), true}, {size, "/no/such/folder", true}} {
+		t.Setenv("TMPDIR", c.temp)
+		s := newSpool(c.limit)
+		for _, piece := range []string{"a", "b", "c"} {
+			_, _ = s.Write([]byte(strings.Repeat(piece, memoryBytes)))
+		}
+		named, _ := os.ReadDir(c.temp)
+		text, cut := s.Text()
+		if cut != c.cut || cut == (len(text) == size) || text[0] != 'a' || text[len(text)-1] != 'c' || len(named) > 0 {
+			t.Errorf("%+v: got %d bytes, cut %v, and the files %v", c, len(text), cut, named)
+		}
+	}
+}

@@ -23,7 +23,7 @@ func Decode(doc state.Value) *Graph {
 	g.Ready = doc.Get("schedule").Text() == "ready"
 	g.Limits = Limits{
 		MaxSteps: 32, MaxNodeRuns: 128, MaxConcurrency: 4, MaxCostUSD: 10, MaxTokens: 1_000_000,
-		Timeout: 30 * time.Minute, MaxStateBytes: 2 << 20,
+		Timeout: 30 * time.Minute, MaxStateBytes: 64 << 20,
 	}.With(doc.Get("limits"))
 
 	policy := doc.Get("policy")
@@ -81,6 +81,9 @@ func (l Limits) With(doc state.Value) Limits {
 func (g *Graph) addNode(n *Node) {
 	n.Index = len(g.Nodes)
 	g.Nodes, g.byID[n.ID] = append(g.Nodes, n), n
+	if n.Type == CommandNode || n.Graph != nil && n.Graph.Commands > 0 {
+		g.Commands++
+	}
 
 	channel := n.Context.MessagesPath
 	if n.Context.Captures() && g.Reducers[channel.String()] == "" {
@@ -118,7 +121,8 @@ func (g *Graph) addEdge(index int, doc state.Value) {
 func (g *Graph) addRoute(field string, index int, doc state.Value) {
 	r := &Route{Field: field, Index: index, From: doc.Get("from").Text(), Default: doc.Get("default").Texts()}
 	for _, c := range doc.Get("cases").Items() {
-		r.Cases = append(r.Cases, Case{state.ParseCondition(c.Get("when")), c.Get("to").Texts()})
+		when := state.ParseCondition(c.Get("when"))
+		r.Cases = append(r.Cases, Case{When: when, To: c.Get("to").Texts(), Contents: comparedPaths(when)})
 	}
 	g.Routes = append(g.Routes, r)
 	if n := g.Node(r.From); n != nil && n.Route == nil {
@@ -164,6 +168,7 @@ func DecodeNode(id string, doc state.Value) *Node {
 		n.Kind, n.Options, n.Pause = textOr(doc.Get("kind"), "input"), doc.Get("options").Texts(), doc.Get("pause").Bool()
 	case CommandNode:
 		timeout = 10 * time.Minute
+		n.Response.MaxBytes = doc.Get("response").Get("maxBytes").Int()
 		n.Argv, n.Stdin, n.AllowFailure = templates(doc.Get("argv")), template(doc.Get("stdin")), doc.Get("allowFailure").Bool()
 		for name, value := range doc.Get("env").Members() {
 			n.Env = append(n.Env, EnvVar{name, template(value)})
@@ -174,6 +179,7 @@ func DecodeNode(id string, doc state.Value) *Node {
 		n.Graph, n.Args = Decode(doc.Get("graph")), bindings(doc.Get("input"))
 	}
 	n.Limits.Timeout = durationOr(limits.Get("timeoutMs"), timeout)
+	n.Contents = contentsOf(n)
 	return n
 }
 

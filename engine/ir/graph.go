@@ -27,6 +27,8 @@ type Graph struct {
 	Ready bool
 	// WaitsActive is true if any edge has wait "active".
 	WaitsActive bool
+	// Commands counts the nodes that are commands, or have one in their subgraph.
+	Commands int
 
 	Nodes  []*Node  // in file order
 	Edges  []*Edge  // in file order
@@ -96,7 +98,7 @@ func (l Limits) PromptBytes(n *Node) int {
 	graph, node := l.MaxPromptBytes, n.Limits.MaxPromptBytes
 	switch {
 	case graph == 0 && node == 0:
-		return 256 << 10
+		return 4 << 20
 	case graph == 0 || node == 0:
 		return graph + node
 	}
@@ -149,4 +151,6 @@ type Route struct {
 type Case struct {
 	When *state.Condition
 	To   []string
+	// Contents are the paths whose values When compares, and not just looks for.
+	Contents []state.Path
 }

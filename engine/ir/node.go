@@ -39,6 +39,10 @@ type Node struct {
 	ForEach     *ForEach   // or nil
 	Workspace   *Workspace // or nil
 
+	// Contents are the paths whose values an attempt looks into. They leave out what
+	// the node only passes on: a copy, the list of a forEach, a subgraph's unchecked input.
+	Contents []state.Path
+
 	// Route is the node's route, or nil. Out and In are the edges that have
 	// the node among their sources and among their targets, in file order.
 	Route   *Route
@@ -212,7 +216,7 @@ func (c *Context) Captures() bool { return c.Mode == Shared && c.Capture != Capt
 type Response struct {
 	JSON         bool    // format "json", or a schema
 	Schema       *Schema // or nil
-	MaxBytes     int
+	MaxBytes     int     // 0 for a command that sets none
 	StoreOutput  bool
 	Artifact     bool // storage "artifact"
 	MediaType    string

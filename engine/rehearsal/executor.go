@@ -79,15 +79,22 @@ func (x *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 	}
 	if n.Type == ir.CommandNode {
 		reply.ExitCode, reply.Stderr, reply.Truncated = entry.Get("exitCode").Int(), entry.Get("stderr").Text(), entry.Get("truncated").Bool()
-		for _, stream := range [...]*string{&reply.Text, &reply.Stderr} {
-			ends := clip.Writer{Limit: n.Response.MaxBytes}
-			_, _ = ends.Write([]byte(*stream))
-			text, cut := ends.Text()
-			*stream, reply.Truncated = text, reply.Truncated || cut
+		if limit := n.Response.MaxBytes; limit > 0 {
+			var cutText, cutStderr bool
+			reply.Text, cutText = cut(reply.Text, limit)
+			reply.Stderr, cutStderr = cut(reply.Stderr, limit)
+			reply.Truncated = reply.Truncated || cutText || cutStderr && !n.Response.JSON
 		}
 	}
 	r.Progress(engine.Progress{Text: reply.Text})
 	return reply, nil
+}
+
+// cut treats a stream as a real command's is treated.
+func cut(stream string, limit int) (string, bool) {
+	ends := clip.Writer{Limit: limit}
+	_, _ = ends.Write([]byte(stream))
+	return ends.Text()
 }
 
 // failureCodes are the codes of errors that give none.

@@ -11,14 +11,19 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
+// streamBudget bounds the long streams in a script, which must be small enough to be read back.
+const streamBudget = state.MaxFileBytes / 2
+
 // Record returns the script that rehearses a run as it went: each attempt's
 // reply or failure, and what it spent. It leaves out delays, the answers to
 // gates, and attempts that have not ended. files holds the run's artifacts.
+// Once long streams have taken 8 MiB, further ones are recorded as truncated.
 func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.Value, error) {
 	var run engine.Run
 	var order []engine.Instance
 	entries := map[engine.Instance][]state.Value{}
 	open := map[engine.Instance]engine.Usage{} // the attempts that were handed out
+	budget := streamBudget
 	for e, err := range events {
 		if err == nil {
 			err = run.Apply(e)
@@ -41,7 +46,7 @@ func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.V
 			if !begun && (!scripted(n) || n.Type == ir.CallNode || fansOut(n, e.Instance)) {
 				continue
 			}
-			entry, err := entryOf(n, e, spent, files)
+			entry, err := entryOf(n, e, withStreams(e, files, &budget), spent, files)
 			if err != nil {
 				return state.Value{}, fmt.Errorf("the reply of %q: %w", e.Instance, err)
 			}
@@ -64,11 +69,33 @@ func fansOut(n *ir.Node, in engine.Instance) bool {
 	return n.ForEach != nil && levels[len(levels)-1].Index < 0
 }
 
-// entryOf returns the entry for the attempt that e ends.
-func entryOf(n *ir.Node, e *engine.Event, spent engine.Usage, files engine.Files) (entry state.Value, err error) {
+// withStreams returns the output in e with its streams in place of their stand-ins, as
+// far as they are there and fit in the budget, from which it takes them.
+func withStreams(e *engine.Event, files engine.Files, budget *int) state.Value {
 	output := e.Result()
+	truncated := false
+	for _, stream := range e.Streams {
+		var whole state.Value
+		if stream.File != "" && stream.Bytes <= int64(*budget) {
+			whole, _ = readArtifact(files, stream.File) // without it, the stream counts as cut
+		}
+		fits := whole.Exists() && whole.Size() <= *budget
+		if fits {
+			*budget -= whole.Size()
+			output = output.With(stream.Name, whole)
+		}
+		truncated = truncated || stream.Truncated || !fits
+		output = output.With("truncated", state.Bool(truncated))
+	}
+	return output
+}
+
+// entryOf returns the entry for the attempt that e ends with an output.
+func entryOf(
+	n *ir.Node, e *engine.Event, output state.Value, spent engine.Usage, files engine.Files,
+) (entry state.Value, err error) {
 	if e.Error == nil && n.Response.Artifact {
-		if output, err = readArtifact(files, output); err != nil {
+		if output, err = readArtifact(files, output.Get("uri").Text()); err != nil {
 			return entry, err
 		}
 	}
@@ -99,10 +126,10 @@ func entryOf(n *ir.Node, e *engine.Event, spent engine.Usage, files engine.Files
 	return entry, nil
 }
 
-// readArtifact returns the output that a reference stands for. Only the file's
+// readArtifact returns what an artifact holds. Only the file's
 // name counts, since the run may have been moved or forked.
-func readArtifact(files engine.Files, ref state.Value) (state.Value, error) {
-	name := filepath.Base(ref.Get("uri").Text())
+func readArtifact(files engine.Files, path string) (state.Value, error) {
+	name := filepath.Base(path)
 	data, err := os.ReadFile(filepath.Join(files.Dir(engine.Artifacts), name))
 	if err != nil {
 		return state.Value{}, err

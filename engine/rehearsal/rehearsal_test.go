@@ -202,3 +202,52 @@ func FuzzScript(f *testing.F) {
 		}
 	})
 }
+
+// piping reads the streams of one command in another.
+var piping = ir.Decode(state.MustParse(`{"name": "g", "entry": "a", "edges": [{"from": "a", "to": "b"}],
+	"result": {"paths": ["outputs.a.stdout"]}, "nodes": {
+	"a": {"type": "command", "argv": ["x"]},
+	"b": {"type": "command", "argv": ["x"], "stdin": "{{outputs.a.stdout}}"}}}`))
+
+func rehearsePiping(t *testing.T, first state.Value) (*engine.Run, state.Value) {
+	t.Helper()
+	replies := state.Object().With("a", first).With("b", state.String("done"))
+	x, err := rehearsal.New(replies, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	events := &log{}
+	files := engine.DirFiles(t.TempDir())
+	launch := engine.Launch{Info: engine.Info{Replies: replies}}
+	run, err := engine.Start(t.Context(), piping, launch, engine.Options{Executor: x, Store: events, Files: files})
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded, err := rehearsal.Record(events.events(), files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run, recorded.Get("a")
+}
+
+func TestALongStreamIsRehearsedAndRecordedWhole(t *testing.T) {
+	long := state.String(strings.Repeat("x", 200_000))
+	run, recorded := rehearsePiping(t, long)
+	got := run.Result().Lookup(state.Path{"outputs", "a", "stdout"})
+	if !state.Equal(got, long) || !state.Equal(recorded.Index(0), long) {
+		t.Errorf("got %.200s, recorded as %.200s", run.Result(), recorded)
+	}
+}
+
+func TestATruncatedReplyDoesNotPassForWhole(t *testing.T) {
+	_, tooLong := rehearsePiping(t, state.String(strings.Repeat("x", state.MaxFileBytes/2+1)))
+	for _, reply := range []state.Value{state.MustParse(`{"text": "some", "truncated": true}`), tooLong} {
+		for range 2 { // and so it is once recorded
+			var run *engine.Run
+			run, reply = rehearsePiping(t, reply)
+			if run.Failure == nil || run.Failure.Code != engine.CodeStreamLost {
+				t.Fatalf("the run is %s: %v", run.Status, run.Failure)
+			}
+		}
+	}
+}

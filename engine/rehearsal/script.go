@@ -11,7 +11,7 @@
 //	text, json, error   one of them: the reply, the reply as a value, or why the attempt fails
 //	code                the code of the error
 //	exitCode, stderr    of a command, which then needs none of the first three
-//	truncated           whether a command's output was cut
+//	truncated           whether a command's output was cut; without response.maxBytes, nothing can then read it
 //	tokens, costUsd     what the attempt spends
 //	delayMs             how long it takes
 package rehearsal

@@ -129,6 +129,7 @@ func (a *attempt) send(ctx context.Context, continued bool) (end ending, o outco
 	if err := a.leaveWitness(ctx, a.work); err != nil {
 		return end, o, err
 	}
+	leg.Binary = takeBinary(texts(&leg.Work)...)
 	p, err := a.link.pack(ctx, a.link.patiently, &leg)
 	if err != nil {
 		return end, o, err
@@ -176,6 +177,7 @@ func (a *attempt) follow(ctx context.Context, run string) (end ending, o outcome
 	a.listen("")
 	if err == nil && end.Fate == delivered {
 		err = a.link.unpack(graceful, a.link.patiently, end.Outcome, &o)
+		o.Binary.putBack(&o.Reply.Text, &o.Reply.Stderr)
 	}
 	switch {
 	case missing(err) || errors.Is(err, errClosed):

@@ -125,6 +125,7 @@ func (l *leg) carryOut(ctx context.Context) (out outcome) {
 	defer d.clear()
 	err := l.open(ctx, l.ticket, &o)
 	w := &o.Work
+	o.Binary.putBack(texts(w)...)
 	if err == nil {
 		w.Node, w.Dir = o.Node.decode(), l.Dir
 		err = l.admit(w.Node)
@@ -141,6 +142,7 @@ func (l *leg) carryOut(ctx context.Context) (out outcome) {
 		out.Progress, refusal = finish()
 		out.Spent, out.Stopped = l.reporter.total(), refusal != nil && errors.Is(err, refusal)
 		d.restore(&out.Reply)
+		out.Binary = takeBinary(&out.Reply.Text, &out.Reply.Stderr)
 		if w.Conversation != "" {
 			var unread error
 			if out.Transcript, unread = readTail(w.Conversation, w.Offset, -1); unread != nil {

@@ -76,6 +76,17 @@ var suite = []struct {
 		equal(s, s.is("completed").at("a.stdout").Text(), want)
 		equal(s, s.progress.String(), want)
 	}},
+	{"command passes all its bytes to the next", func(s scene) {
+		content := strings.Repeat("caf\xe9\x00 and so on\n", 50_000)
+		must(s, os.WriteFile(filepath.Join(s.workDir, "original"), []byte(content), 0o600))
+		s.start(`"entry": "a", "edges": [{"from": "a", "to": "b"}], "limits": {"maxStateBytes": 100000}, "nodes": {
+			"a": {"type": "command", "argv": ["sh", "-c", "cat original; rm original"]},
+			"b": {"type": "command", "argv": ["sh", "-c", "cat >copy"], "stdin": "{{outputs.a.stdout}}"}}`)
+		s.is("MAX_STATE_BYTES").resume(`{"maxStateBytes": 1000000}`).is("completed")
+		copied, err := os.ReadFile(filepath.Join(s.workDir, "copy"))
+		must(s, err)
+		equal(s, string(copied) == content, true)
+	}},
 	{"command that fails is retried by the graph alone", func(s scene) {
 		s.start(one(`"type": "command", "retry": {"maxAttempts": 2}, "argv": ["sh", "-c", "echo x >>tries; echo broken >&2; exit 3"]`))
 		contains(s, s.is(engine.CodeCommandFailed).Failure.Message, "broken")

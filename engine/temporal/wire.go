@@ -4,6 +4,7 @@ package temporal
 
 import (
 	"time"
+	"unicode/utf8"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -11,7 +12,7 @@ import (
 )
 
 // protocol changes with any change of meaning in this file.
-const protocol = 1
+const protocol = 2
 
 // The names of workflows, of their activities, and of the query.
 const (
@@ -57,6 +58,8 @@ type order struct {
 	// Artifacts are the files in ArtifactDir that the work mentions, by name.
 	ArtifactDir string            `json:"artifactDir"`
 	Artifacts   map[string][]byte `json:"artifacts"`
+	// Binary belongs in the [texts] of Work.
+	Binary binary `json:"binary,omitempty"`
 }
 
 // An outcome is how a leg ended on its worker.
@@ -71,6 +74,31 @@ type outcome struct {
 	Transcript []byte `json:"transcript,omitzero"`
 	// Progress is what had not been reported yet.
 	Progress []engine.Progress `json:"progress"`
+	// Binary belongs in the Text and the Stderr of Reply.
+	Binary binary `json:"binary,omitempty"`
+}
+
+// A binary holds, by their position in a list, the texts that are not UTF-8, which JSON would change.
+type binary map[int][]byte
+
+// takeBinary empties those of texts that it returns.
+func takeBinary(texts ...*string) binary {
+	taken := binary{}
+	for i, text := range texts {
+		if !utf8.ValidString(*text) {
+			taken[i] = []byte(*text)
+			*text = ""
+		}
+	}
+	return taken
+}
+
+func (b binary) putBack(texts ...*string) {
+	for i, text := range texts {
+		if b[i] != nil {
+			*text = string(b[i])
+		}
+	}
 }
 
 // A pulse is the detail of a heartbeat. The server has one before the work begins.

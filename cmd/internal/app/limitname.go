@@ -7,5 +7,6 @@ func LimitName(code string) string {
 	return map[string]string{
 		engine.CodeMaxSteps: "maxSteps", engine.CodeMaxNodeRuns: "maxNodeRuns", engine.CodeMaxCost: "maxCostUsd",
 		engine.CodeMaxTokens: "maxTokens", engine.CodeTimeout: "timeoutMs", engine.CodeMaxStateBytes: "maxStateBytes",
+		engine.CodePromptBudget: "maxPromptBytes",
 	}[code]
 }

@@ -3,8 +3,11 @@ package clip
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -33,11 +36,12 @@ func (c *Writer) Write(p []byte) (int, error) {
 	return written, nil
 }
 
-// Text returns valid UTF-8 of at most Limit bytes, and whether any was left out.
+// Text returns what was written, and false. If that would take more than Limit bytes
+// as valid UTF-8, it returns the two ends within Limit, and true.
 func (c *Writer) Text() (text string, truncated bool) {
 	if c.total <= int64(c.Limit) {
 		if text = valid(c.data); len(text) <= c.Limit {
-			return text, false
+			return string(c.data), false
 		}
 	}
 	head, tail := text, text // replacement characters alone made it too long
@@ -45,7 +49,7 @@ func (c *Writer) Text() (text string, truncated bool) {
 		ring := c.data[c.Limit/2:]
 		head, tail = valid(c.data[:c.Limit/2]), valid(slices.Concat(ring[c.next:], ring[:c.next]))
 	}
-	gap := fmt.Sprintf("\n[... cut from %d bytes ...]\n", c.total)
+	gap := Gap(c.total, "")
 	if 2*len(gap) > c.Limit {
 		gap = ""
 	}
@@ -53,6 +57,46 @@ func (c *Writer) Text() (text string, truncated bool) {
 	head, tail = state.Head(head, room/2), state.Tail(tail, room-room/2)
 	// A character that straddled an edge of the buffer has become a replacement.
 	return strings.TrimSuffix(head, replacement) + gap + strings.TrimPrefix(tail, replacement), true
+}
+
+// Gap returns the line that stands where a text was cut. total is the size of the whole,
+// or 0 if that is unknown, and note may be empty.
+func Gap(total int64, note string) string {
+	words := "cut"
+	if total > 0 {
+		words += fmt.Sprintf(" from %d bytes", total)
+	}
+	if note != "" {
+		words += "; " + note
+	}
+	return "\n[... " + words + " ...]\n"
+}
+
+var gapPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\n\[\.\.\. cut(?: from (\d+) bytes)?(?:; .*)? \.\.\.\]\n`)
+})
+
+// WholeSize returns the total of the first [Gap] in text, and whether there is one.
+func WholeSize(text string) (int64, bool) {
+	match := gapPattern().FindStringSubmatch(text)
+	if match == nil {
+		return 0, false
+	}
+	total, _ := strconv.ParseInt(match[1], 10, 64) // 0 if it gives none
+	return total, true
+}
+
+// Shorten returns the two ends of text around gap, in at most limit bytes unless gap alone takes more.
+// If text has been cut already, gap takes the place of its [Gap].
+func Shorten(text, gap string, limit int) string {
+	head := state.Head(text, len(text)/2)
+	tail := text[len(head):]
+	if at := gapPattern().FindStringIndex(text); at != nil {
+		head, tail = text[:at[0]], text[at[1]:]
+	}
+	room := limit - len(gap)
+	head = state.Head(head, max(room/2, room-len(tail)))
+	return head + gap + state.Tail(tail, room-len(head))
 }
 
 const replacement = "\uFFFD"

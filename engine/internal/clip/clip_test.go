@@ -26,3 +26,21 @@ func TestClipKeepsBothEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestShortenKeepsBothEndsAndOneGap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		whole := rapid.StringOf(rapid.RuneFrom([]rune("abcé🙂"))).Draw(t, "whole")
+		text := whole
+		for range 2 {
+			gap := Gap(int64(len(whole)), rapid.SampledFrom([]string{"", "a note"}).Draw(t, "note"))
+			limit := rapid.IntRange(0, 100).Draw(t, "limit")
+			text = Shorten(text, gap, limit)
+			head, tail, _ := strings.Cut(text, gap)
+			size, cut := WholeSize(text)
+			if len(text) > max(limit, len(gap)) || !utf8.ValidString(text) || !cut || size != int64(len(whole)) ||
+				!strings.HasPrefix(whole, head) || !strings.HasSuffix(whole, tail) {
+				t.Fatalf("got %q", text)
+			}
+		}
+	})
+}
