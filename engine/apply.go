@@ -36,15 +36,17 @@ func (r *Run) apply(e *Event) error {
 		if e.Setup == nil {
 			return errors.New("it has no setup")
 		}
-		if r.epoch = e.Time; e.Type == RunStarted {
+		r.epoch = e.Time
+		r.format = max(e.Setup.Format, 1)
+		if e.Type == RunStarted {
 			return r.start(e)
 		}
 		return r.resume(e)
-	case r.Status != Running:
+	case r.Status != Running && e.Type != StepRescheduled: // a fork is rescheduled before it runs
 		return fmt.Errorf("the run is %s", r.Status)
 	case e.Type == RunEnded:
 		return r.end(e)
-	case e.Type == StepStarted || e.Type == StepCommitted || e.Type == NodeReady:
+	case e.Type == StepStarted || e.Type == StepCommitted || e.Type == StepRescheduled || e.Type == NodeReady:
 		return r.applyToScope(e)
 	}
 	t := r.Task(e.Instance)
@@ -97,13 +99,9 @@ func (r *Run) applyToScope(e *Event) error {
 		id = e.Instance.Node()
 		owner = e.Instance[:max(0, len(e.Instance)-len(Instance("").Child(id))-1)]
 	}
-	s := r.root
-	if owner != "" {
-		t := r.Task(owner)
-		if t == nil || t.child == nil || t.Status != Running {
-			return errors.New("no such subgraph is running")
-		}
-		s = t.child
+	s := r.scope(owner)
+	if s == nil {
+		return errors.New("no such subgraph is running")
 	}
 	switch {
 	case e.Type == NodeReady:
@@ -114,10 +112,12 @@ func (r *Run) applyToScope(e *Event) error {
 		return nil
 	case e.Type == StepStarted:
 		return s.startStep(e)
+	case e.Type == StepRescheduled:
+		return r.reschedule(s, e)
 	case s.graph.Ready:
 		return s.commitNode(e)
 	}
-	return s.commitStep(e)
+	return r.commitStep(s, e)
 }
 
 func (s *scope) startStep(e *Event) error {
@@ -135,7 +135,7 @@ func (s *scope) startStep(e *Event) error {
 	return nil
 }
 
-func (s *scope) commitStep(e *Event) error {
+func (r *Run) commitStep(s *scope, e *Event) error {
 	if len(s.tasks) == 0 || s.open > 0 || e.Step != s.step || firstFailed(s.tasks) != nil {
 		return fmt.Errorf("step %d is not ready to commit", e.Step)
 	}
@@ -144,27 +144,41 @@ func (s *scope) commitStep(e *Event) error {
 		return err
 	}
 	flaws := flawsOf(s.tasks)
-	if s.owner != nil && s.rewind == nil && anyHandled(flaws) {
+	if s.owner != nil && s.rewind == nil && r.retries(flaws) {
 		s.rewind = s.clone()
 	}
 	for _, t := range s.tasks {
 		s.completions[t.Node.ID]++
-		for _, edge := range t.Node.Out {
-			if edge.IsBarrier() {
-				s.arrive(edge, t.Node.ID, 1)
-			}
-		}
 	}
+	s.arriveAll()
+	joins := s.previous.joins[:0]
 	for _, index := range e.Joins {
-		i, ok := slices.BinarySearchFunc(s.graph.Edges, index, func(e *ir.Edge, index int) int { return e.Index - index })
-		if !ok || s.arrived[s.graph.Edges[i]] == nil {
+		edge := s.edge(index)
+		if s.arrived[edge] == nil {
 			return fmt.Errorf("nothing has arrived at edge %d", index)
 		}
-		s.consume(s.graph.Edges[i])
+		joins = append(joins, firedJoin{edge: edge, sources: slices.Collect(maps.Keys(s.arrived[edge]))})
+		s.consume(edge)
 	}
-	s.state, s.next, s.pending, s.flaws = next, state.Value{}, e.Next, append(s.flaws, flaws...)
-	s.tasks = s.tasks[:0]
+	s.gaps.commit(s.tasks, s.state, next)
+	s.flaws = append(s.flaws, flaws...)
+	s.state = next
+	s.next = state.Value{}
+	s.pending = e.Next
+	s.rewired = false
+	spare := s.previous.tasks[:0]
+	s.previous = committedStep{graph: s.graph, tasks: s.tasks, joins: joins, state: next}
+	s.tasks = spare
 	return nil
+}
+
+// edge returns the edge at an index of the graph's JSON, or nil.
+func (s *scope) edge(index int) *ir.Edge {
+	i, found := slices.BinarySearchFunc(s.graph.Edges, index, func(e *ir.Edge, index int) int { return e.Index - index })
+	if !found {
+		return nil
+	}
+	return s.graph.Edges[i]
 }
 
 // consume takes one completion of each source that has arrived at a barrier.
@@ -184,6 +198,9 @@ func (s *scope) clone() *scope {
 	c := *s
 	c.tasks, c.flaws = slices.Clone(s.tasks), slices.Clip(s.flaws)
 	c.last, c.completions, c.threads = maps.Clone(s.last), maps.Clone(s.completions), maps.Clone(s.threads)
+	c.gaps = s.gaps.clone()
+	c.previous.tasks = slices.Clone(s.previous.tasks)
+	c.previous.joins = slices.Clone(s.previous.joins)
 	c.arrived = maps.Clone(s.arrived)
 	for e, arrived := range c.arrived {
 		c.arrived[e] = maps.Clone(arrived)
@@ -226,6 +243,9 @@ func (r *Run) applyToTask(e *Event, t *Task) error {
 		return r.startAttempt(e, t)
 	case NodeFinished, NodeFailed, NodeSkipped:
 		return r.settle(e, t)
+	case NodeReset:
+		r.reset(t)
+		return nil
 	case NodeSpent, NodeStopped, NodeHeld:
 	default:
 		return errors.New("unknown type of event")

@@ -12,6 +12,9 @@ import (
 
 // take drives a task on from whatever status it has.
 func (m *machine) take(t *Task) {
+	if t.outdated && !t.Status.Settled() {
+		m.emit(Event{Type: NodeReset, Instance: t.Instance})
+	}
 	switch {
 	case t.Status == Failed:
 		m.wounded = append(m.wounded, t)

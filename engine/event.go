@@ -10,6 +10,10 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
+// Format is the version of the stored form. A run that an earlier release began
+// has events of both formats, and each [Setup] says which follow it.
+const Format = 2
+
 // An EventType says what happened, and so which fields of an [Event] are set.
 type EventType string
 
@@ -31,6 +35,10 @@ const (
 	// Instance runs: Step, Routes, Joins, Next. Nodes is given only in a ready
 	// graph, where each node commits by itself.
 	StepCommitted EventType = "step_committed"
+	// StepRescheduled follows a change of graph, and changes what is due in the
+	// graph that Instance runs. The unfinished Nodes are dropped. Unless it is a
+	// ready graph, Next are due, and Arrived wait at its barriers.
+	StepRescheduled EventType = "step_rescheduled"
 
 	// NodeReady schedules Instance in a ready graph.
 	NodeReady EventType = "node_ready"
@@ -44,6 +52,9 @@ const (
 	// NodeStopped records that an attempt was cut off by a cancel or a limit,
 	// and can be taken up again: Instance, Conversation.
 	NodeStopped EventType = "node_stopped"
+	// NodeReset gives up an unfinished attempt of Instance, because its
+	// node has changed. The next attempt starts afresh.
+	NodeReset EventType = "node_reset"
 	// NodeHeld keeps the outcome of an attempt while its workspace is closed.
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.
 	NodeHeld EventType = "node_held"
@@ -70,6 +81,8 @@ type Event struct {
 	// Joins are the barriers that fired, by their index in the graph's edges.
 	Joins []int    `json:"joins,omitempty"`
 	Next  []string `json:"next,omitempty"`
+	// Arrived counts, by the index of a barrier and then by source, the completions that wait there.
+	Arrived map[int]map[string]int `json:"arrived,omitempty"`
 
 	// Visit counts the times that a graph has scheduled the node, and Attempt
 	// the tries within the visit, both from 1.
@@ -254,10 +267,12 @@ func (i Info) Rehearsal() bool { return i.Replies.Exists() }
 
 // A Setup starts a run or, with only some fields set, changes one.
 type Setup struct {
-	RunID string      `json:"runId,omitzero"`
-	Graph state.Value `json:"graph,omitzero"`
-	Input state.Value `json:"input,omitzero"`
-	Info  Info        `json:"info,omitzero"`
+	// Format is [Format] as it was when this was written. It is left out for 1.
+	Format int         `json:"format,omitzero"`
+	RunID  string      `json:"runId,omitzero"`
+	Graph  state.Value `json:"graph,omitzero"`
+	Input  state.Value `json:"input,omitzero"`
+	Info   Info        `json:"info,omitzero"`
 	// Artifacts is the run's artifact folder. When it changes, so do the
 	// references in the state.
 	Artifacts string `json:"artifacts,omitzero"`

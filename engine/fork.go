@@ -26,37 +26,36 @@ const AllSteps = -1
 // the start. A fork that was made at that step is part of it, with its edits.
 // Damage after the commit does no harm.
 func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
+	return replay(events, step, func(*Event, *Run) {})
+}
+
+// replay is [Replay], and shows each event to observe before it is applied.
+func replay(events iter.Seq2[*Event, error], step int, observe func(*Event, *Run)) (*Run, error) {
 	r := &Run{}
 	first, reached := 0, false
 	for e, err := range events {
-		if reached && (err != nil || e.Type != RunForked) {
+		if reached && (err != nil || e.Type != RunForked && e.Type != StepRescheduled) {
 			break
 		}
 		if err == nil {
+			observe(e, r)
 			err = r.Apply(e)
 		}
 		if err != nil {
 			return nil, err
 		}
 		if e.Type == RunStarted {
-			first = r.lastCommit()
+			first = r.root.lastCommit()
 		}
-		reached = step != AllSteps && r.lastCommit() == step
+		reached = step != AllSteps && r.root.lastCommit() == step
 	}
 	if r.root == nil {
 		return nil, errors.New("the run has no events")
 	}
 	if step != AllSteps && !reached {
-		return nil, Failf(CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.lastCommit())
+		return nil, Failf(CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.root.lastCommit())
 	}
 	return r, nil
-}
-
-func (r *Run) lastCommit() int {
-	if len(r.root.tasks) > 0 && !r.Graph.Ready {
-		return r.root.step - 1
-	}
-	return r.root.step
 }
 
 // replayToHandled folds events up to the commit, but not with it, of the first
@@ -112,7 +111,7 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	}
 
 	// The fork has the graph, limits and settings that its source came to have.
-	setup := &Setup{RunID: cmp.Or(f.RunID, uuid.NewString()), Artifacts: to.Dir(Artifacts), RetryFailed: f.RetryFailed, Edits: f.Edits}
+	setup := &Setup{Format: Format, RunID: cmp.Or(f.RunID, uuid.NewString()), Artifacts: to.Dir(Artifacts), RetryFailed: f.RetryFailed, Edits: f.Edits}
 	prefix, seen := r.Events, 0
 	lengths := map[string]int64{}
 	for e, err := range events {
@@ -137,11 +136,10 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	if setup.Info = r.Info.with(setup.Info).with(f.Info); f.Graph != nil {
 		setup.Graph = f.Graph.Doc
 	}
-	forked := Event{Type: RunForked, Time: At(time.Now()), Setup: setup}
-	if err := r.resume(&forked); err != nil {
+	own, err := r.beginFork(setup, from)
+	if err != nil {
 		return nil, err
 	}
-	r.Events, r.Updated = prefix+1, forked.Time
 
 	if err := copyFiles(from, to, lengths); err != nil {
 		return nil, err
@@ -161,10 +159,31 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 			batch = batch[:0]
 		}
 	}
-	if err := store.Append(append(batch, forked)); err != nil {
+	if err := store.Append(append(batch, own...)); err != nil {
 		return nil, err
 	}
 	return r, store.Sync()
+}
+
+// beginFork applies the events that turn a prefix of a run into a fork, and returns them.
+func (r *Run) beginFork(setup *Setup, source Files) ([]Event, error) {
+	now := At(time.Now())
+	events := []Event{{Type: RunForked, Time: now, Setup: setup}}
+	if err := r.Apply(&events[0]); err != nil {
+		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse
+	}
+	reschedulings, err := r.root.reschedulings(r.Graph, router{r, readerOf(source)})
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range reschedulings {
+		e.Time = now
+		if err := r.Apply(&e); err != nil {
+			return nil, err
+		}
+		events = append(events, e)
+	}
+	return events, nil
 }
 
 // copyFiles copies the first bytes of some conversations, and all artifacts.

@@ -94,14 +94,6 @@ func (g *Gate) of(n *ir.Node) *Gate {
 	return &revised
 }
 
-// nodeIn returns the node of a task in a graph that its run fits.
-func (t *Task) nodeIn(g *ir.Graph) *ir.Node {
-	if owner := t.scope.owner; owner != nil {
-		g = owner.nodeIn(g).Graph
-	}
-	return g.Node(t.Node.ID)
-}
-
 // Gate returns the open gate that name stands for in an [Answer], or UNKNOWN_GATE.
 func (r *Run) Gate(name string) (Gate, error) {
 	t, err := r.findGate(name)

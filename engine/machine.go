@@ -106,6 +106,11 @@ func (m *machine) begin(e Event, answers map[*Task]Answer) {
 	if m.emit(e); m.err != nil {
 		return
 	}
+	// What cannot be rescheduled was refused before the graph was taken, and else stays as it is.
+	reschedulings, _ := m.run.root.reschedulings(m.run.Graph, m.router())
+	for _, e := range reschedulings {
+		m.emit(e)
+	}
 	m.run.root.forget()
 	// Answers go first, so that the graph is picked up with them in place.
 	for _, t := range m.run.gateTasks() {
@@ -239,12 +244,14 @@ func failureOf(tasks []*Task) *Failure {
 	return &f
 }
 
-// limits returns the limits of a graph. Only the root's budgets count.
-func (m *machine) limits(s *scope) *ir.Limits {
+func (m *machine) limits(s *scope) *ir.Limits { return m.run.limitsOf(s) }
+
+// limitsOf returns the limits of a graph. Only the root's budgets count.
+func (r *Run) limitsOf(s *scope) *ir.Limits {
 	if s.owner == nil {
-		return &m.run.Limits
+		return &r.Limits
 	}
-	return m.run.raised(&s.graph.Limits)
+	return r.raised(&s.graph.Limits)
 }
 
 // enter starts to drive a graph, new or half run.

@@ -25,7 +25,7 @@ func newReadyJoins(s *scope) readyJoins {
 	j := readyJoins{sources: map[*ir.Edge]int{}, edges: map[*ir.Node]int{}, unsuccessful: map[*ir.Edge][]string{}}
 	for _, e := range g.Edges {
 		for _, id := range e.From {
-			if s.completions[id] == 0 && (!e.Active || g.Reaches(g.Node(id))) {
+			if s.awaits(g, e, id) {
 				j.sources[e]++
 			}
 		}
@@ -46,6 +46,11 @@ func newReadyJoins(s *scope) readyJoins {
 		}
 	}
 	return j
+}
+
+// awaits reports whether an edge of the ready graph g still waits for one of its sources.
+func (s *scope) awaits(g *ir.Graph, e *ir.Edge, source string) bool {
+	return s.completions[source] == 0 && (!e.Active || g.Reaches(g.Node(source)))
 }
 
 // pass counts the commit of n.

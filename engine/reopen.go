@@ -4,8 +4,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +19,7 @@ func (r *Run) resume(e *Event) error {
 	r.cutOff(r.root.tasks, forked)
 	if setup.RetryFailed {
 		r.retryHandled(r.root)
-	} else if r.Status == Failed {
+	} else if r.Status == Failed || setup.Graph.Exists() && r.format > 1 { // a new graph may mend a failure
 		r.reopen(r.root.tasks, false)
 	}
 	edits := setup.Edits
@@ -102,20 +100,29 @@ func (r *Run) cutOff(tasks []*Task, forked bool) {
 		working := t.Status == Running && t.busy()
 		switch {
 		case forked && (working || t.Status == Cancelled || t.child != nil && t.Node.Workspace != nil):
-			r.suspend(t.inner())
-			r.setStatus(t, Queued)
-			t.Attempt, t.child, t.held = max(t.Attempt-1, 0), nil, nil
+			r.reset(t)
 		case working && t.held == nil:
 			r.setStatus(t, Cancelled)
 		}
 	}
 }
 
+// reset gives up a task's latest attempt, which does not count.
+func (r *Run) reset(t *Task) {
+	r.suspend(t.inner())
+	r.setStatus(t, Queued)
+	t.Attempt = max(t.Attempt-1, 0)
+	t.child = nil
+	t.items = nil
+	t.held = nil
+	t.outdated = false
+}
+
 // reopen gives the failed ones of tasks a fresh set of attempts and, if handled
 // is true, also those whose failure was handled. What succeeded inside them stays.
 func (r *Run) reopen(tasks []*Task, handled bool) {
 	for _, t := range tasks {
-		if t.Status.Settled() && t.Status != Failed && (!handled || !anyHandled(t.flaws())) {
+		if t.Status.Settled() && t.Status != Failed && (!handled || !r.retries(t.flaws())) {
 			continue
 		}
 		switch {
@@ -167,7 +174,7 @@ func (r *Run) retryHandled(s *scope) {
 	if s.graph.Ready {
 		below := search{graph: s.graph}
 		for _, t := range s.tasks {
-			if t.committed && anyHandled(t.flaws()) {
+			if t.committed && r.retries(t.flaws()) {
 				below.add(t.Node.Successors())
 				t.committed = false
 				delete(s.completions, t.Node.ID)
@@ -185,109 +192,6 @@ func (r *Run) retryHandled(s *scope) {
 		})
 	}
 	r.reopen(s.tasks, true)
-}
-
-// untouched reports whether s is a root that has scheduled nothing. Under
-// another graph it begins as that graph does.
-func (s *scope) untouched() bool { return s.owner == nil && s.step == 0 && len(s.tasks) == 0 }
-
-// fits reports why the scope cannot carry on as an instance of g.
-func (s *scope) fits(g *ir.Graph) error {
-	if s.untouched() {
-		return nil
-	}
-	refuse := func(id, why string) error {
-		return Failf(CodeGraphChanged, "the run cannot carry on with this graph: node %q %s", s.instance().Child(id), why)
-	}
-	if g.Ready != s.graph.Ready {
-		return Failf(CodeGraphChanged, "the run cannot carry on with this graph: %q has another schedule", g.Name)
-	}
-	for _, id := range s.pending {
-		if g.Node(id) == nil {
-			return refuse(id, "is due to run, and is gone")
-		}
-	}
-	for _, t := range s.tasks {
-		n := g.Node(t.Node.ID)
-		switch {
-		case n == nil:
-			return refuse(t.Node.ID, "is under way, and is gone")
-		case n.Type != t.Node.Type || (n.ForEach == nil) != (t.Node.ForEach == nil) || (n.Workspace == nil) != (t.Node.Workspace == nil):
-			if t.Status != Queued && t.Status != Failed || t.inner() != nil {
-				return refuse(n.ID, "is under way, and is now another kind of node")
-			}
-		}
-		for _, part := range append([]*Task{t}, t.items...) {
-			if part.child != nil && part.Status != Completed {
-				if err := part.child.fits(n.Graph); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// rebind makes the scope an instance of g, which it fits.
-func (r *Run) rebind(s *scope, g *ir.Graph) {
-	old, arrived := s.graph, s.arrived
-	s.graph, s.arrived, s.next, s.rewind = g, nil, state.Value{}, nil
-	maps.DeleteFunc(s.last, func(id string, _ *Task) bool { return g.Node(id) == nil })
-	for _, t := range s.tasks {
-		n := g.Node(t.Node.ID)
-		for _, part := range append([]*Task{t}, t.items...) {
-			old := part.Node
-			part.Node, part.before, part.after = n, state.Value{}, state.Value{}
-			if !t.committed && !state.Equal(old.Doc, n.Doc) {
-				r.revise(part, old)
-			}
-			if part.child != nil && part.child.fits(n.Graph) == nil {
-				r.rebind(part.child, n.Graph)
-			}
-		}
-	}
-	// A barrier that was there before keeps its arrivals. A new one starts with none.
-	sources := func(e *ir.Edge) string { return fmt.Sprintf("%q", slices.Sorted(slices.Values(e.From))) }
-	kept := map[string]map[string]int{}
-	for _, e := range old.Edges {
-		if arrived[e] != nil {
-			kept[sources(e)] = arrived[e]
-		}
-	}
-	for _, e := range g.Edges {
-		for id, times := range kept[sources(e)] {
-			s.arrive(e, id, times)
-		}
-	}
-}
-
-// revise brings a task that has not committed into line with its node, which
-// was old. What was paid for is kept, and goes where the node now says.
-func (r *Run) revise(t *Task, old *ir.Node) {
-	t.Writes = slices.Clone(t.Writes) // they are an event's
-	move := func(from, to state.Path) {
-		if len(t.Writes) > 0 && t.Writes[0].Path.Equal(from) {
-			t.Writes[0].Path = to
-		}
-	}
-	switch n := t.Node; {
-	case t.Status == Completed && n.Type == ir.SetNode:
-		r.setStatus(t, Queued)
-		t.Attempt, t.Writes = 0, nil
-	case t.Status == Completed && n.Response.StoreOutput:
-		move(old.Output, n.Output)
-		for i, w := range t.Writes {
-			if old.Context.Captures() && w.Path.Equal(old.Context.MessagesPath) {
-				t.Writes[i].Value = repoint(w.Value, n.Output)
-			}
-		}
-	case t.Status == Handled:
-		move(old.OnError.Output, n.OnError.Output)
-	case t.Status == Interrupted:
-		view, _ := t.view() // it was good when the gate opened
-		t.Gate = t.Gate.of(n)
-		t.Gate.Prompt = n.Prompt.Render(view)
-	}
 }
 
 // mapText rewrites the strings in all values that the scope holds.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,7 +63,7 @@ func (r *Run) Snapshot() *Snapshot {
 		ActiveTimeMs: r.Active.Milliseconds(), Step: root.step, NodeRuns: root.nodeRuns, State: r.State(),
 		Pending: append([]string{}, root.pending...), CompletionCounts: maps.Clone(root.completions),
 		BarrierConsumed: map[string]map[string]int{}, Usage: r.Usage, History: []HistoryEntry{},
-		Threads: map[string]ThreadRecord{}, Rehearsal: r.Info.Rehearsal(),
+		Threads: map[string]ThreadRecord{}, Rehearsal: r.Info.Rehearsal(), Gaps: r.Gaps(),
 	}
 	if r.Status != Running && r.Status != Interrupted {
 		s.EndedAt = s.UpdatedAt
@@ -219,7 +218,7 @@ func Restore(s *Snapshot, g *ir.Graph, info Info, store Store, files Files) (*Ru
 		sized.Threads[key] = t
 	}
 	e := Event{Type: RunStarted, Time: At(time.Now()), Setup: &Setup{
-		RunID: s.RunID, Graph: g.Doc, Input: s.State.Get("input"), Info: info, Snapshot: &sized,
+		Format: Format, RunID: s.RunID, Graph: g.Doc, Input: s.State.Get("input"), Info: info, Snapshot: &sized,
 		Artifacts: cmp.Or(s.copiedFrom(files.Dir(Artifacts)), files.Dir(Artifacts)),
 	}}
 	r := &Run{Graph: g}
@@ -282,14 +281,8 @@ func (r *Run) restore(s *Snapshot) error {
 	}
 	// A barrier fires as soon as it can, so the counts tell what it has consumed.
 	for _, e := range r.Graph.Edges {
-		fired := math.MaxInt
-		for _, id := range e.From {
-			fired = min(fired, s.CompletionCounts[id])
-		}
-		for _, id := range e.From {
-			if waiting := s.CompletionCounts[id] - fired; waiting > 0 {
-				root.arrive(e, id, waiting)
-			}
+		for id, times := range unconsumed(e, s.CompletionCounts) {
+			root.arrive(e, id, times)
 		}
 	}
 	var due targets
@@ -307,6 +300,7 @@ func (r *Run) restore(s *Snapshot) error {
 			r.restoreTask(root.addTask(r.Graph.Node(id)), s)
 		}
 	}
+	r.restoreGaps(s)
 	switch s.Status {
 	case Failed:
 		r.Failure = &Failure{Code: "RUN_FAILED", Message: s.Error}
@@ -330,7 +324,10 @@ func (r *Run) restoreTask(t *Task, s *Snapshot) {
 				t.Writes = append(t.Writes, Write{Path: w.Path, Value: w.Value})
 			}
 		}
-		if r.setStatus(t, Completed); len(record.Next) > 0 {
+		r.setStatus(t, Completed)
+		wroteError := t.Node.OnError.Strategy == ir.Continue && !t.Node.OnError.Output.Equal(t.Node.Output) &&
+			len(t.Writes) == 1 && t.Writes[0].Path.Equal(t.Node.OnError.Output)
+		if len(record.Next) > 0 || wroteError {
 			t.Status, t.Failure = Handled, &Failure{Code: "NODE_FAILED", Message: "the node failed before the run was restored"}
 		}
 	} else if s.Status == Interrupted && t.Node.Type == ir.HumanNode {
@@ -339,5 +336,26 @@ func (r *Run) restoreTask(t *Task, s *Snapshot) {
 		t.Gate = newGate(t, t.try, s.State, t.Started)
 		r.setStatus(t, Interrupted)
 		r.gates[t] = len(r.gates) - len(s.InFlight.Scheduled) // in scheduled order, before any later gate
+	}
+}
+
+// restoreGaps finds the failures that were passed over before a snapshot was taken. Each has left
+// its record in the state, and the history shows whether its node has succeeded since.
+func (r *Run) restoreGaps(s *Snapshot) {
+	failed := map[string]bool{}
+	recovered := map[string]bool{}
+	for _, h := range s.History {
+		failed[h.NodeID] = failed[h.NodeID] || h.Status == Failed
+		recovered[h.NodeID] = failed[h.NodeID] && h.Status == Completed
+	}
+	for _, n := range r.Graph.Nodes {
+		if n.OnError.Strategy == ir.Fail || s.CompletionCounts[n.ID] == 0 || recovered[n.ID] {
+			continue
+		}
+		if record := s.State.Lookup(n.OnError.Output); record.Get("code").Exists() {
+			failure := &Failure{Code: record.Get("code").Text(), Message: record.Get("message").Text()}
+			t := &Task{Instance: Instance("").Child(n.ID), Node: n, Status: Handled, Failure: failure, scope: r.root}
+			r.root.gaps.add(gapsOf([]*Task{t}))
+		}
 	}
 }

@@ -189,7 +189,8 @@ func TestChangedGraph(t *testing.T) {
 		return map[string]string{"a": "1", "b": "!OUTPUT_LIMIT", "better": "2"}[w.Prompt]
 	})
 	r := start(t, twoAgents, `{}`, engine.Options{Executor: agent}).is("OUTPUT_LIMIT")
-	refused(t, r.try(engine.Resumption{Graph: graphOf(t, strings.ReplaceAll(twoAgents, `"b"`, `"c"`))}), "GRAPH_CHANGED", `"b"`)
+	renamed := graphOf(t, strings.ReplaceAll(twoAgents, `"a"`, `"c"`))
+	refused(t, r.try(engine.Resumption{Graph: renamed}), "GRAPH_CHANGED", `"a"`)
 	r.resume(engine.Resumption{Graph: graphOf(t, strings.Replace(twoAgents, `"prompt": "b"`, `"prompt": "better"`, 1))})
 	r.is("completed").has("outputs", `{"a":"1","b":"2"}`)
 	equal(t, agent.take(), "a b b")

@@ -34,6 +34,7 @@ type Run struct {
 	ParentStep int
 
 	root       *scope
+	format     int         // of the events since the latest [Setup]
 	overrides  state.Value // of Limits
 	artifacts  string
 	firstEdits []Write // of the state, made before any node was scheduled
@@ -99,6 +100,17 @@ func (r *Run) Task(in Instance) *Task {
 		}
 	}
 	return t
+}
+
+// scope returns the root graph, or the subgraph that an instance is running, or nil.
+func (r *Run) scope(in Instance) *scope {
+	if in == "" {
+		return r.root
+	}
+	if t := r.Task(in); t != nil && t.Status == Running {
+		return t.child
+	}
+	return nil
 }
 
 // Waiting reports whether a gate is open and no attempt is under way, so that

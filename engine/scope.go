@@ -35,6 +35,11 @@ type scope struct {
 
 	// flaws are what earlier steps have to be warned of.
 	flaws []flaw
+	gaps  gapList
+	// previous is the last step that committed, and rewired is true if the graph
+	// has been replaced since what follows that step was decided.
+	previous committedStep
+	rewired  bool
 	// rewind is a subgraph as it stood before it first committed a handled failure.
 	rewind *scope
 
@@ -101,6 +106,17 @@ func (s *scope) arrive(e *ir.Edge, id string, times int) {
 		s.arrived[e] = map[string]int{}
 	}
 	s.arrived[e][id] += times
+}
+
+// arriveAll counts the tasks of the current step at the barriers that they lead to.
+func (s *scope) arriveAll() {
+	for _, t := range s.tasks {
+		for _, edge := range t.Node.Out {
+			if edge.IsBarrier() {
+				s.arrive(edge, t.Node.ID, 1)
+			}
+		}
+	}
 }
 
 // afterStep returns the state with the writes of the current step.

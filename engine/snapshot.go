@@ -33,6 +33,8 @@ type Snapshot struct {
 	Interrupt        *InterruptRecord          `json:"interrupt,omitzero"`
 	Error            string                    `json:"error,omitzero"`
 
+	// Gaps is the work that a completed run lacks.
+	Gaps []Gap `json:"gaps,omitempty"`
 	// Rehearsal marks a run that was answered from a script. It cannot be restored.
 	Rehearsal bool `json:"rehearsal,omitzero"`
 }

@@ -84,7 +84,7 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 		}
 	}
 	r := &Run{Graph: g}
-	setup := &Setup{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: l.Info, Artifacts: o.artifacts()}
+	setup := &Setup{Format: Format, RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: l.Info, Artifacts: o.artifacts()}
 	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)
 }
 
@@ -109,10 +109,10 @@ type Resumption struct {
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	g := r.Graph
 	if with.Graph != nil && with.Graph.Hash() != g.Hash() && (r.Status != Completed || with.RetryFailed) {
-		if err := r.root.fits(with.Graph); err != nil {
+		g = with.Graph
+		if err := r.checkGraph(g, with.Answers, o.Files); err != nil {
 			return err
 		}
-		g = with.Graph
 	}
 	answers := map[*Task]Answer{}
 	for _, a := range with.Answers {
@@ -123,7 +123,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 		if _, twice := answers[t]; twice {
 			return Failf(CodeInvalidAnswer, "gate %s is answered twice", t.Gate.ID)
 		}
-		if a.Value, err = t.Gate.of(t.nodeIn(g)).Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
+		if a.Value, err = t.Gate.of(t.scope.graphIn(g).Node(t.Node.ID)).Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
 			return err
 		}
 		answers[t] = a
@@ -135,7 +135,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	if r.Status == Completed && !retry {
 		return nil
 	}
-	setup := &Setup{Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
+	setup := &Setup{Format: Format, Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
 	if g != r.Graph {
 		setup.Graph = g.Doc
 	}

@@ -69,6 +69,17 @@ func (m *machine) commitStep(s *scope) error {
 		return err
 	}
 	e := Event{Type: StepCommitted, Instance: s.instance(), Step: s.step}
+	follow := func(n *ir.Node) (RouteTaken, error) { return m.router().follow(s, n.Route, after) }
+	if err := s.decideNext(&e, follow); err != nil {
+		return err
+	}
+	m.emit(e)
+	return nil
+}
+
+// decideNext fills in what follows the current step: e.Routes, e.Joins and e.Next.
+// follow says which way a node's route leads.
+func (s *scope) decideNext(e *Event, follow func(*ir.Node) (RouteTaken, error)) error {
 	var next targets
 	for _, t := range s.tasks {
 		n := t.Node
@@ -78,7 +89,7 @@ func (m *machine) commitStep(s *scope) error {
 			continue
 		}
 		if n.Route != nil {
-			taken, err := m.follow(s, n.Route, after)
+			taken, err := follow(n)
 			if err != nil {
 				return Failf(AsFailure(err, CodeConditionFailed).Code, "the route of node %q: %v", t.Instance, err)
 			}
@@ -96,7 +107,6 @@ func (m *machine) commitStep(s *scope) error {
 		next.add(barrier.To)
 	}
 	e.Next = next.ids
-	m.emit(e)
 	return nil
 }
 

@@ -172,6 +172,9 @@ type artifactReader func(name string, offset, size int64) (string, error)
 
 func readerOf(files Files) artifactReader {
 	return func(name string, offset, size int64) (string, error) {
+		if files == nil {
+			return "", os.ErrNotExist
+		}
 		path := filepath.Join(files.Dir(Artifacts), filepath.Base(name))
 		if other := filepath.Join(files.Dir(Threads), filepath.Base(name)); exists(other) { // see [runner.streamArea]
 			path = other
@@ -237,7 +240,7 @@ func (r *Run) noteStandIns(t *Task, streams []Stream) {
 		if r.standIns == nil {
 			r.standIns = standIns{}
 		}
-		r.standIns[r.standInKey(text.Text())] = standIn{stream, t.Instance, r.lastCommit(), r.artifacts, reference}
+		r.standIns[r.standInKey(text.Text())] = standIn{stream, t.Instance, r.root.lastCommit(), r.artifacts, reference}
 	}
 	for _, stream := range streams {
 		note(t.Output.Get(stream.Name), stream, false)

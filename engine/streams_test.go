@@ -69,7 +69,7 @@ func printWith(graph, members string) string {
 	return strings.Replace(graph, `"output": "out"`, `"output": "out", `+members, 1)
 }
 
-func subgraph(members string) string {
+func streamsSubgraph(members string) string {
 	return `"type": "graph", "graph": {"schemaVersion": 2, "name": "inner", ` + members + `}`
 }
 
@@ -99,12 +99,12 @@ var readers = map[string]string{
 			"context": {"mode": "shared", "capture": "none", "maxPromptBytes": 300000}}},
 		"edges": [{"from": "print", "to": "a"}, {"from": "a", "to": "b"}, {"from": "b", "to": "c"}]` + noResult,
 	"subgraph input": then(`"read": {"input": {"o": "out"}, `+
-		subgraph(`"entry": "a", "nodes": {"a": `+asks("{{input.o.stdout}}")+`}`)+`}`) + noResult,
-	"input schema": then(`"read": {"input": {"text": "out.stdout"}, `+subgraph(`"entry": "a",
+		streamsSubgraph(`"entry": "a", "nodes": {"a": `+asks("{{input.o.stdout}}")+`}`)+`}`) + noResult,
+	"input schema": then(`"read": {"input": {"text": "out.stdout"}, `+streamsSubgraph(`"entry": "a",
 		"inputSchema": {"properties": {"text": {"minLength": 200000}}},
 		"nodes": {"a": `+asks("{{input.text}}")+`}`)+`}`) + noResult,
 	"subgraph result": `"entry": "sub", "edges": [{"from": "sub", "to": "read"}], "nodes": {
-		"sub": {` + subgraph(`"entry": "print", "nodes": {`+printNode+`}, "result": {"paths": ["out"]}`) + `},
+		"sub": {` + streamsSubgraph(`"entry": "print", "nodes": {`+printNode+`}, "result": {"paths": ["out"]}`) + `},
 		"read": ` + asks("{{outputs.sub.out.stdout}}") + `}` + noResult,
 	"forEach list": printWith(then(`"read": {"type": "agent", "prompt": "{{item.stdout}}", "forEach": {"path": "out"}}`),
 		`"forEach": {"path": "input.list"}`) + noResult,

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -28,6 +26,7 @@ type Summary struct {
 	Error      string      `json:"error,omitzero"`
 	ErrorCode  string      `json:"errorCode,omitzero"`
 	Patch      string      `json:"patch,omitzero"` // see [Failure.Patch]
+	Gaps       []Gap       `json:"gaps,omitempty"`
 	Warnings   []Warning   `json:"warnings,omitempty"`
 	// State is left for the caller to set.
 	State state.Value `json:"state,omitzero"`
@@ -43,6 +42,7 @@ func (r *Run) Summary() Summary {
 	switch r.Status {
 	case Completed:
 		s.Result = r.Result()
+		s.Gaps = r.Gaps()
 	case Interrupted:
 		s.Interrupts = r.Gates()
 	case Failed:
@@ -72,6 +72,8 @@ type flaw struct {
 	code, text string
 	// record is where a handled failure is written, in the scope that has the flaw.
 	record state.Path
+	// inReadySubgraph is true for a failure that a retry of format 1 passed over.
+	inReadySubgraph bool
 }
 
 // Warnings returns the failures that onError handled and, once the run has
@@ -111,6 +113,14 @@ func anyHandled(flaws []flaw) bool {
 	return slices.ContainsFunc(flaws, func(f flaw) bool { return f.code != WarnJoinNotReached })
 }
 
+// retries reports whether a retry of handled failures goes back to any of flaws.
+func (r *Run) retries(flaws []flaw) bool {
+	if r.format == 1 {
+		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f flaw) bool { return f.inReadySubgraph })
+	}
+	return anyHandled(flaws)
+}
+
 func flawsOf(tasks []*Task) (all []flaw) {
 	for _, t := range tasks {
 		all = append(all, t.flaws()...)
@@ -121,13 +131,19 @@ func flawsOf(tasks []*Task) (all []flaw) {
 func (t *Task) flaws() (all []flaw) {
 	switch {
 	case t.Status == Handled:
-		return []flaw{{WarnHandledFailures, fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code), t.Node.OnError.Output}}
+		text := fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)
+		return []flaw{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
 	case t.child != nil:
-		// A subgraph that completes without the record of a failure has made it good.
 		for _, f := range t.child.allFlaws(t.Status == Completed) {
-			if t.Status != Completed || f.record == nil || t.child.state.Lookup(f.record).Exists() {
-				all = append(all, flaw{code: f.code, text: f.text})
+			if t.Status == Completed && f.record != nil {
+				final, _ := t.child.committed() // a graph finishes only once this has been checked
+				if !final.Lookup(f.record).Exists() {
+					continue // a subgraph that completes without the record of a failure has made it good
+				}
+				f.inReadySubgraph = t.child.graph.Ready
 			}
+			f.record = nil
+			all = append(all, f)
 		}
 		return all
 	}
@@ -151,38 +167,13 @@ func (s *scope) allFlaws(completed bool) []flaw {
 	if !completed {
 		return all
 	}
-	unmet := func(sources, targets []string) {
-		var missing []string
-		for _, id := range sources {
-			if s.completions[id] == 0 {
-				missing = append(missing, strconv.Quote(string(s.instance().Child(id))))
-			}
-		}
-		if len(missing) > 0 && len(missing) < len(sources) {
-			all = append(all, flaw{code: WarnJoinNotReached, text: fmt.Sprintf("the join before %s never fired: %s did not run",
-				abridge(targets, ", "), abridge(missing, ", "))})
-		}
-	}
-	if !s.graph.Ready {
-		for _, e := range s.graph.Edges {
-			if s.arrived[e] != nil && !e.Active {
-				unmet(e.From, e.To)
-			}
-		}
-		return all
-	}
-	for _, n := range s.graph.Nodes {
-		if s.last[n.ID] == nil {
-			unmet(predecessors(n), []string{n.ID})
+	for _, j := range s.waitingJoins() {
+		// In a loop, a join that has fired before may be left with arrivals, which is no fault.
+		neverRan := slices.DeleteFunc(j.missing, func(id string) bool { return s.completions[id] > 0 })
+		if len(neverRan) > 0 {
+			text := fmt.Sprintf("the join before %s never fired: %s did not run", abridge(j.targets, ", "), s.quoted(neverRan))
+			all = append(all, flaw{code: WarnJoinNotReached, text: text})
 		}
 	}
 	return all
-}
-
-func predecessors(n *ir.Node) []string {
-	var sources targets
-	for _, e := range n.In {
-		sources.add(e.From)
-	}
-	return sources.ids
 }

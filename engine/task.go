@@ -44,6 +44,7 @@ type Task struct {
 	retryAt      Millis
 	held         *Event
 	changes      state.Value
+	outdated     bool // its node has changed, so that it must begin again
 
 	// In a ready graph.
 	committed     bool

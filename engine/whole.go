@@ -282,10 +282,18 @@ func markedPreview(reference state.Value) state.Value {
 	return state.String(preview.Text() + ends.Gap(int64(size), ""))
 }
 
+// A router follows the routes of a run, whose conditions may read streams from files.
+type router struct {
+	run   *Run
+	files artifactReader
+}
+
+func (m *machine) router() router { return router{m.run, m.readArtifact} }
+
 // follow returns the way that a route of the graph s takes in the state v.
-func (m *machine) follow(s *scope, route *ir.Route, v state.Value) (RouteTaken, error) {
+func (x router) follow(s *scope, route *ir.Route, v state.Value) (RouteTaken, error) {
 	for i, c := range route.Cases {
-		read, failure := m.read(s, v, c.Contents)
+		read, failure := x.run.read(v, c.Contents, x.run.limitsOf(s).MaxStateBytes, x.files)
 		if failure != nil {
 			return RouteTaken{}, failure.by("its condition")
 		}

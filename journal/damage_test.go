@@ -175,7 +175,7 @@ func TestIntactRecordsThatMakeNoSense(t *testing.T) {
 		code    string
 		records []string
 	}{
-		"a later format":      {CodeVersion, []string{`H{"format":"pi-graph-journal","version":2,"new":1}`, "Xyz"}},
+		"a later format":      {CodeVersion, []string{`H{"format":"pi-graph-journal","version":99,"new":1}`, "Xyz"}},
 		"no header":           {CodeCorrupt, []string{firstBase, "E" + events[0]}},
 		"a base in a cycle":   {CodeCorrupt, []string{firstHeader, `B{"epoch":1,"end":9}`, "E" + events[0]}},
 		"an unknown kind":     {CodeCorrupt, []string{firstHeader, firstBase, "E" + events[0], "X"}},

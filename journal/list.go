@@ -29,7 +29,9 @@ type Entry struct {
 	CostUSD   float64
 	Updated   engine.Millis
 	Rehearsal bool
-	Liveness  Liveness
+	// Gaps counts the pieces of work that a completed run lacks.
+	Gaps     int
+	Liveness Liveness
 	// MirrorOnly is true if the run has no journal. See [Journal.Import].
 	MirrorOnly bool
 	// Problem, if set, is why the run cannot be read. Only ID, Liveness and Updated are known then.
@@ -44,7 +46,10 @@ type summary struct {
 	Step      int           `json:"step"`
 	UpdatedAt time.Time     `json:"updatedAt"`
 	Rehearsal bool          `json:"rehearsal,omitzero"`
-	Usage     struct {
+	// GapCount is missing from a seal of format 1, and from a mirror, which has Gaps.
+	GapCount *int         `json:"gapCount,omitzero"`
+	Gaps     []engine.Gap `json:"gaps,omitempty"`
+	Usage    struct {
 		CostUSD float64 `json:"costUsd"`
 	} `json:"usage"`
 }
@@ -52,7 +57,7 @@ type summary struct {
 func summarize(run *engine.Run) *summary {
 	s := &summary{
 		RunID: run.ID, GraphName: run.Graph.Name, Status: run.Status, Step: run.Step(),
-		UpdatedAt: run.Updated.Time(), Rehearsal: run.Info.Rehearsal(),
+		UpdatedAt: run.Updated.Time(), Rehearsal: run.Info.Rehearsal(), GapCount: new(len(run.Gaps())),
 	}
 	s.Usage.CostUSD = run.Usage.CostUSD
 	return s
@@ -110,7 +115,8 @@ func (p place) entry(verify bool) Entry {
 		s, e.Updated = p.readSeal(f)
 		f.Close()
 	}
-	if err == nil && (s == nil || verify) {
+	incomplete := s == nil || s.Status == engine.Completed && s.GapCount == nil
+	if err == nil && (incomplete || verify) {
 		var run *engine.Run
 		if run, err = p.read().replay(); err == nil {
 			s = summarize(run)
@@ -126,6 +132,7 @@ func (p place) entry(verify bool) Entry {
 	} else {
 		e.GraphName, e.Status, e.Step, e.CostUSD = s.GraphName, s.Status, s.Step, s.Usage.CostUSD
 		e.Updated, e.Rehearsal = engine.At(s.UpdatedAt), s.Rehearsal
+		e.Gaps = *cmp.Or(s.GapCount, new(len(s.Gaps)))
 	}
 	if holder.Liveness(e.Status) == Crashed {
 		_, holder, _ = p.latest() // it may have been claimed while it was read

@@ -18,7 +18,7 @@ import (
 
 // FormatVersion is the version of the journals that this package writes. It
 // reads all earlier ones.
-const FormatVersion = 1
+const FormatVersion = engine.Format
 
 const (
 	formatName    = "pi-graph-journal"
