@@ -5,7 +5,10 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,6 +32,31 @@ func (m *Manager) Copies() (copies []Leftover, err error) {
 		copies = append(copies, Leftover{s.Users[0], m.tree(s)})
 	}
 	return copies, err
+}
+
+// Unpublished returns the paths of the run's work that has not reached the user's tree:
+// the copies that are still open, and the patches that were kept and never published.
+func (m *Manager) Unpublished() ([]string, error) {
+	copies, err := m.Copies()
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, c := range copies {
+		paths = append(paths, c.Path)
+	}
+	dir := m.files.Dir(engine.Artifacts)
+	artifacts, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, artifact := range artifacts {
+		id, isPatch := strings.CutSuffix(artifact.Name(), ".patch")
+		if isPatch && !exists(m.path((&publication{key: id}).claim())) {
+			paths = append(paths, filepath.Join(dir, artifact.Name()))
+		}
+	}
+	return paths, nil
 }
 
 // Abandon saves the work in [Manager.Copies] as patches, for a run in dir that will not be resumed.

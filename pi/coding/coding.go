@@ -242,9 +242,14 @@ func (h *host) functions() map[string]engine.Function {
 			}
 			return state.From(out)
 		}
-		functions[functionPrefix+name] = engine.Function{Call: call, Effects: name == "check" || name == "verify", Idempotent: true}
+		functions[functionPrefix+name] = engine.Function{Call: call, Effects: HasEffects(functionPrefix + name), Idempotent: true}
 	}
 	return functions
+}
+
+// HasEffects reports whether a function is one of the workflow's that run the repository's own programs.
+func HasEffects(function string) bool {
+	return function == functionPrefix+"check" || function == functionPrefix+"verify"
 }
 
 // halt fails the run with an error, and lets a resume go on. Each visit thus takes two tries.

@@ -360,5 +360,7 @@ main = graph(
         max_state_bytes = 67108864,
         max_prompt_bytes = 8388608,
     ),
+    # The verdict rests on the last verification, whatever became of a candidate or the critic.
+    result = result(allow_gaps = True),
     policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_mutating_nodes = False),
 )

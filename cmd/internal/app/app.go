@@ -44,6 +44,9 @@ const (
 	CodePathNotFound       = "PATH_NOT_FOUND"
 	CodeNoTranscript       = "NO_TRANSCRIPT"
 	CodeRemoteRun          = "REMOTE_RUN"
+	// CodeStaleResults and CodeEditNotRead mark warnings.
+	CodeStaleResults = "STALE_RESULTS"
+	CodeEditNotRead  = "EDIT_NOT_READ"
 	// CodeIO is for a front end to give an error that has no code.
 	CodeIO = "IO_ERROR"
 )

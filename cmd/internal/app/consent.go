@@ -18,6 +18,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 )
@@ -122,7 +123,7 @@ func (a *App) Mutations(g *ir.Graph) (lines []string) {
 	g.Walk(func(n *ir.Node) {
 		var how string
 		switch {
-		case a.Functions[n.Function].Effects || n.Function == workspace.PublishFunction:
+		case a.Functions[n.Function].Effects || n.Function == workspace.PublishFunction || coding.HasEffects(n.Function):
 			how = "calls " + n.Function
 		case !n.Mutates():
 			return

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -43,7 +42,7 @@ type Resumption struct {
 	AcceptDrift bool
 
 	// ByModel is true if a model is known to be asking, with no person to confirm.
-	// It may then not answer a gate or waive a check, except in a rehearsal.
+	// It may then not answer a gate, waive a check or raise a limit, except in a rehearsal.
 	ByModel bool
 
 	// again is true if the run was asked for as if new, so open gates are asked and not listed.
@@ -57,6 +56,9 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 		if err := ir.CheckLimits(r.Limits); err != nil {
 			return nil, engine.AsFailure(err, engine.CodeInvalidInput)
 		}
+	}
+	if err := a.checkDir(r.Dir); err != nil {
+		return nil, err
 	}
 	id, err := a.Journal.Resolve(r.Run)
 	if err != nil {
@@ -100,6 +102,9 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	if r.ByModel && !run.Info.Rehearsal() && (len(r.Answers) > 0 || r.ForceGraph || r.AcceptDrift) {
 		return a.release(w, run, false, NeedsPerson("answer a gate or override a check"))
 	}
+	if r.ByModel && !run.Info.Rehearsal() && run.Limits.With(r.Limits).Exceed(run.Limits) {
+		return a.release(w, run, false, NeedsPerson("raise a limit"))
+	}
 	if r.RetryFailed && !hasHandledFailure(run) {
 		r.RetryFailed = false
 		au.notify("No failure was handled, so there is none to retry.")
@@ -109,6 +114,11 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	x.Info.Dir, x.Info.Model, x.Info.Replies = run.Info.Dir, cmp.Or(r.Model, run.Info.Model), r.Replies.Or(run.Info.Replies)
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
+	}
+	if !r.RetryFailed || run.Graph.Ready {
+		if err := a.checkForced(run, engine.AllSteps, source, r.RetryFailed, au); err != nil {
+			return a.release(w, run, false, err)
+		}
 	}
 	if run.Status != engine.Completed || r.RetryFailed {
 		if err := a.authorize(ctx, source, &x.Info, au); err != nil {
@@ -129,6 +139,9 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	}
 	au.notify("Retrying in the fork %s; run %s stays as it is.", fork.ID, id)
 	with.RetryFailed = false
+	if err := a.checkForced(fork, engine.AllSteps, source, true, au); err != nil {
+		return nil, errors.Join(err, fw.Close(fork), a.Journal.Delete(fork.ID))
+	}
 	retried, err := a.resumeWith(ctx, fw, fork, with, x, au)
 	if _, began := errors.AsType[*Fault](err); err != nil && !began {
 		err = errors.Join(err, a.Journal.Delete(fork.ID))
@@ -150,7 +163,7 @@ func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run
 // atRest returns the run if resuming it would do nothing, so that looking at it
 // takes no lease from someone who has an answer. Errors are left for the claim.
 func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
-	if len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || !r.again && (r.Model != "" || r.Dir != "" || r.Replies.Exists()) {
+	if len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || r.Dir != "" || !r.again && (r.Model != "" || r.Replies.Exists()) {
 		return nil
 	}
 	entry, err := a.Journal.Stat(id)
@@ -165,6 +178,11 @@ func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
 	return run
 }
 
+// HasFailedWork reports whether a run has completed with a gap that a retry may fill.
+func HasFailedWork(run *engine.Run) bool {
+	return slices.ContainsFunc(run.Gaps(), func(g engine.Gap) bool { return g.Kind == engine.FailureGap && !g.Allowed })
+}
+
 func hasHandledFailure(run *engine.Run) bool {
 	return slices.ContainsFunc(run.Warnings(), func(w engine.Warning) bool {
 		return w.Code == engine.WarnHandledFailures || w.Code == engine.WarnFailedItems
@@ -174,7 +192,8 @@ func hasHandledFailure(run *engine.Run) bool {
 // chooseGraph returns the graph with which a run goes on.
 func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (source *Source, err error) {
 	source = sourceOf(run)
-	if run.Status == engine.Completed && !r.RetryFailed {
+	over := run.Status == engine.Completed && !(r.RetryFailed && hasHandledFailure(run))
+	if over && r.Graph == "" && !r.ForceGraph {
 		return source, nil
 	}
 	if r.Graph != "" {
@@ -185,10 +204,10 @@ func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (s
 	switch {
 	case err != nil:
 		return nil, err
-	case r.ForceGraph:
+	case r.ForceGraph && !over:
 		return Valid(source, nil)
 	case source.Graph == nil || source.Graph.Hash() != run.Graph.Hash():
-		return nil, a.graphChanged(run, source)
+		return nil, a.graphChanged(run, source, r.RetryFailed)
 	}
 	return source, nil
 }
@@ -210,26 +229,6 @@ func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, e
 	current := a.Load(ctx, stored.File)
 	current.Scope = stored.Scope
 	return current, nil
-}
-
-func (a *App) graphChanged(run *engine.Run, now *Source) error {
-	keep := "To carry on with the graph as it was:\n    " + a.Command("resume", run.ID, "--stored-graph")
-	if now.Graph == nil {
-		return engine.Failf(engine.CodeGraphChanged, "the graph of run %q has changed, and %v\nOnce it is mended, use --force-graph-version or fork. %s", run.ID, &InvalidGraph{now}, keep)
-	}
-	step, graph := run.Step(), "--graph "+safe.Word(now.File)
-	if !run.Graph.Ready && slices.ContainsFunc(run.Tasks(), unfinished) {
-		step--
-	}
-	return engine.Failf(engine.CodeGraphChanged, "the graph of run %q has changed: %s\n"+
-		"To carry on with the new graph, keeping the results so far:\n    %s\n"+
-		"To start a new run with it, from this step or an earlier one:\n    %s\n%s",
-		run.ID, ir.Diff(run.Graph, now.Graph), a.Command("resume", run.ID, "--force-graph-version", graph),
-		a.Command("fork", run.ID, "--step", strconv.Itoa(step), graph), keep)
-}
-
-func unfinished(t *engine.Task) bool {
-	return t.Status != engine.Completed && t.Status != engine.Handled && t.Status != engine.Skipped
 }
 
 // moveIn gives a journal to a run that has only a mirror.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/google/uuid"
 
@@ -24,6 +25,9 @@ type Launch struct {
 	// input, it is resumed.
 	RunID string
 	Model string
+	// Dir is the folder in which the run works. The default is the site's, and a
+	// run that exists is then resumed only if that is its folder.
+	Dir string
 	// Replies, if it exists, makes the run a rehearsal.
 	Replies      state.Value
 	NoCheckpoint bool
@@ -57,13 +61,16 @@ func sourceOf(run *engine.Run) *Source {
 // fails is no error. An error is a refusal, with nothing recorded, or a [Fault].
 func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
 	l.Input = l.Input.Or(state.Object())
+	if err := a.checkDir(l.Dir); err != nil {
+		return nil, err
+	}
 	if l.RunID != "" {
 		if _, err := a.Journal.Stat(l.RunID); err == nil {
 			return a.startAgain(ctx, l, au)
 		}
 	}
 	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(l.Meta), input: l.Input}
-	x.Info.Dir, x.Info.Model, x.Info.Replies = a.Site.Dir, l.Model, l.Replies
+	x.Info.Dir, x.Info.Model, x.Info.Replies = a.Site.Abs(l.Dir), l.Model, l.Replies
 	if gate := firstGate(x.Graph); l.NoCheckpoint && gate != nil {
 		return nil, engine.Failf(CodeCheckpointRequired, "node %q can pause the run, so graph %q cannot run without checkpoints", gate.ID, x.Graph.Name)
 	}
@@ -122,10 +129,14 @@ func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Ru
 	taken := func(why string) error {
 		return engine.Failf(CodeRunIDTaken, "run %q exists, and %s\nChoose another --run-id, or resume or delete that run.", l.RunID, why)
 	}
-	run, err := a.carryOn(ctx, l.RunID, Resumption{Model: l.Model, Replies: l.Replies, again: true}, au, func(run *engine.Run) (*Source, error) {
+	run, err := a.carryOn(ctx, l.RunID, Resumption{Dir: l.Dir, Model: l.Model, Replies: l.Replies, again: true}, au, func(run *engine.Run) (*Source, error) {
 		switch {
+		case l.Dir == "" && !sameFolder(run.Info.Dir, a.Site.Dir):
+			return nil, engine.Failf(CodeRunIDTaken, "run %q exists, and works in another folder: %s\n"+
+				"For a run of this folder, choose another --run-id. To carry on with that one, say where with --dir.",
+				l.RunID, run.Info.Dir)
 		case run.Graph.Hash() != l.Graph.Graph.Hash():
-			return nil, a.graphChanged(run, l.Graph)
+			return nil, a.graphChanged(run, l.Graph, false)
 		case !state.Equal(run.Input.Or(state.Object()), l.Input):
 			return nil, taken("has another input")
 		case run.Info.Rehearsal() && !l.Replies.Exists():
@@ -139,4 +150,22 @@ func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Ru
 		return nil, taken("has only a mirror")
 	}
 	return run, err
+}
+
+// checkDir refuses a working folder that was named, and is not there.
+func (a *App) checkDir(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if info, err := os.Stat(a.Site.Abs(dir)); err != nil || !info.IsDir() {
+		return engine.Failf(CodeUsage, "--dir %s: there is no such folder", dir)
+	}
+	return nil
+}
+
+// sameFolder reports whether two paths lead to one folder, perhaps through links.
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

@@ -244,7 +244,7 @@ func (c *call) complete(ctx context.Context) (offers []completion) {
 	case strings.Contains(v.args, "run"):
 		runs, _ := c.app.Runs()
 		for _, r := range runs {
-			if len(offers) < 50 && (v.name == "inspect" || r.Status != engine.Completed) {
+			if len(offers) < 50 && (v.name == "inspect" || r.Status != engine.Completed || r.Gaps > 0) {
 				offer(r.RunID, report.Title(r.GraphName, r.Rehearsal)+", "+r.Standing())
 			}
 		}

@@ -163,6 +163,7 @@ func (c *call) conclude(run *engine.Run, stored bool) result {
 	if summary.Result.Size() > shownBytes {
 		summary.Result = state.Value{}
 	}
+	summary.Gaps = briefGaps(summary.Gaps)
 	if r.Text, r.Details = report.Outcome(run), summary; stored {
 		r.Text += c.next(run)
 	}
@@ -175,10 +176,26 @@ func (c *call) conclude(run *engine.Run, stored bool) result {
 	return r
 }
 
+// briefGaps bounds the gaps that Pi keeps in its session. The text counts them all.
+func briefGaps(gaps []engine.Gap) []engine.Gap {
+	const most = 100
+	gaps = gaps[:min(len(gaps), most)]
+	for i := range gaps {
+		if gaps[i].Item.Size() > 1024 {
+			gaps[i].Item = state.Value{}
+		}
+	}
+	return gaps
+}
+
 // next says what can be done with a stored run that has stopped.
 func (c *call) next(run *engine.Run) string {
 	resume := "/pi-graph resume " + run.ID
 	switch {
+	case run.Status == engine.Completed && !run.Succeeded() && c.byModel:
+		return "Work is missing from this result. Tell the user so, and name the gaps.\n"
+	case app.HasFailedWork(run):
+		return "Run what failed again: " + resume + " --retry-failed\n"
 	case run.Status == engine.Completed && run.Result().Exists():
 		return ""
 	case run.Status == engine.Completed && c.byModel:

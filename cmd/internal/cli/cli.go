@@ -32,6 +32,7 @@ const (
 	ExitFailed      Exit = 1
 	ExitRefused     Exit = 2
 	ExitInterrupted Exit = 3
+	ExitGaps        Exit = 4
 	ExitCancelled   Exit = 130
 )
 

@@ -116,5 +116,5 @@ func (c *CLI) concludeCode(w *Watch, r *engine.Run) error {
 	if err = c.Print(summary, text); hint != "" {
 		c.Sayf("%s\n", hint)
 	}
-	return cmp.Or(ExitFor(r.Status), err)
+	return cmp.Or(ExitFor(r), err)
 }

@@ -81,7 +81,7 @@ func (c *CLI) concludeDAG(w *Watch, r *engine.Run, plan *dag.Plan) error {
 		engine.Summary
 		dag.Result
 	}{summary, result}, text)
-	hint, exit := c.next(r), ExitFor(r.Status)
+	hint, exit := c.next(r), ExitFor(r)
 	switch {
 	case r.Status != engine.Completed:
 	case result.Succeeded():

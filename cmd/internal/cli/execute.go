@@ -170,14 +170,17 @@ func (c *CLI) Conclude(w *Watch, r *engine.Run) error {
 	if hint := c.next(r); hint != "" && !w.fleeting {
 		c.Sayf("%s\n", hint)
 	}
-	return ExitFor(r.Status)
+	return ExitFor(r)
 }
 
-// ExitFor returns the exit code of a run's status, or nil if it completed.
-func ExitFor(status engine.Status) error {
-	switch status {
+// ExitFor returns the exit code of a run that has stopped, or nil if it succeeded.
+func ExitFor(r *engine.Run) error {
+	switch r.Status {
 	case engine.Completed:
-		return nil
+		if r.Succeeded() {
+			return nil
+		}
+		return ExitGaps
 	case engine.Interrupted:
 		return ExitInterrupted
 	case engine.Cancelled:
@@ -190,6 +193,9 @@ func ExitFor(status engine.Status) error {
 func (c *CLI) next(r *engine.Run) string {
 	switch r.Status {
 	case engine.Completed:
+		if app.HasFailedWork(r) {
+			return "Run what failed again: " + c.App.Command("resume", r.ID, "--retry-failed")
+		}
 		if !r.Result().Exists() {
 			return "The graph gives no result. See its state: " + c.App.Command("inspect", r.ID)
 		}

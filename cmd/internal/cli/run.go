@@ -72,6 +72,7 @@ func launchFlags(cmd *cobra.Command) func(*Watch) (app.Launch, error) {
 	flags.StringVar(&replies, "replies", "", "rehearse: answer agents and commands from `FILE`")
 	flags.BoolVar(&launch.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
 	flags.StringVar(&launch.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
+	flags.StringVar(&launch.Dir, "dir", "", "the `FOLDER` in which agents and commands work (default: this one)")
 	cmd.MarkFlagsMutuallyExclusive("run-id", "no-checkpoint")
 	return func(w *Watch) (app.Launch, error) {
 		w.fleeting = launch.NoCheckpoint

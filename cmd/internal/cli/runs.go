@@ -117,6 +117,8 @@ func (c *CLI) forkCommand() *cobra.Command {
 			return err
 		}
 		f.Run = args[0]
+		f.ByModel = byModel()
+		f.Notify = func(text string) { c.Sayf("%s\n", text) }
 		run, err := c.App.Fork(cmd.Context(), f)
 		if err != nil {
 			return err
@@ -133,32 +135,38 @@ func (c *CLI) deleteCommand() *cobra.Command {
 		Short:             "Delete runs, with their conversations and artifacts",
 		ValidArgsFunction: c.completeRun,
 	}
-	older := cmd.Flags().String("older-than", "", "delete the runs, paused ones too, unchanged for `DURATION`, such as 30d or 12h")
-	force := cmd.Flags().Bool("force", false, "delete a named run even while it executes, which stops it")
+	older := cmd.Flags().String("older-than", "", "delete the runs unchanged for `DURATION`, such as 30d or 12h")
+	force := cmd.Flags().Bool("force", false, "also delete a named run that executes, or old runs that are paused or have unpublished work")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if (*older == "") == (len(args) == 0) {
 			return Usagef("name the runs to delete or give --older-than, but not both")
 		}
 		var ids []string
+		var spared []app.Spared
 		if len(args) > 0 {
 			ids, err = c.App.Delete(args, *force)
 		} else if age, invalid := parseAge(*older); invalid != nil {
 			return invalid
 		} else {
-			ids, err = c.App.DeleteOlder(age)
+			ids, spared, err = c.App.DeleteOlder(age, *force)
 		}
 		var text strings.Builder
 		for _, id := range ids {
 			fmt.Fprintln(&text, "deleted", safe.Line(id))
 		}
+		for _, s := range spared {
+			fmt.Fprintf(&text, "spared %s: %s\n", safe.Line(s.RunID), safe.Line(s.Reason))
+		}
 		if err != nil {
 			c.Sayf("%s", text.String())
 			return err
 		}
-		if len(ids) == 0 {
+		if len(spared) > 0 {
+			c.Sayf("To delete what was spared, name it, or add --force.\n")
+		} else if len(ids) == 0 {
 			c.Sayf("No run is that old.\n")
 		}
-		return c.Print(map[string]any{"deleted": ids}, text.String())
+		return c.Print(map[string]any{"deleted": ids, "spared": spared}, text.String())
 	}
 	return cmd
 }

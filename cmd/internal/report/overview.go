@@ -34,7 +34,7 @@ func MirrorOverview(s *engine.Snapshot) *Overview {
 	o := &Overview{
 		Summary: engine.Summary{
 			RunID: s.RunID, GraphName: s.GraphName, Status: s.Status, Rehearsal: s.Rehearsal, Step: s.Step,
-			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error,
+			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error, Gaps: s.Gaps,
 		},
 		GraphHash: s.GraphHash, GraphSource: s.GraphSource, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
 		ActiveTimeMs: s.ActiveTimeMs, Pending: s.Pending, Largest: sizes[:min(len(sizes), 5)],
@@ -59,10 +59,14 @@ func RunOverview(r *engine.Run) *Overview {
 	return o
 }
 
-// Standing spells a status, telling a live run from one that has crashed or stalled.
-func Standing(status engine.Status, l journal.Liveness) string {
-	if status == engine.Running && (l == journal.Crashed || l == journal.Stalled) {
+// Standing spells a status. It tells a live run from one that has crashed or stalled,
+// and a run that is whole from one that has gaps.
+func Standing(status engine.Status, l journal.Liveness, gaps int) string {
+	switch {
+	case status == engine.Running && (l == journal.Crashed || l == journal.Stalled):
 		return string(l)
+	case gaps > 0:
+		return "completed with gaps"
 	}
 	return string(status)
 }
@@ -75,7 +79,7 @@ func (o *Overview) String() string {
 	rows := [][]string{
 		{"run", o.RunID},
 		{"graph", Title(o.GraphName, o.Rehearsal)},
-		{"status", Standing(o.Status, o.Liveness)},
+		{"status", Standing(o.Status, o.Liveness, len(o.Gaps))},
 		{"step", fmt.Sprintf("%d, after %s", o.Step, Count(o.NodeRuns, "node run"))},
 		{"usage", Spend(o.Usage) + ", " + Count(o.Usage.Turns, "turn") + ", " + Duration(time.Duration(o.ActiveTimeMs)*time.Millisecond)},
 		{"updated", o.UpdatedAt},
@@ -93,5 +97,5 @@ func (o *Overview) String() string {
 	if o.Error != "" {
 		f = &engine.Failure{Code: o.ErrorCode, Message: o.Error}
 	}
-	return Table(rows) + problems(f, o.Warnings) + Gates(o.Interrupts)
+	return Table(rows) + problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
 }

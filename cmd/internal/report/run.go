@@ -11,6 +11,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/journal"
 )
 
 // Title names a run's graph, and marks a rehearsal.
@@ -21,11 +22,30 @@ func Title(graph string, rehearsal bool) string {
 	return graph
 }
 
-// Outcome says how an execution ended: a headline, then any error and warnings.
+// Outcome says how an execution ended: a headline, then any error, warnings and gaps.
 func Outcome(r *engine.Run) string {
-	text := fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n", Title(r.Graph.Name, r.Info.Rehearsal()), r.Status,
+	gaps := r.Gaps()
+	text := fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n",
+		Title(r.Graph.Name, r.Info.Rehearsal()), Standing(r.Status, journal.Idle, len(gaps)),
 		Count(r.Step(), "step"), Duration(r.Active), Spend(r.Usage), safe.Line(r.ID))
-	return text + problems(r.Failure, r.Warnings())
+	return text + problems(r.Failure, r.Warnings()) + Gaps(gaps)
+}
+
+// Gaps lists the work that a completed run lacks.
+func Gaps(gaps []engine.Gap) string {
+	const most = 10
+	var b strings.Builder
+	for _, g := range gaps[:min(len(gaps), most)] {
+		place := safe.Line(string(g.Instance))
+		if g.Item.Exists() {
+			place += " (" + safe.Brief(g.Item.String(), 60) + ")"
+		}
+		fmt.Fprintf(&b, "gap: %s: %s\n", place, Failure(&engine.Failure{Code: g.Code, Message: g.Message}, 200))
+	}
+	if len(gaps) > most {
+		fmt.Fprintf(&b, "gap: and %d more, which --json lists\n", len(gaps)-most)
+	}
+	return b.String()
 }
 
 func problems(f *engine.Failure, warnings []engine.Warning) (text string) {
