@@ -57,6 +57,7 @@ const (
 // Codes of a refusal: an error returned before anything is recorded.
 const (
 	CodeInvalidInput    = "INVALID_INPUT"
+	CodeMissingInput    = "MISSING_INPUT" // a node reads a part of the input that was not given
 	CodeInvalidAnswer   = "INVALID_ANSWER"
 	CodeUnknownGate     = "UNKNOWN_GATE"
 	CodeUnknownFunction = "UNKNOWN_FUNCTION"

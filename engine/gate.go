@@ -62,10 +62,14 @@ func (g *Gate) Accept(a Answer) (state.Value, error) {
 }
 
 // ParseTyped reads what a person typed as JSON. Words, even {{name}}, {braces} or
-// [a note], give a missing value and no error. An error is for an object or a list
-// with a slip in it, which must not pass for text.
+// [a note], give a missing value and no error. So does a bare number that would not
+// read back as typed, such as the version 1.10 or the commit 1e3. An error is for an
+// object or a list with a slip in it, which must not pass for text.
 func ParseTyped(typed string) (state.Value, error) {
 	v, err := state.Parse([]byte(typed))
+	if v.Kind() == state.NumberKind && v.String() != strings.TrimSpace(typed) {
+		return state.Value{}, nil
+	}
 	if err != nil && !regexp.MustCompile(`^\s*(\{\s*(["']|\w+\s*:)|\[\s*["{]|(\[\s*){3})`).MatchString(typed) {
 		return state.Value{}, nil
 	}

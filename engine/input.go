@@ -3,6 +3,10 @@ package engine
 // This file checks the input of a run or a subgraph, and makes its first state.
 
 import (
+	"fmt"
+	"slices"
+	"strconv"
+
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -27,13 +31,56 @@ func checkInput(g *ir.Graph, input state.Value) error {
 	return nil
 }
 
-// checkLists refuses an input with a list that would fail the run after other work.
-func checkLists(g *ir.Graph, input state.Value) error {
-	start := startState(g, input)
+// checkLists refuses a first state with a list that would fail the run after other work.
+func checkLists(g *ir.Graph, first state.Value) error {
 	for _, n := range g.GivenLists() {
-		if _, failure := countItems(n, start); failure != nil {
+		if _, failure := countItems(n, first); failure != nil {
 			return Failf(failure.Code, "node %q: %s", n.ID, failure.Message)
 		}
 	}
 	return nil
+}
+
+// checkMissing refuses a first state that lacks input which a node reads, since a
+// template would show it as nothing.
+func checkMissing(g *ir.Graph, first state.Value) error {
+	missing := g.MissingInput(first)
+	if len(missing) == 0 {
+		return nil
+	}
+	var causes []string
+	for _, m := range missing {
+		cause := fmt.Sprintf("%s, which node %q reads", clip(m.Path.String(), 120), m.Node)
+		if m.Near != "" {
+			cause += fmt.Sprintf(" (the input has %q)", m.Near)
+		}
+		causes = append(causes, cause)
+	}
+	example := exampleInput(missing)
+	how := "Pass an input object that has " + clip(example.String(), 400)
+	if len(missing) == 1 && missing[0].Path.Equal(state.Path{"input", "task"}) && !missing[0].List {
+		how = "Give the run a task, in words or in an input object: " + example.String()
+	}
+	return Failf(CodeMissingInput, "the run was given no %s\n%s\n"+
+		"If the graph can do without it, list it in the properties of inputSchema, and not in required.",
+		abridge(causes, "; no "), how)
+}
+
+// exampleInput returns an input that has a stand-in at each missing path.
+func exampleInput(missing []ir.MissingInput) (example state.Value) {
+	for _, m := range missing {
+		v := state.String("…")
+		if m.List {
+			v = state.List(v)
+		}
+		for _, key := range slices.Backward(m.Path[1:]) {
+			if _, err := strconv.Atoi(key); err == nil {
+				v = state.List(v)
+			} else {
+				v = state.Object().With(key, v)
+			}
+		}
+		example = state.Merge(example, v)
+	}
+	return example
 }

@@ -55,7 +55,8 @@ func TestCommand(t *testing.T) {
 	equal(t, fmt.Sprintf("%q", slices.Concat(command.work[0].Argv, command.work[0].Env)), `["ls" "a b" "$(c)" "-x=1" "N=1"]`)
 	start(t, fmt.Sprintf(graph, `, "allowFailure": true`), input, o).has("outputs.a", `{"exitCode":3,"ok":false,"stdout":"[2]\n","stderr":"bad","truncated":false}`)
 	start(t, fmt.Sprintf(graph, `, "allowFailure": true, "response": {"format": "json"}`), input, o).has("outputs.a", `[2]`)
-	contains(t, start(t, fmt.Sprintf(graph, ""), `{"n": 1}`, o).is("MISSING_PATH").Failure.Message, "{{input.files}}")
+	optional := `"inputSchema": {"properties": {"files": {}}}, ` + fmt.Sprintf(graph, "")
+	contains(t, start(t, optional, `{"n": 1}`, o).is("MISSING_PATH").Failure.Message, "{{input.files}}")
 }
 
 func TestResponseRules(t *testing.T) {

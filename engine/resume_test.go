@@ -123,7 +123,7 @@ func TestGateExpiry(t *testing.T) {
 
 func TestAsking(t *testing.T) {
 	answers := []string{"maybe", "yes"}
-	r := start(t, twoGates, `{}`, engine.Options{Ask: func(context.Context, engine.Gate) (a engine.Answer, err error) {
+	r := start(t, twoGates, `{"task": "it"}`, engine.Options{Ask: func(context.Context, engine.Gate) (a engine.Answer, err error) {
 		if len(answers) == 0 {
 			return a, errors.New("dismissed")
 		}
@@ -197,7 +197,7 @@ func TestChangedGraph(t *testing.T) {
 }
 
 func TestRestoreFromSnapshot(t *testing.T) {
-	r := start(t, twoGates, `{}`, engine.Options{}).answer("size", "2")
+	r := start(t, twoGates, `{"task": "it"}`, engine.Options{}).answer("size", "2")
 	var snapshot engine.Snapshot
 	equal(t, jsonOf(t, r.Snapshot()).Decode(&snapshot), nil)
 	r.log.lines = nil

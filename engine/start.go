@@ -60,6 +60,9 @@ type Launch struct {
 	RunID string      // default: a new UUID
 	Input state.Value // an object, or missing
 	Info  Info        // Dir defaults to the working directory
+	// AllowMissingInput starts the run though a node reads input that it lacks,
+	// which is otherwise refused with MISSING_INPUT. It is for tests of a graph.
+	AllowMissingInput bool
 }
 
 // Start runs a valid graph until it ends, pauses at a gate, or ctx ends, which
@@ -74,7 +77,13 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	if err := checkInput(g, l.Input); err != nil {
 		return nil, err
 	}
-	if err := checkLists(g, l.Input); err != nil {
+	first := startState(g, l.Input)
+	if !l.AllowMissingInput {
+		if err := checkMissing(g, first); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkLists(g, first); err != nil {
 		return nil, err
 	}
 	var unavailable *Failure

@@ -46,7 +46,7 @@ main = graph(
     state_policy = state_policy({"p": {"maxBytes": 9}}),
     policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_project_graph = False,
                     confirm_mutating_nodes = False),
-    result = result(["a"], include_state = True, max_bytes = 10),
+    result = result(["a"], allow_gaps = True, include_state = True, max_bytes = 10),
 )
 `
 

@@ -127,6 +127,23 @@ func (t *pathTree[T]) has(p state.Path) bool {
 	return t != nil
 }
 
+// A pathSet is a set of paths. The zero value is empty.
+type pathSet struct{ pathTree[bool] }
+
+func (s *pathSet) add(p state.Path) { *s.descend(p, nil) = true }
+
+// overlaps reports whether the set has p, a path inside it, or one that it lies in.
+func (s *pathSet) overlaps(p state.Path) bool {
+	t := &s.pathTree
+	for _, key := range p {
+		t = t.kids[key]
+		if t == nil || t.value {
+			return t != nil
+		}
+	}
+	return true
+}
+
 // GivenLists returns the forEach nodes whose list can be judged before a run:
 // no node writes it, no run completes without them, and they are not its entry.
 func (g *Graph) GivenLists() []*Node {
@@ -159,15 +176,11 @@ func (g *Graph) GivenLists() []*Node {
 	if given == nil {
 		return nil
 	}
-	var written pathTree[bool]
+	var written pathSet
 	for _, n := range g.Nodes {
 		for _, w := range writesOf(n) {
-			*written.descend(w.path, nil) = true
+			written.add(w.path)
 		}
 	}
-	given = slices.DeleteFunc(given, func(n *Node) bool { return written.has(n.ForEach.Path) })
-	return slices.DeleteFunc(given, func(n *Node) (above bool) {
-		written.descend(n.ForEach.Path, func(here *bool) { above = above || *here })
-		return above
-	})
+	return slices.DeleteFunc(given, func(n *Node) bool { return written.overlaps(n.ForEach.Path) })
 }

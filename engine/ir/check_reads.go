@@ -151,7 +151,12 @@ func (f *flow) checkNode(n *Node) {
 
 func (f *flow) checkCondition(n *Node, c *state.Condition, at place) {
 	if c.Path != nil {
-		if res := f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit}); res.written {
+		res := f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit})
+		operand := read{at: at.in("value"), node: n, phase: afterCommit}
+		if p := f.placeholderIn(c, operand); p != nil {
+			f.warnf("TEMPLATE_IN_VALUE", operand.at, "a condition's value is a constant, so {{%s}} is compared as that "+
+				"very text; write the value itself, or compare the two paths in a call node and route on its output", p)
+		} else if res.written {
 			f.checkComparison(c, res.forms, at.in("value"))
 		}
 	}

@@ -86,6 +86,35 @@ func (f *flow) checkConstant(v state.Value, r read) {
 	}
 }
 
+// placeholderIn returns a placeholder in the value of a comparison that the author must
+// have expected to be filled, or nil. Others may be meant as they stand, as in a test
+// that a draft still includes "{{name}}". The read says when the comparison is made.
+func (f *flow) placeholderIn(c *state.Condition, r read) state.Path {
+	if c.Op == "exists" || c.Op == "truthy" {
+		return nil
+	}
+	searches := c.Op == "includes" || c.Op == "matches"
+	orders := !searches && c.Op != "eq" && c.Op != "ne"
+	for _, text := range textsIn(c.Value) {
+		t, _ := state.ParseTemplate(text) // a bad one has nothing to insert
+		for _, r.path = range t.Paths {
+			if orders || !searches && t.Sole() != nil || r.path[0] == "input" || f.resolve(r).written && f.effort > 0 {
+				return r.path
+			}
+		}
+	}
+	return nil
+}
+
+// textsIn returns the strings in v, at any depth.
+func textsIn(v state.Value) (texts []string) {
+	v.MapText(func(text string) string {
+		texts = append(texts, text)
+		return text
+	})
+	return texts
+}
+
 // misspelling says how to write a path that borrows the syntax of another
 // language, or returns "" for an ordinary one.
 func misspelling(p state.Path) string {

@@ -52,11 +52,16 @@ func NewSchema(doc state.Value) *Schema {
 // Validate returns nil if v meets the schema, and otherwise an error of one
 // line that says where and why it does not, such as
 // "issues.2.line: got string, want integer". It gives at most ten causes.
-func (s *Schema) Validate(v state.Value) (err error) {
+func (s *Schema) Validate(v state.Value) error {
 	compiled, err := s.compiled()
 	if err != nil {
 		return errors.New("the schema is unusable: " + summarize(s.faults(), "; "))
 	}
+	return validate(compiled, v)
+}
+
+// validate is [Schema.Validate] for any part of a schema.
+func validate(compiled *jsonschema.Schema, v state.Value) (err error) {
 	defer func() {
 		r := recover()
 		if slow, ok := r.(pattern); ok {

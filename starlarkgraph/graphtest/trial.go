@@ -50,7 +50,10 @@ func (t *trial) rehearse(ctx context.Context, input, replies, answers state.Valu
 	}
 	x.NoDelay = true
 	o := engine.Options{Executor: x, Files: nowhere{}, Observe: t.observe, NoBackoff: true}
-	t.run, err = engine.Start(ctx, t.graph, engine.Launch{RunID: "test", Input: input, Info: engine.Info{Dir: "/rehearsal", Replies: replies}}, o)
+	info := engine.Info{Dir: "/rehearsal", Replies: replies}
+	// A test of the routes need not make up the input that only prompts show.
+	launch := engine.Launch{RunID: "test", Input: input, Info: info, AllowMissingInput: true}
+	t.run, err = engine.Start(ctx, t.graph, launch, o)
 	for err == nil && ctx.Err() == nil && t.run.Status == engine.Interrupted {
 		given := t.answer(answers)
 		if given == nil {

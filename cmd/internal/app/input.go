@@ -33,6 +33,9 @@ func Input(base state.Value, typed string) (state.Value, error) {
 		return base, nil
 	}
 	if strings.HasPrefix(strings.TrimSpace(typed), "{") {
+		if object, words := leadingObject(typed); object.Exists() && strings.TrimSpace(words) != "" {
+			return base, wordsAndObject(words, object, wrapTheTask)
+		}
 		object, err := engine.ParseTyped(typed)
 		if err != nil {
 			return base, engine.Failf(engine.CodeInvalidInput, `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`, err)

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ func (c *CLI) runCommand() *cobra.Command {
 		Use:   "run <graph> [task words… | JSON object]",
 		Short: "Run a graph",
 		Long: `Run a graph, given as a discovered name or the path of a .star or .json file.
-Task words become input.task, and a JSON object becomes the whole input.`,
+Task words become input.task, and a JSON object becomes the whole input.
+To give both, put the words in the object, as its "task".`,
 		Example: `  pi-graph run review.star Check the cache for races
   pi-graph run review '{"task": "Check the cache", "depth": 2}' --json
   pi-graph run review --replies replies.json`,
@@ -29,8 +31,7 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 	w, flags, readLaunch := NewWatch(cmd), cmd.Flags(), launchFlags(cmd)
 	flags.StringVar(&input, "input", "", "read the input object from `FILE`, or from stdin for -")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		task, err := sentence(args[1:])
-		if err != nil {
+		if _, err := sentence(args[1:]); err != nil {
 			return err
 		}
 		launch, err := readLaunch(w)
@@ -49,12 +50,15 @@ Task words become input.task, and a JSON object becomes the whole input.`,
 				return err
 			}
 		}
-		if launch.Input, err = app.Input(base, task); err != nil {
+		if launch.Input, err = app.InputOfArguments(base, args[1:]); err != nil {
 			return err
 		}
 		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
 			return c.App.Start(ctx, launch, a)
 		})
+		if engine.HasCode(err, engine.CodeMissingInput) {
+			return fmt.Errorf("%w\nUsage: %s [WORDS… | 'OBJECT'] [--input FILE]", err, c.App.Command("run", args[0]))
+		}
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,69 @@
+package ir
+
+// This file finds the nodes that a run can reach when some comparisons are decided in advance.
+
+import "github.com/pi-graph/pigraph/engine/state"
+
+// A verdict says whether a comparison holds, if that is known.
+type verdict func(comparison *state.Condition) (holds, known bool)
+
+// reach reports, by Node.Index, which nodes a run of a valid graph may come to.
+// It takes one source to be enough for a barrier.
+func (g *Graph) reach(decide verdict) []bool {
+	reached := make([]bool, len(g.Nodes))
+	followed := map[*Edge]bool{}
+	for queue := g.indexes(g.Entry); len(queue) > 0; queue = queue[1:] {
+		n := g.Nodes[queue[0]]
+		if reached[n.Index] {
+			continue
+		}
+		reached[n.Index] = true
+		queue = append(queue, g.indexes(n.OnError.To)...)
+		queue = append(queue, g.indexes(decide.targets(n.Route))...)
+		for _, e := range n.Out {
+			if !followed[e] {
+				followed[e] = true
+				queue = append(queue, g.indexes(e.To)...)
+			}
+		}
+	}
+	return reached
+}
+
+// targets returns the ids that a route, which may be nil, can still choose.
+func (decide verdict) targets(r *Route) (ids []string) {
+	if r == nil {
+		return nil
+	}
+	for _, c := range r.Cases {
+		holds, known := decide.condition(c.When)
+		if holds || !known {
+			ids = append(ids, c.To...)
+		}
+		if holds && known {
+			return ids
+		}
+	}
+	return append(ids, r.Default...)
+}
+
+// condition extends the verdict to all, any and not.
+func (decide verdict) condition(c *state.Condition) (holds, known bool) {
+	switch c.Op {
+	case "not":
+		holds, known = decide.condition(c.Terms[0])
+		return !holds, known
+	case "all", "any":
+		decisive := c.Op == "any"
+		known = true
+		for _, term := range c.Terms {
+			termHolds, termKnown := decide.condition(term)
+			if termKnown && termHolds == decisive {
+				return decisive, true
+			}
+			known = known && termKnown
+		}
+		return !decisive, known
+	}
+	return decide(c)
+}
