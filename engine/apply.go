@@ -69,7 +69,7 @@ func (r *Run) start(e *Event) error {
 	}
 	r.ID, r.Info, r.Input, r.artifacts = setup.RunID, setup.Info, setup.Input, setup.Artifacts
 	r.Limits, r.Status, r.Created = r.Graph.Limits, Running, e.Time
-	r.root = newScope(r.Graph, nil, setup.Input)
+	r.root = newScope(r.Graph, nil, r.startState(r.Graph, setup.Input))
 	r.tries, r.gates = map[Instance]int{}, map[*Task]int{}
 	if setup.Snapshot != nil {
 		return r.restore(setup.Snapshot)
@@ -337,7 +337,7 @@ func (r *Run) startAttempt(e *Event, t *Task) error {
 		if err != nil {
 			return err
 		}
-		t.child = newScope(t.Node.Graph, t, arguments(t.Node, view))
+		t.child = newScope(t.Node.Graph, t, r.startState(t.Node.Graph, arguments(t.Node, view)))
 		t.child.try = t.try
 	}
 	return nil

@@ -220,7 +220,8 @@ func without(object state.Value, keys ...string) state.Value {
 
 // startsAlike reports whether two graphs begin with the same state and schedule.
 func startsAlike(a, b *ir.Graph) bool {
-	return a.Ready == b.Ready && state.Equal(a.InitialState, b.InitialState)
+	return a.Ready == b.Ready && state.Equal(a.InitialState, b.InitialState) &&
+		state.Equal(a.InputSchema.Defaults(), b.InputSchema.Defaults())
 }
 
 // idleUnder reports whether the scope would have nothing to run as an instance of g.

@@ -11,8 +11,22 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
+// startState returns the state in which g begins.
 func startState(g *ir.Graph, input state.Value) state.Value {
+	first := stateWithoutDefaults(g, input)
+	return first.With("input", g.InputSchema.WithDefaults(first.Get("input")))
+}
+
+func stateWithoutDefaults(g *ir.Graph, input state.Value) state.Value {
 	return g.InitialState.With("input", state.Merge(g.InitialState.Get("input"), input.Or(state.Object())))
+}
+
+// startState returns the state in which g begins in this run. Format 1 ignored defaults.
+func (r *Run) startState(g *ir.Graph, input state.Value) state.Value {
+	if r.format == 1 {
+		return stateWithoutDefaults(g, input)
+	}
+	return startState(g, input)
 }
 
 // checkInput tests the input that g would start with against its schema.

@@ -30,7 +30,8 @@ func (r *Run) resume(e *Event) error {
 		}
 		r.Graph = g
 		if r.root.untouched() {
-			r.root, edits = newScope(g, nil, r.Input), slices.Concat(r.firstEdits, edits)
+			r.root = newScope(g, nil, r.startState(g, r.Input))
+			edits = slices.Concat(r.firstEdits, edits)
 		} else {
 			r.rebind(r.root, g)
 		}

@@ -53,8 +53,8 @@ type thread struct {
 	overrun bool
 }
 
-func newScope(g *ir.Graph, owner *Task, input state.Value) *scope {
-	s := &scope{graph: g, owner: owner, state: startState(g, input), last: map[string]*Task{}, completions: map[string]int{}}
+func newScope(g *ir.Graph, owner *Task, first state.Value) *scope {
+	s := &scope{graph: g, owner: owner, state: first, last: map[string]*Task{}, completions: map[string]int{}}
 	if !g.Ready {
 		var entry targets
 		entry.add(g.Entry)

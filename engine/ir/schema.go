@@ -28,6 +28,7 @@ const schemaURL = "pi-graph:///"
 type Schema struct {
 	Doc      state.Value
 	compiled func() (*jsonschema.Schema, error)
+	defaults func() state.Value
 }
 
 // NewSchema returns the schema that doc describes, or nil if doc is missing.
@@ -35,7 +36,7 @@ func NewSchema(doc state.Value) *Schema {
 	if !doc.Exists() {
 		return nil
 	}
-	return &Schema{doc, sync.OnceValues(func() (*jsonschema.Schema, error) {
+	compiled := sync.OnceValues(func() (*jsonschema.Schema, error) {
 		c := jsonschema.NewCompiler()
 		c.UseLoader(jsonschema.SchemeURLLoader{})
 		c.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) {
@@ -46,7 +47,9 @@ func NewSchema(doc state.Value) *Schema {
 			return nil, err
 		}
 		return c.Compile(schemaURL)
-	})}
+	})
+	defaults := sync.OnceValue(func() state.Value { return findDefaults(doc, "", state.Value{}) })
+	return &Schema{doc, compiled, defaults}
 }
 
 // Validate returns nil if v meets the schema, and otherwise an error of one

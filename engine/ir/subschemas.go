@@ -84,10 +84,21 @@ func itemSchema(s subschema, index int) subschema {
 }
 
 // holders returns the schemas of the object that holds the last key of p.
-func (s *Schema) holders(p state.Path) []subschema {
+func (s *Schema) holders(p state.Path) []subschema { return s.describing(p[:len(p)-1]) }
+
+// listedIn returns the properties that the schema lists for the object at p.
+func (s *Schema) listedIn(p state.Path) (keys []string) {
+	for _, part := range closure(possibleParts, s.describing(p)...) {
+		keys = slices.AppendSeq(keys, maps.Keys(part.Properties))
+	}
+	return keys
+}
+
+// describing returns the schemas that the value at p may have to meet.
+func (s *Schema) describing(p state.Path) []subschema {
 	root, _ := s.compiled() // an unusable schema is nil, and describes nothing
 	all := []subschema{root}
-	for _, key := range p[:len(p)-1] {
+	for _, key := range p {
 		var inner []subschema
 		for _, part := range closure(possibleParts, all...) {
 			inner = append(inner, memberSchemas(part, key)...)
@@ -112,6 +123,10 @@ func (s *Schema) listings(p state.Path) (all []subschema) {
 
 // listsAsOptional reports whether the schema lists the last key of p, and a value need not come with it.
 func (s *Schema) listsAsOptional(p state.Path) bool {
+	hasDefault := func(part subschema) bool { return part.Default != nil }
+	if slices.ContainsFunc(closure(certainParts, s.listings(p)...), hasDefault) {
+		return true
+	}
 	requires := func(part subschema) bool { return slices.Contains(part.Required, p[len(p)-1]) }
 	return s.listings(p) != nil && !slices.ContainsFunc(closure(certainParts, s.holders(p)...), requires)
 }
