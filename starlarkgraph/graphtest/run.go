@@ -18,17 +18,20 @@ import (
 // value returns the run that rehearse gives a test.
 func (t *trial) value() starlark.Value {
 	summary := t.run.Summary()
-	var gates, warnings []string
+	var gates, warnings, gaps []string
 	for _, gate := range summary.Interrupts {
 		gates = append(gates, string(gate.Instance))
 	}
 	for _, warning := range summary.Warnings {
 		warnings = append(warnings, warning.Code)
 	}
+	for _, gap := range summary.Gaps {
+		gaps = append(gaps, string(gap.Instance))
+	}
 	fields := starlark.StringDict{
 		"status": starlark.String(summary.Status), "error": starlark.None, "error_code": starlark.None,
 		"result": starlarkgraph.ToStarlark(summary.Result.Or(state.Null())), "state": starlarkgraph.ToStarlark(t.run.State()),
-		"path": texts(t.path("")), "gates": texts(gates), "warnings": texts(warnings),
+		"path": texts(t.path("")), "gates": texts(gates), "warnings": texts(warnings), "gaps": texts(gaps),
 		"cost_usd": starlark.Float(summary.Usage.CostUSD), "tokens": starlark.MakeInt(summary.Usage.Tokens()),
 	}
 	if summary.Status == engine.Failed {
