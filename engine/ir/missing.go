@@ -41,37 +41,6 @@ func (g *Graph) MissingInput(first state.Value) (all []MissingInput) {
 	return all
 }
 
-// TakesInput reports whether the graph names a key of its input: in its inputSchema,
-// in its initialState, or in a path that it reads.
-func (g *Graph) TakesInput(key string) bool {
-	path := state.Path{"input", key}
-	if g.InitialState.Lookup(path).Exists() || g.InputSchema != nil && g.InputSchema.listings(path[1:]) != nil {
-		return true
-	}
-	if newInputReader(g).tested.has(path) {
-		return true
-	}
-	for _, n := range g.Nodes {
-		paths := slices.Clone(n.Reads)
-		for _, t := range templatesOf(n) {
-			paths = append(paths, t.Paths...)
-		}
-		for _, a := range n.Assign {
-			paths = append(paths, a.From)
-		}
-		for _, arg := range n.Args {
-			paths = append(paths, arg.Path)
-		}
-		if n.ForEach != nil {
-			paths = append(paths, n.ForEach.Path)
-		}
-		if slices.ContainsFunc(paths, path.Contains) {
-			return true
-		}
-	}
-	return false
-}
-
 // everyItem stands in a path for each item of a list. No real key is empty.
 const everyItem = ""
 

@@ -3,6 +3,7 @@ package app
 // This file deals with a run whose graph has changed, so that an old result never passes for a new one.
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -87,4 +88,18 @@ func (a *App) checkForced(run *engine.Run, step int, now *Source, retries bool, 
 	au.notify("warning: the new graph goes on from %s [%s]\n%s",
 		staleResults(impact), CodeStaleResults, a.forkAdvice(run.ID, impact, now))
 	return nil
+}
+
+// warnIfStale says so if the file of a completed run would now give another result.
+// The run is shown whatever has become of the file, so errors are of no account here.
+func (a *App) warnIfStale(ctx context.Context, run *engine.Run, au Audience) {
+	now, err := a.reload(ctx, sourceOf(run), false)
+	if err != nil || now.Graph == nil || now.Graph.Hash() == run.Graph.Hash() {
+		return
+	}
+	impact, err := a.impactOf(run.ID, engine.AllSteps, now.Graph)
+	if err == nil && impact.Stale {
+		au.notify("warning: the graph has changed since the run completed, and this shows %s [%s]\n%s",
+			staleResults(impact), CodeStaleResults, a.forkAdvice(run.ID, impact, now))
+	}
 }

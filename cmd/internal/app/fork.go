@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -48,9 +49,20 @@ func (a *App) Fork(ctx context.Context, f Forking) (*engine.Run, error) {
 		forking.Graph = source.Graph
 		forking.Info = source.origin(before.Info.Meta)
 	}
+	for _, edit := range f.Edits {
+		if err := before.CheckEdit(cmp.Or(forking.Graph, before.Graph), edit.Path); err != nil {
+			return nil, err
+		}
+	}
 	w, run, err := a.Journal.Fork(id, forking)
 	if err != nil {
 		return nil, a.explain(id, err)
+	}
+	for _, edit := range f.Edits {
+		if !run.MayRead(edit.Path) {
+			au.notify("warning: no node or route that is still to run reads the new value of %s; "+
+				"fork at an earlier step for it to have an effect [%s]", edit.Path, CodeEditNotRead)
+		}
 	}
 	return a.release(w, run, false, nil)
 }

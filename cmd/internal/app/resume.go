@@ -81,6 +81,9 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		if _, err := choose(run); err != nil {
 			return nil, err
 		}
+		if run.Status == engine.Completed && !r.again && !r.StoredGraph {
+			a.warnIfStale(ctx, run, au)
+		}
 		// The journal is the authority, so a folder that is read-only or busy still gives the run.
 		_ = a.Journal.MendMirror(run)
 		return run, nil

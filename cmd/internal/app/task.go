@@ -51,7 +51,9 @@ func InputOfLine(g *ir.Graph, line string) (state.Value, error) {
 	if quoted {
 		words, quoted = strings.CutSuffix(words, "'")
 	}
-	isInput := func(key string) bool { return key != "task" && g.TakesInput(key) }
+	named, _ := g.KeysIn(state.Path{"input"})
+	named = append(named, g.InitialState.Get("input").Keys()...)
+	isInput := func(key string) bool { return key != "task" && slices.Contains(named, key) }
 	if words != "" && (quoted || slices.ContainsFunc(object.Keys(), isInput)) {
 		return state.Value{}, wordsAndObject(words, object, wrapTheTask)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 )
 
 type verb struct {
@@ -103,11 +102,15 @@ func (c *call) command(ctx context.Context) (result, error) {
 	}
 	switch name {
 	case "run":
-		input, err := app.Input(state.Value{}, rest)
+		source, err := app.Valid(c.open(ctx, ref))
 		if err != nil {
 			return result{}, err
 		}
-		return c.start(ctx, ref, app.Launch{Input: input})
+		input, err := app.InputOfLine(source.Graph, rest)
+		if err != nil {
+			return result{}, err
+		}
+		return c.start(ctx, app.Launch{Graph: source, Input: input})
 	case "resume":
 		return c.resumeCommand(ctx, ref, rest, flags)
 	case "inspect":

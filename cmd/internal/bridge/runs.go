@@ -20,11 +20,7 @@ import (
 // inherits marks, in a run's Meta, that its model is whichever the caller has.
 const inherits = "inheritsModel"
 
-func (c *call) start(ctx context.Context, graph string, l app.Launch) (result, error) {
-	var err error
-	if l.Graph, err = app.Valid(c.open(ctx, graph)); err != nil {
-		return result{}, err
-	}
+func (c *call) start(ctx context.Context, l app.Launch) (result, error) {
 	if c.byModel {
 		if err := c.vouchPolicy(ctx, l.Graph); err != nil {
 			return result{}, err

@@ -38,7 +38,10 @@ func (c *call) runTool(ctx context.Context, args runArgs) (_ result, err error) 
 	if args.Task != "" {
 		l.Input = l.Input.With("task", state.String(args.Task))
 	}
-	return c.start(ctx, args.Graph, l)
+	if l.Graph, err = app.Valid(c.open(ctx, args.Graph)); err != nil {
+		return result{}, err
+	}
+	return c.start(ctx, l)
 }
 
 type resumeArgs struct {

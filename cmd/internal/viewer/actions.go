@@ -203,7 +203,7 @@ func (s *Server) start(ctx context.Context, body struct {
 	if err != nil {
 		return nil, err
 	}
-	input, err := app.Input(state.Value{}, body.Task)
+	input, err := app.InputOfLine(source.Graph, body.Task)
 	if err != nil {
 		return nil, err
 	}
