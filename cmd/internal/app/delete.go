@@ -18,7 +18,7 @@ import (
 func (a *App) Delete(runs []string, force bool) ([]string, error) {
 	var ids []string
 	for _, ref := range runs {
-		id, err := a.Journal.Resolve(ref)
+		id, err := a.runToChange(ref, shortensUUID)
 		if engine.HasCode(err, journal.CodeNotFound) && a.isLeftover(ref) {
 			id = ref
 		} else if err != nil {

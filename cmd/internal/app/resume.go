@@ -60,7 +60,7 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 	if err := a.checkDir(r.Dir); err != nil {
 		return nil, err
 	}
-	id, err := a.Journal.Resolve(r.Run)
+	id, err := a.runToChange(r.Run, abbreviates)
 	if err != nil {
 		return nil, err
 	}

@@ -153,8 +153,10 @@ func (c *CLI) Conclude(w *Watch, r *engine.Run) error {
 	summary, text := r.Summary(), ""
 	switch {
 	case c.JSON:
-	case r.Status == engine.Completed:
+	case r.Status == engine.Completed && isTerminal(os.Stdout):
 		text = report.Result(r)
+	case r.Status == engine.Completed:
+		text = report.SavedResult(r)
 	case r.Status == engine.Interrupted:
 		text = report.Gates(summary.Interrupts)
 	}

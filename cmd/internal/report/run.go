@@ -63,7 +63,15 @@ func problems(f *engine.Failure, warnings []engine.Warning) (text string) {
 
 // Result shows a run's result within the bounds that its graph sets. A result
 // that is one text is shown bare, so that it can be saved or piped.
-func Result(r *engine.Run) string {
+func Result(r *engine.Run) string { return resultWithin(r, r.Graph.Result.MaxBytes) }
+
+// SavedResult is like [Result], for a file or a pipe. Nobody would see there that
+// the text was cut, so only a bound that the graph's author wrote applies.
+func SavedResult(r *engine.Run) string {
+	return resultWithin(r, r.Graph.Doc.Get("result").Get("maxBytes").Int())
+}
+
+func resultWithin(r *engine.Run, maxBytes int) string {
 	result, text := r.Result(), ""
 	if result.Exists() {
 		sole := result
@@ -78,7 +86,7 @@ func Result(r *engine.Run) string {
 	if r.Graph.Result.IncludeState {
 		text += "state: " + Value(r.State())
 	}
-	return Bound(text, r.Graph.Result.MaxBytes, "inspect the run, or use --json, for the rest")
+	return Bound(text, maxBytes, "inspect the run, or use --json, for the rest")
 }
 
 // Value shows a text as it is and any other value as JSON.
