@@ -22,21 +22,24 @@ var layers = func() map[string][]string {
 	executors := slices.Concat(core, []string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/temporal"})
 	rehearsed := slices.Concat(core, []string{"engine/rehearsal", "starlarkgraph", "starlarkgraph/compute"})
 	workflows := slices.Concat(executors, rehearsed, []string{"journal", "pi", "starlarkgraph/graphtest"})
+	service := slices.Concat(workflows, []string{"pi/dag", "pi/coding", "starlarkgraph/sandbox"})
 	return map[string][]string{
 		"engine/state": nil, "engine/ir": graphs, "engine": graphs,
 		"engine/command": core, "engine/workspace": core, "engine/rehearsal": core, "engine/temporal": core,
 		"journal":       core,
 		"starlarkgraph": graphs, "starlarkgraph/graphtest": rehearsed, "starlarkgraph/compute": rehearsed,
-		"pi":     executors,
-		"pi/dag": workflows, "pi/coding": workflows,
+		"starlarkgraph/sandbox": slices.Concat(rehearsed, []string{"starlarkgraph/graphtest"}),
+		"pi":                    executors,
+		"pi/dag":                workflows, "pi/coding": workflows,
+		"pi/app":   service,
 		"examples": workflows,
-		"cmd":      slices.Concat(workflows, []string{"pi/dag", "pi/coding", "examples"}),
+		"cmd":      slices.Concat(service, []string{"pi/app", "examples"}),
 	}
 }()
 
 // confined maps a library to the only folders that may import it.
 var confined = map[string][]string{
-	"go.starlark.net": {"starlarkgraph", "cmd/internal/sandbox"},
+	"go.starlark.net": {"starlarkgraph"},
 	"go.temporal.io":  {"engine/temporal", "cmd/pi-graph-temporal"},
 	// Importing this would link the SDK into the plain binary.
 	module + "engine/temporal": {"engine/temporal", "cmd/pi-graph-temporal"},

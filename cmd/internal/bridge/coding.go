@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/coding"
 )
 
@@ -96,15 +96,15 @@ func (c *call) orchestrate(ctx context.Context) (result, error) {
 	var gates []engine.Gate
 	pattern := ""
 	if id := c.Args.Get("resumeThreadId").Text(); id != "" {
-		in, err := c.app.Inspect(id, engine.AllSteps)
+		in, err := report.Inspect(c.app, id, engine.AllSteps)
 		if err == nil {
-			err = c.checkOrigin(in.Run())
+			err = c.checkOrigin(in.Run)
 		}
 		if err != nil {
 			return result{}, err
 		}
-		if gates = in.Overview().Interrupts; in.Run() != nil {
-			if thread, err := coding.ResultOf(in.Run()); err == nil && thread.Status != coding.Completed && thread.Status != coding.NeedsAttention {
+		if gates = in.Overview().Interrupts; in.Run != nil {
+			if thread, err := coding.ResultOf(in.Run); err == nil && thread.Status != coding.Completed && thread.Status != coding.NeedsAttention {
 				pattern = thread.Pattern
 			}
 		}

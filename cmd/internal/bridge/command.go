@@ -10,11 +10,11 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 type verb struct {
@@ -178,13 +178,13 @@ func (c *call) survey(ctx context.Context, ref string, validate bool) (r result,
 	} else if catalog, err = c.app.Catalog(ctx); err != nil {
 		return result{}, err
 	}
-	if r.Text = catalog.Notes(); ref == "" && c.Caller.Distrusts && c.app.Site.Project() != "" {
+	if r.Text = report.CatalogNotes(catalog); ref == "" && c.Caller.Distrusts && c.app.Site.Project() != "" {
 		r.Text += distrusted + ".\n"
 	}
 	if validate {
 		var invalid []string
 		for _, s := range catalog.Graphs {
-			if r.Text += s.Judgement(s.Name, s.Graph != nil); s.Graph == nil {
+			if r.Text += report.Judgement(s, s.Name, s.Graph != nil); s.Graph == nil {
 				invalid = append(invalid, s.Name)
 			}
 		}
@@ -192,7 +192,7 @@ func (c *call) survey(ctx context.Context, ref string, validate bool) (r result,
 			r.Text = "Invalid: " + report.Names(invalid) + "\n" + r.Text
 		}
 	} else {
-		r.Text += catalog.Table()
+		r.Text += report.CatalogTable(catalog)
 	}
 	r.Text = report.Bound(r.Text, shownBytes, "pi-graph, in a shell, shows the rest")
 	return r, ctx.Err() // a graph whose loading was cut short is not invalid
@@ -248,7 +248,7 @@ func (c *call) complete(ctx context.Context) (offers []completion) {
 		runs, _ := c.app.Runs()
 		for _, r := range runs {
 			if len(offers) < 50 && (v.name == "inspect" || r.Status != engine.Completed || r.Gaps > 0) {
-				offer(r.RunID, report.Title(r.GraphName, r.Rehearsal)+", "+r.Standing())
+				offer(r.RunID, report.Title(r.GraphName, r.Rehearsal)+", "+report.ListedStanding(r))
 			}
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A proposal is something that a model asks for in the user's name.
@@ -201,7 +201,7 @@ func (c *call) open(ctx context.Context, ref string) (*app.Source, error) {
 	if c.byModel {
 		text, _, _ = strings.Cut(text, "; for the file, say")
 		if catalog, _ := c.app.Catalog(ctx); len(catalog.Graphs) > 0 { // Find has read the same folders
-			text += "\nThe graphs are:\n" + catalog.Table()
+			text += "\nThe graphs are:\n" + report.CatalogTable(catalog)
 		}
 		text = strings.TrimSpace(text) + "\nThis tool takes the name of a discovered graph, never a path. Only the user may trust a project."
 	}

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
@@ -37,11 +37,11 @@ func (c *call) start(ctx context.Context, l app.Launch) (result, error) {
 }
 
 func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
-	in, err := c.app.Inspect(r.Run, engine.AllSteps)
+	in, err := report.Inspect(c.app, r.Run, engine.AllSteps)
 	if err != nil {
 		return result{}, err
 	}
-	o, stored := in.Overview(), in.Run()
+	o, stored := in.Overview(), in.Run
 	r.Run = o.RunID
 	if err := c.checkOrigin(stored); err != nil {
 		return result{}, err
@@ -82,8 +82,8 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 
 // checkResumption refuses what a model may not do to a run, and has the user
 // stand behind the rest. It reports whether there was anything of that kind.
-func (c *call) checkResumption(ctx context.Context, in *app.Inspection, r *app.Resumption) (vouched bool, err error) {
-	o, stored := in.Overview(), in.Run()
+func (c *call) checkResumption(ctx context.Context, in report.Inspection, r *app.Resumption) (vouched bool, err error) {
+	o, stored := in.Overview(), in.Run
 	if stored != nil && o.Status != engine.Completed {
 		if lacking := c.lacking(dag.Of(stored)); len(lacking) > 0 {
 			return false, engine.Failf(CodeToolLacks, "run %q has subtasks with %s, which you lack; the user can resume it with /pi-graph resume", o.RunID, report.Names(lacking))
@@ -119,8 +119,8 @@ func (c *call) checkResumption(ctx context.Context, in *app.Inspection, r *app.R
 }
 
 // source returns a run's graph as its file has it now, or nil if that does not matter.
-func (c *call) source(ctx context.Context, in *app.Inspection) (*app.Source, error) {
-	o, stored := in.Overview(), in.Run()
+func (c *call) source(ctx context.Context, in report.Inspection) (*app.Source, error) {
+	o, stored := in.Overview(), in.Run
 	if o.Status == engine.Completed {
 		return nil, nil
 	}

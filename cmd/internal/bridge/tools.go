@@ -8,10 +8,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 type runArgs struct {
@@ -100,21 +100,21 @@ func (c *call) inspectTool(_ context.Context, args inspectArgs) (result, error) 
 	return r, nil
 }
 
-func (c *call) view(args inspectArgs) (app.View, error) {
+func (c *call) view(args inspectArgs) (report.View, error) {
 	if args.View == "" && args.Path != "" {
 		args.View = "path"
 	}
 	switch summary := args.View == "" || args.View == "summary"; {
 	case args.RunID == "" && summary:
-		return c.app.ListRuns(cmp.Or(args.Limit, 20))
+		return report.ListRuns(c.app, cmp.Or(args.Limit, 20))
 	case args.RunID == "":
-		return app.View{}, usagef("the view %q needs a run; with none, the runs are listed", args.View)
+		return report.View{}, usagef("the view %q needs a run; with none, the runs are listed", args.View)
 	case args.View == "path" && args.Path == "":
-		return app.View{}, usagef(`the view "path" needs a path`)
+		return report.View{}, usagef(`the view "path" needs a path`)
 	}
-	in, err := c.app.Inspect(args.RunID, engine.AllSteps)
+	in, err := report.Inspect(c.app, args.RunID, engine.AllSteps)
 	if err != nil {
-		return app.View{}, err
+		return report.View{}, err
 	}
 	switch args.View {
 	case "path":

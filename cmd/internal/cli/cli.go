@@ -17,11 +17,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // An Exit is an exit code. As an error it ends a command that has already said why.

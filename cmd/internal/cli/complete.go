@@ -69,7 +69,7 @@ func (c *CLI) completeRun(_ *cobra.Command, _ []string, prefix string) (ids []st
 	runs, _ := c.App.Runs() // a shell has no place for the error
 	for _, r := range runs {
 		if strings.HasPrefix(r.RunID, prefix) {
-			about := report.Title(r.GraphName, r.Rehearsal) + ", " + r.Standing()
+			about := report.Title(r.GraphName, r.Rehearsal) + ", " + report.ListedStanding(r)
 			ids = append(ids, cobra.CompletionWithDesc(safe.Line(r.RunID), about))
 		}
 	}

@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/board"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/cmd/internal/terminal"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 )

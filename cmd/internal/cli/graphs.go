@@ -8,10 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A graphObject is a graph in the output of --json.
@@ -37,7 +38,7 @@ func describe(s *app.Source) graphObject {
 // catalog returns the discovered graphs, and says why if some or all are missing.
 func (c *CLI) catalog(cmd *cobra.Command) (app.Catalog, error) {
 	catalog, err := c.App.Catalog(cmd.Context())
-	c.Sayf("%s", catalog.Notes())
+	c.Sayf("%s", report.CatalogNotes(catalog))
 	return catalog, err
 }
 
@@ -59,7 +60,7 @@ func (c *CLI) listCommand() *cobra.Command {
 				list.Graphs = append(list.Graphs, describe(s))
 			}
 			list.Untrusted = catalog.Withheld
-			return c.Print(list, catalog.Table())
+			return c.Print(list, report.CatalogTable(catalog))
 		},
 	}
 }
@@ -100,7 +101,7 @@ func (c *CLI) validateCommand() *cobra.Command {
 			if len(args) > 0 {
 				name = args[i]
 			}
-			text.WriteString(s.Judgement(name, o.Valid))
+			text.WriteString(report.Judgement(s, name, o.Valid))
 		}
 		if err := c.Print(verdict, text.String()); err != nil || verdict.Valid {
 			return err

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // A query is what inspect is asked to show.
@@ -52,7 +52,7 @@ func (c *CLI) inspectCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *CLI) inspect(cmd *cobra.Command, q query, args []string) (app.View, error) {
+func (c *CLI) inspect(cmd *cobra.Command, q query, args []string) (report.View, error) {
 	given, views := cmd.Flags().Changed, 0
 	for _, asked := range []bool{q.inventory, q.full, q.history, q.replies, given("transcript"), len(args) > 1} {
 		if asked {
@@ -61,22 +61,22 @@ func (c *CLI) inspect(cmd *cobra.Command, q query, args []string) (app.View, err
 	}
 	switch {
 	case views > 1:
-		return app.View{}, Usagef("give only one of a path, --inventory, --full, --history, --transcript and --replies")
+		return report.View{}, Usagef("give only one of a path, --inventory, --full, --history, --transcript and --replies")
 	case min(q.step, q.limit, q.maxBytes) < 0:
-		return app.View{}, Usagef("--step, --limit and --max-bytes cannot be negative")
+		return report.View{}, Usagef("--step, --limit and --max-bytes cannot be negative")
 	case len(args) == 0 && (views > 0 || given("step")):
-		return app.View{}, Usagef("say which run; inspect by itself lists them")
+		return report.View{}, Usagef("say which run; inspect by itself lists them")
 	case len(args) == 0 && !given("limit") && !c.JSON:
-		return c.App.ListRuns(20)
+		return report.ListRuns(c.App, 20)
 	case len(args) == 0:
-		return c.App.ListRuns(q.limit)
+		return report.ListRuns(c.App, q.limit)
 	case !given("step"):
 		q.step = engine.AllSteps
 	}
-	in, err := c.App.Inspect(args[0], q.step)
+	in, err := report.Inspect(c.App, args[0], q.step)
 	switch {
 	case err != nil:
-		return app.View{}, err
+		return report.View{}, err
 	case len(args) > 1:
 		return in.Value(args[1])
 	case q.inventory:

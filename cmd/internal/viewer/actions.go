@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // confirmWithin is how long a confirmation waits, perhaps holding a run's lease, before it counts as a no.

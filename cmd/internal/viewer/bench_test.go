@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/viewer"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 func fanOut(n int) string {

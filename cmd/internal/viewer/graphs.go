@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // previews holds the graphs that the page has shown, by the name that it uses.

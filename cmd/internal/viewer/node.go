@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // A field is a titled text. Values go to the page as text, so that it rounds no number.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/live"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
+	"github.com/pi-graph/pigraph/pi/app/live"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 

@@ -25,9 +25,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // DefaultPort is where the viewer listens unless it is told otherwise.

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/cmd/internal/viewer"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 func TestEveryDataRouteIsGuarded(t *testing.T) {

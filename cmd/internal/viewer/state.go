@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 const (

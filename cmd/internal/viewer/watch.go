@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pi-graph/pigraph/cmd/internal/live"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app/live"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 

@@ -14,11 +14,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A Resumption asks to carry on with a run.

@@ -13,11 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A Source is a graph with where it came from. One that a program made needs only Graph.
@@ -42,7 +40,7 @@ func (e *InvalidGraph) Error() string { return e.Unwrap().Error() }
 // Unwrap gives the refusal its code.
 func (e *InvalidGraph) Unwrap() error {
 	errs := slices.DeleteFunc(slices.Clone(e.Diagnostics), func(d ir.Diagnostic) bool { return d.Level != ir.Error })
-	return engine.Failf(CodeInvalidGraph, "%s has %s, first: %s", filepath.Base(e.File), report.Count(len(errs), "error"), errs[0].Message)
+	return engine.Failf(CodeInvalidGraph, "%s has %s, first: %s", filepath.Base(e.File), count(len(errs), "error"), errs[0].Message)
 }
 
 // Load reads the graph in a file. Whatever is wrong with the file, even that it
@@ -240,50 +238,4 @@ func (a *App) Catalog(ctx context.Context) (c Catalog, err error) {
 		s.Shadowed = i > 0 && c.Graphs[i-1].Name == s.Name
 	}
 	return c, nil
-}
-
-// Notes says why some or all graphs are missing from the catalog, if they are.
-func (c Catalog) Notes() (text string) {
-	for _, folder := range c.Folders {
-		if len(c.Graphs) == 0 {
-			text += "There are no graphs in " + folder.Path + ".\n"
-		}
-	}
-	if c.Withheld != "" {
-		text += Untrusted(c.Withheld) + "\n"
-	}
-	return text
-}
-
-// Table lists the catalog's graphs, one to a line.
-func (c Catalog) Table() string {
-	var rows [][]string
-	for _, s := range c.Graphs {
-		about := "overridden: " + s.File
-		if s.Graph == nil {
-			about = "invalid: " + safe.Brief((&InvalidGraph{s}).Error(), 100)
-		} else if !s.Shadowed {
-			about = safe.Brief(s.Graph.Description, 100)
-		}
-		rows = append(rows, []string{s.Name, string(s.Scope), about})
-	}
-	return report.Table(rows)
-}
-
-// Judgement shows a source's diagnostics, and then a verdict on it under the given name.
-func (s *Source) Judgement(name string, valid bool) string {
-	text := safe.Line(name) + map[bool]string{true: ": valid", false: ": invalid"}[valid]
-	counts := map[string]int{}
-	for _, d := range s.Diagnostics {
-		counts[d.Level]++
-	}
-	for _, level := range []string{ir.Error, ir.Warning} {
-		if counts[level] > 0 {
-			text += ", " + report.Count(counts[level], level)
-		}
-	}
-	if len(s.Diagnostics) > 0 {
-		text = s.Diagnostics.String() + "\n" + text
-	}
-	return text + "\n"
 }

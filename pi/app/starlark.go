@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/pi-graph/pigraph/cmd/internal/sandbox"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
+	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
 
 func (a *App) starlarkFile(name string) sandbox.File {

@@ -11,13 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph"
@@ -102,7 +100,7 @@ func (a *App) confirm(ctx context.Context, s *Source, dir string, au Audience) e
 		return err
 	}
 	if s.Scope == discover.Project && policy.ConfirmProjectGraph {
-		detail := fmt.Sprintf("The graph %q comes from this project: %s", s.Graph.Name, safe.Line(s.File))
+		detail := fmt.Sprintf("The graph %q comes from this project: %s", s.Graph.Name, oneLine(s.File))
 		if err := confirm("Run it?", detail); err != nil {
 			return err
 		}
@@ -113,7 +111,7 @@ func (a *App) confirm(ctx context.Context, s *Source, dir string, au Audience) e
 			mutations = append(mutations[:most], fmt.Sprintf("and %d more", more))
 		}
 		return confirm("Allow this?", fmt.Sprintf("The graph %q can change files and run programs, starting in %s:\n  %s",
-			s.Graph.Name, safe.Line(dir), strings.Join(mutations, "\n  ")))
+			s.Graph.Name, oneLine(dir), strings.Join(mutations, "\n  ")))
 	}
 	return nil
 }
@@ -128,15 +126,15 @@ func (a *App) Mutations(g *ir.Graph) (lines []string) {
 		case !n.Mutates():
 			return
 		case n.Type == ir.CommandNode:
-			how = "runs " + safe.Words(n.Doc.Get("argv").Texts())
+			how = "runs " + shellWords(n.Doc.Get("argv").Texts())
 		default:
 			tools := slices.DeleteFunc(slices.Clone(n.Tools), func(tool string) bool { return slices.Contains(ir.ReadOnlyTools(), tool) })
 			if n.LoadExtensions {
 				tools = append(tools, "extensions")
 			}
-			how = "has " + report.Names(tools)
+			how = "has " + listNames(tools)
 		}
-		lines = append(lines, safe.Brief(n.ID, 60)+" "+safe.Brief(how, 200))
+		lines = append(lines, brief(n.ID, 60)+" "+brief(how, 200))
 	})
 	return lines
 }
@@ -195,9 +193,9 @@ func (a *App) Trust(ctx context.Context, yes bool, p Person) (project string, er
 			files[i] = filepath.Base(file)
 		}
 		detail := fmt.Sprintf("%s holds %s.\nA trusted project's graphs run by name, override your own, and can start agents and commands.",
-			safe.Line(folder.Path), cmp.Or(report.Names(files), "no graphs yet"))
+			oneLine(folder.Path), cmp.Or(listNames(files), "no graphs yet"))
 		if own != "" {
-			detail += "\nTask graphs will also use the Pi configuration in " + safe.Line(own) + ", which can run commands."
+			detail += "\nTask graphs will also use the Pi configuration in " + oneLine(own) + ", which can run commands."
 		}
 		if agreed, err := p.Confirm(ctx, "Trust this project?", detail); err != nil || !agreed {
 			return "", cmp.Or[error](err, engine.Failf(CodeDeclined, "nothing was changed"))

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-graph/pigraph/cmd/internal/app"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // takesDepth reads depth in a prompt and mode in a route, and lists tone.

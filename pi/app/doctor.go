@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
 )
@@ -86,7 +85,7 @@ func (a *App) examineRuns(f *findings) {
 	case checked.Unusable != nil:
 		f.add("data", Broken, "%v", checked.Unusable)
 	default:
-		f.add("data", Sound, "%s in %s", report.Count(len(checked.Runs), "run"), a.Journal.Dir())
+		f.add("data", Sound, "%s in %s", count(len(checked.Runs), "run"), a.Journal.Dir())
 	}
 	for _, run := range checked.Runs {
 		if run.Problem != nil {
@@ -96,6 +95,6 @@ func (a *App) examineRuns(f *findings) {
 		}
 	}
 	if len(checked.Leftovers) > 0 {
-		f.add("runs", Notable, "there are files, which delete removes, but no run for %s", report.Names(checked.Leftovers))
+		f.add("runs", Notable, "there are files, which delete removes, but no run for %s", listNames(checked.Leftovers))
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 )
@@ -36,7 +34,7 @@ func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
 		lines = append(lines, fmt.Sprintf("the graph of run %q has changed: %s", run.ID, ir.Diff(run.Graph, now.Graph)))
 		if !over && !impact.Stale {
 			lines = append(lines, "To carry on with the new graph, keeping the results so far:",
-				"    "+resume("--force-graph-version", "--graph", safe.Word(now.File)))
+				"    "+resume("--force-graph-version", "--graph", shellWord(now.File)))
 		}
 		lines = append(lines, a.forkAdvice(run.ID, impact, now))
 		if !over && impact.Stale && !impact.Idle {
@@ -58,7 +56,7 @@ func (a *App) impactOf(id string, step int, g *ir.Graph) (engine.Impact, error) 
 }
 
 func (a *App) forkAdvice(id string, impact engine.Impact, now *Source) string {
-	command := a.Command("fork", id, "--step", strconv.Itoa(impact.Step), "--graph", safe.Word(now.File))
+	command := a.Command("fork", id, "--step", strconv.Itoa(impact.Step), "--graph", shellWord(now.File))
 	return "To run all that changed, make a fork from the last step that still holds, and resume it:\n    " + command
 }
 
@@ -66,7 +64,7 @@ func staleResults(impact engine.Impact) string {
 	if len(impact.Changed) == 0 {
 		return fmt.Sprintf("what the old graph did after step %d", impact.Step)
 	}
-	return "the old results of " + report.Names(impact.Changed)
+	return "the old results of " + listNames(impact.Changed)
 }
 
 // checkForced judges a graph that is forced on a run as it stood after a step. If finished work is

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/workspace"
 )
@@ -40,10 +39,10 @@ func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 			left, err = manager.Copies()
 		}
 		for _, l := range left {
-			au.notify("The unfinished work of %s is in %s", safe.Line(l.Node(ended.ID)), safe.Line(l.Path))
+			au.notify("The unfinished work of %s is in %s", oneLine(l.Node(ended.ID)), oneLine(l.Path))
 		}
 		if err != nil {
-			au.notify("warning: the run's workspaces could not be freed: %s", safe.Line(err.Error()))
+			au.notify("warning: the run's workspaces could not be freed: %s", oneLine(err.Error()))
 		}
 	})
 }

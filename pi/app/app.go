@@ -13,10 +13,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/pi-graph/pigraph/cmd/internal/discover"
-	"github.com/pi-graph/pigraph/cmd/internal/live"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
-	"github.com/pi-graph/pigraph/cmd/internal/sandbox"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -24,8 +20,11 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/app/discover"
+	"github.com/pi-graph/pigraph/pi/app/live"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
+	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
 
 // The codes of this package's refusals.
@@ -85,7 +84,7 @@ func (a *App) Settle(scope discover.Scope, dataDir string) (err error) {
 		}
 	}
 	if dataDir != "" {
-		a.dataFlag = " --data-dir " + safe.Word(dataDir)
+		a.dataFlag = " --data-dir " + shellWord(dataDir)
 	}
 	dataDir = cmp.Or(dataDir, os.Getenv("PI_GRAPH_DIR"), a.Site.AgentDir+"/pi-graph")
 	a.Scope, a.Journal = scope, journal.Open(a.Site.Abs(dataDir), journal.Options{})
@@ -95,7 +94,7 @@ func (a *App) Settle(scope discover.Scope, dataDir string) (err error) {
 // Command spells a line with which the user can work on a run, in the same data
 // folder. The run's id is quoted, and the other words are taken as they are.
 func (a *App) Command(verb, id string, words ...string) string {
-	words = append([]string{cmp.Or(a.Program, "pi-graph"), verb, safe.Word(id)}, words...)
+	words = append([]string{cmp.Or(a.Program, "pi-graph"), verb, shellWord(id)}, words...)
 	return strings.Join(words, " ") + a.dataFlag
 }
 
@@ -165,7 +164,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 	if x.Info.Meta.Get(RemoteKey).Exists() && !o.Collects {
 		return engine.Failf(CodeRemoteRun, "run %q does its work on Temporal's workers, which this program cannot reach\n"+
 			"  pi-graph-temporal resume %s           carries on there\n"+
-			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, safe.Word(x.RunID)+a.dataFlag)
+			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, shellWord(x.RunID)+a.dataFlag)
 	}
 	defer live.Tap(o)()
 	return run(*o)

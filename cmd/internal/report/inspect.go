@@ -1,0 +1,194 @@
+package report
+
+// This file has the views of a stored run.
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/rehearsal"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app"
+)
+
+// A View is something to show, both as an object for json/v2 and as text. See
+// [Bound] for limiting the text.
+type View struct {
+	Object any
+	Text   string
+}
+
+// An Inspection gives the views of a stored run.
+type Inspection struct {
+	*app.Inspection
+	App *app.App
+}
+
+// Inspect is [app.App.Inspect], for showing the run.
+func Inspect(a *app.App, ref string, step int) (Inspection, error) {
+	in, err := a.Inspect(ref, step)
+	return Inspection{in, a}, err
+}
+
+func (in Inspection) title() (graph string, rehearsal bool) {
+	if in.Run == nil {
+		return in.Mirror.Snapshot.GraphName, in.Mirror.Snapshot.Rehearsal
+	}
+	return in.Run.Graph.Name, in.Run.Info.Rehearsal()
+}
+
+// view marks an object with the run that it is about.
+func (in Inspection) view(object map[string]any, text string) View {
+	object["runId"] = in.RunID
+	if _, rehearsal := in.title(); rehearsal {
+		object["rehearsal"] = true
+	}
+	return View{object, text}
+}
+
+func (in Inspection) heading() string {
+	return fmt.Sprintf("%s: run %s\n", Title(in.title()), safe.Line(in.RunID))
+}
+
+// Overview describes the run.
+func (in Inspection) Overview() *Overview {
+	if in.Run == nil {
+		return MirrorOverview(in.Mirror.Snapshot)
+	}
+	return RunOverview(in.Run)
+}
+
+// Gate returns the open gate that an answer for name would go to.
+func (in Inspection) Gate(name string) (engine.Gate, error) {
+	if in.Run != nil {
+		return in.Run.Gate(name)
+	}
+	if gates := in.Overview().Interrupts; len(gates) == 1 && (name == "" || name == gates[0].ID) {
+		return gates[0], nil
+	}
+	return engine.Gate{}, engine.Failf(engine.CodeUnknownGate, "run %q has no such gate open", in.RunID)
+}
+
+// Summary shows where the run stands. At a step, it also shows the state.
+func (in Inspection) Summary() View {
+	o := in.Overview()
+	if o.Liveness = in.Liveness; in.Step == engine.AllSteps {
+		text := o.String()
+		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {
+			text += "Carry on: " + safe.Line(in.App.Command("resume", in.RunID)) + "\n"
+		}
+		return View{o, text}
+	}
+	o.State = in.State()
+	return View{o, in.heading() + fmt.Sprintf("state after step %d: %s", in.Step, Value(o.State))}
+}
+
+// Value shows what the state holds at a path, which may begin with "state.".
+func (in Inspection) Value(text string) (View, error) {
+	path, err := state.ParsePath(text)
+	if err != nil {
+		return View{}, engine.AsFailure(err, app.CodePathNotFound)
+	}
+	root := in.State()
+	if path[0] == "state" && !root.Lookup(path).Exists() {
+		path = path[1:]
+	}
+	v := root.Lookup(path)
+	if !v.Exists() {
+		var paths []string
+		for _, size := range Inventory(root, len(path)) {
+			paths = append(paths, size.Path)
+		}
+		return View{}, engine.Failf(app.CodePathNotFound, "the state has no %q%s", path.String(), app.Suggest(path.String(), paths))
+	}
+	return in.view(map[string]any{"path": path.String(), "value": v}, Value(v)), nil
+}
+
+// Inventory shows the paths of the state by size.
+func (in Inspection) Inventory() View {
+	sizes := Inventory(in.State(), 3)
+	return in.view(map[string]any{"stateBytes": in.State().Size(), "inventory": sizes}, in.heading()+Sizes(sizes))
+}
+
+// Full shows the checkpoint envelope.
+func (in Inspection) Full() (View, error) {
+	envelope := in.Mirror
+	if in.Run != nil {
+		envelope = journal.NewEnvelope(in.Run)
+	}
+	data, err := json.Marshal(envelope, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	return View{envelope, safe.Text(string(data)) + "\n"}, err
+}
+
+// History shows each step: who ran, what was written, the routes and the cost.
+func (in Inspection) History() (View, error) {
+	var h History
+	if in.Run == nil {
+		h.Recall(in.Mirror.Snapshot)
+	} else {
+		run := &engine.Run{}
+		for e, err := range in.Events() {
+			if err == nil {
+				err = run.Apply(e)
+			}
+			if err != nil {
+				return View{}, err
+			}
+			h.Observe(e, run)
+		}
+	}
+	var text strings.Builder
+	steps := h.Steps()
+	text.WriteString(in.heading())
+	for _, step := range steps {
+		text.WriteString(step.String())
+	}
+	return in.view(map[string]any{"history": steps}, text.String()), nil
+}
+
+// Replies shows the replies file that rehearses the run as it went.
+func (in Inspection) Replies() (View, error) {
+	files, err := in.Files()
+	if err != nil {
+		return View{}, err
+	}
+	replies, err := rehearsal.Record(in.Events(), files)
+	return View{replies, Value(replies)}, err
+}
+
+// Transcript shows each attempt of a node, given by its id or as an instance.
+func (in Inspection) Transcript(node string) (View, error) {
+	files, err := in.Files()
+	if err != nil {
+		return View{}, err
+	}
+	t := Transcript{Node: node}
+	for e, err := range in.Events() {
+		if err != nil {
+			return View{}, err
+		}
+		t.Observe(e)
+	}
+	if len(t.Attempts) == 0 {
+		return View{}, engine.Failf(app.CodeNoTranscript, "no agent, command, call or gate named %q has started in run %q%s", node, in.RunID, app.Suggest(node, t.Others()))
+	}
+	var text strings.Builder
+	text.WriteString(in.heading())
+	for _, x := range t.Attempts {
+		if x.Conversation != "" {
+			if x.Parts, err = app.ReadParts(filepath.Join(files.Dir(engine.Threads), x.Conversation), x.Start, x.End); err != nil {
+				x.Lost = err.Error()
+			}
+		}
+		text.WriteString(x.String())
+	}
+	return in.view(map[string]any{"node": node, "attempts": t.Attempts}, text.String()), nil
+}
+
