@@ -6,6 +6,7 @@ package pi
 // submit tool. So an attempt that is continued finds in its file how many it has had.
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -61,6 +62,8 @@ func (a *attempt) reject(wrong error) {
 func correction(n *ir.Node, wrong error) string {
 	remedy := "Reply with your answer itself, outside any reasoning."
 	switch {
+	case errors.Is(wrong, errRounded):
+		remedy = "Do not call " + submitTool + ". Reply with the answer as exactly one JSON value, and no text around it."
 	case n.Response.Schema != nil:
 		remedy = "Call " + submitTool + " with a corrected answer."
 	case n.Response.JSON:

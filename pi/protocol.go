@@ -119,6 +119,7 @@ type message struct {
 	Usage      usage   `json:"usage"`
 	StopReason string  `json:"stopReason"`
 	Error      string  `json:"errorMessage"`
+	API        string  `json:"api"`
 	Provider   string  `json:"provider"`
 	Model      string  `json:"model"`
 	CallID     string  `json:"toolCallId"`

@@ -3,14 +3,23 @@ package pi
 // This file takes in the value of a node that has response.schema.
 
 import (
+	"bytes"
 	"errors"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 const submitTool = "submit_result"
+
+// errRounded refuses a call from one of Google's APIs, which pass a tool's numbers as floats.
+var errRounded = errors.New("it has a number of 2^53 or more, whose last digits a tool call loses")
 
 // A submission judges what an agent hands in through the tool. A nil one accepts nothing.
 type submission struct {
@@ -65,7 +74,7 @@ func (s *submission) judge(m *message) (wrong error) {
 		if call.Name != submitTool {
 			continue
 		}
-		value, err := s.read(call)
+		value, err := s.read(call, m.API)
 		s.verdicts[call.ID] = err
 		if err != nil {
 			wrong = err
@@ -79,9 +88,12 @@ func (s *submission) judge(m *message) (wrong error) {
 	return wrong
 }
 
-func (s *submission) read(call block) (state.Value, error) {
+func (s *submission) read(call block, api string) (state.Value, error) {
 	if call.ArgsError != "" { // Pi keeps the part that it could parse
 		return state.Value{}, errors.New(call.ArgsError)
+	}
+	if strings.HasPrefix(api, "google-") && hasHugeNumber(call.Args) {
+		return state.Value{}, errRounded
 	}
 	value, err := call.args()
 	if err != nil {
@@ -93,6 +105,23 @@ func (s *submission) read(call block) (state.Value, error) {
 		}
 	}
 	return s.work.Read(engine.Reply{Value: value})
+}
+
+// hasHugeNumber reports whether a value holds a number that a float may have rounded to another integer.
+func hasHugeNumber(value jsontext.Value) bool {
+	tokens := jsontext.NewDecoder(bytes.NewReader(value), lenient)
+	for {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return false
+		}
+		if token.Kind() != '0' {
+			continue
+		}
+		if number, _ := strconv.ParseFloat(token.String(), 64); math.Abs(number) >= 1<<53 {
+			return true
+		}
+	}
 }
 
 func (s *submission) accepted() bool { return s != nil && s.value.Exists() }

@@ -102,7 +102,7 @@ func TestWorkdirStaysInside(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	defaults := dag.Settings{NodeTimeout: 5 * time.Minute, RouteCap: 100_000, OutputCap: 6000, MinOutputChars: 20}
+	defaults := dag.Settings{NodeTimeout: 5 * time.Minute, OutputCap: 6000, MinOutputChars: 20}
 	equal(t, "nonsense", settings("PI_GRAPH_ROUTE_CAP=-1", "PI_GRAPH_OUTPUT_CAP=lots", "PI_GRAPH_MIN_OUTPUT_CHARS=NaN", "PI_GRAPH_MODEL_JSON={"), defaults)
 	s := settings("PI_GRAPH_NODE_TIMEOUT_MS=0", "PI_GRAPH_OUTPUT_CAP=7", "PI_GRAPH_MIN_OUTPUT_CHARS= 3", `PI_GRAPH_MODEL_JSON={"id": "m"}`)
 	p := plan(t, s, `"prompt": "p", "outputCap": 0`)

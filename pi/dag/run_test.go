@@ -221,16 +221,16 @@ func timeouts(t *testing.T, r *rig) {
 }
 
 func truncation(t *testing.T, r *rig) {
-	big := strings.Repeat("字", 10_000)
+	big := strings.Repeat("字", 110_000)
 	r.Script(says("Child", long), says("Big", big))
 	subtasks := []string{`"prompt": "Big"`, `"prompt": "Child {{n1}}"`}
 	result := r.run(t, settings(), subtasks...)
 	equal(t, "shown", strings.Count(result.Text, "字"), 6000)
-	equal(t, "chars", result.Details.Nodes[0].Chars, 10_000)
-	equal(t, "shown with no cap", strings.Count(r.run(t, settings("PI_GRAPH_ROUTE_CAP=70"), `"prompt": "Big", "outputCap": 0`, subtasks[1]).Text, "字"), 10_000)
+	equal(t, "chars", result.Details.Nodes[0].Chars, 110_000)
+	equal(t, "shown with no cap", strings.Count(r.run(t, settings("PI_GRAPH_ROUTE_CAP=70"), `"prompt": "Big", "outputCap": 0`, subtasks[1]).Text, "字"), 110_000)
 	children := r.prompts("Child")
-	equal(t, "passed on", []int{strings.Count(children[0], "字"), strings.Count(children[1], "字")}, []int{10_000, 70})
-	if !strings.Contains(children[1], "of 10000 characters") {
+	equal(t, "passed on", []int{strings.Count(children[0], "字"), strings.Count(children[1], "字")}, []int{110_000, 70})
+	if !strings.Contains(children[1], "of 110000 characters") {
 		t.Error(children[1])
 	}
 }

@@ -36,7 +36,7 @@ func SettingsFrom(getenv func(string) string) Settings {
 	}
 	s := Settings{
 		NodeTimeout:    time.Duration(number("PI_GRAPH_NODE_TIMEOUT_MS", 300_000)) * time.Millisecond,
-		RouteCap:       number("PI_GRAPH_ROUTE_CAP", 100_000),
+		RouteCap:       number("PI_GRAPH_ROUTE_CAP", 0),
 		OutputCap:      number("PI_GRAPH_OUTPUT_CAP", 6000),
 		MinOutputChars: number("PI_GRAPH_MIN_OUTPUT_CHARS", 20),
 		TraceDir:       getenv("PI_GRAPH_TRACE_DIR"),
