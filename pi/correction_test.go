@@ -121,9 +121,10 @@ func TestCorrectionsAreCountedAcrossACrash(t *testing.T) {
 		_, _ = r.executor.Execute(t.Context(), w, new(meter)) // the last round below checks its outcome
 		whole, _ := os.ReadFile(w.Conversation)
 		w.Continued = true
-		prefix := ""
+		end := 0
 		for line := range strings.Lines(string(whole)) {
-			prefix += line
+			end += len(line)
+			prefix := string(whole[:end])
 			write(t, w.Conversation, prefix)
 			r.Script(on("", c.turn))
 			m := new(meter)

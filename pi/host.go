@@ -23,6 +23,8 @@ import (
 const (
 	maxLineBytes = 256 << 20       // of one message from the host
 	exitGrace    = 2 * time.Second // for a host whose input has closed
+	// loginGrace is for a host that is saving a login. Pi gives a refresh 15 seconds.
+	loginGrace = 30 * time.Second
 )
 
 // A host is a Pi process that runs host.mjs.
@@ -43,6 +45,7 @@ type host struct {
 
 // startHost starts cmd. One watchdog ends it if this process dies, and a second
 // ends its shell commands, which have process groups of their own, if it dies.
+// The host delays the first while it saves a login.
 func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	var undo []func()
 	defer func() {
@@ -52,14 +55,17 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 			}
 		}
 	}()
-	var groups [2]*watchdog.Group
-	for i := range groups {
-		if groups[i], err = watchdog.New(); err != nil {
-			return nil, err
-		}
-		undo = append(undo, func() { groups[i].Close() })
+	own, err := watchdog.NewDelayable(loginGrace)
+	if err != nil {
+		return nil, err
 	}
-	own, shells := groups[0], groups[1]
+	defer own.Delays.Close()
+	undo = append(undo, func() { own.Close() })
+	shells, err := watchdog.New()
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, func() { shells.Close() })
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -68,7 +74,10 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	undo = append(undo, func() { stdout.Close() })
 
 	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, outbox: newQueue[order]()}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = theirs, &h.stderr, []*os.File{shells.Pipe}, exitGrace/10
+	cmd.Stdout = theirs
+	cmd.Stderr = &h.stderr
+	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG and DELAYS in host.mjs
+	cmd.WaitDelay = exitGrace / 10
 	if h.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -88,6 +97,7 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	})
 	go func() {
 		<-life.Done()
+		h.stdin.Close() // a host that delays its end stops its agents on this
 		own.Close()
 		_ = cmd.Process.Kill()
 		shells.Close()

@@ -30,6 +30,7 @@ import * as sdk from "@earendil-works/pi-coding-agent";
  */
 
 const WATCHDOG = 3; // the descriptor of the pipe to the watchdog of shell commands
+const DELAYS = 4; // that of the pipe to the host's own watchdog
 const RESUMED = "pi-graph-resumed";
 
 /** @type {Map<number, Job>} */
@@ -104,6 +105,74 @@ function watchChildren() {
 		return result;
 	};
 	setInterval(sweep, 1000).unref();
+}
+
+/** @param {Job} job @param {boolean} kill whether to end what its shell commands left running */
+function stop(job, kill) {
+	job.closing = true;
+	void job.session?.abort();
+	for (const resolve of job.questions.values()) resolve({});
+	for (const [group, session] of kill ? groups : []) {
+		if (session && session === job.session?.sessionId) signalGroup(group, "SIGKILL");
+	}
+}
+
+/**
+ * Keeps the process alive while Pi changes a login. A refresh token works once, so
+ * an exit before the new one is saved would log the user out. At exit Pi waits only
+ * for its own ModelRuntime, and not at all if its output has closed.
+ */
+function protectLogins() {
+	const exit = process.exit;
+	let saving = 0;
+	/** @type {(() => void) | undefined} */
+	let delayedExit;
+
+	const stopAgents = () => {
+		for (const job of saving ? jobs.values() : []) stop(job, true);
+	};
+	process.exit = /** @type {typeof exit} */ ((code) => {
+		if (!saving) exit(code);
+		delayedExit ??= () => exit(code);
+		stopAgents();
+	});
+	process.stdin.once("end", stopAgents);
+	/** @param {unknown} error as from a write to the closed output */
+	const crashLater = (error) => {
+		if (!delayedExit) console.error(error);
+		process.exit(1);
+	};
+
+	/** @param {Function} modify */
+	const protect = (modify) => async (/** @type {unknown[]} */ ...args) => {
+		if (saving++ === 0) {
+			writeSync(DELAYS, "hold\n");
+			process.on("uncaughtException", crashLater);
+		}
+		try {
+			return await modify(...args);
+		} finally {
+			if (--saving === 0) {
+				delayedExit?.();
+				process.off("uncaughtException", crashLater);
+				writeSync(DELAYS, "free\n");
+			}
+		}
+	};
+
+	// Pi does not tell when a change begins, nor export the class that makes it. Each runtime,
+	// Pi's own too, calls refresh before it uses a login, so its store is wrapped there.
+	const prototype = /** @type {any} */ (sdk.ModelRuntime.prototype);
+	const refresh = prototype.refresh;
+	const wrapped = new WeakSet();
+	prototype.refresh = function (/** @type {unknown[]} */ ...args) {
+		const store = this.credentials;
+		if (!wrapped.has(store)) {
+			wrapped.add(store);
+			store.modify = protect(store.modify.bind(store));
+		}
+		return refresh.apply(this, args);
+	};
 }
 
 /**
@@ -323,14 +392,7 @@ function receive(order) {
 		return;
 	}
 	jobs.set(job.id, job);
-	if (order.op === "close") {
-		job.closing = true;
-		void job.session?.abort();
-		for (const resolve of job.questions.values()) resolve({});
-		for (const [group, session] of order.kill ? groups : []) {
-			if (session && session === job.session?.sessionId) signalGroup(group, "SIGKILL");
-		}
-	}
+	if (order.op === "close") stop(job, order.kill);
 	job.queue = job.queue
 		.then(() => orders[order.op](job, order))
 		.then(
@@ -342,6 +404,7 @@ function receive(order) {
 /** @param {sdk.ExtensionAPI} pi */
 export default function host(pi) {
 	watchChildren();
+	protectLogins();
 	pi.registerCommand("pi-graph-host", {
 		async handler(args, ctx) {
 			context = ctx;

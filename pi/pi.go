@@ -3,7 +3,8 @@
 // Starting Pi costs fifty times as much as a conversation inside it, so an
 // [Executor] starts one Pi, the host, and runs all its agents there, side by side.
 // A node that loads extensions gets a host to itself. No host, and no shell
-// command of an agent, outlives the Executor or this process.
+// command of an agent, outlives the Executor or this process, except that a host
+// first finishes saving a login that it is refreshing.
 //
 // The host runs the embedded script host.mjs, which asks before every model
 // request. Pi's own retries of transient errors stay as the user has set them,

@@ -14,9 +14,11 @@ import (
 const (
 	Model      = "test/small" // the default
 	LargeModel = "test/large" // one that can think
+	// LoginModel needs [ExpiredLogin] as the agent directory's auth.json.
+	LoginModel = "plan/member"
 )
 
-// What a token costs with either model, in dollars.
+// What a token costs with any model, in dollars.
 const (
 	InputPrice  = 1e-6
 	OutputPrice = 2e-6
@@ -52,7 +54,9 @@ func (s *Server) Env(home string) ([]string, error) {
 	model := fmt.Sprintf(`"contextWindow": 1000000, "maxTokens": 4096,
 		"cost": {"input": %v, "output": %v, "cacheRead": 0, "cacheWrite": 0}`, InputPrice*1e6, OutputPrice*1e6)
 	models := fmt.Sprintf(`{"providers": {"test": {"baseUrl": %q, "api": "openai-completions", "apiKey": "scripted",
-		"models": [{"id": "small", %s}, {"id": "large", "reasoning": true, %[2]s}]}}}`, s.URL, model)
+		"models": [{"id": "small", %s}, {"id": "large", "reasoning": true, %[2]s}]},
+		"plan": {"baseUrl": %[1]q, "api": "openai-completions", "oauth": "radius",
+		"models": [{"id": "member", %[2]s}]}}}`, s.URL, model)
 	const settings = `{"defaultProvider": "test", "defaultModel": "small", "retry": {"enabled": false}}`
 	err := errors.Join(
 		os.MkdirAll(dir, 0o700),

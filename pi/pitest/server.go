@@ -29,14 +29,18 @@ type Server struct {
 	rules    []Rule
 	requests []Request
 	released map[string]bool
-	changed  chan struct{} // closed and replaced at each request and release
+	spent    map[string]bool // refresh tokens
+	changed  chan struct{}   // closed and replaced at each request and release
 }
 
 // NewServer starts a server, which the caller must close.
 func NewServer(rules ...Rule) *Server {
 	s := &Server{changed: make(chan struct{})}
 	s.Script(rules...)
-	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
+	routes := http.NewServeMux()
+	routes.HandleFunc("/", s.serve)
+	routes.HandleFunc("/v1/oauth/token", s.serveToken)
+	s.http = httptest.NewServer(routes)
 	s.URL = s.http.URL + "/v1"
 	return s
 }
@@ -47,9 +51,14 @@ func (s *Server) Close() {
 	s.http.Close()
 }
 
-// Script replaces the rules, and forgets the requests and releases so far.
+// Script replaces the rules, and forgets the requests, releases and spent tokens so far.
 func (s *Server) Script(rules ...Rule) {
-	s.update(func() { s.rules, s.requests, s.released = slices.Clone(rules), nil, map[string]bool{} })
+	s.update(func() {
+		s.rules = slices.Clone(rules)
+		s.requests = nil
+		s.released = map[string]bool{}
+		s.spent = map[string]bool{}
+	})
 }
 
 // Release lets the turns that hold on name go on, now and later.

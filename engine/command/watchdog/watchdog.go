@@ -6,6 +6,8 @@
 // A process is born into the group, so there is no moment at which it is
 // unwatched. One of its descendants that starts a group or a session of its own
 // is out of reach, unless that group is written to the pipe.
+//
+// A child that must not be killed at some moments can delay its end; see [NewDelayable].
 package watchdog
 
 import (
@@ -13,12 +15,17 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 )
 
 // A background group that touches the terminal is stopped, and would wait for
 // ever. The watchdog gets the same signal, and ends the group instead.
+//
+// In a delayable group, $1 is the longest delay in seconds, and the descriptors
+// 3 and 4 are the ends of the pipe of delays. A shell cannot ask whether a pipe
+// is empty, so it writes a line of its own there and reads up to that.
 const script = `
 trap '' HUP INT QUIT TERM TSTP PIPE
 end() {
@@ -34,6 +41,20 @@ while read -r op id; do
 	-*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
 	esac
 done
+[ "$1" ] || end
+echo ending >&4
+exec 4>&-
+while read -r word <&3; do
+	case $word in
+	hold) held=yes ;;
+	free) held= ;;
+	ending)
+		ending=yes
+		if [ "$held" ]; then (sleep "$1"; end) & fi
+		;;
+	esac
+	if [ "$ending" ] && [ ! "$held" ]; then break; fi
+done
 end`
 
 // patience bounds the wait for a watchdog that has been stopped.
@@ -45,20 +66,48 @@ type Group struct {
 	// process group to those it kills, and "- ID" takes it off again. To tie the
 	// group to another process's life, pass Pipe to it and close this copy.
 	Pipe *os.File
+	// Delays is nil unless the group is delayable. Pass it to the child, and close this copy.
+	Delays *os.File
 
 	dog   *exec.Cmd
-	said  io.Reader // an empty line once its traps are set, and a word if the terminal was used
+	delay time.Duration // the longest
+	said  io.Reader     // an empty line once its traps are set, and a word if the terminal was used
 	child int
 }
 
 // New starts a watchdog. The caller must call [Group.Close].
-func New() (*Group, error) {
+func New() (*Group, error) { return start(0) }
+
+// NewDelayable is like [New]. After the child has written the line "hold" to
+// [Group.Delays], the group is not killed until the child writes "free" or exits,
+// or until the kill has been due for limit, which counts in whole seconds.
+func NewDelayable(limit time.Duration) (*Group, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
 	defer r.Close()
-	g := &Group{Pipe: w, dog: exec.Command("/bin/sh", "-c", script, "pi-graph-watchdog")}
+	g, err := start(limit, r, w)
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	g.Delays = w
+	return g, nil
+}
+
+// start starts a watchdog, which is delayable if it is given the two ends of a pipe of delays.
+func start(delay time.Duration, delays ...*os.File) (*Group, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	defer r.Close()
+	g := &Group{Pipe: w, dog: exec.Command("/bin/sh", "-c", script, "pi-graph-watchdog"), delay: delay}
+	if delays != nil {
+		g.dog.Args = append(g.dog.Args, strconv.Itoa(int(delay.Seconds())))
+		g.dog.ExtraFiles = delays
+	}
 	g.dog.Stdin, g.dog.Dir, g.dog.Env = r, "/", []string{}
 	g.dog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if g.said, err = g.dog.StdoutPipe(); err == nil {
@@ -99,7 +148,7 @@ func (g *Group) Signal(sig syscall.Signal) {
 // whether the group had been ended before, for using the terminal.
 func (g *Group) Close() (usedTerminal bool) {
 	g.Pipe.Close()
-	defer time.AfterFunc(patience, func() { g.Signal(syscall.SIGKILL) }).Stop()
+	defer time.AfterFunc(g.delay+patience, func() { g.Signal(syscall.SIGKILL) }).Stop()
 	said, _ := io.ReadAll(g.said)
 	_ = g.dog.Wait()          // it always dies by its own signal
 	g.Signal(syscall.SIGKILL) // in case something had killed the watchdog
