@@ -60,6 +60,11 @@ func (b *Board) Observe(e *engine.Event, r *engine.Run) {
 		for _, id := range e.Nodes {
 			b.refresh(id, r)
 		}
+		if e.Type == engine.StepRescheduled {
+			for _, id := range e.Next {
+				b.refresh(id, r)
+			}
+		}
 		for _, route := range e.Routes {
 			if row := b.byID[route.From]; row != nil && len(route.To) > 0 {
 				row.detail, row.part = "→ "+strings.ReplaceAll(report.Names(route.To), ir.End, "end"), ""
@@ -84,6 +89,8 @@ func (b *Board) Observe(e *engine.Event, r *engine.Run) {
 		if row.say(e.Instance, ""); e.Gate != nil {
 			row.detail = safe.Brief(e.Gate.Prompt, 200)
 		}
+	case engine.NodeReset:
+		row.say(e.Instance, "")
 	case engine.NodeFailed:
 		row.say(e.Instance, safe.Brief(e.Error.Message, 200))
 	}
@@ -108,7 +115,11 @@ func (b *Board) begin(e *engine.Event, r *engine.Run) {
 
 func (b *Board) refresh(id string, r *engine.Run) *row {
 	row, t := b.byID[id], r.Task(engine.Instance("").Child(id))
-	if row == nil || t == nil {
+	if row == nil {
+		return nil
+	}
+	if t == nil { // a change of graph has dropped the task
+		row.status = ""
 		return nil
 	}
 	if t.Visit != row.visit {

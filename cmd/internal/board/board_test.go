@@ -121,3 +121,25 @@ func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 		}
 	}
 }
+
+func TestBoardFollowsAChangedGraph(t *testing.T) {
+	load := func(entry string) *ir.Graph {
+		g, diagnostics := ir.Load("g.json", strings.NewReader(`{"schemaVersion": 2, "name": "demo", "entry": "`+entry+`",
+			"nodes": {"a": {"type": "human", "prompt": "A?"}, "b": {"type": "human", "prompt": "B?"}},
+			"edges": [{"from": "b", "to": "a"}]}`))
+		if g == nil {
+			t.Fatal(diagnostics)
+		}
+		return g
+	}
+	run, err := engine.Start(t.Context(), load("a"), engine.Launch{}, engine.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &Board{}
+	err = engine.Resume(t.Context(), run, engine.Resumption{Graph: load("b")}, engine.Options{Observe: b.Observe})
+	if err != nil {
+		t.Fatal(err)
+	}
+	shows(t, b, 100, "step 1", "· a", "? b")
+}

@@ -79,6 +79,11 @@ func (h *History) Observe(e *engine.Event, r *engine.Run) {
 		}
 	case engine.RunResumed, engine.RunForked:
 		h.notes = append(h.notes, setupNote(e, r))
+		for in := range h.open {
+			if r.Task(in) == nil { // the new graph lacks its node
+				h.giveUp(in)
+			}
+		}
 	case engine.NodeStarted:
 		a := h.attempt(e)
 		if a.Attempt, a.Status = max(e.Attempt, 1), engine.Running; e.Gate != nil {
@@ -97,6 +102,23 @@ func (h *History) Observe(e *engine.Event, r *engine.Run) {
 		h.end(e, r, engine.Skipped)
 	case engine.StepCommitted:
 		h.commit(e, r)
+	case engine.NodeReset:
+		h.giveUp(e.Instance)
+	case engine.StepRescheduled:
+		for _, id := range e.Nodes {
+			h.giveUp(e.Instance.Child(id))
+		}
+	}
+}
+
+// giveUp ends the open attempts of an instance, and of those inside it.
+func (h *History) giveUp(in engine.Instance) {
+	for open, a := range h.open {
+		rest, inside := strings.CutPrefix(string(open), string(in))
+		if inside && (rest == "" || rest[0] == '/' || rest[0] == '[') {
+			a.Status = engine.Cancelled
+			delete(h.open, open)
+		}
 	}
 }
 

@@ -42,6 +42,16 @@ func brief(seq int, e *engine.Event) line {
 		if len(e.Next) > 0 {
 			text += " → " + report.Names(e.Next)
 		}
+	case e.Type == engine.StepRescheduled:
+		text = "the graph has changed"
+		if len(e.Nodes) > 0 {
+			text += "; dropped " + report.Names(e.Nodes)
+		}
+		if len(e.Next) > 0 {
+			text += " → " + report.Names(e.Next)
+		}
+	case e.Type == engine.NodeReset:
+		text = "the node has changed, so it starts afresh"
 	case e.Type == engine.NodeExpanded:
 		text = report.Count(e.Items, "item")
 	case e.Gate != nil:

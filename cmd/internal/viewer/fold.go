@@ -4,6 +4,7 @@ package viewer
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -114,7 +115,7 @@ func (f *fold) observe(e *engine.Event) {
 		}
 	case engine.RunEnded, engine.RunResumed, engine.RunForked:
 		for _, s := range f.open {
-			if s.status == engine.Running && !s.holds {
+			if s.status == engine.Running && !s.holds || f.run.Task(s.instance) == nil {
 				f.finish(s, engine.Cancelled)
 			}
 		}
@@ -122,6 +123,22 @@ func (f *fold) observe(e *engine.Event) {
 		f.commit(e)
 	case engine.StepStarted:
 		f.scheduled[e.Instance] = e.Nodes
+	case engine.StepRescheduled:
+		f.scheduled[e.Instance] = e.Next
+		for _, id := range e.Nodes {
+			f.giveUp(e.Instance.Child(id))
+		}
+	case engine.NodeReset:
+		f.giveUp(e.Instance)
+	}
+}
+
+// giveUp ends the open spans of an instance, and of those inside it.
+func (f *fold) giveUp(in engine.Instance) {
+	for open, s := range f.open {
+		if slices.Contains(slices.Collect(enclosing(open)), in) {
+			f.finish(s, engine.Cancelled)
+		}
 	}
 }
 

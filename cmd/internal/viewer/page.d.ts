@@ -7,6 +7,8 @@ interface Failure { code: string; message: string }
 interface Field { title: string; text: string; json?: boolean }
 interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
 
+interface Gap { kind: string; instance: string; code: string; message: string; item?: unknown; allowed?: boolean }
+
 interface Progress {
 	status?: string; visits?: number; attempt?: number; ms?: number; costUsd?: number;
 	items?: Record<string, number>; chars?: number; doing?: string; reason?: string;
@@ -20,7 +22,7 @@ interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; 
 interface Frame {
 	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number; rehearsal?: boolean;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
-	interrupts?: Gate[]; gates: number; asking?: string; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
+	gaps?: Gap[]; interrupts?: Gate[]; gates: number; asking?: string; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
 }
 interface Part { kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean; unfinished?: boolean }
 interface Attempt {

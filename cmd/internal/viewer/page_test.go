@@ -293,7 +293,7 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 
 	b := s.serve(viewer.Options{}).browser().open("")
 	b.sees(card("price", "failed"), "Find hosting prices", "try 2", "no answer in two attempts")
-	b.sees("#header .badge", "completed", "with failures")
+	b.sees("#header .badge", "completed with gaps")
 	b.sees(card("budget", "skipped"), "it depends on price")
 	b.until(`document.querySelectorAll(".link[data-kind=implicit]").length === 1`)
 	b.until(`new Set(["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)).size === 1`)
@@ -303,4 +303,43 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 	b.sees("[data-key=Prompt]", "A survey that is long enough")
 	b.sees("[data-key='Depends on']", "pg, lite (implicit)")
 	b.shot("dag")
+}
+
+func TestPageNamesGapsAndRetriesThem(t *testing.T) {
+	s := newSite(t)
+	s.write("a.txt", "here")
+	s.write("gaps.json", graph("gaps", `"entry": "read", "initialState": {"files": ["a.txt", "b.txt"]}, "nodes": {
+		"read": {"type": "command", "readOnly": true, "argv": ["cat", "{{item}}"], "forEach": {"path": "files"},
+			"onError": {"strategy": "continue"}}}`))
+	s.start("run", "gaps.json", "--run-id", "holed").exits(4)
+
+	b := s.serve(viewer.Options{}).browser().open("#run=holed")
+	s.has(s.get("/api/runs?q=with+gaps"), "runs.0.standing", `"completed with gaps"`)
+	b.sees(`.item[data-status="completed with gaps"] [aria-label="completed with gaps"]`)
+	b.sees("#header .badge", "completed with gaps")
+	b.sees(".gap", "COMMAND_FAILED", `read[1] ("b.txt")`)
+	b.shot("gaps")
+	b.click(".gap button", "read[1]")
+	b.sees("#inspector h2", "read[1]")
+
+	s.write("b.txt", "mended")
+	b.click("#retry", "")
+	b.click("dialog .primary", "Retry")
+	b.sees(`#header .badge[data-status=completed]`)
+	b.sees("[data-key='Result · outputs']", "mended")
+	b.sees(`.item[data-key=holed][data-status="completed with gaps"]`)
+}
+
+func TestPageSaysHowToGiveMissingInput(t *testing.T) {
+	s := newSite(t)
+	s.write("needs.json", graph("needs", `"entry": "say", "nodes": {
+		"say": {"type": "command", "readOnly": true, "argv": ["echo", "{{input.diff}}"]}}`))
+	b := s.serve(viewer.Options{Graph: "needs.json"}).browser().open("")
+	b.click("#run", "")
+	b.click("dialog .primary", "Start")
+	b.sees("dialog[open] .notice", "MISSING_INPUT", `{"diff":"…"}`, "in the Task box")
+	b.click("dialog textarea", "")
+	b.press(`{"diff": "one line"}`)
+	b.click("dialog .primary", "Start")
+	b.sees("[data-key='Result · outputs']", "one line")
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
@@ -266,7 +267,7 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 	var rows []row
 	total, words := 0, strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
 	for _, run := range all {
-		standing := standing(run.Status, run.Liveness)
+		standing := report.Standing(run.Status, run.Liveness, run.Gaps)
 		text := strings.ToLower(run.RunID + " " + run.GraphName + " " + standing)
 		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
 			continue
@@ -276,12 +277,4 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 		}
 	}
 	return map[string]any{"runs": rows, "total": total}, err
-}
-
-// standing is a run's status in one word, which tells of a holder that is gone or stuck.
-func standing(status engine.Status, l journal.Liveness) string {
-	if l == journal.Crashed || l == journal.Stalled {
-		return string(l)
-	}
-	return string(status)
 }

@@ -284,3 +284,26 @@ func TestGraphTooLargeToLayOutIsStillShown(t *testing.T) {
 		t.Errorf("%d boxes, and the note %s", picture.Get("boxes").Len(), picture.Get("note"))
 	}
 }
+
+func TestChangedGraphDropsAndAddsNodesOfAStep(t *testing.T) {
+	wiring := func(second string) string {
+		return graph("rewired", `"entry": "first", "edges": [{"from": "first", "to": "`+second+`"}], "nodes": {
+			"first": {"type": "command", "argv": ["echo"]}, "`+second+`": {"type": "human", "prompt": "Go on?"}}`)
+	}
+	s := newSite(t).serve(viewer.Options{})
+	s.start("run", s.write("g.json", wiring("old")), "--run-id", "r").exits(3)
+	s.write("g.json", wiring("new"))
+	s.start("resume", "r", "--force-graph-version").exits(3)
+	s.start("resume", "r", "yes").exits(0)
+
+	s.has(s.get("/api/timeline?run=r"), "rows.1.title", `"old"`, "rows.1.lanes.0.0.status", `"cancelled"`,
+		"rows.2.title", `"new"`, "rows.2.lanes.0.0.status", `"completed"`)
+	s.has(s.get("/api/run/r?step=2"), "lastStep", "2", "atStep", "2")
+	history := s.start("inspect", "r", "--history")
+	history.exits(0)
+	for _, want := range []string{"step 2 at", "old cancelled", "new completed"} {
+		if strings.Count(history.output.String(), want) != 1 {
+			t.Errorf("want %q once in:\n%s", want, &history.output)
+		}
+	}
+}

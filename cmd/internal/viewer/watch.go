@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
@@ -247,9 +248,10 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 	}
 	run, gates := w.head.run, w.head.run.Gates()
 	f := frame{
-		Summary: run.Summary(), Standing: standing(run.Status, w.liveness()), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now,
+		Summary: run.Summary(), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now,
 		FirstStep: w.marks[0].step, LastStep: w.marks[len(w.marks)-1].step, AtStep: w.marks[w.markAt(m.run.Events)].step, AtMs: m.now,
 	}
+	f.Standing = report.Standing(run.Status, f.Liveness, len(f.Gaps))
 	if f.Interrupts = gates[:min(len(gates), maxGates)]; f.Result.Size() > maxShown {
 		f.Result = state.Value{}
 	}

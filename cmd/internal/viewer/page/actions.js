@@ -73,7 +73,11 @@ async function act(action, body) {
 }
 
 /** @param {Error} error */
-const explain = (error) => notice("failed", error instanceof Refusal ? error.code : "The viewer does not answer", error.message);
+function explain(error) {
+	if (!(error instanceof Refusal)) return notice("failed", "The viewer does not answer", error.message);
+	const how = error.code === "MISSING_INPUT" && "\nHere, type the words or the whole input object in the Task box.";
+	return notice("failed", error.code, [error.message, how]);
+}
 
 /** @param {Error | undefined} error */
 const report = (error) => error && ask("That did not work", explain(error));

@@ -92,12 +92,29 @@ function items(d) {
 	]);
 }
 
+const mostGaps = 50;
+
+/** The work that a completed run lacks. @param {Gap[]} all */
+function gaps(all) {
+	/** @param {Gap} g */
+	const gap = (g) => h("div.gap", {}, notice("handled", joined(g.code, g.allowed && "allowed by the graph"), [
+		h("button", { onclick: () => select(g.instance) }, g.instance),
+		g.item !== undefined && ` (${JSON.stringify(g.item).slice(0, 200)})`,
+		`: ${g.message}`,
+	]));
+	return section(count(all.length, "gap"), [
+		all.slice(0, mostGaps).map(gap),
+		all.length > mostGaps && h("p", {}, `and ${number(all.length - mostGaps)} more`),
+	]);
+}
+
 /** What has gone wrong with the run or the graph as a whole. */
 function troubles() {
 	const { frame, preview } = ui;
 	return [
 		frame?.problem && notice("failed", frame.problem.code, frame.problem.message),
 		frame?.error && notice("failed", frame.errorCode ?? "", frame.error),
+		frame?.gaps && gaps(frame.gaps),
 		frame?.warnings?.slice(0, 50).map((w) => notice("handled", w.code, w.message)),
 		preview?.findings.slice(0, 100).map((f) => h("div.finding", {}, notice(f.level === "error" ? "failed" : "handled", f.title, [f.message, f.excerpt && block(f.excerpt)]))),
 		preview?.findings.length === 0 && !ui.node && notice("completed", "No errors or warnings", "The graph is drawn again whenever its file is saved."),

@@ -74,7 +74,7 @@ function drawHeader() {
 		f && [
 			h("div.subject", {}, h("h1", {}, f.graphName), h("small", {}, f.runId)),
 			badge(f.standing),
-			hasFailures && f.status === "completed" && h("span.badge", { "data-status": "handled" }, icon("handled"), "with failures"),
+			hasFailures && f.standing === "completed" && h("span.badge", { "data-status": "handled" }, icon("handled"), "with failures"),
 			f.rehearsal && h("span.badge", { "data-status": "queued" }, "rehearsal"),
 			h("dl.totals", {}, total("Steps", number(f.step)), total("Time", duration(f.ms)), total("Tokens", compact(tokens(f.usage))), total("Cost", cost(f.usage.costUsd))),
 			action("fork", "fork", "Fork", fork),

@@ -61,7 +61,10 @@ const strokes = {
 };
 
 /** @type {Record<string, string>} */
-const alike = { retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", pending: "queued", run: "graph", minus: "skipped" };
+const alike = {
+	retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", "completed with gaps": "handled",
+	pending: "queued", run: "graph", minus: "skipped",
+};
 
 /** @param {string} name */
 export function icon(name) {
