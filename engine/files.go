@@ -5,7 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"weak"
 )
 
 // DirFiles returns [Files] that keeps each area in a folder of root. Its Put is
@@ -55,10 +57,30 @@ func (t *tempFiles) Put(area Area, name string, content io.Reader) error {
 	return t.root.Put(area, name, content)
 }
 
-// tidy removes what a completed run no longer needs. Its result may point to artifacts.
-func (t *tempFiles) tidy() {
-	if t.root != "" {
+// tempFolders keeps the temporary folder of a run for its next execution, as long as the Run is in use.
+// It maps a weak.Pointer[Run] to a *tempFiles.
+var tempFolders sync.Map
+
+// takeTempFiles returns the folder that the run's last execution left, or a new one.
+func takeTempFiles(run *Run) *tempFiles {
+	if kept, found := tempFolders.Load(weak.Make(run)); found {
+		return kept.(*tempFiles)
+	}
+	return &tempFiles{}
+}
+
+// release ends an execution's use of the folder. A completed run no longer needs its
+// conversations, but its result may point to artifacts.
+func (t *tempFiles) release(run *Run) {
+	if t.root == "" {
+		return
+	}
+	if run.Status == Completed {
 		_ = os.RemoveAll(t.root.Dir(Threads)) // at worst, left for the system to clear
 		_ = os.Remove(string(t.root))
+	}
+	key := weak.Make(run)
+	if _, known := tempFolders.LoadOrStore(key, t); !known {
+		runtime.AddCleanup(run, tempFolders.Delete, any(key))
 	}
 }

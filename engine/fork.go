@@ -15,68 +15,25 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // AllSteps asks [Replay] for a run as it stands after its last event.
-const AllSteps = -1
+const AllSteps = machine.AllSteps
 
 // Replay folds events up to the commit of a step of the root graph. Step 0 is
 // the start. A fork that was made at that step is part of it, with its edits.
 // Damage after the commit does no harm.
 func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
-	return replay(events, step, func(*Event, *Run) {})
+	return machine.Replay(events, step)
 }
 
-// replay is [Replay], and shows each event to observe before it is applied.
-func replay(events iter.Seq2[*Event, error], step int, observe func(*Event, *Run)) (*Run, error) {
-	r := &Run{}
-	first, reached := 0, false
-	for e, err := range events {
-		if reached && (err != nil || e.Type != RunForked && e.Type != StepRescheduled) {
-			break
-		}
-		if err == nil {
-			observe(e, r)
-			err = r.Apply(e)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if e.Type == RunStarted {
-			first = r.root.lastCommit()
-		}
-		reached = step != AllSteps && r.root.lastCommit() == step
-	}
-	if r.root == nil {
-		return nil, errors.New("the run has no events")
-	}
-	if step != AllSteps && !reached {
-		return nil, Failf(CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.root.lastCommit())
-	}
-	return r, nil
-}
-
-// replayToHandled folds events up to the commit, but not with it, of the first
-// step that has a handled failure.
-func replayToHandled(events iter.Seq2[*Event, error]) (*Run, error) {
-	r := &Run{}
-	for e, err := range events {
-		if err != nil {
-			return nil, err
-		}
-		if e.Type == StepCommitted && e.Instance == "" && r.root != nil && !r.Graph.Ready && anyHandled(flawsOf(r.root.tasks)) {
-			break
-		}
-		if err := r.Apply(e); err != nil {
-			return nil, err
-		}
-	}
-	if r.root == nil || !anyHandled(flawsOf(r.root.tasks)) {
-		return nil, Failf(CodeNothingToRetry, "the run has no handled failure to retry")
-	}
-	return r, nil
+// ImpactOf compares g with a run up to a step, as [Replay] takes it. The files, which
+// may be nil, are the run's: a route may read a stream from them.
+func ImpactOf(events iter.Seq2[*Event, error], files Files, step int, g *ir.Graph) (Impact, error) {
+	return machine.ImpactOf(events, readerOf(files), step, g)
 }
 
 // Forking says where a fork begins and how it differs from its source.
@@ -101,7 +58,7 @@ type Forking struct {
 func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, to Files) (*Run, error) {
 	replay := func() (*Run, error) { return Replay(events, f.Step) }
 	if f.RetryFailed {
-		replay = func() (*Run, error) { return replayToHandled(events) }
+		replay = func() (*Run, error) { return machine.ReplayToHandled(events) }
 	} else if f.Step < 0 {
 		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
 	}
@@ -127,16 +84,16 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 		setup.Parent = cmp.Or(e.Setup.RunID, setup.Parent)
 		if seen > prefix {
 			setup.Graph, setup.Limits = e.Setup.Graph.Or(setup.Graph), state.Merge(setup.Limits, e.Setup.Limits)
-			setup.Info = r.Info.with(setup.Info).with(e.Setup.Info)
+			setup.Info = r.Info.With(setup.Info).With(e.Setup.Info)
 		}
 	}
-	for _, t := range r.root.threads { // one restored from a mirror is in no event
+	for _, t := range machine.Conversations(r) { // one restored from a mirror is in no event
 		lengths[t.File()] = max(lengths[t.File()], t.Bytes)
 	}
-	if setup.Info = r.Info.with(setup.Info).with(f.Info); f.Graph != nil {
+	if setup.Info = r.Info.With(setup.Info).With(f.Info); f.Graph != nil {
 		setup.Graph = f.Graph.Doc
 	}
-	own, err := r.beginFork(setup, from)
+	own, err := machine.BeginFork(r, setup, readerOf(from), At(time.Now()))
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +101,7 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	if err := copyFiles(from, to, lengths); err != nil {
 		return nil, err
 	}
-	batch := make([]Event, 0, batchSize)
+	batch := make([]Event, 0, machine.BatchSize)
 	for e, err := range events {
 		if err != nil {
 			return nil, err
@@ -152,7 +109,7 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 		if batch, prefix = append(batch, *e), prefix-1; prefix == 0 {
 			break
 		}
-		if len(batch) == batchSize {
+		if len(batch) == machine.BatchSize {
 			if err := store.Append(batch); err != nil {
 				return nil, err
 			}
@@ -163,27 +120,6 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 		return nil, err
 	}
 	return r, store.Sync()
-}
-
-// beginFork applies the events that turn a prefix of a run into a fork, and returns them.
-func (r *Run) beginFork(setup *Setup, source Files) ([]Event, error) {
-	now := At(time.Now())
-	events := []Event{{Type: RunForked, Time: now, Setup: setup}}
-	if err := r.Apply(&events[0]); err != nil {
-		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse
-	}
-	reschedulings, err := r.root.reschedulings(r.Graph, router{r, readerOf(source)})
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range reschedulings {
-		e.Time = now
-		if err := r.Apply(&e); err != nil {
-			return nil, err
-		}
-		events = append(events, e)
-	}
-	return events, nil
 }
 
 // copyFiles copies the first bytes of some conversations, and all artifacts.
@@ -203,15 +139,13 @@ func copyFiles(from, to Files, lengths map[string]int64) error {
 	}
 	for _, entry := range artifacts {
 		if name := entry.Name(); entry.Type().IsRegular() && name[0] != '.' {
-			if err := copyFile(from, to, Artifacts, name, name, wholeFile); err != nil {
+			if err := copyFile(from, to, Artifacts, name, name, machine.WholeFile); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
 }
-
-const wholeFile = 1<<63 - 1
 
 func copyFile(from, to Files, area Area, source, target string, length int64) error {
 	file, err := os.Open(filepath.Join(from.Dir(area), source))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -18,18 +19,18 @@ import (
 // attempt is taken up again on resume.
 type storageFault struct{ error }
 
-func (r *runner) perform(ctx context.Context, j *job) (o outcome) {
+func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome) {
 	switch {
-	case j.kind == attemptJob:
+	case j.Kind == machine.AttemptJob:
 		return r.attempt(ctx, j)
-	case j.kind == askJob:
-		o.answer, o.err = r.ask(ctx, *j.gate)
+	case j.Kind == machine.AskJob:
+		o.Answer, o.Err = r.ask(ctx, *j.Gate)
 	case r.rehearsal:
-		o.value = state.MustParse(`{"patch":null,"paths":[],"bytes":0}`)
+		o.Value = state.MustParse(`{"patch":null,"paths":[],"bytes":0}`)
 	default:
 		// A publication that has begun is seen through.
-		o.value, o.err = r.Workspaces.Close(context.WithoutCancel(ctx), j.work.Workspace, j.ok)
-		o.value = o.value.Or(state.Null())
+		o.Value, o.Err = r.Workspaces.Close(context.WithoutCancel(ctx), j.Work.Workspace, j.Succeeded)
+		o.Value = o.Value.Or(state.Null())
 	}
 	return o
 }
@@ -49,55 +50,55 @@ func (r *runner) ask(ctx context.Context, gate Gate) (Answer, error) {
 	return Answer{}, ctx.Err()
 }
 
-func (r *runner) attempt(ctx context.Context, j *job) (o outcome) {
-	w := &j.work
-	o.length = -1
-	if j.conversation != nil {
-		if o.err = r.openConversation(w, *j.conversation); o.err != nil {
+func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome) {
+	w := &j.Work
+	o.Length = -1
+	if j.Conversation != nil {
+		if o.Err = r.openConversation(w, *j.Conversation); o.Err != nil {
 			return o
 		}
 	}
-	if o.err = ctx.Err(); o.err == nil && w.Workspace != nil && !r.rehearsal {
-		w.Dir, o.err = r.Workspaces.Open(ctx, w.Workspace)
+	if o.Err = ctx.Err(); o.Err == nil && w.Workspace != nil && !r.rehearsal {
+		w.Dir, o.Err = r.Workspaces.Open(ctx, w.Workspace)
 	}
-	if o.err == nil {
-		o.reply, o.err = r.execute(ctx, j)
+	if o.Err == nil {
+		o.Reply, o.Err = r.execute(ctx, j)
 	}
-	o.cut = o.err != nil
-	if j.conversation != nil {
+	o.Cut = o.Err != nil
+	if j.Conversation != nil {
 		var err error
-		if o.length, err = syncFile(w.Conversation); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			o.err = &storageFault{err}
+		if o.Length, err = syncFile(w.Conversation); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			o.Err = &storageFault{err}
 		}
 	}
-	if o.err == nil {
-		o.value, o.err = w.Read(o.reply)
+	if o.Err == nil {
+		o.Value, o.Err = w.Read(o.Reply)
 	}
 	response := &w.Node.Response
 	hasStreams := w.Node.Type == ir.CommandNode && !response.JSON
 	switch {
-	case o.err != nil:
+	case o.Err != nil:
 	case response.Artifact && hasStreams && response.MaxBytes == 0:
-		o.value, o.err = r.saveArtifact(response, withinKept(w, o.value))
+		o.Value, o.Err = r.saveArtifact(response, withinKept(w, o.Value))
 	case response.Artifact:
-		o.value, o.err = r.saveArtifact(response, o.value)
+		o.Value, o.Err = r.saveArtifact(response, o.Value)
 	case hasStreams:
-		o.value, o.streams = r.setAside(j, o.reply, o.value)
+		o.Value, o.Streams = r.setAside(j, o.Reply, o.Value)
 	}
 	return o
 }
 
 // function returns the Go function that carries a job out, if one does.
-func (r *runner) function(j *job) (Function, bool) {
-	if j.kind != attemptJob || j.work.Node.Function == "" {
+func (r *runner) function(j *machine.Job) (Function, bool) {
+	if j.Kind != machine.AttemptJob || j.Work.Node.Function == "" {
 		return Function{}, false
 	}
-	f, known := r.Functions[j.work.Node.Function]
+	f, known := r.Functions[j.Work.Node.Function]
 	return f, known && (!r.rehearsal || !f.Effects)
 }
 
-func (r *runner) execute(ctx context.Context, j *job) (Reply, error) {
-	w := &j.work
+func (r *runner) execute(ctx context.Context, j *machine.Job) (Reply, error) {
+	w := &j.Work
 	if f, ok := r.function(j); ok {
 		return w.Timed(ctx, func(ctx context.Context) (Reply, error) {
 			value, err := call(ctx, f, w)
@@ -109,20 +110,6 @@ func (r *runner) execute(ctx context.Context, j *job) (Reply, error) {
 		return execute(ctx)
 	}
 	return w.Timed(ctx, execute)
-}
-
-// Timed calls execute within the timeout of w's node. See [Options.Queues].
-func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
-	if timeout := w.Node.Limits.Timeout; timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	reply, err := execute(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !HasCode(err, CodeUnavailable) {
-		err = timedOut(w.Node)
-	}
-	return reply, err
 }
 
 func call(ctx context.Context, f Function, w *Work) (v state.Value, err error) {
@@ -179,7 +166,7 @@ func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.
 	} else if strings.HasPrefix(response.MediaType, "text/markdown") {
 		extension = ".md"
 	}
-	digest := hexDigest(content)
+	digest := machine.HexDigest(content)
 	if err := r.files.Put(Artifacts, digest+extension, strings.NewReader(content)); err != nil {
 		return state.Value{}, &storageFault{err}
 	}

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/pi-graph/pigraph/engine/internal/machine"
 )
 
 // A runner drives the machine through one execution.
 type runner struct {
 	*Options
-	machine   *machine
+	run       *Run
+	machine   *machine.Machine
 	files     Files
 	rehearsal bool
 	// caller is the context of Start or Resume, until its end has been noted.
@@ -26,7 +29,7 @@ type runner struct {
 	// ctx is the parent of the jobs' contexts. Only the runner ends it, so a job
 	// learns of a cancel after the machine has.
 	ctx     context.Context
-	cancels map[*job]context.CancelFunc
+	cancels map[*machine.Job]context.CancelFunc
 	inbox   chan message
 	// verdicts are the answers to Spend that wait for the next sync.
 	verdicts []verdict
@@ -36,8 +39,8 @@ type runner struct {
 
 // A message is a job's outcome or, if reply is set, its usage.
 type message struct {
-	job     *job
-	outcome *outcome
+	job     *machine.Job
+	outcome *machine.Outcome
 	usage   *Usage
 	reply   chan<- error
 }
@@ -47,32 +50,30 @@ type verdict struct {
 	err   error
 }
 
-// execute makes one execution. If doom is set, the run fails with it before any node starts.
-func execute(ctx context.Context, run *Run, o *Options, first Event, answers map[*Task]Answer, doom *Failure) error {
-	r := &runner{Options: o, files: o.Files, cancels: map[*job]context.CancelFunc{}, inbox: make(chan message, 64)}
+// execute makes one execution. If unavailable is set, the run fails with it before any node starts.
+func execute(
+	ctx context.Context, run *Run, o *Options, first Event, answers map[*Task]Answer, unavailable *Failure,
+) error {
+	r := &runner{Options: o, run: run, files: o.Files, cancels: map[*machine.Job]context.CancelFunc{}, inbox: make(chan message, 64)}
+	temp := takeTempFiles(run)
+	defer temp.release(run)
 	if r.files == nil {
-		if run.temp == nil {
-			run.temp = &tempFiles{}
-		}
-		r.files = run.temp
+		r.files = temp
 	}
 	var stop context.CancelFunc
 	r.ctx, stop = context.WithCancel(context.WithoutCancel(ctx))
-	defer func() {
-		stop()
-		if r.workers.Wait(); run.temp != nil && run.Status == Completed {
-			run.temp.tidy()
-		}
-	}()
+	defer r.workers.Wait()
+	defer stop()
 
-	m := newMachine(run, config{
-		newID: uuid.NewString, functions: o.Functions, readArtifact: readerOf(r.files),
-		records: o.Store != nil, asks: o.Ask != nil, noBackoff: o.NoBackoff, collects: o.Collects,
+	r.machine = machine.New(run, machine.Config{
+		NewID: uuid.NewString, Functions: o.Functions, ReadFile: readerOf(r.files),
+		Records: o.Store != nil, Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
 	}, At(time.Now()))
-	if m.begin(first, answers); doom != nil && m.err == nil {
-		m.halt(run.root, letFinish, doom)
+	r.machine.Begin(first, answers)
+	if unavailable != nil {
+		r.machine.Fail(unavailable)
 	}
-	r.machine, r.rehearsal = m, run.Info.Rehearsal()
+	r.rehearsal = run.Info.Rehearsal()
 	return r.loop(ctx)
 }
 
@@ -80,25 +81,25 @@ func (r *runner) loop(ctx context.Context) error {
 	m := r.machine
 	r.caller = ctx
 	defer r.alarm.release()
-	var inlineOutcome outcome
+	var inlineOutcome machine.Outcome
 	for r.noteCancel(); ; {
-		d := m.decide()
-		if m.err != nil {
-			return m.err
+		d := m.Decide()
+		if err := m.Err(); err != nil {
+			return err
 		}
-		inline := d.alone
+		inline := d.Alone
 		if inline != nil {
 			if _, ok := r.function(inline); ok {
-				d.start = d.start[:0]
+				d.Start = d.Start[:0]
 			} else {
 				inline = nil
 			}
 		}
-		if err := r.carryOut(d); err != nil || m.run.Status != Running {
+		if err := r.carryOut(d); err != nil || r.run.Status != Running {
 			return err
 		}
-		more, wake := d.more, d.wake
-		m.done()
+		more, wake := d.More, d.Wake
+		m.Done()
 
 		var first message
 		switch {
@@ -108,7 +109,7 @@ func (r *runner) loop(ctx context.Context) error {
 		case !more:
 			first = r.wait(r.alarm.set(r.caller, wake))
 		}
-		m.tick(At(time.Now()))
+		m.Tick(At(time.Now()))
 		r.noteCancel()
 		if err := r.receive(first); err != nil {
 			return err
@@ -125,7 +126,7 @@ func (r *runner) noteCancel() {
 	if r.caller.Err() != nil {
 		r.caller = context.WithoutCancel(r.caller)
 		r.alarm.release()
-		r.machine.cancel()
+		r.machine.Cancel()
 	}
 }
 
@@ -173,56 +174,56 @@ func (r *runner) receive(msg message) error {
 		return nil
 	}
 	if msg.reply != nil {
-		r.verdicts = append(r.verdicts, verdict{msg.reply, r.machine.spend(msg.job, *msg.usage)})
+		r.verdicts = append(r.verdicts, verdict{msg.reply, r.machine.Spend(msg.job, *msg.usage)})
 		return nil
 	}
 	if cancel := r.cancels[msg.job]; cancel != nil {
 		cancel()
 		delete(r.cancels, msg.job)
 	}
-	if fault, ok := errors.AsType[*storageFault](msg.outcome.err); ok {
+	if fault, ok := errors.AsType[*storageFault](msg.outcome.Err); ok {
 		return fault.error
 	}
-	r.machine.finish(msg.job, *msg.outcome)
+	r.machine.Finish(msg.job, *msg.outcome)
 	return nil
 }
 
-func (r *runner) carryOut(d *decision) error {
-	for _, j := range d.start {
-		if j.source == nil {
+func (r *runner) carryOut(d *machine.Decision) error {
+	for _, j := range d.Start {
+		if j.Source == nil {
 			continue
 		}
 		// If the source is gone, the attempt finds out, and knows whether it matters.
-		err := copyFile(r.files, r.files, Threads, j.source.File(), j.conversation.File(), j.source.Bytes)
+		err := copyFile(r.files, r.files, Threads, j.Source.File(), j.Conversation.File(), j.Source.Bytes)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	if r.Store != nil {
-		if len(d.events) > 0 {
-			if err := r.Store.Append(d.events); err != nil {
+		if len(d.Events) > 0 {
+			if err := r.Store.Append(d.Events); err != nil {
 				return err
 			}
 		}
-		if d.sync {
+		if d.Sync {
 			if err := r.Store.Sync(); err != nil {
 				return err
 			}
 		}
 	}
 	if r.Observe != nil {
-		for i := range d.events {
-			r.Observe(&d.events[i], r.machine.run)
+		for i := range d.Events {
+			r.Observe(&d.Events[i], r.run)
 		}
 	}
 	for _, v := range r.verdicts {
 		v.reply <- v.err
 	}
 	r.verdicts = r.verdicts[:0]
-	for _, j := range d.start {
-		r.launch(j, j.killed)
+	for _, j := range d.Start {
+		r.launch(j, j.Killed)
 	}
-	for _, j := range d.kill {
+	for _, j := range d.Kill {
 		if cancel := r.cancels[j]; cancel != nil {
 			cancel()
 		}
@@ -230,7 +231,7 @@ func (r *runner) carryOut(d *decision) error {
 	return nil
 }
 
-func (r *runner) launch(j *job, killed bool) {
+func (r *runner) launch(j *machine.Job, killed bool) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	if r.cancels[j] = cancel; killed {
 		cancel()
@@ -239,7 +240,7 @@ func (r *runner) launch(j *job, killed bool) {
 		o := r.perform(ctx, j)
 		r.send(message{job: j, outcome: &o})
 	}
-	if j.kind == askJob {
+	if j.Kind == machine.AskJob {
 		go work() // not waited for: reading a terminal may not be interruptible
 	} else {
 		r.workers.Go(work)
@@ -259,7 +260,7 @@ func (r *runner) send(msg message) bool {
 // A reporter is the [Reporter] of one job.
 type reporter struct {
 	runner *runner
-	job    *job
+	job    *machine.Job
 }
 
 func (p reporter) Spend(u Usage) error {
@@ -271,11 +272,11 @@ func (p reporter) Spend(u Usage) error {
 		case <-p.runner.ctx.Done():
 		}
 	}
-	return errCancelled
+	return machine.ErrCancelled
 }
 
 func (p reporter) Progress(progress Progress) {
 	if p.runner.Progress != nil {
-		p.runner.Progress(p.job.work.Instance, progress)
+		p.runner.Progress(p.job.Work.Instance, progress)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -74,16 +75,7 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	if l.Info.Dir == "" {
 		l.Info.Dir, _ = os.Getwd() // without one, paths are relative to the process's
 	}
-	if err := checkInput(g, l.Input); err != nil {
-		return nil, err
-	}
-	first := startState(g, l.Input)
-	if !l.AllowMissingInput {
-		if err := checkMissing(g, first); err != nil {
-			return nil, err
-		}
-	}
-	if err := checkLists(g, first); err != nil {
+	if err := machine.CheckStart(g, l.Input, l.AllowMissingInput); err != nil {
 		return nil, err
 	}
 	var unavailable *Failure
@@ -119,25 +111,15 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	g := r.Graph
 	if with.Graph != nil && with.Graph.Hash() != g.Hash() && (r.Status != Completed || with.RetryFailed) {
 		g = with.Graph
-		if err := r.checkGraph(g, with.Answers, o.Files); err != nil {
+		if err := machine.CheckGraph(r, g, with.Answers, readerOf(o.Files)); err != nil {
 			return err
 		}
 	}
-	answers := map[*Task]Answer{}
-	for _, a := range with.Answers {
-		t, err := r.findGate(a.Gate)
-		if err != nil {
-			return err
-		}
-		if _, twice := answers[t]; twice {
-			return Failf(CodeInvalidAnswer, "gate %s is answered twice", t.Gate.ID)
-		}
-		if a.Value, err = t.Gate.of(t.scope.graphIn(g).Node(t.Node.ID)).Accept(a); err != nil && !t.Gate.Expired(time.Now()) {
-			return err
-		}
-		answers[t] = a
+	answers, err := machine.AcceptAnswers(r, g, with.Answers, time.Now())
+	if err != nil {
+		return err
 	}
-	retry := with.RetryFailed && anyHandled(r.root.allFlaws(false))
+	retry := with.RetryFailed && machine.HasHandledFailures(r)
 	if retry && !r.Graph.Ready {
 		return Failf(CodeNothingToRetry, "only a ready graph retries handled failures in place; fork this run to retry them")
 	}
@@ -148,7 +130,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	if g != r.Graph {
 		setup.Graph = g.Doc
 	}
-	if err := o.check(ctx, g, r.Info.with(with.Info)); err != nil {
+	if err := o.check(ctx, g, r.Info.With(with.Info)); err != nil {
 		return err
 	}
 	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers, nil)

@@ -2,7 +2,9 @@ package engine
 
 // This file is the contract between the engine and what keeps a run.
 
-import "io"
+import (
+	"io"
+)
 
 // A Store keeps the events of one run. The engine calls it from one goroutine.
 // Any error stops the execution, which leaves the run as a crash would.

@@ -102,3 +102,12 @@ func Shorten(text, gap string, limit int) string {
 const replacement = "\uFFFD"
 
 func valid(data []byte) string { return strings.ToValidUTF8(string(data), replacement) }
+
+// Head cuts s to at most n bytes, and shows that it did if there is room.
+func Head(s string, n int) string {
+	const mark = "…"
+	if len(s) <= n || n < len(mark) {
+		return state.Head(s, n)
+	}
+	return state.Head(s, n-len(mark)) + mark
+}

@@ -1,0 +1,278 @@
+// Package event defines what a run records: its events, and the values that they carry.
+//
+// Package engine has an alias for each of these names, so a program need not import this one.
+package event
+
+// This file defines the events. Their JSON is the stored form of a run: a name
+// or a meaning, once released, changes only with the journal's format version.
+
+import (
+	"time"
+
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Format is the version of the stored form. A run that an earlier release began
+// has events of both formats, and each [Setup] says which follow it.
+const Format = 2
+
+// An EventType says what happened, and so which fields of an [Event] are set.
+type EventType string
+
+// The event types, each with the fields that it uses beside Type and Time.
+const (
+	// RunStarted is the first event: Setup.
+	RunStarted EventType = "run_started"
+	// RunResumed begins each later execution: Setup, with what it changes.
+	RunResumed EventType = "run_resumed"
+	// RunForked follows the events copied from another run: Setup.
+	RunForked EventType = "run_forked"
+	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
+	// run's result, if that has a stream of which the state holds only a stand-in.
+	RunEnded EventType = "run_ended"
+
+	// StepStarted schedules Nodes as Step of the graph that Instance runs.
+	StepStarted EventType = "step_started"
+	// StepCommitted folds the writes of Nodes into the state of the graph that
+	// Instance runs: Step, Routes, Joins, Next. Nodes is given only in a ready
+	// graph, where each node commits by itself.
+	StepCommitted EventType = "step_committed"
+	// StepRescheduled follows a change of graph, and changes what is due in the
+	// graph that Instance runs. The unfinished Nodes are dropped. Unless it is a
+	// ready graph, Next are due, and Arrived wait at its barriers.
+	StepRescheduled EventType = "step_rescheduled"
+
+	// NodeReady schedules Instance in a ready graph.
+	NodeReady EventType = "node_ready"
+	// NodeExpanded fixes the list of a forEach: Instance, Items.
+	NodeExpanded EventType = "node_expanded"
+	// NodeStarted begins an attempt, or takes up one that was cut off:
+	// Instance, Visit, Attempt, Request, Conversation, Gate. Set nodes have none.
+	NodeStarted EventType = "node_started"
+	// NodeSpent counts the Usage of one model turn of Instance.
+	NodeSpent EventType = "node_spent"
+	// NodeStopped records that an attempt was cut off by a cancel or a limit,
+	// and can be taken up again: Instance, Conversation.
+	NodeStopped EventType = "node_stopped"
+	// NodeReset gives up an unfinished attempt of Instance, because its
+	// node has changed. The next attempt starts afresh.
+	NodeReset EventType = "node_reset"
+	// NodeHeld keeps the outcome of an attempt while its workspace is closed.
+	// It has the fields of the NodeFinished or NodeFailed that it would have been.
+	NodeHeld EventType = "node_held"
+	// NodeFinished is a success: Instance, Writes, Output, Conversation, Tools,
+	// Changes, Streams, and By for a gate.
+	NodeFinished EventType = "node_finished"
+	// NodeFailed is a failed attempt: Instance, Error, Then, RetryAt, Writes,
+	// Conversation.
+	NodeFailed EventType = "node_failed"
+	// NodeSkipped passes over a descendant of a handled failure: Instance, Writes.
+	NodeSkipped EventType = "node_skipped"
+)
+
+// An Event is one fact about a run. A run is nothing but the fold of its
+// events by [Run.Apply].
+type Event struct {
+	Type     EventType `json:"type"`
+	Time     Millis    `json:"time"`
+	Instance Instance  `json:"instance,omitzero"`
+
+	Step   int          `json:"step,omitzero"`
+	Nodes  []string     `json:"nodes,omitempty"`
+	Routes []RouteTaken `json:"routes,omitempty"`
+	// Joins are the barriers that fired, by their index in the graph's edges.
+	Joins []int    `json:"joins,omitempty"`
+	Next  []string `json:"next,omitempty"`
+	// Arrived counts, by the index of a barrier and then by source, the completions that wait there.
+	Arrived map[int]map[string]int `json:"arrived,omitempty"`
+
+	// Visit counts the times that a graph has scheduled the node, and Attempt
+	// the tries within the visit, both from 1.
+	Visit        int           `json:"visit,omitzero"`
+	Attempt      int           `json:"attempt,omitzero"`
+	Items        int           `json:"items,omitzero"`
+	Request      *Request      `json:"request,omitzero"`
+	Conversation *Conversation `json:"conversation,omitzero"`
+	Gate         *Gate         `json:"gate,omitzero"`
+	Usage        *Usage        `json:"usage,omitzero"`
+
+	// Writes are as the node made them, before any reducer.
+	Writes []Write `json:"writes,omitempty"`
+	// Output is set only if no write holds it: for an item of a forEach, and
+	// for a node that does not store its output. See [Event.Result].
+	Output state.Value `json:"output,omitzero"`
+	// Streams are those for which a command's output holds a stand-in.
+	Streams []Stream `json:"streams,omitempty"`
+	// Tools names the tools that an agent called.
+	Tools []string `json:"tools,omitempty"`
+	// Changes is what closing the node's workspace reported.
+	Changes state.Value `json:"changes,omitzero"`
+	// By says who answered a gate.
+	By string `json:"by,omitzero"`
+
+	Error *Failure `json:"error,omitzero"`
+	// Then is what follows a failure: [Retrying], [Handled] or [Failed].
+	Then    Status `json:"then,omitzero"`
+	RetryAt Millis `json:"retryAt,omitzero"`
+
+	Status Status `json:"status,omitzero"`
+	Setup  *Setup `json:"setup,omitzero"`
+}
+
+// Result returns the output in a NodeFinished event of any node but a set node.
+func (e *Event) Result() state.Value {
+	if e.Output.Exists() || len(e.Writes) == 0 {
+		return e.Output
+	}
+	return e.Writes[0].Value
+}
+
+// Millis is a moment, in milliseconds since the Unix epoch.
+type Millis int64
+
+// At returns t as Millis.
+func At(t time.Time) Millis { return Millis(t.UnixMilli()) }
+
+// Time returns the moment in UTC.
+func (m Millis) Time() time.Time { return time.UnixMilli(int64(m)).UTC() }
+
+// String returns the moment as in "2027-01-02T12:52:21.101Z".
+func (m Millis) String() string { return m.Time().Format("2006-01-02T15:04:05.000Z") }
+
+// A Status is where a run or a task stands.
+type Status string
+
+// A run is in one of the first five. One that is Running with no live executor has crashed.
+const (
+	Running     Status = "running"
+	Completed   Status = "completed"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted" // waiting at a gate
+	Cancelled   Status = "cancelled"   // for a task: cut off, and can be taken up again
+
+	Queued   Status = "queued"
+	Retrying Status = "retrying" // waiting out a backoff
+	Handled  Status = "handled"  // failed, and onError carries on
+	Skipped  Status = "skipped"
+)
+
+// A Write is one change that a node asks for.
+type Write struct {
+	Path  state.Path   `json:"path"`
+	Mode  ir.WriteMode `json:"mode,omitzero"`
+	Value state.Value  `json:"value,omitzero"`
+	// From stands in for a large Value that the node copied from this path of
+	// the state that it saw, so that the value is not stored again.
+	From state.Path `json:"from,omitzero"`
+}
+
+// A Stream is what a command printed, if its output holds only a stand-in for that: the
+// two ends, and a note.
+type Stream struct {
+	Name string `json:"name"` // "stdout" or "stderr"
+	// Bytes is the size of the whole, or 0 if that is unknown.
+	Bytes int64 `json:"bytes,omitzero"`
+	// File is the name of the artifact that holds the whole, unless it was not kept.
+	File string `json:"file,omitzero"`
+	// Truncated is what the output would say with File in place.
+	Truncated bool `json:"truncated,omitzero"`
+}
+
+// The values of [RouteTaken.Case] that are no index.
+const (
+	DefaultCase = -1 // no case matched; To is the route's default, if it has one
+	ErrorCase   = -2 // the node failed, and To is its onError.to
+)
+
+// A RouteTaken records which way a node's route went.
+type RouteTaken struct {
+	From string   `json:"from"`
+	Case int      `json:"case"`
+	To   []string `json:"to,omitempty"`
+}
+
+// A Request records what an attempt was asked to do.
+type Request struct {
+	Prompt string   `json:"prompt,omitzero"`
+	System string   `json:"system,omitzero"`
+	Argv   []string `json:"argv,omitempty"`
+	// Continued is true if the attempt had been cut off, and is taken up again.
+	Continued bool `json:"continued,omitzero"`
+	// Effects is true for a call of a function that has effects.
+	Effects bool `json:"effects,omitzero"`
+}
+
+// A Conversation is a Pi session file in the run's [Threads] area. Bytes is its
+// length: in NodeStarted, before the attempt's prompt; in other events, after
+// the attempt. So the two enclose the attempt's transcript.
+type Conversation struct {
+	ID    string `json:"id"`
+	Bytes int64  `json:"bytes,omitzero"`
+}
+
+// File returns the name of the conversation's file.
+func (c Conversation) File() string { return c.ID + ".jsonl" }
+
+// Info is what a run remembers of how it was started.
+type Info struct {
+	// Source is the absolute path of the graph's file, if it had one.
+	Source string `json:"source,omitzero"`
+	// Dir is the directory in which agents and commands work.
+	Dir string `json:"dir,omitzero"`
+	// Model is for agents that name none. Empty leaves it to Pi.
+	Model string `json:"model,omitzero"`
+	// Replies, if it exists, makes the run a rehearsal, and is its script.
+	Replies state.Value `json:"replies,omitzero"`
+	// Meta is for the program that starts the run; the engine only keeps it.
+	Meta state.Value `json:"meta,omitzero"`
+}
+
+// Rehearsal reports whether the run is answered from a script.
+func (i Info) Rehearsal() bool { return i.Replies.Exists() }
+
+// A Setup starts a run or, with only some fields set, changes one.
+type Setup struct {
+	// Format is [Format] as it was when this was written. It is left out for 1.
+	Format int         `json:"format,omitzero"`
+	RunID  string      `json:"runId,omitzero"`
+	Graph  state.Value `json:"graph,omitzero"`
+	Input  state.Value `json:"input,omitzero"`
+	Info   Info        `json:"info,omitzero"`
+	// Artifacts is the run's artifact folder. When it changes, so do the
+	// references in the state.
+	Artifacts string `json:"artifacts,omitzero"`
+	// Limits overrides members of the graph's limits, from now on.
+	Limits state.Value `json:"limits,omitzero"`
+	// RetryFailed reopens handled failures.
+	RetryFailed bool `json:"retryFailed,omitzero"`
+	// Parent is the run that a fork was copied from.
+	Parent string `json:"parent,omitzero"`
+	// Edits overwrite parts of a fork's state.
+	Edits []Write `json:"edits,omitempty"`
+	// Snapshot is where a run that was restored from a mirror begins.
+	Snapshot *Snapshot `json:"snapshot,omitzero"`
+}
+
+// Settled reports whether a task with this status has ended, for good or ill.
+func (s Status) Settled() bool { return s == Completed || s == Handled || s == Failed || s == Skipped }
+
+// With returns i with the fields that are set in changes.
+func (i Info) With(changes Info) Info {
+	for _, field := range [...][2]*string{{&i.Source, &changes.Source}, {&i.Dir, &changes.Dir}, {&i.Model, &changes.Model}} {
+		if *field[1] != "" {
+			*field[0] = *field[1]
+		}
+	}
+	if i.Rehearsal() {
+		i.Replies = changes.Replies.Or(i.Replies)
+	}
+	i.Meta = changes.Meta.Or(i.Meta)
+	return i
+}
+
+// ParseMillis reads a time in the form of RFC 3339, such as [Millis.String] gives.
+func ParseMillis(text string) (Millis, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	return At(t), err
+}

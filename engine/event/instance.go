@@ -1,0 +1,79 @@
+package event
+
+import (
+	"strconv"
+	"strings"
+)
+
+// An Instance addresses a node within a run: "review" in the root graph,
+// "build[2]" for an item of a forEach, "build[2]/test" inside a subgraph. In an
+// id, a backslash goes before each of \ / and [. The empty Instance is the root graph.
+type Instance string
+
+// A Segment is one level of an [Instance].
+type Segment struct {
+	ID    string
+	Index int // the item of a forEach, or -1
+}
+
+var escapeID = strings.NewReplacer(`\`, `\\`, `/`, `\/`, `[`, `\[`)
+
+// Child returns the instance of the node id in the graph that in runs.
+func (in Instance) Child(id string) Instance {
+	if strings.ContainsAny(id, `\/[`) {
+		id = escapeID.Replace(id)
+	}
+	if in == "" {
+		return Instance(id)
+	}
+	return in + "/" + Instance(id)
+}
+
+// Item returns the instance of item i of a forEach.
+func (in Instance) Item(i int) Instance { return in + "[" + Instance(strconv.Itoa(i)) + "]" }
+
+// Segments returns the levels of the instance, outermost first.
+func (in Instance) Segments() []Segment {
+	var all []Segment
+	for in != "" {
+		var s Segment
+		s, in = in.Cut()
+		all = append(all, s)
+	}
+	return all
+}
+
+// Node returns the id of the innermost node.
+func (in Instance) Node() string {
+	var s Segment
+	for in != "" {
+		s, in = in.Cut()
+	}
+	return s.ID
+}
+
+// Cut splits off the outermost level.
+func (in Instance) Cut() (first Segment, rest Instance) {
+	text, end, escaped := string(in), 0, []byte(nil)
+	for start := 0; ; end++ {
+		if end == len(text) || text[end] == '/' || text[end] == '[' {
+			if first.ID = text[start:end]; escaped != nil {
+				first.ID = string(escaped) + first.ID
+			}
+			break
+		}
+		if text[end] == '\\' && end+1 < len(text) {
+			escaped = append(append(escaped, text[start:end]...), text[end+1])
+			end++
+			start = end + 1
+		}
+	}
+	index, after, _ := strings.Cut(text[end:], "/")
+	first.Index = -1
+	if index != "" {
+		if i, err := strconv.Atoi(strings.Trim(index, "[]")); err == nil {
+			first.Index = i
+		}
+	}
+	return first, Instance(after)
+}

@@ -1,0 +1,238 @@
+package machine
+
+// This file works out what a change of graph means for the work that a run has done.
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// An Impact says how far a run went as another graph would have gone.
+type Impact struct {
+	// Stale is true if the run has results that the other graph would not have given.
+	Stale bool
+	// Changed names the finished nodes that differ in it, as in "build/test". A run is also
+	// stale, with none, if the graph starts from another state or leads another way.
+	Changed []string
+	// Step is the last step that is not stale. A fork from there runs all that changed.
+	Step int
+	// Idle is true if the other graph gives the run nothing more to do.
+	Idle bool
+}
+
+// ImpactOf compares g with a run up to a step, as [Replay] takes it. A route may read
+// a stream from the run's files.
+func ImpactOf(events iter.Seq2[*event.Event, error], files FileReader, step int, g *ir.Graph) (Impact, error) {
+	c := comparison{
+		graph:         g,
+		files:         files,
+		changed:       map[string]*Task{},
+		finishedAfter: map[*Task]int{},
+		startedAfter:  map[event.Instance]int{},
+		branchedAfter: never,
+	}
+	r, err := replay(events, step, c.observe)
+	if err != nil {
+		return Impact{}, err
+	}
+	impact := Impact{Step: r.root.lastCommit(), Idle: r.root.idleUnder(g, router{r, c.files})}
+	staleAfter := func(step int) {
+		impact.Stale = true
+		impact.Step = min(impact.Step, step)
+	}
+	if c.first != nil && !r.root.untouched() && !startsAlike(c.first, g) {
+		staleAfter(0)
+	}
+	if c.branchedAfter != never {
+		staleAfter(c.branchedAfter)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.changed)) {
+		if t := c.changed[name]; !t.isRevised(g) {
+			impact.Changed = append(impact.Changed, name)
+			staleAfter(c.finishedAfter[t])
+		}
+	}
+	return impact, nil
+}
+
+const never = math.MaxInt
+
+// A comparison gathers the places at which a run's events differ from what a graph would give.
+type comparison struct {
+	graph *ir.Graph
+	files FileReader
+	// first is the graph with which the run took its first step.
+	first *ir.Graph
+	// changed has the first task that finished of each node that differs, by name, and
+	// finishedAfter the last step that had committed by then.
+	changed       map[string]*Task
+	finishedAfter map[*Task]int
+	// startedAfter has, for each graph, the root's last commit when its latest step began.
+	// branchedAfter is that of the first step which graph would not have scheduled, or never.
+	startedAfter  map[event.Instance]int
+	branchedAfter int
+}
+
+// observe looks at an event before the run applies it.
+func (c *comparison) observe(e *event.Event, r *Run) {
+	if r.root == nil {
+		return
+	}
+	if r.root.untouched() {
+		c.first = r.Graph
+	}
+	if r.Graph.Hash() == c.graph.Hash() {
+		return
+	}
+	switch {
+	case e.Type == event.NodeFinished, e.Type == event.NodeSkipped, e.Type == event.NodeFailed && e.Then == event.Handled:
+		t := r.Task(e.Instance)
+		if t != nil && c.changed[t.name()] == nil && t.differsIn(c.graph, e.Type == event.NodeFailed) {
+			c.changed[t.name()] = t
+			c.finishedAfter[t] = r.root.lastCommit()
+		}
+	case e.Type == event.StepStarted:
+		c.startedAfter[e.Instance] = r.root.lastCommit()
+	case e.Type == event.StepCommitted:
+		s := r.scope(e.Instance)
+		if s == nil || s.graph.Ready || c.branchedAfter <= c.startedAfter[e.Instance] {
+			return
+		}
+		if g := s.graphIn(c.graph); g != nil && !g.Ready && !s.isDueUnder(g, router{r, c.files}) {
+			c.branchedAfter = c.startedAfter[e.Instance]
+		}
+	}
+}
+
+// isDueUnder reports whether g, too, would have scheduled the step that is under way.
+func (s *scope) isDueUnder(g *ir.Graph, routes router) bool {
+	next, _, err := s.decideAgain(g, routes)
+	return err == nil && sameIDs(next, s.due())
+}
+
+// name returns the task's instance without the positions of items.
+func (t *Task) name() string {
+	var outer event.Instance
+	if owner := t.scope.owner; owner != nil {
+		outer = event.Instance(owner.name())
+	}
+	return string(outer.Child(t.Node.ID))
+}
+
+// differsIn reports whether the task, which succeeded or failed, may end otherwise under root.
+func (t *Task) differsIn(root *ir.Graph, failed bool) bool {
+	g := t.scope.graphIn(root)
+	if g == nil || g.Node(t.Node.ID) == nil {
+		return true
+	}
+	old, n := t.Node, g.Node(t.Node.ID)
+	switch {
+	case failed && !state.Equal(old.Doc, n.Doc):
+		return true
+	case t.startsOtherwise(root):
+		return true
+	case t.scope.graph.Reducers[old.Output.String()] != g.Reducers[old.Output.String()]:
+		return true
+	}
+	for _, a := range old.Assign {
+		if t.scope.graph.Reducers[a.Path.String()] != g.Reducers[a.Path.String()] {
+			return true
+		}
+	}
+	return !sameWork(old, n)
+}
+
+// startsOtherwise reports whether under root the task, whose node is there, would see another state.
+func (t *Task) startsOtherwise(root *ir.Graph) bool {
+	g := t.scope.graphIn(root)
+	if g.Ready && !sameIDs(predecessors(t.Node), predecessors(g.Node(t.Node.ID))) {
+		return true
+	}
+	owner := t.scope.owner
+	if owner == nil {
+		return false
+	}
+	now := owner.scope.graphIn(root).Node(owner.Node.ID)
+	return !partsStartAlike(owner.Node, now) || owner.startsOtherwise(root)
+}
+
+// partsStartAlike reports whether the items or the subgraphs of two nodes begin with the same state.
+func partsStartAlike(a, b *ir.Node) bool {
+	sameInput := state.Equal(workOf(a).Get("input"), workOf(b).Get("input")) &&
+		state.Equal(workOf(a).Get("forEach"), workOf(b).Get("forEach"))
+	return sameInput && (a.Graph == nil || b.Graph != nil && startsAlike(a.Graph, b.Graph))
+}
+
+// isRevised reports whether a change of graph brings the task's result into line by itself,
+// as it does in a step that has not committed. See [Run.revise].
+func (t *Task) isRevised(root *ir.Graph) bool {
+	g := t.scope.graphIn(root)
+	if g == nil || g.Node(t.Node.ID) == nil || t.committed || !slices.Contains(t.scope.tasks, cmp.Or(t.each, t)) {
+		return false
+	}
+	old, n := t.Node, g.Node(t.Node.ID)
+	if t.startsOtherwise(root) {
+		return false
+	}
+	return n.Type == ir.SetNode || t.Status == event.Completed && state.Equal(workOf(old, "output"), workOf(n, "output"))
+}
+
+// graphIn returns the graph that stands in root where the scope's does in the run's, or nil.
+func (s *scope) graphIn(root *ir.Graph) *ir.Graph {
+	if s.owner == nil {
+		return root
+	}
+	outer := s.parent().graphIn(root)
+	if outer == nil || outer.Node(s.owner.Node.ID) == nil {
+		return nil
+	}
+	return outer.Node(s.owner.Node.ID).Graph
+}
+
+// sameWork reports whether two nodes that succeed would give the same. The nodes of
+// their subgraphs are not compared.
+func sameWork(a, b *ir.Node) bool { return state.Equal(workOf(a), workOf(b)) }
+
+// workOf returns the members of a node's JSON that decide what it gives when it succeeds.
+func workOf(n *ir.Node, ignored ...string) state.Value {
+	doc := without(n.Doc, "retry", "onError", "limits", "idempotent")
+	if n.ForEach != nil {
+		doc = doc.With("forEach", without(doc.Get("forEach"), "maxItems", "maxConcurrency"))
+	}
+	if n.Graph != nil {
+		doc = doc.With("graph", without(n.Graph.Doc, "nodes", "name", "description", "limits", "statePolicy", "policy"))
+	}
+	return without(doc, ignored...)
+}
+
+func without(object state.Value, keys ...string) state.Value {
+	for _, key := range keys {
+		object = object.With(key, state.Value{})
+	}
+	return object
+}
+
+// startsAlike reports whether two graphs begin with the same state and schedule.
+func startsAlike(a, b *ir.Graph) bool {
+	return a.Ready == b.Ready && state.Equal(a.InitialState, b.InitialState) &&
+		state.Equal(a.InputSchema.Defaults(), b.InputSchema.Defaults())
+}
+
+// idleUnder reports whether the scope would have nothing to run as an instance of g.
+func (s *scope) idleUnder(g *ir.Graph, routes router) bool {
+	if s.untouched() || g.Ready != s.graph.Ready {
+		return false
+	}
+	if g.Ready {
+		return !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return s.completions[n.ID] == 0 && s.joinIsMet(g, n) })
+	}
+	next, _, err := s.decideAgain(g, routes)
+	return err == nil && len(next) == 0
+}

@@ -1,0 +1,298 @@
+package machine
+
+// This file holds the work that the machine hands out, and takes its outcomes in.
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/bounds"
+	"github.com/pi-graph/pigraph/engine/internal/prompt"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
+)
+
+type JobKind int
+
+const (
+	AttemptJob JobKind = iota // carry out work
+	CloseJob                  // close work.Workspace
+	AskJob                    // put gate to a person
+)
+
+// A Job is something for the runner to do. The machine sets the fields above
+// the line before it hands the job out; those below are the machine's alone.
+type Job struct {
+	Kind JobKind
+	Work work.Work
+	// Conversation is the attempt's. If source is set, it must first be made a
+	// copy of source, before the decision's events are stored.
+	Conversation, Source *event.Conversation
+	Succeeded            bool // whether the attempt in the workspace succeeded
+	Gate                 *event.Gate
+	StreamRoom           int // how much of each stream of a command the state takes
+
+	task    *Task
+	view    state.Value    // the state as an agent read it
+	durable bool           // its start and its end are synced
+	Killed  bool           // it has been told to stop now
+	stopped bool           // it has been told to stop, for no fault of its own
+	limit   *event.Failure // it has been told to stop, for this limit of its node
+}
+
+// An Outcome is how a job ended.
+type Outcome struct {
+	// Err is from the executor if cut is true, and else from reading its reply.
+	Err error
+	Cut bool
+
+	Value   state.Value    // the node's output, or a workspace's changes
+	Streams []event.Stream // those that value has a stand-in for
+	Reply   work.Reply
+	Length  int64 // of the conversation, or -1 if that is unknown
+	Answer  event.Answer
+}
+
+func (m *Machine) hand(j *Job) {
+	m.jobs[j] = struct{}{}
+	for s := j.task.scope; s != nil; s = s.parent() {
+		s.schedule.live++
+	}
+	m.out.Start, m.out.Sync = append(m.out.Start, j), m.out.Sync || j.durable
+}
+
+func (m *Machine) retire(j *Job) {
+	delete(m.jobs, j)
+	for s := j.task.scope; s != nil; s = s.parent() {
+		if s.schedule.live--; s.schedule.live == 0 && s.schedule.halt != nil {
+			m.agenda.push(move{scope: s})
+		}
+	}
+	m.out.Sync = m.out.Sync || j.durable
+}
+
+// dispatch starts an attempt of an agent, a command or a call, for which a slot is free.
+func (m *Machine) dispatch(t *Task) {
+	t.schedule.queued = false
+	if t.scope.halted() != nil || t.Status.Settled() || t.Status == event.Running {
+		return
+	}
+	read, ok := m.admit(t)
+	if !ok {
+		return
+	}
+	n, e := t.Node, started(t)
+	function, known := m.Functions[n.Function]
+	effects := n.Function != "" && (function.Effects || !known)
+	j := &Job{task: t, durable: effects || n.Type != ir.CallNode, Work: work.Work{
+		RunID: m.run.ID, Instance: t.Instance, Node: n, Dir: m.run.Info.Dir, Continued: t.Status == event.Cancelled,
+		Unsafe: !n.Idempotent && (effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly),
+	}}
+	w := &j.Work
+	err := m.describe(j, read)
+	if err == nil && w.Continued && w.Unsafe && !m.Collects {
+		err = w.OutcomeUnknown()
+	}
+	if err != nil {
+		if e := (event.Event{Error: event.AsFailure(err, "")}); w.Continued && n.Workspace != nil {
+			m.emit(event.Event{Type: event.NodeStarted, Instance: t.Instance, Visit: t.Visit, Attempt: t.Attempt, Request: &event.Request{Continued: true}})
+			m.conclude(t, e)
+		} else {
+			m.fail(t, e)
+		}
+		return
+	}
+	if j.durable || w.Continued {
+		e.Request = &event.Request{Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects}
+	}
+	if n.Type == ir.AgentNode && !m.run.Info.Rehearsal() {
+		m.chooseConversation(j)
+		e.Conversation = j.Conversation
+	}
+	m.emit(e)
+	w.ID, w.Try, w.Spent, w.Workspace = m.attemptID(t, t.try), t.try, t.spent, m.workspace(t)
+	if m.Collects {
+		w.Share, w.Epoch = m.share(t), t.epoch
+	}
+	m.slots++
+	m.hand(j)
+}
+
+// describe fills in the parts of a job that come from the node and what it reads.
+func (m *Machine) describe(j *Job, read reading) error {
+	w := &j.Work
+	t := j.task
+	view := read.view
+	if _, err := prompt.Scope(t.Node, view); err != nil {
+		return err
+	}
+	switch t.Node.Type {
+	case ir.AgentNode:
+		w.Model, w.Cwd = cmp.Or(t.Node.Model, m.run.Info.Model), t.Node.Cwd.Source
+		j.view = view
+		// An override also raises the limit of a node or a subgraph, since a failure of either asks for it.
+		limit := max(m.limits(t.scope).PromptBytes(t.Node), m.run.overrides.Get("maxPromptBytes").Int())
+		request, err := prompt.ForAgent(t.Node, view, limit)
+		w.Prompt, w.System = request.Prompt, request.System
+		return err
+	case ir.CommandNode:
+		w.StateBytes, j.StreamRoom = m.streamLimits(t)
+		command, err := prompt.ForCommand(t.Node, view, read.exactly)
+		w.Argv, w.Env = command.Argv, command.Env
+		w.Cwd, w.Stdin = command.Cwd, command.Stdin
+		return err
+	}
+	w.Args = arguments(t.Node, view)
+	return nil
+}
+
+func (m *Machine) attemptID(t *Task, try int) string {
+	return m.run.ID + "/" + string(t.Instance) + "/" + strconv.Itoa(try)
+}
+
+// chooseConversation picks the file in which an agent's attempt goes on. A file
+// that an attempt was cut off in is never written again, since a stalled
+// process may still have it open.
+func (m *Machine) chooseConversation(j *Job) {
+	t := j.task
+	key := t.Node.Context.ThreadKey
+	switch known := t.scope.threads[key]; {
+	case j.Work.Continued && t.conversation != nil:
+		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: t.conversation.Bytes}, &event.Conversation{ID: t.conversation.ID, Bytes: WholeFile}
+	case known.ID != "" && known.overrun:
+		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: known.Bytes}, &known.Conversation
+	case known.ID != "":
+		j.Conversation = &known.Conversation
+	case key != "" || m.Records:
+		j.Conversation = &event.Conversation{ID: m.NewID()}
+	}
+}
+
+// workspace returns the innermost workspace around a task, or nil.
+func (m *Machine) workspace(t *Task) *work.Workspace {
+	for ; t != nil; t = t.scope.owner {
+		if t.Node.Workspace == nil {
+			continue
+		}
+		w := &work.Workspace{ID: m.attemptID(t, t.try), Node: t.Node, Parent: m.workspace(t.scope.owner), Dir: m.run.Info.Dir}
+		if t.child != nil {
+			w.ID = m.attemptID(t, t.child.try)
+		}
+		view, _ := t.view() // both were checked when the attempt began
+		w.Scope, _ = prompt.Scope(t.Node, view)
+		return w
+	}
+	return nil
+}
+
+func (m *Machine) closeWorkspace(t *Task) {
+	m.hand(&Job{Kind: CloseJob, task: t, durable: true, Succeeded: t.held.Error == nil, Work: work.Work{Workspace: m.workspace(t)}})
+}
+
+// overLimit returns the limit of its node that a task's attempt has exceeded,
+// or would with more turns.
+func overLimit(t *Task, more int) *event.Failure {
+	return bounds.Exceeded(t.spent, more, &t.Node.Limits)
+}
+
+// Spend is the input for a turn's usage. It returns why the attempt may not go on.
+func (m *Machine) Spend(j *Job, u event.Usage) error {
+	t := j.task
+	if _, running := m.jobs[j]; !running {
+		return ErrCancelled
+	}
+	if !u.Valid() {
+		return event.Failf(event.CodeProcessError, "the executor reported negative usage")
+	}
+	if u != (event.Usage{}) {
+		m.emit(event.Event{Type: event.NodeSpent, Instance: t.Instance, Usage: &u})
+		m.out.Sync = true
+	}
+	m.checkBudget()
+	for s := t.scope; s.owner != nil; s = s.parent() {
+		if f := overLimit(s.owner, 0); f != nil {
+			m.halt(s, stopAfterTurn, f)
+		}
+	}
+	if h := t.scope.halted(); h != nil && h.schedule.level >= stopAfterTurn {
+		j.stopped = true
+		return h.schedule.halt
+	}
+	if j.limit = overLimit(t, 1); j.limit != nil {
+		return j.limit
+	}
+	return nil
+}
+
+// Finish is the input for the end of a job.
+func (m *Machine) Finish(j *Job, o Outcome) {
+	if _, running := m.jobs[j]; !running {
+		return // a question that was dropped
+	}
+	m.retire(j)
+	switch t := j.task; j.Kind {
+	case AttemptJob:
+		m.slots--
+		m.finishAttempt(j, o)
+	case CloseJob:
+		e := *t.held
+		if e.Changes = o.Value; e.Error == nil && o.Err != nil {
+			e.Error = event.AsFailure(o.Err, event.CodeProcessError)
+		} else if patch := o.Value.Get("patch").Text(); e.Error != nil && patch != "" {
+			e.Error = new(*e.Error)
+			e.Error.Patch = patch
+		}
+		if len(t.tools) > 0 {
+			e.Changes = e.Changes.With("tools", state.Strings(t.tools...))
+		}
+		m.conclude(t, e)
+	case AskJob:
+		if m.asking = nil; o.Err == nil && t.Status == event.Interrupted {
+			m.answer(t, o.Answer)
+		}
+	}
+}
+
+func (m *Machine) finishAttempt(j *Job, o Outcome) {
+	t := j.task
+	e := event.Event{Tools: o.Reply.Tools, Streams: o.Streams}
+	if j.Conversation != nil && o.Length >= 0 {
+		e.Conversation = &event.Conversation{ID: j.Conversation.ID, Bytes: o.Length}
+	}
+	if o.Err != nil {
+		e.Error = event.AsFailure(o.Err, event.CodeProcessError)
+	}
+	if o.Cut && e.Error.Code == event.CodeUnavailable {
+		j.stopped = true
+		m.halt(m.run.root, letFinish, e.Error)
+	}
+	switch exceeded := overLimit(t, 0); {
+	case exceeded != nil:
+		e.Error = exceeded
+	case o.Cut && j.stopped:
+		m.emit(event.Event{Type: event.NodeStopped, Instance: t.Instance, Conversation: e.Conversation, Tools: e.Tools})
+		return
+	case o.Cut && j.limit != nil:
+		e.Error = j.limit
+	case e.Error == nil:
+		if e.Output = o.Value; t.Node.Context.Captures() {
+			e.Writes = []event.Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}
+		}
+	}
+	m.conclude(t, e)
+}
+
+// capture returns the messages that a successful attempt adds to its channel.
+func capture(j *Job, o Outcome, now event.Millis) state.Value {
+	t := j.task
+	x := prompt.Exchange{Node: t.Node, Instance: t.Instance, View: j.view, Last: o.Reply.Text, Output: o.Value, Time: now}
+	if o.Reply.Value.Exists() {
+		x.Last = o.Reply.Value.Display()
+	}
+	for _, message := range o.Reply.Messages {
+		x.Messages = append(x.Messages, prompt.Message(message))
+	}
+	return prompt.Capture(x)
+}

@@ -1,0 +1,230 @@
+package machine
+
+// This file applies the events that begin a later execution or a fork.
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+func (r *Run) resume(e *event.Event) error {
+	setup, forked := e.Setup, e.Type == event.RunForked
+	if r.Status == event.Completed && !forked && !setup.RetryFailed {
+		return errors.New("the run is completed")
+	}
+	r.cutOff(r.root.tasks, forked)
+	if setup.RetryFailed {
+		r.retryHandled(r.root)
+	} else if r.Status == event.Failed || setup.Graph.Exists() && r.format > 1 { // a new graph may mend a failure
+		r.reopen(r.root.tasks, false)
+	}
+	edits := setup.Edits
+	if setup.Graph.Exists() {
+		g := ir.Decode(setup.Graph)
+		if err := r.root.fits(g); err != nil {
+			return err
+		}
+		r.Graph = g
+		if r.root.untouched() {
+			r.root = newScope(g, nil, r.startState(g, r.Input))
+			edits = slices.Concat(r.firstEdits, edits)
+		} else {
+			r.rebind(r.root, g)
+		}
+	}
+	r.overrides = state.Merge(r.overrides, setup.Limits)
+	r.Limits, r.Info = r.Graph.Limits.With(r.overrides), r.Info.With(setup.Info)
+	r.Relocate(setup.Artifacts)
+	if r.root.untouched() {
+		r.firstEdits = append(r.firstEdits, setup.Edits...)
+	}
+	for _, edit := range edits {
+		if err := r.root.edit(edit); err != nil {
+			return event.Failf(event.CodeInvalidInput, "%v", err)
+		}
+	}
+	r.Status, r.Failure = event.Running, nil
+	if forked {
+		r.ID, r.Parent, r.ParentStep, r.Created = setup.RunID, setup.Parent, r.root.step, e.Time
+		r.Status = r.restingStatus()
+	}
+	return nil
+}
+
+// Relocate says in which folder the run's artifacts are now, and makes the
+// references in its state follow. A resume and a fork do so themselves.
+func (r *Run) Relocate(artifacts string) {
+	if artifacts == "" {
+		return
+	}
+	if old := r.artifacts; old != "" && old != artifacts {
+		r.root.mapText(strings.NewReplacer(old+"/", artifacts+"/").Replace)
+	}
+	r.artifacts = artifacts
+}
+
+// restingStatus is that of a run that has work left and nobody executing it.
+func (r *Run) restingStatus() event.Status {
+	if len(r.gates) > 0 {
+		return event.Interrupted
+	}
+	return event.Cancelled
+}
+
+// cutOff deals with the attempts that the last execution left running. A
+// resume takes them up again. A fork makes its own, since those belong to the
+// source, and so do their workspaces.
+func (r *Run) cutOff(tasks []*Task, forked bool) {
+	for _, t := range tasks {
+		if t.Status.Settled() {
+			continue
+		}
+		r.cutOff(t.inner(), forked)
+		working := t.Status == event.Running && t.busy()
+		switch {
+		case forked && (working || t.Status == event.Cancelled || t.child != nil && t.Node.Workspace != nil):
+			r.reset(t)
+		case working && t.held == nil:
+			r.setStatus(t, event.Cancelled)
+		}
+	}
+}
+
+// reset gives up a task's latest attempt, which does not count.
+func (r *Run) reset(t *Task) {
+	r.suspend(t.inner())
+	r.setStatus(t, event.Queued)
+	t.Attempt = max(t.Attempt-1, 0)
+	t.child = nil
+	t.items = nil
+	t.held = nil
+	t.outdated = false
+}
+
+// reopen gives the failed ones of tasks a fresh set of attempts and, if handled
+// is true, also those whose failure was handled. What succeeded inside them stays.
+func (r *Run) reopen(tasks []*Task, handled bool) {
+	for _, t := range tasks {
+		if t.Status.Settled() && t.Status != event.Failed && (!handled || !r.retries(t.notes())) {
+			continue
+		}
+		switch {
+		case !handled || t.child == nil:
+			r.reopen(t.inner(), handled)
+		case t.Status.Settled() && t.Status != event.Completed && !worthContinuing(t.child.tasks),
+			t.Status == event.Completed && t.Node.Workspace != nil: // its copy is gone
+			t.child = nil
+		default:
+			r.retryHandled(t.child)
+		}
+		if !t.Status.Settled() {
+			continue
+		}
+		if t.items != nil {
+			r.setStatus(t, event.Running)
+		} else {
+			r.setStatus(t, event.Queued)
+			t.Attempt = 0
+		}
+		t.Writes, t.Output, t.Failure, t.after = nil, state.Value{}, nil, state.Value{}
+		t.scope.next = state.Value{}
+	}
+}
+
+// worthContinuing reports whether a failed subgraph may end otherwise if it
+// carries on. It cannot if it failed on a pure node or on a limit of its own.
+func worthContinuing(tasks []*Task) bool {
+	return slices.ContainsFunc(tasks, func(t *Task) bool {
+		switch {
+		case t.Status != event.Failed:
+			return !t.Status.Settled()
+		case t.inner() != nil:
+			return worthContinuing(t.inner())
+		}
+		return t.Node.Type != ir.SetNode && (t.Node.Type != ir.CallNode || t.effects)
+	})
+}
+
+// retryHandled takes a graph back to its handled failures, and reopens them.
+func (r *Run) retryHandled(s *scope) {
+	if s.rewind != nil {
+		r.suspend(s.tasks)
+		*s = *s.rewind
+		for key, t := range s.threads {
+			s.threads[key] = thread{t.Conversation, true}
+		}
+	}
+	if s.graph.Ready {
+		below := search{graph: s.graph}
+		for _, t := range s.tasks {
+			if t.committed && r.retries(t.notes()) {
+				below.add(t.Node.Successors())
+				t.committed = false
+				delete(s.completions, t.Node.ID)
+			}
+		}
+		s.tasks = slices.DeleteFunc(s.tasks, func(t *Task) bool {
+			stale := below.finds(t.Node.ID)
+			if stale {
+				r.suspend([]*Task{t})
+				r.setStatus(t, event.Skipped)
+				delete(s.last, t.Node.ID)
+				delete(s.completions, t.Node.ID)
+			}
+			return stale
+		})
+	}
+	r.reopen(s.tasks, true)
+}
+
+// mapText rewrites the strings in all values that the scope holds.
+func (s *scope) mapText(f func(string) string) {
+	s.state, s.next = s.state.MapText(f), state.Value{}
+	if s.rewind != nil {
+		s.rewind.mapText(f)
+	}
+	for _, each := range s.tasks {
+		for _, t := range append([]*Task{each}, each.items...) {
+			t.Output, t.list, t.changes = t.Output.MapText(f), t.list.MapText(f), t.changes.MapText(f)
+			t.before, t.after, t.Writes = state.Value{}, state.Value{}, slices.Clone(t.Writes)
+			for i, w := range t.Writes {
+				t.Writes[i].Value = w.Value.MapText(f)
+			}
+			if t.child != nil {
+				t.child.mapText(f)
+			}
+		}
+	}
+}
+
+// edit overwrites part of the state. In a ready graph, whose state is a fold,
+// it also takes that part out of the writes committed so far.
+func (s *scope) edit(edit event.Write) (err error) {
+	if len(edit.Path) == 0 {
+		return errors.New("an edit needs a path")
+	}
+	if s.state, err = s.state.Set(edit.Path, edit.Value); err != nil {
+		return err
+	}
+	s.next = state.Value{}
+	for _, t := range s.tasks {
+		t.before, t.after = state.Value{}, state.Value{}
+		if !t.committed {
+			continue
+		}
+		t.Writes = slices.DeleteFunc(slices.Clone(t.Writes), func(w event.Write) bool { return edit.Path.Contains(w.Path) })
+		for i, w := range t.Writes {
+			if w.Path.Contains(edit.Path) && w.Mode != ir.Unset {
+				if t.Writes[i].Value, err = w.Value.Set(edit.Path[len(w.Path):], edit.Value); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Run is the fold of a run's events. The zero Run is ready for [Run.Apply],
+// which alone moves it on. It is not safe for concurrent use.
+type Run struct {
+	ID    string
+	Info  event.Info
+	Graph *ir.Graph
+	Input state.Value
+	// Limits are the graph's, with the overrides of all resumes.
+	Limits  ir.Limits
+	Status  event.Status
+	Failure *event.Failure // why the run failed
+	Usage   event.Usage
+
+	Created, Updated event.Millis
+	// Active is the time that the run has taken, less what it spent waiting for
+	// a person or for a resume.
+	Active time.Duration
+	// Events counts the events applied.
+	Events int
+	// Parent and ParentStep say where a fork came from.
+	Parent     string
+	ParentStep int
+
+	root       *scope
+	format     int         // of the events since the latest [Setup]
+	overrides  state.Value // of Limits
+	artifacts  string
+	firstEdits []event.Write // of the state, made before any node was scheduled
+	epoch      event.Millis  // when the latest execution began
+	tries      map[event.Instance]int
+	gates      map[*Task]int // the open ones, each with the number of its event
+	busy       int           // attempts that are running or waiting to be retried
+	history    history
+
+	standIns standIns
+	result   wholeResult
+}
+
+// Step returns the number of the root graph's latest step, committed or not.
+func (r *Run) Step() int { return r.root.step }
+
+// NodeRuns returns how many attempts the root graph has made.
+func (r *Run) NodeRuns() int { return r.root.nodeRuns }
+
+// State returns the root graph's state as of its latest commit.
+func (r *Run) State() state.Value {
+	v, _ := r.root.committed() // the run fails with the conflict, and v is the state short of it
+	return v
+}
+
+// Result returns the part of the state that the graph gives as its result,
+// which is missing if there is none.
+func (r *Run) Result() state.Value { return r.wholeResult().Or(project(r.Graph, r.State())) }
+
+// Pending returns the root nodes that the next step will schedule.
+func (r *Run) Pending() []string { return r.root.pending }
+
+// Gates returns the open gates, oldest first.
+func (r *Run) Gates() []event.Gate {
+	var gates []event.Gate
+	for _, t := range r.gateTasks() {
+		gates = append(gates, *t.Gate)
+	}
+	return gates
+}
+
+func (r *Run) gateTasks() []*Task {
+	return slices.SortedFunc(maps.Keys(r.gates), func(a, b *Task) int { return cmp.Compare(r.gates[a], r.gates[b]) })
+}
+
+// Tasks returns the latest task of each root node scheduled so far, in file order.
+func (r *Run) Tasks() []*Task { return r.root.latest() }
+
+// Task returns the latest task of an instance, or nil.
+func (r *Run) Task(in event.Instance) *Task {
+	var t *Task
+	for s := r.root; in != ""; s = t.child {
+		var level event.Segment
+		level, in = in.Cut()
+		if s == nil || s.last[level.ID] == nil {
+			return nil
+		}
+		if t = s.last[level.ID]; level.Index >= len(t.items) {
+			return nil
+		} else if level.Index >= 0 {
+			t = t.items[level.Index]
+		}
+	}
+	return t
+}
+
+// scope returns the root graph, or the subgraph that an instance is running, or nil.
+func (r *Run) scope(in event.Instance) *scope {
+	if in == "" {
+		return r.root
+	}
+	if t := r.Task(in); t != nil && t.Status == event.Running {
+		return t.child
+	}
+	return nil
+}
+
+// Waiting reports whether a gate is open and no attempt is under way, so that
+// only an answer can move the run on.
+func (r *Run) Waiting() bool { return r.busy == 0 && len(r.gates) > 0 }
+
+// counting reports whether time counts toward the run's timeout.
+func (r *Run) counting() bool { return r.Status == event.Running && !r.Waiting() }
+
+// activeAt returns what Active will be if the next event comes at now.
+func (r *Run) activeAt(now event.Millis) time.Duration {
+	if !r.counting() || now < r.Updated {
+		return r.Active
+	}
+	return r.Active + time.Duration(now-r.Updated)*time.Millisecond
+}
+
+// project builds a graph's result from its state.
+func project(g *ir.Graph, from state.Value) (result state.Value) {
+	paths := g.Result.Paths
+	switch {
+	case paths != nil:
+	case from.Get("result").Exists():
+		paths = []state.Path{{"result"}}
+	case from.Get("report").Exists():
+		paths = []state.Path{{"report"}}
+	case from.Get("outputs").Kind() == state.ObjectKind && from.Get("outputs").Len() == 1:
+		paths = []state.Path{{"outputs"}}
+	}
+	for _, p := range paths {
+		if v := from.Lookup(p); v.Exists() {
+			// Set fails only inside a list that the result already holds whole.
+			if more, err := result.Set(p, v); err == nil {
+				result = more
+			}
+		}
+	}
+	return result
+}

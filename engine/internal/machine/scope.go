@@ -1,0 +1,180 @@
+package machine
+
+// This file holds a running instance of a graph, and works out its state.
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A scope is one instance of a graph: the root, or the child of a graph node.
+type scope struct {
+	graph *ir.Graph
+	owner *Task // nil for the root
+	try   int   // of the owner's attempt that began it
+
+	// state is the snapshot of the current step or, in a ready graph, what the
+	// graph started from.
+	state    state.Value
+	next     state.Value // state with the writes that are due, once worked out
+	step     int
+	nodeRuns int
+	pending  []string
+	// tasks are those of the current step, or all those of a ready graph.
+	tasks []*Task
+	open  int // how many of them have not settled
+	last  map[string]*Task
+
+	completions map[string]int
+	// arrived holds, for each barrier, the completions that it has not consumed.
+	arrived map[*ir.Edge]map[string]int
+	threads map[string]thread
+
+	// notes are what earlier steps have to be warned of.
+	notes []note
+	gaps  gapList
+	// previous is the last step that committed, and rewired is true if the graph
+	// has been replaced since what follows that step was decided.
+	previous committedStep
+	rewired  bool
+	// rewind is a subgraph as it stood before it first committed a handled failure.
+	rewind *scope
+
+	schedule scopeSchedule
+}
+
+// A thread is where a thread key's memory ends.
+type thread struct {
+	event.Conversation
+	// overrun is true if the file may hold more than Bytes.
+	overrun bool
+}
+
+func newScope(g *ir.Graph, owner *Task, first state.Value) *scope {
+	s := &scope{graph: g, owner: owner, state: first, last: map[string]*Task{}, completions: map[string]int{}}
+	if !g.Ready {
+		var entry targets
+		entry.add(g.Entry)
+		s.pending = entry.ids
+	}
+	return s
+}
+
+func (s *scope) instance() event.Instance {
+	if s.owner == nil {
+		return ""
+	}
+	return s.owner.Instance
+}
+
+func (s *scope) parent() *scope {
+	if s.owner == nil {
+		return nil
+	}
+	return s.owner.scope
+}
+
+func (s *scope) latest() (tasks []*Task) {
+	tasks = slices.Collect(maps.Values(s.last))
+	slices.SortFunc(tasks, func(a, b *Task) int { return a.Node.Index - b.Node.Index })
+	return tasks
+}
+
+func (s *scope) addTask(n *ir.Node) *Task {
+	t := &Task{Instance: s.instance().Child(n.ID), Node: n, Status: event.Queued, Visit: s.completions[n.ID] + 1, scope: s}
+	s.tasks, s.last[n.ID] = append(s.tasks, t), t
+	s.open++
+	return t
+}
+
+func (s *scope) setThread(key string, t thread) {
+	if s.threads == nil {
+		s.threads = map[string]thread{}
+	}
+	s.threads[key] = t
+}
+
+// arrive counts a completion of id at a barrier.
+func (s *scope) arrive(e *ir.Edge, id string, times int) {
+	if s.arrived == nil {
+		s.arrived = map[*ir.Edge]map[string]int{}
+	}
+	if s.arrived[e] == nil {
+		s.arrived[e] = map[string]int{}
+	}
+	s.arrived[e][id] += times
+}
+
+// arriveAll counts the tasks of the current step at the barriers that they lead to.
+func (s *scope) arriveAll() {
+	for _, t := range s.tasks {
+		for _, edge := range t.Node.Out {
+			if edge.IsBarrier() {
+				s.arrive(edge, t.Node.ID, 1)
+			}
+		}
+	}
+}
+
+// afterStep returns the state with the writes of the current step.
+func (s *scope) afterStep() (v state.Value, err error) {
+	if !s.next.Exists() {
+		s.next, err = commit(s.graph, s.state, s.tasks)
+	}
+	return s.next, err
+}
+
+// targets is a list of node ids without repeats or ends.
+type targets struct {
+	ids  []string
+	seen map[string]bool // made once the list is too long to search
+}
+
+func (l *targets) has(id string) bool {
+	return l.seen[id] || l.seen == nil && slices.Contains(l.ids, id)
+}
+
+func (l *targets) add(ids []string) {
+	for _, id := range ids {
+		if id == ir.End || l.has(id) {
+			continue
+		}
+		if l.ids = append(l.ids, id); l.seen != nil {
+			l.seen[id] = true
+		} else if len(l.ids) > 16 {
+			l.seen = map[string]bool{}
+			for _, id := range l.ids {
+				l.seen[id] = true
+			}
+		}
+	}
+}
+
+// A search adds to its targets the nodes that they can reach, going no further than it is asked to.
+type search struct {
+	targets
+	graph    *ir.Graph
+	closed   func(*ir.Edge) bool // or nil
+	followed int                 // of the targets
+}
+
+// finds reports whether any of the nodes can be reached.
+func (s *search) finds(ids ...string) bool {
+	if slices.ContainsFunc(ids, s.has) {
+		return true
+	}
+	var wanted targets
+	wanted.add(ids)
+	for s.followed < len(s.ids) {
+		next := s.graph.Node(s.ids[s.followed]).SuccessorsBut(s.closed)
+		s.followed++
+		if s.add(next); slices.ContainsFunc(next, wanted.has) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,180 @@
+package machine
+
+// This file sums a run up, with what its result should be taken with.
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/bounds"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Summary is how a run stands, in the form that programs are given.
+type Summary struct {
+	RunID      string       `json:"runId"`
+	GraphName  string       `json:"graphName"`
+	Status     event.Status `json:"status"`
+	Rehearsal  bool         `json:"rehearsal,omitzero"`
+	Step       int          `json:"step"`
+	NodeRuns   int          `json:"nodeRuns"`
+	Usage      event.Usage  `json:"usage"`
+	StateBytes int          `json:"stateBytes"`
+	Result     state.Value  `json:"result,omitzero"`
+	Interrupts []event.Gate `json:"interrupts,omitempty"`
+	Error      string       `json:"error,omitzero"`
+	ErrorCode  string       `json:"errorCode,omitzero"`
+	Patch      string       `json:"patch,omitzero"` // see [Failure.Patch]
+	Gaps       []event.Gap  `json:"gaps,omitempty"`
+	Warnings   []Warning    `json:"warnings,omitempty"`
+	// State is left for the caller to set.
+	State state.Value `json:"state,omitzero"`
+}
+
+// Summary returns how the run stands.
+func (r *Run) Summary() Summary {
+	s := Summary{
+		RunID: r.ID, GraphName: r.Graph.Name, Status: r.Status, Rehearsal: r.Info.Rehearsal(), Step: r.Step(),
+		NodeRuns: r.NodeRuns(), Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
+	}
+	s.Usage.CostUSD = bounds.RoundCost(s.Usage.CostUSD)
+	switch r.Status {
+	case event.Completed:
+		s.Result = r.Result()
+		s.Gaps = r.Gaps()
+	case event.Interrupted:
+		s.Interrupts = r.Gates()
+	case event.Failed:
+		s.Error, s.ErrorCode, s.Patch = r.Failure.Message, r.Failure.Code, r.Failure.Patch
+	}
+	return s
+}
+
+// Codes of a [Warning].
+const (
+	WarnHandledFailures = "HANDLED_FAILURES"
+	WarnFailedItems     = "FAILED_ITEMS"
+	WarnJoinNotReached  = "JOIN_NOT_REACHED"
+)
+
+// A Warning is something that went wrong and did not fail the run.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// A note is one thing to warn of. Those of one code make one warning.
+type note struct {
+	code, text string
+	// record is where a handled failure is written, in the scope that has the flaw.
+	record state.Path
+	// inReadySubgraph is true for a failure that a retry of format 1 passed over.
+	inReadySubgraph bool
+}
+
+// Warnings returns the failures that onError handled and, once the run has
+// completed, the joins that were left waiting.
+func (r *Run) Warnings() []Warning {
+	texts := map[string][]string{}
+	for _, f := range r.root.allNotes(r.Status == event.Completed) {
+		texts[f.code] = append(texts[f.code], f.text)
+	}
+	var warnings []Warning
+	for _, code := range [...]string{WarnHandledFailures, WarnFailedItems, WarnJoinNotReached} {
+		all := texts[code]
+		if len(all) == 0 {
+			continue
+		}
+		message := abridge(all, "; ")
+		if code == WarnHandledFailures && len(all) == 1 {
+			message = "1 failure was handled: " + message
+		} else if code == WarnHandledFailures {
+			message = fmt.Sprintf("%d failures were handled: %s", len(all), message)
+		}
+		warnings = append(warnings, Warning{code, message})
+	}
+	return warnings
+}
+
+// abridge joins the first few of texts, and counts the rest.
+func abridge(texts []string, separator string) string {
+	const most = 8
+	if len(texts) > most {
+		texts = append(slices.Clip(texts[:most]), fmt.Sprintf("and %d more", len(texts)-most))
+	}
+	return strings.Join(texts, separator)
+}
+
+// HasHandledFailures reports whether onError has handled a failure that a retry could go back to.
+func HasHandledFailures(r *Run) bool { return anyHandled(r.root.allNotes(false)) }
+
+func anyHandled(flaws []note) bool {
+	return slices.ContainsFunc(flaws, func(f note) bool { return f.code != WarnJoinNotReached })
+}
+
+// retries reports whether a retry of handled failures goes back to any of flaws.
+func (r *Run) retries(flaws []note) bool {
+	if r.format == 1 {
+		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f note) bool { return f.inReadySubgraph })
+	}
+	return anyHandled(flaws)
+}
+
+func notesOf(tasks []*Task) (all []note) {
+	for _, t := range tasks {
+		all = append(all, t.notes()...)
+	}
+	return all
+}
+
+func (t *Task) notes() (all []note) {
+	switch {
+	case t.Status == event.Handled:
+		text := fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)
+		return []note{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
+	case t.child != nil:
+		for _, f := range t.child.allNotes(t.Status == event.Completed) {
+			if t.Status == event.Completed && f.record != nil {
+				final, _ := t.child.committed() // a graph finishes only once this has been checked
+				if !final.Lookup(f.record).Exists() {
+					continue // a subgraph that completes without the record of a failure has made it good
+				}
+				f.inReadySubgraph = t.child.graph.Ready
+			}
+			f.record = nil
+			all = append(all, f)
+		}
+		return all
+	}
+	var failed []*Task
+	for _, item := range t.items {
+		if item.Status == event.Handled {
+			failed = append(failed, item)
+		} else {
+			all = append(all, item.notes()...)
+		}
+	}
+	if len(failed) > 0 {
+		all = append(all, note{code: WarnFailedItems, text: fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)})
+	}
+	return all
+}
+
+func (s *scope) allNotes(completed bool) []note {
+	all := slices.Concat(s.notes, notesOf(s.tasks))
+	if !completed {
+		return all
+	}
+	for _, j := range s.waitingJoins() {
+		// In a loop, a join that has fired before may be left with arrivals, which is no fault.
+		neverRan := slices.DeleteFunc(j.missing, func(id string) bool { return s.completions[id] > 0 })
+		if len(neverRan) > 0 {
+			text := fmt.Sprintf("the join before %s never fired: %s did not run", abridge(j.targets, ", "), s.quoted(neverRan))
+			all = append(all, note{code: WarnJoinNotReached, text: text})
+		}
+	}
+	return all
+}

@@ -1,0 +1,140 @@
+package machine
+
+import (
+	"time"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Task is one visit to a node, or one item of a forEach. Only [Run.Apply] changes it.
+type Task struct {
+	Instance       event.Instance
+	Node           *ir.Node
+	Status         event.Status
+	Visit, Attempt int
+	// Usage includes all attempts, items and subgraphs.
+	Usage          event.Usage
+	Started, Ended event.Millis
+	Failure        *event.Failure // of the latest attempt
+	Gate           *event.Gate
+	// Writes have their values, even those that were stored as a copy.
+	Writes []event.Write
+	Output state.Value
+
+	scope *scope
+	each  *Task // the forEach that this is item index of, or nil
+	index int
+
+	items []*Task     // of a forEach; not nil once it is expanded
+	list  state.Value // what the items are
+	open  int         // how many of them have not settled
+	child *scope      // of a graph node
+
+	// tools are those called in any attempt, by this task or by one inside it.
+	tools []string
+
+	// The latest attempt.
+	try          int
+	epoch        event.Millis // see [Work.Epoch]
+	spent        event.Usage
+	since        time.Duration // Run.Active when it began
+	effects      bool
+	conversation *event.Conversation
+	retryAt      event.Millis
+	held         *event.Event
+	changes      state.Value
+	outdated     bool // its node has changed, so that it must begin again
+
+	// In a ready graph.
+	committed     bool
+	before, after state.Value // the task's view without and with its writes, once known
+	early         bool        // before lacks an ancestor, which a change of graph has added
+
+	schedule taskSchedule
+}
+
+// Parts returns the items of a forEach, or the latest tasks of a subgraph.
+func (t *Task) Parts() []*Task {
+	if t.child != nil {
+		return t.child.latest()
+	}
+	return t.items
+}
+
+// Items returns the length of a forEach's list, once that is known.
+func (t *Task) Items() int { return len(t.items) }
+
+// fansOut reports whether t is a forEach itself, and not one of its items.
+func (t *Task) fansOut() bool { return t.Node.ForEach != nil && t.each == nil }
+
+func (t *Task) busy() bool {
+	return t.Status == event.Retrying || t.Status == event.Running && t.Node.Graph == nil && !t.fansOut()
+}
+
+// outer returns the forEach or the graph node around t, or nil.
+func (t *Task) outer() *Task {
+	if t.each != nil {
+		return t.each
+	}
+	return t.scope.owner
+}
+
+// abandoned reports whether something around t has ended without it.
+func (t *Task) abandoned() bool {
+	for t = t.outer(); t != nil; t = t.outer() {
+		if t.Status != event.Running {
+			return true
+		}
+	}
+	return false
+}
+
+// inner returns the items of t, or the tasks of its subgraph's current step.
+func (t *Task) inner() []*Task {
+	if t.child != nil {
+		return t.child.tasks
+	}
+	return t.items
+}
+
+// view returns the state as t sees it.
+func (t *Task) view() (state.Value, error) {
+	if t.each == nil {
+		return t.scope.viewOf(t)
+	}
+	v, err := t.each.view()
+	if err == nil {
+		v, err = v.Set(t.Node.ForEach.As, t.each.list.Index(t.index))
+	}
+	if err != nil {
+		return v, err
+	}
+	return v.Set(t.Node.ForEach.AsIndex, state.Int(t.index))
+}
+
+// setStatus moves a task on, and keeps the counts that depend on its status.
+func (r *Run) setStatus(t *Task, status event.Status) {
+	r.count(t, -1)
+	if t.Status == event.Interrupted {
+		delete(r.gates, t)
+	}
+	if t.Status = status; status == event.Interrupted {
+		r.gates[t] = r.Events
+	}
+	r.count(t, +1)
+}
+
+func (r *Run) count(t *Task, sign int) {
+	if t.busy() {
+		r.busy += sign
+	}
+	switch {
+	case t.Status.Settled():
+	case t.each != nil:
+		t.each.open += sign
+	default:
+		t.scope.open += sign
+	}
+}

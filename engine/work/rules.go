@@ -1,0 +1,84 @@
+package work
+
+// This file has the rules of the engine that an executor may need to apply itself.
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/bounds"
+	"github.com/pi-graph/pigraph/engine/internal/prompt"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Read returns the output that a reply gives the node, or the [*Failure] that
+// makes it unusable. The message is fit to tell the agent.
+func (w *Work) Read(r Reply) (state.Value, error) {
+	var v state.Value
+	var err error
+	switch w.Node.Type {
+	case ir.AgentNode:
+		v, err = prompt.ReadAgent(&w.Node.Response, r.Text, r.Value)
+	case ir.CommandNode:
+		exit := prompt.Exit{Code: r.ExitCode, Stdout: r.Text, Stderr: r.Stderr, Truncated: r.Truncated}
+		v, err = prompt.ReadCommand(w.Node, w.Argv, exit)
+	default:
+		v = r.Value.Or(state.Null())
+	}
+	if err != nil {
+		return state.Value{}, err
+	}
+	if v.Depth() > bounds.StateDepth {
+		return state.Value{}, event.Failf(event.CodeOutputLimit, "the output is nested deeper than the limit of %d levels", bounds.StateDepth)
+	}
+	if schema := w.Node.Response.Schema; schema != nil {
+		if err := schema.Validate(v); err != nil {
+			return state.Value{}, event.Failf(event.CodeInvalidOutput, "the output does not fit its schema: %v", err)
+		}
+	}
+	return v, nil
+}
+
+// Timed calls execute within the timeout of w's node. See [Options.Queues].
+func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
+	if timeout := w.Node.Limits.Timeout; timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	reply, err := execute(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !event.HasCode(err, event.CodeUnavailable) {
+		err = bounds.TimedOut(w.Node)
+	}
+	return reply, err
+}
+
+// OutcomeUnknown returns the failure of work that is both Continued and Unsafe,
+// and whose first outcome cannot be collected.
+func (w *Work) OutcomeUnknown() error {
+	return event.Failf(event.CodeOutcomeUnknown, "it was cut off, so it may or may not have had its effect; "+
+		"check, then resume to run it again, or mark the node idempotent if that is always safe")
+}
+
+// A Budget is an amount that may be spent.
+type Budget struct {
+	Tokens  int     `json:"tokens"`
+	Turns   int     `json:"turns"`
+	CostUSD float64 `json:"costUsd"`
+}
+
+// Unattended stands in for [Reporter.Spend] while the engine cannot be asked.
+// Total is all that the attempt has used, and uncounted the part that the engine
+// has not heard of. The first is held to the node's limits, and the second to
+// w.Share, so that all attempts together keep to what the run had left.
+func (w *Work) Unattended(total, uncounted event.Usage) error {
+	if f := bounds.Exceeded(total, 1, &w.Node.Limits); f != nil {
+		return f
+	}
+	if uncounted.Tokens() > w.Share.Tokens || uncounted.Turns > w.Share.Turns || bounds.RoundCost(uncounted.CostUSD) > w.Share.CostUSD {
+		return event.Failf(event.CodeMaxCost, "it has used its share of the budget, and the run cannot be asked for more")
+	}
+	return nil
+}

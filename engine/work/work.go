@@ -1,0 +1,138 @@
+// Package work defines what the engine gives an executor for one attempt, and what it takes back.
+//
+// Package engine has an alias for each of these names, so a program need not import this one.
+package work
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/bounds"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Work is one attempt of an agent, command or call node, with all templates
+// rendered. An executor must not change it; a wrapper passes on a copy.
+type Work struct {
+	// ID is made of the run's id, the instance and Try. It is the same when an
+	// attempt that was cut off is taken up again.
+	ID       string         `json:"id"`
+	RunID    string         `json:"runId"`
+	Instance event.Instance `json:"instance"`
+	// Try counts the attempts of this instance in the whole run, from 1.
+	Try  int      `json:"try"`
+	Node *ir.Node `json:"-"`
+
+	// Continued is true if the attempt was cut off before. An agent should then
+	// carry on from what its conversation holds after Offset, and be sent the
+	// prompt only if that is nothing. Spent is the usage counted for it so far.
+	Continued bool        `json:"continued,omitzero"`
+	Spent     event.Usage `json:"spent,omitzero"`
+	// Unsafe is true for work with effects that is not declared safe to repeat.
+	// See [Options.Collects].
+	Unsafe bool `json:"unsafe,omitzero"`
+	// Share and Epoch are set under [Options.Collects]. For the first, see
+	// [Work.Unattended]. The second names the execution in which the attempt
+	// first began, by the time of its start, and so tells copies of a run apart.
+	Share Budget       `json:"share,omitzero"`
+	Epoch event.Millis `json:"epoch,omitzero"`
+
+	// Dir is the run's directory or, in a workspace, its copy. Cwd is the node's
+	// own setting. See [Work.WorkDir].
+	Dir string `json:"dir,omitzero"`
+	Cwd string `json:"cwd,omitzero"`
+	// Workspace is the innermost workspace around the node, or nil. The engine
+	// has opened it.
+	Workspace *Workspace `json:"-"`
+
+	// Agents. Model is the node's or else the run's; System is appended to Pi's
+	// own system prompt.
+	Model  string `json:"model,omitzero"`
+	Prompt string `json:"prompt,omitzero"`
+	System string `json:"system,omitzero"`
+	// Conversation is the Pi session file to use, which exists and may be empty.
+	// Its first Offset bytes come from earlier attempts. If the path is empty,
+	// keep the conversation in memory.
+	Conversation string `json:"conversation,omitzero"`
+	Offset       int64  `json:"offset,omitzero"`
+
+	// Commands. Env holds NAME=value pairs to add to the environment. What another
+	// command printed is passed on byte for byte, so these need not be UTF-8.
+	Argv  []string `json:"argv,omitempty"`
+	Env   []string `json:"env,omitempty"`
+	Stdin string   `json:"stdin,omitzero"`
+	// StateBytes is the largest maxStateBytes of the graphs around the node. See [Work.KeptBytes].
+	StateBytes int `json:"stateBytes,omitzero"`
+
+	// Calls: an object.
+	Args state.Value `json:"args,omitzero"`
+}
+
+// WorkDir returns the directory in which the attempt runs.
+func (w *Work) WorkDir() string {
+	if filepath.IsAbs(w.Cwd) {
+		return w.Cwd
+	}
+	return filepath.Join(w.Dir, w.Cwd)
+}
+
+// KeptBytes returns the length of the longest stream that the reply of a command must hold
+// whole, if its node sets no response.maxBytes.
+func (w *Work) KeptBytes() int { return max(bounds.KeptStreamBytes, w.StateBytes) }
+
+// A Reply is what an attempt gave, before the engine reads it.
+type Reply struct {
+	// Text is an agent's last message, or a command's standard output.
+	Text string `json:"text,omitzero"`
+	// Value is a call's result, or what an agent handed in for its schema.
+	Value state.Value `json:"value,omitzero"`
+
+	// Tools names the tools that an agent called, each once.
+	Tools []string `json:"tools,omitempty"`
+	// Messages are an agent's messages before its last, needed only for capture "full".
+	Messages []Message `json:"messages,omitempty"`
+
+	// Commands. Truncated says that a stream was cut, for being longer than the node's
+	// response.maxBytes or else than [Work.KeptBytes]. For JSON only Text counts.
+	ExitCode  int    `json:"exitCode,omitzero"`
+	Stderr    string `json:"stderr,omitzero"`
+	Truncated bool   `json:"truncated,omitzero"`
+}
+
+// A Message is a part of an agent's conversation.
+type Message struct {
+	Role    string `json:"role"`          // "assistant" or "tool"
+	Name    string `json:"name,omitzero"` // of the tool
+	Content string `json:"content"`
+}
+
+// A Function is Go code that call nodes can name. It reads w.Args, and may be
+// called from many goroutines. A [*Failure] keeps its code; any other error,
+// or a panic, is CALL_FAILED.
+type Function struct {
+	Call func(ctx context.Context, w *Work) (state.Value, error)
+	// Effects is false for a pure function, which may be run again after a crash.
+	// One with effects is treated like a command that mutates.
+	Effects bool
+	// Idempotent says that the effects are safe to repeat, as a node may say of
+	// itself. A call that a crash cut off is then made again.
+	Idempotent bool
+}
+
+// A Workspace asks for a private copy of a Git working tree, for one attempt.
+type Workspace struct {
+	// ID is the [Work.ID] of the attempt, and so survives a crash. For a graph
+	// node it is that of the attempt that began the subgraph.
+	ID   string
+	Node *ir.Node
+	// Parent is the workspace of an enclosing graph node, which is then the tree
+	// to copy and to publish to. If it is nil, that is the tree around Dir.
+	Parent *Workspace
+	// Dir is the run's directory.
+	Dir string
+	// Scope holds the node's patterns, rendered, with a backslash before each
+	// glob character in inserted text. It is nil for the whole tree.
+	Scope []string
+}
