@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 )
@@ -29,7 +29,7 @@ func TestExamples(t *testing.T) {
 			if len(findings) > 0 {
 				t.Fatal(findings)
 			}
-			picture, err := ir.SVG(g)
+			picture, err := diagram.Of(g).SVG()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -16,7 +16,7 @@ def count(items):
     return len(items)
 
 def common(id):
-    return dict(description = "d", reads = ["r"], output = id, idempotent = True,
+    return dict(description = "d", title = "t", hidden = True, reads = ["r"], output = id, idempotent = True,
                 retry = retry(2, backoff_ms = 1.5, backoff_multiplier = 3), on_error = on_error("route", END, output = "why"),
                 limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5, max_prompt_bytes = 4))
 
@@ -43,7 +43,7 @@ main = graph(
     reducers = {"n": "sum"},
     limits = limits(max_steps = 1, max_node_runs = 2, max_concurrency = 3, max_cost_usd = 4, max_tokens = 5, timeout_ms = 6,
                     max_state_bytes = 7, max_prompt_bytes = 8),
-    state_policy = state_policy({"p": {"maxBytes": 9}}),
+    state_policy = state_policy({"p": {"maxBytes": 9, "accumulates": True}}),
     policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_project_graph = False,
                     confirm_mutating_nodes = False),
     result = result(["a"], allow_gaps = True, include_state = True, max_bytes = 10),

@@ -30,20 +30,33 @@ func (c *checker) checkFlow() {
 	c.checkReads(p)
 }
 
+// checkGrowth finds the lists that a node in a loop keeps adding to.
 func (c *checker) checkGrowth(n *Node) {
 	for _, w := range c.writes[n.Index] {
 		reducer := c.g.Reducers[w.path.String()]
-		bounds := func(bound PathLimit) bool { return bound.Path.Equal(w.path) }
-		if w.mode != Reduce || w.origin == fromError || reducer != state.Append && reducer != state.Concat ||
-			slices.ContainsFunc(c.g.Channels, bounds) || n.Type == CallNode && slices.ContainsFunc(c.g.PathBytes, bounds) {
+		grows := w.mode == Reduce && w.origin != fromError && (reducer == state.Append || reducer == state.Concat)
+		if !grows || c.meantToGrow(w) {
 			continue
 		}
-		advice := `the reducer "collect" keeps only the latest`
+		remedy := `the reducer "collect" keeps only the latest`
 		if w.origin == fromChannel {
-			advice = "bound the messages that it stores"
+			remedy = "bound the messages that it stores"
 		}
-		c.warnf("ACCUMULATING_REDUCER_IN_CYCLE", c.node(n, w.field()...), "%s grows on every pass of a loop; %s", quote(w.path.String()), advice)
+		c.advisef("ACCUMULATING_REDUCER_IN_CYCLE", c.node(n, w.field()...),
+			`%s grows on every pass of a loop; %s, or if it is meant to grow, set "accumulates" for it in statePolicy`,
+			quote(w.path.String()), remedy)
 	}
+}
+
+// meantToGrow reports whether the author has shown that they know that a write adds up.
+func (c *checker) meantToGrow(w write) bool {
+	for key, rule := range c.g.Doc.Get("statePolicy").Get("paths").Members() {
+		boundsCall := w.node.Type == CallNode && rule.Get("maxBytes").Exists()
+		if path(key).Equal(w.path) && (rule.Get("accumulates").Bool() || boundsCall) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.g.Channels, func(bound PathLimit) bool { return bound.Path.Equal(w.path) })
 }
 
 // checkJoins finds the edges that wait for ever. p may be nil.

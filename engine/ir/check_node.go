@@ -91,10 +91,10 @@ func (c *checker) checkAgent(n *Node) {
 		}
 	}
 	if n.Reviewer && !n.ReadOnly {
-		c.warnf("REVIEWER_NOT_READ_ONLY", c.node(n, "purpose"), "a reviewer that is not read-only can change the work that it judges")
+		c.advisef("REVIEWER_NOT_READ_ONLY", c.node(n, "purpose"), "a reviewer that is not read-only can change the work that it judges")
 	}
 	if n.Reviewer && (n.Context.Mode == Thread || n.Context.Mode == Shared) {
-		c.warnf("REVIEWER_CONTEXT_NOT_ISOLATED", c.node(n, "context"), "a reviewer with %s context is swayed by what was said before; isolate it", n.Context.Mode)
+		c.advisef("REVIEWER_CONTEXT_NOT_ISOLATED", c.node(n, "context"), "a reviewer with %s context is swayed by what was said before; isolate it", n.Context.Mode)
 	}
 	if len(n.Reads) == 0 {
 		return
@@ -115,10 +115,10 @@ func (c *checker) checkAgent(n *Node) {
 			other = entry.below
 		}
 		if entry.here != nil {
-			c.warnf("DUPLICATE_STATE_INJECTION", c.node(n, "reads").item(i), "a template already shows %s; drop it from reads", quote(p.String()))
+			c.advisef("DUPLICATE_STATE_INJECTION", c.node(n, "reads").item(i), "a template already shows %s; drop it from reads", quote(p.String()))
 		}
 		if p != nil && other != nil {
-			c.warnf("OVERLAPPING_STATE_INJECTION", c.node(n, "reads").item(i), "reading %s overlaps {{%s}}, so the prompt carries the same data twice", quote(p.String()), other)
+			c.advisef("OVERLAPPING_STATE_INJECTION", c.node(n, "reads").item(i), "reading %s overlaps {{%s}}, so the prompt carries the same data twice", quote(p.String()), other)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func (c *checker) checkThread(n *Node, threads map[string]*Node) {
 		c.errorf("THREAD_KEY", at, "the thread key %s is reserved", quote(key))
 	}
 	if n.Retry.MaxAttempts > 1 {
-		c.warnf("THREAD_RETRY_APPENDS_HISTORY", c.node(n, "retry"), "each retry adds the prompt to the thread again; prefer a loop in the graph")
+		c.advisef("THREAD_RETRY_APPENDS_HISTORY", c.node(n, "retry"), "each retry adds the prompt to the thread again; prefer a loop in the graph")
 	}
 	if n.ForEach != nil && n.ForEach.MaxConcurrency != 1 {
 		c.errorf("FOR_EACH_THREAD", c.node(n, "forEach"), "items cannot use one thread at the same time; run them with a concurrency of 1, or isolate the agent")
@@ -202,15 +202,15 @@ func (c *checker) checkCapture(n *Node) {
 		c.errorf("SHARED_COMPACT_OUTPUT_REQUIRED", c.node(n, "response", "storeOutput"), `a compact message points at the output, so store the output or capture "assistant-only"`)
 	}
 	if capture == CaptureFull {
-		c.warnf("SHARED_FULL_CAPTURE", at, `capturing "full" puts instructions and tool results in the state and in later prompts`)
+		c.advisef("SHARED_FULL_CAPTURE", at, `capturing "full" puts instructions and tool results in the state and in later prompts`)
 	}
 	if capture != CaptureFull && capture != CaptureAssistant {
 		return
 	}
 	if n.Response.StoreOutput {
-		c.warnf("SHARED_OUTPUT_DUPLICATED", at, `the reply is kept both in the channel and at the output; capture "compact", or do not store the output`)
+		c.advisef("SHARED_OUTPUT_DUPLICATED", at, `the reply is kept both in the channel and at the output; capture "compact", or do not store the output`)
 	}
 	if n.Response.Artifact {
-		c.warnf("ARTIFACT_SHARED_INLINE_CAPTURE", at, `the reply is an artifact, yet its text also goes into the channel; capture "compact"`)
+		c.advisef("ARTIFACT_SHARED_INLINE_CAPTURE", at, `the reply is an artifact, yet its text also goes into the channel; capture "compact"`)
 	}
 }

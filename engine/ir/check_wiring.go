@@ -30,11 +30,11 @@ func (c *checker) checkWiring() {
 		return
 	}
 	if !g.Doc.Get("limits").Exists() {
-		c.warnf("DEFAULT_LIMITS", c.at, "the graph sets no limits, so the defaults apply: %d steps, %d tokens, $%g and %g minutes",
+		c.advisef("DEFAULT_LIMITS", c.at, "the graph sets no limits, so the defaults apply: %d steps, %d tokens, $%g and %g minutes",
 			g.Limits.MaxSteps, g.Limits.MaxTokens, g.Limits.MaxCostUSD, g.Limits.Timeout.Minutes())
 	}
 	if len(g.Nodes) == 1 && g.Nodes[0].ForEach == nil && g.Nodes[0].Graph == nil {
-		c.warnf("SINGLE_NODE_GRAPH", c.at.in("nodes"), "the graph has only one node; Pi by itself may serve as well")
+		c.advisef("SINGLE_NODE_GRAPH", c.at.in("nodes"), "the graph has only one node; Pi by itself may serve as well")
 	}
 }
 

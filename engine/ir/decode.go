@@ -136,6 +136,8 @@ func DecodeNode(id string, doc state.Value) *Node {
 	n := &Node{
 		Doc: doc, ID: id, Type: NodeType(doc.Get("type").Text()),
 		Description: doc.Get("description").Text(),
+		Title:       doc.Get("title").Text(),
+		Hidden:      doc.Get("hidden").Bool(),
 		Reads:       paths(doc.Get("reads")),
 		Output:      path(textOr(doc.Get("output"), "outputs."+id)),
 		Idempotent:  doc.Get("idempotent").Bool(),

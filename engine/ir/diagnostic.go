@@ -32,6 +32,8 @@ type Diagnostic struct {
 	Level   string `json:"level"`
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Advice marks a warning about style or cost, of a graph that will run as it was written.
+	Advice bool `json:"advice,omitzero"`
 	// Path is the place in the graph's JSON, such as "nodes.review.prompt".
 	Path string `json:"path"`
 	Position
@@ -51,6 +53,11 @@ type Diagnostics []Diagnostic
 // HasErrors reports whether any finding makes the graph invalid.
 func (ds Diagnostics) HasErrors() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return d.Level == Error })
+}
+
+// WithoutAdvice returns the findings that are worth repeating each time the graph runs.
+func (ds Diagnostics) WithoutAdvice() Diagnostics {
+	return slices.DeleteFunc(slices.Clone(ds), func(d Diagnostic) bool { return d.Advice })
 }
 
 // Err returns nil if the graph is valid, and otherwise an [*InvalidError].

@@ -7,13 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 func TestMermaid(t *testing.T) {
-	golden(t, "everything.mmd", ir.Mermaid(mustCompile(t, state.MustParse(readFile(t, "everything.json")))))
+	golden(t, "everything.mmd", diagram.Of(mustCompile(t, state.MustParse(readFile(t, "everything.json")))).Mermaid())
 }
 
 func TestIDsStayText(t *testing.T) {
@@ -21,10 +20,10 @@ func TestIDsStayText(t *testing.T) {
 	doc := sketch(`'entry': 'x', 'nodes': {'x': {}}`)
 	g := mustCompile(t, doc.With("entry", state.String(id)).With("nodes", state.Object().With(id, doc.Get("nodes").Get("x"))))
 	const want = `n1("a#34;#60;b#62;#96;#38;#93;#41; #45;#45;#62; #37;#37; direction#32;TB<br/>agent")`
-	if got := ir.Mermaid(g); !strings.Contains(got, want) {
+	if got := diagram.Of(g).Mermaid(); !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}
-	picture, err := ir.SVG(g)
+	picture, err := diagram.Of(g).SVG()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +46,7 @@ func TestLayoutJoinsItsBoxes(t *testing.T) {
 		docs = append(docs, c.Get("graph"))
 	}
 	for _, doc := range docs {
-		d := ir.Diagram(mustCompile(t, doc))
+		d := diagram.Of(mustCompile(t, doc))
 		if err := d.Layout(); err != nil {
 			t.Fatalf("%s: %v", d.Title, err)
 		}
@@ -69,7 +68,7 @@ func TestLayoutJoinsItsBoxes(t *testing.T) {
 }
 
 func TestLoopIntoAFanOutKeepsItsBranchesOnTop(t *testing.T) {
-	d := ir.Diagram(mustCompile(t, sketch(`'entry': ['a', 'b'], 'nodes': {'a': {}, 'b': {}, 'b2': {}, 'b3': {}, 'judge': {}},
+	d := diagram.Of(mustCompile(t, sketch(`'entry': ['a', 'b'], 'nodes': {'a': {}, 'b': {}, 'b2': {}, 'b3': {}, 'judge': {}},
 		'edges': [{'from': 'b', 'to': 'b2'}, {'from': 'b2', 'to': 'b3'}, {'from': ['a', 'b3'], 'to': 'judge'}],
 		'routes': [{'from': 'judge', 'cases': [{'when': {'path': 'outputs.judge', 'op': 'truthy'}, 'to': ['a', 'b']}]}]`)))
 	if err := d.Layout(); err != nil {
@@ -84,7 +83,24 @@ func TestLoopIntoAFanOutKeepsItsBranchesOnTop(t *testing.T) {
 }
 
 func TestTooLargeForSVG(t *testing.T) {
-	if _, err := ir.SVG(mustCompile(t, large(2000))); err == nil || !strings.Contains(err.Error(), "Mermaid") {
+	if _, err := diagram.Of(mustCompile(t, large(2000))).SVG(); err == nil || !strings.Contains(err.Error(), "Mermaid") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTitlesAndHiddenNodes(t *testing.T) {
+	g := mustCompile(t, sketch(`'entry': 'a', 'edges': [{'from': 'a', 'to': 'plumbing'}],
+		'nodes': {'a': {'title': 'Write the draft'}, 'plumbing': {'hidden': true}}`))
+	picture, err := diagram.Of(g).SVG()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{picture, diagram.Of(g).Mermaid()} {
+		if !strings.Contains(text, "Write the draft") || strings.Contains(text, "plumbing") {
+			t.Errorf("got %s", text)
+		}
+	}
+	if whole := diagram.Whole(g).Mermaid(); !strings.Contains(whole, "plumbing") {
+		t.Errorf("got %s", whole)
 	}
 }

@@ -92,7 +92,7 @@ func (c *checker) formOf(w write) (form state.Value) {
 	case fromError:
 		form = errorForm()
 	case fromWorkspace:
-		form = recordForm("patch", "paths", "bytes")
+		form = recordForm("patch", "paths", "bytes", "tools", "commits")
 	case fromOutput:
 		if form = outputForm(n); n.ForEach != nil && n.OnError.Strategy == Continue {
 			form = eitherForm(form, recordForm("item", "error"))

@@ -11,6 +11,7 @@ import (
 	unicodetext "golang.org/x/text/encoding/unicode"
 
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -138,11 +139,11 @@ func exercise(t interface{ Fatalf(string, ...any) }, text string) {
 	}
 	shown := ds.String()
 	if g != nil {
-		picture, err := ir.SVG(g)
+		picture, err := diagram.Of(g).SVG()
 		if err != nil {
 			t.Fatalf("%v", err)
 		}
-		shown += picture + ir.Mermaid(g) + ir.Portable(g, nil).String()
+		shown += picture + diagram.Of(g).Mermaid() + ir.Portable(g, nil).String()
 	}
 	if strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 		t.Fatalf("control character in %q", shown)

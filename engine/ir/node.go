@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -38,6 +39,11 @@ type Node struct {
 	Idempotent  bool
 	ForEach     *ForEach   // or nil
 	Workspace   *Workspace // or nil
+
+	// Title and Hidden are for displays alone, and change nothing that the node does. A display
+	// shows [Node.Label], and leaves a hidden node out unless it fails or waits for a person.
+	Title  string
+	Hidden bool
 
 	// Contents are the paths whose values an attempt looks into. They leave out what
 	// the node only passes on: a copy, the list of a forEach, a subgraph's unchecked input.
@@ -87,6 +93,23 @@ type Node struct {
 
 	// Graph nodes.
 	Graph *Graph
+}
+
+// Label returns what a display calls the node: its title, or else its id.
+func (n *Node) Label() string { return cmp.Or(n.Title, n.ID) }
+
+// Behavior returns the node's JSON without the members that only displays read, here and in
+// its subgraph. Two nodes with equal behavior run alike.
+func (n *Node) Behavior() state.Value {
+	doc := n.Doc.With("title", state.Value{}).With("hidden", state.Value{})
+	if n.Graph == nil {
+		return doc
+	}
+	var nodes state.Builder
+	for _, inner := range n.Graph.Nodes {
+		nodes.Add(inner.ID, inner.Behavior())
+	}
+	return doc.With("graph", n.Graph.Doc.With("nodes", nodes.Object()))
 }
 
 // ReadOnlyTools returns the tools that a read-only agent may have.

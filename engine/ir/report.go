@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pi-graph/pigraph/engine/ir/internal/display"
 )
 
 const (
@@ -41,7 +43,7 @@ func (p place) split() (ids []string, rest place) {
 func (p place) field() string {
 	switch ids, rest := p.split(); {
 	case len(rest) > 0:
-		return clip(strings.Join(rest, "."), 120)
+		return display.Clip(strings.Join(rest, "."), 120)
 	case ids != nil:
 		return "the node"
 	}
@@ -50,6 +52,7 @@ func (p place) field() string {
 
 type finding struct {
 	level, code, message string
+	advice               bool
 	at                   place
 	note                 string
 	noteAt               place
@@ -79,8 +82,13 @@ func (r *report) warnf(code string, at place, format string, args ...any) *findi
 	return r.add(Warning, code, at, fmt.Sprintf(format, args...))
 }
 
+// advisef adds a warning that is only advice. See [Diagnostic.Advice].
+func (r *report) advisef(code string, at place, format string, args ...any) {
+	r.warnf(code, at, format, args...).advice = true
+}
+
 func (r *report) add(level, code string, at place, message string) *finding {
-	f := &finding{level: level, code: code, at: at, message: clip(message, 600)}
+	f := &finding{level: level, code: code, at: at, message: display.Clip(message, 600)}
 	if r.count[level]++; r.count[level] <= maxDiagnostics {
 		r.findings = append(r.findings, f)
 	}
@@ -105,7 +113,14 @@ func (r *report) diagnostics(locate Locator) (ds Diagnostics) {
 		locate = func([]string) Position { return Position{} }
 	}
 	for _, f := range r.findings {
-		d := Diagnostic{Level: f.level, Code: f.code, Message: f.message, Path: strings.Join(f.at, "."), Position: locate(f.at)}
+		d := Diagnostic{
+			Level:    f.level,
+			Code:     f.code,
+			Message:  f.message,
+			Advice:   f.advice,
+			Path:     strings.Join(f.at, "."),
+			Position: locate(f.at),
+		}
 		if ids, _ := f.at.split(); ids != nil {
 			d.Message = "node " + quote(strings.Join(ids, "/")) + ": " + d.Message
 		}

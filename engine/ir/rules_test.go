@@ -174,3 +174,11 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestAdviceIsMarked(t *testing.T) {
+	_, ds := ir.Compile(sketch(`'entry': 'a', 'nodes': {'a': {'prompt': '{{nothing}}'}}`), nil)
+	rest := ds.WithoutAdvice()
+	if len(ds) != 2 || len(rest) != 1 || rest[0].Code != "UNWRITTEN_PATH" {
+		t.Errorf("got %s, and without advice %s", ds, rest)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/pi-graph/pigraph/engine/ir/internal/display"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -119,7 +120,7 @@ func (c cause) String() string {
 	if len(c.at) == 0 {
 		return c.why
 	}
-	return clip(strings.Join(c.at, "."), 120) + ": " + c.why
+	return display.Clip(strings.Join(c.at, "."), 120) + ": " + c.why
 }
 
 // causes returns the leaves of an error, in a fixed order.
@@ -138,12 +139,12 @@ func causes(e *jsonschema.ValidationError) []cause {
 			for i := range all {
 				all[i].at = all[i].at[min(len(e.InstanceLocation), len(all[i].at)):]
 			}
-			return []cause{{e.InstanceLocation, clip("fits no alternative ("+summarize(all, "; or ")+")", 400)}}
+			return []cause{{e.InstanceLocation, display.Clip("fits no alternative ("+summarize(all, "; or ")+")", 400)}}
 		}
 	}
 	if all == nil {
 		why := e.ErrorKind.LocalizedString(message.NewPrinter(language.English))
-		return []cause{{e.InstanceLocation, clip(why, 200)}}
+		return []cause{{e.InstanceLocation, display.Clip(why, 200)}}
 	}
 	slices.SortStableFunc(all, func(a, b cause) int {
 		return slices.CompareFunc(a.at, b.at, func(x, y string) int { // puts item 2 before item 10

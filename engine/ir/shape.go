@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pi-graph/pigraph/engine/ir/internal/display"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -269,10 +270,10 @@ func describe(v state.Value) string {
 	case state.ListKind, state.ObjectKind:
 		return v.Kind().Phrase()
 	}
-	return clip(v.String(), 40)
+	return display.Clip(v.String(), 40)
 }
 
-func quote(s string) string { return strconv.Quote(clip(s, 80)) }
+func quote(s string) string { return strconv.Quote(display.Clip(s, 80)) }
 
 func quoteAll(names []string, conjunction string) string {
 	const most = 12
@@ -291,15 +292,4 @@ func join(words []string, conjunction string) string {
 		return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
 	}
 	return strings.Join(words, "")
-}
-
-// clip shortens s to about n characters by cutting out its middle.
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	if runes := []rune(s); len(runes) > n {
-		return string(runes[:n/2]) + "…" + string(runes[len(runes)-n/2:])
-	}
-	return s
 }

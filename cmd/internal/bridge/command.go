@@ -13,7 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -203,7 +203,7 @@ func (c *call) visualize(ctx context.Context, ref string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return result{Text: "```mermaid\n" + strings.TrimSpace(ir.Mermaid(s.Graph)) + "\n```"}, nil
+	return result{Text: "```mermaid\n" + strings.TrimSpace(diagram.Of(s.Graph).Mermaid()) + "\n```"}, nil
 }
 
 // A completion is Pi's AutocompleteItem. Its value replaces all of the arguments.

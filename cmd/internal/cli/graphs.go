@@ -11,6 +11,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/app/discover"
 )
@@ -170,9 +171,9 @@ func (c *CLI) visualizeCommand() *cobra.Command {
 		}
 		switch format {
 		case "mermaid":
-			text = ir.Mermaid(s.Graph)
+			text = diagram.Of(s.Graph).Mermaid()
 		case "svg":
-			if text, err = ir.SVG(s.Graph); err != nil {
+			if text, err = diagram.Of(s.Graph).SVG(); err != nil {
 				err = engine.AsFailure(err, "CANNOT_DRAW")
 			}
 		default:

@@ -182,7 +182,7 @@ func (g *group) nextBarrier() *ir.Edge {
 
 // drawGraph leaves out what is inside the subgraphs that are not open.
 func drawGraph(g *ir.Graph, open []string) *picture {
-	whole, s := ir.Diagram(g), &sketch{}
+	whole, s := diagram.Whole(g), &sketch{}
 	groups := map[int]*group{-1: {graph: g, frame: -1, edges: g.Edges}}
 	shown := make([]int, len(whole.Boxes)) // the box that stands for each
 	for i, from := range whole.Boxes {

@@ -1,4 +1,4 @@
-// Package diagram draws boxes and the links between them, as Mermaid or as SVG.
+// Package diagram draws a graph as boxes and the links between them, in Mermaid or in SVG.
 // A laid-out [Diagram] also encodes as JSON, for a viewer that draws by itself.
 package diagram
 
@@ -30,6 +30,7 @@ const (
 	Start = "start"
 	End   = "end"
 	Join  = "join"  // a barrier
+	Dot   = "dot"   // a hidden node, which has no lines
 	Group = "graph" // holds other boxes; links touch its Start and End, never itself
 )
 
@@ -96,6 +97,9 @@ const (
 	labelWidth = 6.7 // in the smaller font of details and labels
 	lineHeight = 16
 )
+
+// dotSize is the width and the height of a [Dot].
+const dotSize = 10
 
 // MaxLayout is the most boxes and links, together, that [Diagram.Layout] takes.
 const MaxLayout = 3000
@@ -249,6 +253,9 @@ func (d *Diagram) room(b Box) (width, height float64) {
 	if b.Width > 0 {
 		return b.Width, b.Height
 	}
+	if b.Kind == Dot {
+		return dotSize, dotSize
+	}
 	lines := d.caption(b)
 	return max(widest(lines[:1])*cellWidth, widest(lines[1:])*labelWidth) + 28, float64(len(lines))*lineHeight + 14
 }
@@ -272,6 +279,7 @@ var styles = map[string]style{
 	Start:     {"#e2e8f0", "#475569", 15, "([", "])"},
 	End:       {"#e2e8f0", "#475569", 15, "([", "])"},
 	Join:      {"#ffffff", "#0f172a", 0, "{{", "}}"},
+	Dot:       {"#475569", "#475569", dotSize / 2, "((", "))"},
 	Group:     {"#f8fafc", "#64748b", 10, "[", "]"},
 	"agent":   {"#dbeafe", "#2563eb", 8, "(", ")"},
 	"set":     {"#f1f5f9", "#64748b", 2, "[", "]"},

@@ -60,6 +60,9 @@ func (d *Diagram) Mermaid() string {
 }
 
 func mermaidLabel(lines []string, separator string) string {
+	if len(lines) == 0 {
+		return `" "` // Mermaid refuses an empty label
+	}
 	escaped := make([]string, len(lines))
 	for i, line := range lines {
 		escaped[i] = mermaidText(line)

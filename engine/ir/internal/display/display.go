@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 )
 
 // Printable spells out the characters that would not simply be shown, such as
@@ -27,13 +27,16 @@ func Printable(s string) string {
 }
 
 // Cells returns the width of printable text in a monospaced font.
-func Cells(s string) (n int) {
-	for _, r := range s {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			n += 2
-		} else if !unicode.Is(unicode.Mn, r) {
-			n++
-		}
+func Cells(s string) int { return uniseg.StringWidth(s) }
+
+// Clip shortens s to about n characters by cutting out its middle.
+func Clip(s string, n int) string {
+	if len(s) <= n {
+		return s
 	}
-	return n
+	runes := []rune(s)
+	if len(runes) <= n {
+		return s
+	}
+	return string(runes[:n/2]) + "…" + string(runes[len(runes)-n/2:])
 }
