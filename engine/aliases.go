@@ -122,6 +122,7 @@ const (
 	RunStarted      = event.RunStarted
 	RunResumed      = event.RunResumed
 	RunForked       = event.RunForked
+	RunLocated      = event.RunLocated
 	RunEnded        = event.RunEnded
 	StepStarted     = event.StepStarted
 	StepCommitted   = event.StepCommitted
@@ -235,6 +236,9 @@ const (
 
 // At returns t as Millis.
 func At(t time.Time) Millis { return event.At(t) }
+
+// Located returns the event that tells a replayed run where it was found. See [event.Located].
+func Located(runID, artifacts string) *Event { return event.Located(runID, artifacts) }
 
 // AppendEvent appends e as one line's worth of JSON, with no newline.
 func AppendEvent(dst []byte, e *Event) ([]byte, error) { return event.AppendEvent(dst, e) }

@@ -41,7 +41,9 @@ func Restore(s *Snapshot, g *ir.Graph, info Info, store Store, files Files) (*Ru
 	if err := r.Apply(&e); err != nil {
 		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse
 	}
-	r.Relocate(files.Dir(Artifacts))
+	if err := r.Apply(Located(r.ID, files.Dir(Artifacts))); err != nil {
+		return nil, err
+	}
 	if err := store.Append([]Event{e}); err != nil {
 		return nil, err
 	}

@@ -60,8 +60,7 @@ func (l *log) replay() (*engine.Run, error) {
 	if run.ID != l.id {
 		return nil, l.corrupt("it holds run %q; a fork was cut short, or the folder was renamed", run.ID)
 	}
-	run.Relocate(l.files().Dir(engine.Artifacts)) // the data folder may have moved
-	return run, nil
+	return run, run.Apply(engine.Located(l.id, l.files().Dir(engine.Artifacts))) // the data folder may have moved
 }
 
 // fold applies events to a run, and shows each to observe unless that is nil.

@@ -28,6 +28,8 @@ const (
 	RunResumed EventType = "run_resumed"
 	// RunForked follows the events copied from another run: Setup.
 	RunForked EventType = "run_forked"
+	// RunLocated is never stored. A reader applies it last, to say where it found the run: Setup. See [Located].
+	RunLocated EventType = "run_located"
 	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
 	// run's result, if that has a stream of which the state holds only a stand-in.
 	RunEnded EventType = "run_ended"
@@ -126,6 +128,13 @@ func (e *Event) Result() state.Value {
 		return e.Output
 	}
 	return e.Writes[0].Value
+}
+
+// Located returns the event which says that a run is kept under this id, with its artifacts in this
+// folder. Its stored events may say otherwise, because a data folder can be moved, and because the
+// first steps of a fork were recorded by its source.
+func Located(runID, artifacts string) *Event {
+	return &Event{Type: RunLocated, Setup: &Setup{RunID: runID, Artifacts: artifacts}}
 }
 
 // Millis is a moment, in milliseconds since the Unix epoch.

@@ -47,9 +47,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 		return nil, a.explain(id, err)
 	}
 	if files, err := in.Files(); err == nil && in.Run != nil {
-		// The data folder may have moved, and a fork's first steps were recorded by its source.
-		in.Run.ID = id
-		in.Run.Relocate(files.Dir(engine.Artifacts))
+		return in, in.Run.Apply(engine.Located(id, files.Dir(engine.Artifacts)))
 	}
 	return in, nil
 }

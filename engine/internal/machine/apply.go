@@ -18,6 +18,9 @@ import (
 // cannot follow those before it, and leaves the run unusable. Apply keeps what
 // e points to, but not e itself, and changes neither.
 func (r *Run) Apply(e *event.Event) error {
+	if e.Type == event.RunLocated {
+		return r.locate(e.Setup)
+	}
 	if e.Type != event.RunResumed && e.Type != event.RunForked {
 		r.Active = r.activeAt(e.Time)
 	}
@@ -58,6 +61,16 @@ func (r *Run) apply(e *event.Event) error {
 		return fmt.Errorf("the task is already %s", t.Status)
 	}
 	return r.applyToTask(e, t)
+}
+
+// locate applies a RunLocated event. That is not stored, so it counts neither as an event nor as time.
+func (r *Run) locate(setup *event.Setup) error {
+	if r.root == nil || setup == nil || setup.RunID == "" {
+		return errors.New("a run can be located only once it has started, and under an id")
+	}
+	r.ID = setup.RunID
+	r.relocate(setup.Artifacts)
+	return nil
 }
 
 func (r *Run) start(e *event.Event) error {
@@ -144,7 +157,7 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	flaws := notesOf(s.tasks)
+	flaws := problemsOf(s.tasks)
 	if s.owner != nil && s.rewind == nil && r.retries(flaws) {
 		s.rewind = s.clone()
 	}
@@ -162,11 +175,11 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 		s.consume(edge)
 	}
 	s.gaps.commit(s.tasks, s.state, next)
-	s.notes = append(s.notes, flaws...)
+	s.problems = append(s.problems, flaws...)
 	s.state = next
 	s.next = state.Value{}
 	s.pending = e.Next
-	s.rewired = false
+	s.graphChanged = false
 	spare := s.previous.tasks[:0]
 	s.previous = committedStep{graph: s.graph, tasks: s.tasks, joins: joins, state: next}
 	s.tasks = spare
@@ -197,7 +210,7 @@ func (s *scope) consume(e *ir.Edge) {
 
 func (s *scope) clone() *scope {
 	c := *s
-	c.tasks, c.notes = slices.Clone(s.tasks), slices.Clip(s.notes)
+	c.tasks, c.problems = slices.Clone(s.tasks), slices.Clip(s.problems)
 	c.last, c.completions, c.threads = maps.Clone(s.last), maps.Clone(s.completions), maps.Clone(s.threads)
 	c.gaps = s.gaps.clone()
 	c.previous.tasks = slices.Clone(s.previous.tasks)

@@ -1,6 +1,6 @@
 package machine
 
-// This file takes a task from being scheduled to being settled.
+// This file takes a task from being scheduled to its end.
 
 import (
 	"container/heap"
@@ -13,8 +13,8 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// take drives a task on from whatever status it has.
-func (m *Machine) take(t *Task) {
+// drive drives a task on from whatever status it has.
+func (m *Machine) drive(t *Task) {
 	if t.outdated && !t.Status.Settled() {
 		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
 	}
@@ -34,17 +34,17 @@ func (m *Machine) take(t *Task) {
 		m.enterChild(t)
 	case t.Status == event.Running:
 		m.enterEach(t)
-	case t.scope.halted() != nil:
+	case m.halted(t.scope):
 	case t.scope.graph.Ready && t.each == nil && m.skip(t):
 	default:
 		m.attempt(t)
 	}
 }
 
-// ring looks at a task whose timer has run out.
-func (m *Machine) ring(t *Task) {
+// onTimer looks at a task whose timer has run out.
+func (m *Machine) onTimer(t *Task) {
 	switch {
-	case t.scope.halted() != nil || t.abandoned():
+	case !m.mayStart(t):
 	case t.Status == event.Retrying && t.retryAt <= m.now:
 		m.attempt(t)
 	case t.Status == event.Interrupted && t.Gate.Expired(m.now.Time()):
@@ -58,8 +58,8 @@ func (m *Machine) ring(t *Task) {
 func (m *Machine) attempt(t *Task) {
 	n := t.Node
 	if !t.fansOut() && (n.Type == ir.AgentNode || n.Type == ir.CommandNode || n.Type == ir.CallNode) {
-		if !t.schedule.queued {
-			t.schedule.queued = true
+		if !m.queued[t] {
+			m.queued[t] = true
 			m.waiting.push(t)
 		}
 		return
@@ -79,11 +79,14 @@ func (m *Machine) attempt(t *Task) {
 	}
 }
 
-// admit returns what a task that may make an attempt reads.
+// admit returns the state that a task's next attempt reads. If the attempt may not be made,
+// it halts the task's graph and returns false.
 func (m *Machine) admit(t *Task) (reading, bool) {
 	s := t.scope
-	if limit := m.limits(s).MaxNodeRuns; s.nodeRuns >= limit && t.each == nil && t.Status != event.Cancelled {
-		m.halt(s, letFinish, event.Failf(event.CodeMaxNodeRuns, "%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
+	counts := t.each == nil && t.Status != event.Cancelled // an item or a continued attempt is no new node run
+	if limit := m.limits(s).MaxNodeRuns; counts && s.nodeRuns >= limit {
+		m.halt(s, letFinish, event.Failf(event.CodeMaxNodeRuns,
+			"%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
 		return reading{}, false
 	}
 	view, err := t.view()
@@ -104,7 +107,7 @@ func (m *Machine) admit(t *Task) (reading, bool) {
 // showsStandIn reports whether an open gate shows a stand-in where it should show a stream. That
 // happens when a change of graph has worded it anew, since the fold has no files to read.
 func (m *Machine) showsStandIn(t *Task) bool {
-	if m.run.standIns == nil || t.scope.halted() != nil {
+	if m.run.standIns == nil || m.halted(t.scope) {
 		return false
 	}
 	view, _ := t.view() // it was good when the gate opened
@@ -127,6 +130,7 @@ func started(t *Task) event.Event {
 // Copies of values larger than this are stored as the path that they came from.
 const largeCopy = 256
 
+// assign runs a set node.
 func (m *Machine) assign(t *Task, view state.Value) {
 	writes := make([]event.Write, len(t.Node.Assign))
 	for i, a := range t.Node.Assign {
@@ -134,24 +138,29 @@ func (m *Machine) assign(t *Task, view state.Value) {
 		switch {
 		case a.Template != nil:
 			if size := a.Template.MinSize(view); size > max(m.limits(t.scope).MaxStateBytes, state.MaxFileBytes) {
-				m.halt(t.scope, letFinish, event.Failf(event.CodeMaxStateBytes, "node %q would write %d bytes to %q, over maxStateBytes", t.Instance, size, a.Path))
+				m.halt(t.scope, letFinish, event.Failf(event.CodeMaxStateBytes,
+					"node %q would write %d bytes to %q, over maxStateBytes", t.Instance, size, a.Path))
 				return
 			}
 			w.Value = state.String(a.Template.Render(view))
 		case a.From != nil:
 			stored, _ := t.view() // a copy passes a stand-in on as it is
-			w.Value = stored.Lookup(a.From)
-			if !w.Value.Exists() {
-				m.fail(t, event.Event{Error: event.Failf(event.CodeSetNode, "there is nothing at %q to copy to %q", a.From, a.Path)})
+			value := stored.Lookup(a.From)
+			if !value.Exists() {
+				failure := event.Failf(event.CodeSetNode, "there is nothing at %q to copy to %q", a.From, a.Path)
+				m.fail(t, event.Event{Error: failure})
 				return
-			} else if w.Value.Size() > largeCopy {
-				w.Value, w.From = state.Value{}, a.From
+			}
+			if value.Size() > largeCopy {
+				w.From = a.From
+			} else {
+				w.Value = value
 			}
 		}
 		writes[i] = w
 	}
 	m.emit(event.Event{Type: event.NodeFinished, Instance: t.Instance, Writes: writes})
-	m.settled(t)
+	m.taskEnded(t)
 }
 
 func (m *Machine) startGraph(t *Task, view state.Value) {
@@ -163,7 +172,8 @@ func (m *Machine) startGraph(t *Task, view state.Value) {
 		m.fail(t, event.Event{Error: event.AsFailure(err, "")})
 		return
 	}
-	if m.emit(started(t)); m.err == nil {
+	m.emit(started(t))
+	if m.err == nil {
 		m.enterChild(t)
 	}
 }
@@ -178,12 +188,15 @@ func (m *Machine) watchChild(t *Task) {
 	if f := overLimit(t, 0); f != nil {
 		m.halt(t.child, stopAfterTurn, f)
 	}
-	if timeout := t.Node.Limits.Timeout; timeout > 0 {
-		if left := timeout - (m.run.activeAt(m.now) - t.since); left < 0 {
-			m.halt(t.child, stopNow, bounds.TimedOut(t.Node))
-		} else {
-			heap.Push(&m.timers, timer{m.after(left), t})
-		}
+	timeout := t.Node.Limits.Timeout
+	if timeout <= 0 {
+		return
+	}
+	taken := m.run.activeAt(m.now) - t.since
+	if taken > timeout {
+		m.halt(t.child, stopNow, bounds.TimedOut(t.Node))
+	} else {
+		heap.Push(&m.timers, timer{m.after(timeout - taken), t})
 	}
 }
 
@@ -197,7 +210,8 @@ func (m *Machine) succeedGraph(s *scope) {
 func (m *Machine) conclude(t *Task, e event.Event) {
 	switch {
 	case t.Node.Workspace != nil && t.held == nil:
-		e.Type, e.Instance = event.NodeHeld, t.Instance
+		e.Type = event.NodeHeld
+		e.Instance = t.Instance
 		m.emit(e)
 		m.closeWorkspace(t)
 	case e.Error != nil:
@@ -207,50 +221,67 @@ func (m *Machine) conclude(t *Task, e event.Event) {
 	}
 }
 
-// succeed settles a task with e.Output, and any further e.Writes.
+// succeed ends a task with e.Output, and any further e.Writes.
 func (m *Machine) succeed(t *Task, e event.Event) {
-	e.Type, e.Instance = event.NodeFinished, t.Instance
-	if n := t.Node; t.each == nil {
+	n := t.Node
+	e.Type = event.NodeFinished
+	e.Instance = t.Instance
+	if t.each == nil { // the outputs of items are written together, by their forEach
 		if n.Response.StoreOutput {
-			e.Writes, e.Output = append([]event.Write{{Path: n.Output, Value: e.Output}}, e.Writes...), state.Value{}
+			e.Writes = append([]event.Write{{Path: n.Output, Value: e.Output}}, e.Writes...)
+			e.Output = state.Value{}
 		}
 		if n.Workspace != nil && n.Workspace.Output != nil {
 			e.Writes = append(e.Writes, event.Write{Path: n.Workspace.Output, Value: e.Changes})
 		}
 	}
 	m.emit(e)
-	m.settled(t)
+	m.taskEnded(t)
+}
+
+// backoff returns how long to wait after a failed attempt, counted from 1.
+func (m *Machine) backoff(n *ir.Node, attempt int) event.Millis {
+	if m.NoBackoff || n.Retry.BackoffMs <= 0 {
+		return 0
+	}
+	const century = 100 * 365 * 24 * 3600 * 1000 // keeps the moment within an int64
+	wait := n.Retry.BackoffMs * math.Pow(n.Retry.BackoffMultiplier, float64(attempt-1))
+	return event.Millis(math.Ceil(min(century, wait)))
 }
 
 // fail ends an attempt with e.Error, and decides what follows.
 func (m *Machine) fail(t *Task, e event.Event) {
-	n, attempt := t.Node, t.Attempt
+	n := t.Node
+	attempt := t.Attempt
 	if t.Status == event.Queued || t.Status == event.Retrying {
-		attempt++
+		attempt++ // it failed before it could start
 	}
-	e.Type, e.Instance, e.Attempt, e.Output, e.Writes = event.NodeFailed, t.Instance, attempt, state.Value{}, nil
+	e.Type = event.NodeFailed
+	e.Instance = t.Instance
+	e.Attempt = attempt
+	e.Output = state.Value{}
+	e.Writes = nil
 	e.Streams = nil
 	switch {
 	case e.Error.Retryable && attempt < n.Retry.MaxAttempts && !t.fansOut():
-		e.Then, e.RetryAt = event.Retrying, m.now
-		if !m.NoBackoff && n.Retry.BackoffMs > 0 {
-			const century = 100 * 365 * 24 * 3600 * 1000
-			e.RetryAt += event.Millis(math.Ceil(min(century, n.Retry.BackoffMs*math.Pow(n.Retry.BackoffMultiplier, float64(attempt-1)))))
-		}
+		e.Then = event.Retrying
+		e.RetryAt = m.now + m.backoff(n, attempt)
 	case n.OnError.Strategy == ir.Fail, t.each != nil && n.OnError.Strategy == ir.RouteTo:
 		e.Then = event.Failed
-	case n.Type == ir.CommandNode && e.Error.Code == event.CodeMaxStateBytes: // a limit of the graph, and no fault of the node
-		e.Then = event.Failed
+	case n.Type == ir.CommandNode && e.Error.Code == event.CodeMaxStateBytes:
+		e.Then = event.Failed // a limit of the graph, and no fault of the node
 	default:
-		if e.Then = event.Handled; t.each == nil {
+		e.Then = event.Handled
+		if t.each == nil {
 			e.Writes = []event.Write{{Path: n.OnError.Output, Value: errorRecord(e.Error, attempt)}}
 		}
 	}
-	if m.emit(e); e.Then != event.Handled {
-		m.take(t)
+	m.emit(e)
+	if e.Then != event.Handled {
+		m.drive(t)
 	}
 	if e.Then != event.Retrying {
-		m.settled(t)
+		m.taskEnded(t)
 	}
 }
 
@@ -266,15 +297,25 @@ func errorRecord(f *event.Failure, attempts int) state.Value {
 	return record.Object()
 }
 
-// settled tells what holds a task that the task has ended.
-func (m *Machine) settled(t *Task) {
-	switch s := t.scope; {
+// taskEnded tells the forEach or the graph around a task that the task has ended.
+// Neither has notes yet if the task was answered as the execution began.
+func (m *Machine) taskEnded(t *Task) {
+	if t.child != nil {
+		m.forget(t.child)
+	}
+	if t.items != nil {
+		delete(m.progress, t)
+	}
+	s := t.scope
+	switch {
 	case t.each != nil:
-		t.each.schedule.busy--
+		if progress := m.progress[t.each]; progress != nil {
+			progress.busy--
+		}
 		m.agenda.push(move{each: t.each})
 	case s.graph.Ready:
-		if t.Status != event.Failed {
-			s.schedule.joins.due = append(s.schedule.joins.due, t)
+		if joins := m.joins[s]; joins != nil && t.Status != event.Failed {
+			joins.due = append(joins.due, t)
 		}
 		m.agenda.push(move{scope: s})
 	case s.open == 0:

@@ -109,15 +109,3 @@ func checkSize(g *ir.Graph, maxBytes int, v state.Value) error {
 	}
 	return nil
 }
-
-// raised returns the limits of a subgraph. An override of maxStateBytes raises that of every graph,
-// since a failure in any of them asks for it.
-func (r *Run) raised(own *ir.Limits) *ir.Limits {
-	override := r.overrides.Get("maxStateBytes").Int()
-	if override <= own.MaxStateBytes {
-		return own
-	}
-	limits := *own
-	limits.MaxStateBytes = override
-	return &limits
-}

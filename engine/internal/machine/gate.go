@@ -104,9 +104,9 @@ func (m *Machine) watchGate(t *Task) {
 }
 
 func (m *Machine) ask(t *Task) {
-	if t.Status == event.Interrupted && t.scope.halted() == nil {
+	if t.Status == event.Interrupted && !m.halted(t.scope) {
 		m.asking = &Job{Kind: AskJob, task: t, durable: true, Gate: t.Gate}
-		m.hand(m.asking)
+		m.handOut(m.asking)
 	}
 }
 

@@ -14,59 +14,62 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 )
 
+// A JobKind says what a [Job] is for.
 type JobKind int
 
+// The kinds of job.
 const (
-	AttemptJob JobKind = iota // carry out work
-	CloseJob                  // close work.Workspace
+	AttemptJob JobKind = iota // carry out Work
+	CloseJob                  // close Work.Workspace
 	AskJob                    // put gate to a person
 )
 
-// A Job is something for the runner to do. The machine sets the fields above
-// the line before it hands the job out; those below are the machine's alone.
+// A Job is something for the runner to do. Only the machine changes it.
 type Job struct {
 	Kind JobKind
 	Work work.Work
-	// Conversation is the attempt's. If source is set, it must first be made a
-	// copy of source, before the decision's events are stored.
+	// Conversation is the attempt's. If Source is set, it must first be made a
+	// copy of Source, before the decision's events are stored.
 	Conversation, Source *event.Conversation
 	Succeeded            bool // whether the attempt in the workspace succeeded
 	Gate                 *event.Gate
 	StreamRoom           int // how much of each stream of a command the state takes
+	// Killed is true once the job must stop now, which may be before it has started.
+	// Read it only on the goroutine that drives the machine.
+	Killed bool
 
 	task    *Task
 	view    state.Value    // the state as an agent read it
 	durable bool           // its start and its end are synced
-	Killed  bool           // it has been told to stop now
 	stopped bool           // it has been told to stop, for no fault of its own
 	limit   *event.Failure // it has been told to stop, for this limit of its node
 }
 
 // An Outcome is how a job ended.
 type Outcome struct {
-	// Err is from the executor if cut is true, and else from reading its reply.
+	// Err is from the executor if Cut is true, and else from reading its reply.
 	Err error
 	Cut bool
 
 	Value   state.Value    // the node's output, or a workspace's changes
-	Streams []event.Stream // those that value has a stand-in for
+	Streams []event.Stream // those that Value has a stand-in for
 	Reply   work.Reply
 	Length  int64 // of the conversation, or -1 if that is unknown
 	Answer  event.Answer
 }
 
-func (m *Machine) hand(j *Job) {
+// handOut gives a job to the runner.
+func (m *Machine) handOut(j *Job) {
 	m.jobs[j] = struct{}{}
-	for s := j.task.scope; s != nil; s = s.parent() {
-		s.schedule.live++
-	}
-	m.out.Start, m.out.Sync = append(m.out.Start, j), m.out.Sync || j.durable
+	m.out.Start = append(m.out.Start, j)
+	m.out.Sync = m.out.Sync || j.durable
 }
 
+// retire takes back a job that has ended. A halted graph may have been waiting only for that.
 func (m *Machine) retire(j *Job) {
 	delete(m.jobs, j)
 	for s := j.task.scope; s != nil; s = s.parent() {
-		if s.schedule.live--; s.schedule.live == 0 && s.schedule.halt != nil {
+		if m.halts[s].why != nil && !m.hasJobs(s) {
 			m.agenda.push(move{scope: s})
 		}
 	}
@@ -75,8 +78,8 @@ func (m *Machine) retire(j *Job) {
 
 // dispatch starts an attempt of an agent, a command or a call, for which a slot is free.
 func (m *Machine) dispatch(t *Task) {
-	t.schedule.queued = false
-	if t.scope.halted() != nil || t.Status.Settled() || t.Status == event.Running {
+	delete(m.queued, t)
+	if !m.mayStart(t) || t.Status.Settled() || t.Status == event.Running {
 		return
 	}
 	read, ok := m.admit(t)
@@ -117,7 +120,7 @@ func (m *Machine) dispatch(t *Task) {
 		w.Share, w.Epoch = m.share(t), t.epoch
 	}
 	m.slots++
-	m.hand(j)
+	m.handOut(j)
 }
 
 // describe fills in the parts of a job that come from the node and what it reads.
@@ -161,7 +164,7 @@ func (m *Machine) chooseConversation(j *Job) {
 	switch known := t.scope.threads[key]; {
 	case j.Work.Continued && t.conversation != nil:
 		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: t.conversation.Bytes}, &event.Conversation{ID: t.conversation.ID, Bytes: WholeFile}
-	case known.ID != "" && known.overrun:
+	case known.ID != "" && known.mayBeLonger:
 		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: known.Bytes}, &known.Conversation
 	case known.ID != "":
 		j.Conversation = &known.Conversation
@@ -188,7 +191,7 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 }
 
 func (m *Machine) closeWorkspace(t *Task) {
-	m.hand(&Job{Kind: CloseJob, task: t, durable: true, Succeeded: t.held.Error == nil, Work: work.Work{Workspace: m.workspace(t)}})
+	m.handOut(&Job{Kind: CloseJob, task: t, durable: true, Succeeded: t.held.Error == nil, Work: work.Work{Workspace: m.workspace(t)}})
 }
 
 // overLimit returns the limit of its node that a task's attempt has exceeded,
@@ -216,9 +219,9 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 			m.halt(s, stopAfterTurn, f)
 		}
 	}
-	if h := t.scope.halted(); h != nil && h.schedule.level >= stopAfterTurn {
+	if h := m.haltAround(t.scope); h.level >= stopAfterTurn {
 		j.stopped = true
-		return h.schedule.halt
+		return h.why
 	}
 	if j.limit = overLimit(t, 1); j.limit != nil {
 		return j.limit

@@ -5,8 +5,8 @@
 // outcomes of work, and carries out the [Decision] that it gets back.
 package machine
 
-// This file is the core of the machine: its inputs, its output, and how a
-// graph is halted. steps.go and ready.go move graphs on; attempt.go moves tasks on.
+// This file is the core of the machine: its inputs, its output, and its main loop.
+// steps.go and ready.go move graphs on, attempt.go moves tasks on, and halt.go stops them.
 
 import (
 	"container/heap"
@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/event"
-	"github.com/pi-graph/pigraph/engine/internal/bounds"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/work"
 )
@@ -41,6 +40,13 @@ type Machine struct {
 	asking  *Job // or nil
 	// failed are failed tasks, whose graph may be left waiting for gates alone.
 	failed []*Task
+
+	// The machine keeps its notes on the run here, and not in the run. Each execution makes them anew.
+	halts    map[*scope]halt
+	joins    map[*scope]*readyJoins  // of each ready graph under way
+	progress map[*Task]*eachProgress // of each forEach under way
+	queued   map[*Task]bool          // the tasks in waiting
+
 	// err is an event that the run refused, which is a bug in the machine.
 	err error
 }
@@ -49,7 +55,7 @@ type Machine struct {
 type Config struct {
 	NewID     func() string
 	Functions map[string]work.Function // never called here
-	// ReadFile gives files that are named by their content, so it is no source of chance.
+	// ReadFile reads streams. Their files are named by their content, so the machine stays deterministic.
 	ReadFile FileReader
 	// Records is true if even an isolated agent gets a conversation file.
 	Records, Asks, NoBackoff, Collects bool
@@ -62,57 +68,42 @@ type Decision struct {
 	Kill   []*Job
 	Start  []*Job
 	// More is true if the machine has more to decide without any input. If not,
-	// wake is when it wants the time, or 0.
+	// Wake is when it wants the time, or 0.
 	More bool
 	Wake event.Millis
 	// Alone is the one job to start, if nothing else can happen before it ends
-	// but a cancel or, at wake, the run's timeout.
+	// but a cancel or, at Wake, the run's timeout.
 	Alone *Job
 }
 
-// An move is a graph or a forEach that may be able to move on.
+// A move is a graph or a forEach that may be able to move on.
 type move struct {
 	scope *scope
 	each  *Task
 }
-
-// taskSchedule and scopeSchedule are the machine's notes on a run. They are no
-// part of its fold, and each execution makes them anew.
-type taskSchedule struct {
-	queued     bool // in machine.waiting
-	taken      bool // of an item: its forEach has begun it
-	next, busy int  // of a forEach: the next item to begin, and how many are under way
-}
-
-type scopeSchedule struct {
-	live int // jobs in this graph and those below it
-	// halt is why nothing more starts here. Once live is 0, the graph fails with it.
-	halt  *event.Failure
-	level haltLevel
-	joins readyJoins
-}
-
-// A haltLevel says what becomes of the work that is running when a graph halts.
-type haltLevel int
-
-const (
-	letFinish haltLevel = iota
-	stopAfterTurn
-	stopNow
-)
 
 // ErrCancelled is the halt of a run that was cancelled.
 var ErrCancelled = &event.Failure{Code: "CANCELLED", Message: "the run was cancelled"}
 
 // New returns a machine for one execution of a run. Call [Machine.Begin] first.
 func New(r *Run, c Config, now event.Millis) *Machine {
-	return &Machine{run: r, Config: c, now: now, jobs: map[*Job]struct{}{}}
+	return &Machine{
+		run:      r,
+		Config:   c,
+		now:      now,
+		jobs:     map[*Job]struct{}{},
+		halts:    map[*scope]halt{},
+		joins:    map[*scope]*readyJoins{},
+		progress: map[*Task]*eachProgress{},
+		queued:   map[*Task]bool{},
+	}
 }
 
 // Begin records the event that begins an execution, picks up where the run
 // stands, and takes in the answers that came with it.
 func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
-	if m.emit(e); m.err != nil {
+	m.emit(e)
+	if m.err != nil {
 		return
 	}
 	// What cannot be rescheduled was refused before the graph was taken, and else stays as it is.
@@ -120,7 +111,6 @@ func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
 	for _, e := range reschedulings {
 		m.emit(e)
 	}
-	m.run.root.forget()
 	// Answers go first, so that the graph is picked up with them in place.
 	for _, t := range m.run.gateTasks() {
 		if a, ok := answers[t]; ok {
@@ -133,18 +123,7 @@ func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
 	m.Tick(m.now)
 }
 
-// forget drops the notes of an earlier execution.
-func (s *scope) forget() {
-	s.schedule = scopeSchedule{}
-	for _, each := range s.tasks {
-		for _, t := range append([]*Task{each}, each.items...) {
-			if t.schedule = (taskSchedule{}); t.child != nil {
-				t.child.forget()
-			}
-		}
-	}
-}
-
+// emit adds an event to the decision, and applies it to the run.
 func (m *Machine) emit(e event.Event) {
 	e.Time = m.now
 	m.out.Events = append(m.out.Events, e)
@@ -156,20 +135,22 @@ func (m *Machine) emit(e event.Event) {
 // Tick is the input for the time.
 func (m *Machine) Tick(now event.Millis) {
 	m.now = now
-	if r := m.run; r.activeAt(now) > r.Limits.Timeout {
-		m.halt(r.root, stopNow, event.Failf(event.CodeTimeout, "the run has taken more than its timeoutMs (%d)", r.Limits.Timeout.Milliseconds()))
+	if timeout := m.run.Limits.Timeout; m.run.activeAt(now) > timeout {
+		m.halt(m.run.root, stopNow, event.Failf(event.CodeTimeout,
+			"the run has taken more than its timeoutMs (%d)", timeout.Milliseconds()))
 	}
 }
 
 // Decide does all that can be done without waiting. The decision is good until
-// the next call of done.
+// the next call of [Machine.Done].
 func (m *Machine) Decide() *Decision {
 	r := m.run
 	for len(m.timers) > 0 && m.timers[0].at <= m.now {
-		m.ring(heap.Pop(&m.timers).(timer).task)
+		m.onTimer(heap.Pop(&m.timers).(timer).task)
 	}
 	for m.err == nil && r.Status == event.Running {
-		if m.out.More = len(m.out.Events) >= BatchSize; m.out.More || !m.next() {
+		m.out.More = len(m.out.Events) >= BatchSize
+		if m.out.More || !m.next() {
 			break
 		}
 	}
@@ -178,7 +159,7 @@ func (m *Machine) Decide() *Decision {
 	} else if len(m.jobs) == 1 && len(m.out.Start) == 1 && !m.out.More && !m.out.Start[0].Killed {
 		m.out.Alone = m.out.Start[0]
 	}
-	if r.counting() && r.root.schedule.level != stopNow {
+	if r.counting() && m.halts[r.root].level != stopNow {
 		deadline := m.after(r.Limits.Timeout - r.activeAt(m.now))
 		if m.out.Wake == 0 || deadline < m.out.Wake {
 			m.out.Wake = deadline
@@ -205,7 +186,8 @@ func (m *Machine) next() bool {
 	case m.slots < m.run.Limits.MaxConcurrency && m.waiting.len() > 0:
 		m.dispatch(m.waiting.pop())
 	case m.agenda.len() > 0:
-		if a := m.agenda.pop(); a.each != nil {
+		a := m.agenda.pop()
+		if a.each != nil {
 			m.advanceEach(a.each)
 		} else {
 			m.advance(a.scope)
@@ -215,17 +197,7 @@ func (m *Machine) next() bool {
 	case len(m.jobs) > 0 || m.run.busy > 0:
 		return false
 	case len(m.failed) > 0:
-		// Only gates are left, and a failure does not wait for them.
-		t := m.failed[len(m.failed)-1]
-		m.failed = m.failed[:len(m.failed)-1]
-		if t.Status != event.Failed || t.scope.halted() != nil || t.abandoned() {
-			break
-		}
-		if t.each == nil {
-			m.halt(t.scope, letFinish, failureOf(t.scope.tasks))
-		} else {
-			m.fail(t.each, event.Event{Error: failureOf(t.each.items)})
-		}
+		m.passUpFailure()
 	default:
 		m.end(event.Interrupted, nil)
 	}
@@ -237,37 +209,60 @@ func (m *Machine) end(status event.Status, f *event.Failure) {
 	m.out.Sync = true
 }
 
+// passUpFailure fails the forEach or the graph around a failed task. That usually waits for the
+// task's siblings to end, but only gates are left now, and a failure does not wait for a person.
+func (m *Machine) passUpFailure() {
+	last := len(m.failed) - 1
+	t := m.failed[last]
+	m.failed = m.failed[:last]
+	switch {
+	case t.Status != event.Failed || !m.mayStart(t): // it has been dealt with
+	case t.each != nil:
+		m.fail(t.each, event.Event{Error: failureOf(t.each.items)})
+	default:
+		m.halt(t.scope, letFinish, failureOf(t.scope.tasks))
+	}
+}
+
 // failureOf returns the first failure among tasks, with its place.
 func failureOf(tasks []*Task) *event.Failure {
-	first, others := firstFailed(tasks), -1
+	failed := 0
 	for _, t := range tasks {
 		if t.Status == event.Failed {
-			others++
+			failed++
 		}
 	}
+	first := firstFailed(tasks)
 	f := *first.Failure
 	if firstFailed(first.inner()) == nil { // or else the message names a place inside it
 		f.Message = fmt.Sprintf("node %q failed: %s", first.Instance, f.Message)
 	}
-	if others > 0 {
-		f.Message += fmt.Sprintf(" (%d more failed beside it)", others)
+	if failed > 1 {
+		f.Message += fmt.Sprintf(" (%d more failed beside it)", failed-1)
 	}
 	return &f
 }
 
 func (m *Machine) limits(s *scope) *ir.Limits { return m.run.limitsOf(s) }
 
-// limitsOf returns the limits of a graph. Only the root's budgets count.
+// limitsOf returns the limits of a graph. Only the root's budgets count. An override of
+// maxStateBytes raises that of every subgraph too, since a failure in any of them asks for it.
 func (r *Run) limitsOf(s *scope) *ir.Limits {
 	if s.owner == nil {
 		return &r.Limits
 	}
-	return r.raised(&s.graph.Limits)
+	override := r.overrides.Get("maxStateBytes").Int()
+	if override <= s.graph.Limits.MaxStateBytes {
+		return &s.graph.Limits
+	}
+	raised := s.graph.Limits
+	raised.MaxStateBytes = override
+	return &raised
 }
 
 // enter starts to drive a graph, new or half run.
 func (m *Machine) enter(s *scope) {
-	s.schedule = scopeSchedule{live: s.schedule.live}
+	m.forget(s) // a subgraph is entered again when its node is retried
 	if s.step == 0 {
 		if err := checkSize(s.graph, m.limits(s).MaxStateBytes, s.state); err != nil {
 			m.halt(s, letFinish, event.AsFailure(err, ""))
@@ -275,17 +270,23 @@ func (m *Machine) enter(s *scope) {
 		}
 	}
 	if s.graph.Ready {
-		s.schedule.joins = newReadyJoins(s)
+		m.joins[s] = newReadyJoins(s)
 	}
 	for _, t := range s.tasks {
-		m.take(t)
+		m.drive(t)
 	}
 	m.agenda.push(move{scope: s})
 }
 
-// advance moves a graph on as far as its tasks allow.
+// forget drops the machine's notes on a graph.
+func (m *Machine) forget(s *scope) {
+	delete(m.halts, s)
+	delete(m.joins, s)
+}
+
+// advance moves a graph on as far as its tasks allow, and ends it if it has finished or is halted.
 func (m *Machine) advance(s *scope) {
-	if t := s.owner; t != nil && (t.child != s || t.Status != event.Running || t.held != nil || t.abandoned()) {
+	if !s.underWay() {
 		return
 	}
 	var finished bool
@@ -294,53 +295,20 @@ func (m *Machine) advance(s *scope) {
 	} else {
 		finished = m.advanceSteps(s)
 	}
-	switch halt := s.schedule.halt; {
-	case finished && (halt == nil || halt == ErrCancelled):
-		if s.owner == nil {
-			m.complete()
-		} else {
-			m.succeedGraph(s)
-		}
-	case halt == nil || s.schedule.live > 0:
-	case halt == ErrCancelled:
+	why := m.halts[s].why
+	succeeded := finished && (why == nil || why == ErrCancelled) // a cancel that comes too late changes nothing
+	switch {
+	case succeeded && s.owner == nil:
+		m.complete()
+	case succeeded:
+		m.succeedGraph(s)
+	case why == nil || m.hasJobs(s): // it goes on
+	case why == ErrCancelled:
 		m.end(event.Cancelled, nil)
 	case s.owner == nil:
-		m.end(event.Failed, halt)
+		m.end(event.Failed, why)
 	default:
-		m.conclude(s.owner, event.Event{Error: halt})
-	}
-}
-
-// halted returns the graph, s or one around it, that is halted most urgently, or nil.
-func (s *scope) halted() (worst *scope) {
-	for ; s != nil; s = s.parent() {
-		if s.schedule.halt != nil && (worst == nil || s.schedule.level > worst.schedule.level) {
-			worst = s
-		}
-	}
-	return worst
-}
-
-// halt lets nothing more start in a graph. Its first reason stands.
-func (m *Machine) halt(s *scope, level haltLevel, why *event.Failure) {
-	if s.schedule.halt != nil && level <= s.schedule.level {
-		return
-	}
-	if s.schedule.level = level; s.schedule.halt == nil {
-		s.schedule.halt = why
-	}
-	m.agenda.push(move{scope: s})
-	if m.asking != nil && m.asking.task.scope.halted() != nil {
-		m.dropQuestion()
-	}
-	if level < stopNow {
-		return
-	}
-	for j := range m.jobs {
-		if h := j.task.scope.halted(); j.Kind == AttemptJob && !j.Killed && h != nil && h.schedule.level == stopNow {
-			j.Killed, j.stopped = true, true
-			m.out.Kill = append(m.out.Kill, j)
-		}
+		m.conclude(s.owner, event.Event{Error: why})
 	}
 }
 
@@ -357,51 +325,3 @@ func (m *Machine) Fail(why *event.Failure) {
 // Err returns the error of an event that the run refused, which is a bug in the machine.
 // Nothing that was decided since may be carried out.
 func (m *Machine) Err() error { return m.err }
-
-func (m *Machine) checkBudget() {
-	used, limits := m.run.Usage, &m.run.Limits
-	if cost := bounds.RoundCost(used.CostUSD); cost > limits.MaxCostUSD {
-		m.halt(m.run.root, stopAfterTurn, event.Failf(event.CodeMaxCost, "the run has cost $%g, over its maxCostUsd ($%g)", cost, limits.MaxCostUSD))
-	} else if used.Tokens() > limits.MaxTokens {
-		m.halt(m.run.root, stopAfterTurn, event.Failf(event.CodeMaxTokens, "the run has used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens))
-	}
-}
-
-// A queue is first in, first out.
-type queue[T any] struct {
-	items []T
-	head  int
-}
-
-func (q *queue[T]) len() int { return len(q.items) - q.head }
-
-func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
-
-func (q *queue[T]) pop() T {
-	item := q.items[q.head]
-	if q.head++; q.head*2 >= len(q.items) {
-		kept := copy(q.items, q.items[q.head:])
-		clear(q.items[kept:])
-		q.items, q.head = q.items[:kept], 0
-	}
-	return item
-}
-
-// A timer is a moment at which to look at a task again.
-type timer struct {
-	at   event.Millis
-	task *Task
-}
-
-type timers []timer
-
-func (h *timers) Len() int           { return len(*h) }
-func (h *timers) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
-func (h *timers) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *timers) Push(x any)         { *h = append(*h, x.(timer)) }
-
-func (h *timers) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}

@@ -80,7 +80,7 @@ func (s *scope) fits(g *ir.Graph) error {
 func (r *Run) rebind(s *scope, g *ir.Graph) {
 	old, arrived := s.graph, s.arrived
 	s.previous.arrived = s.arrivedBefore()
-	s.rewired = true
+	s.graphChanged = true
 	r.dropTasks(s, func(t *Task) bool { return g.Node(t.Node.ID) == nil })
 	s.graph, s.arrived, s.next, s.rewind = g, nil, state.Value{}, nil
 	maps.DeleteFunc(s.last, func(id string, _ *Task) bool { return g.Node(id) == nil })

@@ -39,7 +39,7 @@ func (r *Run) resume(e *event.Event) error {
 	}
 	r.overrides = state.Merge(r.overrides, setup.Limits)
 	r.Limits, r.Info = r.Graph.Limits.With(r.overrides), r.Info.With(setup.Info)
-	r.Relocate(setup.Artifacts)
+	r.relocate(setup.Artifacts)
 	if r.root.untouched() {
 		r.firstEdits = append(r.firstEdits, setup.Edits...)
 	}
@@ -56,14 +56,13 @@ func (r *Run) resume(e *event.Event) error {
 	return nil
 }
 
-// Relocate says in which folder the run's artifacts are now, and makes the
-// references in its state follow. A resume and a fork do so themselves.
-func (r *Run) Relocate(artifacts string) {
+// relocate notes in which folder the run's artifacts are now, and makes the references in its state follow.
+func (r *Run) relocate(artifacts string) {
 	if artifacts == "" {
 		return
 	}
-	if old := r.artifacts; old != "" && old != artifacts {
-		r.root.mapText(strings.NewReplacer(old+"/", artifacts+"/").Replace)
+	if r.artifacts != "" && r.artifacts != artifacts {
+		r.root.mapText(strings.NewReplacer(r.artifacts+"/", artifacts+"/").Replace)
 	}
 	r.artifacts = artifacts
 }
@@ -110,7 +109,7 @@ func (r *Run) reset(t *Task) {
 // is true, also those whose failure was handled. What succeeded inside them stays.
 func (r *Run) reopen(tasks []*Task, handled bool) {
 	for _, t := range tasks {
-		if t.Status.Settled() && t.Status != event.Failed && (!handled || !r.retries(t.notes())) {
+		if t.Status.Settled() && t.Status != event.Failed && (!handled || !r.retries(t.problems())) {
 			continue
 		}
 		switch {
@@ -162,7 +161,7 @@ func (r *Run) retryHandled(s *scope) {
 	if s.graph.Ready {
 		below := search{graph: s.graph}
 		for _, t := range s.tasks {
-			if t.committed && r.retries(t.notes()) {
+			if t.committed && r.retries(t.problems()) {
 				below.add(t.Node.Successors())
 				t.committed = false
 				delete(s.completions, t.Node.ID)

@@ -56,14 +56,14 @@ func ReplayToHandled(events iter.Seq2[*event.Event, error]) (*Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		if e.Type == event.StepCommitted && e.Instance == "" && r.root != nil && !r.Graph.Ready && anyHandled(notesOf(r.root.tasks)) {
+		if e.Type == event.StepCommitted && e.Instance == "" && r.root != nil && !r.Graph.Ready && anyHandled(problemsOf(r.root.tasks)) {
 			break
 		}
 		if err := r.Apply(e); err != nil {
 			return nil, err
 		}
 	}
-	if r.root == nil || !anyHandled(notesOf(r.root.tasks)) {
+	if r.root == nil || !anyHandled(problemsOf(r.root.tasks)) {
 		return nil, event.Failf(event.CodeNothingToRetry, "the run has no handled failure to retry")
 	}
 	return r, nil

@@ -67,7 +67,7 @@ func (s *scope) reschedulings(g *ir.Graph, routes router) ([]event.Event, error)
 	}
 	var events []event.Event
 	var dropped []string
-	if s.rewired || g != s.graph {
+	if s.graphChanged || g != s.graph {
 		e, changes, err := s.rescheduling(g, routes)
 		if err != nil {
 			return nil, err
@@ -295,10 +295,10 @@ func (t *Task) hasResults() bool {
 
 // reschedule applies a StepRescheduled event.
 func (r *Run) reschedule(s *scope, e *event.Event) error {
-	if !s.rewired {
+	if !s.graphChanged {
 		return errors.New("the graph has not changed")
 	}
-	s.rewired = false
+	s.graphChanged = false
 	r.dropTasks(s, func(t *Task) bool { return slices.Contains(e.Nodes, t.Node.ID) })
 	if r.Status == event.Interrupted {
 		r.Status = r.restingStatus()

@@ -34,24 +34,22 @@ type scope struct {
 	arrived map[*ir.Edge]map[string]int
 	threads map[string]thread
 
-	// notes are what earlier steps have to be warned of.
-	notes []note
-	gaps  gapList
+	// problems are what earlier steps have to be warned of.
+	problems []problem
+	gaps     gapList
 	// previous is the last step that committed, and rewired is true if the graph
 	// has been replaced since what follows that step was decided.
-	previous committedStep
-	rewired  bool
+	previous     committedStep
+	graphChanged bool
 	// rewind is a subgraph as it stood before it first committed a handled failure.
 	rewind *scope
-
-	schedule scopeSchedule
 }
 
 // A thread is where a thread key's memory ends.
 type thread struct {
 	event.Conversation
-	// overrun is true if the file may hold more than Bytes.
-	overrun bool
+	// mayBeLonger is true if the file may hold more than Bytes.
+	mayBeLonger bool
 }
 
 func newScope(g *ir.Graph, owner *Task, first state.Value) *scope {
@@ -71,11 +69,26 @@ func (s *scope) instance() event.Instance {
 	return s.owner.Instance
 }
 
+// parent returns the graph around s, or nil.
 func (s *scope) parent() *scope {
 	if s.owner == nil {
 		return nil
 	}
 	return s.owner.scope
+}
+
+// within reports whether s is outer, or lies inside it.
+func (s *scope) within(outer *scope) bool {
+	for s != nil && s != outer {
+		s = s.parent()
+	}
+	return s != nil
+}
+
+// underWay reports whether s is the root, or the subgraph of an attempt that has not ended.
+func (s *scope) underWay() bool {
+	t := s.owner
+	return t == nil || t.child == s && t.Status == event.Running && t.held == nil && !t.abandoned()
 }
 
 func (s *scope) latest() (tasks []*Task) {

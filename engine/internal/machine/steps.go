@@ -25,7 +25,7 @@ func (m *Machine) advanceSteps(s *scope) bool {
 	if len(s.pending) == 0 {
 		return true
 	}
-	if s.halted() != nil {
+	if m.halted(s) {
 		return false
 	}
 	if f := m.checkStep(s); f != nil {
@@ -34,7 +34,7 @@ func (m *Machine) advanceSteps(s *scope) bool {
 	}
 	m.emit(event.Event{Type: event.StepStarted, Instance: s.instance(), Step: s.step + 1, Nodes: s.pending})
 	for _, t := range s.tasks {
-		m.take(t)
+		m.drive(t)
 	}
 	return false
 }

@@ -65,8 +65,8 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
-// A note is one thing to warn of. Those of one code make one warning.
-type note struct {
+// A problem is one thing to warn of. Those of one code make one warning.
+type problem struct {
 	code, text string
 	// record is where a handled failure is written, in the scope that has the flaw.
 	record state.Path
@@ -78,7 +78,7 @@ type note struct {
 // completed, the joins that were left waiting.
 func (r *Run) Warnings() []Warning {
 	texts := map[string][]string{}
-	for _, f := range r.root.allNotes(r.Status == event.Completed) {
+	for _, f := range r.root.allProblems(r.Status == event.Completed) {
 		texts[f.code] = append(texts[f.code], f.text)
 	}
 	var warnings []Warning
@@ -108,34 +108,34 @@ func abridge(texts []string, separator string) string {
 }
 
 // HasHandledFailures reports whether onError has handled a failure that a retry could go back to.
-func HasHandledFailures(r *Run) bool { return anyHandled(r.root.allNotes(false)) }
+func HasHandledFailures(r *Run) bool { return anyHandled(r.root.allProblems(false)) }
 
-func anyHandled(flaws []note) bool {
-	return slices.ContainsFunc(flaws, func(f note) bool { return f.code != WarnJoinNotReached })
+func anyHandled(flaws []problem) bool {
+	return slices.ContainsFunc(flaws, func(f problem) bool { return f.code != WarnJoinNotReached })
 }
 
 // retries reports whether a retry of handled failures goes back to any of flaws.
-func (r *Run) retries(flaws []note) bool {
+func (r *Run) retries(flaws []problem) bool {
 	if r.format == 1 {
-		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f note) bool { return f.inReadySubgraph })
+		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f problem) bool { return f.inReadySubgraph })
 	}
 	return anyHandled(flaws)
 }
 
-func notesOf(tasks []*Task) (all []note) {
+func problemsOf(tasks []*Task) (all []problem) {
 	for _, t := range tasks {
-		all = append(all, t.notes()...)
+		all = append(all, t.problems()...)
 	}
 	return all
 }
 
-func (t *Task) notes() (all []note) {
+func (t *Task) problems() (all []problem) {
 	switch {
 	case t.Status == event.Handled:
 		text := fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)
-		return []note{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
+		return []problem{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
 	case t.child != nil:
-		for _, f := range t.child.allNotes(t.Status == event.Completed) {
+		for _, f := range t.child.allProblems(t.Status == event.Completed) {
 			if t.Status == event.Completed && f.record != nil {
 				final, _ := t.child.committed() // a graph finishes only once this has been checked
 				if !final.Lookup(f.record).Exists() {
@@ -153,18 +153,18 @@ func (t *Task) notes() (all []note) {
 		if item.Status == event.Handled {
 			failed = append(failed, item)
 		} else {
-			all = append(all, item.notes()...)
+			all = append(all, item.problems()...)
 		}
 	}
 	if len(failed) > 0 {
-		all = append(all, note{code: WarnFailedItems, text: fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+		all = append(all, problem{code: WarnFailedItems, text: fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
 			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)})
 	}
 	return all
 }
 
-func (s *scope) allNotes(completed bool) []note {
-	all := slices.Concat(s.notes, notesOf(s.tasks))
+func (s *scope) allProblems(completed bool) []problem {
+	all := slices.Concat(s.problems, problemsOf(s.tasks))
 	if !completed {
 		return all
 	}
@@ -173,7 +173,7 @@ func (s *scope) allNotes(completed bool) []note {
 		neverRan := slices.DeleteFunc(j.missing, func(id string) bool { return s.completions[id] > 0 })
 		if len(neverRan) > 0 {
 			text := fmt.Sprintf("the join before %s never fired: %s did not run", abridge(j.targets, ", "), s.quoted(neverRan))
-			all = append(all, note{code: WarnJoinNotReached, text: text})
+			all = append(all, problem{code: WarnJoinNotReached, text: text})
 		}
 	}
 	return all

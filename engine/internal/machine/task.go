@@ -50,9 +50,7 @@ type Task struct {
 	// In a ready graph.
 	committed     bool
 	before, after state.Value // the task's view without and with its writes, once known
-	early         bool        // before lacks an ancestor, which a change of graph has added
-
-	schedule taskSchedule
+	partial       bool        // before lacks an ancestor, which a change of graph has added
 }
 
 // Parts returns the items of a forEach, or the latest tasks of a subgraph.

@@ -38,7 +38,7 @@ func (s *scope) viewOf(t *Task) (state.Value, error) {
 		if err != nil {
 			return v, err
 		}
-		t.before, t.early = v, !whole
+		t.before, t.partial = v, !whole
 	}
 	return t.before, nil
 }
@@ -47,7 +47,7 @@ func (s *scope) viewOf(t *Task) (state.Value, error) {
 // what it joins and not all that came before. It reports whether every ancestor
 // has committed.
 func (s *scope) foldAncestors(n *ir.Node) (_ state.Value, whole bool, _ error) {
-	if twin := s.last[n.In[0].To[0]]; twin != nil && twin.before.Exists() && !twin.early && slices.Equal(twin.Node.In, n.In) {
+	if twin := s.last[n.In[0].To[0]]; twin != nil && twin.before.Exists() && !twin.partial && slices.Equal(twin.Node.In, n.In) {
 		return twin.before, true, nil
 	}
 	base, rest := s.graph.Ancestors(n)
@@ -62,7 +62,7 @@ func (s *scope) foldAncestors(n *ir.Node) (_ state.Value, whole bool, _ error) {
 		}
 		// A task that collects beside base needs to know who wrote what before it.
 		beside := func(t *Task) bool { return slices.ContainsFunc(t.Writes, s.collects) && !s.graph.Before(base, t.Node) }
-		if !from.early && !slices.ContainsFunc(tasks, beside) {
+		if !from.partial && !slices.ContainsFunc(tasks, beside) {
 			v, err = s.fold(v, tasks)
 			return v, true, err
 		}

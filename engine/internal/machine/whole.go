@@ -117,7 +117,7 @@ func (r *Run) load(text string, in standIn, files FileReader) (string, error) {
 	return r.relocated(printed, in.artifacts), err
 }
 
-// relocated does for a text from outside the state what [Run.Relocate] has done for the
+// relocated does for a text from outside the state what [Run.relocate] has done for the
 // state since the artifacts were in the folder old.
 func (r *Run) relocated(text, old string) string {
 	if old == "" || old == r.artifacts {
