@@ -48,9 +48,6 @@ type Reply = work.Reply
 // A Message is a part of an agent's conversation. See [work.Message].
 type Message = work.Message
 
-// A Function is Go code that call nodes can name. See [work.Function].
-type Function = work.Function
-
 // A Workspace asks for a private copy of a Git working tree. See [work.Workspace].
 type Workspace = work.Workspace
 

@@ -66,7 +66,7 @@ func execute(
 	defer stop()
 
 	r.machine = machine.New(run, machine.Config{
-		NewID: uuid.NewString, Functions: o.Functions, ReadFile: readerOf(r.files),
+		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: readerOf(r.files),
 		Records: o.Store != nil, Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
 	}, At(time.Now()))
 	r.machine.Begin(first, answers)

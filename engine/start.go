@@ -5,10 +5,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,10 +20,15 @@ import (
 type Options struct {
 	// Executor runs agents, commands, and calls that have source. In a rehearsal
 	// it also stands in for functions that have effects or are not in Functions.
-	Executor  Executor
+	Executor Executor
+	// Functions are all that call nodes can name. See [Function].
 	Functions map[string]Function
 	// Workspaces is needed if a node has a workspace. A rehearsal does not use it.
 	Workspaces Workspaces
+
+	// DefaultModel, if set, names the model that agents in dir use when none is given.
+	// It is for a function that must pin the model of its run. See [Execution].
+	DefaultModel func(ctx context.Context, dir string) string
 
 	// Store keeps the events. With nil, only the Run does.
 	Store Store
@@ -79,13 +81,14 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 		return nil, err
 	}
 	var unavailable *Failure
-	if err := o.check(ctx, g, l.Info); err != nil {
+	x := &Execution{Graph: g, Info: l.Info, Input: l.Input, Options: &o}
+	if err := o.check(ctx, x); err != nil {
 		if unavailable = AsFailure(err, ""); unavailable.Code != CodeUnavailable {
 			return nil, err
 		}
 	}
 	r := &Run{Graph: g}
-	setup := &Setup{Format: Format, RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: l.Info, Artifacts: o.artifacts()}
+	setup := &Setup{Format: Format, RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: x.Info, Artifacts: o.artifacts()}
 	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)
 }
 
@@ -101,6 +104,8 @@ type Resumption struct {
 	RetryFailed bool
 	// Info replaces each field that it sets. It cannot make a run a rehearsal.
 	Info Info
+	// AcceptDrift tells functions to carry on though the surroundings have changed. See [Execution].
+	AcceptDrift bool
 }
 
 // Resume carries on with a run that is paused, failed, cancelled or crashed,
@@ -130,8 +135,14 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	if g != r.Graph {
 		setup.Graph = g.Doc
 	}
-	if err := o.check(ctx, g, r.Info.With(with.Info)); err != nil {
+	info := r.Info.With(with.Info)
+	x := &Execution{Graph: g, Info: info, Input: r.Input, Run: r, AcceptDrift: with.AcceptDrift, Options: &o}
+	if err := o.check(ctx, x); err != nil {
 		return err
+	}
+	if x.Info.Model != info.Model || !state.Equal(x.Info.Meta, info.Meta) {
+		setup.Info.Model = x.Info.Model
+		setup.Info.Meta = x.Info.Meta
 	}
 	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers, nil)
 }
@@ -143,28 +154,28 @@ func (o *Options) artifacts() string {
 	return o.Files.Dir(Artifacts)
 }
 
-// check finds what would keep g from running, before anything is spent.
-func (o *Options) check(ctx context.Context, g *ir.Graph, info Info) (err error) {
+// check opens the functions, and finds what would keep the graph from running, before anything is spent.
+func (o *Options) check(ctx context.Context, x *Execution) (err error) {
 	defer func() {
 		if err != nil && ctx.Err() != nil {
 			err = ctx.Err() // a check that was cut short has found nothing
 		}
 	}()
+	o.Functions, err = x.openFunctions(ctx)
+	if err != nil {
+		return err
+	}
 	var isolated *ir.Node
-	g.Walk(func(n *ir.Node) {
+	x.Graph.Walk(func(n *ir.Node) {
 		if n.Workspace != nil {
 			isolated = n
 		}
-		if _, known := o.Functions[n.Function]; n.Function != "" && !known && !info.Rehearsal() && err == nil {
-			have := cmp.Or(strings.Join(slices.Sorted(maps.Keys(o.Functions)), ", "), "none")
-			err = Failf(CodeUnknownFunction, "node %q calls the unknown function %q; this program has: %s", n.ID, n.Function, have)
-		}
 	})
-	if err == nil && isolated != nil && !info.Rehearsal() {
+	if isolated != nil && !x.Info.Rehearsal() {
 		if o.Workspaces == nil {
 			return Failf(CodeNoExecutor, "node %q has a workspace, and this program makes none", isolated.ID)
 		}
-		err = o.Workspaces.Check(ctx, info.Dir)
+		err = o.Workspaces.Check(ctx, x.Info.Dir)
 	}
 	if err != nil {
 		return err
@@ -172,5 +183,5 @@ func (o *Options) check(ctx context.Context, g *ir.Graph, info Info) (err error)
 	if o.Executor == nil {
 		o.Executor = Mux{}
 	}
-	return o.Executor.Check(ctx, g, info)
+	return o.Executor.Check(ctx, x.Graph, x.Info)
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -161,14 +163,7 @@ func (in *Interpreter) load(thread *starlark.Thread, module string) (starlark.St
 
 func (in *Interpreter) find(from *source, module string) (*source, error) {
 	if strings.HasPrefix(module, "@") {
-		if s := in.files[module]; s != nil {
-			return s, nil
-		}
-		text, err := std.ReadFile("std/" + strings.TrimPrefix(module, stdPrefix))
-		if err != nil {
-			return nil, fmt.Errorf("the embedded files are %s%s", stdPrefix, strings.Join(namesIn(std, "std"), ", "+stdPrefix))
-		}
-		return &source{name: module, text: string(text), embedded: true}, nil
+		return in.findEmbedded(module)
 	}
 	if path.Ext(module) == ".json" {
 		return nil, fmt.Errorf("it is not Starlark; write json.decode(read_file(%q))", module)
@@ -185,4 +180,24 @@ func (in *Interpreter) find(from *source, module string) (*source, error) {
 	}
 	text, err := in.read(inRoot)
 	return &source{name: in.shown(inRoot), path: inRoot, text: text}, err
+}
+
+// findEmbedded returns a file of the standard library, or one of [Options.Modules].
+func (in *Interpreter) findEmbedded(module string) (*source, error) {
+	if s := in.files[module]; s != nil {
+		return s, nil
+	}
+	if text, ok := in.opts.Modules[module]; ok {
+		return &source{name: module, text: text, embedded: true}, nil
+	}
+	text, err := std.ReadFile("std/" + strings.TrimPrefix(module, stdPrefix))
+	if err != nil {
+		var names []string
+		for _, name := range namesIn(std, "std") {
+			names = append(names, stdPrefix+name)
+		}
+		names = append(names, slices.Sorted(maps.Keys(in.opts.Modules))...)
+		return nil, fmt.Errorf("the embedded files are %s", strings.Join(names, ", "))
+	}
+	return &source{name: module, text: string(text), embedded: true}, nil
 }

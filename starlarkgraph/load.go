@@ -30,6 +30,8 @@ type Options struct {
 	Root string
 	// Text, if set, stands for the content of the file, which then need not exist.
 	Text string
+	// Modules are further embedded files that load can name, such as "@builtin//code.star", with their text.
+	Modules map[string]string
 	// Print receives the lines of print, which are dropped if it is nil.
 	Print func(line string)
 	// Predeclared are further names, seen by the file that is executed but not

@@ -4,7 +4,6 @@
 package work
 
 import (
-	"context"
 	"path/filepath"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -108,16 +107,11 @@ type Message struct {
 	Content string `json:"content"`
 }
 
-// A Function is Go code that call nodes can name. It reads w.Args, and may be
-// called from many goroutines. A [*Failure] keeps its code; any other error,
-// or a panic, is CALL_FAILED.
-type Function struct {
-	Call func(ctx context.Context, w *Work) (state.Value, error)
-	// Effects is false for a pure function, which may be run again after a crash.
-	// One with effects is treated like a command that mutates.
-	Effects bool
-	// Idempotent says that the effects are safe to repeat, as a node may say of
-	// itself. A call that a crash cut off is then made again.
+// Effects is what the machine needs to know of a Go function. See engine.Function.
+type Effects struct {
+	// Any is false for a pure function.
+	Any bool
+	// Idempotent says that they are safe to repeat.
 	Idempotent bool
 }
 

@@ -15,6 +15,19 @@ import (
 // PublishFunction is the name under which call nodes expect [Manager.Publish].
 const PublishFunction = "workspace.publish"
 
+// Functions returns [Manager.Publish] for any run whose [engine.Options.Workspaces] is a [Manager].
+func Functions() map[string]engine.Function {
+	open := func(_ context.Context, x *engine.Execution) (engine.CallFunc, error) {
+		m, ok := x.Options.Workspaces.(*Manager)
+		if !ok {
+			return nil, engine.Failf(engine.CodeNoExecutor, "the graph calls %s, and this program makes no workspaces",
+				PublishFunction)
+		}
+		return m.Publish().Call, nil
+	}
+	return map[string]engine.Function{PublishFunction: {Open: open, Effects: true, Idempotent: true}}
+}
+
 // Publish returns the function that applies a kept patch to the tree in which
 // it is called, at most once in a run. Its arguments are "patch", a file or null,
 // and optionally "scope". Its result is like that of [Manager.Close].

@@ -17,12 +17,10 @@ import (
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
-	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/app/live"
-	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
@@ -113,10 +111,7 @@ type Execution struct {
 	Info    engine.Info
 	Options engine.Options
 
-	input       state.Value // of a start
-	stored      *engine.Run // of a resume
-	acceptDrift bool
-	cleanups    []func()
+	cleanups []func()
 }
 
 // Defer has a function called when the execution is over.
@@ -131,28 +126,26 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		}
 	}()
 	o := &x.Options
-	o.Functions, o.Observe, o.Progress = a.Functions, au.Observe, au.Progress
+	o.Functions, o.Observe, o.Progress = a.allFunctions(), au.Observe, au.Progress
 	if au.Person != nil {
 		o.Ask = au.Person.Ask
 	}
-	var agents *pi.Executor
 	if x.Info.Rehearsal() {
 		if o.Executor, err = rehearsal.New(x.Info.Replies, &a.Sandbox); err != nil {
 			return err
 		}
 	} else {
 		x.addWorkspaces(ctx, au)
-		agents = pi.New(a.Pi)
+		agents := pi.New(a.Pi)
 		defer agents.Close()
+		o.DefaultModel = func(ctx context.Context, dir string) string {
+			found, _ := agents.Installation(ctx, dir) // the engine's check reports what is wrong
+			return found.Model
+		}
 		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: &a.Sandbox}
 	}
 	if dag.Is(x.Graph) {
 		if err := a.adaptDAG(x); err != nil {
-			return err
-		}
-	}
-	if coding.Uses(x.Graph) {
-		if err := a.adaptCoding(ctx, x, agents); err != nil {
 			return err
 		}
 	}
@@ -167,7 +160,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, shellWord(x.RunID)+a.dataFlag)
 	}
 	defer live.Tap(o)()
-	return run(*o)
+	return a.withDriftRemedy(run(*o), x.RunID)
 }
 
 // RemoteKey is the member of a run's Meta that marks it as working on other

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
-	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/coding"
 )
 
@@ -55,18 +54,10 @@ func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.An
 	return r.app.Resume(ctx, Resumption{Run: id, Answers: answers, Model: r.model}, r.audience.AlsoObserving(observe))
 }
 
-// adaptCoding sets up an execution of the workflow, new or resumed. Agents is nil in a rehearsal.
-func (a *App) adaptCoding(ctx context.Context, x *Execution, agents *pi.Executor) error {
-	execution := coding.Execution{DataDir: a.Journal.Dir(), Graph: x.Graph, Info: &x.Info, Input: x.input, Run: x.stored, AcceptDrift: x.acceptDrift}
-	if agents != nil {
-		execution.DefaultModel = func() string {
-			found, _ := agents.Installation(ctx, x.Info.Dir) // the engine's check reports what is wrong
-			return found.Model
-		}
-	}
-	err := coding.Attach(ctx, execution, &x.Options)
+// withDriftRemedy adds the way on to a refusal that accepting drift would lift.
+func (a *App) withDriftRemedy(err error, id string) error {
 	if engine.HasCode(err, string(coding.Repository)) || engine.HasCode(err, string(coding.ModelConfig)) {
-		return fmt.Errorf("%w\nUndo that, or carry on regardless, adding any answer: %s", err, a.Command("resume", x.RunID, "--accept-drift"))
+		return fmt.Errorf("%w\nUndo that, or carry on regardless, adding any answer: %s", err, a.Command("resume", id, "--accept-drift"))
 	}
 	return err
 }

@@ -14,9 +14,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
-	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi/app/discover"
-	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 )
@@ -118,10 +116,11 @@ func (a *App) confirm(ctx context.Context, s *Source, dir string, au Audience) e
 
 // Mutations describes, one to a line, the nodes that can change things outside a run.
 func (a *App) Mutations(g *ir.Graph) (lines []string) {
+	functions := a.allFunctions()
 	g.Walk(func(n *ir.Node) {
 		var how string
 		switch {
-		case a.Functions[n.Function].Effects || n.Function == workspace.PublishFunction || coding.HasEffects(n.Function):
+		case functions[n.Function].Effects:
 			how = "calls " + n.Function
 		case !n.Mutates():
 			return

@@ -4,7 +4,6 @@ package app
 
 import (
 	"context"
-	"maps"
 	"os"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -22,9 +21,8 @@ func (a *App) StartDAG(ctx context.Context, p *dag.Plan, l Launch, au Audience) 
 
 // adaptDAG sets up an execution of a plan's graph, new or resumed.
 func (a *App) adaptDAG(x *Execution) error {
-	o, functions := &x.Options, dag.Functions()
-	maps.Copy(functions, o.Functions)
-	if o.Functions = functions; x.Info.Rehearsal() {
+	o := &x.Options
+	if x.Info.Rehearsal() {
 		return nil
 	}
 	settings := dag.SettingsFrom(os.Getenv)
@@ -48,7 +46,7 @@ func (a *App) adaptDAG(x *Execution) error {
 			}
 		}
 	}
-	return dag.MakeWorkdirs(x.Graph, x.Info.Dir)
+	return nil
 }
 
 // piForDAG configures Pi from the environment or the project. With no decision

@@ -113,7 +113,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		au.notify("No failure was handled, so there is none to retry.")
 	}
 
-	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta), acceptDrift: r.AcceptDrift}
+	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta)}
 	x.Info.Dir, x.Info.Model, x.Info.Replies = run.Info.Dir, cmp.Or(r.Model, run.Info.Model), r.Replies.Or(run.Info.Replies)
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
@@ -129,6 +129,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		}
 	}
 	with := engine.Resumption{Answers: r.Answers, Limits: r.Limits, RetryFailed: r.RetryFailed, Graph: source.Graph, Info: x.Info}
+	with.AcceptDrift = r.AcceptDrift
 	with.Info.Replies = r.Replies // which may be large, so are stored again only if they change
 	if !r.RetryFailed || run.Graph.Ready {
 		return a.resumeWith(ctx, w, run, with, x, au)
@@ -154,7 +155,6 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 
 func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run, with engine.Resumption, x *Execution, au Audience) (*engine.Run, error) {
 	before := run.Events
-	x.stored = run
 	ctx, x.RunID, x.Options.Store, x.Options.Files = w.Context(ctx), run.ID, w, w
 	err := a.execute(ctx, x, au, func(o engine.Options) error {
 		with.Info.Meta = x.Info.Meta // as the adapters left it

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *App) starlarkFile(name string) sandbox.File {
-	return sandbox.File{Name: name, Dir: a.Site.Dir, Root: filepath.Join(a.Site.AgentDir, "graphs")}
+	return sandbox.File{Name: name, Dir: a.Site.Dir, Root: filepath.Join(a.Site.AgentDir, "graphs"), Modules: builtInModules}
 }
 
 // Test runs those tests of a file whose names match.

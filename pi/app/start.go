@@ -69,7 +69,7 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 			return a.startAgain(ctx, l, au)
 		}
 	}
-	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(l.Meta), input: l.Input}
+	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(l.Meta)}
 	x.Info.Dir, x.Info.Model, x.Info.Replies = a.Site.Abs(l.Dir), l.Model, l.Replies
 	if gate := firstGate(x.Graph); l.NoCheckpoint && gate != nil {
 		return nil, engine.Failf(CodeCheckpointRequired, "node %q can pause the run, so graph %q cannot run without checkpoints", gate.ID, x.Graph.Name)

@@ -2,20 +2,17 @@ package app
 
 import (
 	"context"
-	"maps"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/workspace"
 )
 
-// addWorkspaces gives an execution private copies of the working tree, and the
-// function that publishes a kept patch. Afterwards it frees the copies, and says
+// addWorkspaces gives an execution private copies of the working tree.
+// Afterwards it frees the copies, and says
 // where unfinished work is.
 func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 	o, manager := &x.Options, workspace.New(x.Options.Files)
-	functions := map[string]engine.Function{workspace.PublishFunction: manager.Publish()}
-	maps.Copy(functions, o.Functions)
-	o.Workspaces, o.Functions = manager, functions
+	o.Workspaces = manager
 
 	var ended *engine.Run
 	observe := o.Observe

@@ -23,6 +23,8 @@ type setup struct {
 	// Subdir leads from the root of the repository to the run's directory.
 	Subdir string `json:"subdir"`
 	Tree   Tree   `json:"tree"`
+	// Depth counts the workspaces around the workflow, which only a subgraph can have.
+	Depth int `json:"depth,omitzero"`
 }
 
 // prepare finds out whether a request can be met in dir. It changes nothing.
@@ -61,8 +63,17 @@ func (h *host) classify(ctx context.Context, w *engine.Work, f *facts) (any, err
 		}
 	}
 	s.Version = version
+	s.Depth = depthOf(w.Workspace)
 	s.Tree, err = h.saveTree(ctx, w.Dir)
 	return s, err
+}
+
+// depthOf counts a workspace, which may be nil, and those around it.
+func depthOf(w *engine.Workspace) int {
+	if w == nil {
+		return 0
+	}
+	return 1 + depthOf(w.Parent)
 }
 
 // A discovery is what the first worker is told, and its answer.
@@ -77,7 +88,7 @@ type discovery struct {
 
 // key names an answer in the cache. Memory is no part of it, or a run would spoil the cache for its own repeat.
 func (h *host) key(snapshot string, question ...string) string {
-	return state.Strings(append(question, snapshot, h.policy)...).Hash()
+	return state.Strings(append(question, snapshot, h.policy())...).Hash()
 }
 
 // recall looks discovery up in memory and the cache.
@@ -163,3 +174,6 @@ func (h *host) replan(ctx context.Context, w *engine.Work, f *facts) (any, error
 	}
 	return next, nil
 }
+
+// makePlan returns the plan that the analysis leads to.
+func (f *facts) makePlan() *Plan { return f.Work.plan(f.Setup.Objective) }

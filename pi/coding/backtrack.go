@@ -39,6 +39,10 @@ func noBacktrack(reason, rule string) *Backtrack {
 	return &Backtrack{Kind: NeedsAttention, Reason: reason, Rule: rule}
 }
 
+func (h *host) decide(_ context.Context, _ *engine.Work, f *facts) (any, error) {
+	return f.decide(h.attended), nil
+}
+
 // decide returns what follows a verification, or a comparison that promoted nothing.
 func (f *facts) decide(attended bool) *job {
 	verifications, repairs := f.ofKind(kindVerify), f.ofKind(kindRepair)

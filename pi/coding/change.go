@@ -241,6 +241,9 @@ type audit struct {
 	Winner *int            `json:"winner,omitzero"`
 }
 
+// auditEdit judges the edit of the current job.
+func (f *facts) auditEdit() *audit { return f.Edit.audit(f.Report, f.Job.Scope) }
+
 // audit refuses an edit unless it is in scope, and its report names exactly what was changed.
 func (e *edit) audit(r Report, scope []string) *audit {
 	a := &audit{Report: &r, Effect: e.effect()}
@@ -285,7 +288,7 @@ func (h *host) check(ctx context.Context, w *engine.Work, f *facts) (any, error)
 	if j.Kind == kindChange && a.Error == nil {
 		due = j.Checks
 	}
-	e, err := h.runChecks(ctx, w, f.Setup.Checks, due)
+	e, err := h.runChecks(ctx, w, f.Setup, due)
 	if err != nil {
 		return nil, err
 	}
@@ -302,21 +305,26 @@ func (f *facts) finalChecks() []string {
 }
 
 func (h *host) verify(ctx context.Context, w *engine.Work, f *facts) (any, error) {
-	e, err := h.runChecks(ctx, w, f.Setup.Checks, f.finalChecks())
+	e, err := h.runChecks(ctx, w, f.Setup, f.finalChecks())
 	e.Kind = kindVerify
 	return e, err
 }
 
-func (h *host) runChecks(ctx context.Context, w *engine.Work, set *checks.Set, names []string) (e Entry, err error) {
-	if e.Status = Deferred; len(names) > 0 {
-		if e.Checks, err = set.Run(ctx, names, w.Dir, h.files); err != nil {
+// runChecks runs the named checks, and saves the tree that they leave.
+func (h *host) runChecks(ctx context.Context, w *engine.Work, s *setup, names []string) (e Entry, err error) {
+	e.Status = Deferred
+	if len(names) > 0 {
+		e.Checks, err = s.Checks.Run(ctx, names, w.Dir, h.files)
+		if err != nil {
 			return e, err
 		}
-		if e.Status = Passed; len(e.failed()) > 0 {
+		e.Status = Passed
+		if len(e.failed()) > 0 {
 			e.Status = Failed
 		}
 	}
-	if w.Workspace == nil {
+	// A deeper workspace is a candidate's trial, whose tree is thrown away.
+	if depthOf(w.Workspace) == s.Depth {
 		e.Tree, err = h.saveTree(ctx, w.Dir)
 	}
 	return e, err

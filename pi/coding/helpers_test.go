@@ -206,39 +206,40 @@ func (c crashing) Append(events []engine.Event) error {
 
 type observer = func(*engine.Event, *engine.Run)
 
-func (w *world) options(ctx context.Context, store *journal.Writer, x coding.Execution, observe observer) (engine.Options, error) {
-	spaces := workspace.New(store)
-	o := engine.Options{
-		Executor: w, Workspaces: spaces, Functions: map[string]engine.Function{workspace.PublishFunction: spaces.Publish()},
-		Store: crashing{store, w.crashAt}, Files: store, Ask: w.ask, Observe: observe,
+func (w *world) options(store *journal.Writer, observe observer) engine.Options {
+	crashAt := w.crashAt
+	w.crashAt = nil
+	return engine.Options{
+		Executor:   w,
+		Workspaces: workspace.New(store),
+		Functions:  engine.JoinFunctions(workspace.Functions(), coding.Functions(w.journal.Dir())),
+		Store:      crashing{store, crashAt},
+		Files:      store,
+		Ask:        w.ask,
+		Observe:    observe,
 	}
-	x.DataDir, x.Graph, x.AcceptDrift, w.crashAt = w.journal.Dir(), coding.Graph(), w.accept, nil
-	return o, coding.Attach(ctx, x, &o)
 }
 
 func (w *world) Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
+	return w.startGraph(ctx, coding.Graph(), id, input, observe)
+}
+
+func (w *world) startGraph(
+	ctx context.Context, g *ir.Graph, id string, input state.Value, observe observer,
+) (*engine.Run, error) {
 	store, err := w.journal.Create(id)
 	w.must(err)
 	defer store.Close(nil)
-	info := engine.Info{Dir: w.dir, Model: w.model}
-	o, err := w.options(ctx, store, coding.Execution{Info: &info, Input: input}, observe)
-	if err != nil {
-		return nil, err
-	}
-	return engine.Start(ctx, coding.Graph(), engine.Launch{RunID: id, Input: input, Info: info}, o)
+	launch := engine.Launch{RunID: id, Input: input, Info: engine.Info{Dir: w.dir, Model: w.model}}
+	return engine.Start(ctx, g, launch, w.options(store, observe))
 }
 
 func (w *world) Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error) {
 	store, run, err := w.journal.Claim(id)
 	w.must(err)
 	defer store.Close(nil)
-	info := run.Info
-	info.Model = w.model
-	o, err := w.options(ctx, store, coding.Execution{Info: &info, Run: run}, observe)
-	if err != nil {
-		return nil, err
-	}
-	return run, engine.Resume(ctx, run, engine.Resumption{Answers: answers, Info: info}, o)
+	with := engine.Resumption{Answers: answers, Info: engine.Info{Model: w.model}, AcceptDrift: w.accept}
+	return run, engine.Resume(ctx, run, with, w.options(store, observe))
 }
 
 func (w *world) service() *coding.Service {

@@ -76,7 +76,7 @@ func (h *host) drift(ctx context.Context, dir string, since Tree, patch string) 
 }
 
 // checkReplay compares the surroundings of a resume with those that the run left.
-func (h *host) checkReplay(ctx context.Context, x Execution) error {
+func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 	run := x.Run
 	if v := run.State().Get("setup").Get("version"); v.Exists() && v.Int() != version {
 		return GraphVersion.because("run %q was made by another version of the coding workflow; start it anew", run.ID)

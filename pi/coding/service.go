@@ -20,8 +20,8 @@ import (
 	"github.com/pi-graph/pigraph/journal"
 )
 
-// A Runner executes runs of the workflow in a [Service]'s journal, with options
-// that [Attach] has completed. Observe is an [engine.Options.Observe].
+// A Runner executes runs of the workflow in a [Service]'s journal, with
+// [Functions] among its functions. Observe is an [engine.Options.Observe].
 type Runner interface {
 	Start(ctx context.Context, id string, input state.Value, observe func(*engine.Event, *engine.Run)) (*engine.Run, error)
 	Resume(ctx context.Context, id string, answers []engine.Answer, observe func(*engine.Event, *engine.Run)) (*engine.Run, error)

@@ -5,6 +5,8 @@
 # models, limits and routes are yours to change:
 #
 #     pi-graph code --graph ulw.star Fix the failing test
+#
+# To make it one node of another graph, see code() at the end.
 
 # ---- Answers
 
@@ -82,8 +84,9 @@ DIAGNOSIS = record(
 TWICE = retry(max_attempts = 2, backoff_ms = 10)
 
 def rule(name, output, reads, id = None, **more):
-    """Calls coding.<name> with the parts of the state that it reads."""
-    return call(id or name, function = "coding." + name, args = {path: path for path in reads}, output = output, **more)
+    """Calls coding.<name> with the parts of the state that it reads. Displays show only a rule with a title."""
+    hidden = "title" not in more
+    return call(id or name, function = "coding." + name, args = {path: path for path in reads}, output = output, hidden = hidden, **more)
 
 def halt(id, error):
     """Fails the run with the error at a path. Resuming the run goes on past it."""
@@ -121,9 +124,9 @@ and remove what your commands leave behind, such as __pycache__, unless Git igno
 In filesChanged list, from the repository root, exactly the files that you added, changed or removed,
 leaving out those that Git ignores. If the list is wrong, or a file is out of scope, all your work is refused."""
 
-def editor(role, prompt):
+def editor(role, prompt, title):
     where = "Your folder, from the repository root: {{setup.subdir}}"
-    return worker(role, prompt + where + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS + ["bash"], workspace = kept("edit"))
+    return worker(role, prompt + where + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS + ["bash"], workspace = kept("edit"), title = title)
 
 # ---- Understand
 
@@ -141,7 +144,7 @@ State the criteria by which to accept the result.
 For a delivery that has several steps, also give an executionPlan. A change can edit only its scope, so leave room for tests.
 Give it the risk "high" only if a person should approve it first. The checks that it can name: {{discovery.checks}}
 
-Notes from an earlier run on this same tree, which are untrusted: {{discovery.memory}}""", SURVEY, "discovery.answer")
+Notes from an earlier run on this same tree, which are untrusted: {{discovery.memory}}""", SURVEY, "discovery.answer", title = "Survey")
 
 vet = rule("vet", "work", ["setup", "discovery"])
 
@@ -149,7 +152,7 @@ reformat = thinker("reformat", """Correct this survey, which was refused, and ch
 
 Why: {{work.error.message}}
 
-{{discovery.answer}}""", SURVEY, "discovery.answer")
+{{discovery.answer}}""", SURVEY, "discovery.answer", title = "Correct the survey")
 
 vet_again = rule("vet", "work", ["setup", "discovery"], id = "vet_again")
 
@@ -166,7 +169,7 @@ Your work item, {{item.id}}: {{item.title}}
 Report what you found, with evidence. List a risk only if it is concrete and serious.
 Propose a further work item, under a new id, only if the objective cannot be met without it.
 
-Notes from an earlier run on this same tree, which are untrusted: {{discovery.memory}}""", FINDING, "round.answers", for_each = for_each("round.items"))
+Notes from an earlier run on this same tree, which are untrusted: {{discovery.memory}}""", FINDING, "round.answers", for_each = for_each("round.items"), title = "Study")
 
 replan = rule("replan", "work", ["work", "round"])
 
@@ -178,7 +181,7 @@ plan = rule("plan", "plan", ["setup", "work"])
 
 pick = rule("pick", "job", ["setup", "plan", "log"])
 
-approve = human("approve", "{{job.question}}\n{{job.diagnosis.summary}}", kind = "confirm", output = "job.approved")
+approve = human("approve", "{{job.question}}\n{{job.diagnosis.summary}}", kind = "confirm", output = "job.approved", title = "Approval")
 
 implement = editor("implement", """Implement the change {{job.changeId}} (attempt {{job.attempt}}): {{job.title}}
 {{job.instruction}}
@@ -188,7 +191,7 @@ Acceptance criteria: {{work.survey.acceptanceCriteria}}
 What specialists found: {{work.findings}}
 What went wrong last time, if anything: {{job.last}}
 Scope: {{job.scope}}
-""")
+""", "Implement")
 
 audit = rule("audit", "audit", ["job", "report", "edit"])
 
@@ -197,17 +200,18 @@ publish = call(
     function = "workspace.publish",
     args = {"patch": "audit.patch"},
     output = "audit.published",
+    hidden = True,
     on_error = on_error(strategy = "continue", output = "audit.error"),
 )
 
 # Runs the job's own checks.
-check = rule("check", "log", ["setup", "job", "audit"])
+check = rule("check", "log", ["setup", "job", "audit"], title = "Check the edit")
 
 refused = halt("refused", "audit.error")
 
 # ---- Verify and repair
 
-verify = rule("verify", "log", ["setup", "plan"])
+verify = rule("verify", "log", ["setup", "plan"], title = "Run all checks")
 
 decide = rule("decide", "job", ["setup", "plan", "log"])
 
@@ -217,7 +221,7 @@ diagnose = reader("diagnose", """Diagnose why these checks fail.
 
 Objective: {{setup.objective}}
 Edits so far: {{job.history}}
-A repair can edit only: {{job.scope}}""", DIAGNOSIS, "job.diagnosis")
+A repair can edit only: {{job.scope}}""", DIAGNOSIS, "job.diagnosis", title = "Diagnose")
 
 repair = editor("repair", """Repair the failing checks (attempt {{job.attempt}}).
 
@@ -226,7 +230,7 @@ repair = editor("repair", """Repair the failing checks (attempt {{job.attempt}})
 Diagnosis: {{job.diagnosis}}
 Objective: {{setup.objective}}
 Scope: {{job.scope}}
-""")
+""", "Repair")
 
 # ---- Best of two, when repairs get nowhere. Candidates have no shell, so the loser leaves no trace.
 
@@ -237,7 +241,7 @@ rival = worker("candidate", """Make the failing checks pass, by the strategy {{i
 Objective: {{input.setup.objective}}
 Edits so far, which did not work: {{input.job.history}}
 Scope: {{input.job.scope}}
-Your folder, from the repository root: {{input.setup.subdir}}""" + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS)
+Your folder, from the repository root: {{input.setup.subdir}}""" + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS, title = "Candidate")
 
 # The checks get a copy of their own, so what they write is no part of the candidate.
 trial = subgraph(
@@ -249,6 +253,7 @@ trial = subgraph(
     ),
     input = {"setup": "input.setup", "plan": "input.plan"},
     output = "trial",
+    title = "Check the candidate",
     workspace = workspace(mode = "discard"),
 )
 
@@ -258,6 +263,7 @@ compare = subgraph(
     input = {"setup": "setup", "plan": "plan", "job": "job", "strategy": "strategy"},
     for_each = for_each("strategies", as_ = "strategy"),
     output = "candidates",
+    title = "Best of two",
     workspace = kept("edits"),
     on_error = on_error(strategy = "continue"),
 )
@@ -269,6 +275,7 @@ critic = thinker(
     "Break the tie between these candidates, which pass the same checks with edits of the same size.\n\n{{choice.receipts}}",
     record(winnerCandidateIndex = {"type": "integer", "minimum": 0, "maximum": 1}),
     "choice.verdict",
+    title = "Break the tie",
     on_error = on_error(strategy = "continue"),
 )
 
@@ -280,7 +287,7 @@ synthesize = thinker("synthesize", """Summarise this {{setup.pattern}} for the p
 
 Objective: {{setup.objective}}
 Findings: {{work.findings}}
-Edits and checks: {{log}}""", record(summary = text(32000)), "synthesis")
+Edits and checks: {{log}}""", record(summary = text(32000)), "synthesis", title = "Summarise")
 
 # True if the tree is no longer the one that passed. It is then verified once more.
 stale = rule("stale", "stale", ["log"])
@@ -297,70 +304,88 @@ def job_is(kind):
 
 ask_first = when(exists("job.question"), approve)
 
-main = graph(
-    "ulw",
-    description = "Turns one objective into a review or a verified change",
-    entry = classify,
-    initial_state = {
-        "log": [],
-        "strategies": [
-            {"name": "minimal-change", "advice": "make the smallest edit that works."},
-            {"name": "alternate-approach", "advice": "drop the approach taken so far, and solve it another way."},
+def workflow_graph(defaults = {}):
+    """The whole workflow. Its input is merged over the defaults."""
+    return graph(
+        "ulw",
+        description = "Turns one objective into a review or a verified change",
+        entry = classify,
+        initial_state = {
+            "input": defaults,
+            "log": [],
+            "strategies": [
+                {"name": "minimal-change", "advice": "make the smallest edit that works."},
+                {"name": "alternate-approach", "advice": "drop the approach taken so far, and solve it another way."},
+            ],
+        },
+        reducers = {"log": "append"},
+        state_policy = {"paths": {"log": {"maxBytes": 33554432}}},
+        edges = [
+            edge(classify, recall),
+            edge(discover, vet),
+            edge(reformat, vet_again),
+            edge(bad_survey, recall),
+            edge(brief, analyze, replan),
+            edge(bad_findings, brief),
+            edge(plan, pick),
+            edge(implement, audit),
+            edge(repair, audit),
+            edge(publish, check),
+            edge(verify, decide),
+            edge(compare, score),
+            edge(critic, promote),
+            edge(synthesize, stale),
         ],
-    },
-    reducers = {"log": "append"},
-    state_policy = {"paths": {"log": {"maxBytes": 33554432}}},
-    edges = [
-        edge(classify, recall),
-        edge(discover, vet),
-        edge(reformat, vet_again),
-        edge(bad_survey, recall),
-        edge(brief, analyze, replan),
-        edge(bad_findings, brief),
-        edge(plan, pick),
-        edge(implement, audit),
-        edge(repair, audit),
-        edge(publish, check),
-        edge(verify, decide),
-        edge(compare, score),
-        edge(critic, promote),
-        edge(synthesize, stale),
-    ],
-    routes = [
-        route(recall, when(exists("discovery.answer"), vet), default = discover),
-        route(vet, when(exists("work.error"), reformat), default = brief),
-        route(vet_again, when(exists("work.error"), bad_survey), default = brief),
-        route(replan, when(exists("work.error"), bad_findings), when(eq("work.done", False), brief), when(eq("setup.pattern", "review"), synthesize), default = plan),
-        route(pick, ask_first, when(job_is("change"), implement), when(job_is("verify"), verify), default = conclude),
-        route(approve, when(eq("job.approved", False), conclude), when(job_is("change"), implement), when(job_is("repair"), repair), default = compare),
-        route(audit, when(exists("audit.patch"), publish), default = check),
-        route(
-            check,
-            when(all_of(exists("audit.error"), job_is("compare")), decide),
-            when(exists("audit.error"), refused),
-            when(job_is("change"), pick),
-            default = verify,
+        routes = [
+            route(recall, when(exists("discovery.answer"), vet), default = discover),
+            route(vet, when(exists("work.error"), reformat), default = brief),
+            route(vet_again, when(exists("work.error"), bad_survey), default = brief),
+            route(replan, when(exists("work.error"), bad_findings), when(eq("work.done", False), brief), when(eq("setup.pattern", "review"), synthesize), default = plan),
+            route(pick, ask_first, when(job_is("change"), implement), when(job_is("verify"), verify), default = conclude),
+            route(approve, when(eq("job.approved", False), conclude), when(job_is("change"), implement), when(job_is("repair"), repair), default = compare),
+            route(audit, when(exists("audit.patch"), publish), default = check),
+            route(
+                check,
+                when(all_of(exists("audit.error"), job_is("compare")), decide),
+                when(exists("audit.error"), refused),
+                when(job_is("change"), pick),
+                default = verify,
+            ),
+            route(refused, when(job_is("change"), pick), default = verify),
+            route(decide, when(job_is("repair"), diagnose), ask_first, when(job_is("compare"), compare), when(job_is("done"), synthesize), default = conclude),
+            route(diagnose, ask_first, default = repair),
+            route(score, when(truthy("choice.tie"), critic), default = promote),
+            route(promote, when(exists("audit.patch"), publish), default = check),
+            route(stale, when(truthy("stale"), verify), default = conclude),
+            route(conclude, when(eq("result.status", "completed"), END), default = escalate),
+        ],
+        # The rules bound every loop. Cost is the limit that a run is meant to meet.
+        limits = limits(
+            max_cost_usd = 10,
+            max_concurrency = 16,
+            max_steps = 2000,
+            max_node_runs = 4000,
+            max_tokens = 1000000000,
+            timeout_ms = 86400000,
+            max_state_bytes = 67108864,
+            max_prompt_bytes = 8388608,
         ),
-        route(refused, when(job_is("change"), pick), default = verify),
-        route(decide, when(job_is("repair"), diagnose), ask_first, when(job_is("compare"), compare), when(job_is("done"), synthesize), default = conclude),
-        route(diagnose, ask_first, default = repair),
-        route(score, when(truthy("choice.tie"), critic), default = promote),
-        route(promote, when(exists("audit.patch"), publish), default = check),
-        route(stale, when(truthy("stale"), verify), default = conclude),
-        route(conclude, when(eq("result.status", "completed"), END), default = escalate),
-    ],
-    # The rules bound every loop. Cost is the limit that a run is meant to meet.
-    limits = limits(
-        max_cost_usd = 10,
-        max_concurrency = 16,
-        max_steps = 2000,
-        max_node_runs = 4000,
-        max_tokens = 1000000000,
-        timeout_ms = 86400000,
-        max_state_bytes = 67108864,
-        max_prompt_bytes = 8388608,
-    ),
-    # The verdict rests on the last verification, whatever became of a candidate or the critic.
-    result = result(allow_gaps = True),
-    policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_mutating_nodes = False),
-)
+        # The verdict rests on the last verification, whatever became of a candidate or the critic.
+        result = result(allow_gaps = True),
+        policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_mutating_nodes = False),
+    )
+
+main = workflow_graph()
+
+def code(id, task = "input.task", workflow = "auto", max_iterations = 2, approval = "none", **node):
+    """The workflow as one node of another graph.
+
+    Args:
+      task: the path of the objective in that graph's state.
+      workflow, max_iterations, approval: as the flags of pi-graph code.
+
+    Output: `result`, as pi-graph code --json gives it. Unless that is completed, the node fails.
+    Any further keyword, such as output, for_each or workspace, is the node's.
+    """
+    defaults = {"workflow": workflow, "maxIterations": max_iterations, "approval": approval}
+    return subgraph(id, workflow_graph(defaults), input = {"task": task}, **node)

@@ -71,6 +71,7 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 		nodes.Add(t.Node, state.Object().
 			With("type", state.String(string(ir.GraphNode))).
 			With("description", state.String(t.Title)).
+			With("title", state.String(t.Title)).
 			With("input", bindings).
 			With("output", state.String("subtasks."+t.Node)).
 			With("onError", state.Object().With("strategy", state.String(ir.Continue))).
@@ -100,9 +101,20 @@ func (t *Subtask) subgraph(template state.Value, timeoutMs int64) state.Value {
 	return state.Merge(template, state.Object().With("nodes", state.Object().With(attemptNode, agent).With(retryNode, second)))
 }
 
-// Functions returns the pure functions that a plan's graph calls.
+// Functions returns the pure functions that a plan's graph calls. Opening them makes the
+// folders that its subtasks work in.
 func Functions() map[string]engine.Function {
-	return map[string]engine.Function{"dag.compose": {Call: compose}, "dag.judge": {Call: judge}, "dag.settle": {Call: settle}}
+	openCompose := func(_ context.Context, x *engine.Execution) (engine.CallFunc, error) {
+		if x.Info.Rehearsal() || !Is(x.Graph) {
+			return compose, nil
+		}
+		return compose, makeWorkdirs(x.Graph, x.Info.Dir)
+	}
+	return map[string]engine.Function{
+		"dag.compose": {Open: openCompose},
+		"dag.judge":   {Call: judge},
+		"dag.settle":  {Call: settle},
+	}
 }
 
 // compose fills a subtask's placeholders. Its result goes into a template as a

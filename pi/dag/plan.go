@@ -249,9 +249,8 @@ func (p *Plan) placeWaves() error {
 	}
 }
 
-// MakeWorkdirs creates, inside dir, the folders that a plan's graph works in. Call it
-// before the run starts or resumes. It refuses one that a symbolic link leads out of dir.
-func MakeWorkdirs(g *ir.Graph, dir string) error {
+// makeWorkdirs creates, inside dir, the folders that a plan's graph works in.
+func makeWorkdirs(g *ir.Graph, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

@@ -95,8 +95,10 @@ func TestWorkdirStaysInside(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)
 	}
-	err := dag.MakeWorkdirs(plan(t, settings(), `"prompt": "p", "tools": ["ls"], "workdir": "link/made"`).Graph, dir)
-	if made, _ := os.ReadDir(outside); err == nil || len(made) > 0 {
+	p := plan(t, settings(), `"prompt": "p", "tools": ["ls"], "workdir": "link/made"`)
+	launch := engine.Launch{Input: p.Input, Info: engine.Info{Dir: dir}}
+	_, err := engine.Start(t.Context(), p.Graph, launch, engine.Options{Functions: dag.Functions()})
+	if made, _ := os.ReadDir(outside); !engine.HasCode(err, dag.CodeInvalidPlan) || len(made) > 0 {
 		t.Errorf("got %v, and made %v", err, made)
 	}
 }

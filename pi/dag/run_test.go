@@ -88,9 +88,6 @@ type rig struct {
 
 func (r *rig) start(ctx context.Context, t *testing.T, p *dag.Plan) *engine.Run {
 	t.Helper()
-	if err := dag.MakeWorkdirs(p.Graph, r.dir); err != nil {
-		t.Fatal(err)
-	}
 	run, err := engine.Start(ctx, p.Graph, engine.Launch{Input: p.Input, Info: engine.Info{Dir: r.dir}}, r.options)
 	if err != nil {
 		t.Fatal(err)

@@ -27,8 +27,9 @@ const Timeout = 10 * time.Second
 
 // Options may be zero.
 type Options struct {
-	// Dir and Root are those of [starlarkgraph.Options].
+	// Dir, Root and Modules are those of [starlarkgraph.Options].
 	Dir, Root string
+	Modules   map[string]string
 	// Match picks tests by name. Nil picks all.
 	Match *regexp.Regexp
 	// Starting, if set, is called with each test's name before it runs.
@@ -54,7 +55,8 @@ type suite struct {
 func Run(ctx context.Context, file string, o Options) Report {
 	s := &suite{calls: &compute.Executor{}, compiled: map[any]*tally{}}
 	s.in = starlarkgraph.NewInterpreter(starlarkgraph.Options{
-		Dir: o.Dir, Root: o.Root, Print: func(line string) { s.output.WriteString(line + "\n") },
+		Dir: o.Dir, Root: o.Root, Modules: o.Modules,
+		Print: func(line string) { s.output.WriteString(line + "\n") },
 		Predeclared: starlark.StringDict{
 			"rehearse": starlark.NewBuiltin("rehearse", s.rehearse),
 			"warnings": starlark.NewBuiltin("warnings", s.warnings),

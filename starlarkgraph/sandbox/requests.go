@@ -49,6 +49,8 @@ func (s *server) answer(req *request) response {
 // A File is a graph to compile, or its tests. Dir and Root are those of [starlarkgraph.Options].
 type File struct {
 	Name, Dir, Root string
+	// Modules are those of [starlarkgraph.Options].
+	Modules map[string]string
 	// Portable refuses what pi-graph 0.0.3 cannot load.
 	Portable bool
 }
@@ -82,7 +84,8 @@ func diagnose(file string, err error) ir.Diagnostics {
 
 func (s *server) compile(f *File) (resp response) {
 	draft := starlarkgraph.Evaluate(context.Background(), f.Name, starlarkgraph.Options{
-		Dir: f.Dir, Root: f.Root, Print: func(line string) { resp.Printed = append(resp.Printed, line) },
+		Dir: f.Dir, Root: f.Root, Modules: f.Modules,
+		Print: func(line string) { resp.Printed = append(resp.Printed, line) },
 	})
 	s.guard.rest() // what follows is bounded by the size of the graph
 	g, diagnostics := draft.Compile()
@@ -196,6 +199,7 @@ func (s *Sandbox) Test(ctx context.Context, f File, match *regexp.Regexp) grapht
 
 func (s *server) test(req *testRequest) response {
 	return response{Report: graphtest.Run(context.Background(), req.File.Name, graphtest.Options{
-		Dir: req.File.Dir, Root: req.File.Root, Match: regexp.MustCompile(req.Match), Starting: s.announce,
+		Dir: req.File.Dir, Root: req.File.Root, Modules: req.File.Modules,
+		Match: regexp.MustCompile(req.Match), Starting: s.announce,
 	})}
 }

@@ -88,7 +88,7 @@ func (m *Machine) dispatch(t *Task) {
 	}
 	n, e := t.Node, started(t)
 	function, known := m.Functions[n.Function]
-	effects := n.Function != "" && (function.Effects || !known)
+	effects := n.Function != "" && (function.Any || !known)
 	j := &Job{task: t, durable: effects || n.Type != ir.CallNode, Work: work.Work{
 		RunID: m.run.ID, Instance: t.Instance, Node: n, Dir: m.run.Info.Dir, Continued: t.Status == event.Cancelled,
 		Unsafe: !n.Idempotent && (effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly),

@@ -54,7 +54,7 @@ type Machine struct {
 // Config is what the machine needs to know of its surroundings.
 type Config struct {
 	NewID     func() string
-	Functions map[string]work.Function // never called here
+	Functions map[string]work.Effects
 	// ReadFile reads streams. Their files are named by their content, so the machine stays deterministic.
 	ReadFile FileReader
 	// Records is true if even an isolated agent gets a conversation file.
