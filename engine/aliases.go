@@ -121,6 +121,7 @@ const (
 	RunForked       = event.RunForked
 	RunLocated      = event.RunLocated
 	RunEnded        = event.RunEnded
+	CancelRequested = event.CancelRequested
 	StepStarted     = event.StepStarted
 	StepCommitted   = event.StepCommitted
 	StepRescheduled = event.StepRescheduled
@@ -216,6 +217,7 @@ const (
 	CodeGraphChanged    = event.CodeGraphChanged
 	CodeInvalidStep     = event.CodeInvalidStep
 	CodeNothingToRetry  = event.CodeNothingToRetry
+	CodeNotLive         = event.CodeNotLive
 )
 
 // The kinds of [Gap].

@@ -24,7 +24,7 @@ func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome
 	case j.Kind == machine.AttemptJob:
 		return r.attempt(ctx, j)
 	case j.Kind == machine.AskJob:
-		o.Answer, o.Err = r.ask(ctx, *j.Gate)
+		r.ask(ctx, *j.Gate)
 	case r.rehearsal:
 		o.Value = state.MustParse(`{"patch":null,"paths":[],"bytes":0}`)
 	default:
@@ -33,21 +33,6 @@ func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome
 		o.Value = o.Value.Or(state.Null())
 	}
 	return o
-}
-
-func (r *runner) ask(ctx context.Context, gate Gate) (Answer, error) {
-	r.question.Lock()
-	defer r.question.Unlock()
-	for ctx.Err() == nil {
-		a, err := r.Ask(ctx, gate)
-		if err != nil {
-			return a, err
-		}
-		if a.Value, err = gate.Accept(a); err == nil {
-			return a, nil
-		}
-	}
-	return Answer{}, ctx.Err()
 }
 
 func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome) {

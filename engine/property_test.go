@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -170,6 +171,70 @@ func TestCancelAtAnyMomentChangesNothing(t *testing.T) {
 			cancel()
 		}
 	})
+}
+
+// Two clients race to answer each gate, at random moments: while other nodes work, while the run
+// pauses, and after that. Each gate takes one answer, none that was taken is lost, and the run
+// comes to what it does when all its answers come with resumes.
+func TestAnswersAtAnyMomentChangeNothing(t *testing.T) {
+	var takenLive, tooLate int
+	forRandomGraphs(t, 200, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+		plain := engine.Options{Executor: jittery(0)}
+		reference := launch(t.Context(), plain)
+		want := finish(t, reference, plain)
+
+		var control engine.Control
+		var clients sync.WaitGroup
+		var mu sync.Mutex
+		taken := map[string]bool{}
+		client := func(gate engine.Gate, name string, delay time.Duration) {
+			time.Sleep(delay)
+			err := control.Answer(t.Context(), engine.Answer{Gate: gate.ID, Text: gate.ID + gate.Prompt, By: name})
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case err == nil:
+				taken[name] = true
+				takenLive++
+			case engine.HasCode(err, engine.CodeNotLive):
+				tooLate++
+			case !engine.HasCode(err, engine.CodeUnknownGate):
+				t.Error(err)
+			}
+		}
+		rng := rand.New(rand.NewPCG(uint64(sum(t.Name())), 2))
+		log := &memoryLog{}
+		o := engine.Options{Executor: jittery(0), Store: log, Control: &control}
+		o.Observe = func(e *engine.Event, _ *engine.Run) {
+			if e.Gate == nil {
+				return
+			}
+			gate := *e.Gate
+			for i := range 2 {
+				delay := time.Duration(rng.IntN(4)*rng.IntN(20)) * time.Millisecond
+				clients.Go(func() { client(gate, fmt.Sprint(gate.ID, " client ", i), delay) })
+			}
+		}
+		run := launch(t.Context(), o)
+		got := finish(t, run, o)
+		clients.Wait()
+
+		for e := range log.events() {
+			if e.By != "" {
+				equal(t, taken[e.By], true)
+				delete(taken, e.By)
+			}
+		}
+		equal(t, len(taken), 0)
+		equal(t, log.replay(t).State().String(), run.State().String())
+		// A failure does not wait for gates, so where one is handled, an early answer lets more work be done.
+		if reference.Status == engine.Completed && len(reference.Warnings()) == 0 {
+			equal(t, got, want)
+		}
+	})
+	if takenLive < 100 || tooLate < 100 {
+		t.Errorf("%d answers were taken and %d came too late; the test needs many of each", takenLive, tooLate)
+	}
 }
 
 func TestRetryingFailuresEndsWithNone(t *testing.T) {

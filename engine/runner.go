@@ -15,55 +15,77 @@ import (
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 )
 
-// A runner drives the machine through one execution.
+// A runner drives the machine through one execution. Its loop must always be
+// free to take an order, so jobs do their work on other goroutines.
 type runner struct {
 	*Options
 	run       *Run
 	machine   *machine.Machine
 	files     Files
 	rehearsal bool
-	// caller is the context of Start or Resume, until its end has been noted.
-	caller context.Context
-	alarm  alarm
+
+	// The loop waits for these four. callerDone is the end of the context of Start
+	// or Resume, and is nil once the machine knows of it.
+	inbox      *inbox
+	reports    chan report
+	callerDone <-chan struct{}
+	alarm      *time.Timer
 
 	// ctx is the parent of the jobs' contexts. Only the runner ends it, so a job
 	// learns of a cancel after the machine has.
 	ctx     context.Context
-	cancels map[*machine.Job]context.CancelFunc
-	inbox   chan message
-	// verdicts are the answers to Spend that wait for the next sync.
-	verdicts []verdict
-	workers  sync.WaitGroup
-	question sync.Mutex // held while a person is being asked
+	stop    context.CancelFunc
+	cancels map[*machine.Job]context.CancelCauseFunc
+	workers sync.WaitGroup
+	asking  chan struct{} // holds a token while a person is being asked
+	inline  inlineCall
+
+	// receipts and verdicts are the replies to orders and to Spend that wait for the next sync.
+	receipts, verdicts []reply
+	// result gets the error with which the loop ends.
+	result chan error
 }
 
-// A message is a job's outcome or, if reply is set, its usage.
-type message struct {
+// A report is a job's outcome or, if reply is set, its usage.
+type report struct {
 	job     *machine.Job
 	outcome *machine.Outcome
 	usage   *Usage
 	reply   chan<- error
 }
 
-type verdict struct {
-	reply chan<- error
-	err   error
+type reply struct {
+	to  chan<- error
+	err error
 }
 
 // execute makes one execution. If unavailable is set, the run fails with it before any node starts.
 func execute(
 	ctx context.Context, run *Run, o *Options, first Event, answers map[*Task]Answer, unavailable *Failure,
 ) error {
-	r := &runner{Options: o, run: run, files: o.Files, cancels: map[*machine.Job]context.CancelFunc{}, inbox: make(chan message, 64)}
+	r := &runner{
+		Options:    o,
+		run:        run,
+		files:      o.Files,
+		reports:    make(chan report, 64),
+		callerDone: ctx.Done(),
+		cancels:    map[*machine.Job]context.CancelCauseFunc{},
+		asking:     make(chan struct{}, 1),
+		result:     make(chan error, 1),
+	}
 	temp := takeTempFiles(run)
 	defer temp.release(run)
 	if r.files == nil {
 		r.files = temp
 	}
-	var stop context.CancelFunc
-	r.ctx, stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	defer r.awaitQuestion()
 	defer r.workers.Wait()
-	defer stop()
+	defer r.stop()
+	r.inbox = &inbox{orders: make(chan order), closed: r.ctx.Done()}
+	if o.Control != nil {
+		o.Control.current.Store(r.inbox)
+	}
 
 	r.machine = machine.New(run, machine.Config{
 		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: readerOf(r.files),
@@ -74,122 +96,174 @@ func execute(
 		r.machine.Fail(unavailable)
 	}
 	r.rehearsal = run.Info.Rehearsal()
-	return r.loop(ctx)
+	r.noteCancel()
+	r.drive()
+	return <-r.result
 }
 
-func (r *runner) loop(ctx context.Context) error {
-	m := r.machine
-	r.caller = ctx
-	defer r.alarm.release()
-	var inlineOutcome machine.Outcome
-	for r.noteCancel(); ; {
-		d := m.Decide()
-		if err := m.Err(); err != nil {
+// errRelieved ends the loop on a goroutine from which another has taken it over. See [inlineCall].
+var errRelieved = errors.New("another goroutine runs the loop")
+
+// drive runs the loop, until the execution is over or another goroutine takes over.
+func (r *runner) drive() {
+	err := r.loop()
+	if errors.Is(err, errRelieved) {
+		return
+	}
+	for _, receipt := range r.receipts { // there are some only after an error
+		if receipt.err == nil {
+			receipt.err = Failf(CodeOutcomeUnknown, "the run stopped while it recorded the request: %v", err)
+		}
+		receipt.to <- receipt.err
+	}
+	r.stop() // the goroutine that waits for the result may first have an inline call to finish
+	r.result <- err
+}
+
+// loop carries out each decision of the machine, and gives it the inputs for the next.
+func (r *runner) loop() error {
+	for {
+		d := r.machine.Decide()
+		if err := r.machine.Err(); err != nil {
 			return err
 		}
-		inline := d.Alone
-		if inline != nil {
-			if _, ok := r.function(inline); ok {
-				d.Start = d.Start[:0]
-			} else {
-				inline = nil
-			}
-		}
+		inline := r.takeInlineJob(d)
 		if err := r.carryOut(d); err != nil || r.run.Status != Running {
 			return err
 		}
 		more, wake := d.More, d.Wake
-		m.Done()
+		r.machine.Done()
 
-		var first message
+		var firstReport report
+		var firstOrder order
 		switch {
-		case inline != nil: // it saves a goroutine and two hand-overs on each step of a loop of calls
-			inlineOutcome = r.attempt(r.alarm.set(r.caller, wake), inline)
-			first = message{job: inline, outcome: &inlineOutcome}
+		case inline != nil:
+			outcome, relieved := r.callInline(inline)
+			if relieved {
+				return errRelieved
+			}
+			firstReport = report{job: inline, outcome: outcome}
 		case !more:
-			first = r.wait(r.alarm.set(r.caller, wake))
+			firstReport, firstOrder = r.wait(wake)
 		}
-		m.Tick(At(time.Now()))
+		r.machine.Tick(At(time.Now()))
 		r.noteCancel()
-		if err := r.receive(first); err != nil {
+		r.takeOrders(firstOrder)
+		if err := r.takeReports(firstReport); err != nil {
 			return err
 		}
-		for range len(r.inbox) {
-			if err := r.receive(<-r.inbox); err != nil {
-				return err
-			}
+	}
+}
+
+// wait returns the next report or order. It returns neither if the caller
+// cancels first, or the time comes, unless that is 0.
+func (r *runner) wait(until Millis) (next report, o order) {
+	var timeUp <-chan time.Time
+	if until != 0 {
+		if r.alarm == nil {
+			r.alarm = time.NewTimer(0)
 		}
+		r.alarm.Reset(time.Until(until.Time()))
+		timeUp = r.alarm.C
 	}
-}
-
-func (r *runner) noteCancel() {
-	if r.caller.Err() != nil {
-		r.caller = context.WithoutCancel(r.caller)
-		r.alarm.release()
-		r.machine.Cancel()
-	}
-}
-
-// An alarm is a context that ends with its parent, or at a set time.
-type alarm struct {
-	ctx    context.Context // or nil
-	cancel context.CancelFunc
-	at     Millis
-}
-
-// set returns the context for a time, or for none if at is 0.
-func (a *alarm) set(parent context.Context, at Millis) context.Context {
-	if at == 0 {
-		return parent
-	}
-	if a.ctx == nil || a.at != at || a.ctx.Err() != nil { // the last, if the clock was set back
-		a.release()
-		a.ctx, a.cancel = context.WithDeadline(parent, at.Time())
-		a.at = at
-	}
-	return a.ctx
-}
-
-func (a *alarm) release() {
-	if a.ctx != nil {
-		a.cancel()
-		a.ctx = nil
-	}
-}
-
-// wait returns the next message, or none if the alarm ends first.
-func (r *runner) wait(alarm context.Context) (msg message) {
 	select {
-	case msg = <-r.inbox:
-	case <-alarm.Done():
+	case next = <-r.reports:
+	case o = <-r.inbox.orders:
+	case <-r.callerDone:
+	case <-timeUp:
 	}
 	if r.Store != nil && len(r.cancels) > 1 {
 		runtime.Gosched() // lets jobs that are about to end share the next sync
 	}
-	return msg
+	return next, o
 }
 
-func (r *runner) receive(msg message) error {
-	if msg.job == nil {
-		return nil
+// noteCancel tells the machine if the caller's context has ended.
+func (r *runner) noteCancel() {
+	select {
+	case <-r.callerDone:
+		r.callerDone = nil
+		r.machine.Cancel("")
+	default:
 	}
-	if msg.reply != nil {
-		r.verdicts = append(r.verdicts, verdict{msg.reply, r.machine.Spend(msg.job, *msg.usage)})
-		return nil
+}
+
+// takeOrders gives the machine an order, unless that is empty, and all that are
+// waiting. Each sender then waits for its reply, so there is an end to them.
+func (r *runner) takeOrders(o order) {
+	for {
+		if o.input != nil {
+			r.receipts = append(r.receipts, reply{o.reply, o.input(r.machine)})
+		}
+		select {
+		case o = <-r.inbox.orders:
+		default:
+			return
+		}
 	}
-	if cancel := r.cancels[msg.job]; cancel != nil {
-		cancel()
-		delete(r.cancels, msg.job)
+}
+
+// takeReports gives the machine a report, unless that is empty, and all that are waiting.
+func (r *runner) takeReports(first report) error {
+	if first.job != nil {
+		if err := r.takeReport(first); err != nil {
+			return err
+		}
 	}
-	if fault, ok := errors.AsType[*storageFault](msg.outcome.Err); ok {
-		return fault.error
+	for range len(r.reports) {
+		if err := r.takeReport(<-r.reports); err != nil {
+			return err
+		}
 	}
-	r.machine.Finish(msg.job, *msg.outcome)
 	return nil
 }
 
+func (r *runner) takeReport(next report) error {
+	if next.reply != nil {
+		r.verdicts = append(r.verdicts, reply{next.reply, r.machine.Spend(next.job, *next.usage)})
+		return nil
+	}
+	if cancel := r.cancels[next.job]; cancel != nil {
+		cancel(nil)
+		delete(r.cancels, next.job)
+	}
+	if fault, ok := errors.AsType[*storageFault](next.outcome.Err); ok {
+		return fault.error
+	}
+	r.machine.Finish(next.job, *next.outcome)
+	return nil
+}
+
+// carryOut stores the events of a decision, and only then does what depends on them.
 func (r *runner) carryOut(d *machine.Decision) error {
+	if err := r.copyConversations(d.Start); err != nil {
+		return err
+	}
+	if err := r.store(d); err != nil {
+		return err
+	}
+	// Whoever gave an order does not wait for the observer, which may be slow. An agent does.
+	r.receipts = sendReplies(r.receipts)
+	if r.Observe != nil {
+		for i := range d.Events {
+			r.Observe(&d.Events[i], r.run)
+		}
+	}
+	r.verdicts = sendReplies(r.verdicts)
 	for _, j := range d.Start {
+		r.launch(j)
+	}
+	for _, j := range d.Kill {
+		if cancel := r.cancels[j]; cancel != nil {
+			cancel(j.Withdrawn)
+		}
+	}
+	return nil
+}
+
+// copyConversations makes the files in which attempts that were cut off go on.
+func (r *runner) copyConversations(jobs []*machine.Job) error {
+	for _, j := range jobs {
 		if j.Source == nil {
 			continue
 		}
@@ -199,58 +273,54 @@ func (r *runner) carryOut(d *machine.Decision) error {
 			return err
 		}
 	}
-	if r.Store != nil {
-		if len(d.Events) > 0 {
-			if err := r.Store.Append(d.Events); err != nil {
-				return err
-			}
-		}
-		if d.Sync {
-			if err := r.Store.Sync(); err != nil {
-				return err
-			}
-		}
+	return nil
+}
+
+func (r *runner) store(d *machine.Decision) error {
+	if r.Store == nil {
+		return nil
 	}
-	if r.Observe != nil {
-		for i := range d.Events {
-			r.Observe(&d.Events[i], r.run)
+	if len(d.Events) > 0 {
+		if err := r.Store.Append(d.Events); err != nil {
+			return err
 		}
 	}
-	for _, v := range r.verdicts {
-		v.reply <- v.err
-	}
-	r.verdicts = r.verdicts[:0]
-	for _, j := range d.Start {
-		r.launch(j, j.Killed)
-	}
-	for _, j := range d.Kill {
-		if cancel := r.cancels[j]; cancel != nil {
-			cancel()
-		}
+	if d.Sync {
+		return r.Store.Sync()
 	}
 	return nil
 }
 
-func (r *runner) launch(j *machine.Job, killed bool) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	if r.cancels[j] = cancel; killed {
-		cancel()
+// sendReplies sends each reply, and returns the emptied list.
+func sendReplies(replies []reply) []reply {
+	for _, r := range replies {
+		r.to <- r.err
+	}
+	return replies[:0]
+}
+
+// launch starts a job on a goroutine of its own.
+func (r *runner) launch(j *machine.Job) {
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	r.cancels[j] = cancel
+	if j.Killed {
+		cancel(nil)
 	}
 	work := func() {
 		o := r.perform(ctx, j)
-		r.send(message{job: j, outcome: &o})
+		r.send(report{job: j, outcome: &o})
 	}
 	if j.Kind == machine.AskJob {
-		go work() // not waited for: reading a terminal may not be interruptible
+		go work() // see awaitQuestion
 	} else {
 		r.workers.Go(work)
 	}
 }
 
-// send reports whether the runner is still there to take the message.
-func (r *runner) send(msg message) bool {
+// send reports whether the runner is still there to take the report.
+func (r *runner) send(next report) bool {
 	select {
-	case r.inbox <- msg:
+	case r.reports <- next:
 		return true
 	case <-r.ctx.Done():
 		return false
@@ -264,10 +334,10 @@ type reporter struct {
 }
 
 func (p reporter) Spend(u Usage) error {
-	reply := make(chan error, 1)
-	if p.runner.send(message{job: p.job, usage: &u, reply: reply}) {
+	verdict := make(chan error, 1)
+	if p.runner.send(report{job: p.job, usage: &u, reply: verdict}) {
 		select {
-		case err := <-reply:
+		case err := <-verdict:
 			return err
 		case <-p.runner.ctx.Done():
 		}

@@ -36,10 +36,16 @@ type Options struct {
 	// does, and artifacts are left there for the caller.
 	Files Files
 
+	// Control, if set, takes answers and cancels from other goroutines.
+	Control *Control
 	// Ask puts a gate to a person while other nodes run, one gate at a time, and
-	// should return when ctx ends. After an answer that the gate does not accept
-	// it is called again. An error leaves the gate open, as a nil Ask leaves all.
+	// should return when ctx ends, as it does once the gate is answered through
+	// Control. After an answer that the gate does not accept it is called again.
+	// An error leaves the gate open, as a nil Ask leaves all.
 	Ask func(ctx context.Context, gate Gate) (Answer, error)
+	// Tell is called when Ask has returned, if the person should hear why their
+	// answer was not taken, or why the question was withdrawn.
+	Tell func(why *Failure)
 	// Observe is called with each event, in order and once it is stored, on the
 	// goroutine that called Start or Resume. The run may be some events ahead.
 	// It must keep neither, and holds the run up while it lasts.

@@ -6,7 +6,7 @@ import (
 	"io"
 )
 
-// A Store keeps the events of one run. The engine calls it from one goroutine.
+// A Store keeps the events of one run. The engine makes one call at a time.
 // Any error stops the execution, which leaves the run as a crash would.
 type Store interface {
 	// Append adds events, which need not be durable yet. It must not keep the slice.

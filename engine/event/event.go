@@ -33,6 +33,9 @@ const (
 	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
 	// run's result, if that has a stream of which the state holds only a stand-in.
 	RunEnded EventType = "run_ended"
+	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
+	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
+	CancelRequested EventType = "cancel_requested"
 
 	// StepStarted schedules Nodes as Step of the graph that Instance runs.
 	StepStarted EventType = "step_started"
@@ -110,7 +113,7 @@ type Event struct {
 	Tools []string `json:"tools,omitempty"`
 	// Changes is what closing the node's workspace reported.
 	Changes state.Value `json:"changes,omitzero"`
-	// By says who answered a gate.
+	// By says who answered a gate, or asked for a cancel.
 	By string `json:"by,omitzero"`
 
 	Error *Failure `json:"error,omitzero"`

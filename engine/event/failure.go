@@ -66,6 +66,7 @@ const (
 	CodeGraphChanged    = "GRAPH_CHANGED"
 	CodeInvalidStep     = "INVALID_STEP"
 	CodeNothingToRetry  = "NOTHING_TO_RETRY"
+	CodeNotLive         = "RUN_NOT_LIVE" // no execution is there to take an answer or a cancel
 )
 
 // A Failure is an error with a stable code: why an attempt or a run failed, or

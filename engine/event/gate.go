@@ -31,12 +31,12 @@ type Gate struct {
 type Answer struct {
 	// Gate is the gate's id, or an instance or node id that fits only one open
 	// gate. It may be empty if only one is open.
-	Gate string
+	Gate string `json:"gate,omitzero"`
 	// Value is the answer. If it is missing, Text is what the person typed.
-	Value state.Value
-	Text  string
+	Value state.Value `json:"value,omitzero"`
+	Text  string      `json:"text,omitzero"`
 	// By says who answered, for the audit.
-	By string
+	By string `json:"by,omitzero"`
 }
 
 // Accept returns the value that an answer gives the gate's node, or

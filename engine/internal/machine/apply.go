@@ -50,6 +50,8 @@ func (r *Run) apply(e *event.Event) error {
 		return fmt.Errorf("the run is %s", r.Status)
 	case e.Type == event.RunEnded:
 		return r.end(e)
+	case e.Type == event.CancelRequested:
+		return nil
 	case e.Type == event.StepStarted || e.Type == event.StepCommitted || e.Type == event.StepRescheduled || e.Type == event.NodeReady:
 		return r.applyToScope(e)
 	}
@@ -384,6 +386,7 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	}
 	t.Failure, t.Ended, t.retryAt, t.changes, t.held = e.Error, e.Time, e.RetryAt, e.Changes, nil
 	if status == event.Completed && t.Node.Type != ir.SetNode {
+		t.answeredBy = e.By
 		t.Output = e.Result()
 		r.noteStandIns(t, e.Streams)
 	}

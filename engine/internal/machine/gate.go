@@ -4,6 +4,8 @@ package machine
 
 import (
 	"container/heap"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,14 +46,22 @@ func (r *Run) Gate(name string) (event.Gate, error) {
 // findGate returns the task of the open gate that name stands for.
 func (r *Run) findGate(name string) (*Task, error) {
 	if at := strings.LastIndexByte(name, '@'); at > 0 {
-		if t := r.Task(event.Instance(name[:at])); t != nil && t.Status == event.Interrupted && t.Gate.ID == name {
+		t := r.Task(event.Instance(name[:at]))
+		switch {
+		case t == nil || t.Gate == nil || t.Gate.ID != name:
+		case t.Status == event.Interrupted:
 			return t, nil
+		case t.Status == event.Completed:
+			return nil, answered(t)
+		case t.Failure != nil && t.Failure.Code == event.CodeGateExpired:
+			return nil, expired(t.Gate)
 		}
 	}
 	var ids []string
 	var fitting []*Task
 	for _, t := range r.gateTasks() {
-		if ids = append(ids, t.Gate.ID); name == "" || name == string(t.Instance) || name == t.Node.ID {
+		ids = append(ids, t.Gate.ID)
+		if name == "" || name == string(t.Instance) || name == t.Node.ID {
 			fitting = append(fitting, t)
 		}
 	}
@@ -91,6 +101,7 @@ func (m *Machine) openGate(t *Task, view state.Value) {
 	e := started(t)
 	e.Gate = newGate(t, m.run.tries[t.Instance]+1, view, m.now)
 	m.emit(e)
+	m.out.Sync = true // whoever hears of the gate must find it in the store
 	m.watchGate(t)
 }
 
@@ -110,24 +121,65 @@ func (m *Machine) ask(t *Task) {
 	}
 }
 
-// dropQuestion stops waiting for the person who is being asked.
-func (m *Machine) dropQuestion() {
+// withdrawQuestion stops waiting for the person who is being asked. The reason may be nil.
+func (m *Machine) withdrawQuestion(why error) {
 	m.retire(m.asking)
-	m.out.Kill, m.asking = append(m.out.Kill, m.asking), nil
+	m.asking.Withdrawn = why
+	m.out.Kill = append(m.out.Kill, m.asking)
+	m.asking = nil
 }
 
+// isAsking reports whether the question of t's gate is being put to a person.
+func (m *Machine) isAsking(t *Task) bool { return m.asking != nil && m.asking.task == t }
+
 func (m *Machine) expire(t *Task) {
-	if m.asking != nil && m.asking.task == t {
-		m.dropQuestion()
+	if m.isAsking(t) {
+		m.withdrawQuestion(expired(t.Gate))
 	}
 	m.fail(t, event.Event{Error: event.Failf(event.CodeGateExpired, "nobody answered by %s", t.Gate.ExpiresAt)})
 }
 
-// answer is the input for an answer whose Value the gate has accepted.
-func (m *Machine) answer(t *Task, a event.Answer) {
-	if m.out.Sync = true; t.Gate.Expired(m.now.Time()) {
-		m.expire(t)
-	} else {
-		m.succeed(t, event.Event{Output: a.Value, By: a.By})
+// Answer is the input for answers that come while the run executes. It takes all of
+// them, or else none, and returns why.
+func (m *Machine) Answer(answers []event.Answer) error {
+	accepted, err := AcceptAnswers(m.run, m.run.Graph, answers, m.now.Time())
+	if err != nil {
+		return err
 	}
+	tasks := slices.SortedFunc(maps.Keys(accepted), func(a, b *Task) int { return m.run.gates[a] - m.run.gates[b] })
+	for _, t := range tasks {
+		if t.Gate.Expired(m.now.Time()) {
+			return expired(t.Gate) // its timer fails the node
+		}
+	}
+	for _, t := range tasks {
+		m.answer(t, accepted[t])
+	}
+	return nil
+}
+
+// answer records an answer whose Value the gate has accepted, or else that it is too late for one.
+func (m *Machine) answer(t *Task, a event.Answer) {
+	m.out.Sync = true
+	if t.Gate.Expired(m.now.Time()) {
+		m.expire(t)
+		return
+	}
+	m.succeed(t, event.Event{Output: a.Value, By: a.By})
+	if m.isAsking(t) {
+		m.withdrawQuestion(answered(t))
+	}
+}
+
+// answered returns the refusal of a second answer to t's gate.
+func answered(t *Task) error {
+	if t.answeredBy == "" {
+		return event.Failf(event.CodeUnknownGate, "gate %s has been answered", t.Gate.ID)
+	}
+	return event.Failf(event.CodeUnknownGate, "gate %s has been answered by %s", t.Gate.ID, t.answeredBy)
+}
+
+// expired returns the refusal of an answer that is too late.
+func expired(g *event.Gate) error {
+	return event.Failf(event.CodeGateExpired, "the time to answer gate %s ran out at %s", g.ID, g.ExpiresAt)
 }

@@ -33,7 +33,7 @@ func (m *Machine) halt(s *scope, level haltLevel, why *event.Failure) {
 	m.halts[s] = halt{why: why, level: level}
 	m.agenda.push(move{scope: s})
 	if m.asking != nil && m.halted(m.asking.task.scope) {
-		m.dropQuestion()
+		m.withdrawQuestion(nil)
 	}
 	if level < stopNow {
 		return

@@ -37,6 +37,8 @@ type Job struct {
 	// Killed is true once the job must stop now, which may be before it has started.
 	// Read it only on the goroutine that drives the machine.
 	Killed bool
+	// Withdrawn is why a question that is killed needs no answer, or nil if the run just stops.
+	Withdrawn error
 
 	task    *Task
 	view    state.Value    // the state as an agent read it
@@ -55,7 +57,6 @@ type Outcome struct {
 	Streams []event.Stream // those that Value has a stand-in for
 	Reply   work.Reply
 	Length  int64 // of the conversation, or -1 if that is unknown
-	Answer  event.Answer
 }
 
 // handOut gives a job to the runner.
@@ -252,9 +253,7 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 		}
 		m.conclude(t, e)
 	case AskJob:
-		if m.asking = nil; o.Err == nil && t.Status == event.Interrupted {
-			m.answer(t, o.Answer)
-		}
+		m.asking = nil // the question was dismissed, since an answer would have withdrawn it
 	}
 }
 

@@ -39,7 +39,8 @@ type Machine struct {
 	slots   int  // how many are taken
 	asking  *Job // or nil
 	// failed are failed tasks, whose graph may be left waiting for gates alone.
-	failed []*Task
+	failed    []*Task
+	cancelled bool
 
 	// The machine keeps its notes on the run here, and not in the run. Each execution makes them anew.
 	halts    map[*scope]halt
@@ -312,8 +313,16 @@ func (m *Machine) advance(s *scope) {
 	}
 }
 
-// Cancel is the input that stops the run, resumably.
-func (m *Machine) Cancel() { m.halt(m.run.root, stopNow, ErrCancelled) }
+// Cancel is the input that stops the run, resumably. Only the first is recorded.
+func (m *Machine) Cancel(by string) {
+	if m.cancelled {
+		return
+	}
+	m.cancelled = true
+	m.emit(event.Event{Type: event.CancelRequested, By: by})
+	m.out.Sync = true
+	m.halt(m.run.root, stopNow, ErrCancelled)
+}
 
 // Fail is the input that lets nothing more start, and fails the run once its work has ended.
 func (m *Machine) Fail(why *event.Failure) {

@@ -32,6 +32,8 @@ type Task struct {
 	open  int         // how many of them have not settled
 	child *scope      // of a graph node
 
+	answeredBy string // of a gate
+
 	// tools are those called in any attempt, by this task or by one inside it.
 	tools []string
 
