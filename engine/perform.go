@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine/internal/machine"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -64,11 +65,11 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 	switch {
 	case o.Err != nil:
 	case response.Artifact && hasStreams && response.MaxBytes == 0:
-		o.Value, o.Err = r.saveArtifact(response, withinKept(w, o.Value))
+		o.Value, o.Err = r.saveArtifact(response, stream.CutTo(o.Value, w.KeptBytes()))
 	case response.Artifact:
 		o.Value, o.Err = r.saveArtifact(response, o.Value)
 	case hasStreams:
-		o.Value, o.Streams = r.setAside(j, o.Reply, o.Value)
+		o.Value, o.Streams = stream.SetAside(w, o.Reply, o.Value, j.StreamRoom, r.saveStream)
 	}
 	return o
 }
@@ -151,7 +152,7 @@ func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.
 	} else if strings.HasPrefix(response.MediaType, "text/markdown") {
 		extension = ".md"
 	}
-	digest := machine.HexDigest(content)
+	digest := stream.HexDigest(content)
 	if err := r.files.Put(Artifacts, digest+extension, strings.NewReader(content)); err != nil {
 		return state.Value{}, &storageFault{err}
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 // purePackages are the packages that must be pure.
-var purePackages = []string{"engine/internal/machine", "engine/internal/prompt", "engine/internal/bounds"}
+var purePackages = []string{
+	"engine/internal/machine", "engine/internal/prompt", "engine/internal/stream", "engine/internal/bounds",
+}
 
 // pureImports is all that they may import, beside each other. If names are listed, they may use only those.
 var pureImports = map[string][]string{

@@ -9,6 +9,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/bounds"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -65,7 +66,7 @@ func (m *Machine) attempt(t *Task) {
 		return
 	}
 	read, ok := m.admit(t)
-	view := read.view
+	view := read.View
 	switch {
 	case !ok:
 	case t.fansOut():
@@ -81,21 +82,21 @@ func (m *Machine) attempt(t *Task) {
 
 // admit returns the state that a task's next attempt reads. If the attempt may not be made,
 // it halts the task's graph and returns false.
-func (m *Machine) admit(t *Task) (reading, bool) {
+func (m *Machine) admit(t *Task) (stream.Reading, bool) {
 	s := t.scope
 	counts := t.each == nil && t.Status != event.Cancelled // an item or a continued attempt is no new node run
 	if limit := m.limits(s).MaxNodeRuns; counts && s.nodeRuns >= limit {
 		m.halt(s, letFinish, event.Failf(event.CodeMaxNodeRuns,
 			"%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
-		return reading{}, false
+		return stream.Reading{}, false
 	}
 	view, err := t.view()
 	if err != nil {
 		m.halt(s, letFinish, event.AsFailure(err, event.CodeStateConflict))
-		return reading{}, false
+		return stream.Reading{}, false
 	}
 	if t.fansOut() {
-		return reading{view: view}, true
+		return stream.Reading{View: view}, true
 	}
 	read, failure := m.read(s, view, t.Node.Contents)
 	if failure != nil {
@@ -107,7 +108,7 @@ func (m *Machine) admit(t *Task) (reading, bool) {
 // showsStandIn reports whether an open gate shows a stand-in where it should show a stream. That
 // happens when a change of graph has worded it anew, since the fold has no files to read.
 func (m *Machine) showsStandIn(t *Task) bool {
-	if m.run.standIns == nil || m.halted(t.scope) {
+	if m.run.standIns.Empty() || m.halted(t.scope) {
 		return false
 	}
 	view, _ := t.view() // it was good when the gate opened
@@ -115,7 +116,7 @@ func (m *Machine) showsStandIn(t *Task) bool {
 		return false
 	}
 	read, failure := m.read(t.scope, view, t.Node.Contents)
-	return failure != nil || t.Gate.Prompt != t.Node.Prompt.Render(read.view)
+	return failure != nil || t.Gate.Prompt != t.Node.Prompt.Render(read.View)
 }
 
 // started returns the event for a task's next attempt.

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -29,7 +30,7 @@ type Impact struct {
 
 // ImpactOf compares g with a run up to a step, as [Replay] takes it. A route may read
 // a stream from the run's files.
-func ImpactOf(events iter.Seq2[*event.Event, error], files FileReader, step int, g *ir.Graph) (Impact, error) {
+func ImpactOf(events iter.Seq2[*event.Event, error], files stream.FileReader, step int, g *ir.Graph) (Impact, error) {
 	c := comparison{
 		graph:         g,
 		files:         files,
@@ -67,7 +68,7 @@ const never = math.MaxInt
 // A comparison gathers the places at which a run's events differ from what a graph would give.
 type comparison struct {
 	graph *ir.Graph
-	files FileReader
+	files stream.FileReader
 	// first is the graph with which the run took its first step.
 	first *ir.Graph
 	// changed has the first task that finished of each node that differs, by name, and

@@ -9,6 +9,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/bounds"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/work"
@@ -125,10 +126,10 @@ func (m *Machine) dispatch(t *Task) {
 }
 
 // describe fills in the parts of a job that come from the node and what it reads.
-func (m *Machine) describe(j *Job, read reading) error {
+func (m *Machine) describe(j *Job, read stream.Reading) error {
 	w := &j.Work
 	t := j.task
-	view := read.view
+	view := read.View
 	if _, err := prompt.Scope(t.Node, view); err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (m *Machine) describe(j *Job, read reading) error {
 		return err
 	case ir.CommandNode:
 		w.StateBytes, j.StreamRoom = m.streamLimits(t)
-		command, err := prompt.ForCommand(t.Node, view, read.exactly)
+		command, err := prompt.ForCommand(t.Node, view, read.Exactly)
 		w.Argv, w.Env = command.Argv, command.Env
 		w.Cwd, w.Stdin = command.Cwd, command.Stdin
 		return err

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/work"
 )
@@ -57,7 +58,7 @@ type Config struct {
 	NewID     func() string
 	Functions map[string]work.Effects
 	// ReadFile reads streams. Their files are named by their content, so the machine stays deterministic.
-	ReadFile FileReader
+	ReadFile stream.FileReader
 	// Records is true if even an isolated agent gets a conversation file.
 	Records, Asks, NoBackoff, Collects bool
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // CheckGraph reports why the run cannot carry on with g, and take these answers.
-func CheckGraph(r *Run, g *ir.Graph, answers []event.Answer, files FileReader) error {
+func CheckGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileReader) error {
 	if err := r.root.fits(g); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 )
 
 // AllSteps asks [Replay] for a run as it stands after its last event.
@@ -70,7 +71,7 @@ func ReplayToHandled(events iter.Seq2[*event.Event, error]) (*Run, error) {
 }
 
 // BeginFork applies the events that turn a prefix of a run into a fork, and returns them.
-func BeginFork(r *Run, setup *event.Setup, source FileReader, now event.Millis) ([]event.Event, error) {
+func BeginFork(r *Run, setup *event.Setup, source stream.FileReader, now event.Millis) ([]event.Event, error) {
 	events := []event.Event{{Type: event.RunForked, Time: now, Setup: setup}}
 	if err := r.Apply(&events[0]); err != nil {
 		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -45,7 +46,7 @@ type Run struct {
 	busy       int           // attempts that are running or waiting to be retried
 	history    history
 
-	standIns standIns
+	standIns stream.Index
 	result   wholeResult
 }
 
