@@ -108,8 +108,17 @@ type Request = event.Request
 // A Conversation is a Pi session file, and its length. See [event.Conversation].
 type Conversation = event.Conversation
 
-// A Snapshot is a run as its mirror file shows it. See [event.Snapshot].
-type Snapshot = event.Snapshot
+// A Checkpoint is where a run stands, as a value from which it can begin again. See [event.Checkpoint].
+type Checkpoint = event.Checkpoint
+
+// A TaskRecord is a node in the step that a checkpoint has under way. See [event.TaskRecord].
+type TaskRecord = event.TaskRecord
+
+// A Visit is the outcome of one visit to a node. See [event.Visit].
+type Visit = event.Visit
+
+// A Thread is the memory that the agents with one thread key share. See [event.Thread].
+type Thread = event.Thread
 
 // Format is the version of the stored form of events.
 const Format = event.Format
@@ -264,3 +273,7 @@ func DropReasoning(text string) string { return prompt.DropReasoning(text) }
 // ParseReply returns the JSON value that a model's reply is, bare or in one code fence, after
 // [DropReasoning]. A value amid prose never counts, since it may be an example or a quotation.
 func ParseReply(text string) (state.Value, error) { return prompt.ParseReply(text) }
+
+// ContentHash returns the hash by which a message of a shared channel names an output. That of
+// an artifact leaves out where the file is, so it still holds in a fork.
+func ContentHash(output state.Value) string { return prompt.ContentHash(output) }

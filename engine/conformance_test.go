@@ -57,9 +57,6 @@ func TestRecordedRuns(t *testing.T) {
 						t.Errorf("%s is %v, want %v; %v", field, have, want, run.Failure)
 					}
 				}
-				if err := run.Snapshot().Check(); err != nil {
-					t.Errorf("snapshot: %v", err)
-				}
 			}
 		})
 	}

@@ -87,7 +87,7 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 			setup.Info = r.Info.With(setup.Info).With(e.Setup.Info)
 		}
 	}
-	for _, t := range machine.Conversations(r) { // one restored from a mirror is in no event
+	for _, t := range machine.Conversations(r) { // one that came with a checkpoint is in no later event
 		lengths[t.File()] = max(lengths[t.File()], t.Bytes)
 	}
 	if setup.Info = r.Info.With(setup.Info).With(f.Info); f.Graph != nil {

@@ -134,13 +134,12 @@ func TestFailureInReadySubgraphIsRetried(t *testing.T) {
 	equal(t, agent.take(), "s/a s/a s/b")
 }
 
-func TestGapSurvivesItsMirror(t *testing.T) {
-	graph := `"entry": "a", "nodes": {"a": {` + passedOver + `}, "ok": {"type": "human", "prompt": "?"}}`
-	for _, graph := range []string{graph + `, "edges": [{"from": "a", "to": "ok"}]`, strings.Replace(graph, `"a"`, `["a", "ok"]`, 1)} {
+func TestGapSurvivesACheckpoint(t *testing.T) {
+	nodes := `"nodes": {"a": {` + passedOver + `}, "ok": {"type": "human", "prompt": "?"}}`
+	committed := nodes + `, "entry": "a", "edges": [{"from": "a", "to": "ok"}]`
+	underWay := nodes + `, "entry": ["a", "ok"]`
+	for _, graph := range []string{committed, underWay} {
 		r := start(t, graph, `{}`, engine.Options{Executor: failing("a#1")})
-		r.log.lines = nil
-		_, err := engine.Restore(r.Snapshot(), r.Graph, engine.Info{}, r.log, r.options.Files)
-		equal(t, err, nil)
-		r.answer("", "yes").is("completed").hasGaps("a")
+		r.restart().answer("", "yes").is("completed").hasGaps("a")
 	}
 }

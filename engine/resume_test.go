@@ -162,7 +162,7 @@ func TestThreads(t *testing.T) {
 	fork.resume(engine.Resumption{}).has("outputs.d", `"AB!D"`)
 
 	agent.take()
-	first := r.crash(engine.NodeStarted, "d").log.replay(t).Snapshot().Threads["k"].SessionID
+	first := r.crash(engine.NodeStarted, "d").log.replay(t).Checkpoint().Threads["k"].Conversation.ID
 	r.resume(engine.Resumption{}).has("outputs.d", `"ABD"`)
 	if w := agent.work[0]; !w.Continued || strings.Contains(w.Conversation, first) {
 		t.Fatalf("the attempt did not continue in a copy: %+v", w)
@@ -196,21 +196,6 @@ func TestChangedGraph(t *testing.T) {
 	equal(t, agent.take(), "a b b")
 }
 
-func TestRestoreFromSnapshot(t *testing.T) {
-	r := start(t, twoGates, `{"task": "it"}`, engine.Options{}).answer("size", "2")
-	var snapshot engine.Snapshot
-	equal(t, jsonOf(t, r.Snapshot()).Decode(&snapshot), nil)
-	r.log.lines = nil
-	_, err := engine.Restore(&snapshot, r.Graph, engine.Info{}, r.log, r.options.Files)
-	equal(t, err, nil)
-	r.answer("ok@1", "yes").answer("ok@2", "no").is("completed").has("outputs", `{"ok":false,"size":"2"}`)
-
-	snapshot.InFlight.Unresolved = nil
-	if snapshot.Check() == nil {
-		t.Fatal("a snapshot that has lost a node passed its check")
-	}
-}
-
 func TestReplayRefusesImpossibleEvents(t *testing.T) {
 	lines := start(t, twoAgents, `{}`, engine.Options{Executor: echo()}).log.lines
 	for i := range len(lines) - 1 {
@@ -234,17 +219,4 @@ func TestLargeValueIsStoredOnce(t *testing.T) {
 	if size > 3<<19 || r.log.replay(t).State().Get("copy").Size() < 1<<20 {
 		t.Fatalf("the log takes %d bytes, or has lost the copy", size)
 	}
-}
-
-func TestRestoredRunFindsItsCopiedArtifacts(t *testing.T) {
-	r := start(t, `"entry": ["a", "h"], "nodes": {"h": {"type": "human", "prompt": "?"},
-		"a": {"type": "agent", "prompt": "A", "output": "result", "response": {"storage": "artifact"}}}`, `{}`, engine.Options{Executor: echo()})
-	old := r.options.Files.Dir(engine.Artifacts)
-	r.log.lines, r.options.Files = nil, engine.DirFiles(t.TempDir())
-	equal(t, os.Rename(old, r.options.Files.Dir(engine.Artifacts)), nil)
-	_, err := engine.Restore(r.Snapshot(), r.Graph, engine.Info{}, r.log, r.options.Files)
-	equal(t, err, nil)
-	content, err := os.ReadFile(r.answer("", "yes").State().Get("result").Get("uri").Text())
-	equal(t, err, nil)
-	equal(t, string(content), "re: A")
 }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/journal/internal/vfs"
+	"github.com/pi-graph/pigraph/journal/mirror"
 )
 
 // Create returns the writer of a new run. Give [engine.Start] the same id. If
@@ -155,14 +157,14 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 		return nil, nil, err
 	}
 	// The lease comes first: once it is free, the mirror is that program's last word.
-	if err := p.checkLegacyLease(); err != nil {
+	if err := p.checkOldLease(); err != nil {
 		return nil, nil, err
 	}
 	m, err := j.Mirror(id)
 	if err != nil {
 		return nil, nil, err
 	}
-	if m.Snapshot.Rehearsal || g.UsesAdditions() {
+	if m.Run.Rehearsal || g.UsesAdditions() {
 		if epochs, _ := p.epochs(); len(epochs) > 0 { // no import made these
 			return nil, nil, p.corrupt("%s has lost all its events, and the mirror does not hold all of such a run", p.logs())
 		}
@@ -177,11 +179,34 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 		return nil, nil, err
 	}
 	w.imported = m.Revision
-	run, err := engine.Restore(m.Snapshot, g, info, w, w)
-	if unexplained(err) {
-		err = p.invalidMirror(err)
+	return w.begun(w.restore(m.Run, g, info))
+}
+
+// restore begins a new journal with a start at the checkpoint that a mirror gives.
+func (w *Writer) restore(m *mirror.Run, g *ir.Graph, info engine.Info) (*engine.Run, error) {
+	checkpoint, err := m.CheckpointFor(g, w)
+	if err != nil {
+		return nil, err
 	}
-	return w.begun(run, err)
+	start := engine.Event{Type: engine.RunStarted, Time: engine.At(time.Now()), Setup: &engine.Setup{
+		Format:     engine.Format,
+		RunID:      m.RunID,
+		Graph:      g.Doc,
+		Input:      checkpoint.State.Get("input"),
+		Info:       info,
+		Artifacts:  w.Dir(engine.Artifacts),
+		Checkpoint: checkpoint,
+	}}
+	run := &engine.Run{Graph: g}
+	if err := run.Apply(&start); unexplained(err) {
+		return nil, invalidMirror(w.lease.mirror(), err)
+	} else if err != nil {
+		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse
+	}
+	if err := w.Append([]engine.Event{start}); err != nil {
+		return nil, err
+	}
+	return run, w.Sync()
 }
 
 // unexplained reports whether the engine failed on what it was given, and neither refused nor met a fault of the disk.

@@ -179,7 +179,7 @@ func (c cut) recover(t *testing.T, want state.Value) {
 	if got, faults := c.world.finish(c.disk); !state.Equal(got, want) || faults > 0 || t.Failed() {
 		t.Fatalf("after a power cut %s: %d faults, and the state is\n%v, want\n%v", c.where, faults, got, want)
 	}
-	if e := must(inMemory(c.disk).Mirror("r")); e.Snapshot.Status != engine.Completed || !state.Equal(e.Snapshot.State, want) {
+	if e := must(inMemory(c.disk).Mirror("r")); e.Run.Status != engine.Completed || !state.Equal(e.Run.State, want) {
 		t.Fatalf("after a power cut %s, the mirror of the completed run is behind", c.where)
 	}
 }

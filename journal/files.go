@@ -104,21 +104,23 @@ func (f *Files) makeDir(dir string) error {
 	return err
 }
 
-// Delete removes a run with its mirror, conversations, artifacts and
-// workspaces, whatever state they are in. A process that is executing the run
-// commits nothing more, and stops. A run that pi-graph 0.0.3 holds is refused.
+// Delete removes a run with its mirror, conversations, artifacts, workspaces and
+// history in pi-graph 0.0.3, whatever state they are in. A process that is executing
+// the run commits nothing more, and stops. A run that pi-graph 0.0.3 holds is refused.
 func (j *Journal) Delete(id string) error {
 	p, err := j.place(id)
 	if err != nil {
 		return err
 	}
-	paths := append([]string{p.logs(), p.mirror()}, p.areaDirs()...)
+	// The history of pi-graph 0.0.3 goes first. A crash must not leave only that,
+	// which would bring the run back at an earlier step.
+	paths := append([]string{p.oldHistory(), p.logs(), p.mirror()}, p.areaDirs()...)
 	if found, err := j.anyExists(paths...); err != nil {
 		return err
 	} else if !found {
 		return p.notFound()
 	}
-	if err := p.checkLegacyLease(); err != nil {
+	if err := p.checkOldLease(); err != nil {
 		return err
 	}
 	return fault(j.remove(paths))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal/internal/vfs"
+	"github.com/pi-graph/pigraph/journal/mirror"
 )
 
 // The codes of this package's errors.
@@ -75,7 +76,9 @@ const (
 	logsFolder    = "journal"
 	mirrorsFolder = "runs"
 	trashFolder   = "trash"
-	mirrorSuffix  = ".json"
+
+	oldHistoryFolder = mirrorsFolder + "/" + mirror.HistoryFolder
+	mirrorSuffix     = ".json"
 )
 
 // A place is where one run is kept, or would be.
@@ -118,6 +121,9 @@ func (p place) in(folder string) string { return filepath.Join(p.dir, folder, p.
 func (p place) logs() string            { return p.in(logsFolder) }
 func (p place) mirror() string          { return p.in(mirrorsFolder) + mirrorSuffix }
 
+// oldHistory returns the folder in which pi-graph 0.0.3 keeps the entries and blobs of the run.
+func (p place) oldHistory() string { return p.in(oldHistoryFolder) }
+
 // list returns the names in a folder, and none if there is no such folder.
 func (j *Journal) list(dir string) ([]string, error) {
 	names, err := j.disk.List(dir)
@@ -146,16 +152,24 @@ func (j *Journal) idsIn(folder, suffix string) (ids []string, err error) {
 	return ids, err
 }
 
-// ids returns the sorted ids of all that have a journal or a mirror.
+// ids returns the sorted ids of all that have a journal, a mirror, or a history in
+// pi-graph 0.0.3 that does not end in a deletion.
 func (j *Journal) ids() ([]string, error) {
-	ids, err := j.idsIn(logsFolder, "")
-	if err != nil {
+	logged, logErr := j.idsIn(logsFolder, "")
+	mirrored, mirrorErr := j.idsIn(mirrorsFolder, mirrorSuffix)
+	old, oldErr := j.idsIn(oldHistoryFolder, "")
+	if err := cmp.Or(logErr, mirrorErr, oldErr); err != nil {
 		return nil, err
 	}
-	mirrored, err := j.idsIn(mirrorsFolder, mirrorSuffix)
-	ids = append(ids, mirrored...)
+	gone := map[string]bool{}
+	for _, id := range old {
+		_, err := place{j, id, escape(id)}.findMirror()
+		gone[id] = engine.HasCode(err, CodeNotFound)
+	}
+	unlogged := slices.DeleteFunc(append(mirrored, old...), func(id string) bool { return gone[id] })
+	ids := slices.Concat(logged, unlogged)
 	slices.Sort(ids)
-	return slices.Compact(ids), err
+	return slices.Compact(ids), nil
 }
 
 // Resolve returns the id of the run that is named so or, failing that, of the
@@ -165,7 +179,7 @@ func (j *Journal) Resolve(prefix string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if found, err := p.anyExists(p.logs(), p.mirror()); found || err != nil {
+	if found, err := p.anyExists(p.logs(), p.mirror(), p.oldHistory()); found || err != nil {
 		return prefix, err
 	}
 	ids, err := j.ids()
@@ -199,14 +213,12 @@ func (p place) notFound() error { return engine.Failf(CodeNotFound, "no run %q i
 
 // absent returns the error for a run that has no events.
 func (p place) absent() error {
-	found, err := p.anyExists(p.mirror())
-	switch {
-	case err != nil:
+	source, err := p.findMirror()
+	// What is wrong with the files of pi-graph 0.0.3 is reported when they are read.
+	if err != nil && !engine.HasCode(err, CodeMirrorInvalid) {
 		return err
-	case found:
-		return engine.Failf(CodeMirrorOnly, "run %q has no journal, only its mirror %s", p.id, p.mirror())
 	}
-	return p.notFound()
+	return engine.Failf(CodeMirrorOnly, "run %q has no journal, only its mirror %s", p.id, cmp.Or(source.path, p.mirror()))
 }
 
 func (p place) corrupt(format string, args ...any) error {

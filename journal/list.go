@@ -38,7 +38,7 @@ type Entry struct {
 	Problem *engine.Failure
 }
 
-// A summary is the payload of a seal. Its names are those of the mirror.
+// A summary is the payload of a seal.
 type summary struct {
 	RunID     string        `json:"runId"`
 	GraphName string        `json:"graphName"`
@@ -46,12 +46,13 @@ type summary struct {
 	Step      int           `json:"step"`
 	UpdatedAt time.Time     `json:"updatedAt"`
 	Rehearsal bool          `json:"rehearsal,omitzero"`
-	// GapCount is missing from a seal of format 1, and from a mirror, which has Gaps.
+	// GapCount is missing from a seal of format 1.
 	GapCount *int         `json:"gapCount,omitzero"`
-	Gaps     []engine.Gap `json:"gaps,omitempty"`
-	Usage    struct {
-		CostUSD float64 `json:"costUsd"`
-	} `json:"usage"`
+	Usage    summaryUsage `json:"usage"`
+}
+
+type summaryUsage struct {
+	CostUSD float64 `json:"costUsd"`
 }
 
 func summarize(run *engine.Run) *summary {
@@ -105,6 +106,7 @@ func (j *Journal) entries(verify bool) ([]Entry, error) {
 	return entries, nil
 }
 
+// entry describes the run. With verify it reads all of it, and otherwise as little as it can.
 func (p place) entry(verify bool) Entry {
 	e := Entry{ID: p.id}
 	var holder *Holder
@@ -117,28 +119,46 @@ func (p place) entry(verify bool) Entry {
 	}
 	incomplete := s == nil || s.Status == engine.Completed && s.GapCount == nil
 	if err == nil && (incomplete || verify) {
-		var run *engine.Run
-		if run, err = p.read().replay(); err == nil {
-			s = summarize(run)
-		}
+		s, err = p.summarizeLog()
 	}
-	if e.MirrorOnly = engine.HasCode(err, CodeMirrorOnly); e.MirrorOnly {
-		if s, e.Updated, err = p.summarizeMirror(); err == nil && verify {
+	e.MirrorOnly = engine.HasCode(err, CodeMirrorOnly)
+	if e.MirrorOnly {
+		holder = cmp.Or(holder, p.oldHolder())
+		s, e.Updated, err = p.summarizeMirror()
+		if err == nil && verify {
 			_, err = p.Mirror(p.id)
 		}
 	}
 	if err != nil {
 		e.Problem = engine.AsFailure(err, CodeIO)
 	} else {
-		e.GraphName, e.Status, e.Step, e.CostUSD = s.GraphName, s.Status, s.Step, s.Usage.CostUSD
-		e.Updated, e.Rehearsal = engine.At(s.UpdatedAt), s.Rehearsal
-		e.Gaps = *cmp.Or(s.GapCount, new(len(s.Gaps)))
+		e.describe(s)
 	}
 	if holder.Liveness(e.Status) == Crashed {
 		_, holder, _ = p.latest() // it may have been claimed while it was read
 	}
 	e.Liveness = holder.Liveness(e.Status)
 	return e
+}
+
+func (p place) summarizeLog() (*summary, error) {
+	run, err := p.read().replay()
+	if err != nil {
+		return nil, err
+	}
+	return summarize(run), nil
+}
+
+func (e *Entry) describe(s *summary) {
+	e.GraphName = s.GraphName
+	e.Status = s.Status
+	e.Step = s.Step
+	e.CostUSD = s.Usage.CostUSD
+	e.Updated = engine.At(s.UpdatedAt)
+	e.Rehearsal = s.Rehearsal
+	if s.GapCount != nil {
+		e.Gaps = *s.GapCount
+	}
 }
 
 // readSeal returns the summary that ends a segment, or nil, and when the file was modified.

@@ -220,7 +220,7 @@ func TestDeleteStopsALiveHolder(t *testing.T) {
 	start(t, j, "r", compile(t, gateGraph), engine.Options{})
 	c.expect(CodeLeaseLost)
 	wantState(t, must(j.Load("r")), engine.Interrupted, "n", "1")
-	if name := must(j.Mirror("r")).Snapshot.GraphName; name != "gate" {
+	if name := must(j.Mirror("r")).Run.GraphName; name != "gate" {
 		t.Errorf("the mirror is of graph %q", name)
 	}
 	wantFiles(t, j.Dir(), "journal/r/1.log", "runs/r.json")

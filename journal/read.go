@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal/mirror"
 )
 
 // Load replays a run. If it is live, the result is the run of a moment ago.
@@ -123,12 +124,21 @@ func (b *batch) decode() {
 	defer close(b.done)
 	for _, r := range b.records {
 		for line := range bytes.Lines(r.payload) {
-			last := len(b.events)
 			b.events = append(b.events, engine.Event{})
-			if err := engine.DecodeEvent(bytes.TrimSuffix(line, []byte("\n")), &b.events[last]); err != nil {
-				b.events, b.err = b.events[:last], fmt.Errorf("the record at offset %d: %w", r.offset, err)
+			last := len(b.events) - 1
+			if err := decodeEvent(bytes.TrimSuffix(line, []byte("\n")), &b.events[last]); err != nil {
+				b.events = b.events[:last]
+				b.err = fmt.Errorf("the record at offset %d: %w", r.offset, err)
 				return
 			}
 		}
 	}
+}
+
+// decodeEvent reads an event of any format as one of the current format.
+func decodeEvent(line []byte, e *engine.Event) error {
+	if err := engine.DecodeEvent(line, e); err != nil {
+		return err
+	}
+	return mirror.UpgradeStart(e, line)
 }

@@ -262,8 +262,8 @@ type Setup struct {
 	Parent string `json:"parent,omitzero"`
 	// Edits overwrite parts of a fork's state.
 	Edits []Write `json:"edits,omitempty"`
-	// Snapshot is where a run that was restored from a mirror begins.
-	Snapshot *Snapshot `json:"snapshot,omitzero"`
+	// Checkpoint is where the run begins, if that is not the entry of its graph.
+	Checkpoint *Checkpoint `json:"checkpoint,omitzero"`
 }
 
 // Settled reports whether a task with this status has ended, for good or ill.

@@ -9,6 +9,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/journal/mirror"
 	"github.com/pi-graph/pigraph/pi"
 )
 
@@ -20,7 +21,7 @@ type Inspection struct {
 	Liveness journal.Liveness
 	// Run is nil if the run has no journal. Mirror is then all that is known of it.
 	Run    *engine.Run
-	Mirror *journal.Envelope
+	Mirror *mirror.File
 
 	journal *journal.Journal
 }
@@ -38,7 +39,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 	case engine.HasCode(err, journal.CodeMirrorOnly) && step == engine.AllSteps:
 		in.Mirror, err = a.Journal.Mirror(id)
 		if err == nil {
-			in.Liveness = holder.Liveness(in.Mirror.Snapshot.Status)
+			in.Liveness = holder.Liveness(in.Mirror.Run.Status)
 		}
 	case err == nil && step == engine.AllSteps:
 		in.Liveness = holder.Liveness(in.Run.Status)
@@ -55,7 +56,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 // State returns the run's state.
 func (in *Inspection) State() state.Value {
 	if in.Run == nil {
-		return in.Mirror.Snapshot.State
+		return in.Mirror.Run.State
 	}
 	return in.Run.State()
 }

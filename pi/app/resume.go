@@ -241,7 +241,7 @@ func (a *App) moveIn(ctx context.Context, id string, r Resumption) error {
 		return err
 	}
 	var source *Source
-	s := mirror.Snapshot
+	s := mirror.Run
 	if r.Graph != "" {
 		source, err = a.Graph(ctx, r.Graph)
 	} else if source, err = Valid(a.Find(ctx, s.GraphName)); err != nil {

@@ -132,10 +132,10 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 
 // stoppedAt reports whether a run stopped in, or just before, a call of one of some functions.
 func stoppedAt(run *engine.Run, functions ...string) bool {
-	s := run.Snapshot()
-	due := s.Pending
-	if s.InFlight != nil {
-		due = s.InFlight.Scheduled
+	c := run.Checkpoint()
+	due := c.Pending
+	for _, task := range c.Tasks {
+		due = append(due, task.NodeID)
 	}
 	return slices.ContainsFunc(due, func(id string) bool { return slices.Contains(functions, run.Graph.Node(id).Function) })
 }

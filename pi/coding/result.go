@@ -197,7 +197,7 @@ func ResultOf(run *engine.Run) (*Result, error) {
 }
 
 func traceOf(run *engine.Run) (nodes []string) {
-	for _, h := range run.Snapshot().History {
+	for _, h := range run.Checkpoint().Visits {
 		if h.Status == engine.Completed {
 			nodes = append(nodes, h.NodeID)
 		}

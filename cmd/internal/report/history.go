@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
@@ -73,8 +72,8 @@ func (h *History) Observe(e *engine.Event, r *engine.Run) {
 	h.last = e.Time
 	switch e.Type {
 	case engine.RunStarted:
-		if e.Setup.Snapshot != nil {
-			h.Recall(e.Setup.Snapshot)
+		if e.Setup.Checkpoint != nil {
+			h.Recall(e.Setup.Checkpoint)
 			h.notes = append(h.notes, "restored from a mirror, which has no writes or routes of the earlier steps")
 		}
 	case engine.RunResumed, engine.RunForked:
@@ -122,33 +121,28 @@ func (h *History) giveUp(in engine.Instance) {
 	}
 }
 
-// Recall adds the steps that a mirror tells of.
-func (h *History) Recall(s *engine.Snapshot) {
+// Recall adds the steps that a checkpoint tells of.
+func (h *History) Recall(c *engine.Checkpoint) {
 	var step *Step
-	for _, entry := range s.History {
+	var started engine.Millis
+	for _, entry := range c.Visits {
 		if step == nil || step.Step != entry.Step {
-			step = &Step{Step: entry.Step, Committed: s.InFlight == nil || entry.Step < s.InFlight.Step, StartedAt: entry.StartedAt}
+			step = &Step{Step: entry.Step, Committed: len(c.Tasks) == 0 || entry.Step < c.Step, StartedAt: entry.Started.String()}
+			started = entry.Started
 			if h.steps = append(h.steps, step); step.Committed {
 				h.committed = step.Step
 			}
 		}
 		a := &Attempt{
 			Instance: engine.Instance("").Child(entry.NodeID), Attempt: entry.Attempts, Status: entry.Status,
-			DurationMs: span(entry.StartedAt, entry.EndedAt), Usage: entry.Usage,
+			DurationMs: int64(entry.Ended - entry.Started), Usage: entry.Usage,
 		}
 		if entry.Error != "" {
 			a.Error = &engine.Failure{Message: entry.Error}
 		}
 		step.Nodes, step.Usage = append(step.Nodes, a), step.Usage.Plus(a.Usage)
-		step.DurationMs = max(step.DurationMs, span(step.StartedAt, entry.EndedAt))
+		step.DurationMs = max(step.DurationMs, int64(entry.Ended-started))
 	}
-}
-
-// span returns the milliseconds between two times of a mirror that has been validated.
-func span(from, to string) int64 {
-	start, _ := time.Parse(time.RFC3339, from)
-	end, _ := time.Parse(time.RFC3339, to)
-	return end.Sub(start).Milliseconds()
 }
 
 func setupNote(e *engine.Event, r *engine.Run) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/rehearsal"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/journal/mirror"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -39,7 +40,7 @@ func Inspect(a *app.App, ref string, step int) (Inspection, error) {
 
 func (in Inspection) title() (graph string, rehearsal bool) {
 	if in.Run == nil {
-		return in.Mirror.Snapshot.GraphName, in.Mirror.Snapshot.Rehearsal
+		return in.Mirror.Run.GraphName, in.Mirror.Run.Rehearsal
 	}
 	return in.Run.Graph.Name, in.Run.Info.Rehearsal()
 }
@@ -60,7 +61,7 @@ func (in Inspection) heading() string {
 // Overview describes the run.
 func (in Inspection) Overview() *Overview {
 	if in.Run == nil {
-		return MirrorOverview(in.Mirror.Snapshot)
+		return MirrorOverview(in.Mirror.Run)
 	}
 	return RunOverview(in.Run)
 }
@@ -121,7 +122,7 @@ func (in Inspection) Inventory() View {
 func (in Inspection) Full() (View, error) {
 	envelope := in.Mirror
 	if in.Run != nil {
-		envelope = journal.NewEnvelope(in.Run)
+		envelope = mirror.Of(in.Run)
 	}
 	data, err := json.Marshal(envelope, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	return View{envelope, safe.Text(string(data)) + "\n"}, err
@@ -131,7 +132,7 @@ func (in Inspection) Full() (View, error) {
 func (in Inspection) History() (View, error) {
 	var h History
 	if in.Run == nil {
-		h.Recall(in.Mirror.Snapshot)
+		h.Recall(in.Mirror.Run.Checkpoint())
 	} else {
 		run := &engine.Run{}
 		for e, err := range in.Events() {
@@ -191,4 +192,3 @@ func (in Inspection) Transcript(node string) (View, error) {
 	}
 	return in.view(map[string]any{"node": node, "attempts": t.Attempts}, text.String()), nil
 }
-

@@ -9,6 +9,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/journal/mirror"
 )
 
 // An Overview is the first thing to know about a stored run.
@@ -28,15 +29,15 @@ type Overview struct {
 	Largest    []Size   `json:"largestPaths"`
 }
 
-// MirrorOverview describes a run by its snapshot.
-func MirrorOverview(s *engine.Snapshot) *Overview {
+// MirrorOverview describes a run by its mirror.
+func MirrorOverview(s *mirror.Run) *Overview {
 	sizes := Inventory(s.State, 1)
 	o := &Overview{
 		Summary: engine.Summary{
 			RunID: s.RunID, GraphName: s.GraphName, Status: s.Status, Rehearsal: s.Rehearsal, Step: s.Step,
 			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error, Gaps: s.Gaps,
 		},
-		GraphHash: s.GraphHash, GraphSource: s.GraphSource, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+		GraphHash: s.GraphHash, GraphSource: s.GraphSource, CreatedAt: s.CreatedAt.String(), UpdatedAt: s.UpdatedAt.String(),
 		ActiveTimeMs: s.ActiveTimeMs, Pending: s.Pending, Largest: sizes[:min(len(sizes), 5)],
 	}
 	if s.InFlight != nil {
@@ -45,7 +46,7 @@ func MirrorOverview(s *engine.Snapshot) *Overview {
 	if g := s.Interrupt; g != nil {
 		o.Interrupts = []engine.Gate{{
 			ID: g.NodeID, Instance: engine.Instance("").Child(g.NodeID), NodeID: g.NodeID,
-			Kind: g.Kind, Prompt: g.Prompt, Options: g.Options, CreatedAt: g.CreatedAt,
+			Kind: g.Kind, Prompt: g.Prompt, Options: g.Options, CreatedAt: g.CreatedAt.String(),
 		}}
 	}
 	return o
@@ -53,7 +54,7 @@ func MirrorOverview(s *engine.Snapshot) *Overview {
 
 // RunOverview describes a run, with the gates that are open even while it executes.
 func RunOverview(r *engine.Run) *Overview {
-	o := MirrorOverview(r.Snapshot())
+	o := MirrorOverview(mirror.Of(r).Run)
 	o.Summary, o.ForkOf, o.ForkStep = r.Summary(), r.Parent, r.ParentStep
 	o.Interrupts = r.Gates()
 	return o

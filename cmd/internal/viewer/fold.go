@@ -90,8 +90,8 @@ func (f *fold) tally(in engine.Instance) *tally {
 func (f *fold) observe(e *engine.Event) {
 	switch e.Type {
 	case engine.RunStarted:
-		if e.Setup.Snapshot != nil {
-			f.recall(e.Setup.Snapshot)
+		if e.Setup.Checkpoint != nil {
+			f.recall(e.Setup.Checkpoint)
 		}
 	case engine.NodeStarted, engine.NodeExpanded:
 		f.begin(e)
@@ -142,13 +142,13 @@ func (f *fold) giveUp(in engine.Instance) {
 	}
 }
 
-func (f *fold) recall(s *engine.Snapshot) {
+func (f *fold) recall(c *engine.Checkpoint) {
 	f.recalled = map[engine.Instance]progress{}
-	for _, entry := range s.History {
+	for _, entry := range c.Visits {
 		in := engine.Instance("").Child(entry.NodeID)
 		t := f.tally(in)
 		t.usage = t.usage.Plus(entry.Usage)
-		f.recalled[in] = progress{Status: entry.Status, Visits: s.CompletionCounts[entry.NodeID], CostUSD: t.usage.CostUSD, Reason: entry.Error}
+		f.recalled[in] = progress{Status: entry.Status, Visits: c.Completions[entry.NodeID], CostUSD: t.usage.CostUSD, Reason: entry.Error}
 	}
 }
 

@@ -87,8 +87,8 @@ func (r *Run) start(e *event.Event) error {
 	r.Limits, r.Status, r.Created = r.Graph.Limits, event.Running, e.Time
 	r.root = newScope(r.Graph, nil, r.startState(r.Graph, setup.Input))
 	r.tries, r.gates = map[event.Instance]int{}, map[*Task]int{}
-	if setup.Snapshot != nil {
-		return r.restore(setup.Snapshot)
+	if setup.Checkpoint != nil {
+		return r.restore(setup.Checkpoint)
 	}
 	return nil
 }

@@ -107,7 +107,8 @@ func (m *Machine) openGate(t *Task, view state.Value) {
 
 func (m *Machine) watchGate(t *Task) {
 	if t.Gate.ExpiresAt != "" {
-		heap.Push(&m.timers, timer{millis(t.Gate.ExpiresAt) + 1, t})
+		expires, _ := event.ParseMillis(t.Gate.ExpiresAt) // newGate has spelt it
+		heap.Push(&m.timers, timer{expires + 1, t})
 	}
 	if m.Asks && !t.Node.Pause {
 		m.toAsk.push(t)

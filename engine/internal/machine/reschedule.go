@@ -175,7 +175,7 @@ func (s *scope) decideAgain(g *ir.Graph, routes router) ([]string, map[int]map[s
 		next.add(g.Entry)
 		return next.ids, nil, nil
 	}
-	if s.previous.graph == nil { // a mirror does not say how the run came here
+	if s.previous.graph == nil { // a checkpoint does not say how the run came here
 		for _, id := range s.due() {
 			if g.Node(id) == nil {
 				return nil, nil, s.cannotCarryOn(id, "is due to run, and is gone")

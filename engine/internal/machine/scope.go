@@ -17,7 +17,7 @@ type scope struct {
 	owner *Task // nil for the root
 	try   int   // of the owner's attempt that began it
 
-	// state is the snapshot of the current step or, in a ready graph, what the
+	// state is the step state or, in a ready graph, what the
 	// graph started from.
 	state    state.Value
 	next     state.Value // state with the writes that are due, once worked out

@@ -28,7 +28,7 @@ func (s *scope) committed() (state.Value, error) {
 }
 
 // viewOf returns the state that one of the scope's own tasks sees: the step's
-// snapshot or, in a ready graph, the writes of its ancestors.
+// state or, in a ready graph, the writes of its ancestors.
 func (s *scope) viewOf(t *Task) (state.Value, error) {
 	if !s.graph.Ready || len(t.Node.In) == 0 {
 		return s.state, nil

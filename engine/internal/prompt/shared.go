@@ -43,7 +43,7 @@ func Capture(x Exchange) state.Value {
 	switch n.Context.Capture {
 	case ir.CaptureCompact:
 		label := message("assistant", "", fmt.Sprintf("The output of %s is at %s.", x.Instance, n.Output))
-		return state.List(label.With("statePath", state.String(n.Output.String())).With("stateHash", state.String(contentHash(x.Output))))
+		return state.List(label.With("statePath", state.String(n.Output.String())).With("stateHash", state.String(ContentHash(x.Output))))
 	case ir.CaptureFull:
 		all := state.List(message("user", "", n.Prompt.Render(x.View)))
 		for _, m := range x.Messages {
@@ -75,8 +75,8 @@ func Repoint(messages state.Value, path state.Path) state.Value {
 	return all
 }
 
-// contentHash is the hash of an output, apart from where an artifact is kept.
-func contentHash(v state.Value) string {
+// ContentHash is the hash of an output, apart from where an artifact is kept.
+func ContentHash(v state.Value) string {
 	if v.Get("kind").Text() == "artifact" {
 		v = v.With("uri", state.Value{})
 	}
@@ -157,7 +157,7 @@ type hashes map[state.Value]string
 func (h hashes) find(v state.Value, hash string) state.Value {
 	fits := func(v state.Value) bool {
 		if h[v] == "" {
-			h[v] = contentHash(v)
+			h[v] = ContentHash(v)
 		}
 		return h[v] == hash
 	}

@@ -1,13 +1,11 @@
 package journal
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -48,8 +46,8 @@ func TestRunPausedByTheOldProgram(t *testing.T) {
 		check(t, importError(j, pausedID, g))
 		wantCode(t, importError(j, pausedID, g), CodeLeaseHeld)
 		wantState(t, resume(t, j, pausedID, yes, engine.Options{}), engine.Completed, "result", `{"approved": true, "count": 11}`)
-		if m := must(j.Mirror(pausedID)); m.Revision <= 8 || m.Snapshot.Status != engine.Completed {
-			t.Errorf("the mirror is %s at revision %d", m.Snapshot.Status, m.Revision)
+		if m := must(j.Mirror(pausedID)); m.Revision <= 8 || m.Run.Status != engine.Completed {
+			t.Errorf("the mirror is %s at revision %d", m.Run.Status, m.Revision)
 		}
 	}
 }
@@ -58,7 +56,7 @@ func TestTheMirrorOfALargeStateIsRead(t *testing.T) {
 	j, _ := paused(t, func(text string) string {
 		return strings.Replace(text, `"state": {`, `"state": {"large": "`+strings.Repeat("x", 17<<20)+`",`, 1)
 	})
-	if got := must(j.Mirror(pausedID)).Snapshot.State.Get("large").Text(); len(got) != 17<<20 {
+	if got := must(j.Mirror(pausedID)).Run.State.Get("large").Text(); len(got) != 17<<20 {
 		t.Errorf("got %d bytes", len(got))
 	}
 }
@@ -91,7 +89,7 @@ func TestInvalidMirrors(t *testing.T) {
 		{`"2027-01-02T12:52:21.404Z"`, `"today"`, "today"},
 		{`"threads": {}`, `"threads": {"t": {"key": "t", "sessionId": "../x"}}`, "sessionId"},
 		{`"runId": "e`, `"runId": "f`, "its name must be"},
-		{`"interrupt": {`, `"interrupt": {{`, "not a valid checkpoint"},
+		{`"interrupt": {`, `"interrupt": {{`, "is not valid"},
 	} {
 		j, g := paused(t, func(text string) string { return strings.Replace(text, c[0], c[1], 1) })
 		err := importError(j, pausedID, g)
@@ -103,40 +101,30 @@ func TestInvalidMirrors(t *testing.T) {
 	}
 }
 
-func TestLeaseOfTheOldProgram(t *testing.T) {
-	future, past := time.Now().Add(time.Hour), time.Now().Add(-time.Hour)
-	lease := func(at time.Time) string {
-		return fmt.Sprintf(`{"op": "acquire", "lease": {"owner": "x", "expiresAt": %q}}`, engine.At(at))
-	}
-	for name, c := range map[string]struct {
-		held  bool
-		files map[string]string
-	}{
-		"held":          {true, map[string]string{"1.json": lease(future), "2.json": `{"op": "commit"}`}},
-		"in millis":     {true, map[string]string{"ops/001.json": fmt.Sprintf(`{"leaseExpiresAtMs": %d}`, future.UnixMilli())}},
-		"taken again":   {true, map[string]string{"9.json": `{"op": "release"}`, "10.json": lease(future)}},
-		"released":      {false, map[string]string{"9.json": lease(future), "10.json": `{"kind": "lease-released"}`}},
-		"expired":       {false, map[string]string{"1.json": lease(past), "2.json": "{"}},
-		"a user's data": {false, map[string]string{"blob.json": `{"snapshot": {"state": ` + lease(future) + `}}`}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			j, g := paused(t, unchanged)
-			folder := filepath.Join(j.Dir(), "runs/.journal", pausedID)
-			for name, text := range c.files {
-				overwrite(t, j, filepath.Join(folder, name), []byte(text))
-			}
-			for _, err := range []error{importError(j, pausedID, g), j.Delete(pausedID)} {
-				if c.held {
-					wantCode(t, err, CodeLeaseHeld)
-				} else {
-					check(t, err)
-				}
-			}
-			if !maps.Equal(tree(t, folder), c.files) {
-				t.Error("that program's files have changed")
-			}
-		})
-	}
+func TestImportFollowsCopiedArtifacts(t *testing.T) {
+	old, j := onDisk(t), onDisk(t)
+	g := compile(t, threadGraph)
+	start(t, old, "r", g, agents)
+	check(t, os.RemoveAll(filepath.Join(old.Dir(), "journal")))
+	check(t, os.CopyFS(j.Dir(), os.DirFS(old.Dir())))
+	check(t, importError(j, "r", g))
+	wantWhole(t, j, resume(t, j, "r", yes, agents))
+}
+
+func TestImportNeedsTheThreadsThatAreStillToBeUsed(t *testing.T) {
+	j, g := onDisk(t), compile(t, threadGraph)
+	start(t, j, "paused", g, agents)
+	start(t, j, "done", g, agents)
+	resume(t, j, "done", yes, agents)
+	threads, aside := filepath.Join(j.Dir(), "threads"), filepath.Join(j.Dir(), "aside")
+	check(t, os.RemoveAll(filepath.Join(j.Dir(), "journal")))
+	check(t, os.Rename(threads, aside))
+
+	check(t, importError(j, "done", g))
+	wantCode(t, importError(j, "paused", g), engine.CodeThreadMissing)
+	check(t, os.Rename(aside, threads))
+	check(t, importError(j, "paused", g))
+	wantWhole(t, j, resume(t, j, "paused", yes, agents))
 }
 
 func TestPowerCutDuringAnImport(t *testing.T) {

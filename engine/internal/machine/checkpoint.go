@@ -1,0 +1,149 @@
+package machine
+
+// This file takes a run's checkpoint, and keeps the visits that it lists.
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
+)
+
+// historyLength is how many visits a run remembers. Its events have them all.
+const historyLength = 1000
+
+// A history holds the latest visits to the nodes of the root graph, and who has used its threads.
+type history struct {
+	visits []event.Visit // a ring, once it is full
+	oldest int
+	// threads lack their conversations, which the root scope knows.
+	threads map[string]event.Thread
+}
+
+// add records that a task has ended, or has opened its gate.
+func (h *history) add(t *Task, now event.Millis) {
+	if t.outer() != nil {
+		return
+	}
+	visit := event.Visit{
+		Step:     t.scope.step,
+		NodeID:   t.Node.ID,
+		Status:   t.Status,
+		Attempts: t.Attempt,
+		Started:  t.Started,
+		Ended:    now,
+		Usage:    t.Usage,
+	}
+	if t.scope.graph.Ready {
+		visit.Step++ // the step that it is about to be
+	}
+	if t.Failure != nil {
+		visit.Status = event.Failed
+		visit.Error = t.Failure.Message
+	}
+	h.push(visit)
+	if key := t.Node.Context.ThreadKey; key != "" {
+		h.addToThread(key, visit)
+	}
+}
+
+func (h *history) push(visit event.Visit) {
+	if len(h.visits) < historyLength {
+		h.visits = append(h.visits, visit)
+		return
+	}
+	h.visits[h.oldest] = visit
+	h.oldest = (h.oldest + 1) % historyLength
+}
+
+func (h *history) addToThread(key string, visit event.Visit) {
+	t := h.threads[key]
+	t.Created = cmp.Or(t.Created, visit.Started)
+	t.Updated = visit.Ended
+	t.LastNode = visit.NodeID
+	t.Attempts += visit.Attempts
+	if !slices.Contains(t.Nodes, visit.NodeID) {
+		t.Nodes = append(slices.Clip(t.Nodes), visit.NodeID) // a checkpoint may share the list
+	}
+	if h.threads == nil {
+		h.threads = map[string]event.Thread{}
+	}
+	h.threads[key] = t
+}
+
+// Checkpoint returns where the run stands. Later events do not change what it returns.
+func (r *Run) Checkpoint() *event.Checkpoint {
+	root := r.root
+	c := &event.Checkpoint{
+		Status:      r.Status,
+		Failure:     r.Failure,
+		Created:     r.Created,
+		ActiveMs:    r.Active.Milliseconds(),
+		Usage:       r.Usage,
+		Step:        root.step,
+		NodeRuns:    root.nodeRuns,
+		State:       r.State(),
+		Pending:     slices.Clone(root.pending),
+		Completions: maps.Clone(root.completions),
+		Consumed:    root.consumed(),
+		Threads:     map[string]event.Thread{},
+		Visits:      slices.Concat(r.history.visits[r.history.oldest:], r.history.visits[:r.history.oldest]),
+	}
+	for _, t := range root.tasks {
+		if !t.committed {
+			c.Tasks = append(c.Tasks, t.record())
+		}
+	}
+	for key, t := range r.history.threads {
+		t.Conversation = root.threads[key].Conversation
+		if t.Conversation.ID != "" { // a rehearsal has no conversations
+			c.Threads[key] = t
+		}
+	}
+	// In a ready graph, a visit that has not committed names a step that is yet to come.
+	for i := range c.Visits {
+		c.Visits[i].Step = min(c.Visits[i].Step, c.Step)
+	}
+	return c
+}
+
+// consumed returns the completions that the barriers have used. See [event.Checkpoint.Consumed].
+func (s *scope) consumed() map[int]map[string]int {
+	byIndex := map[int]map[string]int{}
+	for _, e := range s.graph.Edges {
+		if !e.IsBarrier() {
+			continue
+		}
+		used := map[string]int{}
+		for _, id := range e.From {
+			if count := s.completions[id] - s.arrived[e][id]; count > 0 {
+				used[id] = count
+			}
+		}
+		if len(used) > 0 {
+			byIndex[e.Index] = used
+		}
+	}
+	return byIndex
+}
+
+func (t *Task) record() event.TaskRecord {
+	isOpenGate := t.Status == event.Interrupted && t.Node.Type == ir.HumanNode
+	hasResult := t.Status.Settled() && t.Status != event.Failed
+	if !isOpenGate && !hasResult {
+		return event.TaskRecord{NodeID: t.Node.ID, Status: event.Queued}
+	}
+	return event.TaskRecord{
+		NodeID:   t.Node.ID,
+		Status:   t.Status,
+		Attempts: t.Attempt,
+		Started:  t.Started,
+		Ended:    t.Ended,
+		Usage:    t.Usage,
+		Writes:   t.Writes,
+		Output:   t.Output,
+		Failure:  t.Failure,
+	}
+}
