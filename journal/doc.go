@@ -2,6 +2,7 @@
 // another paused, crashed or stalled. A [Journal] is a data folder:
 //
 //	journal/<name>/1.log, 2.log, …   the events of a run: one segment for each holder
+//	journal/<name>/*.sock            the socket of its holder, while it is live
 //	runs/<name>.json                 its readable mirror
 //	threads/<name>/                  its agents' conversations
 //	artifacts/<name>/                its stored replies

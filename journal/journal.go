@@ -29,7 +29,6 @@ const (
 	CodeInvalidID     = "INVALID_RUN_ID"
 	CodeLeaseHeld     = "RUN_LEASE_HELD"
 	CodeLeaseLost     = "RUN_LEASE_LOST" // the run was taken over or deleted
-	CodeNotLive       = "RUN_NOT_LIVE"   // there is no executor to cancel
 	CodeCorrupt       = "JOURNAL_CORRUPT"
 	CodeVersion       = "JOURNAL_VERSION" // a later release wrote the journal
 	CodeIO            = "JOURNAL_IO"      // the disk is full, say; the run can be resumed

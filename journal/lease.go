@@ -6,15 +6,19 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal/control"
 	"github.com/pi-graph/pigraph/journal/internal/vfs"
 )
 
@@ -35,6 +39,8 @@ type Holder struct {
 	PID int
 	// Expires is when it can be replaced, unless it renews its lease first.
 	Expires time.Time
+	// Control reaches its socket, to answer the run's gates, cancel it or read its live output.
+	Control control.Client
 }
 
 // Liveness returns the liveness of a run with this holder, which may be nil, and the given status.
@@ -61,29 +67,6 @@ func (j *Journal) Holder(id string) (*Holder, error) {
 	return h, err
 }
 
-// Cancel asks the process that holds a run to cancel it, and does not wait. That
-// process learns of it through [Writer.Context].
-func (j *Journal) Cancel(id string) error {
-	p, err := j.place(id)
-	if err != nil {
-		return err
-	}
-	epoch, h, err := p.latest()
-	if err != nil {
-		return err
-	}
-	if h == nil {
-		return engine.Failf(CodeNotLive, "run %q is not running", id)
-	}
-	f, err := j.disk.Create(p.segment(epoch) + cancelSuffix)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return fault(err)
-	}
-	return fault(f.Close())
-}
-
 // latest returns the run's latest epoch, or 0, and its holder, or nil.
 func (p place) latest() (int, *Holder, error) {
 	f, epoch, err := p.openLatest()
@@ -91,7 +74,7 @@ func (p place) latest() (int, *Holder, error) {
 		return 0, nil, err
 	}
 	defer f.Close()
-	h, err := holderOf(f)
+	h, err := p.holderOf(f)
 	return epoch, h, fault(err)
 }
 
@@ -108,7 +91,8 @@ func (p place) openLatest() (vfs.File, int, error) {
 	return f, epochs[0], fault(err)
 }
 
-func holderOf(f vfs.File) (*Holder, error) {
+// holderOf returns the process that has one of the run's segments locked, or nil.
+func (p place) holderOf(f vfs.File) (*Holder, error) {
 	if locked, err := f.Locked(); !locked {
 		return nil, err
 	}
@@ -117,13 +101,24 @@ func holderOf(f vfs.File) (*Holder, error) {
 		return nil, err
 	}
 	_, renewed, err := f.Stat()
-	return &Holder{PID: h.PID, Expires: renewed.Add(time.Duration(h.LeaseMs) * time.Millisecond)}, err
+	return &Holder{
+		PID:     h.PID,
+		Expires: renewed.Add(time.Duration(h.LeaseMs) * time.Millisecond),
+		Control: control.Client{Path: p.socket(h.Token)},
+	}, err
+}
+
+// socket returns the path of the socket of the holder with this token. Each holder
+// has its own, so one that was replaced cannot take or remove its successor's. The
+// name is short, since a long path needs a detour.
+func (p place) socket(token string) string {
+	return filepath.Join(p.logs(), fmt.Sprintf("%08x%s", crc32.ChecksumIEEE([]byte(token)), socketSuffix))
 }
 
 const (
-	cancelSuffix = ".cancel"
+	socketSuffix = ".sock"
 	tempSuffix   = ".tmp"
-	// watchEvery is how soon a holder learns that it was cancelled, replaced or deleted.
+	// watchEvery is how soon a holder learns that it was replaced or deleted.
 	watchEvery = 100 * time.Millisecond
 )
 
@@ -133,7 +128,13 @@ type lease struct {
 	file       vfs.File
 	path, next string // of the segment, and of the one that would fence it
 
-	stopped context.Context // done on a request to cancel, and when the lease is lost or released
+	token string // of the segment's header
+
+	serving sync.Mutex
+	server  *control.Server // nil until the run is to be executed
+
+	// stopped is done when the lease is lost or released, and on a cancel that no execution takes.
+	stopped context.Context
 	stop    context.CancelCauseFunc
 	done    chan struct{} // closed by release
 	watched chan struct{} // closed when watch returns
@@ -164,7 +165,7 @@ func (p place) acquire() (*lease, int64, error) {
 		return nil, 0, err
 	}
 	l := &lease{
-		place: p, file: f, path: p.segment(epoch), next: p.segment(epoch + 1),
+		place: p, file: f, path: p.segment(epoch), next: p.segment(epoch + 1), token: h.Token,
 		done: make(chan struct{}), watched: make(chan struct{}),
 	}
 	l.stopped, l.stop = context.WithCancelCause(context.Background())
@@ -219,12 +220,12 @@ func (p place) dying(epoch int) bool {
 // discard removes what nothing depends on, so that a failure only wastes space.
 func (j *Journal) discard(path string) { _ = j.disk.Remove(path) }
 
-// sweep removes the temporary files of earlier holders, so that one that wakes
-// cannot rename its mirror into place.
+// sweep removes the sockets of earlier holders, which one that was killed leaves behind. It
+// also removes their temporary files, so that one that wakes cannot rename its mirror into place.
 func (l *lease) sweep() {
 	names, _ := l.list(l.logs())
 	for _, name := range names {
-		if strings.HasSuffix(name, tempSuffix) {
+		if strings.HasSuffix(name, tempSuffix) || strings.HasSuffix(name, socketSuffix) {
 			l.discard(filepath.Join(l.logs(), name))
 		}
 	}
@@ -252,7 +253,8 @@ func (l *lease) watch() {
 	renewEvery := max(l.lease/8, time.Millisecond)
 	tick := time.NewTicker(min(renewEvery, watchEvery))
 	defer tick.Stop()
-	for renewed := time.Now(); ; {
+	renewed := time.Now()
+	for {
 		select {
 		case <-l.done:
 			return
@@ -263,21 +265,36 @@ func (l *lease) watch() {
 			return
 		}
 		// The wall clock counts, since it runs on while the machine sleeps.
-		if now := time.Now().Round(0); now.Sub(renewed).Abs() >= renewEvery && l.file.Touch() == nil {
+		now := time.Now().Round(0)
+		if now.Sub(renewed).Abs() >= renewEvery && l.file.Touch() == nil {
 			renewed = now
-		}
-		if asked, _ := l.disk.Exists(l.path + cancelSuffix); asked {
-			l.stop(context.Canceled)
 		}
 	}
 }
 
+// serve returns the server of the holder's socket, which it starts on the first call.
+func (l *lease) serve() *control.Server {
+	l.serving.Lock()
+	defer l.serving.Unlock()
+	if l.server == nil {
+		l.server = control.Listen(l.socket(l.token), func() { l.stop(context.Canceled) })
+	}
+	return l.server
+}
+
+// stopServing removes the holder's socket, if it has one.
+func (l *lease) stopServing() {
+	l.serving.Lock()
+	defer l.serving.Unlock()
+	if l.server != nil {
+		l.server.Close()
+	}
+}
+
+// release gives the lease up.
 func (l *lease) release() error {
 	close(l.done)
 	<-l.watched
 	l.stop(context.Canceled)
-	if asked, _ := l.disk.Exists(l.path + cancelSuffix); asked {
-		l.discard(l.path + cancelSuffix)
-	}
 	return l.file.Close()
 }

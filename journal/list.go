@@ -113,7 +113,7 @@ func (p place) entry(verify bool) Entry {
 	var s *summary
 	f, _, err := p.openLatest()
 	if f != nil {
-		holder, err = holderOf(f)
+		holder, err = p.holderOf(f)
 		s, e.Updated = p.readSeal(f)
 		f.Close()
 	}

@@ -157,15 +157,27 @@ func TestKilledHolderIsReplacedAtOnce(t *testing.T) {
 	j := unstarted(t)
 	c := midway(t, j, time.Hour)
 	wantLiveness(t, j, Live)
-	if h := must(j.Holder("r")); h.PID != c.Process.Pid {
-		t.Errorf("the holder is %+v, want process %d", h, c.Process.Pid)
+	holder := awaitSocket(t, j)
+	if holder.PID != c.Process.Pid {
+		t.Errorf("the holder is %+v, want process %d", holder, c.Process.Pid)
 	}
 	wantCode(t, claimError(j, "r"), CodeLeaseHeld)
 	c.kill()
 	wantLiveness(t, j, Crashed)
-	wantCode(t, j.Cancel("r"), CodeNotLive)
+	wantCode(t, holder.Control.Cancel(t.Context(), ""), engine.CodeNotLive)
 	finishMidway(t, j)
 	wantLiveness(t, j, Idle)
+	wantFiles(t, j.Dir(), "journal/r/1.log", "journal/r/2.log", "journal/r/3.log", "runs/r.json")
+}
+
+// awaitSocket returns the holder of run "r" once its socket takes requests.
+func awaitSocket(t *testing.T, j *Journal) *Holder {
+	holder := must(j.Holder("r"))
+	eventually(t, "the holder listens", func() bool {
+		_, err := holder.Control.Streams(t.Context(), "")
+		return err == nil
+	})
+	return holder
 }
 
 func TestDamageToTheLastSyncOfAKilledHolder(t *testing.T) {
@@ -207,7 +219,7 @@ func TestStalledHolderIsReplacedAndCommitsNothing(t *testing.T) {
 func TestCancelFromAnotherProcess(t *testing.T) {
 	j := unstarted(t)
 	c := midway(t, j, time.Hour)
-	check(t, j.Cancel("r"))
+	check(t, awaitSocket(t, j).Control.Cancel(t.Context(), "Ann"))
 	c.expect("cancelled")
 	finishMidway(t, j)
 	wantFiles(t, j.Dir(), "journal/r/1.log", "journal/r/2.log", "journal/r/3.log", "runs/r.json")

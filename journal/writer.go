@@ -63,12 +63,18 @@ func (w *Writer) ID() string { return w.lease.id }
 func (w *Writer) Warnings() []engine.Warning { return w.warnings }
 
 // Context returns the context in which to execute the run. Beside parent, it is
-// cancelled by [Journal.Cancel], by the loss of the lease, and by Close.
+// cancelled by the loss of the lease and by Close. It also opens the run's socket,
+// so that another process can cancel the run. See [Holder.Control].
 func (w *Writer) Context(parent context.Context) context.Context {
+	w.lease.serve()
 	ctx, cancel := context.WithCancelCause(parent)
 	context.AfterFunc(w.lease.stopped, func() { cancel(context.Cause(w.lease.stopped)) })
 	return ctx
 }
+
+// Attach changes the options of the run's execution, so that another process can also
+// answer its gates and read its live output. It sets Control, and adds to Observe and Progress.
+func (w *Writer) Attach(o *engine.Options) { w.lease.serve().Attach(o) }
 
 // Dir implements [engine.Files]. It also knows the area [Scratch].
 func (w *Writer) Dir(area engine.Area) string { return w.files.Dir(area) }
@@ -238,6 +244,7 @@ func (w *Writer) zeroAhead() {
 // if the caller has none. A new run that recorded nothing leaves nothing behind.
 // Close returns the writer's first error; calling it again does nothing.
 func (w *Writer) Close(run *engine.Run) error {
+	w.lease.stopServing() // before the lock, since a client may be waiting for a sync
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {

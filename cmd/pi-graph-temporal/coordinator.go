@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -26,6 +27,9 @@ type coordinator struct {
 	local               bool
 }
 
+// placeFlags say where and how an execution does its work.
+var placeFlags = []string{"temporal", "namespace", "task-queue", "patience", "heartbeat", "local"}
+
 func coordinate(c *cli.CLI) {
 	co := &coordinator{patience: temporal.DefaultPatience, heartbeat: temporal.DefaultHeartbeat}
 	c.App.Adapters = append(c.App.Adapters, co.adapt)
@@ -45,6 +49,9 @@ func coordinate(c *cli.CLI) {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			if min(co.patience, co.heartbeat) < time.Second {
 				return cli.Usagef("--patience and --heartbeat must be at least 1s")
+			}
+			if slices.ContainsFunc(placeFlags, flags.Changed) {
+				c.App.Overrides = append(c.App.Overrides, "its settings for Temporal")
 			}
 			return cmp.Or(co.check(flags), checkArgs(cmd, args))
 		}

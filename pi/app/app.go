@@ -20,7 +20,6 @@ import (
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app/discover"
-	"github.com/pi-graph/pigraph/pi/app/live"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
@@ -62,6 +61,9 @@ type App struct {
 	// Adapters may change the options of each execution, in order: wrap or swap
 	// the executor, set Workspaces, or add to Info.Meta. A rehearsal must still touch nothing.
 	Adapters []func(context.Context, *Execution) error
+	// Overrides names what the Adapters have been told to change about a run that is resumed,
+	// as in "its workers". A run that is live cannot be changed, so it then takes no answer either.
+	Overrides []string
 
 	// Sandbox runs all Starlark. Print, if set, is given what a graph's file prints.
 	Sandbox sandbox.Sandbox
@@ -130,6 +132,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 	if au.Person != nil {
 		o.Ask = au.Person.Ask
 	}
+	openToOthers(o, au)
 	if x.Info.Rehearsal() {
 		if o.Executor, err = rehearsal.New(x.Info.Replies, &a.Sandbox); err != nil {
 			return err
@@ -159,7 +162,6 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 			"  pi-graph-temporal resume %s           carries on there\n"+
 			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, shellWord(x.RunID)+a.dataFlag)
 	}
-	defer live.Tap(o)()
 	return a.withDriftRemedy(run(*o), x.RunID)
 }
 

@@ -39,7 +39,7 @@ type Audience struct {
 	// Observe and Progress are those of [engine.Options].
 	Observe  func(*engine.Event, *engine.Run)
 	Progress func(engine.Instance, engine.Progress)
-	// Notify hears of things beside the run, such as a torn journal.
+	// Notify hears of things beside the run, such as a torn journal, on any goroutine.
 	Notify func(text string)
 }
 

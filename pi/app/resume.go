@@ -51,6 +51,9 @@ type Resumption struct {
 
 // Resume is like [App.Start] for a stored run. If the run is completed, or is
 // paused and given nothing new, it is returned as it stands.
+//
+// If the run is live, its process is given the answers, and the error is [*Delivered].
+// Without answers, a live run is refused with RUN_LEASE_HELD.
 func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Run, error) {
 	if r.Limits.Exists() {
 		if err := ir.CheckLimits(r.Limits); err != nil {
@@ -64,6 +67,14 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 	if err != nil {
 		return nil, err
 	}
+	if len(r.Answers) > 0 {
+		return a.answer(ctx, id, r, au)
+	}
+	return a.resumeHere(ctx, id, r, au)
+}
+
+// resumeHere claims a run, and executes it in this process.
+func (a *App) resumeHere(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
 	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
 	run, err := a.carryOn(ctx, id, r, au, choose)
 	if !engine.HasCode(err, journal.CodeMirrorOnly) {

@@ -67,6 +67,9 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 	}()
 	a.Site.Dir = a.Site.Abs(c.Caller.Dir)
 	r, err := c.serve(ctx)
+	if delivered, live := errors.AsType[*app.Delivered](err); live {
+		r, err = concludeDelivery(delivered), nil
+	}
 	if _, began := errors.AsType[*app.Fault](err); err != nil && !began && ctx.Err() != nil {
 		err = engine.Failf(CodeCancelled, "cancelled before anything ran")
 	}

@@ -58,6 +58,7 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	}
 	// A new model would make a run that only waits, or is over, look wanted.
 	acts := len(r.Answers) > 0 || r.RetryFailed || r.ForceGraph || o.Status != engine.Interrupted && o.Status != engine.Completed
+	acts = acts && !c.isLive(r.Run) // a live run only takes the answer, and keeps its model
 	if model := c.model(); r.AcceptDrift || acts && (stored == nil || stored.Info.Meta.Get(inherits).Truthy() || stored.Info.Model == "" && !dag.Is(stored.Graph)) {
 		r.Model = model
 	}

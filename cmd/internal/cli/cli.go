@@ -33,6 +33,7 @@ const (
 	ExitRefused     Exit = 2
 	ExitInterrupted Exit = 3
 	ExitGaps        Exit = 4
+	ExitDelivered   Exit = 5
 	ExitCancelled   Exit = 130
 )
 

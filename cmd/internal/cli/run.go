@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -94,7 +95,8 @@ func (c *CLI) resumeCommand() *cobra.Command {
 		Use:   "resume <run> [value | JSON]",
 		Short: "Answer a gate, or carry on with a run that stopped",
 		Long: `Carry on with a run, given as its id or a unique prefix. Finished nodes do not run again.
-A value answers the open gate. With no value, a paused run lists its open gates.`,
+A value answers the open gate. With no value, a paused run lists its open gates.
+If another process is executing the run, it is given the answer, and this exits with 5.`,
 		Example: `  pi-graph resume 3f2a yes
   pi-graph resume 3f2a --gate 'review[2]' '{"score": 4}'
   pi-graph resume 3f2a --limit maxCostUsd=20`,
@@ -139,6 +141,9 @@ A value answers the open gate. With no value, a paused run lists its open gates.
 		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
 			return c.App.Resume(ctx, r, a)
 		})
+		if delivered, live := errors.AsType[*app.Delivered](err); live {
+			return c.concludeDelivery(delivered)
+		}
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,9 @@ func (k *keyboard) line(ctx context.Context) (string, error) {
 			return "", io.EOF
 		}
 		if _, err := k.read(ctx, time.Now().Add(time.Hour)); err != nil {
+			// Half an answer to a question that was withdrawn must not reach the shell.
+			k.unread = nil
+			_ = flushInput(int(k.file.Fd()))
 			return "", err
 		}
 	}

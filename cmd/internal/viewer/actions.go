@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -25,8 +24,6 @@ type actions struct {
 	mu      sync.Mutex // orders running.Go before running.Wait
 	running sync.WaitGroup
 	asking  sync.Map // of *action, by the id of a confirmation
-	// questions holds the *question of each run that is being asked one, by the run's id.
-	questions sync.Map
 }
 
 // An action is the [app.Person] of one execution. Each request about it gets its next outcome.
@@ -34,17 +31,6 @@ type action struct {
 	all      *actions
 	outcomes chan outcome
 	answers  chan bool
-
-	run     string
-	waiting atomic.Bool   // the run has nothing to do but wait for an answer
-	moved   chan struct{} // signalled after each event
-}
-
-// A question is a gate that an execution is waiting on while other nodes work.
-type question struct {
-	gate    engine.Gate
-	answers chan engine.Answer
-	over    chan struct{}
 }
 
 // An outcome is a run that has begun, a confirmation to give first, or a refusal.
@@ -77,52 +63,10 @@ func (a *action) Confirm(ctx context.Context, question, detail string) (bool, er
 	}
 }
 
-// Ask implements [app.Person]. It waits only while other nodes work. Then it
-// leaves the gate open, so that the run pauses and can be answered from anywhere.
-func (a *action) Ask(ctx context.Context, gate engine.Gate) (engine.Answer, error) {
-	q := &question{gate, make(chan engine.Answer), make(chan struct{})}
-	a.all.questions.Store(a.run, q)
-	defer close(q.over)
-	defer a.all.questions.CompareAndDelete(a.run, q)
-	for !a.waiting.Load() {
-		select {
-		case answer := <-q.answers:
-			return answer, nil
-		case <-a.moved:
-		case <-ctx.Done():
-			return engine.Answer{}, ctx.Err()
-		}
-	}
+// Ask implements [app.Person]. The page shows all open gates, and answers them as any other
+// client does. So this leaves the gate open, and the run pauses once it has nothing else to do.
+func (*action) Ask(context.Context, engine.Gate) (engine.Answer, error) {
 	return engine.Answer{}, errors.New("the gate is left for a resume")
-}
-
-func (a *action) observe(e *engine.Event, run *engine.Run) {
-	if e.Type == engine.RunStarted || e.Type == engine.RunResumed {
-		a.run = run.ID
-	}
-	a.waiting.Store(run.Waiting())
-	select {
-	case a.moved <- struct{}{}:
-	default:
-	}
-}
-
-// hand gives an answer to the execution that is asking for it, and reports whether there is one.
-func (all *actions) hand(run string, answer engine.Answer) (bool, error) {
-	found, _ := all.questions.Load(run)
-	q, ok := found.(*question)
-	if !ok || q.gate.ID != answer.Gate {
-		return false, nil
-	}
-	if _, err := q.gate.Accept(answer); err != nil {
-		return true, err
-	}
-	select {
-	case q.answers <- answer:
-		return true, nil
-	case <-q.over:
-		return false, nil
-	}
 }
 
 func (a *action) next(ctx context.Context) (any, error) {
@@ -138,13 +82,19 @@ func (a *action) next(ctx context.Context) (any, error) {
 func (s *Server) launch(ctx context.Context, execute func(context.Context, app.Audience) (*engine.Run, error)) (any, error) {
 	all := &s.actions
 	// There is room for a confirmation that nobody fetched, and the end.
-	a := &action{all: all, outcomes: make(chan outcome, 2), answers: make(chan bool, 1), moved: make(chan struct{}, 1)}
+	a := &action{all: all, outcomes: make(chan outcome, 2), answers: make(chan bool, 1)}
+	var noting sync.Mutex
 	var notices []string
 	var once sync.Once
 	conclude := func(run *engine.Run, err error) {
 		once.Do(func() {
+			noting.Lock()
 			o := outcome{Notices: notices, err: err}
-			if s.list.expire(); err == nil {
+			noting.Unlock()
+			s.list.expire()
+			if delivered, live := errors.AsType[*app.Delivered](err); live {
+				o = outcome{RunID: delivered.RunID}
+			} else if err == nil {
 				o.RunID = run.ID
 			}
 			a.outcomes <- o
@@ -152,11 +102,12 @@ func (s *Server) launch(ctx context.Context, execute func(context.Context, app.A
 	}
 	audience := app.Audience{
 		Person: a,
-		Notify: func(text string) { notices = append(notices, text) },
-		Observe: func(e *engine.Event, run *engine.Run) {
-			a.observe(e, run)
-			conclude(run, nil)
+		Notify: func(text string) {
+			noting.Lock()
+			defer noting.Unlock()
+			notices = append(notices, text)
 		},
+		Observe: func(_ *engine.Event, run *engine.Run) { conclude(run, nil) },
 	}
 	all.mu.Lock()
 	if err := all.ctx.Err(); err != nil {
@@ -225,9 +176,6 @@ func (s *Server) resume(ctx context.Context, body struct {
 	r := app.Resumption{Run: body.Run, Limits: body.Limits, RetryFailed: body.RetryFailed, ForceGraph: body.ForceGraph, StoredGraph: body.StoredGraph}
 	if body.Gate != "" {
 		r.Answers = []engine.Answer{{Gate: body.Gate, Text: body.Answer, By: s.options.User + " in the viewer"}}
-		if handed, err := s.actions.hand(body.Run, r.Answers[0]); handed {
-			return outcome{RunID: body.Run}, err
-		}
 	}
 	return s.launch(ctx, func(ctx context.Context, au app.Audience) (*engine.Run, error) { return s.app.Resume(ctx, r, au) })
 }
@@ -258,12 +206,19 @@ func (s *Server) fork(ctx context.Context, body struct {
 	return outcome{RunID: run.ID}, nil
 }
 
-func (s *Server) cancel(_ context.Context, body struct {
+func (s *Server) cancel(ctx context.Context, body struct {
 	Run string `json:"run"`
 }) (any, error) {
 	id, err := s.app.Journal.Resolve(body.Run)
 	if err != nil {
 		return nil, err
 	}
-	return outcome{RunID: id}, s.app.Journal.Cancel(id)
+	holder, err := s.app.Journal.Holder(id)
+	if err != nil {
+		return nil, err
+	}
+	if holder == nil {
+		return nil, engine.Failf(engine.CodeNotLive, "run %q is not running", id)
+	}
+	return outcome{RunID: id}, holder.Control.Cancel(ctx, s.options.User+" in the viewer")
 }

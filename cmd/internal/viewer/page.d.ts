@@ -22,7 +22,7 @@ interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; 
 interface Frame {
 	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number; rehearsal?: boolean;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
-	gaps?: Gap[]; interrupts?: Gate[]; gates: number; asking?: string; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
+	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
 }
 interface Part { kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean; unfinished?: boolean }
 interface Attempt {

@@ -12,7 +12,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
-	"github.com/pi-graph/pigraph/pi/app/live"
+	"github.com/pi-graph/pigraph/journal/control"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
@@ -148,13 +148,13 @@ func (m *moment) ended(scope engine.Instance) bool {
 }
 
 // gather adds each stream to those of the instances around it.
-func gather(streams map[engine.Instance]live.Stream) map[engine.Instance]live.Stream {
-	all := map[engine.Instance]live.Stream{}
+func gather(streams map[engine.Instance]control.Stream) map[engine.Instance]control.Stream {
+	all := map[engine.Instance]control.Stream{}
 	for _, in := range slices.Sorted(maps.Keys(streams)) {
 		s := streams[in]
 		for outer := range enclosing(in) {
 			sum := all[outer]
-			all[outer] = live.Stream{Text: cmp.Or(sum.Text, s.Text), Tool: cmp.Or(sum.Tool, s.Tool), Chars: sum.Chars + s.Chars}
+			all[outer] = control.Stream{Text: cmp.Or(sum.Text, s.Text), Tool: cmp.Or(sum.Tool, s.Tool), Chars: sum.Chars + s.Chars}
 		}
 	}
 	return all

@@ -113,7 +113,7 @@ func TestGateIsAnsweredWhileOtherNodesWork(t *testing.T) {
 		"ask": {"type": "human", "kind": "confirm", "prompt": "Well?"},
 		"work": {"type": "command", "readOnly": true, "argv": ["sh", "-c", "until [ -e go ]; do sleep 0.02; done"]}}`))
 	answered, left := s.post("/api/start", `{"graph": "both.json"}`).Get("runId"), s.post("/api/start", `{"graph": "both.json"}`).Get("runId")
-	s.await("/api/run/"+answered.Text(), "asking", `"ask@1"`)
+	s.await("/api/run/"+answered.Text(), "interrupts.0.id", `"ask@1"`)
 	answer := `{"run": ` + answered.String() + `, "gate": "ask@1", "answer": %q}`
 	s.has(s.post("/api/resume", fmt.Sprintf(answer, "perhaps")), "errorCode", `"INVALID_ANSWER"`)
 	s.has(s.post("/api/resume", fmt.Sprintf(answer, "yes")), "runId", answered.String())

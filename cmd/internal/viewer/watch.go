@@ -4,6 +4,7 @@ package viewer
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
-	"github.com/pi-graph/pigraph/pi/app/live"
+	"github.com/pi-graph/pigraph/journal/control"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
@@ -165,17 +166,18 @@ type moment struct {
 	// moving is true if the tasks that are running are being worked on, or were then.
 	moving bool
 	// streams reads the live output, with all the text of one instance.
-	streams func(engine.Instance) map[engine.Instance]live.Stream
+	streams func(engine.Instance) map[engine.Instance]control.Stream
 	plan    *dag.Plan // if the run is of a task graph
 }
 
 func (w *watch) liveness() journal.Liveness { return w.holder.Liveness(w.head.run.Status) }
 
-func (w *watch) streams(wanted engine.Instance) map[engine.Instance]live.Stream {
+func (w *watch) streams(wanted engine.Instance) map[engine.Instance]control.Stream {
 	if w.liveness() != journal.Live {
 		return nil
 	}
-	return live.Read(w.files, w.holder.PID, wanted)
+	streams, _ := w.holder.Control.Streams(context.Background(), wanted) // without them the page only shows less
+	return streams
 }
 
 // present returns the run as it stands.
@@ -201,7 +203,7 @@ func (w *watch) moment(r *http.Request) (*moment, error) {
 	if err != nil {
 		return nil, err
 	}
-	silent := func(engine.Instance) map[engine.Instance]live.Stream { return nil }
+	silent := func(engine.Instance) map[engine.Instance]control.Stream { return nil }
 	return &moment{fold: f, now: now, moving: f.run.Status == engine.Running, streams: silent, plan: dag.Of(f.run)}, nil
 }
 
@@ -230,9 +232,7 @@ type frame struct {
 	// Problem is why the journal cannot be read beyond this.
 	Problem *engine.Failure `json:"problem,omitzero"`
 	Gates   int             `json:"gates"` // of which Interrupts has the first
-	// Asking is the gate that can be answered though the run is live.
-	Asking string `json:"asking,omitzero"`
-	Ms     int64  `json:"ms"`
+	Ms      int64           `json:"ms"`
 	// FirstStep to LastStep can be asked for.
 	FirstStep int      `json:"firstStep"`
 	LastStep  int      `json:"lastStep"`
@@ -254,9 +254,6 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 	f.Standing = report.Standing(run.Status, f.Liveness, len(f.Gaps))
 	if f.Interrupts = gates[:min(len(gates), maxGates)]; f.Result.Size() > maxShown {
 		f.Result = state.Value{}
-	}
-	if q, ok := s.actions.questions.Load(w.id); ok {
-		f.Asking = q.(*question).gate.ID
 	}
 	if w.holder != nil {
 		f.PID = w.holder.PID

@@ -122,7 +122,7 @@ let answering = false;
 
 /** @param {string} run @param {Gate} gate @param {string} answer */
 export async function answerGate(run, gate, answer) {
-	if (answering) return; // two resumes of one run would compete for its lease
+	if (answering) return; // its dialogs would replace those of the answer before
 	answering = true;
 	await report(await carryOn({ run, gate: gate.id, answer }));
 	answering = false;

@@ -22,16 +22,14 @@ function gate(g, frame) {
 	};
 	/** @param {string} value */
 	const choice = (value, label = value, primary = false) => h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
-	const held = frame.liveness === "live" && frame.asking !== g.id;
 	const key = `${frame.runId} ${g.id}`;
 	return h("form.gate", { "data-key": key, "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
 		h("h3", {}, icon("human"), `${g.instance} asks`),
 		h("div.question", {}, g.prompt),
-		h("fieldset", { disabled: held },
+		h("fieldset", {},
 			g.kind === "confirm" && [choice("yes", "Yes", true), choice("no", "No")],
 			g.kind === "select" && g.options?.map((option) => choice(option)),
 			g.kind === "input" && [h("textarea", { name: "answer", rows: 3, required: true, "aria-label": "Answer", placeholder: "Text or JSON" }), h("button.button.primary", {}, "Answer")]),
-		held && h("p", {}, `Process ${frame.pid} is executing the run. If it does not ask you itself, answer here once the run has paused.`),
 		g.expiresAt && h("p", {}, `Open until ${new Date(g.expiresAt).toLocaleString()}`));
 }
 

@@ -1,0 +1,183 @@
+package app
+
+// This file reaches runs that are being executed, in this process or in another.
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal"
+)
+
+// Delivered is the error with which [App.Resume] says that the run is live, and that
+// the process which executes it has taken the answers, durably. It is no failure.
+// It is an error so that nobody takes it for the end of the run.
+type Delivered struct {
+	RunID string   `json:"runId"`
+	Gates []string `json:"answered"` // their ids
+	PID   int      `json:"pid"`
+}
+
+func (d *Delivered) Error() string {
+	return fmt.Sprintf("process %d has taken the answer to %s, and carries on with run %s",
+		d.PID, listNames(d.Gates), d.RunID)
+}
+
+// openToOthers changes the options of an execution so that other processes can
+// reach it, and so that its own audience hears what they do.
+func openToOthers(o *engine.Options, au Audience) {
+	o.Tell = func(why *engine.Failure) { au.notify("%s", why.Message) }
+	observe := o.Observe
+	o.Observe = func(e *engine.Event, run *engine.Run) {
+		if e.Type == engine.CancelRequested && e.By != "" {
+			au.notify("Stopping, as asked by %s.", e.By)
+		}
+		if observe != nil {
+			observe(e, run)
+		}
+	}
+	if w, stored := o.Store.(*journal.Writer); stored {
+		w.Attach(o)
+	}
+}
+
+// maxClaims is how often a resume that brings an answer may lose the race for a run's lease.
+const maxClaims = 1000
+
+// answer gives the answers of a resumption to the process that holds the run. If none
+// does, or that process lets go of the run first, it carries on with the run itself.
+func (a *App) answer(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
+	stored, err := a.Journal.Load(id)
+	if err != nil {
+		// The claim says what can be done with a run that is damaged, or has only a mirror.
+		return a.resumeHere(ctx, id, r, au)
+	}
+	// With the gates fixed, an answer that loses a race or is sent again cannot land on a later question.
+	r.Answers = slices.Clone(r.Answers)
+	var gates []string
+	for i := range r.Answers {
+		gate, err := stored.Gate(r.Answers[i].Gate)
+		if err != nil {
+			return nil, err
+		}
+		r.Answers[i].Gate = gate.ID
+		gates = append(gates, gate.ID)
+	}
+
+	wait := holderWait{runID: id, audience: au}
+	for claims := 0; ; {
+		holder, _ := a.Journal.Holder(id) // if it cannot be read, the claim says why
+		if holder.Liveness(engine.Running) != journal.Live {
+			run, err := a.resumeHere(ctx, id, r, au)
+			claims++
+			if !engine.HasCode(err, journal.CodeLeaseHeld) || claims == maxClaims || ctx.Err() != nil {
+				return run, err
+			}
+			continue // another process was quicker
+		}
+		if err := a.checkDelivery(stored, r, au, holder); err != nil {
+			return nil, err
+		}
+		err := holder.Control.Answer(ctx, r.Answers...)
+		if err == nil {
+			return nil, &Delivered{RunID: id, Gates: gates, PID: holder.PID}
+		}
+		if err := wait.toRetry(ctx, holder, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// checkDelivery refuses to hand answers to a live run if the run would refuse them when
+// paused, so that timing decides nothing, or if they come with changes that it cannot take.
+func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *journal.Holder) error {
+	if changes := append(r.changesTo(run), a.Overrides...); len(changes) > 0 {
+		return engine.Failf(journal.CodeLeaseHeld, "run %q is being executed by process %d, which can take an answer "+
+			"but no change of %s\nThe answer was not given. Give it alone, or cancel the run first.",
+			run.ID, holder.PID, strings.Join(changes, " or "))
+	}
+	switch {
+	case run.Info.Rehearsal():
+		return nil
+	case r.ByModel:
+		return NeedsPerson("answer a gate")
+	case au.Person == nil:
+		return checkPolicy(sourceOf(run), a.Mutations(run.Graph))
+	}
+	return nil
+}
+
+// changesTo names what a resumption would change about a run, beside answering it.
+func (r *Resumption) changesTo(run *engine.Run) (names []string) {
+	for _, change := range []struct {
+		name   string
+		wanted bool
+	}{
+		{"its limits", r.Limits.Exists()},
+		{"its failed nodes", r.RetryFailed},
+		{"its graph", r.Graph != "" || r.ForceGraph},
+		{"its model", r.Model != "" && r.Model != run.Info.Model},
+		{"its folder", r.Dir != ""},
+		{"its replies", r.Replies.Exists()},
+		{"the drift that it accepts", r.AcceptDrift},
+	} {
+		if change.wanted {
+			names = append(names, change.name)
+		}
+	}
+	return names
+}
+
+// holderPatience is how long one holder is given to take an order. It outlasts a
+// lease, so that a holder that is suspended comes to count as stalled first.
+const holderPatience = journal.DefaultLease + 5*time.Second
+
+// A holderWait paces the tries at giving an order to the holder of a run. A holder
+// takes none while it gets ready to execute the run, or puts it away.
+type holderWait struct {
+	runID    string
+	audience Audience
+
+	socket string    // of the holder that is being waited for
+	since  time.Time // when it first did not take the order
+	told   bool      // whether the audience knows of the wait
+}
+
+// toRetry takes the error of a try. It returns nil when it is time for another, and
+// otherwise the error to give up with.
+func (w *holderWait) toRetry(ctx context.Context, holder *journal.Holder, err error) error {
+	unknown := engine.HasCode(err, engine.CodeOutcomeUnknown)
+	if !unknown && !engine.HasCode(err, engine.CodeNotLive) {
+		return err
+	}
+	if w.socket != holder.Control.Path {
+		w.socket = holder.Control.Path
+		w.since = time.Now()
+	}
+	waited := time.Since(w.since)
+	switch {
+	case waited > holderPatience && unknown:
+		return fmt.Errorf("run %q is held by process %d, and %w", w.runID, holder.PID, err)
+	case waited > holderPatience:
+		return engine.Failf(journal.CodeLeaseHeld, "run %q is held by process %d, which does not take the request: %v",
+			w.runID, holder.PID, err)
+	case waited > time.Second && !w.told:
+		w.told = true
+		w.audience.notify("Waiting for process %d, which holds the run.", holder.PID)
+	}
+	return backOff(ctx, waited)
+}
+
+// backOff sleeps between two looks at something that has been awaited for so long.
+func backOff(ctx context.Context, waited time.Duration) error {
+	select {
+	case <-time.After(min(max(waited/4, 2*time.Millisecond), 200*time.Millisecond)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
