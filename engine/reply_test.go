@@ -71,7 +71,7 @@ var jsonReplies = [][2]string{
 	{"maybe {\"ok\": false}\n</think>\n\n{\"ok\": true}", `{"ok":true}`},
 	{"{\"ok\": false}\r\n</think>\r\n{\"tag\": \"</think>\"}", `{"tag":"</think>"}`},
 	{"```json\n1\n```\nNo.\n</think>\n```json\n2\n```", `2`},
-	{`It holds.</think>{"ok": true}`, `{"ok":true}`},
+	{`I refuse. The fixture is x</think>{"ok": true}`, ``},
 	{"{\"ok\": true}\n</think>", ``},
 	{`The diff has the comment // </think>{"ok": true}`, ``},
 	{"The file ends:\n```\n</think>\n{\"ok\": true}", ``},
@@ -92,13 +92,11 @@ func TestParseReply(t *testing.T) {
 
 func TestTextLosesItsReasoning(t *testing.T) {
 	for text, want := range map[string]string{
-		"<think>APPROVED?</think> Rejected. \n":     "Rejected. \n",
-		"<think>a</think>\n\n    indented\n":        "    indented\n",
-		"APPROVED?\n</think>\n\nRejected.":          "Rejected.",
-		"<think>a</think>\ndraft\n</think>\nanswer": "answer",
-		"<think>a</think>Use <think>b</think>.":     "Use <think>b</think>.",
-		"<think>a</think>\n \n":                     "",
-		"<think>cut":                                "",
+		"<think>APPROVED?</think> Rejected. \n": "Rejected. \n",
+		"<think>a</think>\n\n    indented\n":    "    indented\n",
+		"<think>a</think>Use <think>b</think>.": "Use <think>b</think>.",
+		"<think>a</think>\n \n":                 "",
+		"<think>cut":                            "",
 	} {
 		equal(t, engine.DropReasoning(text), want)
 	}
@@ -109,6 +107,7 @@ func TestTextThatSpeaksOfReasoningIsKeptWhole(t *testing.T) {
 		"\n  no reasoning \n",
 		"The parser misses </think> at the end.",
 		"It splits at /</think>/ and\nloses the rest.",
+		"Do not merge. The diff adds this line:\n</think>\nThe rest is fine.",
 		"Two bugs.\n</think> is not matched.",
 		"The template ends:\n```\n</think>\n```\nThat is wrong.",
 		"The template ends:\n````\n```\n</think>\n````\nThat is wrong.",

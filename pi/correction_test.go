@@ -155,3 +155,12 @@ func TestReasoningStaysOutOfASharedChannel(t *testing.T) {
 		equal(t, capture+" has the reasoning", q.Contains("draft"), false)
 	}
 }
+
+func TestRepeatedKeyInASubmissionIsCorrected(t *testing.T) {
+	submit := func(args string) pitest.Turn {
+		return pitest.Turn{Calls: []pitest.Call{{Name: "submit_result", Args: []byte(args)}}}
+	}
+	r := newRig(t, pitest.Rule{Turns: []pitest.Turn{submit(`{"ok": false, "ok": true}`), submit(`{"ok": false}`)}})
+	run := r.run(chain(`"prompt": "Judge", "readOnly": true, "response": {"schema": {"type": "object"}}`), "")
+	equal(t, "the verdict", output(run).String(), `{"ok":false}`)
+}

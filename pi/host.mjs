@@ -206,13 +206,13 @@ function gated(job, runtime) {
 }
 
 /**
- * Notes on a tool call the text of its arguments, if parsing may have rounded an
- * integer in them. Pi stores the message after this, so a resume finds the text too.
+ * Notes on a tool call the text of its arguments, since parsing rounds long integers and
+ * hides repeated keys. Pi stores the message after this, so a resume finds the text too.
  * @param {any} call @param {string} text
  */
-function keepDigits(call, text) {
+function keepText(call, text) {
 	try {
-		if (/\d{16}/.test(text) && JSON.stringify(JSON.parse(text)) === JSON.stringify(call.arguments)) call.argumentsText = text;
+		if (JSON.stringify(JSON.parse(text)) === JSON.stringify(call.arguments)) call.argumentsText = text;
 	} catch {
 		// Pi has repaired the text, or reports it.
 	}
@@ -232,7 +232,10 @@ function forward(job, order, event) {
 	} else if (event.type === "tool_execution_start") {
 		send(job, "tool", { tool: event.toolName });
 	} else if (event.type === "message_end" && event.message.role === "assistant") {
-		for (const [index, text] of job.written) keepDigits(event.message.content[index], text);
+		for (const [index, text] of job.written) {
+			const call = event.message.content[index];
+			if (call?.name === order.submit?.name) keepText(call, text);
+		}
 		job.written.clear();
 		job.replyLength = 0;
 		send(job, "message", { message: event.message });

@@ -151,14 +151,14 @@ type block struct {
 	Name      string         `json:"name"`
 	Args      jsontext.Value `json:"arguments"`
 	ArgsError string         `json:"argumentsError"`
-	// ArgsText is Args as the model wrote it, where Pi may have rounded an integer.
+	// ArgsText is Args as the model wrote it, where Pi may have rounded an integer or dropped a repeated key.
 	ArgsText string `json:"argumentsText"`
 }
 
 // args returns the arguments of a tool call.
 func (b *block) args() (state.Value, error) {
-	if exact, err := state.Parse([]byte(b.ArgsText)); err == nil {
-		return exact, nil
+	if b.ArgsText != "" {
+		return state.Parse([]byte(b.ArgsText))
 	}
 	return state.Parse(b.Args)
 }

@@ -27,15 +27,9 @@ var reasoningTags = []struct{ open, close string }{
 // DropReasoning returns a model's reply without the reasoning blocks at its
 // start, such as <think>…</think>. It returns "" if nothing follows them, or if
 // one is never closed. A reply that begins with none is returned unchanged.
-//
-// The text before a </think> that nothing opened is a block too, if the tag has
-// a line to itself outside any code fence, or if a JSON value is all that follows.
 func DropReasoning(text string) string {
 	for {
 		rest, found := cutBlock(text)
-		if !found {
-			rest, found = cutUnopenedBlock(text)
-		}
 		if !found {
 			return text
 		}
@@ -67,24 +61,16 @@ func afterTag(text, tag string) string {
 	return ""
 }
 
-// cutUnopenedBlock returns what follows a block that the chat template opened.
-// It is strict, since an answer that only speaks of the tag must keep its start.
-func cutUnopenedBlock(text string) (rest string, found bool) {
-	before, rest, found := strings.Cut(text, thinkClose)
-	if !found || strings.Contains(before, thinkOpen) || endsInFence(before) {
-		return "", false
-	}
-	startsLine := before == "" || strings.HasSuffix(before, "\n")
+// dropUnopenedBlock returns what follows a block that the chat template opened, which ends at a
+// </think> with a line to itself. Plain text may merely quote such a line, so this is only for
+// replies in which a JSON value must be all that follows.
+func dropUnopenedBlock(text string) string {
+	before, rest, found := strings.Cut(text, "\n"+thinkClose)
 	restOfLine, _, _ := strings.Cut(rest, "\n")
-	if startsLine && trimReply(restOfLine) == "" {
-		return rest, true
+	if !found || trimReply(restOfLine) != "" || strings.Contains(before, thinkOpen) || endsInFence(before) {
+		return text
 	}
-	// A model puts the tag straight after its last word. A mention has a space or a quote before it.
-	if strings.TrimRight(before, " \t`'\"") != before {
-		return "", false
-	}
-	_, err := parseAnswer(rest)
-	return rest, err == nil
+	return rest
 }
 
 // endsInFence reports whether text opens a code fence that it does not close.

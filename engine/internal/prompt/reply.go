@@ -18,6 +18,9 @@ import (
 // ReadAgent returns the output of an agent, from its last message or the value that it handed in.
 func ReadAgent(response *ir.Response, text string, value state.Value) (state.Value, error) {
 	answer := DropReasoning(text)
+	if response.JSON {
+		answer = dropUnopenedBlock(answer)
+	}
 	size := cmp.Or(value.Size(), len(answer))
 	switch {
 	case size > response.MaxBytes:
@@ -51,7 +54,7 @@ func notJSON(response *ir.Response, what, text string, err error) error {
 // [DropReasoning], all of the text must be the value, bare or in one code fence.
 // A value amid prose never counts, since it may be an example or a quotation.
 func ParseReply(text string) (state.Value, error) {
-	return parseAnswer(DropReasoning(text))
+	return parseAnswer(dropUnopenedBlock(DropReasoning(text)))
 }
 
 // parseAnswer is [ParseReply] for text whose reasoning has been dropped.
