@@ -30,7 +30,10 @@ func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
 	return machine.Replay(events, step)
 }
 
-// ImpactOf compares g with a run up to a step, as [Replay] takes it. The files, which
+// AtRetry asks [ImpactOf] for a run as it would stand once its handled failures are reopened.
+const AtRetry = machine.AtRetry
+
+// ImpactOf compares g with a run up to a step, as [Replay] takes it, or [AtRetry]. The files, which
 // may be nil, are the run's: a route may read a stream from them.
 func ImpactOf(events iter.Seq2[*Event, error], files Files, step int, g *ir.Graph) (Impact, error) {
 	return machine.ImpactOf(events, readerOf(files), step, g)
@@ -42,8 +45,8 @@ type Forking struct {
 	// Step is the last step that the fork shares with its source. The nodes that
 	// it scheduled run next: an edit does not change a route already taken.
 	Step int
-	// RetryFailed forks inside the first step with a handled failure, whatever
-	// Step is, and keeps what succeeded in that step.
+	// RetryFailed forks inside the first step that left a failure as a gap, or else the
+	// first with a handled failure, whatever Step is. It keeps what succeeded in that step.
 	RetryFailed bool
 	// Edits overwrite paths of the state, or remove those with no value.
 	Edits []Write

@@ -245,17 +245,24 @@ func TestRetryingFailuresEndsWithNone(t *testing.T) {
 		finish(t, run, o)
 
 		good := saying(func(w *engine.Work) string { return fmt.Sprint(sum(w.Prompt)) })
-		o = engine.Options{Executor: good, Store: &memoryLog{}}
-		if retried, err := engine.Fork(log.events(), files, engine.Forking{RetryFailed: true}, o.Store, files); err == nil {
-			run = retried
-		} else {
-			refused(t, err, engine.CodeNothingToRetry)
-			if o.Store = log; engine.Resume(t.Context(), run, engine.Resumption{}, o) != nil {
-				t.Fatal("the resume was refused")
+		// The first retry fills the gaps, and a second goes back to the failures that were none.
+		for range 2 {
+			o = engine.Options{Executor: good, Store: &memoryLog{}}
+			retried, err := engine.Fork(log.events(), files, engine.Forking{RetryFailed: true}, o.Store, files)
+			if err == nil {
+				run = retried
+				log = o.Store.(*memoryLog)
+			} else {
+				refused(t, err, engine.CodeNothingToRetry)
+				o.Store = log
+				equal(t, engine.Resume(t.Context(), run, engine.Resumption{}, o), nil)
+			}
+			finish(t, run, o)
+			equal(t, run.Status, engine.Completed)
+			for _, gap := range run.Gaps() {
+				equal(t, gap.Kind, engine.JoinGap)
 			}
 		}
-		finish(t, run, o)
-		equal(t, run.Status, engine.Completed)
 		equal(t, fmt.Sprint(run.Warnings()), "[]")
 		equal(t, o.Store.(*memoryLog).replay(t).State().String(), run.State().String())
 	})

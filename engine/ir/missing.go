@@ -22,18 +22,19 @@ type MissingInput struct {
 
 // MissingInput returns what the agents, gates and commands of a valid graph read of
 // the input, directly, as an item of a forEach or through the input of a subgraph,
-// and first does not hold. first is the state that the run would start with.
+// and now does not hold. now is the state that the due nodes will see.
 //
 // A path is not missing if a graph on the way gives it a value, lists it as optional
-// in its inputSchema, or routes around the node when it is absent.
-func (g *Graph) MissingInput(first state.Value) (all []MissingInput) {
+// in its inputSchema, or routes around the node when it is absent or the input is as it is.
+func (g *Graph) MissingInput(due []string, now state.Value) (all []MissingInput) {
+	given := func(p state.Path) (state.Value, bool) { return now.Lookup(p), true }
 	reported := map[string]bool{}
-	for _, r := range newInputReader(g).reads(nil) {
+	for _, r := range newInputReader(g, due, given).reads(nil) {
 		key := r.path.String()
 		if reported[key] {
 			continue
 		}
-		if m, lacks := r.lackIn(first, nil); lacks {
+		if m, lacks := r.lackIn(now, nil); lacks {
 			reported[key] = true
 			all = append(all, m)
 		}
@@ -80,30 +81,72 @@ func (r inputRead) lackIn(v state.Value, taken state.Path) (MissingInput, bool) 
 	return MissingInput{slices.Concat(taken, rest), r.node, r.list, Nearest(rest[0], v.Keys())}, true
 }
 
+// A lookup returns the value at a path, which may be missing, if that is known.
+type lookup func(state.Path) (v state.Value, known bool)
+
 // An inputReader lists the reads of one graph's input.
 type inputReader struct {
 	g       *Graph
+	due     []string
+	given   lookup  // of paths inside the input, as the due nodes will see it
 	reached []bool  // by Node.Index
-	written pathSet // by the nodes that can run
+	changed pathSet // by the nodes that can run, whatever the input
+	written pathSet // the same, but for what they unset
 	tested  pathSet // by their routes
 	// without keeps the nodes that can be reached when a path is absent, by its String.
 	without map[string][]bool
 }
 
-func newInputReader(g *Graph) *inputReader {
-	in := &inputReader{g: g, without: map[string][]bool{}}
-	in.reached = g.reach(func(c *state.Condition) (holds, known bool) {
+func newInputReader(g *Graph, due []string, given lookup) *inputReader {
+	in := &inputReader{g: g, due: due, given: given, without: map[string][]bool{}}
+	canRun := g.reach(due, func(c *state.Condition) (holds, known bool) {
 		in.tested.add(c.Path)
 		return false, false
 	})
 	for _, n := range g.Nodes {
 		for _, w := range writesOf(n) {
-			if in.reached[n.Index] && w.mode != Unset {
+			if canRun[n.Index] {
+				in.changed.add(w.path)
+			}
+			if canRun[n.Index] && w.mode != Unset {
 				in.written.add(w.path)
 			}
 		}
 	}
+	in.reached = g.reach(due, in.decide)
 	return in
+}
+
+// constant returns the value at a path inside the input, if it is known and no node changes it.
+func (in *inputReader) constant(p state.Path) (v state.Value, known bool) {
+	if len(p) < 2 || p[0] != "input" || in.changed.overlaps(p) {
+		return state.Value{}, false
+	}
+	return in.given(p)
+}
+
+// decide is the verdict on comparisons that depend on the input alone.
+func (in *inputReader) decide(c *state.Condition) (holds, known bool) {
+	v, known := in.constant(c.Path)
+	if !known {
+		return false, false
+	}
+	holds, err := c.Compare(v)
+	return holds, err == nil
+}
+
+// passedTo returns what is known of the input of n's subgraph.
+func (in *inputReader) passedTo(n *Node) lookup {
+	return func(p state.Path) (state.Value, bool) {
+		i := slices.IndexFunc(n.Args, func(arg Binding) bool { return arg.Key == p[1] })
+		if i < 0 || n.ForEach != nil && n.ForEach.As.Overlaps(n.Args[i].Path) {
+			return state.Value{}, false
+		}
+		v, known := in.constant(slices.Concat(n.Args[i].Path, p[2:]))
+		fillsIn := n.Graph.InitialState.Lookup(p[:2]).Exists() || n.Graph.InputSchema.Defaults().Exists()
+		isScalar := v.Exists() && v.Kind() != state.ObjectKind && v.Kind() != state.ListKind
+		return v, known && (isScalar || !fillsIn)
+	}
 }
 
 // reads returns the reads of paths inside the input to which the graph itself gives
@@ -120,7 +163,7 @@ func (in *inputReader) reads(passed []Binding) (all []inputRead) {
 		if !in.reached[n.Index] {
 			continue
 		}
-		for _, r := range readsBy(n) {
+		for _, r := range in.readsBy(n) {
 			switch {
 			case r.path[0] != "input":
 			case len(r.path) > 1:
@@ -150,7 +193,7 @@ func (in *inputReader) doesWithout(n *Node, absent state.Path) bool {
 	}
 	key := absent.String()
 	if in.without[key] == nil {
-		in.without[key] = in.g.reach(func(c *state.Condition) (holds, known bool) {
+		in.without[key] = in.g.reach(in.due, func(c *state.Condition) (holds, known bool) {
 			holds, _ = c.Compare(state.Value{}) // only a match against text can fail
 			return holds, absent.Contains(c.Path) && !in.gives(c.Path)
 		})
@@ -171,7 +214,7 @@ func firstItems(p state.Path) state.Path {
 
 // readsBy returns what n, if it is an agent, a gate or a command, or else those
 // inside it, read from the state of n's graph.
-func readsBy(n *Node) (all []inputRead) {
+func (in *inputReader) readsBy(n *Node) (all []inputRead) {
 	if !showsInput(n) {
 		return nil
 	}
@@ -186,7 +229,7 @@ func readsBy(n *Node) (all []inputRead) {
 		all = append(all, inputRead{node: n.ID, path: p})
 	}
 	if n.Graph != nil {
-		all = append(all, readsThrough(n)...)
+		all = append(all, in.readsThrough(n)...)
 	}
 	each := n.ForEach
 	if each == nil {
@@ -215,12 +258,12 @@ func showsInput(n *Node) bool {
 
 // readsThrough returns what the nodes of n's subgraph read of their input, at the
 // paths from which n passes it. What n does not pass has a warning of its own.
-func readsThrough(n *Node) (all []inputRead) {
+func (in *inputReader) readsThrough(n *Node) (all []inputRead) {
 	passed := map[string]state.Path{}
 	for _, arg := range n.Args {
 		passed[arg.Key] = arg.Path
 	}
-	for _, r := range newInputReader(n.Graph).reads(n.Args) {
+	for _, r := range newInputReader(n.Graph, n.Graph.Entry, in.passedTo(n)).reads(n.Args) {
 		if from := passed[r.path[1]]; from != nil {
 			r.node = n.ID + "/" + r.node
 			r.path = slices.Concat(from, r.path[2:])

@@ -15,7 +15,7 @@ func lacks(t *testing.T, members, input string) string {
 	g := mustCompile(t, sketch(members))
 	given := state.Object().With("input", state.MustParse(strings.ReplaceAll(input, "'", `"`)))
 	var words []string
-	for _, m := range g.MissingInput(state.Merge(g.InitialState, given)) {
+	for _, m := range g.MissingInput(g.Entry, state.Merge(g.InitialState, given)) {
 		words = append(words, m.Node+":"+m.Path.String())
 	}
 	return strings.Join(words, " ")

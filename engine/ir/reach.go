@@ -7,12 +7,12 @@ import "github.com/pi-graph/pigraph/engine/state"
 // A verdict says whether a comparison holds, if that is known.
 type verdict func(comparison *state.Condition) (holds, known bool)
 
-// reach reports, by Node.Index, which nodes a run of a valid graph may come to.
+// reach reports, by Node.Index, which nodes a run of a valid graph may come to from those that are due.
 // It takes one source to be enough for a barrier.
-func (g *Graph) reach(decide verdict) []bool {
+func (g *Graph) reach(due []string, decide verdict) []bool {
 	reached := make([]bool, len(g.Nodes))
 	followed := map[*Edge]bool{}
-	for queue := g.indexes(g.Entry); len(queue) > 0; queue = queue[1:] {
+	for queue := g.indexes(due); len(queue) > 0; queue = queue[1:] {
 		n := g.Nodes[queue[0]]
 		if reached[n.Index] {
 			continue

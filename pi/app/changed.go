@@ -27,7 +27,11 @@ func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
 	if now.Graph == nil {
 		lines = append(lines, fmt.Sprintf("the graph of run %q has changed, and %v", run.ID, &InvalidGraph{now}))
 	} else {
-		impact, err := a.impactOf(run.ID, engine.AllSteps, now.Graph)
+		step := engine.AllSteps
+		if retry {
+			step = engine.AtRetry
+		}
+		impact, err := a.impactOf(run.ID, step, now.Graph)
 		if err != nil {
 			return a.explain(run.ID, err)
 		}
@@ -61,6 +65,9 @@ func (a *App) forkAdvice(id string, impact engine.Impact, now *Source) string {
 }
 
 func staleResults(impact engine.Impact) string {
+	if !impact.Stale {
+		return "a result that lacks the new graph's last steps"
+	}
 	if len(impact.Changed) == 0 {
 		return fmt.Sprintf("what the old graph did after step %d", impact.Step)
 	}
@@ -96,7 +103,7 @@ func (a *App) warnIfStale(ctx context.Context, run *engine.Run, au Audience) {
 		return
 	}
 	impact, err := a.impactOf(run.ID, engine.AllSteps, now.Graph)
-	if err == nil && impact.Stale {
+	if err == nil && (impact.Stale || !impact.Idle) {
 		au.notify("warning: the graph has changed since the run completed, and this shows %s [%s]\n%s",
 			staleResults(impact), CodeStaleResults, a.forkAdvice(run.ID, impact, now))
 	}

@@ -130,7 +130,11 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		x.Info.Dir = a.Site.Abs(r.Dir)
 	}
 	if !r.RetryFailed || run.Graph.Ready {
-		if err := a.checkForced(run, engine.AllSteps, source, r.RetryFailed, au); err != nil {
+		step := engine.AllSteps
+		if r.RetryFailed {
+			step = engine.AtRetry
+		}
+		if err := a.checkForced(run, step, source, r.RetryFailed, au); err != nil {
 			return a.release(w, run, false, err)
 		}
 	}

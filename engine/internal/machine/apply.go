@@ -176,7 +176,7 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 		joins = append(joins, firedJoin{edge: edge, sources: slices.Collect(maps.Keys(s.arrived[edge]))})
 		s.consume(edge)
 	}
-	s.gaps.commit(s.tasks, s.state, next)
+	s.gaps.commit(s.step, s.tasks, s.state, next)
 	s.problems = append(s.problems, flaws...)
 	s.state = next
 	s.next = state.Value{}

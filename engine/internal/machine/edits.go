@@ -41,14 +41,69 @@ func (r *Run) CheckEdit(g *ir.Graph, path state.Path) error {
 
 // MayRead reports whether a node or a route that is still to come may read what the state now has at path.
 func (r *Run) MayRead(path state.Path) bool {
-	due := r.root.due()
+	return r.Graph.MayRead(r.outlook().due, path)
+}
+
+// An outlook is what lies before a run: the nodes of a graph that are due, and the state that they will see.
+type outlook struct {
+	graph *ir.Graph
+	due   []string
+	state state.Value
+}
+
+func (r *Run) outlook() outlook {
 	if r.Graph.Ready {
-		due = nil
-		for _, n := range r.Graph.Nodes {
-			if r.root.completions[n.ID] == 0 {
-				due = append(due, n.ID)
+		return outlook{r.Graph, r.root.notCompleted(r.Graph), r.State()}
+	}
+	return outlook{r.Graph, r.root.due(), r.State()}
+}
+
+// outlookUnder returns the outlook that the run would have with g, which fits it.
+func (r *Run) outlookUnder(g *ir.Graph, routes router) (outlook, error) {
+	switch {
+	case r.root.untouched():
+		first := startState(g, r.Input)
+		for _, edit := range r.firstEdits {
+			edited, err := first.Set(edit.Path, edit.Value)
+			if err != nil {
+				return outlook{}, event.Failf(event.CodeInvalidInput, "%v", err)
 			}
+			first = edited
+		}
+		return outlook{g, g.Entry, first}, nil
+	case g.Ready:
+		return outlook{g, r.root.notCompleted(g), r.State()}, nil
+	}
+	due, _, err := r.root.decideAgain(g, routes)
+	return outlook{g, due, r.State()}, err
+}
+
+// notCompleted returns the nodes of the ready graph g that have not completed in the scope.
+func (s *scope) notCompleted(g *ir.Graph) (ids []string) {
+	for _, n := range g.Nodes {
+		if s.completions[n.ID] == 0 && g.Reaches(n) {
+			ids = append(ids, n.ID)
 		}
 	}
-	return r.Graph.MayRead(due, path)
+	return ids
 }
+
+// checkAgainst makes the checks of a run's input again after a change of its graph or state.
+// It refuses only what the change has caused, so that a run which was let in can go on.
+func (now outlook) checkAgainst(before outlook) error {
+	if err := now.checkSchema(); err != nil && before.checkSchema() == nil {
+		return err
+	}
+	missingBefore := before.graph.MissingInput(before.due, before.state)
+	missing := slices.DeleteFunc(now.graph.MissingInput(now.due, now.state), func(m ir.MissingInput) bool {
+		return slices.ContainsFunc(missingBefore, func(old ir.MissingInput) bool { return old.Path.Equal(m.Path) })
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	return event.Failf(event.CodeMissingInput, "the run would have no %s\n"+
+		"Give it a value in a fork, or list it in the properties of inputSchema, and not in required.",
+		listMissing(missing))
+}
+
+func (now outlook) checkSchema() error { return checkSchema(now.graph, now.state.Get("input")) }

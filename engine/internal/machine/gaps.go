@@ -41,6 +41,8 @@ type openGap struct {
 	record state.Path
 	// number orders the gaps of a scope.
 	number int
+	// step is the step of that scope which left the gap.
+	step int
 }
 
 // A gapList holds the open gaps of a scope's committed steps. The zero value is empty.
@@ -51,7 +53,7 @@ type gapList struct {
 	added   int
 }
 
-func (l *gapList) add(gaps []openGap) {
+func (l *gapList) add(gaps []openGap, step int) {
 	for _, g := range gaps {
 		if l.byWork == nil {
 			l.byWork = map[string][]openGap{}
@@ -59,6 +61,7 @@ func (l *gapList) add(gaps []openGap) {
 		}
 		l.added++
 		g.number = l.added
+		g.step = step
 		l.byWork[g.work] = append(l.byWork[g.work], g)
 		if g.record != nil {
 			l.records[g.work] = g.record
@@ -80,6 +83,19 @@ func (l *gapList) removeUnset(v state.Value) {
 	}
 }
 
+// forgetOverwritten forgets the records that the failure of another node replaces. To unset
+// such a path later says nothing about the earlier failure.
+func (l *gapList) forgetOverwritten(tasks []*Task) {
+	for _, t := range tasks {
+		if t.Status != event.Handled || t.scope.graph.Reducers[t.Node.OnError.Output.String()] != "" {
+			continue
+		}
+		maps.DeleteFunc(l.records, func(work string, record state.Path) bool {
+			return record.Equal(t.Node.OnError.Output) && l.byWork[work][0].NodeID != t.Node.ID
+		})
+	}
+}
+
 // removeSucceeded removes the gaps that tasks have filled, themselves or with their parts.
 func (l *gapList) removeSucceeded(tasks []*Task) {
 	for _, t := range tasks {
@@ -92,10 +108,11 @@ func (l *gapList) removeSucceeded(tasks []*Task) {
 
 // commit brings the list up to date with a step, whose tasks turn the state before into after.
 // A success fills only the gaps of earlier steps, so that equal items of one forEach stay apart.
-func (l *gapList) commit(tasks []*Task, before, after state.Value) {
+func (l *gapList) commit(step int, tasks []*Task, before, after state.Value) {
 	l.removeUnset(before) // a fork may have edited it
 	l.removeSucceeded(tasks)
-	l.add(gapsOf(tasks))
+	l.forgetOverwritten(tasks)
+	l.add(gapsOf(tasks), step)
 	l.removeUnset(after)
 }
 
@@ -192,7 +209,7 @@ func (t *Task) failureGaps() []openGap {
 func (s *scope) finalGaps() []openGap {
 	list := s.gaps
 	if s.graph.Ready {
-		list.add(gapsOf(s.latest()))
+		list.add(gapsOf(s.latest()), s.step)
 	}
 	if len(list.records) > 0 {
 		list = list.clone()

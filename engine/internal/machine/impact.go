@@ -28,18 +28,20 @@ type Impact struct {
 	Idle bool
 }
 
-// ImpactOf compares g with a run up to a step, as [Replay] takes it. A route may read
+// AtRetry asks [ImpactOf] for a run as it would stand once its handled failures are reopened.
+const AtRetry = -2
+
+// ImpactOf compares g with a run up to a step, as [Replay] takes it, or [AtRetry]. A route may read
 // a stream from the run's files.
 func ImpactOf(events iter.Seq2[*event.Event, error], files stream.FileReader, step int, g *ir.Graph) (Impact, error) {
 	c := comparison{
 		graph:         g,
 		files:         files,
-		changed:       map[string]*Task{},
-		finishedAfter: map[*Task]int{},
+		changed:       map[*Task]int{},
 		startedAfter:  map[event.Instance]int{},
 		branchedAfter: never,
 	}
-	r, err := replay(events, step, c.observe)
+	r, err := c.replay(events, step)
 	if err != nil {
 		return Impact{}, err
 	}
@@ -54,13 +56,27 @@ func ImpactOf(events iter.Seq2[*event.Event, error], files stream.FileReader, st
 	if c.branchedAfter != never {
 		staleAfter(c.branchedAfter)
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.changed)) {
-		if t := c.changed[name]; !t.isRevised(g) {
-			impact.Changed = append(impact.Changed, name)
-			staleAfter(c.finishedAfter[t])
+	names := map[string]bool{}
+	for t, finishedAfter := range c.changed {
+		if t.Status.Settled() && !t.isRevised(g) { // a task that was reopened runs again
+			names[t.name()] = true
+			staleAfter(finishedAfter)
 		}
 	}
+	impact.Changed = slices.Sorted(maps.Keys(names))
 	return impact, nil
+}
+
+func (c *comparison) replay(events iter.Seq2[*event.Event, error], step int) (*Run, error) {
+	if step != AtRetry {
+		return replay(events, step, c.observe)
+	}
+	r, err := replayToHandled(events, c.observe)
+	if err != nil {
+		return nil, err
+	}
+	retry := &event.Setup{Format: event.Format, RunID: r.ID, RetryFailed: true}
+	return r, r.Apply(&event.Event{Type: event.RunForked, Setup: retry})
 }
 
 const never = math.MaxInt
@@ -71,10 +87,8 @@ type comparison struct {
 	files stream.FileReader
 	// first is the graph with which the run took its first step.
 	first *ir.Graph
-	// changed has the first task that finished of each node that differs, by name, and
-	// finishedAfter the last step that had committed by then.
-	changed       map[string]*Task
-	finishedAfter map[*Task]int
+	// changed has the finished tasks whose nodes differ, with the last step that had committed by then.
+	changed map[*Task]int
 	// startedAfter has, for each graph, the root's last commit when its latest step began.
 	// branchedAfter is that of the first step which graph would not have scheduled, or never.
 	startedAfter  map[event.Instance]int
@@ -89,15 +103,17 @@ func (c *comparison) observe(e *event.Event, r *Run) {
 	if r.root.untouched() {
 		c.first = r.Graph
 	}
+	if e.Type == event.NodeFinished || e.Type == event.NodeFailed {
+		delete(c.changed, r.Task(e.Instance)) // it has been reopened
+	}
 	if r.Graph.Hash() == c.graph.Hash() {
 		return
 	}
 	switch {
 	case e.Type == event.NodeFinished, e.Type == event.NodeSkipped, e.Type == event.NodeFailed && e.Then == event.Handled:
 		t := r.Task(e.Instance)
-		if t != nil && c.changed[t.name()] == nil && t.differsIn(c.graph, e.Type == event.NodeFailed) {
-			c.changed[t.name()] = t
-			c.finishedAfter[t] = r.root.lastCommit()
+		if t != nil && t.differsIn(c.graph, e.Type == event.NodeFailed) {
+			c.changed[t] = r.root.lastCommit()
 		}
 	case e.Type == event.StepStarted:
 		c.startedAfter[e.Instance] = r.root.lastCommit()

@@ -54,10 +54,19 @@ func checkInput(g *ir.Graph, input state.Value) error {
 	if input.Depth() > bounds.StateDepth {
 		return event.Failf(event.CodeInvalidInput, "the input is nested deeper than the limit of %d levels", bounds.StateDepth)
 	}
-	if g.InputSchema != nil {
-		if err := g.InputSchema.Validate(startState(g, input).Get("input")); err != nil {
-			return event.Failf(event.CodeInvalidInput, "the input does not fit the inputSchema of %q: %v", g.Name, err)
-		}
+	if g.InputSchema == nil {
+		return nil
+	}
+	return checkSchema(g, startState(g, input).Get("input"))
+}
+
+// checkSchema tests the input in a state of g against its schema, if it has one.
+func checkSchema(g *ir.Graph, input state.Value) error {
+	if g.InputSchema == nil {
+		return nil
+	}
+	if err := g.InputSchema.Validate(input); err != nil {
+		return event.Failf(event.CodeInvalidInput, "the input does not fit the inputSchema of %q: %v", g.Name, err)
 	}
 	return nil
 }
@@ -75,17 +84,9 @@ func checkLists(g *ir.Graph, first state.Value) error {
 // checkMissing refuses a first state that lacks input which a node reads, since a
 // template would show it as nothing.
 func checkMissing(g *ir.Graph, first state.Value) error {
-	missing := g.MissingInput(first)
+	missing := g.MissingInput(g.Entry, first)
 	if len(missing) == 0 {
 		return nil
-	}
-	var causes []string
-	for _, m := range missing {
-		cause := fmt.Sprintf("%s, which node %q reads", clip.Head(m.Path.String(), 120), m.Node)
-		if m.Near != "" {
-			cause += fmt.Sprintf(" (the input has %q)", m.Near)
-		}
-		causes = append(causes, cause)
 	}
 	example := exampleInput(missing)
 	how := "Pass an input object that has " + clip.Head(example.String(), 400)
@@ -94,7 +95,20 @@ func checkMissing(g *ir.Graph, first state.Value) error {
 	}
 	return event.Failf(event.CodeMissingInput, "the run was given no %s\n%s\n"+
 		"If the graph can do without it, list it in the properties of inputSchema, and not in required.",
-		abridge(causes, "; no "), how)
+		listMissing(missing), how)
+}
+
+// listMissing names missing paths and their readers, to follow the word "no".
+func listMissing(missing []ir.MissingInput) string {
+	var causes []string
+	for _, m := range missing {
+		cause := fmt.Sprintf("%s, which node %q reads", clip.Head(m.Path.String(), 120), m.Node)
+		if m.Near != "" {
+			cause += fmt.Sprintf(" (the input has %q)", m.Near)
+		}
+		causes = append(causes, cause)
+	}
+	return abridge(causes, "; no ")
 }
 
 // exampleInput returns an input that has a stand-in at each missing path.

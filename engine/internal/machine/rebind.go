@@ -34,7 +34,11 @@ func CheckGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileRe
 			}
 		}
 	}
-	return nil
+	ahead, err := r.outlookUnder(g, router{r, files})
+	if err != nil {
+		return err
+	}
+	return ahead.checkAgainst(r.outlook())
 }
 
 // cannotCarryOn returns the refusal of a graph because of one of the scope's nodes.

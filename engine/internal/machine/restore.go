@@ -79,7 +79,7 @@ func (r *Run) restoreGaps(c *event.Checkpoint) {
 		}
 		t := &Task{Instance: event.Instance("").Child(n.ID), Node: n, Status: event.Handled, scope: r.root}
 		t.Failure = &event.Failure{Code: record.Get("code").Text(), Message: record.Get("message").Text()}
-		r.root.gaps.add(gapsOf([]*Task{t}))
+		r.root.gaps.add(gapsOf([]*Task{t}), r.root.step)
 	}
 }
 

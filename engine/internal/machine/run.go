@@ -131,17 +131,7 @@ func (r *Run) activeAt(now event.Millis) time.Duration {
 
 // project builds a graph's result from its state.
 func project(g *ir.Graph, from state.Value) (result state.Value) {
-	paths := g.Result.Paths
-	switch {
-	case paths != nil:
-	case from.Get("result").Exists():
-		paths = []state.Path{{"result"}}
-	case from.Get("report").Exists():
-		paths = []state.Path{{"report"}}
-	case from.Get("outputs").Kind() == state.ObjectKind && from.Get("outputs").Len() == 1:
-		paths = []state.Path{{"outputs"}}
-	}
-	for _, p := range paths {
+	for _, p := range resultPaths(g, from) {
 		if v := from.Lookup(p); v.Exists() {
 			// Set fails only inside a list that the result already holds whole.
 			if more, err := result.Set(p, v); err == nil {
@@ -150,4 +140,19 @@ func project(g *ir.Graph, from state.Value) (result state.Value) {
 		}
 	}
 	return result
+}
+
+// resultPaths returns the paths of a state that make up the result of g.
+func resultPaths(g *ir.Graph, from state.Value) []state.Path {
+	switch {
+	case g.Result.Paths != nil:
+		return g.Result.Paths
+	case from.Get("result").Exists():
+		return []state.Path{{"result"}}
+	case from.Get("report").Exists():
+		return []state.Path{{"report"}}
+	case from.Get("outputs").Kind() == state.ObjectKind && from.Get("outputs").Len() == 1:
+		return []state.Path{{"outputs"}}
+	}
+	return nil
 }

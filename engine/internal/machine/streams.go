@@ -92,14 +92,14 @@ func (m *Machine) complete() {
 	root := m.run.root
 	e := event.Event{Type: event.RunEnded, Status: event.Completed}
 	if !m.run.standIns.Empty() {
-		result := project(root.graph, m.run.State())
-		read, failure := m.read(root, result, []state.Path{nil})
+		stored := m.run.State()
+		read, failure := m.read(root, stored, resultPaths(root.graph, stored))
 		if failure != nil {
 			m.end(event.Failed, withSubject(failure, "the graph's result"))
 			return
 		}
-		if read.View != result {
-			e.Output = read.View
+		if read.View != stored {
+			e.Output = project(root.graph, read.View)
 		}
 	}
 	m.emit(e)
