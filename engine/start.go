@@ -89,12 +89,20 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	var unavailable *Failure
 	x := &Execution{Graph: g, Info: l.Info, Input: l.Input, Options: &o}
 	if err := o.check(ctx, x); err != nil {
-		if unavailable = AsFailure(err, ""); unavailable.Code != CodeUnavailable {
+		unavailable = AsFailure(err, "")
+		if unavailable.Code != CodeUnavailable {
 			return nil, err
 		}
 	}
 	r := &Run{Graph: g}
-	setup := &Setup{Format: Format, RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: g.Doc, Input: l.Input, Info: x.Info, Artifacts: o.artifacts()}
+	setup := &Setup{
+		Format:    Format,
+		RunID:     cmp.Or(l.RunID, uuid.NewString()),
+		Graph:     g.Doc,
+		Input:     l.Input,
+		Info:      x.Info,
+		Artifacts: o.artifacts(),
+	}
 	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)
 }
 
@@ -119,30 +127,17 @@ type Resumption struct {
 // succeeded runs again. With a completed run it does nothing. A refusal leaves
 // the run as it was.
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
-	g := r.Graph
-	if with.Graph != nil && with.Graph.Hash() != g.Hash() && (r.Status != Completed || with.RetryFailed) {
-		g = with.Graph
-		if err := machine.CheckGraph(r, g, with.Answers, readerOf(o.Files)); err != nil {
-			return err
-		}
-	}
-	answers, err := machine.AcceptAnswers(r, g, with.Answers, time.Now())
-	if err != nil {
+	change := machine.Change{Graph: with.Graph, Answers: with.Answers, RetryFailed: with.RetryFailed}
+	plan, err := machine.PlanResume(r, change, readerOf(o.Files), time.Now())
+	if err != nil || plan == nil {
 		return err
 	}
-	retry := with.RetryFailed && machine.HasHandledFailures(r)
-	if retry && !r.Graph.Ready {
-		return Failf(CodeNothingToRetry, "only a ready graph retries handled failures in place; fork this run to retry them")
-	}
-	if r.Status == Completed && !retry {
-		return nil
-	}
-	setup := &Setup{Format: Format, Info: with.Info, Limits: with.Limits, RetryFailed: retry, Artifacts: o.artifacts()}
-	if g != r.Graph {
-		setup.Graph = g.Doc
-	}
+	setup := plan.Setup
+	setup.Info = with.Info
+	setup.Limits = with.Limits
+	setup.Artifacts = o.artifacts()
 	info := r.Info.With(with.Info)
-	x := &Execution{Graph: g, Info: info, Input: r.Input, Run: r, AcceptDrift: with.AcceptDrift, Options: &o}
+	x := &Execution{Graph: plan.Graph, Info: info, Input: r.Input, Run: r, AcceptDrift: with.AcceptDrift, Options: &o}
 	if err := o.check(ctx, x); err != nil {
 		return err
 	}
@@ -150,7 +145,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 		setup.Info.Model = x.Info.Model
 		setup.Info.Meta = x.Info.Meta
 	}
-	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, answers, nil)
+	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, plan.Answers, nil)
 }
 
 func (o *Options) artifacts() string {

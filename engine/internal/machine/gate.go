@@ -76,9 +76,9 @@ func (r *Run) findGate(name string) (*Task, error) {
 	return nil, event.Failf(event.CodeUnknownGate, "%d gates are open, so the answer needs the id of one: %s", len(ids), abridge(ids, ", "))
 }
 
-// AcceptAnswers finds the task that each answer is for, and gives the answer the value that its
+// acceptAnswers finds the task that each answer is for, and gives the answer the value that its
 // gate takes under the graph g. Any answer will do for a gate that has expired.
-func AcceptAnswers(r *Run, g *ir.Graph, answers []event.Answer, now time.Time) (map[*Task]event.Answer, error) {
+func acceptAnswers(r *Run, g *ir.Graph, answers []event.Answer, now time.Time) (map[*Task]event.Answer, error) {
 	accepted := map[*Task]event.Answer{}
 	for _, a := range answers {
 		t, err := r.findGate(a.Gate)
@@ -143,7 +143,7 @@ func (m *Machine) expire(t *Task) {
 // Answer is the input for answers that come while the run executes. It takes all of
 // them, or else none, and returns why.
 func (m *Machine) Answer(answers []event.Answer) error {
-	accepted, err := AcceptAnswers(m.run, m.run.Graph, answers, m.now.Time())
+	accepted, err := acceptAnswers(m.run, m.run.Graph, answers, m.now.Time())
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// CheckGraph reports why the run cannot carry on with g, and take these answers.
-func CheckGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileReader) error {
+// checkGraph reports why the run cannot carry on with g, and take these answers.
+func checkGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileReader) error {
 	if err := r.root.fits(g); err != nil {
 		return err
 	}

@@ -107,8 +107,6 @@ func abridge(texts []string, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-// HasHandledFailures reports whether onError has handled a failure that a retry could go back to.
-func HasHandledFailures(r *Run) bool { return anyHandled(r.root.allProblems(false)) }
 
 func anyHandled(flaws []problem) bool {
 	return slices.ContainsFunc(flaws, func(f problem) bool { return f.code != WarnJoinNotReached })
