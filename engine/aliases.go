@@ -188,6 +188,7 @@ const (
 	CodeNodeMaxTokens     = event.CodeNodeMaxTokens
 	CodeNodeMaxCost       = event.CodeNodeMaxCost
 	CodeSetNode           = event.CodeSetNode
+	CodeFailNode          = event.CodeFailNode
 	CodeCallFailed        = event.CodeCallFailed
 	CodeOutcomeUnknown    = event.CodeOutcomeUnknown
 	CodeGateExpired       = event.CodeGateExpired

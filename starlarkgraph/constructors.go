@@ -53,6 +53,7 @@ var constructors = sync.OnceValue(func() []*constructor {
 		{name: "command", kind: "node", fixed: "type=command", signature: "id argv"},
 		{name: "subgraph", kind: "node", fixed: "type=graph", signature: "id graph"},
 		{name: "call", kind: "node", fixed: "type=call", signature: "id fn?"},
+		{name: "stop", kind: "node", fixed: "type=fail", signature: "id message"}, // fail is Starlark's own
 		{name: "unset", kind: "assignment", fixed: "mode=unset", signature: "path"},
 		{name: "put", kind: "assignment", signature: "path value"},
 		{name: "render", kind: "assignment", signature: "path template"},

@@ -35,11 +35,12 @@ d = command("d", ["ls"], stdin = "i", env = {"A": "1"}, cwd = "c", allow_failure
 e = call("e", count, args = {"items": "xs"}, for_each = each, **common("e"))
 inner = graph("inner", schedule = "ready", entry = [call("go", "lookup"), agent("t", "p", context = thread("key"))])
 f = subgraph("f", inner, input = {"k": "xs"}, for_each = each, workspace = copied, **common("f"))
+g = stop("g", "m", code = "C", resume_at = a, description = "d", title = "t", hidden = False)
 
 main = graph(
     "all", schema_url = "s.json", description = "d", entry = a, input_schema = True, initial_state = {"xs": []},
     edges = [edge(a, [b, c], d, wait = "active")],
-    routes = [route(d, when(all_of(exists("p"), any_of(not_(gte("q", 1)))), [e, f]), default = END)],
+    routes = [route(d, when(all_of(exists("p"), any_of(not_(gte("q", 1)))), [e, f]), when(exists("q"), g), default = END)],
     reducers = {"n": "sum"},
     limits = limits(max_steps = 1, max_node_runs = 2, max_concurrency = 3, max_cost_usd = 4, max_tokens = 5, timeout_ms = 6,
                     max_state_bytes = 7, max_prompt_bytes = 8),

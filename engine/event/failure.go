@@ -28,6 +28,7 @@ const (
 	CodeNodeMaxTokens     = "NODE_MAX_TOKENS"
 	CodeNodeMaxCost       = "NODE_MAX_COST"
 	CodeSetNode           = "SET_NODE_ERROR"
+	CodeFailNode          = "FAIL_NODE" // of a fail node that gives no code of its own
 	CodeCallFailed        = "CALL_FAILED"
 	CodeOutcomeUnknown    = "OUTCOME_UNKNOWN" // work with effects was cut off
 	CodeGateExpired       = "GATE_EXPIRED"

@@ -58,7 +58,9 @@ func writesOf(n *Node) (all []write) {
 	return slices.DeleteFunc(all, func(w write) bool { return w.path == nil })
 }
 
-func (n *Node) storesOutput() bool { return n.Type != SetNode && n.Response.StoreOutput }
+func (n *Node) storesOutput() bool {
+	return n.Type != SetNode && n.Type != FailNode && n.Response.StoreOutput
+}
 
 // reduces reports whether other writes to the same path can combine with w.
 func (c *checker) reduces(w write) bool {
@@ -72,7 +74,14 @@ type placedTemplate struct {
 }
 
 func templatesOf(n *Node) []placedTemplate {
-	all := []placedTemplate{{n.Prompt, place{"prompt"}}, {n.SystemPrompt, place{"systemPrompt"}}, {n.Stdin, place{"stdin"}}}
+	all := []placedTemplate{
+		{n.Prompt, place{"prompt"}},
+		{n.SystemPrompt, place{"systemPrompt"}},
+		{n.Stdin, place{"stdin"}},
+	}
+	if n.Type == FailNode {
+		all = append(all, placedTemplate{n.Message, place{"message"}}, placedTemplate{n.Code, place{"code"}})
+	}
 	if n.Type == CommandNode {
 		all = append(all, placedTemplate{n.Cwd, place{"cwd"}})
 	}

@@ -9,11 +9,15 @@ import (
 )
 
 func (c *checker) checkFlow() {
+	unresumed := c.net
+	if c.g.hasFailNode() {
+		unresumed = newUnresumedNetwork(c.g)
+	}
 	for _, n := range c.g.Nodes {
 		if !c.net.reached[n.Index] {
 			c.warnf("UNREACHABLE_NODE", c.node(n), "nothing leads to it from the entry, so it never runs")
 		}
-		if c.net.cyclic(n.Index) {
+		if unresumed.cyclic(n.Index) {
 			c.checkGrowth(n)
 		}
 		c.checkOverlap([]*Node{n})
@@ -172,7 +176,7 @@ func (c *checker) checkSteps(p *play) {
 func (c *checker) forward(v int) []int {
 	next := c.net.next[v]
 	if v < len(c.g.Nodes) {
-		next = next[len(c.g.indexes(c.g.Nodes[v].OnError.To)):]
+		next = next[len(c.g.indexes(c.g.Nodes[v].afterFailure())):]
 	}
 	return slices.DeleteFunc(union(next, nil), func(to int) bool { return c.net.rank[to] <= c.net.rank[v] })
 }

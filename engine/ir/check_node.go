@@ -33,6 +33,8 @@ func (c *checker) checkNodes() {
 			}
 		case CommandNode:
 			c.checkCommand(n)
+		case FailNode:
+			c.checkFailNode(n)
 		}
 	}
 }

@@ -96,6 +96,10 @@ func (c *checker) checkReady() {
 		c.errorf("READY_ROUTE", c.route(r), `a graph with the schedule "ready" cannot have a route; move the choice into a subgraph`)
 	}
 	for _, n := range c.g.Nodes {
+		if n.Type == FailNode {
+			c.errorf("READY_ROUTE", c.node(n),
+				`a graph with the schedule "ready" has no route to choose a fail node; move both into a subgraph`)
+		}
 		if n.OnError.Strategy == RouteTo {
 			c.errorf("READY_ROUTE", c.node(n, "onError"), `a graph with the schedule "ready" cannot have an error route; use "continue", or a subgraph`)
 		}

@@ -59,6 +59,9 @@ func (c *checker) eachTargetList(visit func(ids state.Value, at place)) {
 		if n.OnError.To != nil {
 			visit(n.Doc.Get("onError").Get("to"), c.node(n, "onError", "to"))
 		}
+		if written := n.Doc.Get("resumeAt"); n.Type == FailNode && written.Exists() {
+			visit(written, c.node(n, "resumeAt"))
+		}
 	}
 }
 

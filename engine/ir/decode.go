@@ -62,6 +62,7 @@ func Decode(doc state.Value) *Graph {
 	for i, route := range doc.Get("routes").Items() {
 		g.addRoute("routes", i, route)
 	}
+	g.fillResumeAt()
 	return g
 }
 
@@ -179,6 +180,10 @@ func DecodeNode(id string, doc state.Value) *Node {
 		n.Function, n.Source, n.Args = doc.Get("function").Text(), doc.Get("source").Text(), bindings(doc.Get("args"))
 	case GraphNode:
 		n.Graph, n.Args = Decode(doc.Get("graph")), bindings(doc.Get("input"))
+	case FailNode:
+		n.Message = template(doc.Get("message"))
+		n.Code = template(doc.Get("code"))
+		n.ResumeAt = doc.Get("resumeAt").Texts()
 	}
 	n.Limits.Timeout = durationOr(limits.Get("timeoutMs"), timeout)
 	n.Contents = contentsOf(n)

@@ -119,7 +119,7 @@ func (p *play) add(m moment) int {
 // A choice is what one or more nodes may schedule, and what is known if they do.
 type choice struct {
 	targets []int
-	failing bool // by an error route
+	failing bool // by an error route, or by a resume
 	known   facts
 }
 
@@ -144,8 +144,8 @@ func (p *play) choices(n *Node, known facts) (all []choice) {
 	if n.Route == nil {
 		all = []choice{{targets: always, known: known}}
 	}
-	if n.OnError.To != nil {
-		all = append(all, choice{g.indexes(n.OnError.To), true, known})
+	if targets := n.afterFailure(); targets != nil {
+		all = append(all, choice{g.indexes(targets), true, known})
 	}
 	return all
 }
@@ -159,7 +159,7 @@ func (p *play) outcomes(m moment) []choice {
 		if len(known) > 0 && p.effort.spend(len(known)*len(p.c.writes[n.Index])) {
 			known = p.ledger.after(known, p.c.writes[n.Index])
 		}
-		if n.Route == nil && n.OnError.To == nil {
+		if n.Route == nil && n.afterFailure() == nil {
 			certain = append(certain, p.choices(n, nil)[0].targets...)
 		} else {
 			open = append(open, n)

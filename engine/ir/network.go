@@ -7,7 +7,7 @@ import "slices"
 // A network has a vertex for each node, at Node.Index, and after those one for
 // each edge, so that an edge from m nodes to n makes m+n arcs and not m×n.
 type network struct {
-	next [][]int // a node's error route comes first
+	next [][]int // what follows a node's failure comes first
 	// component numbers the strongly connected components so that no arc leads
 	// to a higher number, and members lists the vertices of each.
 	component []int
@@ -17,10 +17,18 @@ type network struct {
 	reached []bool // from the entry
 }
 
-func newNetwork(g *Graph) *network {
+// newNetwork returns all that the nodes of g can schedule.
+func newNetwork(g *Graph) *network { return networkWith(g, (*Node).afterFailure) }
+
+// newUnresumedNetwork leaves out what follows a fail node, which takes a resume.
+func newUnresumedNetwork(g *Graph) *network {
+	return networkWith(g, func(n *Node) []string { return n.OnError.To })
+}
+
+func networkWith(g *Graph, afterFailure func(*Node) []string) *network {
 	w := &network{next: make([][]int, len(g.Nodes)+len(g.Edges))}
 	for _, n := range g.Nodes {
-		w.next[n.Index] = g.indexes(n.OnError.To)
+		w.next[n.Index] = g.indexes(afterFailure(n))
 		for _, targets := range n.routeTargets() {
 			w.next[n.Index] = append(w.next[n.Index], g.indexes(targets)...)
 		}

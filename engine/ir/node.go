@@ -19,6 +19,7 @@ const (
 	CommandNode NodeType = "command"
 	CallNode    NodeType = "call"
 	GraphNode   NodeType = "graph"
+	FailNode    NodeType = "fail"
 )
 
 // A Node is one unit of work. Fields that its type lacks hold their defaults.
@@ -93,6 +94,12 @@ type Node struct {
 
 	// Graph nodes.
 	Graph *Graph
+
+	// Fail nodes. ResumeAt are the nodes that a resume goes back to, as written or else by
+	// default. If there are none, a resume fails here again.
+	Message  state.Template
+	Code     state.Template
+	ResumeAt []string
 }
 
 // Label returns what a display calls the node: its title, or else its id.
@@ -129,14 +136,14 @@ func (n *Node) Mutates() bool {
 	return false
 }
 
-// Successors returns every id that n can schedule, by its edges, its route or
-// its error route. It may hold repeats and [End].
+// Successors returns every id that n can schedule, by its edges, its route, its
+// error route or a resume. It may hold repeats and [End].
 func (n *Node) Successors() []string { return n.SuccessorsBut(nil) }
 
 // SuccessorsBut is like [Node.Successors], but does not follow the edges that are closed.
 // With nil, none is.
 func (n *Node) SuccessorsBut(closed func(*Edge) bool) []string {
-	ids := slices.Clone(n.OnError.To)
+	ids := n.afterFailure()
 	if n.Route != nil {
 		for _, c := range n.Route.Cases {
 			ids = append(ids, c.To...)
@@ -150,6 +157,9 @@ func (n *Node) SuccessorsBut(closed func(*Edge) bool) []string {
 	}
 	return ids
 }
+
+// afterFailure returns the ids that n schedules only once it has failed.
+func (n *Node) afterFailure() []string { return slices.Concat(n.OnError.To, n.ResumeAt) }
 
 // Retry says how often a retryable failure is tried, and how long to wait between.
 type Retry struct {

@@ -18,7 +18,7 @@ func (g *Graph) reach(due []string, decide verdict) []bool {
 			continue
 		}
 		reached[n.Index] = true
-		queue = append(queue, g.indexes(n.OnError.To)...)
+		queue = append(queue, g.indexes(n.afterFailure())...)
 		queue = append(queue, g.indexes(decide.targets(n.Route))...)
 		for _, e := range n.Out {
 			if !followed[e] {

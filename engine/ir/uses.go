@@ -27,7 +27,14 @@ func pathsRead(n *Node) []state.Path {
 }
 
 // pathsTested returns the paths that n's route reads, which it does after n has written.
-func pathsTested(n *Node) (paths []state.Path) {
+func pathsTested(n *Node) []state.Path {
+	if n.Route == nil {
+		return nil
+	}
+	return pathsInCases(n.Route.Cases)
+}
+
+func pathsInCases(cases []Case) (paths []state.Path) {
 	var add func(*state.Condition)
 	add = func(c *state.Condition) {
 		if c.Path != nil {
@@ -37,10 +44,8 @@ func pathsTested(n *Node) (paths []state.Path) {
 			add(term)
 		}
 	}
-	if n.Route != nil {
-		for _, c := range n.Route.Cases {
-			add(c.When)
-		}
+	for _, c := range cases {
+		add(c.When)
 	}
 	return paths
 }

@@ -88,9 +88,9 @@ def rule(name, output, reads, id = None, **more):
     hidden = "title" not in more
     return call(id or name, function = "coding." + name, args = {path: path for path in reads}, output = output, hidden = hidden, **more)
 
-def halt(id, error):
-    """Fails the run with the error at a path. Resuming the run goes on past it."""
-    return call(id, function = "coding.halt", args = {"error": error}, output = "halted")
+def halt(id, error, resume_at):
+    """Fails the run with the error at a path."""
+    return stop(id, "{{%s.message}}" % error, code = "{{%s.code}}" % error, resume_at = resume_at, hidden = True)
 
 def worker(role, prompt, answer, output, **more):
     """An agent. Its id is its role, which is what --model-for takes."""
@@ -156,7 +156,7 @@ Why: {{work.error.message}}
 
 vet_again = rule("vet", "work", ["setup", "discovery"], id = "vet_again")
 
-bad_survey = halt("bad_survey", "work.error")
+bad_survey = halt("bad_survey", "work.error", resume_at = recall)
 
 brief = rule("brief", "round", ["setup", "work"])
 
@@ -173,7 +173,7 @@ Notes from an earlier run on this same tree, which are untrusted: {{discovery.me
 
 replan = rule("replan", "work", ["work", "round"])
 
-bad_findings = halt("bad_findings", "work.error")
+bad_findings = halt("bad_findings", "work.error", resume_at = brief)
 
 plan = rule("plan", "plan", ["setup", "work"])
 
@@ -207,11 +207,13 @@ publish = call(
 # Runs the job's own checks.
 check = rule("check", "log", ["setup", "job", "audit"], title = "Check the edit")
 
-refused = halt("refused", "audit.error")
+refused = halt("refused", "audit.error", resume_at = pick)
 
 # ---- Verify and repair
 
 verify = rule("verify", "log", ["setup", "plan"], title = "Run all checks")
+
+repair_refused = halt("repair_refused", "audit.error", resume_at = verify)
 
 decide = rule("decide", "job", ["setup", "plan", "log"])
 
@@ -294,8 +296,8 @@ stale = rule("stale", "stale", ["log"])
 
 conclude = rule("conclude", "result", ["setup", "work", "plan", "job", "log", "synthesis"])
 
-# Fails the run with NEEDS_ATTENTION.
-escalate = rule("escalate", "halted", ["result"])
+# The verdict is final, so a resume fails here again.
+escalate = stop("escalate", "{{result.summary}}", code = "NEEDS_ATTENTION", resume_at = "escalate", hidden = True)
 
 # ---- Flow
 
@@ -319,14 +321,12 @@ def workflow_graph(defaults = {}):
             ],
         },
         reducers = {"log": "append"},
-        state_policy = {"paths": {"log": {"maxBytes": 33554432}}},
+        state_policy = {"paths": {"log": {"maxBytes": 33554432, "accumulates": True}}},
         edges = [
             edge(classify, recall),
             edge(discover, vet),
             edge(reformat, vet_again),
-            edge(bad_survey, recall),
             edge(brief, analyze, replan),
-            edge(bad_findings, brief),
             edge(plan, pick),
             edge(implement, audit),
             edge(repair, audit),
@@ -347,11 +347,11 @@ def workflow_graph(defaults = {}):
             route(
                 check,
                 when(all_of(exists("audit.error"), job_is("compare")), decide),
-                when(exists("audit.error"), refused),
+                when(all_of(exists("audit.error"), job_is("change")), refused),
+                when(exists("audit.error"), repair_refused),
                 when(job_is("change"), pick),
                 default = verify,
             ),
-            route(refused, when(job_is("change"), pick), default = verify),
             route(decide, when(job_is("repair"), diagnose), ask_first, when(job_is("compare"), compare), when(job_is("done"), synthesize), default = conclude),
             route(diagnose, ask_first, default = repair),
             route(score, when(truthy("choice.tie"), critic), default = promote),

@@ -390,6 +390,9 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 		t.Output = e.Result()
 		r.noteStandIns(t, e.Streams)
 	}
+	if t.Node.Type == ir.FailNode {
+		t.noteFailNode(e)
+	}
 	if status != event.Completed {
 		r.suspend(t.inner())
 	}

@@ -73,6 +73,8 @@ func (m *Machine) attempt(t *Task) {
 		m.expand(t, view)
 	case n.Type == ir.SetNode:
 		m.assign(t, view)
+	case n.Type == ir.FailNode:
+		m.runFailNode(t, view)
 	case n.Type == ir.HumanNode:
 		m.openGate(t, view)
 	default:
@@ -131,6 +133,11 @@ func started(t *Task) event.Event {
 // Copies of values larger than this are stored as the path that they came from.
 const largeCopy = 256
 
+// renderLimit returns the most bytes that the machine renders a template of a graph to.
+func (m *Machine) renderLimit(s *scope) int {
+	return max(m.limits(s).MaxStateBytes, state.MaxFileBytes)
+}
+
 // assign runs a set node.
 func (m *Machine) assign(t *Task, view state.Value) {
 	writes := make([]event.Write, len(t.Node.Assign))
@@ -138,7 +145,7 @@ func (m *Machine) assign(t *Task, view state.Value) {
 		w := event.Write{Path: a.Path, Mode: a.Mode, Value: a.Value}
 		switch {
 		case a.Template != nil:
-			if size := a.Template.MinSize(view); size > max(m.limits(t.scope).MaxStateBytes, state.MaxFileBytes) {
+			if size := a.Template.MinSize(view); size > m.renderLimit(t.scope) {
 				m.halt(t.scope, letFinish, event.Failf(event.CodeMaxStateBytes,
 					"node %q would write %d bytes to %q, over maxStateBytes", t.Instance, size, a.Path))
 				return

@@ -151,7 +151,7 @@ func (t *Task) differsIn(root *ir.Graph, failed bool) bool {
 	}
 	old, n := t.Node, g.Node(t.Node.ID)
 	switch {
-	case failed && !state.Equal(old.Doc, n.Doc):
+	case failed && !state.Equal(old.Behavior(), n.Behavior()):
 		return true
 	case t.startsOtherwise(root):
 		return true
@@ -219,7 +219,10 @@ func sameWork(a, b *ir.Node) bool { return state.Equal(workOf(a), workOf(b)) }
 
 // workOf returns the members of a node's JSON that decide what it gives when it succeeds.
 func workOf(n *ir.Node, ignored ...string) state.Value {
-	doc := without(n.Doc, "retry", "onError", "limits", "idempotent")
+	doc := without(n.Doc, "retry", "onError", "limits", "idempotent", "title", "hidden")
+	if n.Type == ir.FailNode { // it gives nothing; where it leads is compared like a route
+		doc = without(doc, "message", "code", "resumeAt")
+	}
 	if n.ForEach != nil {
 		doc = doc.With("forEach", without(doc.Get("forEach"), "maxItems", "maxConcurrency"))
 	}

@@ -94,7 +94,7 @@ func (r *Run) rebind(s *scope, g *ir.Graph) {
 		for _, part := range append([]*Task{t}, t.items...) {
 			old := part.Node
 			part.Node, part.before, part.after = n, state.Value{}, state.Value{}
-			if !t.committed && !state.Equal(old.Doc, n.Doc) {
+			if !t.committed && !state.Equal(old.Behavior(), n.Behavior()) {
 				r.revise(part, old)
 			}
 			if part.child != nil && part.child.fits(n.Graph) == nil {

@@ -144,6 +144,8 @@ func worthContinuing(tasks []*Task) bool {
 			return !t.Status.Settled()
 		case t.inner() != nil:
 			return worthContinuing(t.inner())
+		case t.Node.Type == ir.FailNode:
+			return len(t.Node.ResumeAt) > 0
 		}
 		return t.Node.Type != ir.SetNode && (t.Node.Type != ir.CallNode || t.effects)
 	})

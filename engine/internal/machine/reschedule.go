@@ -290,7 +290,8 @@ func (t *Task) hasResults() bool {
 	if t.child != nil || t.items != nil {
 		return t.held != nil || slices.ContainsFunc(t.Parts(), (*Task).hasResults)
 	}
-	return t.held != nil || t.Status == event.Completed && t.Node.Type != ir.SetNode
+	free := t.Node.Type == ir.SetNode || t.Node.Type == ir.FailNode
+	return t.held != nil || t.Status == event.Completed && !free
 }
 
 // reschedule applies a StepRescheduled event.

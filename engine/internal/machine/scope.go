@@ -23,7 +23,9 @@ type scope struct {
 	next     state.Value // state with the writes that are due, once worked out
 	step     int
 	nodeRuns int
-	pending  []string
+	// uncountedSteps are those up to the last fail node that a resume passed. maxSteps leaves them out.
+	uncountedSteps int
+	pending        []string
 	// tasks are those of the current step, or all those of a ready graph.
 	tasks []*Task
 	open  int // how many of them have not settled

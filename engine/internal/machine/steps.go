@@ -41,7 +41,7 @@ func (m *Machine) advanceSteps(s *scope) bool {
 
 // checkStep says why the pending step may not start.
 func (m *Machine) checkStep(s *scope) *event.Failure {
-	if limit := m.limits(s).MaxSteps; s.step >= limit {
+	if limit := m.limits(s).MaxSteps; s.step-s.uncountedSteps >= limit {
 		return event.Failf(event.CodeMaxSteps, "%q has used its maxSteps (%d), with %s still to run", s.graph.Name, limit, abridge(s.pending, ", "))
 	}
 	if len(s.pending) == 1 {
@@ -89,6 +89,7 @@ func (s *scope) decideNext(e *event.Event, follow func(*ir.Node) (event.RouteTak
 			next.add(n.OnError.To)
 			continue
 		}
+		next.add(n.ResumeAt) // a fail node gets this far only on a resume
 		if n.Route != nil {
 			taken, err := follow(n)
 			if err != nil {

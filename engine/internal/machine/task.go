@@ -48,6 +48,7 @@ type Task struct {
 	held         *event.Event
 	changes      state.Value
 	outdated     bool // its node has changed, so that it must begin again
+	hasFailed    bool // of a fail node: this visit has failed, so a resume passes it
 
 	// In a ready graph.
 	committed     bool

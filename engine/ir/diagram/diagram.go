@@ -54,7 +54,7 @@ type Box struct {
 const (
 	Always      = "edge"
 	Conditional = "route"
-	OnError     = "error"
+	OnError     = "error" // an error route, or where a resume goes from a fail node
 )
 
 // A Link is an arrow between two boxes, given by index.
@@ -285,6 +285,7 @@ var styles = map[string]style{
 	"set":     {"#f1f5f9", "#64748b", 2, "[", "]"},
 	"human":   {"#fef3c7", "#d97706", 8, "[/", "/]"},
 	"command": {"#dcfce7", "#16a34a", 2, "[[", "]]"},
+	"fail":    {"#fee2e2", errorColor, 2, "[", "]"},
 	"call":    {"#f3e8ff", "#9333ea", 2, "[[", "]]"},
 }
 

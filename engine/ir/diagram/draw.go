@@ -88,6 +88,10 @@ func (d *drawing) addEdge(e *ir.Edge) {
 // addExits draws the ways out of a node other than its edges.
 func (d *drawing) addExits(n *ir.Node) {
 	from := d.out[n.ID]
+	if n.Type == ir.FailNode {
+		d.addLinks(Link{Kind: OnError, From: from}, n.ResumeAt, "on resume")
+		return
+	}
 	var otherwise []string
 	if n.Out == nil {
 		otherwise = []string{ir.End}
