@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -166,4 +167,31 @@ func TestQuestionThatIsAnsweredElsewhereIsWithdrawn(t *testing.T) {
 			contains(t, fmt.Sprint(heard), "First? UNKNOWN_GATE: gate first@1 has been answered by Ann Second? GATE_EXPIRED")
 		})
 	}
+}
+
+// slowFiles takes a minute to put a file.
+type slowFiles struct{ engine.Files }
+
+func (f slowFiles) Put(area engine.Area, name string, content io.Reader) error {
+	time.Sleep(time.Minute)
+	return f.Files.Put(area, name, content)
+}
+
+func TestCopyOfAConversationHoldsNoOrderUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const graph = `"entry": ["a", "ask"], "nodes": {
+			"a": {"type": "agent", "prompt": "A"}, "ask": {"type": "human", "prompt": "Well?"}}`
+		r := start(t, graph, `{}`, engine.Options{Executor: echo()}).crash(engine.NodeStarted, "a")
+		var control engine.Control
+		r.options.Control = &control
+		r.options.Files = slowFiles{r.options.Files}
+		began := time.Now()
+		time.AfterFunc(time.Second, func() {
+			if err := control.Answer(t.Context(), engine.Answer{Text: "yes"}); err != nil || time.Since(began) > time.Second {
+				t.Errorf("the answer gave %v after %v", err, time.Since(began))
+			}
+		})
+		r.resume(engine.Resumption{}).is("completed")
+		equal(t, time.Since(began), time.Minute)
+	})
 }

@@ -24,6 +24,8 @@ func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome
 	switch {
 	case j.Kind == machine.AttemptJob:
 		return r.attempt(ctx, j)
+	case j.Kind == machine.CopyJob:
+		o.Err = r.copyConversation(j)
 	case j.Kind == machine.AskJob:
 		r.ask(ctx, *j.Gate)
 	case r.rehearsal:
@@ -111,6 +113,16 @@ func call(ctx context.Context, f Function, w *Work) (v state.Value, err error) {
 		return v, AsFailure(err, CodeCallFailed)
 	}
 	return v, nil
+}
+
+// copyConversation makes the file in which an attempt that was cut off goes on.
+func (r *runner) copyConversation(j *machine.Job) error {
+	err := copyFile(r.files, r.files, Threads, j.Source.File(), j.Conversation.File(), j.Source.Bytes)
+	// If the source is gone, the attempt finds out, and knows whether it matters.
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &storageFault{err}
+	}
+	return nil
 }
 
 // openConversation makes sure of the file of an attempt's conversation. Pi

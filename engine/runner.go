@@ -5,7 +5,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"runtime"
 	"sync"
 	"time"
@@ -236,9 +235,6 @@ func (r *runner) takeReport(next report) error {
 
 // carryOut stores the events of a decision, and only then does what depends on them.
 func (r *runner) carryOut(d *machine.Decision) error {
-	if err := r.copyConversations(d.Start); err != nil {
-		return err
-	}
 	if err := r.store(d); err != nil {
 		return err
 	}
@@ -256,21 +252,6 @@ func (r *runner) carryOut(d *machine.Decision) error {
 	for _, j := range d.Kill {
 		if cancel := r.cancels[j]; cancel != nil {
 			cancel(j.Withdrawn)
-		}
-	}
-	return nil
-}
-
-// copyConversations makes the files in which attempts that were cut off go on.
-func (r *runner) copyConversations(jobs []*machine.Job) error {
-	for _, j := range jobs {
-		if j.Source == nil {
-			continue
-		}
-		// If the source is gone, the attempt finds out, and knows whether it matters.
-		err := copyFile(r.files, r.files, Threads, j.Source.File(), j.Conversation.File(), j.Source.Bytes)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
 		}
 	}
 	return nil

@@ -22,6 +22,7 @@ type JobKind int
 const (
 	AttemptJob JobKind = iota // carry out Work
 	CloseJob                  // close Work.Workspace
+	CopyJob                   // make Conversation a copy of the first Source.Bytes of Source
 	AskJob                    // put gate to a person
 )
 
@@ -29,8 +30,7 @@ const (
 type Job struct {
 	Kind JobKind
 	Work work.Work
-	// Conversation is the attempt's. If Source is set, it must first be made a
-	// copy of Source, before the decision's events are stored.
+	// Conversation is the attempt's, or nil if it is not kept.
 	Conversation, Source *event.Conversation
 	Succeeded            bool // whether the attempt in the workspace succeeded
 	Gate                 *event.Gate
@@ -84,6 +84,16 @@ func (m *Machine) dispatch(t *Task) {
 	if !m.mayStart(t) || t.Status.Settled() || t.Status == event.Running {
 		return
 	}
+	if j := m.copyJob(t); j != nil {
+		m.slots++
+		m.handOut(j)
+		return
+	}
+	m.startAttempt(t, m.conversationOf(t))
+}
+
+// startAttempt hands out the job of an attempt, which has this conversation, or none.
+func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
 	read, ok := m.admit(t)
 	if !ok {
 		return
@@ -112,10 +122,8 @@ func (m *Machine) dispatch(t *Task) {
 	if j.durable || w.Continued {
 		e.Request = &event.Request{Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects}
 	}
-	if n.Type == ir.AgentNode && !m.run.Info.Rehearsal() {
-		m.chooseConversation(j)
-		e.Conversation = j.Conversation
-	}
+	j.Conversation = conversation
+	e.Conversation = conversation
 	m.emit(e)
 	w.ID, w.Try, w.Spent, w.Workspace = m.attemptID(t, t.try), t.try, t.spent, m.workspace(t)
 	if m.Collects {
@@ -155,24 +163,6 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 
 func (m *Machine) attemptID(t *Task, try int) string {
 	return m.run.ID + "/" + string(t.Instance) + "/" + strconv.Itoa(try)
-}
-
-// chooseConversation picks the file in which an agent's attempt goes on. A file
-// that an attempt was cut off in is never written again, since a stalled
-// process may still have it open.
-func (m *Machine) chooseConversation(j *Job) {
-	t := j.task
-	key := t.Node.Context.ThreadKey
-	switch known := t.scope.threads[key]; {
-	case j.Work.Continued && t.conversation != nil:
-		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: t.conversation.Bytes}, &event.Conversation{ID: t.conversation.ID, Bytes: WholeFile}
-	case known.ID != "" && known.mayBeLonger:
-		j.Conversation, j.Source = &event.Conversation{ID: m.NewID(), Bytes: known.Bytes}, &known.Conversation
-	case known.ID != "":
-		j.Conversation = &known.Conversation
-	case key != "" || m.Records:
-		j.Conversation = &event.Conversation{ID: m.NewID()}
-	}
 }
 
 // workspace returns the innermost workspace around a task, or nil.
@@ -241,6 +231,11 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 	case AttemptJob:
 		m.slots--
 		m.finishAttempt(j, o)
+	case CopyJob:
+		m.slots--
+		if m.mayStart(t) {
+			m.startAttempt(t, j.Conversation)
+		}
 	case CloseJob:
 		e := *t.held
 		if e.Changes = o.Value; e.Error == nil && o.Err != nil {

@@ -107,7 +107,6 @@ func abridge(texts []string, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-
 func anyHandled(flaws []problem) bool {
 	return slices.ContainsFunc(flaws, func(f problem) bool { return f.code != WarnJoinNotReached })
 }
