@@ -34,6 +34,7 @@ type attempt struct {
 	text     string          // the newest text of a whole message
 	partial  strings.Builder // the text of the reply under way
 	streamed int             // the length of all of that reply
+	model    string          // that wrote the newest whole reply
 	tools    []string
 	messages []engine.Message
 
@@ -105,6 +106,7 @@ func (a *attempt) absorb(m *message) {
 		if m.broken() {
 			return
 		}
+		a.model = m.answeredBy()
 		for _, call := range m.Content.only("toolCall") {
 			if call.Name != submitTool {
 				a.running++
@@ -182,7 +184,7 @@ func (a *attempt) outcome() (over bool, err error) {
 }
 
 func (a *attempt) reply() engine.Reply {
-	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Tools: a.tools, Messages: a.messages}
+	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Model: a.model, Tools: a.tools, Messages: a.messages}
 	if a.answered() {
 		r.Text = engine.DropReasoning(a.last.Content.text())
 	}

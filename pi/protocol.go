@@ -21,6 +21,7 @@ package pi
 //	delta    nothing but the streamed text that any note may carry
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -122,9 +123,11 @@ type message struct {
 	API        string  `json:"api"`
 	Provider   string  `json:"provider"`
 	Model      string  `json:"model"`
-	CallID     string  `json:"toolCallId"`
-	Tool       string  `json:"toolName"`
-	IsError    bool    `json:"isError"`
+	// ResponseModel is the model that the provider says has answered, as a router does.
+	ResponseModel string `json:"responseModel"`
+	CallID        string `json:"toolCallId"`
+	Tool          string `json:"toolName"`
+	IsError       bool   `json:"isError"`
 }
 
 // spent returns what the message cost. A request that failed before it used a
@@ -136,6 +139,9 @@ func (m *message) spent() engine.Usage {
 	}
 	return u
 }
+
+// answeredBy returns the provider/id of the model that wrote a reply.
+func (m *message) answeredBy() string { return m.Provider + "/" + cmp.Or(m.ResponseModel, m.Model) }
 
 // broken reports whether a reply was cut short. Pi leaves those out of the model's context.
 func (m *message) broken() bool { return m.StopReason == "error" || m.StopReason == "aborted" }

@@ -56,7 +56,7 @@ func ReadTranscript(file io.ReaderAt, start, end int64) ([]Part, error) {
 				parts[i].Text, parts[i].Failed, parts[i].Unfinished = text, m.IsError, false
 			}
 		case m.Role == "assistant":
-			model := m.Provider + "/" + m.Model
+			model := m.answeredBy()
 			if text != "" {
 				parts = append(parts, Part{Kind: ReplyPart, Text: text, Model: model})
 			}

@@ -18,7 +18,7 @@ const module = "github.com/pi-graph/pigraph/"
 // itself. A package belongs to the nearest folder that is listed.
 var layers = func() map[string][]string {
 	graphs := []string{"engine/state", "engine/ir"}
-	core := slices.Concat(graphs, []string{"engine"})
+	core := slices.Concat(graphs, []string{"engine", "engine/history"})
 	executors := slices.Concat(core, []string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/temporal"})
 	rehearsed := slices.Concat(core, []string{"engine/rehearsal", "starlarkgraph", "starlarkgraph/compute"})
 	workflows := slices.Concat(executors, rehearsed, []string{"journal", "pi", "starlarkgraph/graphtest"})
@@ -26,8 +26,9 @@ var layers = func() map[string][]string {
 	return map[string][]string{
 		"engine/state": nil, "engine/ir": graphs, "engine": graphs,
 		"engine/command": core, "engine/workspace": core, "engine/rehearsal": core, "engine/temporal": core,
-		"journal":       core,
-		"starlarkgraph": graphs, "starlarkgraph/graphtest": rehearsed, "starlarkgraph/compute": rehearsed,
+		"engine/history": core,
+		"journal":        core,
+		"starlarkgraph":  graphs, "starlarkgraph/graphtest": rehearsed, "starlarkgraph/compute": rehearsed,
 		"starlarkgraph/sandbox": slices.Concat(rehearsed, []string{"starlarkgraph/graphtest"}),
 		"pi":                    executors,
 		"pi/dag":                workflows, "pi/coding": workflows,

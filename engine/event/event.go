@@ -58,7 +58,7 @@ const (
 	// NodeSpent counts the Usage of one model turn of Instance.
 	NodeSpent EventType = "node_spent"
 	// NodeStopped records that an attempt was cut off by a cancel or a limit,
-	// and can be taken up again: Instance, Conversation.
+	// and can be taken up again: Instance, Conversation, Tools, Model.
 	NodeStopped EventType = "node_stopped"
 	// NodeReset gives up an unfinished attempt of Instance, because its
 	// node has changed. The next attempt starts afresh.
@@ -67,10 +67,10 @@ const (
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.
 	NodeHeld EventType = "node_held"
 	// NodeFinished is a success: Instance, Writes, Output, Conversation, Tools,
-	// Changes, Streams, and By for a gate.
+	// Model, Changes, Streams, and By for a gate.
 	NodeFinished EventType = "node_finished"
 	// NodeFailed is a failed attempt: Instance, Error, Then, RetryAt, Writes,
-	// Conversation.
+	// Conversation, Tools, Model.
 	NodeFailed EventType = "node_failed"
 	// NodeSkipped passes over a descendant of a handled failure: Instance, Writes.
 	NodeSkipped EventType = "node_skipped"
@@ -111,6 +111,8 @@ type Event struct {
 	Streams []Stream `json:"streams,omitempty"`
 	// Tools names the tools that an agent called.
 	Tools []string `json:"tools,omitempty"`
+	// Model is the provider/id that gave an agent's last reply. Format 1 lacks it.
+	Model string `json:"model,omitzero"`
 	// Changes is what closing the node's workspace reported.
 	Changes state.Value `json:"changes,omitzero"`
 	// By says who answered a gate, or asked for a cancel.

@@ -3,6 +3,8 @@ package event
 import (
 	"strconv"
 	"strings"
+
+	"github.com/pi-graph/pigraph/engine/ir"
 )
 
 // An Instance addresses a node within a run: "review" in the root graph,
@@ -32,6 +34,35 @@ func (in Instance) Child(id string) Instance {
 // Item returns the instance of item i of a forEach.
 func (in Instance) Item(i int) Instance { return in + "[" + Instance(strconv.Itoa(i)) + "]" }
 
+// Outer returns the forEach that in is an item of, or the instance that runs the
+// subgraph which it is in. For a node of the root graph that is the empty instance.
+func (in Instance) Outer() Instance {
+	end := 0
+	for i := 0; i < len(in); i++ {
+		switch in[i] {
+		case '\\':
+			i++
+		case '/', '[':
+			end = i
+		}
+	}
+	return in[:end]
+}
+
+// IsItem reports whether in is an item of a forEach.
+func (in Instance) IsItem() bool {
+	outer := in.Outer()
+	return outer != "" && in[len(outer)] == '['
+}
+
+// Contains reports whether other is the same instance, or one inside it.
+func (in Instance) Contains(other Instance) bool {
+	for len(other) > len(in) {
+		other = other.Outer()
+	}
+	return other == in
+}
+
 // Segments returns the levels of the instance, outermost first.
 func (in Instance) Segments() []Segment {
 	var all []Segment
@@ -50,6 +81,22 @@ func (in Instance) Node() string {
 		s, in = in.Cut()
 	}
 	return s.ID
+}
+
+// NodeIn returns the node of the instance, which need not have run, or nil if g has none.
+func (in Instance) NodeIn(g *ir.Graph) *ir.Node {
+	var n *ir.Node
+	for _, level := range in.Segments() {
+		if g == nil {
+			return nil
+		}
+		n = g.Node(level.ID)
+		if n == nil {
+			return nil
+		}
+		g = n.Graph
+	}
+	return n
 }
 
 // Cut splits off the outermost level.

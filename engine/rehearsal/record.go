@@ -1,5 +1,7 @@
 package rehearsal
 
+// This file turns a real run into a script.
+
 import (
 	"fmt"
 	"iter"
@@ -7,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -15,46 +18,29 @@ import (
 const streamBudget = state.MaxFileBytes / 2
 
 // Record returns the script that rehearses a run as it went: each attempt's
-// reply or failure, and what it spent. It leaves out delays, the answers to
+// reply or failure, and what it a.Usage. It leaves out delays, the answers to
 // gates, and attempts that have not ended. files holds the run's artifacts.
 // Once long streams have taken 8 MiB, further ones are recorded as truncated.
 func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.Value, error) {
-	var run engine.Run
+	attempts, err := history.Attempts(events, nil)
+	if err != nil {
+		return state.Value{}, err
+	}
 	var order []engine.Instance
 	entries := map[engine.Instance][]state.Value{}
-	open := map[engine.Instance]engine.Usage{} // the attempts that were handed out
 	budget := streamBudget
-	for e, err := range events {
-		if err == nil {
-			err = run.Apply(e)
+	for _, a := range attempts {
+		if !takesEntry(a) {
+			continue
 		}
+		entry, err := entryOf(a, withStreams(a, files, &budget), files)
 		if err != nil {
-			return state.Value{}, err
+			return state.Value{}, fmt.Errorf("the reply of %q: %w", a.Instance, err)
 		}
-		switch spent, begun := open[e.Instance]; e.Type {
-		case engine.NodeStarted:
-			if e.Request != nil && !e.Request.Continued {
-				open[e.Instance] = engine.Usage{}
-			}
-		case engine.NodeSpent:
-			if begun {
-				open[e.Instance] = spent.Plus(*e.Usage)
-			}
-		case engine.NodeFinished, engine.NodeFailed:
-			// An attempt that failed before it was handed out still takes its place in the list.
-			n := run.Task(e.Instance).Node
-			if !begun && (!scripted(n) || n.Type == ir.CallNode || fansOut(n, e.Instance)) {
-				continue
-			}
-			entry, err := entryOf(n, e, withStreams(e, files, &budget), spent, files)
-			if err != nil {
-				return state.Value{}, fmt.Errorf("the reply of %q: %w", e.Instance, err)
-			}
-			if delete(open, e.Instance); entries[e.Instance] == nil {
-				order = append(order, e.Instance)
-			}
-			entries[e.Instance] = append(entries[e.Instance], entry)
+		if entries[a.Instance] == nil {
+			order = append(order, a.Instance)
 		}
+		entries[a.Instance] = append(entries[a.Instance], entry)
 	}
 	var script state.Builder
 	for _, in := range order {
@@ -63,18 +49,22 @@ func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.V
 	return script.Object(), nil
 }
 
-// fansOut reports whether in is a forEach itself, and not one of its items.
-func fansOut(n *ir.Node, in engine.Instance) bool {
-	levels := in.Segments()
-	return n.ForEach != nil && levels[len(levels)-1].Index < 0
+// takesEntry reports whether an attempt has ended, and is one that a script answers. One
+// that failed before it could start still takes its place in the list.
+func takesEntry(a *history.Attempt) bool {
+	answered := a.Status == engine.Completed || a.Error != nil && a.Status != engine.Skipped
+	if !answered || a.Node == nil || a.Holds() {
+		return false
+	}
+	return a.Node.Type == ir.AgentNode || a.Node.Type == ir.CommandNode || a.Effects
 }
 
-// withStreams returns the output in e with its streams in place of their stand-ins, as
+// withStreams returns the output of an attempt with its streams in place of their stand-ins, as
 // far as they are there and fit in the budget, from which it takes them.
-func withStreams(e *engine.Event, files engine.Files, budget *int) state.Value {
-	output := e.Result()
+func withStreams(a *history.Attempt, files engine.Files, budget *int) state.Value {
+	output := a.Output
 	truncated := false
-	for _, stream := range e.Streams {
+	for _, stream := range a.Streams {
 		var whole state.Value
 		if stream.File != "" && stream.Bytes <= int64(*budget) {
 			whole, _ = readArtifact(files, stream.File) // without it, the stream counts as cut
@@ -90,18 +80,18 @@ func withStreams(e *engine.Event, files engine.Files, budget *int) state.Value {
 	return output
 }
 
-// entryOf returns the entry for the attempt that e ends with an output.
-func entryOf(
-	n *ir.Node, e *engine.Event, output state.Value, spent engine.Usage, files engine.Files,
-) (entry state.Value, err error) {
-	if e.Error == nil && n.Response.Artifact {
-		if output, err = readArtifact(files, output.Get("uri").Text()); err != nil {
+// entryOf returns the entry for an attempt, given its output with the streams in place.
+func entryOf(a *history.Attempt, output state.Value, files engine.Files) (entry state.Value, err error) {
+	n := a.Node
+	if a.Error == nil && n.Response.Artifact {
+		output, err = readArtifact(files, output.Get("uri").Text())
+		if err != nil {
 			return entry, err
 		}
 	}
 	switch {
-	case e.Error != nil:
-		entry = entry.With("error", state.String(e.Error.Message)).With("code", state.String(e.Error.Code))
+	case a.Error != nil:
+		entry = entry.With("error", state.String(a.Error.Message)).With("code", state.String(a.Error.Code))
 	case n.Response.JSON || n.Type == ir.CallNode:
 		entry = entry.With("json", output)
 	case n.Type == ir.AgentNode:
@@ -114,10 +104,11 @@ func entryOf(
 			}
 		}
 	}
-	if spent.Tokens() > 0 {
-		entry = entry.With("tokens", state.Int(spent.Tokens()))
+	if a.Usage.Tokens() > 0 {
+		entry = entry.With("tokens", state.Int(a.Usage.Tokens()))
 	}
-	if cost, _ := state.Float(spent.CostUSD); spent.CostUSD > 0 {
+	if a.Usage.CostUSD > 0 {
+		cost, _ := state.Float(a.Usage.CostUSD) // it was read from JSON, so it is finite
 		entry = entry.With("costUsd", cost)
 	}
 	if text := entry.Get("text"); text.Exists() && entry.Len() == 1 {

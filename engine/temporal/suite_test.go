@@ -76,6 +76,13 @@ var suite = []struct {
 		equal(s, s.is("completed").at("a.stdout").Text(), want)
 		equal(s, s.progress.String(), want)
 	}},
+	{"agent names the model that answered", func(s scene) {
+		s.model.Script(pitest.On("Who", pitest.Turn{Text: "me", Model: "routed"}))
+		var model string
+		s.options.Observe = func(e *engine.Event, _ *engine.Run) { model += e.Model }
+		s.start(one(`"type": "agent", "readOnly": true, "prompt": "Who is there?"`)).is("completed")
+		equal(s, model, "test/routed")
+	}},
 	{"command passes all its bytes to the next", func(s scene) {
 		content := strings.Repeat("caf\xe9\x00 and so on\n", 50_000)
 		must(s, os.WriteFile(filepath.Join(s.workDir, "original"), []byte(content), 0o600))

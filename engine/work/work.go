@@ -88,6 +88,8 @@ type Reply struct {
 	// Value is a call's result, or what an agent handed in for its schema.
 	Value state.Value `json:"value,omitzero"`
 
+	// Model is the provider/id that gave an agent's last reply. It counts even with an error.
+	Model string `json:"model,omitzero"`
 	// Tools names the tools that an agent called, each once.
 	Tools []string `json:"tools,omitempty"`
 	// Messages are an agent's messages before its last, needed only for capture "full".

@@ -40,6 +40,9 @@ type Turn struct {
 	Input  int `json:"input,omitzero"`
 	Output int `json:"output,omitzero"`
 
+	// Model, if set, is the model that the reply says it is from, as a router's does.
+	Model string `json:"model,omitzero"`
+
 	// DelayMs is a wait before the reply starts.
 	DelayMs int `json:"delayMs,omitzero"`
 	// Hold stalls the reply after its text until [Server.Release] is called with

@@ -156,7 +156,7 @@ func (s *Server) stream(ctx context.Context, w http.ResponseWriter, turn Turn, p
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(delta object, finish, usage any) {
 		data, err := json.Marshal(object{
-			"id": "scripted", "object": "chat.completion.chunk", "usage": usage,
+			"id": "scripted", "object": "chat.completion.chunk", "usage": usage, "model": turn.Model,
 			"choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}},
 		})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlarkstruct"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/starlarkgraph"
@@ -40,9 +41,9 @@ func (t *trial) value() starlark.Value {
 	for name, answer := range map[string]func(string) (starlark.Value, error){
 		"get":            t.get,
 		"path_in":        t.pathIn,
-		"prompts":        t.each(func(r engine.Request) starlark.Value { return starlark.String(r.Prompt) }, ir.AgentNode, ir.HumanNode),
-		"system_prompts": t.each(func(r engine.Request) starlark.Value { return starlark.String(r.System) }, ir.AgentNode),
-		"argv":           t.each(func(r engine.Request) starlark.Value { return texts(r.Argv) }, ir.CommandNode),
+		"prompts":        t.each(func(r history.Request) starlark.Value { return starlark.String(r.Prompt) }, ir.AgentNode, ir.HumanNode),
+		"system_prompts": t.each(func(r history.Request) starlark.Value { return starlark.String(r.System) }, ir.AgentNode),
+		"argv":           t.each(func(r history.Request) starlark.Value { return texts(r.Argv) }, ir.CommandNode),
 	} {
 		fields[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 			var key string
@@ -89,7 +90,7 @@ func (t *trial) pathIn(instance string) (starlark.Value, error) {
 }
 
 // each returns the method that lists one part of the requests made of a node.
-func (t *trial) each(part func(engine.Request) starlark.Value, types ...ir.NodeType) func(string) (starlark.Value, error) {
+func (t *trial) each(part func(history.Request) starlark.Value, types ...ir.NodeType) func(string) (starlark.Value, error) {
 	return func(key string) (starlark.Value, error) {
 		if err := t.check(key, types...); err != nil {
 			return nil, err

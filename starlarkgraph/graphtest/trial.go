@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -21,8 +22,9 @@ type trial struct {
 	run *engine.Run
 	// paths holds the nodes scheduled in the root graph, and in the latest visit to each subgraph.
 	paths map[engine.Instance][]string
-	// requests holds what each attempt was asked, or for a gate its prompt.
-	requests map[engine.Instance][]engine.Request
+	// attempts holds those that were started.
+	attempts map[engine.Instance][]*history.Attempt
+	tracker  history.Tracker
 	// unanswered is the first attempt that had no reply. A graph's onError must not hide it.
 	unanswered *engine.Failure
 }
@@ -36,7 +38,8 @@ func (nowhere) Put(engine.Area, string, io.Reader) error { return nil }
 
 // rehearse runs a graph until it ends, or waits at gates that have no answers.
 func (t *trial) rehearse(ctx context.Context, input, replies, answers state.Value, calls engine.Executor) error {
-	t.paths, t.requests = map[engine.Instance][]string{}, map[engine.Instance][]engine.Request{}
+	t.paths = map[engine.Instance][]string{}
+	t.attempts = map[engine.Instance][]*history.Attempt{}
 	for key, list := range answers.Members() {
 		if err := t.check(key, ir.HumanNode); err != nil {
 			return fmt.Errorf("answers: %w", err)
@@ -75,7 +78,7 @@ func (t *trial) answer(answers state.Value) (given []engine.Answer) {
 			v = v.Or(answers.Get(key))
 		}
 		if v.Kind() == state.ListKind {
-			v = v.Index(min(len(t.requests[gate.Instance]), v.Len()) - 1)
+			v = v.Index(min(len(t.attempts[gate.Instance]), v.Len()) - 1)
 		}
 		if v.Exists() {
 			given = append(given, engine.Answer{Gate: gate.ID, Value: v, By: "a test"})
@@ -84,17 +87,15 @@ func (t *trial) answer(answers state.Value) (given []engine.Answer) {
 	return given
 }
 
-func (t *trial) observe(e *engine.Event, _ *engine.Run) {
+func (t *trial) observe(e *engine.Event, run *engine.Run) {
 	t.tally.observe(e)
+	attempt := t.tracker.Observe(e, run)
 	switch e.Type {
 	case engine.StepStarted:
 		t.paths[e.Instance] = append(t.paths[e.Instance], e.Nodes...)
 	case engine.NodeStarted:
-		if delete(t.paths, e.Instance); e.Gate != nil {
-			t.requests[e.Instance] = append(t.requests[e.Instance], engine.Request{Prompt: e.Gate.Prompt})
-		} else if e.Request != nil {
-			t.requests[e.Instance] = append(t.requests[e.Instance], *e.Request)
-		}
+		delete(t.paths, e.Instance)
+		t.attempts[e.Instance] = append(t.attempts[e.Instance], attempt)
 	case engine.NodeFailed:
 		if e.Error.Code == rehearsal.CodeNoReply && t.unanswered == nil {
 			t.unanswered = e.Error
@@ -148,9 +149,9 @@ func (t *trial) check(key string, types ...ir.NodeType) error {
 }
 
 // asked returns the requests of the instances that a key names: by instance, and then by attempt.
-func (t *trial) asked(key string) (all []engine.Request) {
+func (t *trial) asked(key string) (all []history.Request) {
 	var instances []engine.Instance
-	for in := range t.requests {
+	for in := range t.attempts {
 		if slices.Contains(rehearsal.Keys(in), key) {
 			instances = append(instances, in)
 		}
@@ -161,7 +162,10 @@ func (t *trial) asked(key string) (all []engine.Request) {
 		})
 	})
 	for _, in := range instances {
-		all = append(all, t.requests[in]...)
+		for _, a := range t.attempts[in] {
+			request, _ := a.Request(nil) // a test sees only prompts and argv, which are always known
+			all = append(all, request)
+		}
 	}
 	return all
 }

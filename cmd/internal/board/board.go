@@ -14,6 +14,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -24,14 +25,18 @@ const Height = 10
 // A Board is the picture of one execution. An event costs the same however
 // large the run is. The zero Board is empty, and it is safe for concurrent use.
 type Board struct {
-	mu     sync.Mutex
-	title  string
-	step   int
-	usage  engine.Usage
-	active time.Duration // before this execution
-	began  engine.Millis
-	rows   []*row
-	byID   map[string]*row
+	mu      sync.Mutex
+	tracker history.Tracker
+	graph   *ir.Graph
+	title   string
+	step    int
+	usage   engine.Usage
+	// active is the run's clock as it read at the time updated. It stands still while waiting is true.
+	active  time.Duration
+	updated engine.Millis
+	waiting bool
+	rows    []*row
+	byID    map[string]*row
 }
 
 // A row is a node of the root graph.
@@ -40,8 +45,14 @@ type row struct {
 	status         engine.Status // empty until the node is scheduled
 	visit, attempt int
 	usage          engine.Usage
-	started, ended engine.Millis
+	ended          engine.Millis
 	items, done    int
+	// latest is the node's newest attempt, or nil if this execution has seen none of this visit.
+	// earlier is how long the visit's other attempts worked.
+	latest  *history.Attempt
+	earlier time.Duration
+	// asking is true while the latest word from the node is a question.
+	asking bool
 	// detail is the latest word from the node: live output, a failure, a route.
 	detail string
 	// part is the instance inside the node that detail is about, if any.
@@ -53,51 +64,26 @@ func (b *Board) Observe(e *engine.Event, r *engine.Run) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byID == nil {
-		b.begin(e, r)
+		b.begin(r)
 	}
 	b.step, b.usage = r.Step(), r.Usage
+	b.active, b.updated, b.waiting = r.Active, r.Updated, r.Waiting()
+	attempt := b.tracker.Observe(e, r)
 	if e.Instance == "" {
-		for _, id := range e.Nodes {
-			b.refresh(id, r)
-		}
-		if e.Type == engine.StepRescheduled {
-			for _, id := range e.Next {
-				b.refresh(id, r)
-			}
-		}
-		for _, route := range e.Routes {
-			if row := b.byID[route.From]; row != nil && len(route.To) > 0 {
-				row.detail, row.part = "→ "+strings.ReplaceAll(report.Names(route.To), ir.End, "end"), ""
-			}
-		}
+		b.observeStep(e, r)
 		return
 	}
-	path := e.Instance.Segments()
-	row := b.refresh(path[0].ID, r)
-	if row == nil {
-		return
-	}
-	if len(path) == 1 && path[0].Index >= 0 && (e.Type == engine.NodeFinished || e.Then == engine.Handled) {
-		row.done = min(row.done+1, row.items)
-	}
-	switch e.Type {
-	case engine.NodeExpanded:
-		if len(path) == 1 {
-			row.done = 0
-		}
-	case engine.NodeStarted, engine.NodeFinished:
-		if row.say(e.Instance, ""); e.Gate != nil {
-			row.detail = safe.Brief(e.Gate.Prompt, 200)
-		}
-	case engine.NodeReset:
-		row.say(e.Instance, "")
-	case engine.NodeFailed:
-		row.say(e.Instance, safe.Brief(e.Error.Message, 200))
+	outermost, _ := e.Instance.Cut()
+	row := b.refresh(outermost.ID, r)
+	if row != nil && attempt != nil {
+		row.observe(e, attempt, report.Hidden(b.graph, e.Instance))
 	}
 }
 
-func (b *Board) begin(e *engine.Event, r *engine.Run) {
-	b.title, b.active, b.began = report.Title(r.Graph.Name, r.Info.Rehearsal()), r.Active, e.Time
+// begin makes the rows, with what earlier executions have done.
+func (b *Board) begin(r *engine.Run) {
+	b.graph = r.Graph
+	b.title = report.Title(r.Graph.Name, r.Info.Rehearsal())
 	b.byID = map[string]*row{}
 	for _, n := range r.Graph.Nodes {
 		b.byID[n.ID] = &row{node: n}
@@ -106,33 +92,108 @@ func (b *Board) begin(e *engine.Event, r *engine.Run) {
 	for _, t := range r.Tasks() {
 		row := b.refresh(t.Node.ID, r)
 		for _, part := range t.Parts() {
-			if row != nil && (part.Status == engine.Completed || part.Status == engine.Handled) {
+			if row != nil && isDone(part.Status) {
 				row.done++
 			}
 		}
 	}
 }
 
+func isDone(status engine.Status) bool { return status == engine.Completed || status == engine.Handled }
+
+// observeStep takes in an event about the root graph as a whole.
+func (b *Board) observeStep(e *engine.Event, r *engine.Run) {
+	for _, id := range e.Nodes {
+		b.refresh(id, r)
+	}
+	if e.Type == engine.StepRescheduled {
+		for _, id := range e.Next {
+			b.refresh(id, r)
+		}
+	}
+	for _, route := range e.Routes {
+		var targets []string
+		for _, id := range route.To {
+			if n := b.graph.Node(id); n == nil {
+				targets = append(targets, "end")
+			} else if !n.Hidden {
+				targets = append(targets, n.Label())
+			}
+		}
+		if row := b.byID[route.From]; row != nil && len(targets) > 0 {
+			row.say("", "→ "+report.Names(targets))
+		}
+	}
+}
+
+// refresh copies how a root node stands to its row, which it returns. It returns nil if the node has no task.
 func (b *Board) refresh(id string, r *engine.Run) *row {
-	row, t := b.byID[id], r.Task(engine.Instance("").Child(id))
+	row := b.byID[id]
 	if row == nil {
 		return nil
 	}
-	if t == nil { // a change of graph has dropped the task
+	t := r.Task(engine.Instance("").Child(id))
+	if t == nil { // a change of graph has dropped it
 		row.status = ""
 		return nil
 	}
 	if t.Visit != row.visit {
-		row.detail, row.part = "", ""
+		row.say("", "")
 	}
-	row.status, row.visit, row.attempt, row.usage = t.Status, t.Visit, t.Attempt, t.Usage
-	row.started, row.ended, row.items = t.Started, t.Ended, t.Items()
+	row.status = t.Status
+	row.visit = t.Visit
+	row.attempt = t.Attempt
+	row.usage = t.Usage
+	row.ended = t.Ended
+	row.items = t.Items()
 	return row
 }
 
+// observe takes in an event about an attempt of the row's node, or of an instance inside it.
+func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
+	own := a
+	for own.Outer != nil {
+		own = own.Outer
+	}
+	r.follow(own)
+	if a.Outer == own && a.Instance.IsItem() && isDone(a.Status) {
+		r.done = min(r.done+1, r.items)
+	}
+	switch {
+	case e.Type == engine.NodeExpanded && a == own:
+		r.done = 0
+	case e.Type == engine.NodeFailed:
+		r.say(a.Instance, safe.Brief(a.Error.Message, 200))
+	case a.Status == engine.Interrupted:
+		r.say(a.Instance, safe.Brief(a.Gate.Prompt, 200))
+		r.asking = true
+	case e.Type != engine.NodeStarted && e.Type != engine.NodeFinished:
+	case hidden:
+		r.say("", "")
+	default:
+		r.say(a.Instance, "")
+	}
+}
+
+// follow makes a the row's latest attempt.
+func (r *row) follow(a *history.Attempt) {
+	switch {
+	case a == r.latest:
+	case r.latest != nil && r.latest.Visit == a.Visit:
+		r.earlier += r.latest.Worked(a.From)
+	default:
+		r.earlier = 0
+	}
+	r.latest = a
+}
+
+// say sets the latest word from the row's node, or from the instance inside it that in names.
 func (r *row) say(in engine.Instance, detail string) {
-	if r.part, r.detail = in, detail; in == engine.Instance("").Child(r.node.ID) {
-		r.part = ""
+	r.detail = detail
+	r.asking = false
+	r.part = ""
+	if in.Outer() != "" {
+		r.part = in
 	}
 }
 
@@ -140,8 +201,9 @@ func (r *row) say(in engine.Instance, detail string) {
 func (b *Board) Progress(in engine.Instance, p engine.Progress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	row := b.byID[in.Segments()[0].ID]
-	if row == nil {
+	outermost, _ := in.Cut()
+	row := b.byID[outermost.ID]
+	if row == nil || report.Hidden(b.graph, in) {
 		return
 	}
 	text := p.Text
@@ -168,31 +230,45 @@ func (b *Board) Lines(now time.Time, columns int) []Line {
 	if b.byID == nil {
 		return nil
 	}
-	shown, hidden := b.rows, []*row(nil)
-	if len(shown) >= Height {
-		all := slices.Clone(b.rows)
-		slices.SortStableFunc(all, func(x, y *row) int {
-			return cmp.Or(cmp.Compare(looks[x.status].rank, looks[y.status].rank), cmp.Compare(y.ended, x.ended))
-		})
-		shown, hidden = all[:Height-2], all[Height-2:]
-		slices.SortFunc(shown, func(x, y *row) int { return cmp.Compare(x.node.Index, y.node.Index) })
+	active := b.active
+	if !b.waiting {
+		active += max(0, now.Sub(b.updated.Time()))
 	}
-	elapsed := (b.active + report.Between(b.began, engine.At(now))).Truncate(time.Second)
-	lines := []Line{{Text: fmt.Sprintf("%s · step %d · %s · %s", b.title, b.step, elapsed, report.Spend(b.usage))}}
+	heading := fmt.Sprintf("%s · step %d · %s · %s",
+		b.title, b.step, active.Truncate(time.Second), report.Spend(b.usage))
+	lines := []Line{{Text: heading}}
+
+	shown, rest := b.chooseRows()
 	var cells [][]string
 	for _, r := range shown {
-		cells = append(cells, r.cells(engine.At(now)))
+		cells = append(cells, r.cells(b.graph, active))
 	}
 	for text := range strings.Lines(report.Table(cells)) {
 		lines = append(lines, Line{strings.TrimSuffix(text, "\n"), shown[len(lines)-1].status})
 	}
-	if len(hidden) > 0 {
-		lines = append(lines, Line{Text: tally(hidden)})
+	if len(rest) > 0 {
+		lines = append(lines, Line{Text: tally(rest)})
 	}
 	for i := range lines {
 		lines[i].Text = safe.Clip(lines[i].Text, columns)
 	}
 	return lines
+}
+
+// chooseRows returns the rows that get a line, and those for which there is no room.
+func (b *Board) chooseRows() (shown, rest []*row) {
+	all := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool {
+		return r.node.Hidden && !r.asking && !report.NeedsAttention(r.status)
+	})
+	if len(all) < Height {
+		return all, nil
+	}
+	slices.SortStableFunc(all, func(x, y *row) int {
+		return cmp.Or(cmp.Compare(looks[x.status].rank, looks[y.status].rank), cmp.Compare(y.ended, x.ended))
+	})
+	shown, rest = all[:Height-2], all[Height-2:]
+	slices.SortFunc(shown, func(x, y *row) int { return cmp.Compare(x.node.Index, y.node.Index) })
+	return shown, rest
 }
 
 // looks says how each status is drawn, and how much it deserves a line.
@@ -212,9 +288,11 @@ var looks = map[engine.Status]struct {
 	"":                 {"·", "not run", "2", 8},
 }
 
-func (r *row) cells(now engine.Millis) []string {
+// cells returns the row's name, its status and its facts, when the run's clock reads now.
+func (r *row) cells(g *ir.Graph, now time.Duration) []string {
 	look := looks[r.status]
-	name, word := look.mark+" "+safe.Brief(r.node.ID, 24), look.word
+	name := look.mark + " " + safe.Brief(r.node.Label(), 32)
+	word := look.word
 	if r.status == "" {
 		return []string{name, "", ""}
 	}
@@ -227,14 +305,14 @@ func (r *row) cells(now engine.Millis) []string {
 		word += fmt.Sprintf(", try %d", r.attempt)
 	}
 	var facts []string
-	if r.started != 0 {
-		if r.ended >= r.started {
-			now = r.ended
-		}
-		facts = append(facts, report.Effort(report.Between(r.started, now), r.usage))
+	switch {
+	case r.latest != nil && r.status != engine.Queued:
+		facts = append(facts, report.Effort(r.earlier+r.latest.Worked(now), r.usage))
+	case r.usage != engine.Usage{}:
+		facts = append(facts, report.Spend(r.usage))
 	}
 	if r.part != "" {
-		facts = append(facts, string(r.part))
+		facts = append(facts, strings.TrimPrefix(report.Label(g, r.part), r.node.Title+"/"))
 	}
 	if strings.TrimSpace(r.detail) != "" {
 		facts = append(facts, r.detail)
@@ -248,7 +326,8 @@ func tally(rows []*row) string {
 	counts := map[string]int{}
 	for _, r := range rows {
 		word := looks[r.status].word
-		if counts[word]++; counts[word] == 1 {
+		counts[word]++
+		if counts[word] == 1 {
 			words = append(words, word)
 		}
 	}

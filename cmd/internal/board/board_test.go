@@ -2,7 +2,6 @@ package board
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -18,31 +17,39 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// rehearse runs a graph with the given members, and returns its board.
-func rehearse(t *testing.T, members, replies string) *Board {
+// rehearse runs a graph with the given members.
+func rehearse(t *testing.T, observe func(*engine.Event, *engine.Run), members, replies string) {
 	t.Helper()
 	g, diagnostics := ir.Load("g.json", strings.NewReader(`{"schemaVersion": 2, "name": "demo", `+members+`}`))
 	if g == nil {
 		t.Fatal(diagnostics)
 	}
-	info := engine.Info{Replies: state.MustParse(replies)}
-	executor, err := rehearsal.New(info.Replies, nil)
+	launch := engine.Launch{Info: engine.Info{Replies: state.MustParse(replies)}}
+	executor, err := rehearsal.New(launch.Info.Replies, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &Board{}
-	if _, err := engine.Start(context.Background(), g, engine.Launch{Info: info}, engine.Options{Executor: executor, Observe: b.Observe}); err != nil {
+	if _, err := engine.Start(t.Context(), g, launch, engine.Options{Executor: executor, Observe: observe}); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// boardOf rehearses a graph, and returns its board.
+func boardOf(t *testing.T, members, replies string) *Board {
+	t.Helper()
+	b := &Board{}
+	rehearse(t, b.Observe, members, replies)
 	return b
 }
 
 // shows checks that the board is within its bounds and has each text, in order.
 func shows(t *testing.T, b *Board, columns int, want ...string) {
 	t.Helper()
-	lines, text := b.Lines(time.Now(), columns), ""
+	lines := b.Lines(time.Now(), columns)
+	text := ""
 	for _, line := range lines {
-		if text += line.Text + "\n"; safe.Width(line.Text) > columns || strings.ContainsFunc(line.Text, unicode.IsControl) {
+		text += line.Text + "\n"
+		if safe.Width(line.Text) > columns || strings.ContainsFunc(line.Text, unicode.IsControl) {
 			t.Errorf("unfit line %q", line.Text)
 		}
 	}
@@ -51,15 +58,16 @@ func shows(t *testing.T, b *Board, columns int, want ...string) {
 	}
 	rest := text
 	for _, part := range want {
-		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
+		_, after, found := strings.Cut(rest, part)
+		if !found {
 			t.Fatalf("no %q in its place in:\n%s", part, text)
 		}
+		rest = after
 	}
 }
 
 func TestBoardShowsEachNode(t *testing.T) {
-	b := rehearse(t, `"entry": "each", "initialState": {"list": [1, 2, 3]}, "nodes": {
+	b := boardOf(t, `"entry": "each", "initialState": {"list": [1, 2, 3]}, "nodes": {
 		"each": {"type": "agent", "prompt": "x", "forEach": {"path": "list"}},
 		"ask": {"type": "human", "prompt": "Go\non?"},
 		"later": {"type": "agent", "prompt": "x"}},
@@ -81,26 +89,53 @@ func TestCrowdedBoardKeepsWhatMatters(t *testing.T) {
 		nodes = append(nodes, ids[i]+`: {"type": "agent", "prompt": "x"}`)
 	}
 	replies := strings.Join(ids[:29], `: "ok", `) + `: "ok", "n29": {"error": "no \u0007 luck"}`
-	b := rehearse(t, `"entry": [`+strings.Join(ids, ",")+`], "nodes": {`+strings.Join(nodes, ",")+`}`, "{"+replies+"}")
+	b := boardOf(t, `"entry": [`+strings.Join(ids, ",")+`], "nodes": {`+strings.Join(nodes, ",")+`}`, "{"+replies+"}")
 	shows(t, b, 100, "✗ n29", "failed", `no \u0007 luck`, "… 22 more: 22 done")
 }
 
 func TestLogIsRateLimitedButKeepsFailures(t *testing.T) {
 	var out strings.Builder
 	log := &Log{Out: &out}
-	for range 1000 {
-		log.Observe(&engine.Event{Type: engine.NodeStarted, Instance: "a", Time: 5}, nil)
+	atOnce := func(e *engine.Event, r *engine.Run) {
+		frozen := *e
+		frozen.Time = 5
+		log.Observe(&frozen, r)
 	}
-	log.Observe(&engine.Event{Type: engine.NodeFailed, Instance: "a", Time: 5, Error: engine.Failf("X", "broke")}, nil)
-	log.Observe(&engine.Event{Type: engine.NodeStarted, Instance: "b", Time: 1005}, nil)
-	want := strings.Repeat("  a started\n", 100) + "  … 900 lines left out\n  a failed: broke [X]\n  b started\n"
-	if out.String() != want {
+	rehearse(t, atOnce, `"entry": "a", "initialState": {"list": [`+strings.Repeat("0,", 499)+`0]}, "nodes": {
+		"a": {"type": "agent", "prompt": "x", "forEach": {"path": "list", "maxItems": 500, "maxConcurrency": 1}}}`,
+		`{"a": "ok", "a[499]": {"error": "broke", "code": "X"}}`)
+	lines := strings.Split(out.String(), "\n")
+	if len(lines) != 105 || lines[101] != "  … 900 lines left out" || lines[102] != "  a[499] failed: broke [X]" {
 		t.Errorf("got:\n%s", &out)
 	}
 }
 
+func TestTitlesShowAndHiddenNodesOnlyWhenTheyFail(t *testing.T) {
+	var out strings.Builder
+	log := &Log{Out: &out}
+	b := &Board{}
+	both := func(e *engine.Event, r *engine.Run) {
+		log.Observe(e, r)
+		b.Observe(e, r)
+	}
+	rehearse(t, both, `"entry": ["plumbing", "leak", "write"], "nodes": {
+		"plumbing": {"type": "agent", "prompt": "x", "hidden": true},
+		"leak": {"type": "agent", "prompt": "x", "hidden": true},
+		"write": {"type": "agent", "prompt": "x", "title": "Write the \u001bnotes"}}`,
+		`{"plumbing": "ok", "write": "ok", "leak": {"error": "broke", "delayMs": 20}}`)
+	shows(t, b, 100, "✗ leak", `✓ Write the \u001bnotes`)
+	if lines := b.Lines(time.Now(), 100); len(lines) != 3 {
+		t.Errorf("the board has %v", lines)
+	}
+	text := out.String()
+	hides := !strings.Contains(text, "plumbing") && !strings.Contains(text, "leak started")
+	if !hides || !strings.Contains(text, "leak failed") || !strings.Contains(text, `Write the \u001bnotes done`) {
+		t.Errorf("the log has:\n%s", text)
+	}
+}
+
 func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
-	b := rehearse(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "x"}}`, `{"a": "ok"}`)
+	b := boardOf(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "x"}}`, `{"a": "ok"}`)
 	for _, colour := range []bool{false, true} {
 		screen, out, err := os.Pipe()
 		if err != nil {

@@ -1,12 +1,16 @@
 package board
 
+// This file reports a run line by line, where nothing can be redrawn.
+
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 )
 
 // A Log writes a line when a node starts or ends. After a burst of 100 lines it
@@ -15,6 +19,7 @@ import (
 type Log struct {
 	Out io.Writer
 
+	tracker          history.Tracker
 	routine, trouble allowance
 	omitted          int
 }
@@ -34,17 +39,21 @@ func (a *allowance) take(now engine.Millis) bool {
 
 // Observe is an [engine.Options.Observe].
 func (l *Log) Observe(e *engine.Event, r *engine.Run) {
+	attempt := l.tracker.Observe(e, r)
 	budget := &l.routine
 	switch e.Type {
 	case engine.RunStarted, engine.RunResumed:
 		fmt.Fprintf(l.Out, "%s: run %s\n", report.Title(r.Graph.Name, r.Info.Rehearsal()), safe.Line(r.ID))
 		return
 	case engine.RunEnded:
-		l.confess()
+		l.reportOmitted()
 		return
 	case engine.NodeFailed:
 		budget = &l.trouble
 	case engine.NodeStarted, engine.NodeFinished, engine.NodeSkipped, engine.NodeExpanded:
+		if e.Gate == nil && report.Hidden(r.Graph, e.Instance) {
+			return
+		}
 	default:
 		return
 	}
@@ -52,31 +61,32 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 		l.omitted++
 		return
 	}
-	l.confess()
-	fmt.Fprintf(l.Out, "  %s %s\n", safe.Line(string(e.Instance)), happened(e, r))
+	l.reportOmitted()
+	fmt.Fprintf(l.Out, "  %s %s\n", safe.Line(report.Label(r.Graph, e.Instance)), happened(e, attempt, r.Active))
 }
 
-func (l *Log) confess() {
+func (l *Log) reportOmitted() {
 	if l.omitted > 0 {
 		fmt.Fprintf(l.Out, "  … %s left out\n", report.Count(l.omitted, "line"))
 		l.omitted = 0
 	}
 }
 
-func happened(e *engine.Event, r *engine.Run) string {
+// happened says what an event did to an attempt, when the run's clock reads now.
+func happened(e *engine.Event, a *history.Attempt, now time.Duration) string {
 	switch {
 	case e.Type == engine.NodeExpanded:
 		return "has " + report.Count(e.Items, "item")
-	case e.Type == engine.NodeSkipped:
+	case a.Status == engine.Skipped:
 		return "skipped"
-	case e.Type == engine.NodeFailed:
-		then := map[engine.Status]string{engine.Retrying: ", and will be retried", engine.Handled: ", which onError handles"}
-		return "failed" + then[e.Then] + ": " + report.Failure(e.Error, 300)
-	case e.Type == engine.NodeFinished:
-		if t := r.Task(e.Instance); t != nil && t.Started != 0 && t.Started <= e.Time {
-			return "done (" + report.Effort(report.Between(t.Started, e.Time), t.Usage) + ")"
-		}
-		return "done"
+	case a.Status == engine.Retrying:
+		return "failed, and will be retried: " + report.Failure(a.Error, 300)
+	case a.Status == engine.Handled:
+		return "failed, which onError handles: " + report.Failure(a.Error, 300)
+	case a.Status == engine.Failed:
+		return "failed: " + report.Failure(a.Error, 300)
+	case a.Status == engine.Completed:
+		return "done (" + report.Effort(a.Worked(now), a.TotalUsage()) + ")"
 	case e.Gate != nil:
 		return "waits for an answer"
 	case e.Request != nil && e.Request.Continued:

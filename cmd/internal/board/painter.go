@@ -1,5 +1,7 @@
 package board
 
+// This file keeps a board on a terminal.
+
 import (
 	"cmp"
 	"fmt"

@@ -4,8 +4,6 @@ package report
 
 import (
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -128,32 +126,6 @@ func (in Inspection) Full() (View, error) {
 	return View{envelope, safe.Text(string(data)) + "\n"}, err
 }
 
-// History shows each step: who ran, what was written, the routes and the cost.
-func (in Inspection) History() (View, error) {
-	var h History
-	if in.Run == nil {
-		h.Recall(in.Mirror.Run.Checkpoint())
-	} else {
-		run := &engine.Run{}
-		for e, err := range in.Events() {
-			if err == nil {
-				err = run.Apply(e)
-			}
-			if err != nil {
-				return View{}, err
-			}
-			h.Observe(e, run)
-		}
-	}
-	var text strings.Builder
-	steps := h.Steps()
-	text.WriteString(in.heading())
-	for _, step := range steps {
-		text.WriteString(step.String())
-	}
-	return in.view(map[string]any{"history": steps}, text.String()), nil
-}
-
 // Replies shows the replies file that rehearses the run as it went.
 func (in Inspection) Replies() (View, error) {
 	files, err := in.Files()
@@ -162,33 +134,4 @@ func (in Inspection) Replies() (View, error) {
 	}
 	replies, err := rehearsal.Record(in.Events(), files)
 	return View{replies, Value(replies)}, err
-}
-
-// Transcript shows each attempt of a node, given by its id or as an instance.
-func (in Inspection) Transcript(node string) (View, error) {
-	files, err := in.Files()
-	if err != nil {
-		return View{}, err
-	}
-	t := Transcript{Node: node}
-	for e, err := range in.Events() {
-		if err != nil {
-			return View{}, err
-		}
-		t.Observe(e)
-	}
-	if len(t.Attempts) == 0 {
-		return View{}, engine.Failf(app.CodeNoTranscript, "no agent, command, call or gate named %q has started in run %q%s", node, in.RunID, app.Suggest(node, t.Others()))
-	}
-	var text strings.Builder
-	text.WriteString(in.heading())
-	for _, x := range t.Attempts {
-		if x.Conversation != "" {
-			if x.Parts, err = app.ReadParts(filepath.Join(files.Dir(engine.Threads), x.Conversation), x.Start, x.End); err != nil {
-				x.Lost = err.Error()
-			}
-		}
-		text.WriteString(x.String())
-	}
-	return in.view(map[string]any{"node": node, "attempts": t.Attempts}, text.String()), nil
 }

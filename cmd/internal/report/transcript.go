@@ -1,18 +1,20 @@
 package report
 
-// This file gathers what one node was asked, and what it did.
+// This file shows what one node was given, and what it did.
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // An Exchange is one attempt, in full.
@@ -21,88 +23,107 @@ type Exchange struct {
 	Visit    int             `json:"visit"`
 	Attempt  int             `json:"attempt"`
 	Status   engine.Status   `json:"status"`
-	System   string          `json:"system,omitzero"`
-	Prompt   string          `json:"prompt,omitzero"`
-	Argv     []string        `json:"argv,omitempty"`
-	// Parts are for the caller to read, from the bytes Start to End of the file
-	// named Conversation. Lost says why it could not.
-	Parts        []pi.Part `json:"parts,omitempty"`
-	Lost         string    `json:"lost,omitzero"`
-	Conversation string    `json:"-"`
-	Start, End   int64     `json:"-"`
+	// Model is the one that answered.
+	Model string `json:"model,omitzero"`
+
+	history.Request
+	// Unknown says why the request is not complete.
+	Unknown string `json:"unknown,omitzero"`
+
+	// Parts are an agent's conversation. Lost says why that cannot be read.
+	Parts []pi.Part `json:"parts,omitempty"`
+	Lost  string    `json:"lost,omitzero"`
 
 	Output state.Value     `json:"output,omitzero"`
 	Error  *engine.Failure `json:"error,omitzero"`
 }
 
-// A Transcript gathers the attempts of the instances that Node names: as an
-// instance, as what holds one, or as the id of a node at any depth.
-type Transcript struct {
-	Node     string
-	Attempts []*Exchange
-
-	latest map[engine.Instance]*Exchange
-	others map[string]bool
+// ExchangeOf reads all that is known of an attempt from the run's files.
+func ExchangeOf(a *history.Attempt, files engine.Files) Exchange {
+	x := Exchange{
+		Instance: a.Instance,
+		Visit:    a.Visit,
+		Attempt:  a.Number,
+		Status:   a.Status,
+		Model:    a.Model,
+		Output:   a.Output,
+		Error:    a.Error,
+	}
+	if a.Error != nil {
+		x.Status = engine.Failed
+	}
+	var err error
+	x.Request, err = a.Request(files)
+	if err != nil {
+		x.Unknown = err.Error()
+	}
+	if t := a.Transcript; t.File != "" {
+		x.Parts, err = app.ReadParts(filepath.Join(files.Dir(engine.Threads), t.File), t.Start, t.End)
+		if err != nil {
+			x.Lost = err.Error()
+		}
+	}
+	return x
 }
 
-// Others returns the ids of the nodes that started and were passed over.
-func (t *Transcript) Others() []string { return slices.Sorted(maps.Keys(t.others)) }
+// Transcript shows each attempt of the instances that node names: as an instance,
+// as what holds one, or as the id of a node at any depth.
+func (in Inspection) Transcript(node string) (View, error) {
+	files, err := in.Files()
+	if err != nil {
+		return View{}, err
+	}
+	others := map[string]bool{}
+	attempts, err := history.Attempts(in.Events(), func(a *history.Attempt) bool {
+		if a.Instance.Node() == node || node != "" && engine.Instance(node).Contains(a.Instance) {
+			return true
+		}
+		others[a.Instance.Node()] = true
+		return false
+	})
+	if err != nil {
+		return View{}, err
+	}
 
-func (t *Transcript) covers(in engine.Instance) bool {
-	rest, inside := strings.CutPrefix(string(in), t.Node)
-	return inside && (rest == "" || rest[0] == '/' || rest[0] == '[') || in.Node() == t.Node
+	var exchanges []Exchange
+	var text strings.Builder
+	text.WriteString(in.heading())
+	for _, a := range attempts {
+		if a.Executed && (a.Node.ForEach == nil || a.Instance.IsItem()) {
+			x := ExchangeOf(a, files)
+			exchanges = append(exchanges, x)
+			text.WriteString(x.String())
+		}
+	}
+	if len(exchanges) == 0 {
+		return View{}, engine.Failf(app.CodeNoTranscript,
+			"no agent, command, call or gate named %q has started in run %q%s",
+			node, in.RunID, app.Suggest(node, slices.Sorted(maps.Keys(others))))
+	}
+	return in.view(map[string]any{"node": node, "attempts": exchanges}, text.String()), nil
 }
 
-// Observe adds an event.
-func (t *Transcript) Observe(e *engine.Event) {
-	if t.latest == nil {
-		t.latest, t.others = map[engine.Instance]*Exchange{}, map[string]bool{}
-	}
-	x := t.latest[e.Instance]
-	switch {
-	case e.Type == engine.NodeStarted && !t.covers(e.Instance):
-		t.others[e.Instance.Node()] = true
-	case e.Type == engine.NodeStarted:
-		t.start(x, e)
-	case x == nil:
-	case e.Type == engine.NodeFinished:
-		x.Status, x.Output = engine.Completed, e.Result()
-	case e.Type == engine.NodeFailed:
-		x.Status, x.Error = engine.Failed, e.Error
-	case e.Type == engine.NodeStopped:
-		x.Status = engine.Cancelled
-	}
-	if x != nil && e.Type != engine.NodeStarted && e.Conversation != nil {
-		x.End = e.Conversation.Bytes
-	}
-}
-
-func (t *Transcript) start(x *Exchange, e *engine.Event) {
-	request := cmp.Or(e.Request, &engine.Request{})
-	if x == nil || !request.Continued {
-		x = &Exchange{Instance: e.Instance, Visit: e.Visit, Attempt: e.Attempt, System: request.System, Prompt: request.Prompt, Argv: request.Argv}
-		t.latest[e.Instance], t.Attempts = x, append(t.Attempts, x)
-	}
-	if x.Status = engine.Running; e.Gate != nil {
-		x.Status, x.Prompt = engine.Interrupted, e.Gate.Prompt
-	}
-	if e.Conversation != nil {
-		x.Conversation, x.Start, x.End = e.Conversation.File(), e.Conversation.Bytes, -1
-	}
-}
-
-func (x *Exchange) String() string {
+func (x Exchange) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "\n%s, visit %d, attempt %d: %s\n", safe.Line(string(x.Instance)), x.Visit, x.Attempt, x.Status)
+	fmt.Fprintf(&b, "\n%s, visit %d, attempt %d: %s%s\n",
+		safe.Line(string(x.Instance)), x.Visit, x.Attempt, x.Status, answeredBy(x.Model))
 	section := func(title, text string) {
 		if text != "" {
 			b.WriteString("  " + safe.Line(title) + ":\n" + indent(text, "    "))
 		}
 	}
+	bounded := func(text string) string { return Bound(text, 64<<10, "--json has it all") }
+
 	section("system", x.System)
-	if len(x.Argv) > 0 {
-		section("command", safe.Words(x.Argv))
+	section("command", safe.Words(x.Argv))
+	section("cwd", x.Cwd)
+	section("env", safe.Words(x.Env))
+	section("stdin", bounded(x.Stdin))
+	if x.Args.Len() > 0 {
+		section("args", bounded(x.Args.Display()))
 	}
+	section("scope", safe.Words(x.Scope))
+	section("not all of its input is known", x.Unknown)
 	if len(x.Parts) == 0 {
 		section("prompt", x.Prompt)
 	}
@@ -112,9 +133,12 @@ func (x *Exchange) String() string {
 			section(p.Kind, p.Text)
 		case p.Unfinished:
 			section("tool "+p.Tool+", cut off", p.Args.String())
+		case p.Failed:
+			section("tool "+p.Tool, p.Args.String())
+			section("tool error", p.Text)
 		default:
 			section("tool "+p.Tool, p.Args.String())
-			section(map[bool]string{false: "tool result", true: "tool error"}[p.Failed], p.Text)
+			section("tool result", p.Text)
 		}
 	}
 	section("the conversation cannot be read", x.Lost)

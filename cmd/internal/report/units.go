@@ -42,9 +42,6 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// Between returns the time from one moment to another.
-func Between(from, to engine.Millis) time.Duration { return time.Duration(to-from) * time.Millisecond }
-
 // Effort spells the time that something took and, if it used a model, its spend.
 func Effort(d time.Duration, u engine.Usage) string {
 	if u.Tokens() == 0 && u.CostUSD == 0 {

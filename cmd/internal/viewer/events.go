@@ -50,6 +50,8 @@ func brief(seq int, e *engine.Event) line {
 		if len(e.Next) > 0 {
 			text += " → " + report.Names(e.Next)
 		}
+	case e.Type == engine.CancelRequested && e.By != "":
+		text = "by " + e.By
 	case e.Type == engine.NodeReset:
 		text = "the node has changed, so it starts afresh"
 	case e.Type == engine.NodeExpanded:

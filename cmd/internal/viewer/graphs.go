@@ -134,9 +134,9 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 	}{Name: p.source.Name, File: p.source.File, Valid: p.source.Graph != nil, Findings: findings(p.source.Diagnostics)}
 	if p.valid != nil {
 		in := engine.Instance(query.Get("node"))
-		view.Picture = p.layouts.picture(p.valid, nil, query["open"])
+		view.Picture = p.layouts.picture(p.valid, folding{open: query["open"]})
 		view.Detail, _ = describe(p.valid, in) // a save may have removed the node
-		if n := nodeAt(p.valid, in); n != nil {
+		if n := in.NodeIn(p.valid); n != nil {
 			view.Detail.Fields.addText("Prompt", n.Prompt.Source)
 		}
 	}

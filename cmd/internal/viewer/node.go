@@ -3,18 +3,27 @@ package viewer
 // This file tells all about one node of a run, or about the run itself.
 
 import (
-	"cmp"
 	"net/http"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app"
+)
+
+const (
+	// A text inside a value is also shown by itself if it has this many bytes, up to maxTexts of them.
+	longText = 200
+	maxTexts = 50
+	// maxInput bounds what is shown of a command's stdin or a call's arguments.
+	maxInput = 1 << 20
 )
 
 // A field is a titled text. Values go to the page as text, so that it rounds no number.
@@ -29,14 +38,37 @@ type fields []field
 // add appends a value, unless it is missing.
 func (fs *fields) add(title string, v state.Value) {
 	if v.Exists() {
-		*fs = append(*fs, field{title, v.Display(), v.Kind() != state.StringKind})
+		*fs = append(*fs, field{Title: title, Text: v.Display(), JSON: v.Kind() != state.StringKind})
 	}
 }
 
+// addText appends a text, unless it is empty.
 func (fs *fields) addText(title, text string) {
 	if text != "" {
 		*fs = append(*fs, field{Title: title, Text: text})
 	}
+}
+
+// addWithTexts appends a value, and then the long texts inside it, which are hard to read as JSON.
+func (fs *fields) addWithTexts(title string, v state.Value) {
+	fs.add(title, v)
+	most := len(*fs) + maxTexts
+	var search func(path state.Path, v state.Value)
+	search = func(path state.Path, v state.Value) {
+		if len(*fs) == most || v.Size() < longText {
+			return
+		}
+		if len(path) > 0 && v.Kind() == state.StringKind {
+			fs.addText(title+" · "+path.String(), v.Text())
+		}
+		for key, member := range v.Members() {
+			search(append(path, key), member)
+		}
+		for i, item := range v.Items() {
+			search(append(path, strconv.Itoa(i)), item)
+		}
+	}
+	search(nil, v)
 }
 
 // A detail is what the inspector shows.
@@ -51,19 +83,30 @@ type detail struct {
 	Cells    string          `json:"cells,omitzero"`
 	Statuses []engine.Status `json:"statuses,omitzero"`
 	Nests    bool            `json:"nests,omitzero"` // the node runs a subgraph
-	// Attempts counts them over all visits, and Attempt is the one asked for.
+	// Inside are the nodes of its subgraph that have been scheduled.
+	Inside []inner `json:"inside,omitzero"`
+	// Attempts counts them over all visits, and Shown is the one asked for.
 	Attempts int      `json:"attempts"`
 	Shown    *attempt `json:"shown,omitzero"`
 	Fields   fields   `json:"fields"`
 	Settings fields   `json:"settings"`
 }
 
+// An inner is a node of a subgraph.
+type inner struct {
+	Instance engine.Instance `json:"instance"`
+	Title    string          `json:"title"`
+	Status   engine.Status   `json:"status"`
+}
+
+// An attempt is a [history.Attempt] as the inspector shows it.
 type attempt struct {
 	Index   int             `json:"index"`
 	Visit   int             `json:"visit"`
 	Attempt int             `json:"attempt"`
 	Step    int             `json:"step"`
 	Status  engine.Status   `json:"status"`
+	Model   string          `json:"model,omitzero"`
 	Ms      int64           `json:"ms"`
 	Usage   engine.Usage    `json:"usage"`
 	Error   *engine.Failure `json:"error,omitzero"`
@@ -79,17 +122,25 @@ type part struct {
 	Arguments string `json:"arguments,omitzero"`
 }
 
-// describe tells what a graph says of a node.
+// describe tells what a graph says of a node or, for the empty instance, of itself.
 func describe(g *ir.Graph, in engine.Instance) (*detail, error) {
-	d := &detail{Title: g.Name, Kind: "run", Caption: g.Description, Trail: slices.Collect(enclosing(in))}
 	if in == "" {
-		return d, nil
+		return &detail{Title: g.Name, Kind: "run", Caption: g.Description}, nil
 	}
-	n := nodeAt(g, in)
+	n := in.NodeIn(g)
 	if n == nil {
 		return nil, engine.Failf(app.CodePathNotFound, "graph %q has no node %q", g.Name, in)
 	}
-	d.Title, d.Kind, d.Caption, d.Nests = string(in), string(n.Type), n.Description, n.Graph != nil
+	d := &detail{
+		Title:   report.Label(g, in),
+		Kind:    string(n.Type),
+		Caption: n.Description,
+		Trail:   enclosing(in),
+		Nests:   n.Graph != nil,
+	}
+	if d.Title != string(in) {
+		d.Settings.addText("Instance", string(in))
+	}
 	d.Settings.add("Definition", n.Doc.With("graph", state.Value{}))
 	return d, nil
 }
@@ -107,37 +158,33 @@ func (w *watch) node(r *http.Request) (any, error) {
 	d, err := describe(m.run.Graph, in)
 	if err != nil {
 		return nil, err
-	} else if in == "" {
-		m.overview(d)
+	}
+	if in == "" {
+		describeRun(d, m.run)
 		return d, nil
 	}
 	d.progress = m.progress(in)
-	var spans []*span
-	if past := m.tallies[in]; past != nil {
-		spans = past.spans
+	switch t := m.run.Task(in); {
+	case t == nil:
+	case t.Items() > 0:
+		m.describeItems(d, t)
+	default:
+		m.describeInside(d, t)
 	}
-	if t := m.run.Task(in); t != nil && t.Items() > 0 {
-		m.cells(d, t)
+	attempts := m.byInstance[in]
+	d.Attempts = len(attempts)
+	if len(attempts) == 0 {
+		return d, nil
 	}
-	if _, t := m.subtask(in); t != nil {
-		spans = m.describeSubtask(d, in)
+	if index < 0 || index >= len(attempts) {
+		index = len(attempts) - 1
 	}
-	if d.Attempts = len(spans); len(spans) > 0 {
-		if index < 0 || index >= len(spans) {
-			index = len(spans) - 1
-		}
-		d.Shown = w.attempt(m, spans[index])
-		if d.Shown.Index = index; m.plan != nil {
-			d.Shown.Attempt, d.Shown.Writes = index+1, nil
-			d.Shown.Gave = slices.DeleteFunc(d.Shown.Gave, func(f field) bool {
-				return len(d.Fields) > 0 && strings.TrimSpace(f.Text) == d.Fields[0].Text
-			})
-		}
-	}
+	d.Shown = w.attempt(m, attempts[index])
+	d.Shown.Index = index
 	return d, nil
 }
 
-func (m *moment) cells(d *detail, each *engine.Task) {
+func (m *moment) describeItems(d *detail, each *engine.Task) {
 	cells := make([]byte, each.Items())
 	for i, item := range each.Parts() {
 		status := m.status(item)
@@ -149,22 +196,24 @@ func (m *moment) cells(d *detail, each *engine.Task) {
 	d.Cells = string(cells)
 }
 
-func (m *moment) overview(d *detail) {
-	run := m.run
-	if m.plan != nil {
-		for _, t := range m.plan.Subtasks {
-			d.Fields.add(t.Title, m.answer(engine.Instance("").Child(t.Node)))
+func (m *moment) describeInside(d *detail, owner *engine.Task) {
+	for _, t := range owner.Parts() {
+		status := m.status(t)
+		if len(d.Inside) < maxEntries && (!t.Node.Hidden || report.NeedsAttention(status)) {
+			d.Inside = append(d.Inside, inner{Instance: t.Instance, Title: t.Node.Label(), Status: status})
 		}
-	} else {
-		if task := run.Input.Get("task"); run.Input.Len() == 1 && task.Exists() {
-			d.Fields.add("Task", task)
-		} else if run.Input.Len() > 0 {
-			d.Fields.add("Input", run.Input)
-		}
-		if run.Status == engine.Completed {
-			for key, v := range run.Result().Members() {
-				d.Fields.add("Result · "+key, v)
-			}
+	}
+}
+
+func describeRun(d *detail, run *engine.Run) {
+	if task := run.Input.Get("task"); run.Input.Len() == 1 && task.Exists() {
+		d.Fields.add("Task", task)
+	} else if run.Input.Len() > 0 {
+		d.Fields.add("Input", run.Input)
+	}
+	if run.Status == engine.Completed {
+		for key, v := range run.Result().Members() {
+			d.Fields.addWithTexts("Result · "+key, v)
 		}
 	}
 	d.Settings.addText("Run", run.ID)
@@ -175,95 +224,79 @@ func (m *moment) overview(d *detail) {
 	d.Settings.addText("Model", run.Info.Model)
 }
 
-// answer returns the whole answer of a subtask, if it has one.
-func (m *moment) answer(in engine.Instance) state.Value {
-	if t := m.run.Task(in); t != nil {
-		return t.Output.Lookup(state.Path{"answer", "text"})
-	}
-	return state.Value{}
-}
-
-// describeSubtask puts a detail in the terms of a task graph, and returns the attempts of the subtask's agents.
-func (m *moment) describeSubtask(d *detail, in engine.Instance) []*span {
-	i, t := m.subtask(in)
-	d.judge(m.plan.Result(m.run).Details.Nodes[i])
-	d.Title, d.Kind, d.Caption, d.Nests, d.Settings = t.Title, string(ir.AgentNode), t.ID, false, nil
-	d.Fields.add("Answer", m.answer(in))
-	var needs []string
-	for _, e := range m.plan.Edges {
-		if e.To == t.ID && e.Implicit {
-			needs = append(needs, e.From+" (implicit)")
-		} else if e.To == t.ID {
-			needs = append(needs, e.From)
-		}
-	}
-	d.Settings.addText("Depends on", strings.Join(needs, ", "))
-	if settings, err := state.From(t); err == nil {
-		d.Settings.add("Settings", settings)
-	}
-	return slices.DeleteFunc(slices.Clone(m.spans), func(s *span) bool {
-		return s.node.Type != ir.AgentNode || s.instance.Segments()[0].ID != t.Node
-	})
-}
-
-func (w *watch) attempt(m *moment, s *span) *attempt {
-	a := &attempt{Visit: s.visit, Attempt: s.attempt, Step: s.step, Status: m.spanStatus(s), Ms: m.until(s, m.now) - s.from, Usage: s.usage}
-	start, end, request := cmp.Or(s.start, &engine.Event{}), cmp.Or(s.end, &engine.Event{}), cmp.Or(s.request, &engine.Request{})
-	a.Asked.addText("System prompt", request.System)
-	a.Asked.addText("Prompt", request.Prompt)
-	a.Asked.addText("Command", safe.Words(request.Argv))
-	if start.Gate != nil {
-		a.Asked.addText("Question", start.Gate.Prompt)
+func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
+	x := report.ExchangeOf(record, w.files)
+	a := &attempt{
+		Visit:   record.Visit,
+		Attempt: record.Number,
+		Step:    record.Step,
+		Status:  m.attemptStatus(record),
+		Model:   record.Model,
+		Ms:      record.Worked(m.now).Milliseconds(),
+		Usage:   record.Usage,
+		Error:   record.Error,
+		Asked:   asked(x, record.Gate != nil),
 	}
 	if a.Status == engine.Running {
-		a.Live = m.streams(s.instance)[s.instance].Text
+		a.Live = m.streams(record.Instance)[record.Instance].Text
 	}
-	if a.Error = end.Error; end.Type == engine.NodeFinished && s.node.Type != ir.SetNode {
-		a.Gave.add("Output", end.Result())
-	}
-	a.Gave.addText("Answered by", end.By)
-	a.Gave.add("Workspace", end.Changes)
-	for _, write := range s.writes {
+	a.Gave.addWithTexts("Output", record.Output)
+	a.Gave.addText("Answered by", record.AnsweredBy)
+	a.Gave.add("Workspace", record.Changes)
+	for _, write := range record.Writes {
 		title := write.Path.String()
 		if write.Mode != ir.Reduce {
 			title += " · " + string(write.Mode)
 		}
 		a.Writes.add(title, write.Value.Or(state.String("")))
 	}
-	// What an open attempt has said is known only for the present.
-	if c := start.Conversation; c != nil && (s.end != nil || m.fold == w.head) {
-		upTo := int64(-1)
-		if end.Conversation != nil {
-			upTo = end.Conversation.Bytes
-		}
-		parts, err := app.ReadParts(filepath.Join(w.files.Dir(engine.Threads), c.File()), c.Bytes, upTo)
-		if err != nil {
-			a.Gave.addText("The conversation cannot be read", err.Error())
-		}
-		a.Parts = news(parts, a)
+	// What an attempt had said while it was under way is known only for the present.
+	if record.Transcript.End >= 0 || m.fold == w.head {
+		a.Gave.addText("The conversation cannot be read", x.Lost)
+		a.Parts = a.unshown(x.Parts)
 	}
 	return a
 }
 
-// news returns the parts of a conversation that the attempt does not show otherwise.
-func news(parts []pi.Part, a *attempt) (all []part) {
+// asked returns the fields that say what an attempt was given.
+func asked(x report.Exchange, isGate bool) fields {
+	var fs fields
+	if isGate {
+		fs.addText("Question", x.Prompt)
+		return fs
+	}
+	bounded := func(text string) string {
+		return report.Bound(text, maxInput, "inspect --transcript --json has it all")
+	}
+	fs.addText("System prompt", x.System)
+	fs.addText("Prompt", x.Prompt)
+	fs.addText("Command", safe.Words(x.Argv))
+	fs.addText("Directory", x.Cwd)
+	fs.addText("Environment", strings.Join(x.Env, "\n"))
+	fs.addText("Standard input", bounded(x.Stdin))
+	if x.Args.Len() > 0 {
+		fs = append(fs, field{Title: "Arguments", Text: bounded(x.Args.Display()), JSON: true})
+	}
+	fs.addText("Scope", strings.Join(x.Scope, "\n"))
+	fs.addText("Not all of its input is known", x.Unknown)
+	return fs
+}
+
+// unshown returns the parts of a conversation that the attempt does not show otherwise.
+func (a *attempt) unshown(parts []pi.Part) []part {
+	var rest []part
 	for i, p := range parts {
-		isText := func(f field) bool { return strings.TrimSpace(f.Text) == strings.TrimSpace(p.Text) }
-		if i == 0 && slices.ContainsFunc(a.Asked, isText) || i == len(parts)-1 && p.Kind == pi.ReplyPart && (slices.ContainsFunc(a.Gave, isText) || p.Text == a.Live) {
+		sameText := func(f field) bool { return strings.TrimSpace(f.Text) == strings.TrimSpace(p.Text) }
+		if i == 0 && slices.ContainsFunc(a.Asked, sameText) {
+			continue
+		}
+		isLastReply := i == len(parts)-1 && p.Kind == pi.ReplyPart
+		if isLastReply && (slices.ContainsFunc(a.Gave, sameText) || p.Text == a.Live) {
 			continue
 		}
 		arguments := p.Args.Display()
 		p.Args = state.Value{}
-		all = append(all, part{p, arguments})
+		rest = append(rest, part{p, arguments})
 	}
-	return all
-}
-
-func (m *moment) spanStatus(s *span) engine.Status {
-	if m.open[s.instance] == s {
-		if status := m.status(m.run.Task(s.instance)); status != pending {
-			return status
-		}
-	}
-	return s.status
+	return rest
 }

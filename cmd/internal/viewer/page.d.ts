@@ -26,12 +26,13 @@ interface Frame {
 }
 interface Part { kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean; unfinished?: boolean }
 interface Attempt {
-	index: number; visit: number; attempt: number; step: number; status: string; ms: number; usage: Usage; error?: Failure;
+	index: number; visit: number; attempt: number; step: number; status: string; model?: string; ms: number; usage: Usage; error?: Failure;
 	asked: Field[]; parts: Part[]; live?: string; gave: Field[]; writes: Field[];
 }
+interface Inner { instance: string; title: string; status: string }
 interface Detail extends Progress {
 	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[]; nests?: boolean;
-	attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
+	inside?: Inner[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
 interface StateView { step: number; changes: { before?: Entry; after?: Entry }[]; members: Entry[]; moreChanges: number; moreMembers: number }

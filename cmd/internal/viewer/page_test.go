@@ -292,17 +292,18 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 		{"id": "budget", "title": "Draft a budget", "prompt": "Budget", "dependsOn": ["price", "compare"]}]}`)).exits(1)
 
 	b := s.serve(viewer.Options{}).browser().open("")
-	b.sees(card("price", "failed"), "Find hosting prices", "try 2", "no answer in two attempts")
+	b.sees(card("price", "handled"), "Find hosting prices", "no answer in two attempts")
 	b.sees("#header .badge", "completed with gaps")
-	b.sees(card("budget", "skipped"), "it depends on price")
-	b.until(`document.querySelectorAll(".link[data-kind=implicit]").length === 1`)
-	b.until(`new Set(["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)).size === 1`)
+	b.sees(card("budget", "skipped"), "price did not succeed")
+	const lefts = `["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)`
+	b.until(`new Set(` + lefts + `).size === 1`)
 	b.sees(".wave", "Wave 3")
 	b.click(card("compare", "completed"), "Compare the two")
-	b.sees("[data-key=Answer]", long)
-	b.sees("[data-key=Prompt]", "A survey that is long enough")
-	b.sees("[data-key='Depends on']", "pg, lite (implicit)")
+	b.sees("[data-key='Output · answer.text']", long)
 	b.shot("dag")
+	b.click("[data-key=Inside] button", "attempt")
+	b.sees("[data-key=Prompt]", "A survey that is long enough")
+	b.sees("#inspector .facts", "test/small")
 }
 
 func TestPageNamesGapsAndRetriesThem(t *testing.T) {
@@ -342,4 +343,29 @@ func TestPageSaysHowToGiveMissingInput(t *testing.T) {
 	b.press(`{"diff": "one line"}`)
 	b.click("dialog .primary", "Start")
 	b.sees("[data-key='Result · outputs']", "one line")
+}
+
+func TestPageShowsTitlesAndHidesPlumbingUntilItFails(t *testing.T) {
+	s := newSite(t)
+	s.write("plumbed.json", graph("plumbed", `"entry": "prepare", "nodes": {
+		"prepare": {"type": "set", "hidden": true, "assign": [{"path": "text", "value": "some words"}]},
+		"count": {"type": "command", "title": "Count the <b>words", "argv": ["wc", "-w"], "stdin": "{{text}}",
+			"env": {"LC_ALL": "C", "API_TOKEN": "t-{{text}}"}},
+		"check": {"type": "command", "hidden": true, "argv": ["test", "-e", "fine"]}},
+		"edges": [{"from": "prepare", "to": "count"}, {"from": "count", "to": "check"}]`))
+	s.start("run", "plumbed.json", "--run-id", "p").exits(1)
+	b := s.serve(viewer.Options{}).browser().open("#run=p")
+	b.sees(card("check", "failed"))
+	b.sees(`.dot[title=prepare][data-status=completed]`)
+	b.sees(".row .name", "Count the <b>words", "check")
+	b.click(card("count", "completed"), "Count the <b>words")
+	b.sees("[data-key='Standard input']", "some words")
+	b.sees("[data-key=Environment]", "LC_ALL=C", "API_TOKEN=[hidden]")
+	s.has(s.get("/api/timeline?run=p"), "rows.0.instance", `"count"`)
+	b.shot("titles")
+
+	s.write("fine", "")
+	s.start("resume", "p").exits(0)
+	b.sees(`.dot[title=check][data-status=completed]`)
+	b.until(`document.querySelectorAll(".card").length === 1 && !document.querySelector(".link:not([data-taken])")`)
 }

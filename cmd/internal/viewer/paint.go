@@ -7,13 +7,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/journal/control"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // pending is the status of a node that has not been scheduled.
@@ -47,93 +48,118 @@ func (m *moment) status(t *engine.Task) engine.Status {
 	return engine.Cancelled
 }
 
+// attemptStatus is like [moment.status], for an attempt.
+func (m *moment) attemptStatus(a *history.Attempt) engine.Status {
+	switch {
+	case a.Status == engine.Retrying:
+		return engine.Failed
+	case a.Status == engine.Running && !m.moving: // the run has crashed
+		return engine.Cancelled
+	}
+	return a.Status
+}
+
 func (m *moment) progress(in engine.Instance) progress {
 	t := m.run.Task(in)
+	attempts := m.byInstance[in]
 	p := progress{Status: m.status(t)}
-	if earlier, ok := m.recalled[in]; ok && t == nil {
-		return earlier
-	} else if t == nil {
+	switch {
+	case t != nil:
+		p.Visits, p.Attempt = t.Visit, t.Attempt
+		p.Reason = message(t.Failure)
+		p.Items = m.countItems(t)
+	case len(attempts) > 0 && attempts[len(attempts)-1].Node == nil: // it ran before the run was restored
+		last := attempts[len(attempts)-1]
+		p.Status, p.Visits = last.Status, last.Visit
+		p.Reason = message(last.Error)
+	default:
 		return p
 	}
-	p.Visits, p.Attempt = t.Visit, t.Attempt
-	if past := m.tallies[in]; past != nil {
-		p.Ms, p.CostUSD = past.ms, past.usage.CostUSD
+	var worked time.Duration
+	for _, a := range attempts {
+		worked += a.Worked(m.now)
+		p.CostUSD += a.TotalUsage().CostUSD
 	}
-	if s := m.open[in]; s != nil {
-		p.Ms += m.until(s, m.now) - s.from
-	}
-	if t.Failure != nil {
-		p.Reason = t.Failure.Message
-	}
-	if t.Items() > 0 {
-		p.Items = map[engine.Status]int{}
-		for _, item := range t.Parts() {
-			p.Items[m.status(item)]++
-		}
-	}
+	p.Ms = worked.Milliseconds()
 	return p
 }
 
-// subtask returns what a task graph says of the node at an instance, or nil.
-func (m *moment) subtask(in engine.Instance) (int, *dag.Subtask) {
-	if m.plan != nil {
-		for i, t := range m.plan.Subtasks {
-			if engine.Instance("").Child(t.Node) == in {
-				return i, t
-			}
+func message(f *engine.Failure) string {
+	if f == nil {
+		return ""
+	}
+	return f.Message
+}
+
+// countItems counts the items of a forEach by status. It returns nil for any other task.
+func (m *moment) countItems(t *engine.Task) map[engine.Status]int {
+	if t.Items() == 0 {
+		return nil
+	}
+	counts := map[engine.Status]int{}
+	for _, item := range t.Parts() {
+		counts[m.status(item)]++
+	}
+	return counts
+}
+
+// draw returns the run's picture, painted. A hidden node is a dot, unless it needs attention.
+func (m *moment) draw(l *layouts, open []string) *picture {
+	p := l.picture(m.run.Graph, folding{open: open})
+	gates := m.run.Gates()
+	var revealed []engine.Instance
+	for _, b := range p.Boxes {
+		if b.Kind != diagram.Dot {
+			continue
+		}
+		asks := slices.ContainsFunc(gates, func(g engine.Gate) bool { return b.at.Contains(g.Instance) })
+		if asks || report.NeedsAttention(m.status(m.run.Task(b.at))) {
+			revealed = append(revealed, b.at)
 		}
 	}
-	return -1, nil
+	if revealed != nil {
+		p = l.picture(m.run.Graph, folding{open: open, revealed: revealed})
+	}
+	m.paintBoxes(p)
+	m.paintLinks(p)
+	return p
 }
 
-// judge puts progress in the terms of a task graph.
-func (p *progress) judge(o dag.Outcome) {
-	if p.Chars = o.Chars; o.Retried {
-		p.Attempt = 2
-	}
-	switch {
-	case p.Status == engine.Running && o.Retried:
-		p.Status = engine.Retrying
-	case p.Status == engine.Handled:
-		p.Status, p.Reason = engine.Failed, o.Failure
-	case p.Status == engine.Skipped:
-		p.Reason = o.SkipReason
-	}
-}
-
-func (m *moment) paint(p *picture) {
-	var outcomes []dag.Outcome
-	if m.plan != nil {
-		outcomes = m.plan.Result(m.run).Details.Nodes
-	}
+func (m *moment) paintBoxes(p *picture) {
 	streams := gather(m.streams(""))
 	for i := range p.Boxes {
 		b := &p.Boxes[i]
-		if b.Instance == "" {
+		if b.at == "" {
 			continue
 		}
-		b.progress = m.progress(b.Instance)
-		if i, t := m.subtask(b.Instance); t != nil {
-			b.judge(outcomes[i])
-		}
-		if s, ok := streams[b.Instance]; ok && !b.Status.Settled() {
-			b.Chars, b.Doing = s.Chars, strings.Join(strings.Fields(s.Text), " ")
-			if b.Doing == "" && s.Tool != "" {
-				b.Doing = "using " + s.Tool
-			}
-		}
+		b.progress = m.progress(b.at)
 		b.Reason = safe.Brief(b.Reason, 200)
+		stream, speaks := streams[b.at]
+		if !speaks || b.Status.Settled() {
+			continue
+		}
+		b.Chars = stream.Chars
+		b.Doing = strings.Join(strings.Fields(stream.Text), " ")
+		if b.Doing == "" && stream.Tool != "" {
+			b.Doing = "using " + stream.Tool
+		}
 	}
+}
+
+func (m *moment) paintLinks(p *picture) {
 	for i := range p.Links {
 		l := &p.Links[i]
 		from, to := &p.Boxes[l.From], &p.Boxes[l.To]
 		l.Taken = m.taken(l, from, to)
-		works := func(b *box) bool { return b.Status == engine.Running || b.Status == engine.Retrying }
-		l.Active = works(from) && from.Opened == "" && l.Kind != diagram.OnError
-		if to.Kind == diagram.End && l.Taken > 0 && m.ended(to.scope) {
+		working := from.Status == engine.Running || from.Status == engine.Retrying
+		l.Active = working && from.Opened == "" && l.Kind != diagram.OnError
+		if l.Taken == 0 {
+			continue
+		}
+		if to.Kind == diagram.End && m.ended(to.scope) {
 			to.Status = engine.Completed
 		}
-		if from.Instance == "" && l.Taken > 0 {
+		if from.at == "" {
 			from.Status = engine.Completed
 		}
 	}
@@ -152,9 +178,12 @@ func gather(streams map[engine.Instance]control.Stream) map[engine.Instance]cont
 	all := map[engine.Instance]control.Stream{}
 	for _, in := range slices.Sorted(maps.Keys(streams)) {
 		s := streams[in]
-		for outer := range enclosing(in) {
+		for _, outer := range enclosing(in) {
 			sum := all[outer]
-			all[outer] = control.Stream{Text: cmp.Or(sum.Text, s.Text), Tool: cmp.Or(sum.Tool, s.Tool), Chars: sum.Chars + s.Chars}
+			sum.Text = cmp.Or(sum.Text, s.Text)
+			sum.Tool = cmp.Or(sum.Tool, s.Tool)
+			sum.Chars += s.Chars
+			all[outer] = sum
 		}
 	}
 	return all
@@ -162,10 +191,10 @@ func gather(streams map[engine.Instance]control.Stream) map[engine.Instance]cont
 
 // taken counts the times that the run followed a link.
 func (m *moment) taken(l *link, from, to *box) int {
-	source := from.Instance
+	source := from.at
 	switch {
 	case from.Kind == diagram.Start || from.Opened != "":
-		if to.Instance != "" && to.Status != pending {
+		if to.at != "" && to.Status != pending {
 			return 1
 		}
 		return 0
@@ -176,9 +205,9 @@ func (m *moment) taken(l *link, from, to *box) int {
 		}
 		return fired
 	case from.Kind == diagram.End: // of a subgraph, so the link is its node's
-		levels := slices.Collect(enclosing(from.scope))
-		if source = from.scope; from.scope.Segments()[len(from.scope.Segments())-1].Index >= 0 {
-			source = levels[len(levels)-2]
+		source = from.scope
+		if source.IsItem() {
+			source = source.Outer()
 		}
 	}
 	switch {
@@ -196,20 +225,6 @@ func (m *moment) isReady(scope engine.Instance) bool {
 	if scope == "" {
 		return m.run.Graph.Ready
 	}
-	n := nodeAt(m.run.Graph, scope)
+	n := scope.NodeIn(m.run.Graph)
 	return n != nil && n.Graph.Ready
-}
-
-// nodeAt returns the node of an instance, which need not have run, or nil.
-func nodeAt(g *ir.Graph, in engine.Instance) (n *ir.Node) {
-	for _, level := range in.Segments() {
-		if g == nil {
-			return nil
-		}
-		if n = g.Node(level.ID); n == nil {
-			return nil
-		}
-		g = n.Graph
-	}
-	return n
 }

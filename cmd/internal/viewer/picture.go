@@ -4,14 +4,14 @@ package viewer
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // The size of a node's card, and of the boxes that are no node.
@@ -19,12 +19,11 @@ const (
 	cardWidth, cardHeight = 232, 74
 	pillWidth, pillHeight = 64, 26
 	joinWidth             = 112
+	dotSize               = 12
 )
 
-const (
-	frameKind    = "frame"    // the border of an open subgraph, whose start is the node's card
-	implicitKind = "implicit" // a link that only a placeholder asks for
-)
+// frameKind is the border of an open subgraph, whose start is the node's card.
+const frameKind = "frame"
 
 // A picture is a laid-out diagram, with what a run has done in it.
 type picture struct {
@@ -51,8 +50,8 @@ type box struct {
 	progress
 
 	scope engine.Instance // the graph that it is in
-	node  *ir.Node
-	edge  *ir.Edge // of a join
+	at    engine.Instance // that it stands for, as a card or as a dot
+	edge  *ir.Edge        // of a join
 }
 
 type link struct {
@@ -62,27 +61,35 @@ type link struct {
 	Active bool `json:"active,omitzero"`
 }
 
-// layouts keeps the pictures of one graph, by what is open in them.
+// A folding says how much of a graph a picture shows.
+type folding struct {
+	open     []string          // the instances whose subgraphs are drawn
+	revealed []engine.Instance // hidden nodes that get a card all the same
+}
+
+// layouts keeps the pictures of one graph, by their folding.
 type layouts struct {
 	graph    *ir.Graph
 	pictures map[string]*picture
 }
 
-// picture returns a new picture of g in which the given subgraphs are open.
-func (l *layouts) picture(g *ir.Graph, plan *dag.Plan, open []string) *picture {
+// picture returns a new picture of g, for the caller to paint.
+func (l *layouts) picture(g *ir.Graph, f folding) *picture {
 	if l.graph == nil || l.graph.Doc != g.Doc || len(l.pictures) > 16 {
-		l.graph, l.pictures = g, map[string]*picture{}
+		l.graph = g
+		l.pictures = map[string]*picture{}
 	}
-	key := strings.Join(open, "\x00")
+	key := fmt.Sprintf("%q %q", f.open, f.revealed)
 	if l.pictures[key] == nil {
-		if plan != nil {
-			l.pictures[key] = drawPlan(plan)
+		if fitsInWaves(g, f) {
+			l.pictures[key] = drawWaves(g, f)
 		} else {
-			l.pictures[key] = drawGraph(g, open)
+			l.pictures[key] = drawGraph(g, f)
 		}
 	}
 	p := *l.pictures[key]
-	p.Boxes, p.Links = slices.Clone(p.Boxes), slices.Clone(p.Links)
+	p.Boxes = slices.Clone(p.Boxes)
+	p.Links = slices.Clone(p.Links)
 	return &p
 }
 
@@ -92,14 +99,20 @@ type sketch struct {
 	boxes []box
 }
 
+// add gives a box its size, and returns its index.
 func (s *sketch) add(b box, parent int) int {
-	switch b.Width, b.Height = pillWidth, pillHeight; {
+	switch {
 	case b.Instance != "":
 		b.Width, b.Height = cardWidth, cardHeight
+	case b.Kind == diagram.Dot:
+		b.Width, b.Height = dotSize, dotSize
 	case b.Kind == diagram.Join:
-		b.Width = joinWidth
+		b.Width, b.Height = joinWidth, pillHeight
+	default:
+		b.Width, b.Height = pillWidth, pillHeight
 	}
-	s.boxes, s.Boxes = append(s.boxes, b), append(s.Boxes, diagram.Box{Kind: b.Kind, Parent: parent, Lines: []string{b.Title}, Rect: b.Rect})
+	s.boxes = append(s.boxes, b)
+	s.Boxes = append(s.Boxes, diagram.Box{Kind: b.Kind, Parent: parent, Lines: []string{b.Title}, Rect: b.Rect})
 	return len(s.boxes) - 1
 }
 
@@ -128,7 +141,8 @@ func (s *sketch) layout() *picture {
 // orientation returns a function that mirrors the layout, which is blind to the
 // order in which siblings were written, if that brings more of them into it.
 func (s *sketch) orientation() func(diagram.Rect) diagram.Rect {
-	inOrder, last := 0, map[float64]float64{}
+	inOrder := 0
+	last := map[float64]float64{} // the place of the latest box in each rank
 	for _, b := range s.Boxes {
 		rank, place := b.Y, b.X
 		if s.Across {
@@ -151,14 +165,17 @@ func (s *sketch) orientation() func(diagram.Rect) diagram.Rect {
 	}
 }
 
+// inRows returns a picture of the cards alone, in a grid.
 func inRows(boxes []box, note string) *picture {
 	const gap = 16
 	p := &picture{Note: note, Boxes: slices.DeleteFunc(boxes, func(b box) bool { return b.Instance == "" })}
 	columns := int(math.Sqrt(float64(len(p.Boxes))/2)) + 1
 	for i := range p.Boxes {
 		b := &p.Boxes[i]
-		b.X, b.Y = float64(i%columns*(cardWidth+gap)), float64(i/columns*(cardHeight+gap))
-		p.Width, p.Height = max(p.Width, b.X+cardWidth), b.Y+cardHeight
+		b.X = float64(i % columns * (cardWidth + gap))
+		b.Y = float64(i / columns * (cardHeight + gap))
+		p.Width = max(p.Width, b.X+cardWidth)
+		p.Height = b.Y + cardHeight
 	}
 	return p
 }
@@ -181,10 +198,11 @@ func (g *group) nextBarrier() *ir.Edge {
 }
 
 // drawGraph leaves out what is inside the subgraphs that are not open.
-func drawGraph(g *ir.Graph, open []string) *picture {
-	whole, s := diagram.Whole(g), &sketch{}
-	groups := map[int]*group{-1: {graph: g, frame: -1, edges: g.Edges}}
-	shown := make([]int, len(whole.Boxes)) // the box that stands for each
+func drawGraph(g *ir.Graph, f folding) *picture {
+	whole := diagram.Whole(g)
+	s := &sketch{}
+	groups := map[int]*group{-1: {graph: g, frame: -1, edges: g.Edges}} // by their box in whole
+	shown := make([]int, len(whole.Boxes))                              // the box that stands for each
 	for i, from := range whole.Boxes {
 		in := groups[from.Parent]
 		if in == nil {
@@ -198,13 +216,10 @@ func drawGraph(g *ir.Graph, open []string) *picture {
 		case from.Kind == diagram.Join:
 			b.edge = in.nextBarrier()
 		case from.Node != nil:
-			b.node = in.graph.Node(from.Node[len(from.Node)-1])
-			b.Instance, b.Many, b.Caption = in.scope.Child(b.node.ID), from.Many, from.Lines[len(from.Lines)-1]
-			if b.node.Graph != nil {
-				b.Opens, b.Opened = opening(b, open)
-			}
+			n := in.graph.Node(from.Node[len(from.Node)-1])
+			b = f.nodeBox(n, from, in.scope)
 			if b.Opened != "" {
-				groups[i] = &group{graph: b.node.Graph, scope: b.Opened, frame: len(s.boxes), card: b, edges: b.node.Graph.Edges}
+				groups[i] = &group{graph: n.Graph, scope: b.Opened, frame: len(s.boxes), card: b, edges: n.Graph.Edges}
 				b = box{Kind: frameKind}
 			}
 		}
@@ -225,36 +240,69 @@ func drawGraph(g *ir.Graph, open []string) *picture {
 	return s.layout()
 }
 
-// opening returns the instance that opens a card's subgraph, and the one among open that does.
-func opening(b box, open []string) (opens, opened engine.Instance) {
-	if opens = b.Instance; b.Many {
-		opens = opens.Item(0)
+// nodeBox returns the card of a node, or its dot, given its box in the diagram.
+func (f folding) nodeBox(n *ir.Node, drawn diagram.Box, scope engine.Instance) box {
+	b := box{Kind: drawn.Kind, Title: drawn.Lines[0], scope: scope, at: scope.Child(n.ID)}
+	if n.Hidden && !slices.Contains(f.revealed, b.at) {
+		b.Kind = diagram.Dot
+		return b
 	}
-	for _, name := range open {
-		rest, inside := strings.CutPrefix(name, string(b.Instance))
-		isItem := strings.HasPrefix(rest, "[") && !strings.Contains(rest, "/")
-		if inside && (b.Many && isItem || !b.Many && rest == "") {
-			opened = engine.Instance(name)
+	b.Instance = b.at
+	b.Many = drawn.Many
+	b.Caption = drawn.Lines[len(drawn.Lines)-1]
+	if n.Title != "" && !b.Many {
+		b.Caption = safe.Brief(n.ID, 80) + ", " + b.Caption
+	}
+	if n.Graph == nil {
+		return b
+	}
+	b.Opens = b.at
+	if b.Many {
+		b.Opens = b.at.Item(0)
+	}
+	for _, name := range f.open {
+		open := engine.Instance(name)
+		if b.Many && open.IsItem() && open.Outer() == b.at || !b.Many && open == b.at {
+			b.Opened = open
 		}
 	}
-	return opens, opened
+	return b
 }
 
-// drawPlan gives a task graph a card for each subtask, in a column for each wave.
-func drawPlan(plan *dag.Plan) *picture {
-	s, index := &sketch{Diagram: diagram.Diagram{Across: true}}, map[string]int{}
-	for _, t := range plan.Subtasks {
-		index[t.ID] = s.add(box{
-			Kind: string(ir.AgentNode), Title: t.Title, Caption: t.ID, Wave: t.Wave,
-			Instance: engine.Instance("").Child(t.Node), node: plan.Graph.Node(t.Node),
-		}, -1)
-	}
-	for _, e := range plan.Edges {
-		l := diagram.Link{Kind: diagram.Always, From: index[e.From], To: index[e.To]}
-		if l.Ranks = s.boxes[l.To].Wave - s.boxes[l.From].Wave; e.Implicit {
-			l.Kind = implicitKind
+// fitsInWaves reports whether the picture of g says all with one column for each wave: it is a
+// ready graph that nothing but its edges lead through, and no subgraph is open.
+func fitsInWaves(g *ir.Graph, f folding) bool {
+	branches := func(n *ir.Node) bool { return n.Route != nil || n.OnError.To != nil }
+	return g.Ready && len(f.open) == 0 && !slices.ContainsFunc(g.Nodes, branches)
+}
+
+// drawWaves puts each node of a ready graph in the column after the last of those that it waits for.
+func drawWaves(g *ir.Graph, f folding) *picture {
+	waves := map[string]int{}
+	for _, n := range g.Order() {
+		for _, e := range n.In {
+			for _, id := range e.From {
+				waves[n.ID] = max(waves[n.ID], waves[id]+1)
+			}
 		}
-		s.Links = append(s.Links, l)
+	}
+	s := &sketch{Diagram: diagram.Diagram{Across: true}}
+	index := map[string]int{}
+	for _, drawn := range diagram.Whole(g).Boxes {
+		if len(drawn.Node) == 1 {
+			n := g.Node(drawn.Node[0])
+			b := f.nodeBox(n, drawn, "")
+			b.Wave = waves[n.ID] + 1
+			index[n.ID] = s.add(b, -1)
+		}
+	}
+	for _, n := range g.Nodes {
+		for _, e := range n.In {
+			for _, id := range e.From {
+				ranks := max(waves[n.ID]-waves[id], 1)
+				s.Links = append(s.Links, diagram.Link{Kind: diagram.Always, From: index[id], To: index[n.ID], Ranks: ranks})
+			}
+		}
 	}
 	return s.layout()
 }

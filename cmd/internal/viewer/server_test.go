@@ -240,7 +240,7 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 	s.write("go", "")
 	s.has(s.post("/api/resume", `{"run": "r"}`), "runId", `"r"`)
 	s.has(s.await("/api/run/r", "liveness", `"idle"`), "status", `"completed"`)
-	s.has(s.get("/api/node?run=r&node=second&attempt=0"), "attempts", "2", "shown.status", `"cancelled"`)
+	s.has(s.get("/api/node?run=r&node=second&attempt=0"), "attempts", "1", "shown.status", `"completed"`)
 	if left, _ := filepath.Glob(filepath.Join(s.app.Journal.Dir(), "scratch", "*")); len(left) > 0 {
 		t.Errorf("the live channel left %v", left)
 	}

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
@@ -26,13 +28,16 @@ type timeline struct {
 
 // A row is all the attempts of one node, whatever item they were for.
 type row struct {
-	Title    string          `json:"title"`
+	Title string `json:"title"`
+	// Instance is what a click on the row selects: the node, or the outermost forEach around it.
 	Instance engine.Instance `json:"instance"`
 	Attempts int             `json:"attempts"`
 	Ms       int64           `json:"ms"`
 	Tokens   int             `json:"tokens"`
 	CostUSD  float64         `json:"costUsd"`
 	Lanes    [][]bar         `json:"lanes"`
+
+	hidden bool
 }
 
 type bar struct {
@@ -40,58 +45,83 @@ type bar struct {
 	To       int64           `json:"to"`
 	Status   engine.Status   `json:"status"`
 	Instance engine.Instance `json:"instance"`
-	Index    int             `json:"index"` // among the instance's attempts, or -1
+	Index    int             `json:"index"` // among the instance's attempts
 	Count    int             `json:"count"` // of the attempts that it stands for
 	CostUSD  float64         `json:"costUsd"`
 }
 
 func (w *watch) timeline(*http.Request) (any, error) {
 	m := w.present()
-	t, rows, seen := &timeline{Ms: m.now}, map[*ir.Node]*row{}, map[engine.Instance]int{}
-	titled := map[string]*row{} // a run that changed its graph has two nodes for one title
-	for _, s := range m.spans {
-		seen[s.instance]++
-		if s.holds || s.status == engine.Skipped || m.plan != nil && s.node.Type != ir.AgentNode {
+	t := &timeline{Ms: m.now.Milliseconds()}
+	rows := rowIndex{graph: m.run.Graph, byNode: map[*ir.Node]*row{}, byPath: map[engine.Instance]*row{}}
+	seen := map[engine.Instance]int{}
+	for _, a := range m.attempts {
+		index := seen[a.Instance]
+		seen[a.Instance]++
+		if a.Node == nil || a.Holds() || a.Status == engine.Skipped {
 			continue
 		}
-		if rows[s.node] == nil {
-			key, r := m.newRow(s.instance)
-			if titled[key] == nil {
-				titled[key], t.Rows = r, append(t.Rows, r)
-			}
-			rows[s.node] = titled[key]
+		r := rows.rowOf(a)
+		// The rows must add up to the run's cost, so what has spent is never hidden.
+		if r.hidden && !report.NeedsAttention(a.Status) && a.Usage == (engine.Usage{}) {
+			continue
 		}
-		r := rows[s.node]
-		b := bar{s.from, m.until(s, m.now), m.spanStatus(s), s.instance, seen[s.instance] - 1, 1, s.usage.CostUSD}
-		if m.plan != nil {
-			b.Instance, b.Index = r.Instance, r.Attempts
+		if r.Attempts == 0 {
+			t.Rows = append(t.Rows, r)
 		}
-		r.Attempts, r.Ms, r.Tokens, r.CostUSD = r.Attempts+1, r.Ms+b.To-b.From, r.Tokens+s.usage.Tokens(), r.CostUSD+b.CostUSD
-		r.place(b, m.now/slots+1)
+		r.Attempts++
+		r.Ms += a.Worked(m.now).Milliseconds()
+		r.Tokens += a.Usage.Tokens()
+		r.CostUSD += a.Usage.CostUSD
+		r.place(bar{
+			From:     a.From.Milliseconds(),
+			To:       a.Until(m.now).Milliseconds(),
+			Status:   m.attemptStatus(a),
+			Instance: a.Instance,
+			Index:    index,
+			Count:    1,
+			CostUSD:  a.Usage.CostUSD,
+		}, t.Ms/slots+1)
 	}
-	t.More, t.Rows = max(0, len(t.Rows)-maxRows), t.Rows[:min(len(t.Rows), maxRows)]
+	if len(t.Rows) > maxRows {
+		t.More = len(t.Rows) - maxRows
+		t.Rows = t.Rows[:maxRows]
+	}
 	return t, nil
 }
 
-func (m *moment) newRow(in engine.Instance) (key string, r *row) {
-	var node engine.Instance
-	for _, level := range in.Segments() {
-		node = node.Child(level.ID)
+// A rowIndex finds the row of an attempt.
+type rowIndex struct {
+	graph  *ir.Graph
+	byNode map[*ir.Node]*row
+	// byPath is by the instance without its items. A run that changed its graph has two nodes for one path.
+	byPath map[engine.Instance]*row
+}
+
+func (x rowIndex) rowOf(a *history.Attempt) *row {
+	if r := x.byNode[a.Node]; r != nil {
+		return r
 	}
-	r = &row{Title: string(node)}
-	for outer := range enclosing(in) {
-		if _, t := m.subtask(outer); t != nil {
-			return string(outer), &row{Title: t.Title, Instance: outer}
-		}
-		if len(outer) > len(r.Instance) && outer[len(r.Instance)] == '[' && r.Instance != "" {
-			break // the row stands for the forEach
-		}
-		r.Instance = outer
+	var path engine.Instance
+	for _, level := range a.Instance.Segments() {
+		path = path.Child(level.ID)
 	}
-	return r.Title, r
+	if x.byPath[path] == nil {
+		r := &row{Title: report.Label(x.graph, path), hidden: report.Hidden(x.graph, path)}
+		for _, level := range enclosing(a.Instance) {
+			if level.IsItem() {
+				break
+			}
+			r.Instance = level
+		}
+		x.byPath[path] = r
+	}
+	x.byNode[a.Node] = x.byPath[path]
+	return x.byPath[path]
 }
 
 // place puts a bar in the first lane that is free or, if none is, in the one that will be soonest.
+// It merges the bar with the one before it if they overlap, or together are shorter than slot.
 func (r *row) place(b bar, slot int64) {
 	end := func(lane []bar) int64 { return lane[len(lane)-1].To }
 	i := slices.IndexFunc(r.Lanes, func(lane []bar) bool { return end(lane) <= b.From })
@@ -112,7 +142,9 @@ func (r *row) place(b bar, slot int64) {
 		r.Lanes[i] = append(r.Lanes[i], b)
 		return
 	}
-	last.To, last.Count, last.CostUSD = max(last.To, b.To), last.Count+1, last.CostUSD+b.CostUSD
+	last.To = max(last.To, b.To)
+	last.Count++
+	last.CostUSD += b.CostUSD
 	if b.Status != engine.Completed { // trouble must not vanish among successes
 		last.Status, last.Instance, last.Index = b.Status, b.Instance, b.Index
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/journal/control"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A watchList holds the runs that were looked at lately.
@@ -162,12 +161,11 @@ func (w *watch) position(r *http.Request) (n int, now int64, err error) {
 // A moment is a run as one request sees it.
 type moment struct {
 	*fold
-	now int64
+	now time.Duration // on the clock of [engine.Run.Active]
 	// moving is true if the tasks that are running are being worked on, or were then.
 	moving bool
 	// streams reads the live output, with all the text of one instance.
 	streams func(engine.Instance) map[engine.Instance]control.Stream
-	plan    *dag.Plan // if the run is of a task graph
 }
 
 func (w *watch) liveness() journal.Liveness { return w.holder.Liveness(w.head.run.Status) }
@@ -183,10 +181,10 @@ func (w *watch) streams(wanted engine.Instance) map[engine.Instance]control.Stre
 // present returns the run as it stands.
 func (w *watch) present() *moment {
 	run := w.head.run
-	m := &moment{fold: w.head, now: run.Active.Milliseconds(), streams: w.streams, plan: dag.Of(run)}
+	m := &moment{fold: w.head, now: run.Active, streams: w.streams}
 	m.moving = run.Status == engine.Running && w.liveness() == journal.Live
 	if m.moving && !run.Waiting() {
-		m.now += max(0, time.Since(run.Updated.Time()).Milliseconds())
+		m.now += max(0, time.Since(run.Updated.Time()))
 	}
 	return m
 }
@@ -204,7 +202,7 @@ func (w *watch) moment(r *http.Request) (*moment, error) {
 		return nil, err
 	}
 	silent := func(engine.Instance) map[engine.Instance]control.Stream { return nil }
-	return &moment{fold: f, now: now, moving: f.run.Status == engine.Running, streams: silent, plan: dag.Of(f.run)}, nil
+	return &moment{fold: f, now: time.Duration(now) * time.Millisecond, moving: f.run.Status == engine.Running, streams: silent}, nil
 }
 
 // reading makes a route of a method that reads a run. What it returns must not
@@ -248,8 +246,8 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 	}
 	run, gates := w.head.run, w.head.run.Gates()
 	f := frame{
-		Summary: run.Summary(), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now,
-		FirstStep: w.marks[0].step, LastStep: w.marks[len(w.marks)-1].step, AtStep: w.marks[w.markAt(m.run.Events)].step, AtMs: m.now,
+		Summary: run.Summary(), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now.Milliseconds(),
+		FirstStep: w.marks[0].step, LastStep: w.marks[len(w.marks)-1].step, AtStep: w.marks[w.markAt(m.run.Events)].step, AtMs: m.now.Milliseconds(),
 	}
 	f.Standing = report.Standing(run.Status, f.Liveness, len(f.Gaps))
 	if f.Interrupts = gates[:min(len(gates), maxGates)]; f.Result.Size() > maxShown {
@@ -261,7 +259,6 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 	if w.problem != nil {
 		f.Problem, f.Standing = engine.AsFailure(w.problem, journal.CodeIO), "damaged"
 	}
-	f.Picture = w.layouts.picture(m.run.Graph, m.plan, r.URL.Query()["open"])
-	m.paint(f.Picture)
+	f.Picture = m.draw(&w.layouts, r.URL.Query()["open"])
 	return f, nil
 }

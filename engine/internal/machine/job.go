@@ -255,7 +255,7 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 
 func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	t := j.task
-	e := event.Event{Tools: o.Reply.Tools, Streams: o.Streams}
+	e := event.Event{Model: o.Reply.Model, Tools: o.Reply.Tools, Streams: o.Streams}
 	if j.Conversation != nil && o.Length >= 0 {
 		e.Conversation = &event.Conversation{ID: j.Conversation.ID, Bytes: o.Length}
 	}
@@ -270,7 +270,9 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	case exceeded != nil:
 		e.Error = exceeded
 	case o.Cut && j.stopped:
-		m.emit(event.Event{Type: event.NodeStopped, Instance: t.Instance, Conversation: e.Conversation, Tools: e.Tools})
+		m.emit(event.Event{
+			Type: event.NodeStopped, Instance: t.Instance, Conversation: e.Conversation, Tools: e.Tools, Model: e.Model,
+		})
 		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit

@@ -161,7 +161,7 @@ func Relocate(text, from, to string) string {
 // acceptedCut returns the length to which the graph now cuts a stream, or 0 if it does not.
 // An author can accept a cut after the command has run, by giving its node a response.maxBytes.
 func (r *Reader) acceptedCut(in standIn) int {
-	n := nodeAt(r.Graph, in.Command)
+	n := in.Command.NodeIn(r.Graph)
 	if n == nil || n.Type != ir.CommandNode {
 		return 0
 	}
@@ -171,19 +171,6 @@ func (r *Reader) acceptedCut(in standIn) int {
 		return 0
 	}
 	return limit
-}
-
-// nodeAt returns the node of an instance, or nil if g has none.
-func nodeAt(g *ir.Graph, in event.Instance) *ir.Node {
-	var n *ir.Node
-	for _, level := range in.Segments() {
-		if g == nil || g.Node(level.ID) == nil {
-			return nil
-		}
-		n = g.Node(level.ID)
-		g = n.Graph
-	}
-	return n
 }
 
 // isLost reports whether only the two ends of a stream were kept.

@@ -116,7 +116,6 @@ function card(b) {
 	const passedBy = status === "pending" && ui.frame?.status === "completed" && ui.step === null && ui.ms === null;
 	const word = passedBy ? "not run" : spell(status);
 	const facts = joined(
-		b.wave && (b.doing || b.reason) && b.caption, // a subtask's id
 		total ? `${number(b.items?.completed ?? 0)}/${number(total)}` : b.status && !(b.ms && (status === "completed" || b.chars)) && word,
 		bad && `${number(bad)} failed`,
 		b.ms && duration(b.ms),
@@ -196,19 +195,21 @@ function arrow(l, boxes, across) {
 /** @param {Box} b */
 function shape(b) {
 	if (b.instance) return card(b);
+	if (b.kind === "dot") return h("div.pill.dot", { "data-status": b.status, title: b.title, style: place(b) });
 	return b.kind !== "frame" && h("div.pill", { "data-kind": b.kind, "data-status": b.status, style: place(b) }, b.title);
 }
 
 export function drawCanvas() {
 	const p = picture();
 	if (!p) return render(scene);
-	const waves = new Map(p.boxes.filter((b) => b.wave).map((b) => [b.wave, b]));
+	const across = p.boxes.some((b) => b.wave);
+	const waves = new Map(p.boxes.filter((b) => b.wave && b.instance).map((b) => [b.wave, b]));
 	const links = p.links.toSorted((a, b) => Number(Boolean(a.taken || a.active)) - Number(Boolean(b.taken || b.active))); // the lit ones on top
 	scene.classList.toggle("preview", !ui.frame);
 	render(scene,
 		[...waves].map(([wave, b]) => h("div.wave", { style: place({ x: b.x - 14, y: -22, width: b.width + 28, height: p.height + 22 }) }, `Wave ${wave}`)),
 		p.boxes.map((b) => b.kind === "frame" && h("div.frame", { style: place(b) })),
-		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true }, links.map((l) => arrow(l, p.boxes, waves.size > 0))),
+		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true }, links.map((l) => arrow(l, p.boxes, across))),
 		p.links.map((l) => l.label && h("div.label", { "data-taken": Boolean(l.taken), "data-kind": l.kind, style: place(l.label) },
 			h("span", {}, l.lines?.join("\n"), (l.taken ?? 0) > 1 && h("b", {}, ` ×${number(l.taken ?? 0)}`)))),
 		p.boxes.map(shape));

@@ -44,6 +44,8 @@ function part(p, i) {
 		p.text && block(p.text));
 }
 
+const foldedAtFirst = ["System prompt", "Environment"];
+
 /** @param {Detail} d @param {Attempt} a */
 function attempt(d, a) {
 	return [
@@ -54,7 +56,7 @@ function attempt(d, a) {
 				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status), duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
 			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1), a.index + 1 === d.attempts)),
 		a.error && notice(a.status, a.error.code, a.error.message),
-		a.asked.map((f) => titled(f, f.title !== "System prompt")),
+		a.asked.map((f) => titled(f, !foldedAtFirst.includes(f.title))),
 		a.parts.length > 0 && section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, a.parts.map(part))),
 		a.live && section("Live", h("pre.block.live", { "data-tail": true }, a.live)),
 		a.gave.map((f) => titled(f)),
@@ -89,6 +91,10 @@ function items(d) {
 			tool("next", "Later items", () => show({ itemPage: page + 1 }), (page + 1) * pageSize >= chosen.length)),
 	]);
 }
+
+/** The nodes of a subgraph, as ways to select them. @param {Inner[]} nodes */
+const inside = (nodes) => section("Inside", h("div.filters", {}, nodes.map(({ instance, title, status }) =>
+	h("button.badge", { "data-status": status, title: spell(status), onclick: () => select(instance) }, icon(status), title))));
 
 const mostGaps = 50;
 
@@ -128,11 +134,12 @@ function details(d) {
 			[h("button", { onclick: () => select(name) }, name || (ui.graph ? "Graph" : "Run")), icon("next")])),
 		h("div.heading", { "data-kind": d.kind }, h("span.kind", {}, icon(d.kind)), h("h2", {}, d.title), d.status && badge(d.status)),
 		d.caption && h("p", {}, d.caption),
-		d.status && h("p.facts", {}, joined(d.kind, d.ms && duration(d.ms), d.costUsd && cost(d.costUsd),
+		d.status && h("p.facts", {}, joined(d.kind, d.shown?.model, d.ms && duration(d.ms), d.costUsd && cost(d.costUsd),
 			d.attempts === 1 && usage?.turns && `${compact(tokens(usage))} tokens in ${count(usage.turns, "turn")}`, (d.visits ?? 0) > 1 && count(d.visits ?? 0, "visit"))),
 		(whole || ui.graph) && troubles(),
 		d.reason && d.reason !== d.shown?.error?.message && notice(d.status ?? "", spell(d.status ?? ""), d.reason),
 		d.cells && items(d),
+		d.inside && inside(d.inside),
 		d.fields.map((f) => titled(f)),
 		d.shown && attempt(d, d.shown),
 		whole
@@ -175,7 +182,7 @@ export function drawInspector() {
 		frame && gates.length > 0 && h("div.gates", {}, gates.map((g) => gate(g, frame)),
 			frame.gates > gates.length && h("p", {}, `${number(frame.gates - gates.length)} more are open.`)),
 		frame && tabs(["Details", "State"], ui.inspectorTab, (inspectorTab) => look({ inspectorTab })),
-		h("div.scroll", { role: "tabpanel", "data-key": showsState ? "" : `${ui.run} ${detail?.title}` },
+		h("div.scroll", { role: "tabpanel", "data-key": showsState ? "" : `${ui.run} ${detail?.trail}` },
 			showsState ? ui.state && state(ui.state) : detail ? details(detail) : troubles()));
 	guardChangedForms();
 }

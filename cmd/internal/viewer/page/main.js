@@ -99,7 +99,6 @@ function drawOverlay() {
 	render(byId("overlay"),
 		picture && [
 			h("div.zoom", {}, tool("plus", "Zoom in", () => zoom(1.25)), tool("minus", "Zoom out", () => zoom(0.8)), tool("fit", "Fit the graph", () => fit())),
-			picture.links.some((l) => l.kind === "implicit") && h("div.legend", {}, h("i"), "declared", h("i.implicit"), "implicit"),
 			(refusal || note) && h("div.note", {}, refusal?.message ?? note),
 		],
 		!picture && refusal && empty("Nothing to draw", h("p", {}, refusal.message), refusal.code === "JOURNAL_MISSING" && action("resume", "play", "Resume", resume, true)),
