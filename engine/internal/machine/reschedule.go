@@ -62,7 +62,8 @@ func (s *scope) arrivedBefore() map[string]map[string]int {
 // reschedulings returns the events that make g decide what is due in the scope, which fits g,
 // and in the subgraphs under way in it. It changes nothing, and refuses to drop finished work.
 func (s *scope) reschedulings(g *ir.Graph, routes router) ([]event.Event, error) {
-	if s.untouched() {
+	// A root also looks untouched once a change of graph has dropped all of its first step.
+	if s.untouched() && !s.graphChanged {
 		return nil, nil
 	}
 	var events []event.Event
