@@ -69,3 +69,28 @@ main = graph(
 		t.Errorf("got  %s\nwant %s", g.Doc, twin)
 	}
 }
+
+// A paused run goes on only with a graph of the same hash, so these can never change. They are
+// those that the first release gave. A pattern that must change needs a new name.
+func TestReleasedGraphsKeepTheirHashes(t *testing.T) {
+	g, findings := starlarkgraph.Load(t.Context(), "testdata/released.star", starlarkgraph.Options{})
+	if g == nil {
+		t.Fatal(findings)
+	}
+	for id, want := range map[string]string{
+		"loop":     "3344d0e13974a5e3929c0b79991f11cc83d2ac9ec144eadbfb4c4c11235acf48",
+		"tested":   "60f20adc1cb396575fbdb87382c82c158f4b4596b0e2b3d9108908bbc58e7117",
+		"panel":    "a16645797fa92be9755190ef3d62757dca7a98f8d00e2d3450f9d3fb3e9bf636",
+		"debate":   "15e6930eded34f3ea643a8041d4a4700b1b5c74d243106e7dd5770de41d7f776",
+		"required": "5d3e3b8f5bbe0e566a7b3a06c14e03245260cc38a92f2fed9021c8130ef4cedc",
+		"optional": "ec60f8447157a24ecae85b4c4630a7a2c81019b66648c49829729f87234812b3",
+		"own":      "1e13aab99c238b309dcfd73878b20537c897a060c69ae1098167672f241de4e5",
+	} {
+		if doc := g.Node(id).Doc; doc.Hash() != want {
+			t.Errorf("node %q has changed, to %s", id, doc)
+		}
+	}
+	if got := g.Hash(); got != "99228ff8c66627ffa6a62fd48ee093a5520170edc608fa8044e5e9448d564ec6" {
+		t.Errorf("the graph has the hash %s", got)
+	}
+}
