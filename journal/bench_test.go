@@ -31,7 +31,8 @@ func BenchmarkList10000Runs(b *testing.B) {
 		start(b, scratch, id, g, engine.Options{})
 		for _, name := range []string{"journal/" + id + "/1.log", "runs/" + id + ".json"} {
 			path := filepath.Join(j.Dir(), name)
-			check(b, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content(scratch, "/data/"+name), 0o600)))
+			check(b, os.MkdirAll(filepath.Dir(path), 0o700))
+			check(b, os.WriteFile(path, content(scratch, "/data/"+name), 0o600))
 		}
 	}
 	list := func(b *testing.B) {
@@ -47,7 +48,10 @@ func BenchmarkList10000Runs(b *testing.B) {
 }
 
 var smallEvent = []engine.Event{{
-	Type: engine.NodeFinished, Time: 1_800_000_000_000, Instance: "add", Writes: []engine.Write{{Path: state.Path{"n"}, Value: state.Int(1)}},
+	Type:     engine.NodeFinished,
+	Time:     1_800_000_000_000,
+	Instance: "add",
+	Writes:   []engine.Write{{Path: state.Path{"n"}, Value: state.Int(1)}},
 }}
 
 // The floor appends as many bytes as a step takes to a bare file, and syncs it.
@@ -93,7 +97,8 @@ func BenchmarkForEach(b *testing.B) {
 	g := compile(b, `{"schemaVersion": 2, "name": "each", "entry": "list", "limits": {"maxStateBytes": 100000000},
 		"nodes": {
 			"list": {"type": "call", "function": "list", "output": "items"},
-			"each": {"type": "call", "function": "same", "args": {"n": "item"}, "forEach": {"path": "items", "maxItems": 100000}, "output": "out"}},
+			"each": {"type": "call", "function": "same", "args": {"n": "item"}, "output": "out",
+			         "forEach": {"path": "items", "maxItems": 100000}}},
 		"edges": [{"from": "list", "to": "each"}]}`)
 	heap := func() float64 {
 		var stats runtime.MemStats
@@ -107,10 +112,9 @@ func BenchmarkForEach(b *testing.B) {
 			for i := range items {
 				items[i] = state.Int(i)
 			}
-			o := engine.Options{Functions: map[string]engine.Function{
-				"list": {Call: func(context.Context, *engine.Work) (state.Value, error) { return state.List(items...), nil }},
-				"same": {Call: func(_ context.Context, w *engine.Work) (state.Value, error) { return w.Args.Get("n"), nil }},
-			}}
+			list := func(context.Context, *engine.Work) (state.Value, error) { return state.List(items...), nil }
+			same := func(_ context.Context, w *engine.Work) (state.Value, error) { return w.Args.Get("n"), nil }
+			o := engine.Options{Functions: map[string]engine.Function{"list": {Call: list}, "same": {Call: same}}}
 			var run *engine.Run
 			var held float64
 			before, last := heap(), engine.Instance("each["+strconv.Itoa(count-1)+"]")

@@ -25,9 +25,11 @@ func (j *Journal) Create(id string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.absent(); engine.HasCode(err, CodeMirrorOnly) {
+	err = p.absent()
+	if engine.HasCode(err, CodeMirrorOnly) {
 		return nil, p.exists()
-	} else if !engine.HasCode(err, CodeNotFound) {
+	}
+	if !engine.HasCode(err, CodeNotFound) {
 		return nil, err
 	}
 	return p.create()
@@ -41,12 +43,12 @@ func (p place) create() (*Writer, error) {
 		return nil, fault(err)
 	}
 	// The first sync makes the folder durable.
-	if err := p.disk.Mkdir(p.logs()); errors.Is(err, fs.ErrExist) {
-		if !p.read().empty() {
-			return nil, p.exists()
-		}
-	} else if err != nil {
+	err := p.disk.Mkdir(p.logs())
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, fault(err)
+	}
+	if err != nil && !p.read().empty() {
+		return nil, p.exists()
 	}
 	w, err := p.open(func(w *Writer, l *log) error {
 		if !l.empty() {
@@ -79,10 +81,12 @@ func (j *Journal) Claim(id string) (*Writer, *engine.Run, error) {
 	}
 	var run *engine.Run
 	w, err := p.open(func(w *Writer, l *log) (err error) {
-		if run, err = l.replay(); err != nil {
+		run, err = l.replay()
+		if err != nil {
 			return err
 		}
-		w.before, w.events = run.Events, run.Events
+		w.before = run.Events
+		w.events = run.Events
 		if l.torn > 0 {
 			message := fmt.Sprintf("dropped %d bytes of an unfinished write at the end of the journal", l.torn)
 			w.warnings = append(w.warnings, engine.Warning{Code: CodeTornTail, Message: message})
@@ -100,15 +104,17 @@ func (p place) open(accept func(*Writer, *log) error) (*Writer, error) {
 	held, size, err := p.acquire()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, p.absent()
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fault(err)
 	}
 	w := &Writer{lease: held, files: p.files(), written: size}
 	// Only now can the log be read for good: what the last holder adds from here on is fenced.
 	l := p.read()
 	var base position
-	if err = accept(w, l); err == nil {
-		base, err = l.settle()
+	err = accept(w, l)
+	if err == nil {
+		base, err = l.makeDurable()
 	}
 	if err == nil {
 		err = w.write(kindBase, base)
@@ -140,10 +146,10 @@ func (j *Journal) Fork(id string, f engine.Forking) (*Writer, *engine.Run, error
 		return nil, nil, err
 	}
 	run, err := engine.Fork(l.events, source.files(), f, w, w)
-	if unexplained(err) {
+	if isBadInput(err) {
 		err = source.corrupt("%v", err)
 	}
-	return w.begun(run, err)
+	return w.keepOrDiscard(run, err)
 }
 
 // Import gives a journal to a run that has only a mirror, and returns it with
@@ -165,11 +171,7 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 		return nil, nil, err
 	}
 	if m.Run.Rehearsal || g.UsesAdditions() {
-		if epochs, _ := p.epochs(); len(epochs) > 0 { // no import made these
-			return nil, nil, p.corrupt("%s has lost all its events, and the mirror does not hold all of such a run", p.logs())
-		}
-		return nil, nil, engine.Failf(CodeMirrorOnly, "run %q cannot be resumed without its journal %s: "+
-			"a mirror does not hold all of a rehearsal, or of a run that goes beyond the base graph format", id, p.logs())
+		return nil, nil, p.needsJournal()
 	}
 	w, err := p.create()
 	if engine.HasCode(err, CodeExists) {
@@ -179,7 +181,17 @@ func (j *Journal) Import(id string, g *ir.Graph, info engine.Info) (*Writer, *en
 		return nil, nil, err
 	}
 	w.imported = m.Revision
-	return w.begun(w.restore(m.Run, g, info))
+	return w.keepOrDiscard(w.restore(m.Run, g, info))
+}
+
+// needsJournal returns the error for a run of which a mirror cannot hold all.
+func (p place) needsJournal() error {
+	// An import never begins such a run, so any segment is what is left of its own journal.
+	if epochs, _ := p.epochs(); len(epochs) > 0 {
+		return p.corrupt("%s has lost all its events, and the mirror does not hold all of such a run", p.logs())
+	}
+	return engine.Failf(CodeMirrorOnly, "run %q cannot be resumed without its journal %s: "+
+		"a mirror does not hold all of a rehearsal, or of a run that goes beyond the base graph format", p.id, p.logs())
 }
 
 // restore begins a new journal with a start at the checkpoint that a mirror gives.
@@ -198,9 +210,11 @@ func (w *Writer) restore(m *mirror.Run, g *ir.Graph, info engine.Info) (*engine.
 		Checkpoint: checkpoint,
 	}}
 	run := &engine.Run{Graph: g}
-	if err := run.Apply(&start); unexplained(err) {
+	err = run.Apply(&start)
+	if isBadInput(err) {
 		return nil, invalidMirror(w.lease.mirror(), err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.Unwrap(err) // it is a refusal, so the event's number would only confuse
 	}
 	if err := w.Append([]engine.Event{start}); err != nil {
@@ -209,15 +223,16 @@ func (w *Writer) restore(m *mirror.Run, g *ir.Graph, info engine.Info) (*engine.
 	return run, w.Sync()
 }
 
-// unexplained reports whether the engine failed on what it was given, and neither refused nor met a fault of the disk.
-func unexplained(err error) bool {
+// isBadInput reports whether an error of the engine is neither a refusal with a code
+// nor a fault of the disk. The events or the checkpoint that it was given are then at fault.
+func isBadInput(err error) bool {
 	_, coded := errors.AsType[*engine.Failure](err)
 	_, disk := errors.AsType[*fs.PathError](err)
 	return err != nil && !coded && !disk
 }
 
-// begun takes the outcome of filling a new journal. After a failure nothing of it is kept.
-func (w *Writer) begun(run *engine.Run, err error) (*Writer, *engine.Run, error) {
+// keepOrDiscard ends the filling of a new journal. If that failed, it removes all that was written.
+func (w *Writer) keepOrDiscard(run *engine.Run, err error) (*Writer, *engine.Run, error) {
 	if err == nil {
 		return w, run, nil
 	}

@@ -24,10 +24,12 @@ var crashGraphs = map[string]string{
 		"reducers": {"round": "sum", "log": "append"},
 		"nodes": {
 			"next":  {"type": "set", "assign": [{"path": "round", "value": 1}]},
-			"left":  {"type": "call", "function": "work", "args": {"round": "round"}, "output": "log", "idempotent": true},
-			"later": {"type": "call", "function": "work", "args": {"round": "round"}, "output": "log", "idempotent": true},
-			"flaky": {"type": "call", "function": "flaky", "args": {"round": "round"}, "output": "log", "idempotent": true,
-			          "retry": {"maxAttempts": 2}},
+			"left":  {"type": "call", "function": "work", "args": {"round": "round"}, "output": "log",
+			          "idempotent": true},
+			"later": {"type": "call", "function": "work", "args": {"round": "round"}, "output": "log",
+			          "idempotent": true},
+			"flaky": {"type": "call", "function": "flaky", "args": {"round": "round"}, "output": "log",
+			          "idempotent": true, "retry": {"maxAttempts": 2}},
 			"pure":  {"type": "call", "function": "pure", "args": {"round": "round"}, "output": "log"},
 			"ask":   {"type": "human", "prompt": "Round {{round}}?", "output": "log"},
 			"join":  {"type": "set", "assign": [{"path": "log", "template": "joined {{round}}"}]}},
@@ -38,13 +40,15 @@ var crashGraphs = map[string]string{
 	"forEach of subgraphs with a gate": `{"schemaVersion": 2, "name": "nested", "entry": "each",
 		"initialState": {"items": ["a", "b", "c"]},
 		"nodes": {
-			"each": {"type": "graph", "forEach": {"path": "items", "maxConcurrency": 2}, "input": {"round": "item"}, "output": "all",
+			"each": {"type": "graph", "input": {"round": "item"}, "output": "all",
+				"forEach": {"path": "items", "maxConcurrency": 2},
 				"graph": {"schemaVersion": 2, "name": "item", "entry": "draft", "reducers": {"result": "append"},
 					"nodes": {
-						"draft": {"type": "call", "function": "flaky", "args": {"round": "input.round"}, "output": "result",
-						          "idempotent": true, "retry": {"maxAttempts": 2}},
+						"draft": {"type": "call", "function": "flaky", "args": {"round": "input.round"},
+						          "output": "result", "idempotent": true, "retry": {"maxAttempts": 2}},
 						"ask":   {"type": "human", "prompt": "{{input.round}}?", "output": "result"},
-						"ship":  {"type": "call", "function": "work", "args": {"round": "input.round"}, "output": "result", "idempotent": true}},
+						"ship":  {"type": "call", "function": "work", "args": {"round": "input.round"},
+						          "output": "result", "idempotent": true}},
 					"edges": [{"from": "draft", "to": "ask"}, {"from": "ask", "to": "ship"}]}},
 			"last": {"type": "call", "function": "work", "output": "last", "idempotent": true}},
 		"edges": [{"from": "each", "to": "last"}]}`,
@@ -197,7 +201,8 @@ func forEachCrashGraph(t *testing.T, test func(t *testing.T, blank *world, want 
 func TestPowerCutAtEveryOperation(t *testing.T) {
 	forEachCrashGraph(t, func(t *testing.T, blank *world, want state.Value) {
 		var cuts []cut
-		disk, w, random := memfs.New(), blank.copy(), rand.New(rand.NewPCG(1, 2))
+		disk, w := memfs.New(), blank.copy()
+		random := rand.New(rand.NewPCG(1, 2))
 		disk.Before = func(op, path string) error {
 			for _, survival := range []float64{0, 0.5, 0.9, 1} {
 				where := fmt.Sprintf("before %s %s, with survival %v", op, path, survival)
@@ -290,10 +295,12 @@ func TestPowerCutDuringAFork(t *testing.T) {
 	start(t, inMemory(disk), "r", loopGraph(t, setNode, "400"), engine.Options{})
 	var err error
 	for _, j := range crashesDuring(disk, func(j *Journal) {
-		w, run, err := j.Fork("r", engine.Forking{RunID: "f", Step: 399, Edits: []engine.Write{{Path: state.Path{"n"}, Value: state.Int(500)}}})
+		edit := engine.Write{Path: state.Path{"n"}, Value: state.Int(500)}
+		w, run, err := j.Fork("r", engine.Forking{RunID: "f", Step: 399, Edits: []engine.Write{edit}})
 		check(t, errors.Join(err, w.Close(run)))
 	}) {
-		if err = claimError(j, "f"); err == nil {
+		err = claimError(j, "f")
+		if err == nil {
 			wantState(t, resume(t, j, "f", engine.Resumption{}, engine.Options{}), engine.Completed, "n", "501")
 		} else if !engine.HasCode(err, CodeNotFound) {
 			wantCode(t, err, CodeCorrupt)
@@ -308,7 +315,8 @@ func TestPowerCutDuringADelete(t *testing.T) {
 	start(t, inMemory(disk), "r", compile(t, gateGraph), engine.Options{})
 	var left []Entry
 	for _, j := range crashesDuring(disk.Clone(), func(j *Journal) { check(t, j.Delete("r")) }) {
-		if left = must(j.Check()).Runs; len(left) > 0 {
+		left = must(j.Check()).Runs
+		if len(left) > 0 {
 			if left[0].Problem != nil {
 				t.Fatal(left[0].Problem)
 			}

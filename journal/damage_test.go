@@ -95,7 +95,8 @@ func TestEveryTruncation(t *testing.T) {
 }
 
 func TestJournalCutToNothing(t *testing.T) {
-	j, base, extended := inMemory(memfs.New()), compile(t, gateGraph), loopGraph(t, callNode, "1")
+	j := inMemory(memfs.New())
+	base, extended := compile(t, gateGraph), loopGraph(t, callNode, "1")
 	for id, g := range map[string]*ir.Graph{"base": base, "extended": extended} {
 		start(t, j, id, g, calling(func(context.Context) {}))
 		overwrite(t, j, segmentPath(j, id, 1), nil)
@@ -150,7 +151,8 @@ func TestDamagedRunCanBeForkedListedAndDeleted(t *testing.T) {
 
 func TestCheckFindsDamageBehindASeal(t *testing.T) {
 	j := inMemory(smallJournal(t))
-	overwrite(t, j, segmentPath(j, "r", 1), bytes.Replace(content(j, segmentPath(j, "r", 1)), []byte("Go?"), []byte("No?"), 1))
+	path := segmentPath(j, "r", 1)
+	overwrite(t, j, path, bytes.Replace(content(j, path), []byte("Go?"), []byte("No?"), 1))
 	wantCode(t, must(j.Check()).Runs[0].Problem, CodeCorrupt)
 }
 
@@ -171,6 +173,7 @@ const (
 
 func TestIntactRecordsThatMakeNoSense(t *testing.T) {
 	events := must(lines(inMemory(smallJournal(t)), "r"))
+	otherStart := strings.Replace(events[0], `"r"`, `"s"`, 1)
 	for name, c := range map[string]struct {
 		code    string
 		records []string
@@ -181,7 +184,7 @@ func TestIntactRecordsThatMakeNoSense(t *testing.T) {
 		"an unknown kind":     {CodeCorrupt, []string{firstHeader, firstBase, "E" + events[0], "X"}},
 		"no JSON":             {CodeCorrupt, []string{firstHeader, firstBase, "E" + events[0], "E{"}},
 		"events out of order": {CodeCorrupt, []string{firstHeader, firstBase, "E" + events[0], "E" + events[2]}},
-		"another run":         {CodeCorrupt, []string{firstHeader, firstBase, "E" + strings.Replace(events[0], `"r"`, `"s"`, 1)}},
+		"another run":         {CodeCorrupt, []string{firstHeader, firstBase, "E" + otherStart}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := inMemory(memfs.New())
@@ -196,12 +199,16 @@ func exercise(t *testing.T, j *Journal) {
 	run, err := j.Load("r")
 	followed, followErr := j.Follow("r").Poll(nil)
 	must(j.List())
-	if err == nil {
-		if check(t, followErr); followed.Events != run.Events {
-			t.Fatalf("loaded %d events and followed %d", run.Events, followed.Events)
+	if err != nil {
+		code := engine.AsFailure(err, "").Code
+		if code != CodeCorrupt && code != CodeNotFound && code != CodeVersion {
+			t.Fatal(err)
 		}
-	} else if !engine.HasCode(err, CodeCorrupt) && !engine.HasCode(err, CodeNotFound) && !engine.HasCode(err, CodeVersion) {
-		t.Fatal(err)
+		return
+	}
+	check(t, followErr)
+	if followed.Events != run.Events {
+		t.Fatalf("loaded %d events and followed %d", run.Events, followed.Events)
 	}
 }
 

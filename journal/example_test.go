@@ -24,7 +24,8 @@ func Example() {
 
 	w, err := j.Create("release")
 	exitOn(err)
-	run, err := engine.Start(w.Context(context.Background()), g, engine.Launch{RunID: w.ID()}, engine.Options{Store: w, Files: w})
+	options := engine.Options{Store: w, Files: w}
+	run, err := engine.Start(w.Context(context.Background()), g, engine.Launch{RunID: w.ID()}, options)
 	exitOn(errors.Join(err, w.Close(run)))
 	fmt.Println(run.Status)
 

@@ -46,9 +46,11 @@ func (j *Journal) Transient(id string) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.temp, err = os.MkdirTemp("", "pi-graph-"); err == nil {
-		f.temp, err = filepath.Abs(f.temp)
+	temp, err := os.MkdirTemp("", "pi-graph-")
+	if err != nil {
+		return nil, fault(err)
 	}
+	f.temp, err = filepath.Abs(temp)
 	return f, fault(err)
 }
 
@@ -115,9 +117,11 @@ func (j *Journal) Delete(id string) error {
 	// The history of pi-graph 0.0.3 goes first. A crash must not leave only that,
 	// which would bring the run back at an earlier step.
 	paths := append([]string{p.oldHistory(), p.logs(), p.mirror()}, p.areaDirs()...)
-	if found, err := j.anyExists(paths...); err != nil {
+	found, err := j.anyExists(paths...)
+	if err != nil {
 		return err
-	} else if !found {
+	}
+	if !found {
 		return p.notFound()
 	}
 	if err := p.checkOldLease(); err != nil {
@@ -147,22 +151,7 @@ func (l *lease) abandon(dirs []string) error {
 func (j *Journal) remove(paths []string) error {
 	trash := filepath.Join(j.dir, trashFolder)
 	for _, path := range paths {
-		if found, err := j.disk.Exists(path); err != nil {
-			return err
-		} else if !found {
-			continue
-		}
-		err := vfs.MkdirAll(j.disk, trash)
-		if err == nil {
-			err = j.disk.Rename(path, filepath.Join(trash, rand.Text()))
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			// A full disk may have no room for the trash, and deleting is its cure.
-			if err := j.disk.Remove(path); err != nil {
-				return err
-			}
-		}
-		if err := j.disk.SyncDir(filepath.Dir(path)); err != nil {
+		if err := j.moveToTrash(path, trash); err != nil {
 			return err
 		}
 	}
@@ -171,4 +160,23 @@ func (j *Journal) remove(paths []string) error {
 		err = errors.Join(err, j.disk.Remove(filepath.Join(trash, name)))
 	}
 	return err
+}
+
+// moveToTrash makes a path disappear durably. A missing one is no error.
+func (j *Journal) moveToTrash(path, trash string) error {
+	found, err := j.disk.Exists(path)
+	if err != nil || !found {
+		return err
+	}
+	err = vfs.MkdirAll(j.disk, trash)
+	if err == nil {
+		err = j.disk.Rename(path, filepath.Join(trash, rand.Text()))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// A full disk may have no room for the trash, and deleting is its cure.
+		if err := j.disk.Remove(path); err != nil {
+			return err
+		}
+	}
+	return j.disk.SyncDir(filepath.Dir(path))
 }

@@ -58,7 +58,8 @@ func (f *Follower) news(p place) ([]record, bool) {
 		return nil, false
 	}
 	defer file.Close()
-	if h, _ := readHeader(file); f.run == nil || epoch != f.at.Epoch || h.Token != f.token {
+	h, _ := readHeader(file) // one that cannot be read has no token
+	if f.run == nil || epoch != f.at.Epoch || h.Token != f.token {
 		return nil, false
 	}
 	// Look before reading what may be a long stretch of zeros.
@@ -77,6 +78,8 @@ func (f *Follower) news(p place) ([]record, bool) {
 	return records, true
 }
 
+// reread reads the whole log. It applies only what is new if the run that was shown
+// is still a prefix of it, and otherwise starts over.
 func (f *Follower) reread(p place, observe func(*engine.Event, *engine.Run)) error {
 	l := p.read()
 	if l.empty() {
@@ -84,8 +87,9 @@ func (f *Follower) reread(p place, observe func(*engine.Event, *engine.Run)) err
 		return p.absent()
 	}
 	unread := l.segments
-	if i := slices.IndexFunc(unread, func(s *segment) bool { return s.token == f.token && s.End >= f.at.End }); i >= 0 && f.run != nil {
-		unread = unread[i:]
+	current := slices.IndexFunc(unread, func(s *segment) bool { return s.token == f.token && s.End >= f.at.End })
+	if current >= 0 && f.run != nil {
+		unread = unread[current:]
 		unread[0].events = slices.DeleteFunc(unread[0].events, func(r record) bool { return r.offset < f.at.End })
 	} else {
 		f.run = new(engine.Run)
@@ -94,7 +98,8 @@ func (f *Follower) reread(p place, observe func(*engine.Event, *engine.Run)) err
 		if err := p.fold(f.run, p.decode(s.events), observe); err != nil {
 			return err
 		}
-		f.at, f.token = s.position, s.token
+		f.at = s.position
+		f.token = s.token
 	}
 	return l.err
 }

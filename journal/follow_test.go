@@ -95,7 +95,8 @@ func TestReadingALiveRun(t *testing.T) {
 	}
 	calls := 0
 	start(t, j, "r", loopGraph(t, callNode, "400"), calling(func(context.Context) {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			go func() { done <- read() }()
 		}
 	}))
@@ -133,7 +134,8 @@ func TestOvertakenReadIsNoDamage(t *testing.T) {
 	j := inMemory(smallJournal(t))
 	holes := &holeFS{FS: j.disk}
 	j.disk = holes
-	if wantState(t, must(j.Load("r")), engine.Completed, "n", "11"); !holes.seen {
+	wantState(t, must(j.Load("r")), engine.Completed, "n", "11")
+	if !holes.seen {
 		t.Fatal("no read saw the hole")
 	}
 }

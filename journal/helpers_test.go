@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -31,7 +32,8 @@ const gateGraph = `{"schemaVersion": 2, "name": "gate", "entry": "one", "reducer
 func loopGraph(t testing.TB, node, steps string) *ir.Graph {
 	t.Helper()
 	return compile(t, strings.NewReplacer("NODE", node, "STEPS", steps).Replace(`{"schemaVersion": 2, "name": "loop",
-		"entry": "add", "reducers": {"n": "sum"}, "limits": {"maxSteps": STEPS, "maxNodeRuns": 1000000}, "nodes": {"add": NODE},
+		"entry": "add", "nodes": {"add": NODE}, "reducers": {"n": "sum"},
+		"limits": {"maxSteps": STEPS, "maxNodeRuns": 1000000},
 		"routes": [{"from": "add", "cases": [{"when": {"path": "n", "op": "lt", "value": STEPS}, "to": "add"}]}]}`))
 }
 
@@ -90,7 +92,8 @@ func wantCode(t testing.TB, err error, code string) {
 
 func wantState(t testing.TB, run *engine.Run, status engine.Status, path, value string) {
 	t.Helper()
-	if got := run.State().Lookup(must(state.ParsePath(path))); run.Status != status || !state.Equal(got, state.MustParse(value)) {
+	got := run.State().Lookup(must(state.ParsePath(path)))
+	if run.Status != status || !state.Equal(got, state.MustParse(value)) {
 		t.Fatalf("the run is %s (%v) with %s = %v, want %s with %s", run.Status, run.Failure, path, got, status, value)
 	}
 }
@@ -149,7 +152,9 @@ func content(j *Journal, path string) []byte {
 
 func overwrite(t testing.TB, j *Journal, path string, data []byte) {
 	t.Helper()
-	check(t, errors.Join(vfs.MkdirAll(j.disk, filepath.Dir(path)), j.disk.Remove(path), vfs.Write(j.disk, path, strings.NewReader(string(data)))))
+	check(t, vfs.MkdirAll(j.disk, filepath.Dir(path)))
+	check(t, j.disk.Remove(path))
+	check(t, vfs.Write(j.disk, path, bytes.NewReader(data)))
 }
 
 // tree returns the content of all files below a real folder, by their relative paths.

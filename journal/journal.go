@@ -64,7 +64,12 @@ func Open(dir string, o Options) *Journal {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &Journal{dir: dir, lease: cmp.Or(max(o.Lease, 0), DefaultLease), disk: vfs.OS(), vouchAfter: 20 * time.Millisecond}
+	return &Journal{
+		dir:        dir,
+		lease:      cmp.Or(max(o.Lease, 0), DefaultLease),
+		disk:       vfs.OS(),
+		vouchAfter: 20 * time.Millisecond,
+	}
 }
 
 // Dir returns the absolute path of the data folder.
@@ -89,6 +94,7 @@ type place struct {
 // maxName leaves room for a suffix within the 255 bytes that file systems allow.
 const maxName = 240
 
+// place returns where the run with an id is kept, or refuses an id that cannot name one.
 func (j *Journal) place(id string) (place, error) {
 	p := place{j, id, escape(id)}
 	switch {
@@ -107,7 +113,8 @@ func (j *Journal) place(id string) (place, error) {
 func escape(id string) string {
 	name := make([]byte, 0, len(id))
 	for i, c := range []byte(id) {
-		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '-' || c == '_' || c == '.' && i > 0 {
+		plain := 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '-' || c == '_'
+		if plain || c == '.' && i > 0 {
 			name = append(name, c)
 		} else {
 			name = fmt.Appendf(name, "%%%02X", c)
@@ -144,7 +151,8 @@ func (j *Journal) idsIn(folder, suffix string) (ids []string, err error) {
 	for _, name := range names {
 		name, ok := strings.CutSuffix(name, suffix)
 		id, _ := url.PathUnescape(name) // empty if malformed
-		if p, err := j.place(id); ok && err == nil && p.name == name {
+		p, err := j.place(id)
+		if ok && err == nil && p.name == name {
 			ids = append(ids, id)
 		}
 	}
@@ -187,7 +195,8 @@ func (j *Journal) Resolve(prefix string) (string, error) {
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, prefix) })
 	const shown = 5
-	switch n := len(ids); {
+	n := len(ids)
+	switch {
 	case n == 0:
 		return "", p.notFound()
 	case n == 1:
@@ -210,14 +219,15 @@ func (j *Journal) anyExists(paths ...string) (bool, error) {
 
 func (p place) notFound() error { return engine.Failf(CodeNotFound, "no run %q in %s", p.id, p.dir) }
 
-// absent returns the error for a run that has no events.
+// absent returns the error for a run that has no events: [CodeMirrorOnly] if it has a mirror, and else [CodeNotFound].
 func (p place) absent() error {
 	source, err := p.findMirror()
 	// What is wrong with the files of pi-graph 0.0.3 is reported when they are read.
 	if err != nil && !engine.HasCode(err, CodeMirrorInvalid) {
 		return err
 	}
-	return engine.Failf(CodeMirrorOnly, "run %q has no journal, only its mirror %s", p.id, cmp.Or(source.path, p.mirror()))
+	path := cmp.Or(source.path, p.mirror())
+	return engine.Failf(CodeMirrorOnly, "run %q has no journal, only its mirror %s", p.id, path)
 }
 
 func (p place) corrupt(format string, args ...any) error {

@@ -21,7 +21,10 @@ import (
 
 func TestIDsNeverBecomePaths(t *testing.T) {
 	j, g := onDisk(t), compile(t, gateGraph)
-	ids := []string{"a", "A", "%41", ".", "..", "../up", "/abs", `a\b`, "a:b c", ".journal", "a.json", "-", "é", "e\u0301", strings.Repeat("/", 80)}
+	ids := []string{
+		"a", "A", "%41", ".", "..", "../up", "/abs", `a\b`, "a:b c", ".journal", "a.json", "-", "é", "e\u0301",
+		strings.Repeat("/", 80),
+	}
 	for _, id := range ids {
 		start(t, j, id, g, engine.Options{})
 	}
@@ -29,7 +32,9 @@ func TestIDsNeverBecomePaths(t *testing.T) {
 	for _, e := range must(j.List()) {
 		listed = append(listed, e.ID)
 	}
-	if slices.Sort(ids); !slices.Equal(slices.Sorted(slices.Values(listed)), ids) {
+	slices.Sort(ids)
+	slices.Sort(listed)
+	if !slices.Equal(listed, ids) {
 		t.Fatalf("listed %q, want %q", listed, ids)
 	}
 	for _, id := range ids {
@@ -47,7 +52,8 @@ func TestNamesDifferWhereCaseIsIgnored(t *testing.T) {
 	id := rapid.StringOfN(rapid.SampledFrom([]rune("aA41%./é")), 1, 3, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := id.Draw(t, "a"), id.Draw(t, "b")
-		if name := escape(a); strings.EqualFold(name, escape(b)) != (a == b) || name != filepath.Base(name) || name[0] == '.' {
+		name := escape(a)
+		if strings.EqualFold(name, escape(b)) != (a == b) || name != filepath.Base(name) || name[0] == '.' {
 			t.Fatalf("%q is %q and %q is %q", a, name, b, escape(b))
 		}
 	})
@@ -82,12 +88,14 @@ func TestWhatRecordsNothingChangesNothing(t *testing.T) {
 	wantCode(t, w.Sync(), CodeLeaseLost)
 
 	start(t, j, "r", compile(t, gateGraph), engine.Options{})
-	events, entry, mirror := must(lines(j, "r")), must(j.Stat("r")), tree(t, j.Dir())["runs/r.json"]
+	events, entry := must(lines(j, "r")), must(j.Stat("r"))
+	mirror := tree(t, j.Dir())["runs/r.json"]
 	w, _, err := j.Claim("r")
 	check(t, errors.Join(err, w.Close(nil), claimError(j, "r")))
 	_, _, err = j.Fork("r", engine.Forking{RunID: "f", Step: 9})
 	wantCode(t, err, engine.CodeInvalidStep)
-	if !slices.Equal(must(lines(j, "r")), events) || !slices.Equal(must(j.List()), []Entry{entry}) || tree(t, j.Dir())["runs/r.json"] != mirror {
+	sameJournal := slices.Equal(must(lines(j, "r")), events) && slices.Equal(must(j.List()), []Entry{entry})
+	if !sameJournal || tree(t, j.Dir())["runs/r.json"] != mirror {
 		t.Error("the run has changed")
 	}
 	wantState(t, resume(t, j, "r", yes, engine.Options{}), engine.Completed, "n", "11")
@@ -133,7 +141,8 @@ func TestList(t *testing.T) {
 // threadGraph has an agent speak twice in one thread, with artifacts for replies, and once more after a gate.
 const threadGraph = `{"schemaVersion": 2, "name": "threads", "entry": "a",
 	"nodes": {
-		"a": {"type": "agent", "prompt": "a", "output": "a", "context": {"mode": "thread", "threadKey": "t"}, "response": {"storage": "artifact"}},
+		"a": {"type": "agent", "prompt": "a", "output": "a", "context": {"mode": "thread", "threadKey": "t"},
+		      "response": {"storage": "artifact"}},
 		"b": {"type": "agent", "prompt": "b", "output": "b", "context": {"mode": "thread", "threadKey": "t"}},
 		"ask": {"type": "human", "kind": "confirm", "prompt": "Go?"},
 		"c": {"type": "agent", "prompt": "c", "output": "c", "context": {"mode": "thread", "threadKey": "t"}}},
@@ -148,7 +157,10 @@ func (parrot) Check(context.Context, *ir.Graph, engine.Info) error { return nil 
 
 func (parrot) Execute(_ context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 	text := string(must(os.ReadFile(w.Conversation))) + w.Prompt
-	return engine.Reply{Text: text}, errors.Join(os.WriteFile(w.Conversation, []byte(text), 0o600), r.Spend(engine.Usage{Turns: 1, CostUSD: 0.25}))
+	if err := os.WriteFile(w.Conversation, []byte(text), 0o600); err != nil {
+		return engine.Reply{}, err
+	}
+	return engine.Reply{Text: text}, r.Spend(engine.Usage{Turns: 1, CostUSD: 0.25})
 }
 
 // wantWhole checks a completed run of threadGraph: its memory, and that its artifact is its own.
@@ -156,7 +168,8 @@ func wantWhole(t *testing.T, j *Journal, run *engine.Run) {
 	t.Helper()
 	wantState(t, run, engine.Completed, "c", `"abc"`)
 	uri := run.State().Get("a").Get("uri").Text()
-	if text, err := os.ReadFile(uri); string(text) != "a" || filepath.Dir(uri) != must(j.Files(run.ID)).Dir(engine.Artifacts) {
+	text, err := os.ReadFile(uri)
+	if string(text) != "a" || filepath.Dir(uri) != must(j.Files(run.ID)).Dir(engine.Artifacts) {
 		t.Fatalf("the artifact %s holds %q: %v", uri, text, err)
 	}
 }
@@ -170,7 +183,8 @@ func TestForkAndSourceAreIndependent(t *testing.T) {
 		check(t, err)
 		wantState(t, carryOn(t, w, run, engine.Resumption{}, agents), engine.Interrupted, "b", `"ab"`)
 		after := tree(t, j.Dir())
-		if maps.DeleteFunc(after, func(path, _ string) bool { return strings.Contains(path, "/fork") }); !maps.Equal(before, after) {
+		maps.DeleteFunc(after, func(path, _ string) bool { return strings.Contains(path, "/fork") })
+		if !maps.Equal(before, after) {
 			t.Fatal("the fork changed its source")
 		}
 
@@ -268,7 +282,8 @@ func TestSyncsAndZeros(t *testing.T) {
 		return nil
 	}
 	// The segment, the three folders above it, and the mirror.
-	if start(t, j, "tiny", loopGraph(t, setNode, "3"), engine.Options{}); syncs != 5 {
+	start(t, j, "tiny", loopGraph(t, setNode, "3"), engine.Options{})
+	if syncs != 5 {
 		t.Errorf("a run of set nodes took %d syncs", syncs)
 	}
 	path, zeroed := segmentPath(j, "r", 1), false

@@ -56,12 +56,16 @@ type summaryUsage struct {
 }
 
 func summarize(run *engine.Run) *summary {
-	s := &summary{
-		RunID: run.ID, GraphName: run.Graph.Name, Status: run.Status, Step: run.Step(),
-		UpdatedAt: run.Updated.Time(), Rehearsal: run.Info.Rehearsal(), GapCount: new(len(run.Gaps())),
+	return &summary{
+		RunID:     run.ID,
+		GraphName: run.Graph.Name,
+		Status:    run.Status,
+		Step:      run.Step(),
+		UpdatedAt: run.Updated.Time(),
+		Rehearsal: run.Info.Rehearsal(),
+		GapCount:  new(len(run.Gaps())),
+		Usage:     summaryUsage{CostUSD: run.Usage.CostUSD},
 	}
-	s.Usage.CostUSD = run.Usage.CostUSD
-	return s
 }
 
 // List returns all runs, the most recently updated first. Of a run that stopped
@@ -83,6 +87,7 @@ func (j *Journal) Stat(id string) (Entry, error) {
 
 func (e *Entry) missing() bool { return e.Problem != nil && e.Problem.Code == CodeNotFound }
 
+// entries describes all runs, several at a time. With verify it reads each of them in full.
 func (j *Journal) entries(verify bool) ([]Entry, error) {
 	ids, err := j.ids()
 	if err != nil {
@@ -193,10 +198,11 @@ func (j *Journal) Check() (Report, error) {
 	if err := j.probe(); err != nil {
 		r.Unusable = engine.AsFailure(err, CodeIO)
 	}
-	var err error
-	if r.Runs, err = j.entries(true); err != nil {
+	runs, err := j.entries(true)
+	if err != nil {
 		return r, err
 	}
+	r.Runs = runs
 	known := make(map[string]bool, len(r.Runs))
 	for _, e := range r.Runs {
 		known[e.ID] = true
@@ -208,8 +214,10 @@ func (j *Journal) Check() (Report, error) {
 		}
 		for _, id := range ids {
 			// A run that was created since the listing is no leftover.
-			if h, _ := j.Holder(id); !known[id] && h == nil {
-				known[id], r.Leftovers = true, append(r.Leftovers, id)
+			holder, _ := j.Holder(id)
+			if !known[id] && holder == nil {
+				known[id] = true
+				r.Leftovers = append(r.Leftovers, id)
 			}
 		}
 	}

@@ -163,6 +163,9 @@ func (p place) checkMirrorID(path, id string) error {
 // readText returns the text of a mirror, a blob or an entry, and when it was modified.
 func (p place) readText(path string) ([]byte, engine.Millis, error) {
 	f, err := p.disk.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && path == p.mirror() {
+		return nil, 0, p.notFound() // deleted since it was found
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, engine.Failf(CodeMirrorInvalid, "%s is missing, and run %q needs it", path, p.id)
 	}

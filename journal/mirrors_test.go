@@ -20,7 +20,8 @@ const (
 // paused returns a journal with the run that pi-graph 0.0.3 paused, as edit leaves its mirror, and its graph.
 func paused(t *testing.T, edit func(string) string) (*Journal, *ir.Graph) {
 	j := onDisk(t)
-	overwrite(t, j, must(j.place(pausedID)).mirror(), []byte(edit(string(must(os.ReadFile(pausedFolder+pausedID+".json"))))))
+	text := string(must(os.ReadFile(pausedFolder + pausedID + ".json")))
+	overwrite(t, j, must(j.place(pausedID)).mirror(), []byte(edit(text)))
 	return j, compile(t, string(must(os.ReadFile(pausedFolder+"release-gate.json"))))
 }
 
@@ -39,13 +40,15 @@ func TestRunPausedByTheOldProgram(t *testing.T) {
 		unchanged, func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
 	} {
 		j, g := paused(t, edit)
-		if e := must(j.Stat(pausedID)); !e.MirrorOnly || e.Status != engine.Interrupted || e.Step != 2 || e.GraphName != "release-gate" {
+		e := must(j.Stat(pausedID))
+		if !e.MirrorOnly || e.Status != engine.Interrupted || e.Step != 2 || e.GraphName != "release-gate" {
 			t.Errorf("listed as %+v", e)
 		}
 		wantCode(t, claimError(j, pausedID), CodeMirrorOnly)
 		check(t, importError(j, pausedID, g))
 		wantCode(t, importError(j, pausedID, g), CodeLeaseHeld)
-		wantState(t, resume(t, j, pausedID, yes, engine.Options{}), engine.Completed, "result", `{"approved": true, "count": 11}`)
+		run := resume(t, j, pausedID, yes, engine.Options{})
+		wantState(t, run, engine.Completed, "result", `{"approved": true, "count": 11}`)
 		if m := must(j.Mirror(pausedID)); m.Revision <= 8 || m.Run.Status != engine.Completed {
 			t.Errorf("the mirror is %s at revision %d", m.Run.Status, m.Revision)
 		}
@@ -93,7 +96,8 @@ func TestInvalidMirrors(t *testing.T) {
 	} {
 		j, g := paused(t, func(text string) string { return strings.Replace(text, c[0], c[1], 1) })
 		err := importError(j, pausedID, g)
-		if wantCode(t, err, CodeMirrorInvalid); !strings.Contains(err.Error(), c[2]) {
+		wantCode(t, err, CodeMirrorInvalid)
+		if !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s: %q does not mention %q", c[1], err, c[2])
 		}
 		wantCode(t, must(j.Check()).Runs[0].Problem, CodeMirrorInvalid)

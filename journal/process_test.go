@@ -51,7 +51,8 @@ func executeAsChild(dir string, lease time.Duration) error {
 		}
 	})
 	o.Store = w
-	if err := errors.Join(engine.Resume(w.Context(context.Background()), run, engine.Resumption{}, o), w.Close(run)); err != nil {
+	err = engine.Resume(w.Context(context.Background()), run, engine.Resumption{}, o)
+	if err := errors.Join(err, w.Close(run)); err != nil {
 		return err
 	}
 	fmt.Println(run.Status)
@@ -119,7 +120,8 @@ func midway(t *testing.T, j *Journal, lease time.Duration) *child {
 func finishMidway(t *testing.T, j *Journal) {
 	t.Helper()
 	calls := 0
-	wantState(t, resume(t, j, "r", engine.Resumption{}, calling(func(context.Context) { calls++ })), engine.Completed, "n", "3")
+	run := resume(t, j, "r", engine.Resumption{}, calling(func(context.Context) { calls++ }))
+	wantState(t, run, engine.Completed, "n", "3")
 	if calls != 2 {
 		t.Errorf("%d calls, want 2", calls)
 	}

@@ -65,7 +65,9 @@ func (l *log) replay() (*engine.Run, error) {
 }
 
 // fold applies events to a run, and shows each to observe unless that is nil.
-func (p place) fold(run *engine.Run, events iter.Seq2[*engine.Event, error], observe func(*engine.Event, *engine.Run)) error {
+func (p place) fold(
+	run *engine.Run, events iter.Seq2[*engine.Event, error], observe func(*engine.Event, *engine.Run),
+) error {
 	for e, err := range events {
 		if err != nil {
 			return err
@@ -92,19 +94,21 @@ type batch struct {
 // applying, so it runs ahead on the other processors.
 func (p place) decode(records []record) iter.Seq2[*engine.Event, error] {
 	return func(yield func(*engine.Event, error) bool) {
+		ahead := 2 * runtime.GOMAXPROCS(0)
+		rest := records
 		var queue []*batch
-		var spare []engine.Event
-		for rest, ahead := records, 2*runtime.GOMAXPROCS(0); len(rest) > 0 || len(queue) > 0; queue = queue[1:] {
+		var spare []engine.Event // of the batch that was yielded last, to be filled again
+		for len(rest) > 0 || len(queue) > 0 {
 			for len(rest) > 0 && len(queue) < ahead {
-				n := 1
-				for n < len(rest) && rest[n].offset-rest[0].offset < 2*recordTarget {
-					n++
-				}
+				n := batchLength(rest)
 				b := &batch{records: rest[:n], events: spare[:0], done: make(chan struct{})}
-				queue, rest, spare = append(queue, b), rest[n:], nil
 				go b.decode()
+				queue = append(queue, b)
+				rest = rest[n:]
+				spare = nil
 			}
 			b := queue[0]
+			queue = queue[1:]
 			<-b.done
 			for i := range b.events {
 				if !yield(&b.events[i], nil) {
@@ -118,6 +122,15 @@ func (p place) decode(records []record) iter.Seq2[*engine.Event, error] {
 			spare = b.events
 		}
 	}
+}
+
+// batchLength returns how many of the first records are enough work for one goroutine.
+func batchLength(records []record) int {
+	n := 1
+	for n < len(records) && records[n].offset-records[0].offset < 2*recordTarget {
+		n++
+	}
+	return n
 }
 
 func (b *batch) decode() {

@@ -83,13 +83,16 @@ func (w window) records() (all []record, rest window) {
 		if !ok {
 			return all, w
 		}
-		all, w = append(all, r), w.skip(headSize+len(r.payload))
+		all = append(all, r)
+		w = w.skip(headSize + len(r.payload))
 	}
 }
 
-// vouched reports whether a record in the window says that its first byte was durable.
+// vouched reports whether a record in the window says that the window's first byte was
+// durable. Damage at that byte is then corruption, and not a write that a crash cut short.
 func (w window) vouched() bool {
-	for start := w.offset; ; w = w.skip(1) {
+	start := w.offset
+	for {
 		i := bytes.IndexByte(w.data, marker)
 		if i < 0 {
 			return false
@@ -98,13 +101,16 @@ func (w window) vouched() bool {
 		if r, ok := w.head(); ok && r.synced > start {
 			return true
 		}
+		w = w.skip(1)
 	}
 }
 
 // last returns the record that ends the window, if there is an intact one.
 func (w window) last() (record, bool) {
-	for i := len(w.data); ; {
-		if i = bytes.LastIndexByte(w.data[:i], marker); i < 0 {
+	i := len(w.data)
+	for {
+		i = bytes.LastIndexByte(w.data[:i], marker)
+		if i < 0 {
 			return record{}, false
 		}
 		if r, ok := w.skip(i).record(); ok {

@@ -89,7 +89,7 @@ func (p place) read() *log {
 		l.err = err
 		return l
 	}
-	var wanted *position
+	var wanted *position // where the segment that was read last says that the one before it ends
 	for len(epochs) > 0 || wanted != nil {
 		var end int64
 		if wanted != nil {
@@ -97,7 +97,9 @@ func (p place) read() *log {
 				epochs = epochs[1:]
 			}
 			if len(epochs) == 0 || epochs[0] != wanted.Epoch {
-				l.segments, l.err, wanted = nil, p.corrupt("%s is missing", p.segment(wanted.Epoch)), nil
+				l.segments = nil
+				l.err = p.corrupt("%s is missing", p.segment(wanted.Epoch))
+				wanted = nil
 				continue
 			}
 			end = wanted.End
@@ -107,13 +109,16 @@ func (p place) read() *log {
 			return &log{place: p, err: err}
 		}
 		if s.damage != nil {
-			l.segments, l.err = nil, s.damage
+			l.segments = nil
+			l.err = s.damage
 		}
 		if s.base != nil {
 			l.segments = append(l.segments, s)
 		}
 		l.torn += s.torn
-		if epochs, wanted = epochs[1:], s.base; wanted != nil && wanted.Epoch == 0 {
+		epochs = epochs[1:]
+		wanted = s.base
+		if wanted != nil && wanted.Epoch == 0 {
 			break
 		}
 	}
@@ -126,13 +131,15 @@ func (p place) readSegment(epoch int, end int64) (*segment, error) {
 	f, err := p.disk.Open(p.segment(epoch))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, p.notFound() // deleted since it was listed
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fault(err)
 	}
 	defer f.Close()
 	// A read that overlaps the holder's writes can see a hole and, beyond it, a
 	// record that vouches for it. Only damage that is still there afterwards is real.
-	for suspect := int64(-1); ; {
+	suspect := int64(-1) // where the last read met damage
+	for {
 		data, err := vfs.ReadFrom(f, 0)
 		if err != nil {
 			return nil, fault(err)
@@ -145,6 +152,8 @@ func (p place) readSegment(epoch int, end int64) (*segment, error) {
 	}
 }
 
+// parseSegment reads the records of a segment, up to end unless that is 0. Damage is
+// reported in the segment; an error means that a later release wrote it.
 func (p place) parseSegment(epoch int, data []byte, end int64) (*segment, error) {
 	if end > 0 {
 		data = data[:min(end, int64(len(data)))]
@@ -157,18 +166,22 @@ func (p place) parseSegment(epoch int, data []byte, end int64) (*segment, error)
 		switch {
 		case i == 0:
 			var h header
-			if h, ok = parseHeader(r); ok && h.Version > FormatVersion {
-				return nil, engine.Failf(CodeVersion, "run %q is in journal format %d, and this pi-graph reads up to %d; upgrade it",
+			h, ok = parseHeader(r)
+			if ok && h.Version > FormatVersion {
+				return nil, engine.Failf(CodeVersion,
+					"run %q is in journal format %d, and this pi-graph reads up to %d; upgrade it",
 					p.id, h.Version, FormatVersion)
 			}
 			s.token = h.Token
 		case i == 1:
 			var base position
-			if ok = r.kind == kindBase && json.Unmarshal(r.payload, &base) == nil && base.precedes(epoch); ok {
+			ok = r.kind == kindBase && json.Unmarshal(r.payload, &base) == nil && base.precedes(epoch)
+			if ok {
 				s.base = &base
 			}
 		case r.kind == kindEvents:
-			s.events, ok = append(s.events, r), true
+			s.events = append(s.events, r)
+			ok = true
 		default:
 			ok = r.kind == kindSeal && i == len(records)-1
 		}
@@ -176,7 +189,8 @@ func (p place) parseSegment(epoch int, data []byte, end int64) (*segment, error)
 			damaged = true
 			break
 		}
-		if s.durable = max(s.durable, r.synced); r.kind != kindSeal {
+		s.durable = max(s.durable, r.synced)
+		if r.kind != kindSeal {
 			s.End = r.end()
 		}
 	}
@@ -214,8 +228,8 @@ func (l *log) empty() bool {
 	return l.err == nil && !slices.ContainsFunc(l.segments, func(s *segment) bool { return len(s.events) > 0 })
 }
 
-// settle makes all of the log durable, and returns where it ends.
-func (l *log) settle() (position, error) {
+// makeDurable syncs all of the log, and returns where it ends.
+func (l *log) makeDurable() (position, error) {
 	if l.empty() {
 		return position{}, nil
 	}

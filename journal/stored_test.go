@@ -13,10 +13,12 @@ import (
 	"github.com/pi-graph/pigraph/journal/internal/memfs"
 )
 
-var recording = flag.Bool("record", false, "store the runs of the current format version under testdata/runs, if there are none")
+var recording = flag.Bool("record", false,
+	"store the runs of the current format version under testdata/runs, if there are none")
 
 // testdata/runs/v<N>/data is a data folder in format version N. Its runs are in
-// mid-course, and expected.json has what they held then and at their ends.
+// mid-course, and expected.json has what they held then and at their ends. Version 1
+// has more runs, which the command stored and the script resume_format1 resumes.
 func TestStoredRuns(t *testing.T) {
 	for version := 1; version <= FormatVersion; version++ {
 		stored := fmt.Sprintf("../testdata/runs/v%d", version)
@@ -24,7 +26,8 @@ func TestStoredRuns(t *testing.T) {
 			recordRuns(t, Open(stored+"/data", Options{}))
 			check(t, os.WriteFile(stored+"/expected.json", []byte(finishStoredRuns(t, stored).Indented()+"\n"), 0o600))
 		}
-		if got, want := finishStoredRuns(t, stored), must(state.Parse(must(os.ReadFile(stored+"/expected.json")))); !state.Equal(got, want) {
+		want := must(state.Parse(must(os.ReadFile(stored + "/expected.json"))))
+		if got := finishStoredRuns(t, stored); !state.Equal(got, want) {
 			t.Errorf("version %d gives\n%v, want\n%v", version, got, want)
 		}
 	}
@@ -48,7 +51,8 @@ func finishStoredRuns(t *testing.T, stored string) state.Value {
 		if id == "threads" {
 			run = resume(t, j, id, yes, agents)
 		}
-		for w := (&world{t: t, id: id, graph: run.Graph}).copy(); run.Status == engine.Running || run.Status == engine.Interrupted; {
+		w := (&world{t: t, id: id, graph: run.Graph}).copy()
+		for run.Status == engine.Running || run.Status == engine.Interrupted {
 			run = must(w.execute(j))
 		}
 		note(id+" at its end", run)

@@ -91,12 +91,14 @@ func (w *Writer) Put(area engine.Area, name string, content io.Reader) error {
 // readers and safe from the death of the process, though not from a power cut.
 func (w *Writer) Append(events []engine.Event) error {
 	return w.do(func() error {
-		for start, i := len(w.pending), 0; i < len(events); i++ {
+		start := len(w.pending) // of the record that is being filled
+		for i := range events {
 			if len(w.pending) == start {
 				w.pending = beginRecord(w.pending)
 			}
 			var err error
-			if w.pending, err = engine.AppendEvent(w.pending, &events[i]); err != nil {
+			w.pending, err = engine.AppendEvent(w.pending, &events[i])
+			if err != nil {
 				return err
 			}
 			w.pending = append(w.pending, '\n')
@@ -145,6 +147,7 @@ func (w *Writer) write(kind byte, payload any) error {
 	return w.flush()
 }
 
+// flushSoon hands the pending records to the system within flushAfter, unless a sync does so first.
 func (w *Writer) flushSoon() {
 	switch {
 	case w.armed:
@@ -170,12 +173,14 @@ func (w *Writer) flush() error {
 		return err
 	}
 	w.written += int64(len(w.pending))
-	if w.pending = w.pending[:0]; cap(w.pending) > 4*flushBytes {
+	w.pending = w.pending[:0]
+	if cap(w.pending) > 4*flushBytes {
 		w.pending = nil
 	}
 	return nil
 }
 
+// sync makes the pending records durable, and then checks that no other process has taken the run.
 func (w *Writer) sync() error {
 	if w.armed && w.timer.Stop() {
 		w.armed = false
@@ -223,12 +228,14 @@ func (w *Writer) vouchSoon() {
 	}
 }
 
+// zeroAhead lengthens the file with zeros once a run has shown that it syncs often. See zeroAfter.
 func (w *Writer) zeroAhead() {
 	if w.written-w.synced > minZero/2 {
 		w.smallSyncs = 0 // zeros would double the work of large writes
 		return
 	}
-	if w.smallSyncs++; w.smallSyncs < zeroAfter || w.written < w.zeroed {
+	w.smallSyncs++
+	if w.smallSyncs < zeroAfter || w.written < w.zeroed {
 		return
 	}
 	// Written in one piece, the zeros would be cached in large pages, which are slower to sync.
@@ -257,10 +264,12 @@ func (w *Writer) Close(run *engine.Run) error {
 		err = w.seal(run)
 	}
 	// A timer that has yet to fire finds this error, and does nothing.
-	w.closed, w.err = true, engine.Failf(CodeLeaseLost, "the journal of run %q is closed", w.ID())
+	w.closed = true
+	w.err = engine.Failf(CodeLeaseLost, "the journal of run %q is closed", w.ID())
 	return fault(errors.Join(err, w.lease.release()))
 }
 
+// seal syncs the log and marks a clean stop. Given the run, it also writes its summary and its mirror.
 func (w *Writer) seal(run *engine.Run) error {
 	w.smallSyncs = 0
 	if err := w.sync(); err != nil {

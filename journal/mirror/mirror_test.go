@@ -143,7 +143,8 @@ func TestRecordedRunsGoOnFromTheirMirrors(t *testing.T) {
 		g := ir.Decode(c.Get("graph"))
 		answer := func(run *engine.Run) {
 			gate := run.Gates()[0]
-			with := engine.Resumption{Answers: []engine.Answer{{Gate: gate.ID, Value: c.Get("answers").Get(gate.NodeID)}}}
+			value := c.Get("answers").Get(gate.NodeID)
+			with := engine.Resumption{Answers: []engine.Answer{{Gate: gate.ID, Value: value}}}
 			if err := engine.Resume(t.Context(), run, with, engine.Options{}); err != nil {
 				t.Fatalf("%s: %v", c.Get("name"), err)
 			}
@@ -178,7 +179,8 @@ func FuzzParse(f *testing.F) {
 	blobs := must(filepath.Glob(withAgents + "runs/.journal/*/blobs/*"))
 	for _, path := range blobs {
 		doc := must(state.Parse(must(os.ReadFile(path))))
-		f.Add(doc.With("format", state.String("pi-graph-checkpoint")).With("formatVersion", state.Int(2)).AppendJSON(nil))
+		doc = doc.With("format", state.String("pi-graph-checkpoint")).With("formatVersion", state.Int(2))
+		f.Add(doc.AppendJSON(nil))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		file, err := mirror.Parse(text)

@@ -78,11 +78,11 @@ func (r Result) task(id string) engine.TaskRecord {
 	}
 	for _, w := range r.Writes {
 		write := engine.Write{Path: w.Path, Value: w.Value}
-		switch mode := ir.WriteMode(w.Mode); mode {
+		switch ir.WriteMode(w.Mode) {
 		case ir.Overwrite:
-			write.Mode = mode
+			write.Mode = ir.Overwrite
 		case ir.Unset:
-			write = engine.Write{Path: w.Path, Mode: mode}
+			write = engine.Write{Path: w.Path, Mode: ir.Unset}
 		}
 		task.Writes = append(task.Writes, write)
 	}

@@ -54,7 +54,8 @@ func New() *FS { return &FS{root: newDir()} }
 func (m *FS) Crash(survival float64, random *rand.Rand) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &FS{root: m.root.crash(func() bool { return survival > 0 && (survival == 1 || random.Float64() < survival) })}
+	survives := func() bool { return survival > 0 && (survival == 1 || random.Float64() < survival) }
+	return &FS{root: m.root.crash(survives)}
 }
 
 // Clone returns a copy in which all is synced and nothing is locked.

@@ -59,10 +59,11 @@ func (osFS) SyncDir(dir string) error {
 		return err
 	}
 	defer f.Close()
-	if err := f.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EROFS) { // some file systems have no such operation
-		return err
+	err = f.Sync()
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EROFS) {
+		return nil // some file systems have no such operation
 	}
-	return nil
+	return err
 }
 
 type osFile struct {
@@ -135,9 +136,11 @@ func (f *osFile) call(op string, syscall func() error) error { return call(op, f
 // call makes a system call again while signals interrupt it.
 func call(op, path string, syscall func() error) error {
 	for {
-		if err := syscall(); err == nil {
+		err := syscall()
+		if err == nil {
 			return nil
-		} else if !errors.Is(err, unix.EINTR) {
+		}
+		if !errors.Is(err, unix.EINTR) {
 			return &fs.PathError{Op: op, Path: path, Err: err}
 		}
 	}
