@@ -49,7 +49,7 @@ func TestImpossibleCheckpointsAreRefused(t *testing.T) {
 		"cannot be in the step":         func(c *engine.Checkpoint) { c.Tasks = append(c.Tasks, c.Tasks[0]) },
 		"cannot be restored as handled": func(c *engine.Checkpoint) { c.Tasks[0].Status = engine.Handled },
 		"work left":                     func(c *engine.Checkpoint) { c.Status = engine.Completed },
-		"an error just if it failed":    func(c *engine.Checkpoint) { c.Status = engine.Failed },
+		"that failed needs an error":    func(c *engine.Checkpoint) { c.Status = engine.Failed },
 	} {
 		c := r.Checkpoint()
 		spoil(c)

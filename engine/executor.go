@@ -56,7 +56,8 @@ func (m Mux) Check(ctx context.Context, g *ir.Graph, info Info) (err error) {
 		if !needed || checked[n.Type] || err != nil {
 			return
 		}
-		if checked[n.Type] = true; m[n.Type] == nil {
+		checked[n.Type] = true
+		if m[n.Type] == nil {
 			err = noExecutor(n)
 		} else {
 			err = m[n.Type].Check(ctx, g, info)

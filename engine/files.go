@@ -1,5 +1,7 @@
 package engine
 
+// This file has the two plain kinds of [Files]: a folder, and a temporary one.
+
 import (
 	"errors"
 	"io"
@@ -51,7 +53,8 @@ func (t *tempFiles) Dir(area Area) string {
 }
 
 func (t *tempFiles) Put(area Area, name string, content io.Reader) error {
-	if t.Dir(area); t.err != nil {
+	t.Dir(area) // makes the folder
+	if t.err != nil {
 		return t.err
 	}
 	return t.root.Put(area, name, content)

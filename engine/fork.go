@@ -59,41 +59,18 @@ type Forking struct {
 // then to to, so that neither run needs the other. It ranges over events more
 // than once. The fork is synced, and waits for [Resume].
 func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, to Files) (*Run, error) {
-	replay := func() (*Run, error) { return Replay(events, f.Step) }
-	if f.RetryFailed {
-		replay = func() (*Run, error) { return machine.ReplayToHandled(events) }
-	} else if f.Step < 0 {
-		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
-	}
-	r, err := replay()
+	r, err := f.replay(events)
 	if err != nil {
 		return nil, err
 	}
-
-	// The fork has the graph, limits and settings that its source came to have.
-	setup := &Setup{Format: Format, RunID: cmp.Or(f.RunID, uuid.NewString()), Artifacts: to.Dir(Artifacts), RetryFailed: f.RetryFailed, Edits: f.Edits}
-	prefix, seen := r.Events, 0
-	lengths := map[string]int64{}
-	for e, err := range events {
-		if err != nil {
-			break // past the prefix, which has been replayed
-		}
-		if seen++; seen <= prefix && e.Conversation != nil {
-			lengths[e.Conversation.File()] = max(lengths[e.Conversation.File()], e.Conversation.Bytes)
-		}
-		if e.Setup == nil {
-			continue
-		}
-		setup.Parent = cmp.Or(e.Setup.RunID, setup.Parent)
-		if seen > prefix {
-			setup.Graph, setup.Limits = e.Setup.Graph.Or(setup.Graph), state.Merge(setup.Limits, e.Setup.Limits)
-			setup.Info = r.Info.With(setup.Info).With(e.Setup.Info)
-		}
-	}
-	for _, t := range machine.Conversations(r) { // one that came with a checkpoint is in no later event
-		lengths[t.File()] = max(lengths[t.File()], t.Bytes)
-	}
-	if setup.Info = r.Info.With(setup.Info).With(f.Info); f.Graph != nil {
+	shared := r.Events
+	setup, lengths := inherited(events, r)
+	setup.RunID = cmp.Or(f.RunID, uuid.NewString())
+	setup.Artifacts = to.Dir(Artifacts)
+	setup.RetryFailed = f.RetryFailed
+	setup.Edits = f.Edits
+	setup.Info = setup.Info.With(f.Info)
+	if f.Graph != nil {
 		setup.Graph = f.Graph.Doc
 	}
 	own, err := machine.BeginFork(r, setup, readerOf(from), At(time.Now()))
@@ -104,25 +81,75 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	if err := copyFiles(from, to, lengths); err != nil {
 		return nil, err
 	}
+	if err := copyEvents(events, shared, own, store); err != nil {
+		return nil, err
+	}
+	return r, store.Sync()
+}
+
+// replay returns the source as it stood where the fork begins.
+func (f *Forking) replay(events iter.Seq2[*Event, error]) (*Run, error) {
+	if f.RetryFailed {
+		return machine.ReplayToHandled(events)
+	}
+	if f.Step < 0 {
+		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
+	}
+	return Replay(events, f.Step)
+}
+
+// inherited returns what a fork takes from its source, of whose events r is a prefix. That is the graph,
+// limits and settings that the source came to have, and the length of each conversation in the prefix.
+func inherited(events iter.Seq2[*Event, error], r *Run) (*Setup, map[string]int64) {
+	setup := &Setup{Format: Format, Info: r.Info}
+	lengths := map[string]int64{}
+	keep := func(c Conversation) { lengths[c.File()] = max(lengths[c.File()], c.Bytes) }
+	for _, c := range machine.Conversations(r) { // one that came with a checkpoint is in no later event
+		keep(c)
+	}
+	seen := 0
+	for e, err := range events {
+		if err != nil {
+			break // past the prefix, which has been replayed
+		}
+		seen++
+		inPrefix := seen <= r.Events
+		if inPrefix && e.Conversation != nil {
+			keep(*e.Conversation)
+		}
+		if e.Setup == nil {
+			continue
+		}
+		setup.Parent = cmp.Or(e.Setup.RunID, setup.Parent)
+		if !inPrefix {
+			setup.Graph = e.Setup.Graph.Or(setup.Graph)
+			setup.Limits = state.Merge(setup.Limits, e.Setup.Limits)
+			setup.Info = setup.Info.With(e.Setup.Info)
+		}
+	}
+	return setup, lengths
+}
+
+// copyEvents appends the first count of events to store, in batches, and then the fork's own.
+func copyEvents(events iter.Seq2[*Event, error], count int, own []Event, store Store) error {
 	batch := make([]Event, 0, machine.BatchSize)
 	for e, err := range events {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if batch, prefix = append(batch, *e), prefix-1; prefix == 0 {
+		batch = append(batch, *e)
+		count--
+		if count == 0 {
 			break
 		}
 		if len(batch) == machine.BatchSize {
 			if err := store.Append(batch); err != nil {
-				return nil, err
+				return err
 			}
 			batch = batch[:0]
 		}
 	}
-	if err := store.Append(append(batch, own...)); err != nil {
-		return nil, err
-	}
-	return r, store.Sync()
+	return store.Append(append(batch, own...))
 }
 
 // copyFiles copies the first bytes of some conversations, and all artifacts.
@@ -150,6 +177,7 @@ func copyFiles(from, to Files, lengths map[string]int64) error {
 	return nil
 }
 
+// copyFile copies the first length bytes of a file.
 func copyFile(from, to Files, area Area, source, target string, length int64) error {
 	file, err := os.Open(filepath.Join(from.Dir(area), source))
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 // attempt is taken up again on resume.
 type storageFault struct{ error }
 
+// perform carries out a job of any kind, and returns once it has ended.
 func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome) {
 	switch {
 	case j.Kind == machine.AttemptJob:
@@ -38,15 +39,18 @@ func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome
 	return o
 }
 
+// attempt makes one attempt of an agent, a command or a call, and reads its reply.
 func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome) {
 	w := &j.Work
 	o.Length = -1
 	if j.Conversation != nil {
-		if o.Err = r.openConversation(w, *j.Conversation); o.Err != nil {
+		o.Err = r.openConversation(w, *j.Conversation)
+		if o.Err != nil {
 			return o
 		}
 	}
-	if o.Err = ctx.Err(); o.Err == nil && w.Workspace != nil && !r.rehearsal {
+	o.Err = ctx.Err()
+	if o.Err == nil && w.Workspace != nil && !r.rehearsal {
 		w.Dir, o.Err = r.Workspaces.Open(ctx, w.Workspace)
 	}
 	if o.Err == nil {
@@ -55,17 +59,26 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 	o.Cut = o.Err != nil
 	if j.Conversation != nil {
 		var err error
-		if o.Length, err = syncFile(w.Conversation); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		o.Length, err = syncFile(w.Conversation)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			o.Err = &storageFault{err}
 		}
 	}
 	if o.Err == nil {
 		o.Value, o.Err = w.Read(o.Reply)
 	}
+	if o.Err == nil {
+		r.storeOutput(j, &o)
+	}
+	return o
+}
+
+// storeOutput moves to files what the state is not to hold: an artifact, or a command's long streams.
+func (r *runner) storeOutput(j *machine.Job, o *machine.Outcome) {
+	w := &j.Work
 	response := &w.Node.Response
 	hasStreams := w.Node.Type == ir.CommandNode && !response.JSON
 	switch {
-	case o.Err != nil:
 	case response.Artifact && hasStreams && response.MaxBytes == 0:
 		o.Value, o.Err = r.saveArtifact(response, stream.CutTo(o.Value, w.KeptBytes()))
 	case response.Artifact:
@@ -73,7 +86,6 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 	case hasStreams:
 		o.Value, o.Streams = stream.SetAside(w, o.Reply, o.Value, j.StreamRoom, r.saveStream)
 	}
-	return o
 }
 
 // function returns the Go function that carries a job out, if one does.
@@ -85,6 +97,7 @@ func (r *runner) function(j *machine.Job) (Function, bool) {
 	return f, known && (!r.rehearsal || !f.Effects)
 }
 
+// execute gives an attempt to its Go function, or else to the executor.
 func (r *runner) execute(ctx context.Context, j *machine.Job) (Reply, error) {
 	w := &j.Work
 	if f, ok := r.function(j); ok {
@@ -100,6 +113,7 @@ func (r *runner) execute(ctx context.Context, j *machine.Job) (Reply, error) {
 	return w.Timed(ctx, execute)
 }
 
+// call runs a Go function, and turns its error or its panic into a failure.
 func call(ctx context.Context, f Function, w *Work) (v state.Value, err error) {
 	if w.Continued && w.Unsafe {
 		return v, w.OutcomeUnknown()
@@ -109,7 +123,8 @@ func call(ctx context.Context, f Function, w *Work) (v state.Value, err error) {
 			err = Failf(CodeCallFailed, "function %q panicked: %v", w.Node.Function, p)
 		}
 	}()
-	if v, err = f.Call(ctx, w); err != nil {
+	v, err = f.Call(ctx, w)
+	if err != nil {
 		return v, AsFailure(err, CodeCallFailed)
 	}
 	return v, nil
@@ -128,13 +143,15 @@ func (r *runner) copyConversation(j *machine.Job) error {
 // openConversation makes sure of the file of an attempt's conversation. Pi
 // would start afresh, without a word, if a thread's file were lost.
 func (r *runner) openConversation(w *Work, c Conversation) error {
-	w.Conversation, w.Offset = filepath.Join(r.files.Dir(Threads), c.File()), c.Bytes
+	w.Conversation = filepath.Join(r.files.Dir(Threads), c.File())
+	w.Offset = c.Bytes
 	stat, err := os.Stat(w.Conversation)
 	switch {
 	case err == nil && stat.Size() >= c.Bytes:
 		return nil
 	case c.Bytes > 0:
-		return Failf(CodeThreadMissing, "the memory of thread %q is missing or cut short: %s", w.Node.Context.ThreadKey, w.Conversation)
+		return Failf(CodeThreadMissing,
+			"the memory of thread %q is missing or cut short: %s", w.Node.Context.ThreadKey, w.Conversation)
 	}
 	if err := r.files.Put(Threads, c.File(), strings.NewReader("")); err != nil {
 		return &storageFault{err}
@@ -158,9 +175,11 @@ func syncFile(path string) (int64, error) {
 
 // saveArtifact writes an output to a file, and returns the reference to it.
 func (r *runner) saveArtifact(response *ir.Response, output state.Value) (state.Value, error) {
-	content, extension := output.Text(), ".txt"
+	content := output.Text()
+	extension := ".txt"
 	if response.JSON || output.Kind() != state.StringKind {
-		content, extension = output.Indented(), ".json"
+		content = output.Indented()
+		extension = ".json"
 	} else if strings.HasPrefix(response.MediaType, "text/markdown") {
 		extension = ".md"
 	}

@@ -7,6 +7,7 @@ package event
 // or a meaning, once released, changes only with the journal's format version.
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -271,13 +272,11 @@ type Setup struct {
 // Settled reports whether a task with this status has ended, for good or ill.
 func (s Status) Settled() bool { return s == Completed || s == Handled || s == Failed || s == Skipped }
 
-// With returns i with the fields that are set in changes.
+// With returns i with the fields that are set in changes. It never makes a real run a rehearsal.
 func (i Info) With(changes Info) Info {
-	for _, field := range [...][2]*string{{&i.Source, &changes.Source}, {&i.Dir, &changes.Dir}, {&i.Model, &changes.Model}} {
-		if *field[1] != "" {
-			*field[0] = *field[1]
-		}
-	}
+	i.Source = cmp.Or(changes.Source, i.Source)
+	i.Dir = cmp.Or(changes.Dir, i.Dir)
+	i.Model = cmp.Or(changes.Model, i.Model)
 	if i.Rehearsal() {
 		i.Replies = changes.Replies.Or(i.Replies)
 	}

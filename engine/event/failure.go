@@ -1,5 +1,7 @@
 package event
 
+// This file defines failures and their codes.
+
 import (
 	"errors"
 	"fmt"

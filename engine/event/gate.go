@@ -42,15 +42,19 @@ type Answer struct {
 // Accept returns the value that an answer gives the gate's node, or
 // INVALID_ANSWER with the reason.
 func (g *Gate) Accept(a Answer) (state.Value, error) {
-	v, typed := a.Value, a.Text
+	v := a.Value
+	typed := a.Text
 	if !v.Exists() {
 		var err error
-		if v, err = ParseTyped(typed); err != nil && g.Kind == "input" {
-			return v, Failf(CodeInvalidAnswer, "the answer to gate %s looks like JSON and is not: %v; to send it as text, make it a JSON string", g.ID, err)
+		v, err = ParseTyped(typed)
+		if err != nil && g.Kind == "input" {
+			return v, Failf(CodeInvalidAnswer, "the answer to gate %s looks like JSON and is not: %v; "+
+				"to send it as text, make it a JSON string", g.ID, err)
 		}
 		v = v.Or(state.String(typed))
 	} else if v.Depth() > state.MaxDepth {
-		return state.Value{}, Failf(CodeInvalidAnswer, "the answer is nested deeper than the limit of %d levels", state.MaxDepth)
+		return state.Value{}, Failf(CodeInvalidAnswer,
+			"the answer is nested deeper than the limit of %d levels", state.MaxDepth)
 	}
 	text := v.Display()
 	switch g.Kind {
@@ -61,14 +65,16 @@ func (g *Gate) Accept(a Answer) (state.Value, error) {
 		case "false", "no", "n", "reject", "rejected":
 			return state.Bool(false), nil
 		}
-		return state.Value{}, Failf(CodeInvalidAnswer, "gate %s takes yes or no (true or false), not %q", g.ID, clip.Head(text, 80))
+		return state.Value{}, Failf(CodeInvalidAnswer,
+			"gate %s takes yes or no (true or false), not %q", g.ID, clip.Head(text, 80))
 	case "select":
 		for _, candidate := range [...]string{cmp.Or(typed, text), text, strings.TrimSpace(text)} {
 			if slices.Contains(g.Options, candidate) {
 				return state.String(candidate), nil
 			}
 		}
-		return state.Value{}, Failf(CodeInvalidAnswer, "gate %s takes one of %s, not %q", g.ID, state.Strings(g.Options...), clip.Head(text, 80))
+		return state.Value{}, Failf(CodeInvalidAnswer,
+			"gate %s takes one of %s, not %q", g.ID, state.Strings(g.Options...), clip.Head(text, 80))
 	}
 	return v, nil
 }

@@ -1,5 +1,7 @@
 package event
 
+// This file defines the address of a node within a run.
+
 import (
 	"strconv"
 	"strings"
@@ -101,26 +103,37 @@ func (in Instance) NodeIn(g *ir.Graph) *ir.Node {
 
 // Cut splits off the outermost level.
 func (in Instance) Cut() (first Segment, rest Instance) {
-	text, end, escaped := string(in), 0, []byte(nil)
-	for start := 0; ; end++ {
-		if end == len(text) || text[end] == '/' || text[end] == '[' {
-			if first.ID = text[start:end]; escaped != nil {
-				first.ID = string(escaped) + first.ID
-			}
-			break
-		}
+	text := string(in)
+	end := 0 // of the id
+	escaped := false
+	for end < len(text) && text[end] != '/' && text[end] != '[' {
 		if text[end] == '\\' && end+1 < len(text) {
-			escaped = append(append(escaped, text[start:end]...), text[end+1])
+			escaped = true
 			end++
-			start = end + 1
 		}
+		end++
+	}
+	first = Segment{ID: text[:end], Index: -1}
+	if escaped {
+		first.ID = unescapeID(first.ID)
 	}
 	index, after, _ := strings.Cut(text[end:], "/")
-	first.Index = -1
 	if index != "" {
 		if i, err := strconv.Atoi(strings.Trim(index, "[]")); err == nil {
 			first.Index = i
 		}
 	}
 	return first, Instance(after)
+}
+
+// unescapeID drops each backslash that stands before another character.
+func unescapeID(id string) string {
+	var plain strings.Builder
+	for i := 0; i < len(id); i++ {
+		if id[i] == '\\' && i+1 < len(id) {
+			i++
+		}
+		plain.WriteByte(id[i])
+	}
+	return plain.String()
 }

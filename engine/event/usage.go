@@ -19,10 +19,13 @@ func (u Usage) Tokens() int {
 
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{
-		u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CacheReadTokens + v.CacheReadTokens,
-		u.CacheWriteTokens + v.CacheWriteTokens, u.Turns + v.Turns, u.CostUSD + v.CostUSD,
-	}
+	u.InputTokens += v.InputTokens
+	u.OutputTokens += v.OutputTokens
+	u.CacheReadTokens += v.CacheReadTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
+	u.Turns += v.Turns
+	u.CostUSD += v.CostUSD
+	return u
 }
 
 // Beyond returns the part of u that is not in counted.

@@ -1,5 +1,7 @@
 package state
 
+// This file parses, evaluates and prints the conditions of routes.
+
 import (
 	"errors"
 	"fmt"
@@ -72,7 +74,7 @@ func (c *Condition) Eval(v Value) (bool, error) {
 	}
 	switch c.Op {
 	case "all", "any":
-		decisive := c.Op == "any"
+		decisive := c.Op == "any" // the outcome of a term that decides the whole
 		for _, term := range c.Terms {
 			if ok, err := term.Eval(v); err != nil || ok == decisive {
 				return ok, err
@@ -98,8 +100,7 @@ func (c *Condition) Compare(got Value) (bool, error) {
 	case "ne":
 		return !Equal(got, c.Value), nil
 	case "gt", "gte", "lt", "lte":
-		sign, ok := order(got, c.Value)
-		return ok && (sign == 0 && len(c.Op) == 3 || sign > 0 && c.Op[0] == 'g' || sign < 0 && c.Op[0] == 'l'), nil
+		return inOrder(got, c.Op, c.Value), nil
 	case "includes":
 		return includes(got, c.Value), nil
 	case "matches":
@@ -115,16 +116,29 @@ func (c *Condition) Compare(got Value) (bool, error) {
 	return false, fmt.Errorf("unknown operator %q", c.Op)
 }
 
-func order(a, b Value) (sign int, ok bool) {
+// inOrder compares two numbers or two strings by op. It is false for any other pair.
+func inOrder(a Value, op string, b Value) bool {
+	var sign int
 	switch {
 	case a.Kind() == NumberKind && b.Kind() == NumberKind:
-		return compareNumbers(a, b), true
+		sign = compareNumbers(a, b)
 	case a.Kind() == StringKind && b.Kind() == StringKind:
-		return compareText(a.Text(), b.Text()), true
+		sign = compareText(a.Text(), b.Text())
+	default:
+		return false
 	}
-	return 0, false
+	switch op {
+	case "gt":
+		return sign > 0
+	case "gte":
+		return sign >= 0
+	case "lt":
+		return sign < 0
+	}
+	return sign <= 0
 }
 
+// includes reports whether a list has an item, a string has a substring, or an object has a key.
 func includes(whole, part Value) bool {
 	switch {
 	case whole.Kind() == ListKind:
@@ -141,7 +155,8 @@ func includes(whole, part Value) bool {
 func (c *Condition) String() string {
 	terms := make([]string, len(c.Terms))
 	for i, term := range c.Terms {
-		if terms[i] = term.String(); len(term.Terms) > 1 || c.Op == "not" && term.Op != "truthy" {
+		terms[i] = term.String()
+		if len(term.Terms) > 1 || c.Op == "not" && term.Op != "truthy" {
 			terms[i] = "(" + terms[i] + ")"
 		}
 	}

@@ -43,7 +43,13 @@ func (e *SyntaxError) Unwrap() error { return e.Err }
 func syntaxError(data []byte, offset int, at jsontext.Pointer, err error) *SyntaxError {
 	before := data[:min(offset, len(data))]
 	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	return &SyntaxError{offset, bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(line) + 1, at, err}
+	return &SyntaxError{
+		Offset:  offset,
+		Line:    bytes.Count(before, []byte("\n")) + 1,
+		Column:  utf8.RuneCount(line) + 1,
+		Pointer: at,
+		Err:     err,
+	}
 }
 
 // ReadText reads a file that a person saved, as UTF-8 or, if it has a byte
@@ -57,13 +63,15 @@ func ReadText(r io.Reader) ([]byte, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("file is larger than the limit of %d MiB", MaxFileBytes>>20)
 	}
-	if data, err = dropMark(data); err != nil {
+	data, err = dropMark(data)
+	if err != nil {
 		return nil, err
 	}
 	for i := 0; i < len(data); {
 		c, n := utf8.DecodeRune(data[i:])
 		if c == 0 || c == utf8.RuneError && n == 1 {
-			return nil, syntaxError(data, i, "", fmt.Errorf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", data[i]))
+			cause := fmt.Errorf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", data[i])
+			return nil, syntaxError(data, i, "", cause)
 		}
 		i += n
 	}
@@ -81,7 +89,8 @@ func dropMark(data []byte) ([]byte, error) {
 	wide := unicode.UTF16(order, unicode.IgnoreBOM)
 	text, err := wide.NewDecoder().Bytes(data[2:])
 	// The decoder replaces what is malformed, so only the way back shows it.
-	if back, backErr := wide.NewEncoder().Bytes(text); err != nil || backErr != nil || !bytes.Equal(back, data[2:]) {
+	back, backErr := wide.NewEncoder().Bytes(text)
+	if err != nil || backErr != nil || !bytes.Equal(back, data[2:]) {
 		return nil, errors.New("the file begins as UTF-16, but is cut short or damaged; save it as UTF-8")
 	}
 	return text, nil
@@ -110,13 +119,17 @@ func parse(data []byte, depth int) (Value, error) {
 		}
 		return Value{}, syntaxError(data, len(data)-len(rest), "", errors.New("unexpected text after the JSON value"))
 	}
-	offset, at := int(dec.InputOffset()), dec.StackPointer()
+	offset := int(dec.InputOffset())
+	at := dec.StackPointer()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, at, err = int(syntax.ByteOffset), syntax.JSONPointer, syntax.Err
+		offset = int(syntax.ByteOffset)
+		at = syntax.JSONPointer
+		err = syntax.Err
 	}
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		offset, err = len(data), errors.New("unexpected end of the JSON text")
+		offset = len(data)
+		err = errors.New("unexpected end of the JSON text")
 	case errors.Is(err, errTooDeep):
 		err = fmt.Errorf("%w than the limit of %d levels", err, depth)
 	}
@@ -125,6 +138,7 @@ func parse(data []byte, depth int) (Value, error) {
 
 var errTooDeep = errors.New("nested deeper")
 
+// decode reads the next value, which may nest room levels deep.
 func decode(dec *jsontext.Decoder, room int) (Value, error) {
 	token, err := dec.ReadToken()
 	if err != nil {
@@ -150,7 +164,8 @@ func decode(dec *jsontext.Decoder, room int) (Value, error) {
 	for next := dec.PeekKind(); next != ']' && next != '}'; next = dec.PeekKind() {
 		var key string
 		if kind == '{' {
-			if token, err = dec.ReadToken(); err != nil {
+			token, err = dec.ReadToken()
+			if err != nil {
 				return Value{}, err
 			}
 			key = token.String()

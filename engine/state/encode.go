@@ -55,6 +55,7 @@ type layout struct {
 	indented, sorted bool
 }
 
+// line starts a new line at some level of nesting, if the layout has lines.
 func (l layout) line(dst []byte, level int) []byte {
 	if l.indented {
 		dst = append(dst, '\n')
@@ -74,7 +75,8 @@ func (l layout) append(dst []byte, v Value, level int) []byte {
 		}
 		return appendQuoted(dst, x.s)
 	case *list:
-		dst, closer = append(dst, '['), ']'
+		dst = append(dst, '[')
+		closer = ']'
 		for i, item := range x.items {
 			if i > 0 {
 				dst = append(dst, ',')
@@ -82,7 +84,8 @@ func (l layout) append(dst []byte, v Value, level int) []byte {
 			dst = l.append(l.line(dst, level+1), item, level+1)
 		}
 	case *object:
-		dst, closer = append(dst, '{'), '}'
+		dst = append(dst, '{')
+		closer = '}'
 		members := x.ordered()
 		if l.sorted {
 			members = slices.Clone(members)

@@ -1,5 +1,7 @@
 package state
 
+// This file holds lists.
+
 import (
 	"iter"
 	"slices"
@@ -35,6 +37,7 @@ func ownList(items []Value) Value {
 	return Value{l}
 }
 
+// measure counts the size and the depth of the items from an index on, and makes missing ones null.
 func (l *list) measure(from int) {
 	for i := from; i < len(l.items); i++ {
 		if !l.items[i].Exists() {

@@ -1,5 +1,7 @@
 package state
 
+// This file holds objects.
+
 import (
 	"cmp"
 	"hash/maphash"
@@ -21,7 +23,7 @@ type object struct {
 type member struct {
 	key   string
 	value Value
-	rank  int
+	rank  int // orders the members by when they were added
 }
 
 // A trie is a leaf of members or, if kids is set, a branch.
@@ -78,6 +80,7 @@ func validKey(key string) string {
 
 func memberSize(key string, v Value) int { return quotedSize(key) + 1 + v.Size() }
 
+// slot returns which child of a branch at some level holds a key.
 func slot(key string, level int) uint64 {
 	return maphash.String(seed, key) >> (level * fanBits) % fanOut
 }

@@ -1,5 +1,7 @@
 package state
 
+// This file holds paths, and reads and writes values by them.
+
 import (
 	"fmt"
 	"slices"

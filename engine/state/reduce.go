@@ -1,5 +1,7 @@
 package state
 
+// This file holds the reducers.
+
 import "fmt"
 
 // A Reducer combines the writes that one step makes to a path.
@@ -45,9 +47,11 @@ func (r Reducer) Reduce(old Value, writes []Value) (Value, error) {
 	return Value{}, fmt.Errorf("unknown reducer %q", string(r))
 }
 
+// fold combines writes, which must all be of one kind, into a running total.
 func (r Reducer) fold(want Kind, total Value, writes []Value) (Value, error) {
 	if total.Exists() && total.Kind() != want {
-		return Value{}, fmt.Errorf("reducer %s needs %s, but the path holds %s", r, want.Phrase(), total.Kind().Phrase())
+		return Value{}, fmt.Errorf("reducer %s needs %s, but the path holds %s",
+			r, want.Phrase(), total.Kind().Phrase())
 	}
 	for _, w := range writes {
 		var err error

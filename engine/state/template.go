@@ -1,5 +1,7 @@
 package state
 
+// This file holds templates.
+
 import (
 	"errors"
 	"fmt"
@@ -44,7 +46,8 @@ func ParseTemplate(source string) (Template, error) {
 			errs = append(errs, fmt.Errorf("in %s: %w", source[open:at], err))
 			continue
 		}
-		t.literals, t.Paths = append(t.literals, source[done:open]), append(t.Paths, path)
+		t.literals = append(t.literals, source[done:open])
+		t.Paths = append(t.Paths, path)
 		done = at
 	}
 	t.literals = append(t.literals, source[done:])

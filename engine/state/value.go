@@ -59,11 +59,13 @@ type null struct{}
 // An integer holds the digits of a whole number that float64 may not carry.
 type integer string
 
+// A text is a string with its size as JSON.
 type text struct {
 	s    string
 	size int
 }
 
+// maxExact is the largest integer up to which float64 holds every integer.
 const maxExact = 1 << 53
 
 // ErrOverflow reports a number that JSON cannot hold.
@@ -85,7 +87,8 @@ func Int[T int | int64](n T) Value {
 
 // Float returns a number, or [ErrOverflow] for an infinity or a NaN.
 func Float(f float64) (Value, error) {
-	switch abs := math.Abs(f); {
+	abs := math.Abs(f)
+	switch {
 	case math.IsInf(f, 0) || math.IsNaN(f):
 		return Value{}, ErrOverflow
 	case f == 0: // drops the sign of -0, which JSON text does not keep
@@ -315,7 +318,8 @@ func compareText(a, b string) int {
 		if x != y {
 			return cmp.Or(cmp.Compare(unit(x), unit(y)), cmp.Compare(x, y))
 		}
-		a, b = a[n:], b[m:]
+		a = a[n:]
+		b = b[m:]
 	}
 	return cmp.Compare(len(a), len(b))
 }

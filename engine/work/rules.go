@@ -31,7 +31,8 @@ func (w *Work) Read(r Reply) (state.Value, error) {
 		return state.Value{}, err
 	}
 	if v.Depth() > bounds.StateDepth {
-		return state.Value{}, event.Failf(event.CodeOutputLimit, "the output is nested deeper than the limit of %d levels", bounds.StateDepth)
+		return state.Value{}, event.Failf(event.CodeOutputLimit,
+			"the output is nested deeper than the limit of %d levels", bounds.StateDepth)
 	}
 	if schema := w.Node.Response.Schema; schema != nil {
 		if err := schema.Validate(v); err != nil {
@@ -77,8 +78,10 @@ func (w *Work) Unattended(total, uncounted event.Usage) error {
 	if f := bounds.Exceeded(total, 1, &w.Node.Limits); f != nil {
 		return f
 	}
-	if uncounted.Tokens() > w.Share.Tokens || uncounted.Turns > w.Share.Turns || bounds.RoundCost(uncounted.CostUSD) > w.Share.CostUSD {
-		return event.Failf(event.CodeMaxCost, "it has used its share of the budget, and the run cannot be asked for more")
+	cost := bounds.RoundCost(uncounted.CostUSD)
+	if uncounted.Tokens() > w.Share.Tokens || uncounted.Turns > w.Share.Turns || cost > w.Share.CostUSD {
+		return event.Failf(event.CodeMaxCost,
+			"it has used its share of the budget, and the run cannot be asked for more")
 	}
 	return nil
 }

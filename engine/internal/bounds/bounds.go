@@ -19,9 +19,11 @@ const KeptStreamBytes = 256 << 20
 func Exceeded(used event.Usage, more int, limits *ir.NodeLimits) *event.Failure {
 	switch {
 	case limits.MaxTokens > 0 && used.Tokens() > limits.MaxTokens:
-		return event.Failf(event.CodeNodeMaxTokens, "it used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens)
+		return event.Failf(event.CodeNodeMaxTokens,
+			"it used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens)
 	case RoundCost(used.CostUSD) > limits.MaxCostUSD:
-		return event.Failf(event.CodeNodeMaxCost, "it cost $%g, over its maxCostUsd ($%g)", RoundCost(used.CostUSD), limits.MaxCostUSD)
+		return event.Failf(event.CodeNodeMaxCost,
+			"it cost $%g, over its maxCostUsd ($%g)", RoundCost(used.CostUSD), limits.MaxCostUSD)
 	case limits.MaxTurns > 0 && used.Turns+more > limits.MaxTurns:
 		return event.Failf(event.CodeNodeMaxTurns, "it did not finish within its maxTurns (%d)", limits.MaxTurns)
 	}

@@ -1,4 +1,4 @@
-// Package clip keeps the two ends of a command's output.
+// Package clip cuts long text, such as a command's output, and marks where it did.
 package clip
 
 import (
@@ -26,12 +26,14 @@ func (c *Writer) Write(p []byte) (int, error) {
 	written := len(p)
 	c.total += int64(written)
 	n := min(len(p), c.Limit-len(c.data))
-	c.data, p = append(c.data, p[:n]...), p[n:]
+	c.data = append(c.data, p[:n]...)
+	p = p[n:]
 	for len(p) > 0 && c.Limit > 0 {
 		ring := c.data[c.Limit/2:]
 		p = p[max(0, len(p)-len(ring)):]
 		n := copy(ring[c.next:], p)
-		c.next, p = (c.next+n)%len(ring), p[n:]
+		c.next = (c.next + n) % len(ring)
+		p = p[n:]
 	}
 	return written, nil
 }
@@ -40,21 +42,25 @@ func (c *Writer) Write(p []byte) (int, error) {
 // as valid UTF-8, it returns the two ends within Limit, and true.
 func (c *Writer) Text() (text string, truncated bool) {
 	if c.total <= int64(c.Limit) {
-		if text = valid(c.data); len(text) <= c.Limit {
+		text = valid(c.data)
+		if len(text) <= c.Limit {
 			return string(c.data), false
 		}
 	}
-	head, tail := text, text // replacement characters alone made it too long
+	head := text // replacement characters alone made it too long
+	tail := text
 	if text == "" {
 		ring := c.data[c.Limit/2:]
-		head, tail = valid(c.data[:c.Limit/2]), valid(slices.Concat(ring[c.next:], ring[:c.next]))
+		head = valid(c.data[:c.Limit/2])
+		tail = valid(slices.Concat(ring[c.next:], ring[:c.next]))
 	}
 	gap := Gap(c.total, "")
 	if 2*len(gap) > c.Limit {
 		gap = ""
 	}
 	room := c.Limit - len(gap)
-	head, tail = state.Head(head, room/2), state.Tail(tail, room-room/2)
+	head = state.Head(head, room/2)
+	tail = state.Tail(tail, room-room/2)
 	// A character that straddled an edge of the buffer has become a replacement.
 	return strings.TrimSuffix(head, replacement) + gap + strings.TrimPrefix(tail, replacement), true
 }
@@ -92,7 +98,8 @@ func Shorten(text, gap string, limit int) string {
 	head := state.Head(text, len(text)/2)
 	tail := text[len(head):]
 	if at := gapPattern().FindStringIndex(text); at != nil {
-		head, tail = text[:at[0]], text[at[1]:]
+		head = text[:at[0]]
+		tail = text[at[1]:]
 	}
 	room := limit - len(gap)
 	head = state.Head(head, max(room/2, room-len(tail)))

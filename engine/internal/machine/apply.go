@@ -52,7 +52,8 @@ func (r *Run) apply(e *event.Event) error {
 		return r.end(e)
 	case e.Type == event.CancelRequested:
 		return nil
-	case e.Type == event.StepStarted || e.Type == event.StepCommitted || e.Type == event.StepRescheduled || e.Type == event.NodeReady:
+	case e.Type == event.StepStarted, e.Type == event.StepCommitted, e.Type == event.StepRescheduled,
+		e.Type == event.NodeReady:
 		return r.applyToScope(e)
 	}
 	t := r.Task(e.Instance)
@@ -80,13 +81,19 @@ func (r *Run) start(e *event.Event) error {
 	if setup.RunID == "" || setup.Graph.Kind() != state.ObjectKind {
 		return errors.New("it has no run id or no graph")
 	}
-	if r.Graph == nil || r.Graph.Doc != setup.Graph {
+	if r.Graph == nil || r.Graph.Doc != setup.Graph { // a new run may come with its graph decoded
 		r.Graph = ir.Decode(setup.Graph)
 	}
-	r.ID, r.Info, r.Input, r.artifacts = setup.RunID, setup.Info, setup.Input, setup.Artifacts
-	r.Limits, r.Status, r.Created = r.Graph.Limits, event.Running, e.Time
+	r.ID = setup.RunID
+	r.Info = setup.Info
+	r.Input = setup.Input
+	r.artifacts = setup.Artifacts
+	r.Limits = r.Graph.Limits
+	r.Status = event.Running
+	r.Created = e.Time
 	r.root = newScope(r.Graph, nil, r.startState(r.Graph, setup.Input))
-	r.tries, r.gates = map[event.Instance]int{}, map[*Task]int{}
+	r.tries = map[event.Instance]int{}
+	r.gates = map[*Task]int{}
 	if setup.Checkpoint != nil {
 		return r.restore(setup.Checkpoint)
 	}
@@ -100,17 +107,20 @@ func (r *Run) end(e *event.Event) error {
 	case e.Status == event.Interrupted && len(r.gates) == 0:
 		return errors.New("no gate is open")
 	case (e.Status == event.Failed) != (e.Error != nil):
-		return errors.New("a run has an error just if it failed")
+		return errors.New("a run that failed needs an error, and no other may have one")
 	case !slices.Contains([]event.Status{event.Completed, event.Interrupted, event.Failed, event.Cancelled}, e.Status):
 		return fmt.Errorf("a run cannot end as %q", e.Status)
 	}
-	r.Status, r.Failure = e.Status, e.Error
+	r.Status = e.Status
+	r.Failure = e.Error
 	r.result = wholeResult{e.Output, r.artifacts}
 	return nil
 }
 
+// applyToScope applies an event that is about a graph: the root, or a subgraph that is running.
 func (r *Run) applyToScope(e *event.Event) error {
-	owner, id := e.Instance, ""
+	owner := e.Instance
+	id := ""
 	if e.Type == event.NodeReady {
 		id = e.Instance.Node()
 		owner = e.Instance[:max(0, len(e.Instance)-len(event.Instance("").Child(id))-1)]
@@ -138,9 +148,11 @@ func (r *Run) applyToScope(e *event.Event) error {
 
 func (s *scope) startStep(e *event.Event) error {
 	if len(s.tasks) > 0 || e.Step != s.step+1 || len(e.Nodes) == 0 || !slices.Equal(e.Nodes, s.pending) {
-		return fmt.Errorf("step %d of %q does not follow step %d, after which %q are due", e.Step, e.Nodes, s.step, s.pending)
+		return fmt.Errorf("step %d of %q does not follow step %d, after which %q are due",
+			e.Step, e.Nodes, s.step, s.pending)
 	}
-	s.step, s.pending = e.Step, nil
+	s.step = e.Step
+	s.pending = nil
 	for _, id := range e.Nodes {
 		n := s.graph.Node(id)
 		if n == nil {
@@ -151,6 +163,7 @@ func (s *scope) startStep(e *event.Event) error {
 	return nil
 }
 
+// commitStep folds the writes of a step into the state, and notes what is due next.
 func (r *Run) commitStep(s *scope, e *event.Event) error {
 	if len(s.tasks) == 0 || s.open > 0 || e.Step != s.step || firstFailed(s.tasks) != nil {
 		return fmt.Errorf("step %d is not ready to commit", e.Step)
@@ -159,8 +172,8 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	flaws := problemsOf(s.tasks)
-	if s.owner != nil && s.rewind == nil && r.retries(flaws) {
+	problems := problemsOf(s.tasks)
+	if s.owner != nil && s.rewind == nil && r.retries(problems) {
 		s.rewind = s.clone()
 	}
 	for _, t := range s.tasks {
@@ -177,12 +190,12 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 		s.consume(edge)
 	}
 	s.gaps.commit(s.step, s.tasks, s.state, next)
-	s.problems = append(s.problems, flaws...)
+	s.problems = append(s.problems, problems...)
 	s.state = next
 	s.next = state.Value{}
 	s.pending = e.Next
 	s.graphChanged = false
-	spare := s.previous.tasks[:0]
+	spare := s.previous.tasks[:0] // the two steps swap their slices, so that a loop allocates none
 	s.previous = committedStep{graph: s.graph, tasks: s.tasks, joins: joins, state: next}
 	s.tasks = spare
 	return nil
@@ -190,7 +203,8 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 
 // edge returns the edge at an index of the graph's JSON, or nil.
 func (s *scope) edge(index int) *ir.Edge {
-	i, found := slices.BinarySearchFunc(s.graph.Edges, index, func(e *ir.Edge, index int) int { return e.Index - index })
+	byIndex := func(e *ir.Edge, index int) int { return e.Index - index }
+	i, found := slices.BinarySearchFunc(s.graph.Edges, index, byIndex)
 	if !found {
 		return nil
 	}
@@ -201,7 +215,8 @@ func (s *scope) edge(index int) *ir.Edge {
 func (s *scope) consume(e *ir.Edge) {
 	arrived := s.arrived[e]
 	for id := range arrived {
-		if arrived[id]--; arrived[id] == 0 {
+		arrived[id]--
+		if arrived[id] == 0 {
 			delete(arrived, id)
 		}
 	}
@@ -210,10 +225,14 @@ func (s *scope) consume(e *ir.Edge) {
 	}
 }
 
+// clone returns a copy that later steps of s leave alone. The two share their tasks.
 func (s *scope) clone() *scope {
 	c := *s
-	c.tasks, c.problems = slices.Clone(s.tasks), slices.Clip(s.problems)
-	c.last, c.completions, c.threads = maps.Clone(s.last), maps.Clone(s.completions), maps.Clone(s.threads)
+	c.tasks = slices.Clone(s.tasks)
+	c.problems = slices.Clip(s.problems)
+	c.last = maps.Clone(s.last)
+	c.completions = maps.Clone(s.completions)
+	c.threads = maps.Clone(s.threads)
 	c.gaps = s.gaps.clone()
 	c.previous.tasks = slices.Clone(s.previous.tasks)
 	c.previous.joins = slices.Clone(s.previous.joins)
@@ -224,6 +243,7 @@ func (s *scope) clone() *scope {
 	return &c
 }
 
+// commitNode commits one node of a ready graph. Its writes are folded when a view needs them.
 func (s *scope) commitNode(e *event.Event) error {
 	if len(e.Nodes) != 1 || e.Step != s.step+1 {
 		return fmt.Errorf("step %d of %q does not follow step %d", e.Step, e.Nodes, s.step)
@@ -232,7 +252,9 @@ func (s *scope) commitNode(e *event.Event) error {
 	if t == nil || t.committed || !t.Status.Settled() || t.Status == event.Failed {
 		return fmt.Errorf("node %q is not ready to commit", e.Nodes[0])
 	}
-	t.committed, s.step, s.next = true, e.Step, state.Value{}
+	t.committed = true
+	s.step = e.Step
+	s.next = state.Value{}
 	s.completions[t.Node.ID]++
 	return nil
 }
@@ -246,10 +268,11 @@ func firstFailed(tasks []*Task) *Task {
 	return nil
 }
 
+// applyToTask applies an event that is about a task which has not ended.
 func (r *Run) applyToTask(e *event.Event, t *Task) error {
 	for _, tool := range e.Tools {
-		for t := t; t != nil && !slices.Contains(t.tools, tool); t = t.outer() {
-			t.tools = append(slices.Clip(t.tools), tool)
+		for around := t; around != nil && !slices.Contains(around.tools, tool); around = around.outer() {
+			around.tools = append(slices.Clip(around.tools), tool)
 		}
 	}
 	switch e.Type {
@@ -276,7 +299,8 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 		}
 		r.Usage = r.Usage.Plus(*e.Usage)
 		for ; t != nil; t = t.outer() {
-			t.Usage, t.spent = t.Usage.Plus(*e.Usage), t.spent.Plus(*e.Usage)
+			t.Usage = t.Usage.Plus(*e.Usage)
+			t.spent = t.spent.Plus(*e.Usage)
 		}
 	case event.NodeStopped:
 		r.setStatus(t, event.Cancelled)
@@ -290,7 +314,10 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 // countAttempt begins a new attempt of t.
 func (r *Run) countAttempt(t *Task, now event.Millis) {
 	t.Attempt++
-	t.spent, t.since, t.Failure, t.conversation = event.Usage{}, r.Active, nil, nil
+	t.spent = event.Usage{}
+	t.since = r.Active
+	t.Failure = nil
+	t.conversation = nil
 	if t.Started == 0 {
 		t.Started = now
 	}
@@ -299,10 +326,12 @@ func (r *Run) countAttempt(t *Task, now event.Millis) {
 	}
 	if t.Node.Type != ir.SetNode {
 		r.tries[t.Instance]++
-		t.try, t.epoch = r.tries[t.Instance], r.epoch
+		t.try = r.tries[t.Instance]
+		t.epoch = r.epoch
 	}
 }
 
+// expand makes the items of a forEach.
 func (r *Run) expand(e *event.Event, t *Task) error {
 	view, err := t.view()
 	if err != nil {
@@ -313,13 +342,24 @@ func (r *Run) expand(e *event.Event, t *Task) error {
 	}
 	r.countAttempt(t, e.Time)
 	r.setStatus(t, event.Running)
-	t.list, t.items, t.open = view.Lookup(t.Node.ForEach.Path), make([]*Task, e.Items), e.Items
+	t.list = view.Lookup(t.Node.ForEach.Path)
+	t.open = e.Items
+	t.items = make([]*Task, e.Items)
 	for i := range t.items {
-		t.items[i] = &Task{Instance: t.Instance.Item(i), Node: t.Node, Status: event.Queued, Visit: t.Visit, scope: t.scope, each: t, index: i}
+		t.items[i] = &Task{
+			Instance: t.Instance.Item(i),
+			Node:     t.Node,
+			Status:   event.Queued,
+			Visit:    t.Visit,
+			scope:    t.scope,
+			each:     t,
+			index:    i,
+		}
 	}
 	return nil
 }
 
+// startAttempt applies a NodeStarted event.
 func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	continued := e.Request != nil && e.Request.Continued
 	// A gate that is open may be asked anew.
@@ -332,9 +372,11 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	if e.Attempt != t.Attempt || (e.Gate != nil) != (t.Node.Type == ir.HumanNode) {
 		return fmt.Errorf("it is not attempt %d of a %s node", t.Attempt, t.Node.Type)
 	}
-	t.conversation, t.effects, t.Gate = e.Conversation, e.Request != nil && e.Request.Effects, e.Gate
+	t.conversation = e.Conversation
+	t.effects = e.Request != nil && e.Request.Effects
+	t.Gate = e.Gate
 	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
-		t.scope.setThread(key, thread{t.scope.threads[key].Conversation, true})
+		t.scope.setThread(key, thread{Conversation: t.scope.threads[key].Conversation, mayBeLonger: true})
 	}
 	if e.Gate != nil {
 		r.setStatus(t, event.Interrupted)
@@ -364,27 +406,33 @@ func arguments(n *ir.Node, view state.Value) state.Value {
 	return args.Object()
 }
 
-// endAttempt ends an attempt.
+// endAttempt applies a NodeFinished, NodeFailed or NodeSkipped event.
 func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	status := event.Completed
 	switch e.Type {
 	case event.NodeSkipped:
 		status = event.Skipped
 	case event.NodeFailed:
-		if status = e.Then; e.Error == nil || status != event.Retrying && status != event.Handled && status != event.Failed {
+		status = e.Then
+		if e.Error == nil || status != event.Retrying && status != event.Handled && status != event.Failed {
 			return errors.New("a failure needs an error, and what follows it")
 		}
 	}
 	if status != event.Skipped && (t.Status == event.Queued || t.Status == event.Retrying) {
 		r.countAttempt(t, e.Time) // a set node, or an attempt that failed before it could start
 	}
-	if t.Writes, err = resolveCopies(t, e.Writes); err != nil {
+	t.Writes, err = resolveCopies(t, e.Writes)
+	if err != nil {
 		return err
 	}
 	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
 		t.scope.setThread(key, thread{Conversation: *e.Conversation})
 	}
-	t.Failure, t.Ended, t.retryAt, t.changes, t.held = e.Error, e.Time, e.RetryAt, e.Changes, nil
+	t.Failure = e.Error
+	t.Ended = e.Time
+	t.retryAt = e.RetryAt
+	t.changes = e.Changes
+	t.held = nil
 	if status == event.Completed && t.Node.Type != ir.SetNode {
 		t.answeredBy = e.By
 		t.Output = e.Result()
@@ -396,26 +444,29 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	if status != event.Completed {
 		r.suspend(t.inner())
 	}
-	if r.setStatus(t, status); status != event.Retrying && status != event.Skipped {
+	r.setStatus(t, status)
+	if status != event.Retrying && status != event.Skipped {
 		r.history.add(t, e.Time)
 	}
 	return nil
 }
 
+// resolveCopies returns writes with the value of each that was stored as the path that it came from.
 func resolveCopies(t *Task, writes []event.Write) ([]event.Write, error) {
-	shared := true
-	for i, w := range writes {
-		if w.From != nil {
-			view, err := t.view()
-			if err != nil {
-				return nil, err
-			}
-			if shared {
-				writes, shared = slices.Clone(writes), false
-			}
-			writes[i].Value = view.Lookup(w.From)
+	if slices.ContainsFunc(writes, func(w event.Write) bool { return w.From != nil }) {
+		view, err := t.view()
+		if err != nil {
+			return nil, err
 		}
-		if len(w.Path) == 0 || writes[i].Value.Exists() == (w.Mode == ir.Unset) {
+		writes = slices.Clone(writes) // they are an event's
+		for i, w := range writes {
+			if w.From != nil {
+				writes[i].Value = view.Lookup(w.From)
+			}
+		}
+	}
+	for _, w := range writes {
+		if len(w.Path) == 0 || w.Value.Exists() == (w.Mode == ir.Unset) {
 			return nil, fmt.Errorf("the write to %q lacks its value", w.Path)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// drive drives a task on from whatever status it has.
+// drive moves a task on from whatever status it has, whether it is new or left by an earlier execution.
 func (m *Machine) drive(t *Task) {
 	if t.outdated && !t.Status.Settled() {
 		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
@@ -35,7 +35,7 @@ func (m *Machine) drive(t *Task) {
 		m.enterChild(t)
 	case t.Status == event.Running:
 		m.enterEach(t)
-	case m.halted(t.scope):
+	case m.halted(t.scope): // it stays as it is, for a resume
 	case t.scope.graph.Ready && t.each == nil && m.skip(t):
 	default:
 		m.attempt(t)
@@ -171,6 +171,7 @@ func (m *Machine) assign(t *Task, view state.Value) {
 	m.taskEnded(t)
 }
 
+// startGraph begins an attempt of a graph node.
 func (m *Machine) startGraph(t *Task, view state.Value) {
 	err := checkInput(t.Node.Graph, arguments(t.Node, view))
 	if err == nil {
@@ -208,6 +209,7 @@ func (m *Machine) watchChild(t *Task) {
 	}
 }
 
+// succeedGraph ends the attempt of a graph node with the result of its subgraph.
 func (m *Machine) succeedGraph(s *scope) {
 	final, _ := s.committed() // a graph finishes only once this has been checked
 	m.conclude(s.owner, event.Event{Output: project(s.graph, final).Or(state.Null())})
@@ -293,6 +295,7 @@ func (m *Machine) fail(t *Task, e event.Event) {
 	}
 }
 
+// errorRecord returns what the state holds of a failure that was handled.
 func errorRecord(f *event.Failure, attempts int) state.Value {
 	var record state.Builder
 	record.Add("message", state.String(f.Message))

@@ -11,18 +11,25 @@ import (
 // share returns one concurrency slot's part of what is left of the budgets
 // around a task: the run's, and those of the graph nodes that hold it.
 func (m *Machine) share(t *Task) work.Budget {
-	limits, used := &m.run.Limits, m.run.Usage
-	left := work.Budget{Tokens: limits.MaxTokens - used.Tokens(), Turns: math.MaxInt32, CostUSD: limits.MaxCostUSD - used.CostUSD}
+	r := m.run
+	tokens := r.Limits.MaxTokens - r.Usage.Tokens()
+	cost := r.Limits.MaxCostUSD - r.Usage.CostUSD
+	turns := math.MaxInt32 // only a graph node limits turns
 	for s := t.scope; s.owner != nil; s = s.parent() {
-		limits, used := &s.owner.Node.Limits, s.owner.spent
-		left.CostUSD = min(left.CostUSD, limits.MaxCostUSD-used.CostUSD)
+		limits := &s.owner.Node.Limits
+		spent := s.owner.spent
+		cost = min(cost, limits.MaxCostUSD-spent.CostUSD)
 		if limits.MaxTokens > 0 {
-			left.Tokens = min(left.Tokens, limits.MaxTokens-used.Tokens())
+			tokens = min(tokens, limits.MaxTokens-spent.Tokens())
 		}
 		if limits.MaxTurns > 0 {
-			left.Turns = min(left.Turns, limits.MaxTurns-used.Turns)
+			turns = min(turns, limits.MaxTurns-spent.Turns)
 		}
 	}
-	slots := limits.MaxConcurrency
-	return work.Budget{Tokens: max(left.Tokens, 0) / slots, Turns: max(left.Turns, 0) / slots, CostUSD: max(left.CostUSD, 0) / float64(slots)}
+	slots := r.Limits.MaxConcurrency
+	return work.Budget{
+		Tokens:  max(tokens, 0) / slots,
+		Turns:   max(turns, 0) / slots,
+		CostUSD: max(cost, 0) / float64(slots),
+	}
 }

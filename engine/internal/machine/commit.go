@@ -20,6 +20,7 @@ type group struct {
 	first, last *Task
 }
 
+// writers names the first and the last node of the group, for a message.
 func (g *group) writers() string {
 	if g.first == g.last {
 		return fmt.Sprintf("node %q", g.first.Instance)
@@ -29,48 +30,76 @@ func (g *group) writers() string {
 
 // commit returns v with the writes of tasks, or a STATE_CONFLICT.
 func commit(g *ir.Graph, v state.Value, tasks []*Task) (state.Value, error) {
-	var room [2]group
-	groups, index := room[:0], map[string]int{}
+	groups := make([]group, 0, 2) // most steps write one or two paths, and then this stays on the stack
+	index := map[string]int{}     // of each path's group
 	for _, t := range tasks {
 		for _, w := range t.Writes {
 			key := w.Path.String()
-			i, ok := index[key]
-			if !ok {
-				i, index[key] = len(groups), len(groups)
+			i, found := index[key]
+			if !found {
+				i = len(groups)
+				index[key] = i
 				groups = append(groups, group{key: key, path: w.Path, first: t})
 			}
-			groups[i].values, groups[i].last = append(groups[i].values, w.Value), t
-			if w.Mode != ir.Reduce {
-				groups[i].mode = w.Mode
-			}
+			groups[i].add(t, w)
 		}
 	}
 	for i := range groups {
-		gr := &groups[i]
-		for end := 0; len(groups) > 1 && end < len(gr.key); end++ {
-			if gr.key[end] != '.' {
-				continue
-			}
-			if j, ok := index[gr.key[:end]]; ok {
-				return state.Value{}, event.Failf(event.CodeStateConflict, "%s wrote %q in the same step as %s wrote %q, which is inside it",
-					groups[j].writers(), groups[j].key, gr.writers(), gr.key)
-			}
+		inner := &groups[i]
+		if j, found := groupAround(inner.key, index); found {
+			return state.Value{}, event.Failf(event.CodeStateConflict,
+				"%s wrote %q in the same step as %s wrote %q, which is inside it",
+				groups[j].writers(), groups[j].key, inner.writers(), inner.key)
 		}
-		var err error
-		if v, err = gr.write(v, g.Reducers[gr.key]); err != nil {
-			return state.Value{}, event.Failf(event.CodeStateConflict, "%s wrote %q: %v", gr.writers(), gr.key, err)
+		next, err := inner.write(v, g.Reducers[inner.key])
+		if err != nil {
+			return state.Value{}, event.Failf(event.CodeStateConflict,
+				"%s wrote %q: %v", inner.writers(), inner.key, err)
 		}
+		v = next
 	}
-	for _, channel := range g.Channels {
-		if all := v.Lookup(channel.Path); all.Len() > channel.Max {
-			if trimmed, err := v.Set(channel.Path, all.Last(channel.Max)); err == nil {
-				v = trimmed
-			}
-		}
-	}
-	return v, nil
+	return trimChannels(g, v), nil
 }
 
+// groupAround returns the group of a path that contains the path key, if there is one.
+func groupAround(key string, index map[string]int) (int, bool) {
+	if len(index) == 1 {
+		return 0, false
+	}
+	for end := range len(key) {
+		if key[end] != '.' {
+			continue
+		}
+		if i, found := index[key[:end]]; found {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// trimChannels drops the oldest messages of each shared channel that holds too many.
+func trimChannels(g *ir.Graph, v state.Value) state.Value {
+	for _, channel := range g.Channels {
+		messages := v.Lookup(channel.Path)
+		if messages.Len() <= channel.Max {
+			continue
+		}
+		if trimmed, err := v.Set(channel.Path, messages.Last(channel.Max)); err == nil {
+			v = trimmed
+		}
+	}
+	return v
+}
+
+func (g *group) add(t *Task, w event.Write) {
+	g.values = append(g.values, w.Value)
+	g.last = t
+	if w.Mode != ir.Reduce {
+		g.mode = w.Mode
+	}
+}
+
+// write returns v with the group's writes, combined by the reducer of their path, which may be "".
 func (g *group) write(v state.Value, reducer state.Reducer) (_ state.Value, err error) {
 	value := g.values[0]
 	switch {
@@ -96,16 +125,19 @@ func checkSize(g *ir.Graph, maxBytes int, v state.Value) error {
 				largest = key
 			}
 		}
-		return event.Failf(event.CodeMaxStateBytes, "the state would take %d bytes, over maxStateBytes (%d); %q takes %d",
+		return event.Failf(event.CodeMaxStateBytes,
+			"the state would take %d bytes, over maxStateBytes (%d); %q takes %d",
 			v.Size(), maxBytes, largest, v.Get(largest).Size())
 	}
 	for _, limit := range g.PathBytes {
 		if size := v.Lookup(limit.Path).Size(); size > limit.Max {
-			return event.Failf(event.CodeMaxStatePathBytes, "%q would take %d bytes, over its maxBytes (%d)", limit.Path, size, limit.Max)
+			return event.Failf(event.CodeMaxStatePathBytes,
+				"%q would take %d bytes, over its maxBytes (%d)", limit.Path, size, limit.Max)
 		}
 	}
 	if v.Depth() > bounds.StateDepth {
-		return event.Failf(event.CodeMaxStateDepth, "the state would be nested deeper than the limit of %d levels", bounds.StateDepth)
+		return event.Failf(event.CodeMaxStateDepth,
+			"the state would be nested deeper than the limit of %d levels", bounds.StateDepth)
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ func (r *Run) CheckEdit(g *ir.Graph, path state.Path) error {
 			continue
 		}
 		advice := ""
-		switch near := ir.Nearest(key, known); {
+		near := ir.Nearest(key, known)
+		switch {
 		case near != "":
 			advice = fmt.Sprintf("; did you mean %s?", slices.Concat(path[:i], state.Path{near}, path[i+1:]))
 		case readsAll:

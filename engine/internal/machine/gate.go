@@ -30,7 +30,8 @@ func newGate(t *Task, try int, view state.Value, now event.Millis) *event.Gate {
 // gateFor returns a copy of a gate that takes the answers that n does.
 func gateFor(g *event.Gate, n *ir.Node) *event.Gate {
 	revised := *g
-	revised.Kind, revised.Options = n.Kind, n.Options
+	revised.Kind = n.Kind
+	revised.Options = n.Options
 	return &revised
 }
 
@@ -71,9 +72,11 @@ func (r *Run) findGate(name string) (*Task, error) {
 	case len(ids) == 0:
 		return nil, event.Failf(event.CodeUnknownGate, "the run is %s, with no open gate to answer", r.Status)
 	case len(fitting) == 0:
-		return nil, event.Failf(event.CodeUnknownGate, "no gate %q is open; the open ones are %s", name, abridge(ids, ", "))
+		return nil, event.Failf(event.CodeUnknownGate,
+			"no gate %q is open; the open ones are %s", name, abridge(ids, ", "))
 	}
-	return nil, event.Failf(event.CodeUnknownGate, "%d gates are open, so the answer needs the id of one: %s", len(ids), abridge(ids, ", "))
+	return nil, event.Failf(event.CodeUnknownGate,
+		"%d gates are open, so the answer needs the id of one: %s", len(ids), abridge(ids, ", "))
 }
 
 // acceptAnswers finds the task that each answer is for, and gives the answer the value that its

@@ -110,7 +110,8 @@ func (c *comparison) observe(e *event.Event, r *Run) {
 		return
 	}
 	switch {
-	case e.Type == event.NodeFinished, e.Type == event.NodeSkipped, e.Type == event.NodeFailed && e.Then == event.Handled:
+	case e.Type == event.NodeFinished, e.Type == event.NodeSkipped,
+		e.Type == event.NodeFailed && e.Then == event.Handled:
 		t := r.Task(e.Instance)
 		if t != nil && t.differsIn(c.graph, e.Type == event.NodeFailed) {
 			c.changed[t] = r.root.lastCommit()
@@ -149,7 +150,8 @@ func (t *Task) differsIn(root *ir.Graph, failed bool) bool {
 	if g == nil || g.Node(t.Node.ID) == nil {
 		return true
 	}
-	old, n := t.Node, g.Node(t.Node.ID)
+	old := t.Node
+	n := g.Node(t.Node.ID)
 	switch {
 	case failed && !state.Equal(old.Behavior(), n.Behavior()):
 		return true
@@ -194,11 +196,15 @@ func (t *Task) isRevised(root *ir.Graph) bool {
 	if g == nil || g.Node(t.Node.ID) == nil || t.committed || !slices.Contains(t.scope.tasks, cmp.Or(t.each, t)) {
 		return false
 	}
-	old, n := t.Node, g.Node(t.Node.ID)
+	old := t.Node
+	n := g.Node(t.Node.ID)
 	if t.startsOtherwise(root) {
 		return false
 	}
-	return n.Type == ir.SetNode || t.Status == event.Completed && state.Equal(workOf(old, "output"), workOf(n, "output"))
+	if n.Type == ir.SetNode {
+		return true
+	}
+	return t.Status == event.Completed && state.Equal(workOf(old, "output"), workOf(n, "output"))
 }
 
 // graphIn returns the graph that stands in root where the scope's does in the run's, or nil.
@@ -251,7 +257,8 @@ func (s *scope) idleUnder(g *ir.Graph, routes router) bool {
 		return false
 	}
 	if g.Ready {
-		return !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return s.completions[n.ID] == 0 && s.joinIsMet(g, n) })
+		mayRun := func(n *ir.Node) bool { return s.completions[n.ID] == 0 && s.joinIsMet(g, n) }
+		return !slices.ContainsFunc(g.Nodes, mayRun)
 	}
 	next, _, err := s.decideAgain(g, routes)
 	return err == nil && len(next) == 0

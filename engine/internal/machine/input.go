@@ -52,7 +52,8 @@ func checkInput(g *ir.Graph, input state.Value) error {
 		return event.Failf(event.CodeInvalidInput, "the input must be an object, not %s", input.Kind().Phrase())
 	}
 	if input.Depth() > bounds.StateDepth {
-		return event.Failf(event.CodeInvalidInput, "the input is nested deeper than the limit of %d levels", bounds.StateDepth)
+		return event.Failf(event.CodeInvalidInput,
+			"the input is nested deeper than the limit of %d levels", bounds.StateDepth)
 	}
 	if g.InputSchema == nil {
 		return nil

@@ -119,7 +119,8 @@ func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
 			m.answer(t, a)
 		}
 	}
-	m.agenda, m.failed = queue[move]{}, nil
+	m.agenda = queue[move]{}
+	m.failed = nil
 	m.enter(m.run.root)
 	m.checkBudget()
 	m.Tick(m.now)

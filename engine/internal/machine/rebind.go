@@ -30,7 +30,8 @@ func checkGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileRe
 				return e.Instance == t.scope.instance() && slices.Contains(e.Nodes, t.Node.ID)
 			}
 			if slices.ContainsFunc(reschedulings, drops) {
-				return event.Failf(event.CodeUnknownGate, "gate %s is not due under the new graph; resume without the answer", gate.Gate.ID)
+				return event.Failf(event.CodeUnknownGate,
+					"gate %s is not due under the new graph; resume without the answer", gate.Gate.ID)
 			}
 		}
 	}
@@ -43,7 +44,8 @@ func checkGraph(r *Run, g *ir.Graph, answers []event.Answer, files stream.FileRe
 
 // cannotCarryOn returns the refusal of a graph because of one of the scope's nodes.
 func (s *scope) cannotCarryOn(id, why string) error {
-	return event.Failf(event.CodeGraphChanged, "the run cannot carry on with this graph: node %q %s", s.instance().Child(id), why)
+	return event.Failf(event.CodeGraphChanged,
+		"the run cannot carry on with this graph: node %q %s", s.instance().Child(id), why)
 }
 
 // untouched reports whether s is a root that has scheduled nothing. Under
@@ -56,7 +58,8 @@ func (s *scope) fits(g *ir.Graph) error {
 		return nil
 	}
 	if g.Ready != s.graph.Ready {
-		return event.Failf(event.CodeGraphChanged, "the run cannot carry on with this graph: %q has another schedule", g.Name)
+		return event.Failf(event.CodeGraphChanged,
+			"the run cannot carry on with this graph: %q has another schedule", g.Name)
 	}
 	for _, t := range s.tasks {
 		n := g.Node(t.Node.ID)
@@ -65,12 +68,12 @@ func (s *scope) fits(g *ir.Graph) error {
 			return s.cannotCarryOn(t.Node.ID, "has results in the step under way, and is gone")
 		case n == nil:
 			continue
-		case n.Type != t.Node.Type || (n.ForEach == nil) != (t.Node.ForEach == nil) || (n.Workspace == nil) != (t.Node.Workspace == nil):
+		case !sameKind(n, t.Node):
 			if t.Status != event.Queued && t.Status != event.Failed || t.inner() != nil {
 				return s.cannotCarryOn(n.ID, "is under way, and is now another kind of node")
 			}
 		}
-		for _, part := range append([]*Task{t}, t.items...) {
+		for _, part := range t.withItems() {
 			if part.child != nil && part.Status != event.Completed {
 				if err := part.child.fits(n.Graph); err != nil {
 					return err
@@ -81,19 +84,30 @@ func (s *scope) fits(g *ir.Graph) error {
 	return nil
 }
 
+// sameKind reports whether two nodes have the same type, and agree in having a forEach and a workspace.
+func sameKind(a, b *ir.Node) bool {
+	return a.Type == b.Type && (a.ForEach == nil) == (b.ForEach == nil) && (a.Workspace == nil) == (b.Workspace == nil)
+}
+
 // rebind makes the scope an instance of g, which it fits.
 func (r *Run) rebind(s *scope, g *ir.Graph) {
-	old, arrived := s.graph, s.arrived
+	old := s.graph
+	arrived := s.arrived
 	s.previous.arrived = s.arrivedBefore()
 	s.graphChanged = true
 	r.dropTasks(s, func(t *Task) bool { return g.Node(t.Node.ID) == nil })
-	s.graph, s.arrived, s.next, s.rewind = g, nil, state.Value{}, nil
+	s.graph = g
+	s.arrived = nil
+	s.next = state.Value{}
+	s.rewind = nil
 	maps.DeleteFunc(s.last, func(id string, _ *Task) bool { return g.Node(id) == nil })
 	for _, t := range s.tasks {
 		n := g.Node(t.Node.ID)
-		for _, part := range append([]*Task{t}, t.items...) {
+		for _, part := range t.withItems() {
 			old := part.Node
-			part.Node, part.before, part.after = n, state.Value{}, state.Value{}
+			part.Node = n
+			part.before = state.Value{}
+			part.after = state.Value{}
 			if !t.committed && !state.Equal(old.Behavior(), n.Behavior()) {
 				r.revise(part, old)
 			}
@@ -130,10 +144,12 @@ func (r *Run) revise(t *Task, old *ir.Node) {
 			t.Writes[0].Path = to
 		}
 	}
-	switch n := t.Node; {
+	n := t.Node
+	switch {
 	case t.Status == event.Completed && n.Type == ir.SetNode:
 		r.setStatus(t, event.Queued)
-		t.Attempt, t.Writes = 0, nil
+		t.Attempt = 0
+		t.Writes = nil
 	case t.Status == event.Completed && n.Response.StoreOutput:
 		move(old.Output, n.Output)
 		for i, w := range t.Writes {

@@ -12,8 +12,10 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
+// resume applies a RunResumed or a RunForked event.
 func (r *Run) resume(e *event.Event) error {
-	setup, forked := e.Setup, e.Type == event.RunForked
+	setup := e.Setup
+	forked := e.Type == event.RunForked
 	if r.Status == event.Completed && !forked && !setup.RetryFailed {
 		return errors.New("the run is completed")
 	}
@@ -38,7 +40,8 @@ func (r *Run) resume(e *event.Event) error {
 		}
 	}
 	r.overrides = state.Merge(r.overrides, setup.Limits)
-	r.Limits, r.Info = r.Graph.Limits.With(r.overrides), r.Info.With(setup.Info)
+	r.Limits = r.Graph.Limits.With(r.overrides)
+	r.Info = r.Info.With(setup.Info)
 	r.relocate(setup.Artifacts)
 	if r.root.untouched() {
 		r.firstEdits = append(r.firstEdits, setup.Edits...)
@@ -48,9 +51,13 @@ func (r *Run) resume(e *event.Event) error {
 			return event.Failf(event.CodeInvalidInput, "%v", err)
 		}
 	}
-	r.Status, r.Failure = event.Running, nil
+	r.Status = event.Running
+	r.Failure = nil
 	if forked {
-		r.ID, r.Parent, r.ParentStep, r.Created = setup.RunID, setup.Parent, r.root.step, e.Time
+		r.ID = setup.RunID
+		r.Parent = setup.Parent
+		r.ParentStep = r.root.step
+		r.Created = e.Time
 		r.Status = r.restingStatus()
 	}
 	return nil
@@ -130,7 +137,10 @@ func (r *Run) reopen(tasks []*Task, handled bool) {
 			r.setStatus(t, event.Queued)
 			t.Attempt = 0
 		}
-		t.Writes, t.Output, t.Failure, t.after = nil, state.Value{}, nil, state.Value{}
+		t.Writes = nil
+		t.Output = state.Value{}
+		t.Failure = nil
+		t.after = state.Value{}
 		t.scope.next = state.Value{}
 	}
 }
@@ -157,7 +167,7 @@ func (r *Run) retryHandled(s *scope) {
 		r.suspend(s.tasks)
 		*s = *s.rewind
 		for key, t := range s.threads {
-			s.threads[key] = thread{t.Conversation, true}
+			s.threads[key] = thread{Conversation: t.Conversation, mayBeLonger: true}
 		}
 	}
 	if s.graph.Ready {
@@ -185,14 +195,19 @@ func (r *Run) retryHandled(s *scope) {
 
 // mapText rewrites the strings in all values that the scope holds.
 func (s *scope) mapText(f func(string) string) {
-	s.state, s.next = s.state.MapText(f), state.Value{}
+	s.state = s.state.MapText(f)
+	s.next = state.Value{}
 	if s.rewind != nil {
 		s.rewind.mapText(f)
 	}
 	for _, each := range s.tasks {
-		for _, t := range append([]*Task{each}, each.items...) {
-			t.Output, t.list, t.changes = t.Output.MapText(f), t.list.MapText(f), t.changes.MapText(f)
-			t.before, t.after, t.Writes = state.Value{}, state.Value{}, slices.Clone(t.Writes)
+		for _, t := range each.withItems() {
+			t.Output = t.Output.MapText(f)
+			t.list = t.list.MapText(f)
+			t.changes = t.changes.MapText(f)
+			t.before = state.Value{}
+			t.after = state.Value{}
+			t.Writes = slices.Clone(t.Writes)
 			for i, w := range t.Writes {
 				t.Writes[i].Value = w.Value.MapText(f)
 			}
@@ -205,25 +220,31 @@ func (s *scope) mapText(f func(string) string) {
 
 // edit overwrites part of the state. In a ready graph, whose state is a fold,
 // it also takes that part out of the writes committed so far.
-func (s *scope) edit(edit event.Write) (err error) {
+func (s *scope) edit(edit event.Write) error {
 	if len(edit.Path) == 0 {
 		return errors.New("an edit needs a path")
 	}
-	if s.state, err = s.state.Set(edit.Path, edit.Value); err != nil {
+	edited, err := s.state.Set(edit.Path, edit.Value)
+	if err != nil {
 		return err
 	}
+	s.state = edited
 	s.next = state.Value{}
+	overwritten := func(w event.Write) bool { return edit.Path.Contains(w.Path) }
 	for _, t := range s.tasks {
-		t.before, t.after = state.Value{}, state.Value{}
+		t.before = state.Value{}
+		t.after = state.Value{}
 		if !t.committed {
 			continue
 		}
-		t.Writes = slices.DeleteFunc(slices.Clone(t.Writes), func(w event.Write) bool { return edit.Path.Contains(w.Path) })
+		t.Writes = slices.DeleteFunc(slices.Clone(t.Writes), overwritten)
 		for i, w := range t.Writes {
-			if w.Path.Contains(edit.Path) && w.Mode != ir.Unset {
-				if t.Writes[i].Value, err = w.Value.Set(edit.Path[len(w.Path):], edit.Value); err != nil {
-					return err
-				}
+			if !w.Path.Contains(edit.Path) || w.Mode == ir.Unset {
+				continue
+			}
+			t.Writes[i].Value, err = w.Value.Set(edit.Path[len(w.Path):], edit.Value)
+			if err != nil {
+				return err
 			}
 		}
 	}

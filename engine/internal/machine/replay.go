@@ -23,7 +23,8 @@ func Replay(events iter.Seq2[*event.Event, error], step int) (*Run, error) {
 // replay is [Replay], and shows each event to observe before it is applied.
 func replay(events iter.Seq2[*event.Event, error], step int, observe func(*event.Event, *Run)) (*Run, error) {
 	r := &Run{}
-	first, reached := 0, false
+	first := 0
+	reached := false
 	for e, err := range events {
 		if reached && (err != nil || e.Type != event.RunForked && e.Type != event.StepRescheduled) {
 			break
@@ -44,7 +45,8 @@ func replay(events iter.Seq2[*event.Event, error], step int, observe func(*event
 		return nil, errors.New("the run has no events")
 	}
 	if step != AllSteps && !reached {
-		return nil, event.Failf(event.CodeInvalidStep, "the run has no committed step %d; it has steps %d to %d", step, first, r.root.lastCommit())
+		return nil, event.Failf(event.CodeInvalidStep,
+			"the run has no committed step %d; it has steps %d to %d", step, first, r.root.lastCommit())
 	}
 	return r, nil
 }

@@ -82,7 +82,7 @@ func (s *scope) reschedulings(g *ir.Graph, routes router) ([]event.Event, error)
 		if slices.Contains(dropped, t.Node.ID) {
 			continue
 		}
-		for _, part := range append([]*Task{t}, t.items...) {
+		for _, part := range t.withItems() {
 			if part.child == nil || part.Status.Settled() && part.Status != event.Failed || part.held != nil {
 				continue
 			}

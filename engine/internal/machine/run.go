@@ -1,5 +1,7 @@
 package machine
 
+// This file defines a run, and what can be read from one. apply.go changes it.
+
 import (
 	"cmp"
 	"maps"
@@ -36,14 +38,14 @@ type Run struct {
 	ParentStep int
 
 	root       *scope
-	format     int         // of the events since the latest [Setup]
-	overrides  state.Value // of Limits
-	artifacts  string
-	firstEdits []event.Write // of the state, made before any node was scheduled
-	epoch      event.Millis  // when the latest execution began
-	tries      map[event.Instance]int
-	gates      map[*Task]int // the open ones, each with the number of its event
-	busy       int           // attempts that are running or waiting to be retried
+	format     int                    // of the events since the latest [Setup]
+	overrides  state.Value            // of Limits
+	artifacts  string                 // the folder that references in the state point to
+	firstEdits []event.Write          // of the state, made before any node was scheduled
+	epoch      event.Millis           // when the latest execution began
+	tries      map[event.Instance]int // how many attempts each instance has made
+	gates      map[*Task]int          // the open ones, each with the number of its event
+	busy       int                    // attempts that are running or waiting to be retried
 	history    history
 
 	standIns stream.Index
@@ -89,14 +91,16 @@ func (r *Run) Tasks() []*Task { return r.root.latest() }
 func (r *Run) Task(in event.Instance) *Task {
 	var t *Task
 	for s := r.root; in != ""; s = t.child {
-		var level event.Segment
-		level, in = in.Cut()
-		if s == nil || s.last[level.ID] == nil {
+		if s == nil {
 			return nil
 		}
-		if t = s.last[level.ID]; level.Index >= len(t.items) {
+		var level event.Segment
+		level, in = in.Cut()
+		t = s.last[level.ID]
+		if t == nil || level.Index >= len(t.items) {
 			return nil
-		} else if level.Index >= 0 {
+		}
+		if level.Index >= 0 {
 			t = t.items[level.Index]
 		}
 	}

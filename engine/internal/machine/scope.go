@@ -25,25 +25,25 @@ type scope struct {
 	nodeRuns int
 	// uncountedSteps are those up to the last fail node that a resume passed. maxSteps leaves them out.
 	uncountedSteps int
-	pending        []string
+	pending        []string // the nodes of the next step
 	// tasks are those of the current step, or all those of a ready graph.
 	tasks []*Task
-	open  int // how many of them have not settled
-	last  map[string]*Task
+	open  int              // how many of them have not settled
+	last  map[string]*Task // the latest task of each node
 
-	completions map[string]int
+	completions map[string]int // how often each node has committed
 	// arrived holds, for each barrier, the completions that it has not consumed.
 	arrived map[*ir.Edge]map[string]int
 	threads map[string]thread
 
-	// problems are what earlier steps have to be warned of.
+	// problems are those of the committed steps, which become the warnings of the run.
 	problems []problem
 	gaps     gapList
-	// previous is the last step that committed, and rewired is true if the graph
+	// previous is the last step that committed, and graphChanged is true if the graph
 	// has been replaced since what follows that step was decided.
 	previous     committedStep
 	graphChanged bool
-	// rewind is a subgraph as it stood before it first committed a handled failure.
+	// rewind is a subgraph as it stood before it first committed a handled failure. A retry goes back to it.
 	rewind *scope
 }
 
@@ -64,6 +64,7 @@ func newScope(g *ir.Graph, owner *Task, first state.Value) *scope {
 	return s
 }
 
+// instance returns that of the graph node which runs s, or "" for the root.
 func (s *scope) instance() event.Instance {
 	if s.owner == nil {
 		return ""
@@ -93,15 +94,24 @@ func (s *scope) underWay() bool {
 	return t == nil || t.child == s && t.Status == event.Running && t.held == nil && !t.abandoned()
 }
 
+// latest returns the latest task of each node that has been scheduled, in file order.
 func (s *scope) latest() (tasks []*Task) {
 	tasks = slices.Collect(maps.Values(s.last))
 	slices.SortFunc(tasks, func(a, b *Task) int { return a.Node.Index - b.Node.Index })
 	return tasks
 }
 
+// addTask schedules a visit to a node.
 func (s *scope) addTask(n *ir.Node) *Task {
-	t := &Task{Instance: s.instance().Child(n.ID), Node: n, Status: event.Queued, Visit: s.completions[n.ID] + 1, scope: s}
-	s.tasks, s.last[n.ID] = append(s.tasks, t), t
+	t := &Task{
+		Instance: s.instance().Child(n.ID),
+		Node:     n,
+		Status:   event.Queued,
+		Visit:    s.completions[n.ID] + 1,
+		scope:    s,
+	}
+	s.tasks = append(s.tasks, t)
+	s.last[n.ID] = t
 	s.open++
 	return t
 }
@@ -158,7 +168,8 @@ func (l *targets) add(ids []string) {
 		if id == ir.End || l.has(id) {
 			continue
 		}
-		if l.ids = append(l.ids, id); l.seen != nil {
+		l.ids = append(l.ids, id)
+		if l.seen != nil {
 			l.seen[id] = true
 		} else if len(l.ids) > 16 {
 			l.seen = map[string]bool{}
@@ -169,12 +180,13 @@ func (l *targets) add(ids []string) {
 	}
 }
 
-// A search adds to its targets the nodes that they can reach, going no further than it is asked to.
+// A search adds to its targets the nodes that they can reach. It is lazy: it stops once it has
+// found what was asked for, and goes on from there when it is asked again.
 type search struct {
 	targets
 	graph    *ir.Graph
-	closed   func(*ir.Edge) bool // or nil
-	followed int                 // of the targets
+	closed   func(*ir.Edge) bool // the edges not to follow, or nil
+	followed int                 // how many of the targets have had their successors added
 }
 
 // finds reports whether any of the nodes can be reached.
@@ -187,7 +199,8 @@ func (s *search) finds(ids ...string) bool {
 	for s.followed < len(s.ids) {
 		next := s.graph.Node(s.ids[s.followed]).SuccessorsBut(s.closed)
 		s.followed++
-		if s.add(next); slices.ContainsFunc(next, wanted.has) {
+		s.add(next)
+		if slices.ContainsFunc(next, wanted.has) {
 			return true
 		}
 	}

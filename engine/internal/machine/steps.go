@@ -3,6 +3,7 @@ package machine
 // This file schedules a graph in supersteps.
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -42,22 +43,28 @@ func (m *Machine) advanceSteps(s *scope) bool {
 // checkStep says why the pending step may not start.
 func (m *Machine) checkStep(s *scope) *event.Failure {
 	if limit := m.limits(s).MaxSteps; s.step-s.uncountedSteps >= limit {
-		return event.Failf(event.CodeMaxSteps, "%q has used its maxSteps (%d), with %s still to run", s.graph.Name, limit, abridge(s.pending, ", "))
+		return event.Failf(event.CodeMaxSteps,
+			"%q has used its maxSteps (%d), with %s still to run", s.graph.Name, limit, abridge(s.pending, ", "))
 	}
 	if len(s.pending) == 1 {
 		return nil
 	}
-	users := map[string]string{}
+	users := map[string]string{} // the node that uses each thread
 	for _, id := range s.pending {
-		if key := s.graph.Node(id).Context.ThreadKey; users[key] != "" {
-			return event.Failf(event.CodeParallelThread, "nodes %q and %q would use the thread %q in the same step", users[key], id, key)
-		} else if key != "" {
-			users[key] = id
+		key := s.graph.Node(id).Context.ThreadKey
+		if key == "" {
+			continue
 		}
+		if users[key] != "" {
+			return event.Failf(event.CodeParallelThread,
+				"nodes %q and %q would use the thread %q in the same step", users[key], id, key)
+		}
+		users[key] = id
 	}
 	return nil
 }
 
+// commitStep ends a step whose tasks have all ended, or returns why the graph must fail.
 func (m *Machine) commitStep(s *scope) error {
 	if firstFailed(s.tasks) != nil {
 		return failureOf(s.tasks)
@@ -93,7 +100,8 @@ func (s *scope) decideNext(e *event.Event, follow func(*ir.Node) (event.RouteTak
 		if n.Route != nil {
 			taken, err := follow(n)
 			if err != nil {
-				return event.Failf(event.AsFailure(err, event.CodeConditionFailed).Code, "the route of node %q: %v", t.Instance, err)
+				code := event.AsFailure(err, event.CodeConditionFailed).Code
+				return event.Failf(code, "the route of node %q: %v", t.Instance, err)
 			}
 			e.Routes = append(e.Routes, taken)
 			next.add(taken.To)
@@ -152,16 +160,16 @@ func firing(s *scope, next []string) (fired []*ir.Edge) {
 	return fired
 }
 
-// firingActive picks, of the active barriers that lack sources, those whose
-// missing sources nothing can reach any more.
-func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*ir.Edge) {
-	running := targets{}
+// firingActive picks the barriers that fire though they lack sources. A barrier with wait "active"
+// does so once nothing that is still to run can reach the sources that it lacks.
+func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) []*ir.Edge {
+	var running targets
 	running.add(next)
 	for _, e := range fired {
 		running.add(e.To)
 	}
-	// reach searches from what runs, and from beyond the undecided barriers that are not closed.
-	reach := func(closed func(*ir.Edge) bool) *search {
+	// searchWithout starts from what runs, and from beyond each undecided barrier that is not closed.
+	searchWithout := func(closed func(*ir.Edge) bool) *search {
 		from := &search{graph: s.graph, closed: closed}
 		from.add(running.ids)
 		for _, e := range undecided {
@@ -171,46 +179,63 @@ func firingActive(s *scope, next []string, fired, undecided []*ir.Edge) (due []*
 		}
 		return from
 	}
-	ended, isUndecided := map[string]bool{}, map[*ir.Edge]bool{}
+	ended := map[string]bool{}
 	for _, t := range s.tasks {
 		ended[t.Node.ID] = true
 	}
+	isUndecided := map[*ir.Edge]bool{}
 	for _, e := range undecided {
 		isUndecided[e] = true
 	}
-	// Two searches settle most barriers, so that few need one of their own.
-	surely, possibly := reach(func(e *ir.Edge) bool { return isUndecided[e] }), reach(nil)
+
+	// Two shared searches decide most barriers, so that few need one of their own.
+	ifNoneFires := searchWithout(func(e *ir.Edge) bool { return isUndecided[e] })
+	ifAllFire := searchWithout(nil)
+	var due []*ir.Edge
 	for _, e := range undecided {
-		missing := slices.DeleteFunc(slices.Clone(e.From), func(id string) bool { return s.arrived[e][id] > 0 || ended[id] })
-		if !surely.finds(missing...) && (!possibly.finds(missing...) || !reach(func(other *ir.Edge) bool { return other == e }).finds(missing...)) {
+		hasArrived := func(id string) bool { return s.arrived[e][id] > 0 || ended[id] }
+		missing := slices.DeleteFunc(slices.Clone(e.From), hasArrived)
+		if ifNoneFires.finds(missing...) {
+			continue
+		}
+		isThis := func(other *ir.Edge) bool { return other == e }
+		if !ifAllFire.finds(missing...) || !searchWithout(isThis).finds(missing...) {
 			due = append(due, e)
 		}
 	}
-	if len(due) > 0 || len(running.ids) > 0 {
-		return due
+	if len(due) == 0 && len(running.ids) == 0 {
+		return []*ir.Edge{firstMet(s.graph, undecided)} // in a loop, barriers can each seem to wait for another
 	}
-	// In a loop, barriers can each seem to wait for another. The one that a pass
-	// through the graph meets first goes first.
-	rank := passOrder(s.graph)
-	last := func(e *ir.Edge) (latest int) {
+	return due
+}
+
+// firstMet returns the barrier that a pass through the graph meets first.
+func firstMet(g *ir.Graph, barriers []*ir.Edge) *ir.Edge {
+	rank := passOrder(g)
+	lastSource := func(e *ir.Edge) int {
+		last := 0
 		for _, id := range e.From {
-			latest = max(latest, rank[id])
+			last = max(last, rank[id])
 		}
-		return latest*len(s.graph.Edges) + e.Index
+		return last
 	}
-	return []*ir.Edge{slices.MinFunc(undecided, func(a, b *ir.Edge) int { return last(a) - last(b) })}
+	return slices.MinFunc(barriers, func(a, b *ir.Edge) int {
+		return cmp.Or(lastSource(a)-lastSource(b), a.Index-b.Index)
+	})
 }
 
 // passOrder ranks nodes so that only the edges that close a loop lead backward.
 func passOrder(g *ir.Graph) map[string]int {
-	rank, next := map[string]int{ir.End: 0}, len(g.Nodes)
+	rank := map[string]int{ir.End: 0}
+	next := len(g.Nodes)
 	var visit func(ids []string)
 	visit = func(ids []string) {
 		for _, id := range ids {
 			if _, seen := rank[id]; !seen {
 				rank[id] = 0
 				visit(g.Node(id).Successors())
-				rank[id], next = next, next-1
+				rank[id] = next
+				next--
 			}
 		}
 	}

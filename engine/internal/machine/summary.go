@@ -47,7 +47,9 @@ func (r *Run) Summary() Summary {
 	case event.Interrupted:
 		s.Interrupts = r.Gates()
 	case event.Failed:
-		s.Error, s.ErrorCode, s.Patch = r.Failure.Message, r.Failure.Code, r.Failure.Patch
+		s.Error = r.Failure.Message
+		s.ErrorCode = r.Failure.Code
+		s.Patch = r.Failure.Patch
 	}
 	return s
 }
@@ -68,7 +70,7 @@ type Warning struct {
 // A problem is one thing to warn of. Those of one code make one warning.
 type problem struct {
 	code, text string
-	// record is where a handled failure is written, in the scope that has the flaw.
+	// record is where a handled failure is written, in the scope that has the problem.
 	record state.Path
 	// inReadySubgraph is true for a failure that a retry of format 1 passed over.
 	inReadySubgraph bool
@@ -107,16 +109,17 @@ func abridge(texts []string, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-func anyHandled(flaws []problem) bool {
-	return slices.ContainsFunc(flaws, func(f problem) bool { return f.code != WarnJoinNotReached })
+// anyHandled reports whether any of problems is a failure that onError handled.
+func anyHandled(problems []problem) bool {
+	return slices.ContainsFunc(problems, func(f problem) bool { return f.code != WarnJoinNotReached })
 }
 
-// retries reports whether a retry of handled failures goes back to any of flaws.
-func (r *Run) retries(flaws []problem) bool {
+// retries reports whether a retry of handled failures goes back to any of problems.
+func (r *Run) retries(problems []problem) bool {
 	if r.format == 1 {
-		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f problem) bool { return f.inReadySubgraph })
+		problems = slices.DeleteFunc(slices.Clone(problems), func(f problem) bool { return f.inReadySubgraph })
 	}
-	return anyHandled(flaws)
+	return anyHandled(problems)
 }
 
 func problemsOf(tasks []*Task) (all []problem) {
@@ -126,6 +129,7 @@ func problemsOf(tasks []*Task) (all []problem) {
 	return all
 }
 
+// problems returns those of a task, and of the items or the subgraph inside it.
 func (t *Task) problems() (all []problem) {
 	switch {
 	case t.Status == event.Handled:
@@ -154,12 +158,14 @@ func (t *Task) problems() (all []problem) {
 		}
 	}
 	if len(failed) > 0 {
-		all = append(all, problem{code: WarnFailedItems, text: fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
-			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)})
+		text := fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)
+		all = append(all, problem{code: WarnFailedItems, text: text})
 	}
 	return all
 }
 
+// allProblems returns those of a graph so far. Joins that still wait count only once it has completed.
 func (s *scope) allProblems(completed bool) []problem {
 	all := slices.Concat(s.problems, problemsOf(s.tasks))
 	if !completed {
@@ -169,7 +175,8 @@ func (s *scope) allProblems(completed bool) []problem {
 		// In a loop, a join that has fired before may be left with arrivals, which is no fault.
 		neverRan := slices.DeleteFunc(j.missing, func(id string) bool { return s.completions[id] > 0 })
 		if len(neverRan) > 0 {
-			text := fmt.Sprintf("the join before %s never fired: %s did not run", abridge(j.targets, ", "), s.quoted(neverRan))
+			text := fmt.Sprintf("the join before %s never fired: %s did not run",
+				abridge(j.targets, ", "), s.quoted(neverRan))
 			all = append(all, problem{code: WarnJoinNotReached, text: text})
 		}
 	}

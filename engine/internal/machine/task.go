@@ -1,5 +1,7 @@
 package machine
 
+// This file defines a task, and keeps the counts that depend on its status.
+
 import (
 	"time"
 
@@ -38,17 +40,17 @@ type Task struct {
 	tools []string
 
 	// The latest attempt.
-	try          int
-	epoch        event.Millis // see [Work.Epoch]
+	try          int          // its number among all attempts of the instance in the run
+	epoch        event.Millis // see [work.Work.Epoch]
 	spent        event.Usage
 	since        time.Duration // Run.Active when it began
-	effects      bool
+	effects      bool          // it calls a function that has effects
 	conversation *event.Conversation
 	retryAt      event.Millis
-	held         *event.Event
-	changes      state.Value
-	outdated     bool // its node has changed, so that it must begin again
-	hasFailed    bool // of a fail node: this visit has failed, so a resume passes it
+	held         *event.Event // its outcome, while its workspace is being closed
+	changes      state.Value  // what closing its workspace reported
+	outdated     bool         // its node has changed, so that it must begin again
+	hasFailed    bool         // of a fail node: this visit has failed, so a resume passes it
 
 	// In a ready graph.
 	committed     bool
@@ -70,6 +72,7 @@ func (t *Task) Items() int { return len(t.items) }
 // fansOut reports whether t is a forEach itself, and not one of its items.
 func (t *Task) fansOut() bool { return t.Node.ForEach != nil && t.each == nil }
 
+// busy reports whether t has an attempt of its own under way, or waits to make one after a failure.
 func (t *Task) busy() bool {
 	return t.Status == event.Retrying || t.Status == event.Running && t.Node.Graph == nil && !t.fansOut()
 }
@@ -100,6 +103,9 @@ func (t *Task) inner() []*Task {
 	return t.items
 }
 
+// withItems returns t, followed by its items if it is a forEach.
+func (t *Task) withItems() []*Task { return append([]*Task{t}, t.items...) }
+
 // view returns the state as t sees it.
 func (t *Task) view() (state.Value, error) {
 	if t.each == nil {
@@ -121,12 +127,14 @@ func (r *Run) setStatus(t *Task, status event.Status) {
 	if t.Status == event.Interrupted {
 		delete(r.gates, t)
 	}
-	if t.Status = status; status == event.Interrupted {
+	t.Status = status
+	if status == event.Interrupted {
 		r.gates[t] = r.Events
 	}
 	r.count(t, +1)
 }
 
+// count adds t to the counts of busy and of open tasks, or with a sign of -1 takes it out.
 func (r *Run) count(t *Task, sign int) {
 	if t.busy() {
 		r.busy += sign

@@ -1,7 +1,7 @@
 package machine
 
-// This file works out the state that a task sees, which in a ready graph is a
-// fold of the writes of its ancestors.
+// This file works out the state that a task sees, which in a ready graph is a fold of the writes
+// of its ancestors. It caches what it finds in the tasks and the scope, which changes no result.
 
 import (
 	"slices"
@@ -38,35 +38,45 @@ func (s *scope) viewOf(t *Task) (state.Value, error) {
 		if err != nil {
 			return v, err
 		}
-		t.before, t.partial = v, !whole
+		t.before = v
+		t.partial = !whole
 	}
 	return t.before, nil
 }
 
-// foldAncestors builds on another task's view where it can, so that a join costs
-// what it joins and not all that came before. It reports whether every ancestor
-// has committed.
+// foldAncestors returns the state with the writes of n's ancestors, and whether every ancestor has
+// committed. It builds on another task's view where it can, so that a join costs what it joins and
+// not all that came before.
 func (s *scope) foldAncestors(n *ir.Node) (_ state.Value, whole bool, _ error) {
-	if twin := s.last[n.In[0].To[0]]; twin != nil && twin.before.Exists() && !twin.partial && slices.Equal(twin.Node.In, n.In) {
-		return twin.before, true, nil
+	// A node with the same incoming edges sees the same.
+	sibling := s.last[n.In[0].To[0]]
+	if sibling != nil && sibling.before.Exists() && !sibling.partial && slices.Equal(sibling.Node.In, n.In) {
+		return sibling.before, true, nil
 	}
 	base, rest := s.graph.Ancestors(n)
 	if base == nil {
 		return s.state, true, nil
 	}
-	from, tasks := s.last[base.ID], s.commits(rest)
+
+	// Otherwise, start from the view after one ancestor, and add those that it lacks.
+	from := s.last[base.ID]
+	tasks := s.commits(rest)
 	if from != nil && from.committed && len(tasks) == len(rest) {
 		v, err := s.viewAfter(from)
 		if err != nil {
 			return v, false, err
 		}
 		// A task that collects beside base needs to know who wrote what before it.
-		beside := func(t *Task) bool { return slices.ContainsFunc(t.Writes, s.collects) && !s.graph.Before(base, t.Node) }
-		if !from.partial && !slices.ContainsFunc(tasks, beside) {
+		collectsBeside := func(t *Task) bool {
+			return slices.ContainsFunc(t.Writes, s.collects) && !s.graph.Before(base, t.Node)
+		}
+		if !from.partial && !slices.ContainsFunc(tasks, collectsBeside) {
 			v, err = s.fold(v, tasks)
 			return v, true, err
 		}
 	}
+
+	// As a last resort, fold all ancestors from the start.
 	all := slices.DeleteFunc(slices.Clone(s.graph.Order()), func(a *ir.Node) bool { return !s.graph.Before(a, n) })
 	tasks = s.commits(all)
 	v, err := s.fold(s.state, tasks)
@@ -95,6 +105,7 @@ func (s *scope) commits(nodes []*ir.Node) (tasks []*Task) {
 	return tasks
 }
 
+// collects reports whether a write goes to a path with the reducer collect.
 func (s *scope) collects(w event.Write) bool {
 	return s.graph.Reducers[w.Path.String()] == state.Collect
 }
@@ -113,7 +124,8 @@ func (s *scope) fold(v state.Value, tasks []*Task) (state.Value, error) {
 			}
 			key := w.Path.String()
 			c := collections[key].with(s.graph, t, w)
-			if collections[key] = c; w.Mode == ir.Reduce {
+			collections[key] = c
+			if w.Mode == ir.Reduce {
 				next, _ = next.Set(w.Path, c.list) // commit has just written there
 			}
 		}
@@ -130,6 +142,7 @@ type collection struct {
 	list    state.Value
 }
 
+// with returns the collection after one more write.
 func (c collection) with(g *ir.Graph, t *Task, w event.Write) collection {
 	dropped := func(old *ir.Node) bool { return g.Before(old, t.Node) }
 	if len(t.Node.In) > 0 && slices.ContainsFunc(c.writers, dropped) {

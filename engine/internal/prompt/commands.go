@@ -61,7 +61,8 @@ func ReadCommand(n *ir.Node, argv []string, exit Exit) (state.Value, error) {
 	if exit.Code != 0 && !n.AllowFailure {
 		message := fmt.Sprintf("%s exited with code %d", clip.Head(strings.Join(argv, " "), 80), exit.Code)
 		said := cmp.Or(strings.TrimSpace(exit.Stderr), strings.TrimSpace(exit.Stdout))
-		switch last := state.Tail(said, 2<<10); {
+		last := state.Tail(said, 2<<10)
+		switch {
 		case last != said:
 			message += "; only the end of its output follows: …" + last
 		case said != "":
@@ -84,8 +85,9 @@ func ReadCommand(n *ir.Node, argv []string, exit Exit) (state.Value, error) {
 		return state.Value{}, event.Failf(event.CodeOutputLimit,
 			"the output is over response.maxBytes (%d), so it cannot be read as JSON", response.MaxBytes)
 	case exit.Truncated:
-		return state.Value{}, event.Failf(event.CodeMaxStateBytes, "the output was not kept whole, so it cannot be read as JSON; "+
-			"one of over %d MiB is kept only if it fits in maxStateBytes, and a resume runs the command again",
+		return state.Value{}, event.Failf(event.CodeMaxStateBytes,
+			"the output was not kept whole, so it cannot be read as JSON; "+
+				"one of over %d MiB is kept only if it fits in maxStateBytes, and a resume runs the command again",
 			bounds.KeptStreamBytes>>20)
 	}
 	v, err := state.Parse([]byte(exit.Stdout))

@@ -47,7 +47,8 @@ func notJSON(response *ir.Response, what, text string, err error) error {
 	if response.Schema != nil {
 		code = event.CodeInvalidOutput
 	}
-	return event.Failf(code, "%s is not valid JSON: %v; it begins %q", what, err, clip.Head(strings.TrimSpace(text), 120))
+	return event.Failf(code,
+		"%s is not valid JSON: %v; it begins %q", what, err, clip.Head(strings.TrimSpace(text), 120))
 }
 
 // ParseReply returns the JSON value that a model's reply is. After

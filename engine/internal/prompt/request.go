@@ -2,7 +2,7 @@
 // It is pure, like the machine that calls it.
 package prompt
 
-// This file works out what an attempt is asked to do: prompts and command lines.
+// This file works out what an agent is asked to do, and which files a workspace covers.
 
 import (
 	"fmt"
@@ -23,46 +23,70 @@ type Agent struct {
 
 // ForAgent builds the request of an agent node, which may take up to limit bytes.
 func ForAgent(n *ir.Node, view state.Value, limit int) (Agent, error) {
-	var a Agent
 	shown := slices.Concat(n.Prompt.Paths, n.SystemPrompt.Paths)
-	var reads state.Builder
+	var unshown state.Builder
 	for _, path := range n.Reads {
 		if !slices.ContainsFunc(shown, path.Equal) {
-			reads.Add(path.String(), view.Lookup(path))
+			unshown.Add(path.String(), view.Lookup(path))
 			shown = append(shown, path)
 		}
 	}
+	reads := unshown.Object()
 	transcript, err := sharedTranscript(&n.Context, view, shown)
 	if err != nil {
-		return a, err
+		return Agent{}, err
 	}
-	read, contract, role := reads.Object(), replyContract(n), roleOf(n)
+	contract := replyContract(n)
+	role := roleOf(n)
 
-	// The lower bounds come first, so that nothing far too large is rendered.
-	sizes := [...]int{n.Prompt.MinSize(view), 0, len(transcript), len(contract), len(role) + n.SystemPrompt.MinSize(view)}
-	if read.Len() > 0 {
-		sizes[1] = read.Size()
+	// Lower bounds come first, so that nothing far too large is rendered.
+	size := sizes{
+		prompt:     n.Prompt.MinSize(view),
+		transcript: len(transcript),
+		contract:   len(contract),
+		system:     len(role) + n.SystemPrompt.MinSize(view),
 	}
-	total := sizes[0] + sizes[1] + sizes[2] + sizes[3] + sizes[4]
-	if total <= max(limit, state.MaxFileBytes) {
-		instruction, readText := n.Prompt.Render(view), ""
-		if read.Len() > 0 {
-			readText = "Values from the graph's state, by path:\n" + read.Indented()
-		}
-		a.Prompt, a.System = paragraphs(transcript, instruction, readText, contract), paragraphs(role, n.SystemPrompt.Render(view))
-		sizes[0], sizes[1], sizes[4], total = len(instruction), len(readText), len(a.System), len(a.Prompt)+len(a.System)
+	if reads.Len() > 0 {
+		size.reads = reads.Size()
 	}
-	if total > limit {
-		return a, event.Failf(event.CodePromptBudget, "the prompt takes %d bytes, over maxPromptBytes (%d): "+
-			"prompt %d, reads %d, shared transcript %d, response contract %d, system prompt %d",
-			total, limit, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4])
+	if least := size.sum(); least > max(limit, state.MaxFileBytes) {
+		return Agent{}, size.overLimit(least, limit)
+	}
+
+	instruction := n.Prompt.Render(view)
+	values := ""
+	if reads.Len() > 0 {
+		values = "Values from the graph's state, by path:\n" + reads.Indented()
+	}
+	a := Agent{
+		Prompt: paragraphs(transcript, instruction, values, contract),
+		System: paragraphs(role, n.SystemPrompt.Render(view)),
+	}
+	if total := len(a.Prompt) + len(a.System); total > limit {
+		size.prompt = len(instruction)
+		size.reads = len(values)
+		size.system = len(a.System)
+		return Agent{}, size.overLimit(total, limit)
 	}
 	if strings.TrimSpace(a.Prompt) == "" {
-		return a, event.Failf(event.CodeMissingPath, "the prompt %q is empty once its placeholders are filled", clip.Head(n.Prompt.Source, 80))
+		return Agent{}, event.Failf(event.CodeMissingPath,
+			"the prompt %q is empty once its placeholders are filled", clip.Head(n.Prompt.Source, 80))
 	}
 	return a, nil
 }
 
+// sizes are the bytes that each part of a request takes.
+type sizes struct{ prompt, reads, transcript, contract, system int }
+
+func (s sizes) sum() int { return s.prompt + s.reads + s.transcript + s.contract + s.system }
+
+func (s sizes) overLimit(total, limit int) error {
+	return event.Failf(event.CodePromptBudget, "the prompt takes %d bytes, over maxPromptBytes (%d): "+
+		"prompt %d, reads %d, shared transcript %d, response contract %d, system prompt %d",
+		total, limit, s.prompt, s.reads, s.transcript, s.contract, s.system)
+}
+
+// paragraphs joins the texts that are not empty.
 func paragraphs(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(s string) bool { return s == "" }), "\n\n")
 }
@@ -77,17 +101,27 @@ func replyContract(n *ir.Node) string {
 
 // roleOf tells an agent where it stands in the graph.
 func roleOf(n *ir.Node) string {
-	lines := []string{fmt.Sprintf("You are the node %q in a graph of agents. Your last message is this node's output.", n.ID)}
-	add := func(applies bool, line string) {
-		if applies {
-			lines = append(lines, line)
-		}
+	lines := []string{
+		fmt.Sprintf("You are the node %q in a graph of agents. Your last message is this node's output.", n.ID),
 	}
-	add(n.Description != "", "Your part: "+n.Description)
-	add(n.Reviewer, "You are an independent reviewer: judge the work by the evidence, not by what its author says of it.")
-	add(n.ReadOnly, "You are read-only: do not try to change any file.")
-	add(n.Context.Mode == ir.Thread, "This conversation is your private thread; where the newest message differs from earlier ones, it is current.")
-	add(n.Context.Mode == ir.Shared, "You share a conversation with other nodes; its transcript is context, and the instruction after it is your task.")
+	if n.Description != "" {
+		lines = append(lines, "Your part: "+n.Description)
+	}
+	if n.Reviewer {
+		lines = append(lines, "You are an independent reviewer: "+
+			"judge the work by the evidence, not by what its author says of it.")
+	}
+	if n.ReadOnly {
+		lines = append(lines, "You are read-only: do not try to change any file.")
+	}
+	switch n.Context.Mode {
+	case ir.Thread:
+		lines = append(lines, "This conversation is your private thread; "+
+			"where the newest message differs from earlier ones, it is current.")
+	case ir.Shared:
+		lines = append(lines, "You share a conversation with other nodes; "+
+			"its transcript is context, and the instruction after it is your task.")
+	}
 	return strings.Join(lines, "\n")
 }
 
@@ -102,11 +136,13 @@ func Scope(n *ir.Node, view state.Value) ([]string, error) {
 	return patterns, requirePaths("workspace.scope", view, n.Workspace.Scope...)
 }
 
+// requirePaths refuses templates with a placeholder that names nothing, which would be rendered as "".
 func requirePaths(field string, view state.Value, templates ...state.Template) error {
 	for _, t := range templates {
 		for _, path := range t.Paths {
 			if !view.Lookup(path).Exists() {
-				return event.Failf(event.CodeMissingPath, "%s uses {{%s}}, and there is nothing at that path", field, path)
+				return event.Failf(event.CodeMissingPath,
+					"%s uses {{%s}}, and there is nothing at that path", field, path)
 			}
 		}
 	}

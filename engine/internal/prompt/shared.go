@@ -43,7 +43,9 @@ func Capture(x Exchange) state.Value {
 	switch n.Context.Capture {
 	case ir.CaptureCompact:
 		label := message("assistant", "", fmt.Sprintf("The output of %s is at %s.", x.Instance, n.Output))
-		return state.List(label.With("statePath", state.String(n.Output.String())).With("stateHash", state.String(ContentHash(x.Output))))
+		label = label.With("statePath", state.String(n.Output.String()))
+		label = label.With("stateHash", state.String(ContentHash(x.Output)))
+		return state.List(label)
 	case ir.CaptureFull:
 		all := state.List(message("user", "", n.Prompt.Render(x.View)))
 		for _, m := range x.Messages {
@@ -91,20 +93,25 @@ func sharedTranscript(c *ir.Context, view state.Value, shown []state.Path) (stri
 	}
 	channel := view.Lookup(c.MessagesPath)
 	if channel.Exists() && channel.Kind() != state.ListKind {
-		return "", event.Failf(event.CodeSharedInvalid, "the shared channel %q holds %s, not a list of messages", c.MessagesPath, channel.Kind().Phrase())
+		return "", event.Failf(event.CodeSharedInvalid,
+			"the shared channel %q holds %s, not a list of messages", c.MessagesPath, channel.Kind().Phrase())
 	}
 	const separator = "\n\n"
 	var entries []string
 	var omissions []string
-	room, known := c.MaxPromptBytes, hashes{}
+	room := c.MaxPromptBytes
+	known := hashes{}
 	for i := channel.Len() - 1; i >= max(0, channel.Len()-c.MaxMessages); i-- {
 		m := channel.Index(i)
 		role := m.Get("role").Text()
 		if role != "user" && role != "assistant" && role != "tool" || m.Get("content").Kind() != state.StringKind {
-			return "", event.Failf(event.CodeSharedInvalid, "message %d of %q needs a role (user, assistant or tool) and a string as its content", i, c.MessagesPath)
+			return "", event.Failf(event.CodeSharedInvalid,
+				"message %d of %q needs a role (user, assistant or tool) and a string as its content",
+				i, c.MessagesPath)
 		}
-		label := strings.TrimSpace(role + " " + cmp.Or(m.Get("name").Text(), m.Get("nodeId").Text()))
-		label, content := "["+label+"]\n", expand(m, view, shown, known)
+		speaker := strings.TrimSpace(role + " " + cmp.Or(m.Get("name").Text(), m.Get("nodeId").Text()))
+		label := "[" + speaker + "]\n"
+		content := expand(m, view, shown, known)
 		if len(label)+len(content) > room {
 			if len(entries) == 0 {
 				entries = append(entries, state.Tail(label+"…"+state.Tail(content, room-len(label)-len("…")), room))
@@ -134,12 +141,14 @@ func expand(message, view state.Value, shown []state.Path, known hashes) string 
 	if err != nil {
 		return label
 	}
-	value, hash := view.Lookup(path), message.Get("stateHash").Text()
+	value := view.Lookup(path)
+	hash := message.Get("stateHash").Text()
 	if !value.Exists() {
 		return label + " That value is gone."
 	}
 	if hash != "" {
-		if value = known.find(value, hash); !value.Exists() {
+		value = known.find(value, hash)
+		if !value.Exists() {
 			return label + " That value has changed since."
 		}
 	}
