@@ -63,7 +63,10 @@ func (g *Given) Work(files stream.FileReader) (*work.Work, error) {
 		if err != nil {
 			return w, err
 		}
-		w.Argv, w.Env, w.Cwd, w.Stdin = c.Argv, c.Env, c.Cwd, c.Stdin
+		w.Argv = c.Argv
+		w.Env = c.Env
+		w.Cwd = c.Cwd
+		w.Stdin = c.Stdin
 	case ir.CallNode, ir.GraphNode:
 		w.Args = arguments(n, read.View)
 	}

@@ -23,7 +23,7 @@ const (
 	AttemptJob JobKind = iota // carry out Work
 	CloseJob                  // close Work.Workspace
 	CopyJob                   // make Conversation a copy of the first Source.Bytes of Source
-	AskJob                    // put gate to a person
+	AskJob                    // put Gate to a person
 )
 
 // A Job is something for the runner to do. Only the machine changes it.
@@ -98,39 +98,63 @@ func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
 	if !ok {
 		return
 	}
-	n, e := t.Node, started(t)
+	n := t.Node
 	function, known := m.Functions[n.Function]
 	effects := n.Function != "" && (function.Any || !known)
-	j := &Job{task: t, durable: effects || n.Type != ir.CallNode, Work: work.Work{
-		RunID: m.run.ID, Instance: t.Instance, Node: n, Dir: m.run.Info.Dir, Continued: t.Status == event.Cancelled,
-		Unsafe: !n.Idempotent && (effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly),
-	}}
+	mutates := effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly
+	j := &Job{task: t, Conversation: conversation}
+	j.durable = effects || n.Type != ir.CallNode // a pure call can simply be made again after a crash
+	j.Work = work.Work{
+		RunID:     m.run.ID,
+		Instance:  t.Instance,
+		Node:      n,
+		Dir:       m.run.Info.Dir,
+		Continued: t.Status == event.Cancelled,
+		Unsafe:    mutates && !n.Idempotent,
+	}
 	w := &j.Work
 	err := m.describe(j, read)
 	if err == nil && w.Continued && w.Unsafe && !m.Collects {
 		err = w.OutcomeUnknown()
 	}
 	if err != nil {
-		if e := (event.Event{Error: event.AsFailure(err, "")}); w.Continued && n.Workspace != nil {
-			m.emit(event.Event{Type: event.NodeStarted, Instance: t.Instance, Visit: t.Visit, Attempt: t.Attempt, Request: &event.Request{Continued: true}})
-			m.conclude(t, e)
-		} else {
-			m.fail(t, e)
-		}
+		m.failToStart(t, event.AsFailure(err, ""))
 		return
 	}
-	if j.durable || w.Continued {
-		e.Request = &event.Request{Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects}
-	}
-	j.Conversation = conversation
+
+	e := started(t)
 	e.Conversation = conversation
+	if j.durable || w.Continued {
+		e.Request = &event.Request{
+			Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects,
+		}
+	}
 	m.emit(e)
-	w.ID, w.Try, w.Spent, w.Workspace = m.attemptID(t, t.try), t.try, t.spent, m.workspace(t)
+
+	// These are known only now that the run has counted the attempt.
+	w.ID = m.attemptID(t, t.try)
+	w.Try = t.try
+	w.Spent = t.spent
+	w.Workspace = m.workspace(t)
 	if m.Collects {
-		w.Share, w.Epoch = m.share(t), t.epoch
+		w.Share = m.share(t)
+		w.Epoch = t.epoch
 	}
 	m.slots++
 	m.handOut(j)
+}
+
+// failToStart fails an attempt that cannot be handed out. If it was cut off earlier in a workspace,
+// it is first taken up again, so that the workspace is closed and its changes are kept.
+func (m *Machine) failToStart(t *Task, why *event.Failure) {
+	if t.Status != event.Cancelled || t.Node.Workspace == nil {
+		m.fail(t, event.Event{Error: why})
+		return
+	}
+	e := started(t)
+	e.Request = &event.Request{Continued: true}
+	m.emit(e)
+	m.conclude(t, event.Event{Error: why})
 }
 
 // describe fills in the parts of a job that come from the node and what it reads.
@@ -143,24 +167,29 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 	}
 	switch t.Node.Type {
 	case ir.AgentNode:
-		w.Model, w.Cwd = cmp.Or(t.Node.Model, m.run.Info.Model), t.Node.Cwd.Source
+		w.Model = cmp.Or(t.Node.Model, m.run.Info.Model)
+		w.Cwd = t.Node.Cwd.Source
 		j.view = view
 		// An override also raises the limit of a node or a subgraph, since a failure of either asks for it.
 		limit := max(m.limits(t.scope).PromptBytes(t.Node), m.run.overrides.Get("maxPromptBytes").Int())
 		request, err := prompt.ForAgent(t.Node, view, limit)
-		w.Prompt, w.System = request.Prompt, request.System
+		w.Prompt = request.Prompt
+		w.System = request.System
 		return err
 	case ir.CommandNode:
 		w.StateBytes, j.StreamRoom = m.streamLimits(t)
 		command, err := prompt.ForCommand(t.Node, view, read.Exactly)
-		w.Argv, w.Env = command.Argv, command.Env
-		w.Cwd, w.Stdin = command.Cwd, command.Stdin
+		w.Argv = command.Argv
+		w.Env = command.Env
+		w.Cwd = command.Cwd
+		w.Stdin = command.Stdin
 		return err
 	}
 	w.Args = arguments(t.Node, view)
 	return nil
 }
 
+// attemptID returns the [work.Work.ID] of one of a task's attempts.
 func (m *Machine) attemptID(t *Task, try int) string {
 	return m.run.ID + "/" + string(t.Instance) + "/" + strconv.Itoa(try)
 }
@@ -171,19 +200,31 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 		if t.Node.Workspace == nil {
 			continue
 		}
-		w := &work.Workspace{ID: m.attemptID(t, t.try), Node: t.Node, Parent: m.workspace(t.scope.owner), Dir: m.run.Info.Dir}
+		w := &work.Workspace{
+			ID:     m.attemptID(t, t.try),
+			Node:   t.Node,
+			Parent: m.workspace(t.scope.owner),
+			Dir:    m.run.Info.Dir,
+		}
 		if t.child != nil {
 			w.ID = m.attemptID(t, t.child.try)
 		}
-		view, _ := t.view() // both were checked when the attempt began
+		view, _ := t.view() // the view and the scope were checked when the attempt began
 		w.Scope, _ = prompt.Scope(t.Node, view)
 		return w
 	}
 	return nil
 }
 
+// closeWorkspace hands out the job that ends the workspace of a task whose outcome is held.
 func (m *Machine) closeWorkspace(t *Task) {
-	m.handOut(&Job{Kind: CloseJob, task: t, durable: true, Succeeded: t.held.Error == nil, Work: work.Work{Workspace: m.workspace(t)}})
+	m.handOut(&Job{
+		Kind:      CloseJob,
+		Work:      work.Work{Workspace: m.workspace(t)},
+		Succeeded: t.held.Error == nil,
+		task:      t,
+		durable:   true,
+	})
 }
 
 // overLimit returns the limit of its node that a task's attempt has exceeded,
@@ -215,7 +256,8 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 		j.stopped = true
 		return h.why
 	}
-	if j.limit = overLimit(t, 1); j.limit != nil {
+	j.limit = overLimit(t, 1)
+	if j.limit != nil {
 		return j.limit
 	}
 	return nil
@@ -227,7 +269,8 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 		return // a question that was dropped
 	}
 	m.retire(j)
-	switch t := j.task; j.Kind {
+	t := j.task
+	switch j.Kind {
 	case AttemptJob:
 		m.slots--
 		m.finishAttempt(j, o)
@@ -237,22 +280,31 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 			m.startAttempt(t, j.Conversation)
 		}
 	case CloseJob:
-		e := *t.held
-		if e.Changes = o.Value; e.Error == nil && o.Err != nil {
-			e.Error = event.AsFailure(o.Err, event.CodeProcessError)
-		} else if patch := o.Value.Get("patch").Text(); e.Error != nil && patch != "" {
-			e.Error = new(*e.Error)
-			e.Error.Patch = patch
-		}
-		if len(t.tools) > 0 {
-			e.Changes = e.Changes.With("tools", state.Strings(t.tools...))
-		}
-		m.conclude(t, e)
+		m.finishClosing(t, o)
 	case AskJob:
 		m.asking = nil // the question was dismissed, since an answer would have withdrawn it
 	}
 }
 
+// finishClosing ends an attempt with its held outcome, and with what closing its workspace gave.
+func (m *Machine) finishClosing(t *Task, o Outcome) {
+	e := *t.held
+	e.Changes = o.Value
+	if len(t.tools) > 0 {
+		e.Changes = e.Changes.With("tools", state.Strings(t.tools...))
+	}
+	patch := o.Value.Get("patch").Text()
+	switch {
+	case e.Error == nil && o.Err != nil:
+		e.Error = event.AsFailure(o.Err, event.CodeProcessError)
+	case e.Error != nil && patch != "":
+		e.Error = new(*e.Error)
+		e.Error.Patch = patch
+	}
+	m.conclude(t, e)
+}
+
+// finishAttempt records how an attempt ended. One that was stopped for no fault of its own can be continued.
 func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	t := j.task
 	e := event.Event{Model: o.Reply.Model, Tools: o.Reply.Tools, Streams: o.Streams}
@@ -266,7 +318,8 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		j.stopped = true
 		m.halt(m.run.root, letFinish, e.Error)
 	}
-	switch exceeded := overLimit(t, 0); {
+	exceeded := overLimit(t, 0)
+	switch {
 	case exceeded != nil:
 		e.Error = exceeded
 	case o.Cut && j.stopped:
@@ -277,7 +330,8 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit
 	case e.Error == nil:
-		if e.Output = o.Value; t.Node.Context.Captures() {
+		e.Output = o.Value
+		if t.Node.Context.Captures() {
 			e.Writes = []event.Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}
 		}
 	}
@@ -287,7 +341,9 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 // capture returns the messages that a successful attempt adds to its channel.
 func capture(j *Job, o Outcome, now event.Millis) state.Value {
 	t := j.task
-	x := prompt.Exchange{Node: t.Node, Instance: t.Instance, View: j.view, Last: o.Reply.Text, Output: o.Value, Time: now}
+	x := prompt.Exchange{
+		Node: t.Node, Instance: t.Instance, View: j.view, Last: o.Reply.Text, Output: o.Value, Time: now,
+	}
 	if o.Reply.Value.Exists() {
 		x.Last = o.Reply.Value.Display()
 	}
