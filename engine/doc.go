@@ -8,6 +8,7 @@
 //
 // With zero [Options] a run lives in memory. Package journal has the durable
 // store, package pi the executor for agents, and package ir loads graphs.
+// A [Control] answers the gates of a run, or cancels it, while it executes.
 //
 // Many types here are aliases. Their fields and methods are described in package event,
 // for what a run records, and in package work, for what an executor is given.

@@ -48,3 +48,39 @@ func Example() {
 	// interrupted Shout HELLO?
 	// completed {"result":{"words":["HELLO","WORLD"],"approved":true}}
 }
+
+// A gate is answered while another node is still at work.
+func ExampleControl() {
+	g, diagnostics := ir.Load("beside.json", strings.NewReader(`{
+		"schemaVersion": 2, "name": "beside", "entry": ["build", "version"],
+		"nodes": {
+			"build": {"type": "call", "function": "build"},
+			"version": {"type": "human", "prompt": "Which version?", "output": "result"}
+		}
+	}`))
+	if err := diagnostics.Err(); err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	var control engine.Control
+	answered := make(chan error, 1)
+	run, err := engine.Start(ctx, g, engine.Launch{}, engine.Options{
+		Control: &control,
+		Observe: func(e *engine.Event, _ *engine.Run) {
+			if e.Gate != nil {
+				answer := engine.Answer{Gate: e.Gate.ID, Text: "v2", By: "the example"}
+				go func() { answered <- control.Answer(ctx, answer) }()
+			}
+		},
+		Functions: map[string]engine.Function{
+			"build": {Call: func(context.Context, *engine.Work) (state.Value, error) {
+				return state.Null(), <-answered
+			}},
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(run.Status, run.Result())
+	// Output: completed {"result":"v2"}
+}
