@@ -93,7 +93,8 @@ func (p place) openLatest() (vfs.File, int, error) {
 
 // holderOf returns the process that has one of the run's segments locked, or nil.
 func (p place) holderOf(f vfs.File) (*Holder, error) {
-	if locked, err := f.Locked(); !locked {
+	locked, err := f.Locked()
+	if !locked {
 		return nil, err
 	}
 	h, err := readHeader(f)
@@ -143,7 +144,13 @@ type lease struct {
 // acquire claims the next epoch in the run's folder, and returns the length of
 // the header that it wrote. The error matches [fs.ErrNotExist] if the folder is gone.
 func (p place) acquire() (*lease, int64, error) {
-	h := header{formatName, FormatVersion, rand.Text(), os.Getpid(), p.lease.Milliseconds()}
+	h := header{
+		Format:  formatName,
+		Version: FormatVersion,
+		Token:   rand.Text(),
+		PID:     os.Getpid(),
+		LeaseMs: p.lease.Milliseconds(),
+	}
 	payload, err := json.Marshal(h)
 	if err != nil {
 		return nil, 0, err
@@ -165,8 +172,13 @@ func (p place) acquire() (*lease, int64, error) {
 		return nil, 0, err
 	}
 	l := &lease{
-		place: p, file: f, path: p.segment(epoch), next: p.segment(epoch + 1), token: h.Token,
-		done: make(chan struct{}), watched: make(chan struct{}),
+		place:   p,
+		file:    f,
+		path:    p.segment(epoch),
+		next:    p.segment(epoch + 1),
+		token:   h.Token,
+		done:    make(chan struct{}),
+		watched: make(chan struct{}),
 	}
 	l.stopped, l.stop = context.WithCancelCause(context.Background())
 	if epoch > 1 {
@@ -188,7 +200,7 @@ func (p place) link(f vfs.File, temp string, header []byte) (epoch int, err erro
 	if err != nil {
 		return 0, err
 	}
-	if h.Liveness("") == Live && !p.dying(epoch) {
+	if h.Liveness("") == Live && !p.wasJustKilled(epoch) {
 		return 0, engine.Failf(CodeLeaseHeld, "run %q is being executed by process %d", p.id, h.PID)
 	}
 	err = p.disk.Link(temp, p.segment(epoch+1))
@@ -198,10 +210,10 @@ func (p place) link(f vfs.File, temp string, header []byte) (epoch int, err erro
 	return epoch + 1, err
 }
 
-// dying waits a moment to see whether the holder of an epoch has just been
+// wasJustKilled waits a moment to see whether the holder of an epoch has just been
 // killed. Its lock lasts until it has left the kernel, and until any child that
 // it was starting has. A holder that stops cleanly meanwhile was a rival.
-func (p place) dying(epoch int) bool {
+func (p place) wasJustKilled(epoch int) bool {
 	f, err := p.disk.Open(p.segment(epoch))
 	if err != nil {
 		return false
@@ -209,7 +221,8 @@ func (p place) dying(epoch int) bool {
 	defer f.Close()
 	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
 		time.Sleep(pause)
-		if locked, err := f.Locked(); !locked {
+		locked, err := f.Locked()
+		if !locked {
 			sealed, _ := p.readSeal(f)
 			return err == nil && sealed == nil
 		}

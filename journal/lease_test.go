@@ -36,8 +36,8 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 			}
 			w, run, err := other.Claim("r")
 			check(t, err)
-			no := engine.Answer{Text: "no"}
-			carryOn(t, w, run, engine.Resumption{}, engine.Options{Ask: func(context.Context, engine.Gate) (engine.Answer, error) { return no, nil }})
+			sayNo := func(context.Context, engine.Gate) (engine.Answer, error) { return engine.Answer{Text: "no"}, nil }
+			carryOn(t, w, run, engine.Resumption{}, engine.Options{Ask: sayNo})
 			if claimed { // so that even the same content shows as a change
 				overwrite(t, other, "/data/runs/r.json", []byte("the successor's"))
 			}
@@ -46,7 +46,8 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 		}
 		acknowledged := false
 		w, run, err := stalling.Claim("r")
-		if claimed = err == nil; claimed {
+		claimed = err == nil
+		if claimed {
 			if run.Status != engine.Completed {
 				err = engine.Resume(t.Context(), run, yes, engine.Options{Store: w})
 				acknowledged = err == nil
@@ -54,7 +55,8 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 			err = errors.Join(err, w.Close(run))
 		}
 		if events == nil {
-			if check(t, err); n < 10 {
+			check(t, err)
+			if n < 10 {
 				t.Fatalf("a resume has only %d operations", n)
 			}
 			return
@@ -62,7 +64,8 @@ func TestTakeoverAtEveryOperation(t *testing.T) {
 		if err != nil && !engine.HasCode(err, CodeLeaseLost) && !engine.HasCode(err, CodeLeaseHeld) {
 			t.Fatalf("operation %d: the woken holder fails with %v", n, err)
 		}
-		if !slices.Equal(must(lines(other, "r")), events) || !slices.Equal(content(other, "/data/runs/r.json"), mirror) {
+		sameEvents := slices.Equal(must(lines(other, "r")), events)
+		if !sameEvents || !slices.Equal(content(other, "/data/runs/r.json"), mirror) {
 			t.Fatalf("operation %d: the woken holder changed the run", n)
 		}
 		if acknowledged {
@@ -90,14 +93,16 @@ func TestOfSimultaneousCreatesOneProceeds(t *testing.T) {
 		var all sync.WaitGroup
 		for range cap(writers) {
 			all.Go(func() {
-				if w, err := j.Create("r"); err == nil {
+				w, err := j.Create("r")
+				if err == nil {
 					writers <- w
 				} else if !engine.HasCode(err, CodeLeaseHeld) {
 					t.Error(err)
 				}
 			})
 		}
-		if all.Wait(); len(writers) != 1 {
+		all.Wait()
+		if len(writers) != 1 {
 			t.Fatalf("%d writers", len(writers))
 		}
 		check(t, (<-writers).Close(nil))
@@ -118,9 +123,10 @@ func TestClaimOutwaitsTheLockOfAKilledHolder(t *testing.T) {
 					check(t, holder.Close(run))
 				}
 			})
-			if w, run, err := j.Claim("r"); killed {
+			w, claimed, err := j.Claim("r")
+			if killed {
 				check(t, err)
-				check(t, w.Close(run))
+				check(t, w.Close(claimed))
 			} else {
 				wantCode(t, err, CodeLeaseHeld)
 			}

@@ -58,8 +58,8 @@ func (c Client) call(ctx context.Context, r request, within time.Duration) (repl
 		return reply{}, engine.Failf(engine.CodeNotLive, "it does not respond, and may be suspended")
 	}
 	if hello.Protocol != protocol {
-		return reply{}, engine.Failf(CodeVersion, "the run's process is of another release, and speaks protocol %d, not %d",
-			hello.Protocol, protocol)
+		return reply{}, engine.Failf(CodeVersion,
+			"the run's process is of another release, and speaks protocol %d, not %d", hello.Protocol, protocol)
 	}
 	var result reply
 	err = w.send(r)

@@ -12,7 +12,8 @@ import (
 )
 
 // beside has two gates that are open while a command waits for the file "go".
-const beside = `{"schemaVersion": 2, "name": "beside", "schedule": "ready", "entry": ["work", "ship", "name"], "nodes": {
+const beside = `{"schemaVersion": 2, "name": "beside", "schedule": "ready",
+	"entry": ["work", "ship", "name"], "nodes": {
 	"work": {"type": "command", "readOnly": true, "argv": ["sh", "-c", "until [ -e go ]; do sleep 0.05; done"]},
 	"ship": {"type": "human", "kind": "confirm", "prompt": "Ship?"},
 	"name": {"type": "human", "prompt": "Name?"}},
