@@ -21,7 +21,9 @@ const (
 	callTick = `{"type": "call", "function": "one", "output": "n"}`
 )
 
-var one = map[string]engine.Function{"one": {Call: func(context.Context, *engine.Work) (state.Value, error) { return state.Int(1), nil }}}
+var one = map[string]engine.Function{"one": {Call: func(context.Context, *engine.Work) (state.Value, error) {
+	return state.Int(1), nil
+}}}
 
 // encoder is a store that costs only the encoding of events.
 type encoder struct{ buf []byte }
@@ -42,7 +44,8 @@ func BenchmarkLoop(b *testing.B) {
 		store      engine.Store
 	}{{"set", setTick, nil}, {"call", callTick, nil}, {"set/encoded", setTick, &encoder{}}} {
 		b.Run(c.name, func(b *testing.B) {
-			run, err := engine.Start(b.Context(), loopOf(c.node, b.N), engine.Launch{}, engine.Options{Functions: one, Store: c.store})
+			run, err := engine.Start(b.Context(), loopOf(c.node, b.N), engine.Launch{},
+				engine.Options{Functions: one, Store: c.store})
 			if err != nil || run.Step() != b.N {
 				b.Fatal(run, err)
 			}
@@ -52,7 +55,8 @@ func BenchmarkLoop(b *testing.B) {
 
 func BenchmarkReplay(b *testing.B) {
 	log := &memoryLog{}
-	if _, err := engine.Start(b.Context(), loopOf(setTick, b.N), engine.Launch{}, engine.Options{Store: log}); err != nil {
+	_, err := engine.Start(b.Context(), loopOf(setTick, b.N), engine.Launch{}, engine.Options{Store: log})
+	if err != nil {
 		b.Fatal(err)
 	}
 	b.ResetTimer()

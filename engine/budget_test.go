@@ -14,8 +14,10 @@ func TestUnattendedWorkKeepsToItsShare(t *testing.T) {
 		return engine.Reply{Text: "ok"}, r.Spend(engine.Usage{InputTokens: 200, Turns: 1, CostUSD: 2})
 	}}
 	start(t, `"entry": "a", "limits": {"maxTokens": 1000, "maxCostUsd": 10, "maxConcurrency": 2},
-		"nodes": {"a": {"type": "agent", "prompt": "a"}, "sub": {"type": "graph", "limits": {"maxTokens": 300, "maxTurns": 6},
-			"graph": {"schemaVersion": 2, "name": "sub", "entry": "b", "nodes": {"b": {"type": "agent", "prompt": "b", "limits": {"maxTurns": 5}}}}}},
+		"nodes": {"a": {"type": "agent", "prompt": "a"},
+			"sub": {"type": "graph", "limits": {"maxTokens": 300, "maxTurns": 6},
+			"graph": {"schemaVersion": 2, "name": "sub", "entry": "b",
+				"nodes": {"b": {"type": "agent", "prompt": "b", "limits": {"maxTurns": 5}}}}}},
 		"edges": [{"from": "a", "to": "sub"}]`, `{}`, engine.Options{Executor: agents, Collects: true}).is("completed")
 	b := &agents.work[1]
 	equal(t, b.Share, engine.Budget{Tokens: 150, Turns: 3, CostUSD: 4})

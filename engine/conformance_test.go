@@ -39,13 +39,15 @@ func TestRecordedRuns(t *testing.T) {
 		c := state.MustParse(string(line))
 		t.Run(c.Get("name").Text(), func(t *testing.T) {
 			log := &memoryLog{}
-			run, err := engine.Start(t.Context(), ir.Decode(c.Get("graph")), engine.Launch{Input: c.Get("input")}, engine.Options{Store: log})
+			run, err := engine.Start(t.Context(), ir.Decode(c.Get("graph")), engine.Launch{Input: c.Get("input")},
+				engine.Options{Store: log})
 			pauses := 0
 			for ; err == nil && run.Status == engine.Interrupted; pauses++ {
 				run = log.replay(t)
 				gate := run.Gates()[0]
 				answer := engine.Answer{Gate: gate.ID, Value: c.Get("answers").Get(gate.NodeID)}
-				err = engine.Resume(t.Context(), run, engine.Resumption{Answers: []engine.Answer{answer}}, engine.Options{Store: log})
+				err = engine.Resume(t.Context(), run, engine.Resumption{Answers: []engine.Answer{answer}},
+					engine.Options{Store: log})
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -53,7 +55,8 @@ func TestRecordedRuns(t *testing.T) {
 			for _, run := range []*engine.Run{run, log.replay(t)} {
 				got := jsonOf(t, run.Summary()).With("pauses", state.Int(pauses)).With("state", run.State())
 				for field, want := range c.Get("expect").Members() {
-					if have := withoutWording(got.Get(field).Or(state.Null())); !state.Equal(have, withoutWording(want)) {
+					have := withoutWording(got.Get(field).Or(state.Null()))
+					if !state.Equal(have, withoutWording(want)) {
 						t.Errorf("%s is %v, want %v; %v", field, have, want, run.Failure)
 					}
 				}

@@ -18,7 +18,8 @@ const gatesBesideWork = `"schedule": "ready", "entry": ["work", "first", "second
 	"edges": [{"from": "first", "to": "after"}], "limits": {"timeoutMs": 9000000}, "nodes": {
 	"work": {"type": "call", "function": "hour"},
 	"first": {"type": "human", "prompt": "First?", "kind": "confirm"},
-	"second": {"type": "human", "prompt": "Second?", "limits": {"timeoutMs": 60000}, "onError": {"strategy": "continue"}},
+	"second": {"type": "human", "prompt": "Second?", "limits": {"timeoutMs": 60000},
+		"onError": {"strategy": "continue"}},
 	"after": {"type": "set", "assign": [{"path": "done", "value": true}]}}`
 
 var hour = map[string]engine.Function{"hour": {Call: func(ctx context.Context, _ *engine.Work) (state.Value, error) {
@@ -84,7 +85,8 @@ func TestControlAnswersWhileOtherNodesWork(t *testing.T) {
 }
 
 func TestControlCancelsASlowFunction(t *testing.T) {
-	const alone = `"entry": "work", "limits": {"timeoutMs": 9000000}, "nodes": {"work": {"type": "call", "function": "hour"}}`
+	const alone = `"entry": "work", "limits": {"timeoutMs": 9000000},
+		"nodes": {"work": {"type": "call", "function": "hour"}}`
 	for name, observe := range map[string]func(*engine.Event, *engine.Run){
 		"inline":   nil,
 		"observed": func(*engine.Event, *engine.Run) {},
@@ -164,7 +166,8 @@ func TestQuestionThatIsAnsweredElsewhereIsWithdrawn(t *testing.T) {
 			<-r.done
 			equal(t, r.run.State().Get("outputs").Get("first").String(), "true")
 			equal(t, len(heard), 4)
-			contains(t, fmt.Sprint(heard), "First? UNKNOWN_GATE: gate first@1 has been answered by Ann Second? GATE_EXPIRED")
+			contains(t, fmt.Sprint(heard),
+				"First? UNKNOWN_GATE: gate first@1 has been answered by Ann Second? GATE_EXPIRED")
 		})
 	}
 }
@@ -187,7 +190,8 @@ func TestCopyOfAConversationHoldsNoOrderUp(t *testing.T) {
 		r.options.Files = slowFiles{r.options.Files}
 		began := time.Now()
 		time.AfterFunc(time.Second, func() {
-			if err := control.Answer(t.Context(), engine.Answer{Text: "yes"}); err != nil || time.Since(began) > time.Second {
+			err := control.Answer(t.Context(), engine.Answer{Text: "yes"})
+			if err != nil || time.Since(began) > time.Second {
 				t.Errorf("the answer gave %v after %v", err, time.Since(began))
 			}
 		})

@@ -18,7 +18,8 @@ func Example() {
 		"nodes": {
 			"upper": {"type": "call", "function": "upper", "args": {"word": "item"},
 			          "forEach": {"path": "input.words"}, "output": "result.words"},
-			"approve": {"type": "human", "kind": "confirm", "prompt": "Shout {{result.words.0}}?", "output": "result.approved"}
+			"approve": {"type": "human", "kind": "confirm", "prompt": "Shout {{result.words.0}}?",
+			            "output": "result.approved"}
 		},
 		"edges": [{"from": "upper", "to": "approve"}]
 	}`))

@@ -99,7 +99,8 @@ func TestAResumeForgetsTheErrorThatLedToAFailNode(t *testing.T) {
 	r := start(t, `"entry": "check", "nodes": {
 		"check": {"type": "agent", "prompt": "c", "onError": {"strategy": "continue"}},
 		"no": {"type": "fail", "message": "x"}, "also": {"type": "fail", "message": "y"}},
-		"routes": [{"from": "check", "cases": [{"when": {"path": "errors.check", "op": "exists"}, "to": ["no", "also"]}]}]`,
+		"routes": [{"from": "check", "cases": [
+			{"when": {"path": "errors.check", "op": "exists"}, "to": ["no", "also"]}]}]`,
 		`{}`, engine.Options{Executor: checking(&reply)})
 	r.is(engine.CodeFailNode).resume(engine.Resumption{}).is(engine.CodeFailNode)
 	reply = "fine"
@@ -110,7 +111,8 @@ func TestAResumeAsksTheGateOfAFailNodeAgain(t *testing.T) {
 	r := start(t, `"entry": "ask", "nodes": {
 		"ask": {"type": "human", "kind": "confirm", "prompt": "Ship?"},
 		"no": {"type": "fail", "message": "refused"}},
-		"routes": [{"from": "ask", "cases": [{"when": {"path": "outputs.ask", "op": "eq", "value": false}, "to": "no"}]}]`,
+		"routes": [{"from": "ask", "cases": [
+			{"when": {"path": "outputs.ask", "op": "eq", "value": false}, "to": "no"}]}]`,
 		`{}`, engine.Options{})
 	r.answer("", "no").is(engine.CodeFailNode).resume(engine.Resumption{}).is("interrupted")
 	r.answer("", "yes").is("completed")
@@ -152,8 +154,9 @@ func TestAHandledFailNodeIsAGapThatARetryChecksAgain(t *testing.T) {
 	for _, schedule := range []string{``, `"schedule": "ready", `} {
 		verdict := "red"
 		agents := checking(&verdict)
-		r := start(t, schedule+`"entry": "a", "nodes": {"a": {"onError": {"strategy": "continue"}, `+guardedSubgraph+`}}`,
-			`{}`, engine.Options{Executor: agents}).is("completed").has("errors.a.code", `"RED"`)
+		graph := schedule + `"entry": "a",
+			"nodes": {"a": {"onError": {"strategy": "continue"}, ` + guardedSubgraph + `}}`
+		r := start(t, graph, `{}`, engine.Options{Executor: agents}).is("completed").has("errors.a.code", `"RED"`)
 		equal(t, r.Succeeded(), false)
 		agents.take()
 		verdict = "green"

@@ -55,13 +55,15 @@ func TestGaps(t *testing.T) {
 		return `"entry": "a", "initialState": {"list": [1, 2, 3]}, "nodes": {"b": {"type": "agent", "prompt": "b"},
 			"a": {"type": "agent", "prompt": "p", "onError": {"strategy": "route", "to": ` + to + `}}}`
 	}
-	cleared := `"entry": "a", "nodes": {"a": {` + passedOver + `}, "b": ` + unsetter + `}, "edges": [{"from": "a", "to": "b"}]`
+	cleared := `"entry": "a", "nodes": {"a": {` + passedOver + `}, "b": ` + unsetter + `},
+		"edges": [{"from": "a", "to": "b"}]`
 	clearedWhenReady := `"schedule": "ready", "entry": ["a", "c"],
 		"nodes": {"a": {` + passedOver + `}, "c": {"type": "agent", "prompt": "c"}, "b": ` + unsetter + `},
 		"edges": [{"from": ["a", "c"], "to": "b", "wait": "active"}]`
 	join := func(entry, to string) string {
 		return `"entry": ` + entry + `, "edges": [{"from": ["a", "b"], "to": ` + to + `}], "nodes": {
-			"a": {"type": "agent", "prompt": "a"}, "b": {"type": "agent", "prompt": "b"}, "c": {"type": "agent", "prompt": "c"}}`
+			"a": {"type": "agent", "prompt": "a"}, "b": {"type": "agent", "prompt": "b"},
+			"c": {"type": "agent", "prompt": "c"}}`
 	}
 	for _, c := range []struct {
 		name, graph, failures, gaps string
@@ -88,7 +90,8 @@ func TestGaps(t *testing.T) {
 		{"unset in a subgraph", one(subgraph(cleared)), "a/a#1", ""},
 		{"unset in a ready graph", clearedWhenReady, "a#1", ""},
 		{"unset in a ready subgraph", one(subgraph(clearedWhenReady)), "a/a#1", ""},
-		{"items have no path to unset", `"initialState": {"list": [1]}, ` + strings.Replace(cleared, passedOver, passedOver+overList, 1),
+		{"items have no path to unset", `"initialState": {"list": [1]}, ` +
+			strings.Replace(cleared, passedOver, passedOver+overList, 1),
 			"a[0]#1", "a[0]"},
 		{"a ready graph", `"schedule": "ready", ` + cleared, "a#1", "a"},
 		{"a ready subgraph", one(subgraph(`"schedule": "ready", ` + one(passedOver))), "a/a#1", "a/a"},

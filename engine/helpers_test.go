@@ -138,11 +138,13 @@ type trial struct {
 func start(t *testing.T, members, input string, o engine.Options) *trial {
 	t.Helper()
 	r := &trial{T: t, log: &memoryLog{}, options: o}
-	if r.options.Store = r.log; o.Files == nil {
+	r.options.Store = r.log
+	if o.Files == nil {
 		r.options.Files = engine.DirFiles(t.TempDir())
 	}
 	var err error
-	if r.Run, err = engine.Start(t.Context(), graphOf(t, members), engine.Launch{Input: state.MustParse(input)}, r.options); err != nil {
+	r.Run, err = engine.Start(t.Context(), graphOf(t, members), engine.Launch{Input: state.MustParse(input)}, r.options)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -170,7 +172,8 @@ func (r *trial) answer(gate, text string) *trial {
 func (r *trial) crash(kind engine.EventType, in engine.Instance) *trial {
 	kept, seen := 0, 0
 	for e := range r.log.events() {
-		if seen++; e.Type == kind && e.Instance == in {
+		seen++
+		if e.Type == kind && e.Instance == in {
 			kept = seen
 		}
 	}
@@ -183,7 +186,8 @@ func (r *trial) fork(f engine.Forking) *trial {
 	fork := &trial{T: r.T, log: &memoryLog{}, options: r.options}
 	fork.options.Store, fork.options.Files = fork.log, engine.DirFiles(r.TempDir())
 	var err error
-	if fork.Run, err = engine.Fork(r.log.events(), r.options.Files, f, fork.log, fork.options.Files); err != nil {
+	fork.Run, err = engine.Fork(r.log.events(), r.options.Files, f, fork.log, fork.options.Files)
+	if err != nil {
 		r.Fatal(err)
 	}
 	return fork

@@ -16,11 +16,13 @@ func TestMissingInputIsRefusedBeforeAnyWork(t *testing.T) {
 	log := &memoryLog{}
 	try := func(input string) error {
 		launch := engine.Launch{Input: state.MustParse(input)}
-		_, err := engine.Start(t.Context(), graphOf(t, reviewsDiff), launch, engine.Options{Executor: agent, Store: log})
+		_, err := engine.Start(t.Context(), graphOf(t, reviewsDiff), launch,
+			engine.Options{Executor: agent, Store: log})
 		return err
 	}
 	refused(t, try(`{}`), "MISSING_INPUT",
-		`no input.task, which node "plan" reads; no input.pr.diff, which node "review" reads`, `{"task":"…","pr":{"diff":"…"}}`)
+		`no input.task, which node "plan" reads; no input.pr.diff, which node "review" reads`,
+		`{"task":"…","pr":{"diff":"…"}}`)
 	refused(t, try(`{"task": "x", "pr": {"dif": "y"}}`), "MISSING_INPUT", `(the input has "dif")`)
 	refused(t, try(`{"pr": {"diff": "y"}}`), "MISSING_INPUT", "a task, in words")
 	equal(t, agent.take(), "")

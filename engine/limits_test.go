@@ -19,7 +19,8 @@ func talker(turns int) *fake {
 			if err := sleep(ctx, time.Second); err != nil {
 				return engine.Reply{}, err
 			}
-			if err := r.Spend(engine.Usage{InputTokens: 60, CacheReadTokens: 40, Turns: 1, CostUSD: 1}); turn == turns {
+			err := r.Spend(engine.Usage{InputTokens: 60, CacheReadTokens: 40, Turns: 1, CostUSD: 1})
+			if turn == turns {
 				return engine.Reply{Text: "done"}, nil
 			} else if err != nil {
 				return engine.Reply{}, err
@@ -53,14 +54,16 @@ func TestRunLimits(t *testing.T) {
 		equal(t, r.NodeRuns(), 2)
 	})
 	simulated(t, "the timeout stops work, and a raised limit lasts", func(t *testing.T) {
-		r := start(t, twoAgents+`, "limits": {"timeoutMs": 2500, "maxSteps": 1}`, `{}`, engine.Options{Executor: talker(3)})
+		r := start(t, twoAgents+`, "limits": {"timeoutMs": 2500, "maxSteps": 1}`, `{}`,
+			engine.Options{Executor: talker(3)})
 		equal(t, r.is("TIMEOUT").Usage.Turns, 2)
 		r.resume(limits(`{"timeoutMs": 9000}`)).is("MAX_STEPS").resume(limits(`{"maxSteps": 2}`)).is("completed")
 	})
 	simulated(t, "a function is stopped by the timeout and by a cancel, and does not fail", func(t *testing.T) {
-		slow := map[string]engine.Function{"one": {Call: func(ctx context.Context, _ *engine.Work) (state.Value, error) {
+		call := func(ctx context.Context, _ *engine.Work) (state.Value, error) {
 			return state.Int(1), sleep(ctx, 20*time.Minute)
-		}}}
+		}
+		slow := map[string]engine.Function{"one": {Call: call}}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		run, err := engine.Start(ctx, loopOf(callTick, 2), engine.Launch{}, engine.Options{Functions: slow})
@@ -88,19 +91,23 @@ func TestRunLimits(t *testing.T) {
 	})
 	simulated(t, "concurrency is shared with subgraphs", func(t *testing.T) {
 		began := time.Now()
-		start(t, `"entry": "each", "limits": {"maxConcurrency": 2, "maxCostUsd": 99}, "nodes": {"each": {"type": "graph", "forEach": {"path": "input.items"},
-			"graph": {"schemaVersion": 2, "name": "inner", `+twoAgents+`}}}`, `{"items": [1, 2, 3, 4, 5, 6]}`, engine.Options{Executor: talker(1)}).is("completed")
+		start(t, `"entry": "each", "limits": {"maxConcurrency": 2, "maxCostUsd": 99},
+			"nodes": {"each": {"type": "graph", "forEach": {"path": "input.items"},
+			"graph": {"schemaVersion": 2, "name": "inner", `+twoAgents+`}}}`, `{"items": [1, 2, 3, 4, 5, 6]}`,
+			engine.Options{Executor: talker(1)}).is("completed")
 		equal(t, time.Since(began), 6*time.Second)
 	})
 	simulated(t, "a state that nests without end is refused", func(t *testing.T) {
 		start(t, `"entry": "a", "edges": [{"from": "a", "to": "a"}], "limits": {"maxSteps": 9999, "maxNodeRuns": 9999},
-			"nodes": {"a": {"type": "set", "assign": [{"path": "input.x", "from": "input"}]}}`, `{}`, engine.Options{}).is("MAX_STATE_DEPTH").log.replay(t)
+			"nodes": {"a": {"type": "set", "assign": [{"path": "input.x", "from": "input"}]}}`, `{}`, engine.Options{}).
+			is("MAX_STATE_DEPTH").log.replay(t)
 	})
 }
 
 func TestNodeLimits(t *testing.T) {
 	agent := `{"type": "agent", "prompt": "a", "limits": %s}`
-	subgraph := `{"type": "graph", "limits": %s, "graph": {"schemaVersion": 2, "name": "inner", "entry": "x", "nodes": {"x": {"type": "agent", "prompt": "x"}}}}`
+	subgraph := `{"type": "graph", "limits": %s,
+		"graph": {"schemaVersion": 2, "name": "inner", "entry": "x", "nodes": {"x": {"type": "agent", "prompt": "x"}}}}`
 	for _, c := range []struct {
 		node, limits, want string
 		turns              int
@@ -117,7 +124,8 @@ func TestNodeLimits(t *testing.T) {
 		{subgraph, `{"timeoutMs": 3500}`, "completed", 3},
 	} {
 		simulated(t, c.limits, func(t *testing.T) {
-			r := start(t, `"entry": "a", "nodes": {"a": `+fmt.Sprintf(c.node, c.limits)+`}`, `{}`, engine.Options{Executor: talker(3)})
+			r := start(t, `"entry": "a", "nodes": {"a": `+fmt.Sprintf(c.node, c.limits)+`}`, `{}`,
+				engine.Options{Executor: talker(3)})
 			equal(t, r.is(c.want).Usage.Turns, c.turns)
 		})
 	}
@@ -126,8 +134,10 @@ func TestNodeLimits(t *testing.T) {
 func TestBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		r := start(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "a", "onError": {"strategy": "continue"},
-			"retry": {"maxAttempts": 4, "backoffMs": 100, "backoffMultiplier": 3}}}`, `{}`, engine.Options{Executor: saying(func(*engine.Work) string { return " " })})
+		r := start(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "a",
+			"onError": {"strategy": "continue"},
+			"retry": {"maxAttempts": 4, "backoffMs": 100, "backoffMultiplier": 3}}}`, `{}`,
+			engine.Options{Executor: saying(func(*engine.Work) string { return " " })})
 		r.is("completed").has("errors.a", `{"code":"EMPTY_OUTPUT","retryable":true,"attempts":4}`)
 		equal(t, time.Since(began), 1300*time.Millisecond)
 		contains(t, r.Warnings()[0].Message, "1 failure was handled: a (EMPTY_OUTPUT)")

@@ -23,19 +23,23 @@ func randomGraph(rng *rand.Rand, depth int) string {
 	var nodes, edges, entry []string
 	for i := range count {
 		id, fields := fmt.Sprint("n", i), `"output": "log"`
-		switch kind := rng.IntN(8); {
+		kind := rng.IntN(8)
+		switch {
 		case kind == 0:
-			nodes = append(nodes, fmt.Sprintf(`%q: {"type": "set", "assign": [{"path": "count", "value": %d}, {"path": "seen.%[1]s", "template": "{{count}}"}]}`, id, i))
+			nodes = append(nodes, fmt.Sprintf(`%q: {"type": "set",
+				"assign": [{"path": "count", "value": %d}, {"path": "seen.%[1]s", "template": "{{count}}"}]}`, id, i))
 			fields = ""
 		case kind == 1:
 			fields += `, "type": "human", "prompt": "Seen {{count}}?"`
 		case kind < 4 && depth > 0:
-			fields += `, "type": "graph", "input": {"count": "count"}, "graph": {"schemaVersion": 2, "name": "inner", ` + randomGraph(rng, depth-1) + `}`
+			fields += `, "type": "graph", "input": {"count": "count"},
+				"graph": {"schemaVersion": 2, "name": "inner", ` + randomGraph(rng, depth-1) + `}`
 		default:
 			fields += `, "type": "agent", "prompt": "` + id + ` {{log}} {{item}} {{input}}"`
 		}
 		if fields != "" {
-			fields += [...]string{"", "", `, "forEach": {"path": "items"}`, `, "forEach": {"path": "items", "maxConcurrency": 1}`}[rng.IntN(4)]
+			fields += [...]string{"", "", `, "forEach": {"path": "items"}`,
+				`, "forEach": {"path": "items", "maxConcurrency": 1}`}[rng.IntN(4)]
 			fields += [...]string{"", `, "retry": {"maxAttempts": 2, "backoffMs": 20}`}[rng.IntN(2)]
 			fields += [...]string{"", `, "onError": {"strategy": "continue"}`}[min(rng.IntN(4), 1)]
 			nodes = append(nodes, fmt.Sprintf(`%q: {%s}`, id, fields))
@@ -57,9 +61,11 @@ func randomGraph(rng *rand.Rand, depth int) string {
 	if !ready {
 		nodes = append(nodes, `"tick": {"type": "set", "assign": [{"path": "round", "value": 1}]}`)
 		edges = append(edges, fmt.Sprintf(`{"from": "n%d", "to": "tick"}`, count-1))
-		schedule = `"routes": [{"from": "tick", "cases": [{"when": {"path": "round", "op": "lt", "value": 2}, "to": [` + strings.Join(entry, ",") + `]}]}]`
+		schedule = `"routes": [{"from": "tick", "cases": [{"when": {"path": "round", "op": "lt", "value": 2}, "to": [` +
+			strings.Join(entry, ",") + `]}]}]`
 	}
-	return fmt.Sprintf(`"entry": [%s], "nodes": {%s}, "edges": [%s], %s, "initialState": {"items": ["a", "b"]}, "result": {"paths": ["log", "count"]},
+	return fmt.Sprintf(`"entry": [%s], "nodes": {%s}, "edges": [%s], %s, "initialState": {"items": ["a", "b"]},
+		"result": {"paths": ["log", "count"]},
 		"reducers": {"log": %q, "count": "sum", "round": "sum"}, "limits": {"maxConcurrency": %d, "maxNodeRuns": 999}`,
 		strings.Join(entry, ","), strings.Join(nodes, ","), strings.Join(edges, ","), schedule,
 		[...]string{"append", "collect", "replace"}[rng.IntN(3)], 1+rng.IntN(5))
@@ -99,8 +105,11 @@ func finish(t *testing.T, run *engine.Run, o engine.Options) string {
 	return fmt.Sprint(run.Status, withoutWording(run.State()), run.NodeRuns(), len(run.Warnings()))
 }
 
+// A launcher starts a run of one graph.
+type launcher = func(context.Context, engine.Options) *engine.Run
+
 // forRandomGraphs runs check on seeded graphs, in simulated time.
-func forRandomGraphs(t *testing.T, count int, check func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run)) {
+func forRandomGraphs(t *testing.T, count int, check func(t *testing.T, launch launcher)) {
 	for seed := range uint64(count) {
 		g := graphOf(t, randomGraph(rand.New(rand.NewPCG(seed, 1)), 1+int(seed%4/3)))
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -118,11 +127,12 @@ func forRandomGraphs(t *testing.T, count int, check func(t *testing.T, launch fu
 }
 
 func TestOrderOfEndingChangesNothing(t *testing.T) {
-	forRandomGraphs(t, 200, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 200, func(t *testing.T, launch launcher) {
 		var want string
 		for seed := range 4 {
 			o := engine.Options{Executor: jittery(seed)}
-			if got := finish(t, launch(t.Context(), o), o); seed == 0 {
+			got := finish(t, launch(t.Context(), o), o)
+			if seed == 0 {
 				want = got
 			} else {
 				equal(t, got, want)
@@ -132,7 +142,7 @@ func TestOrderOfEndingChangesNothing(t *testing.T) {
 }
 
 func TestCrashAtAnyEventChangesNothing(t *testing.T) {
-	forRandomGraphs(t, 80, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 80, func(t *testing.T, launch launcher) {
 		whole := &memoryLog{}
 		o := engine.Options{Executor: jittery(0), Store: whole}
 		want := finish(t, launch(t.Context(), o), o)
@@ -162,7 +172,7 @@ func TestCrashAtAnyEventChangesNothing(t *testing.T) {
 }
 
 func TestCancelAtAnyMomentChangesNothing(t *testing.T) {
-	forRandomGraphs(t, 80, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 80, func(t *testing.T, launch launcher) {
 		o := engine.Options{Executor: jittery(0)}
 		want := finish(t, launch(t.Context(), o), o)
 		for after := time.Millisecond; after < 300*time.Millisecond; after *= 3 {
@@ -178,7 +188,7 @@ func TestCancelAtAnyMomentChangesNothing(t *testing.T) {
 // comes to what it does when all its answers come with resumes.
 func TestAnswersAtAnyMomentChangeNothing(t *testing.T) {
 	var takenLive, tooLate int
-	forRandomGraphs(t, 200, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 200, func(t *testing.T, launch launcher) {
 		plain := engine.Options{Executor: jittery(0)}
 		reference := launch(t.Context(), plain)
 		want := finish(t, reference, plain)
@@ -238,7 +248,7 @@ func TestAnswersAtAnyMomentChangeNothing(t *testing.T) {
 }
 
 func TestRetryingFailuresEndsWithNone(t *testing.T) {
-	forRandomGraphs(t, 120, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 120, func(t *testing.T, launch launcher) {
 		log, files := &memoryLog{}, engine.DirFiles("absent")
 		o := engine.Options{Executor: jittery(0), Store: log}
 		run := launch(t.Context(), o)
@@ -279,7 +289,7 @@ func steady() *fake {
 }
 
 func TestForksAndRewordingsChangeNothing(t *testing.T) {
-	forRandomGraphs(t, 60, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 60, func(t *testing.T, launch launcher) {
 		whole, files := &memoryLog{}, engine.DirFiles("absent")
 		yes := func(context.Context, engine.Gate) (engine.Answer, error) { return engine.Answer{Text: "yes"}, nil }
 		source := launch(t.Context(), engine.Options{Executor: steady(), Store: whole, Ask: yes})
@@ -287,9 +297,11 @@ func TestForksAndRewordingsChangeNothing(t *testing.T) {
 		reworded, _ := ir.Compile(state.MustParse(doc), nil)
 		endsAsSource := func(run *engine.Run, log *memoryLog) {
 			t.Helper()
-			equal(t, engine.Resume(t.Context(), run, engine.Resumption{Graph: reworded}, engine.Options{Executor: steady(), Store: log, Ask: yes}), nil)
+			equal(t, engine.Resume(t.Context(), run, engine.Resumption{Graph: reworded},
+				engine.Options{Executor: steady(), Store: log, Ask: yes}), nil)
 			for _, got := range []*engine.Run{run, log.replay(t)} {
-				if equal(t, got.Status, source.Status); got.Status == engine.Completed {
+				equal(t, got.Status, source.Status)
+				if got.Status == engine.Completed {
 					equal(t, withoutWording(got.State()).String(), withoutWording(source.State()).String())
 				}
 			}

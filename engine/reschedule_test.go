@@ -38,7 +38,8 @@ func wired(entry string, edges ...string) string {
 			nodes = append(nodes, fmt.Sprintf(`%q: {"type": %q, "prompt": %[1]q}`, id, kind))
 		}
 	}
-	return fmt.Sprintf(`"entry": %s, "nodes": {%s}, "edges": [%s]`, entry, strings.Join(nodes, ","), strings.Join(links, ","))
+	return fmt.Sprintf(`"entry": %s, "nodes": {%s}, "edges": [%s]`, entry, strings.Join(nodes, ","),
+		strings.Join(links, ","))
 }
 
 // inOrder returns the instances that were run since the last call, as they began.
@@ -62,14 +63,17 @@ func TestNewGraphDecidesWhatFollowsAFork(t *testing.T) {
 		{"a removed node", wired("a", "a>b", "b>c"), wired("a", "a>c"), 1, "c"},
 		{"the last node is removed", wired("a", "a>b", "b>c"), wired("a", "a>c"), 2, "c"},
 		{"a new join", wired("a", "a>b"), wired("a", "a>b", "a,b>c"), 2, "c"},
-		{"a join with a new target", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "a,b>check", "check>c"), 2, "check c"},
-		{"a join with a new source", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "b>check", "a,b,check>c"), 2, "check c"},
+		{"a join with a new target", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "a,b>check", "check>c"), 2,
+			"check c"},
+		{"a join with a new source", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "b>check", "a,b,check>c"), 2,
+			"check c"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			agent := echo()
 			r := start(t, c.old, `{}`, engine.Options{Executor: agent})
 			agent.take()
-			r.fork(engine.Forking{Step: c.step, Graph: graphOf(t, c.now)}).resume(engine.Resumption{}).is("completed").hasGaps("")
+			r.fork(engine.Forking{Step: c.step, Graph: graphOf(t, c.now)}).resume(engine.Resumption{}).is("completed").
+				hasGaps("")
 			equal(t, agent.inOrder(), c.runs)
 		})
 	}
@@ -84,7 +88,8 @@ func TestNewGraphDecidesWhatIsUnderWay(t *testing.T) {
 		now := graphOf(t, form(wired("a", "a>check", "check>ask")))
 		r := start(t, form(wired("a", "a>ask")), `{}`, engine.Options{Executor: agent}).is("interrupted")
 		agent.take()
-		refused(t, r.try(engine.Resumption{Graph: now, Answers: []engine.Answer{{Text: "yes"}}}), "UNKNOWN_GATE", "not due")
+		refused(t, r.try(engine.Resumption{Graph: now, Answers: []engine.Answer{{Text: "yes"}}}), "UNKNOWN_GATE",
+			"not due")
 		r.resume(engine.Resumption{Graph: now}).is("interrupted")
 		contains(t, agent.take(), "check")
 		r.answer("", "yes").is("completed")
@@ -127,7 +132,8 @@ func TestCutOffAgentStartsOnItsNewPrompt(t *testing.T) {
 	} {
 		agent := echo()
 		r := start(t, old, `{}`, engine.Options{Executor: agent}).crash(engine.NodeStarted, "a")
-		r.resume(engine.Resumption{Graph: graphOf(t, strings.Replace(old, c.from, c.to, 1))}).has("outputs.a", `"re: `+c.prompt+`"`)
+		r.resume(engine.Resumption{Graph: graphOf(t, strings.Replace(old, c.from, c.to, 1))}).
+			has("outputs.a", `"re: `+c.prompt+`"`)
 		equal(t, agent.work[1].Continued, c.continued)
 	}
 }
@@ -140,7 +146,8 @@ func editGraph(rng *rand.Rand, doc state.Value) state.Value {
 	edges := doc.Get("edges")
 	extra := state.MustParse(`{"type": "agent", "prompt": "extra {{log}}", "output": "log"}`)
 	edge := func(from, to state.Value) state.Value { return state.Object().With("from", from).With("to", to) }
-	switch kind := rng.IntN(8); {
+	kind := rng.IntN(8)
+	switch {
 	case kind == 0:
 		return doc.With("initialState", doc.Get("initialState").With("count", state.Int(7)))
 	case kind < 3 && edges.Len() > 0:
@@ -154,7 +161,8 @@ func editGraph(rng *rand.Rand, doc state.Value) state.Value {
 		}
 		return doc.With("nodes", nodes.With("extra", extra)).With("edges", rewired)
 	case kind == 3:
-		return doc.With("nodes", nodes.With("extra", extra)).With("edges", edges.Append(edge(state.String(id), state.String("extra"))))
+		return doc.With("nodes", nodes.With("extra", extra)).
+			With("edges", edges.Append(edge(state.String(id), state.String("extra"))))
 	case node.Get("graph").Exists():
 		node = node.With("graph", editGraph(rng, node.Get("graph")))
 	case node.Get("prompt").Exists():
@@ -167,13 +175,14 @@ func editGraph(rng *rand.Rand, doc state.Value) state.Value {
 
 func TestForkFromTheImpactEndsAsAFreshRun(t *testing.T) {
 	saved := 0
-	forRandomGraphs(t, 150, func(t *testing.T, launch func(context.Context, engine.Options) *engine.Run) {
+	forRandomGraphs(t, 150, func(t *testing.T, launch launcher) {
 		repeat := func(_ context.Context, g engine.Gate) (engine.Answer, error) {
 			return engine.Answer{Text: fmt.Sprint(sum(g.Prompt))}, nil
 		}
 		log, files := &memoryLog{}, engine.DirFiles("absent")
 		source := launch(t.Context(), engine.Options{Executor: steady(), Store: log, Ask: repeat})
-		edited, diagnostics := ir.Compile(editGraph(rand.New(rand.NewPCG(uint64(sum(t.Name())), 2)), source.Graph.Doc), nil)
+		rng := rand.New(rand.NewPCG(uint64(sum(t.Name())), 2))
+		edited, diagnostics := ir.Compile(editGraph(rng, source.Graph.Doc), nil)
 		if edited == nil {
 			t.Fatal(diagnostics.Err())
 		}

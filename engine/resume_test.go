@@ -22,7 +22,8 @@ func TestOnlyFailedWorkRunsAgain(t *testing.T) {
 		}
 		return w.Prompt
 	})
-	r := start(t, `"entry": "a", "limits": {"maxConcurrency": 100}, "nodes": {"a": {"type": "agent", "prompt": "{{itemIndex}}", "forEach": {"path": "input.items"}}}`,
+	r := start(t, `"entry": "a", "limits": {"maxConcurrency": 100},
+		"nodes": {"a": {"type": "agent", "prompt": "{{itemIndex}}", "forEach": {"path": "input.items"}}}`,
 		`{"items": [`+strings.Repeat("0,", 99)+`0]}`, engine.Options{Executor: agent})
 	contains(t, r.is("PROVIDER_REFUSED").Failure.Message, `node "a[7]" failed: scripted failure (1 more`)
 	equal(t, len(strings.Fields(agent.take())), 100)
@@ -35,20 +36,23 @@ func TestOnlyFailedWorkRunsAgain(t *testing.T) {
 
 func TestSyncComesBeforeEffects(t *testing.T) {
 	log := &memoryLog{}
-	functions := map[string]engine.Function{"one": {Effects: true, Call: func(context.Context, *engine.Work) (state.Value, error) {
+	call := func(context.Context, *engine.Work) (state.Value, error) {
 		if log.synced != len(log.lines) {
 			return state.Value{}, errors.New("the start is not durable")
 		}
 		return state.Int(1), nil
-	}}}
-	run, err := engine.Start(t.Context(), loopOf(callTick, 50), engine.Launch{}, engine.Options{Store: log, Functions: functions})
+	}
+	functions := map[string]engine.Function{"one": {Effects: true, Call: call}}
+	run, err := engine.Start(t.Context(), loopOf(callTick, 50), engine.Launch{},
+		engine.Options{Store: log, Functions: functions})
 	equal(t, err, nil)
 	equal(t, run.Status, engine.Completed)
 	equal(t, log.syncs, 51) // one covers a result, its commit and the next start
 
 	for _, node := range []string{setTick, callTick} {
 		log = &memoryLog{}
-		_, err = engine.Start(t.Context(), loopOf(node, 5000), engine.Launch{}, engine.Options{Store: log, Functions: one})
+		_, err = engine.Start(t.Context(), loopOf(node, 5000), engine.Launch{},
+			engine.Options{Store: log, Functions: one})
 		equal(t, err, nil)
 		equal(t, log.syncs, 1)
 	}
@@ -63,7 +67,8 @@ func TestCommandThatWasCutOff(t *testing.T) {
 	r.resume(engine.Resumption{}).is("completed")
 
 	for _, safe := range []string{`, "readOnly": true`, `, "idempotent": true`} {
-		start(t, fmt.Sprintf(graph, safe), `{}`, engine.Options{Executor: command}).crash(engine.NodeStarted, "a").resume(engine.Resumption{}).is("completed")
+		start(t, fmt.Sprintf(graph, safe), `{}`, engine.Options{Executor: command}).crash(engine.NodeStarted, "a").
+			resume(engine.Resumption{}).is("completed")
 	}
 
 	command = echo()
@@ -77,7 +82,8 @@ func TestUnavailableExecutorLeavesTheAttemptOpen(t *testing.T) {
 	agent := saying(func(w *engine.Work) string {
 		return map[bool]string{false: "!EXECUTOR_UNAVAILABLE", true: "ok"}[w.Continued]
 	})
-	start(t, twoAgents, `{}`, engine.Options{Executor: agent}).is("EXECUTOR_UNAVAILABLE").resume(engine.Resumption{}).has("outputs.a", `"ok"`)
+	start(t, twoAgents, `{}`, engine.Options{Executor: agent}).is("EXECUTOR_UNAVAILABLE").resume(engine.Resumption{}).
+		has("outputs.a", `"ok"`)
 }
 
 const twoGates = `"entry": ["ok", "size"], "edges": [{"from": ["ok", "size"], "to": "ok"}], "nodes": {
@@ -96,14 +102,16 @@ func TestGates(t *testing.T) {
 	refused(t, try("size", "1"), "INVALID_ANSWER", `["1.0","2"]`)
 	equal(t, len(r.log.lines), events)
 
-	r.answer("ok@1", " Approve ").is("interrupted").answer("", "1.0").is("interrupted").has("outputs", `{"ok":true,"size":"1.0"}`)
+	r.answer("ok@1", " Approve ").is("interrupted").answer("", "1.0").is("interrupted").
+		has("outputs", `{"ok":true,"size":"1.0"}`)
 	refused(t, try("ok@1", "no"), "UNKNOWN_GATE", "ok@2")
 	equal(t, r.answer("ok@2", "n").is("completed").has("outputs.ok", "false").NodeRuns(), 3)
 	refused(t, try("", "no"), "UNKNOWN_GATE", "completed")
 }
 
 func TestGateExpiry(t *testing.T) {
-	const graph = `"entry": "a", "nodes": {"a": {"type": "human", "prompt": "a", "limits": {"timeoutMs": 60000}, "onError": {"strategy": "continue"}}}`
+	const graph = `"entry": "a", "nodes": {"a": {"type": "human", "prompt": "a", "limits": {"timeoutMs": 60000},
+		"onError": {"strategy": "continue"}}}`
 	simulated(t, "in time", func(t *testing.T) {
 		r := start(t, graph, `{}`, engine.Options{})
 		time.Sleep(time.Minute)
@@ -123,13 +131,14 @@ func TestGateExpiry(t *testing.T) {
 
 func TestAsking(t *testing.T) {
 	answers := []string{"maybe", "yes"}
-	r := start(t, twoGates, `{"task": "it"}`, engine.Options{Ask: func(context.Context, engine.Gate) (a engine.Answer, err error) {
+	ask := func(context.Context, engine.Gate) (a engine.Answer, err error) {
 		if len(answers) == 0 {
 			return a, errors.New("dismissed")
 		}
 		a.Text, answers = answers[0], answers[1:]
 		return a, nil
-	}})
+	}
+	r := start(t, twoGates, `{"task": "it"}`, engine.Options{Ask: ask})
 	equal(t, len(r.is("interrupted").Gates()), 1)
 	equal(t, r.Gates()[0].ID, "size@1")
 }
@@ -146,7 +155,8 @@ func diarist() *fake {
 	}}
 }
 
-const threadChain = `"entry": "a", "edges": [{"from": "a", "to": "b"}, {"from": "b", "to": "c"}, {"from": "c", "to": "d"}], "nodes": {
+const threadChain = `"entry": "a", "edges": [{"from": "a", "to": "b"}, {"from": "b", "to": "c"},
+	{"from": "c", "to": "d"}], "nodes": {
 	"a": {"type": "agent", "prompt": "A", "context": {"mode": "thread", "threadKey": "k"}},
 	"b": {"type": "agent", "prompt": "B{{x}}", "context": {"mode": "thread", "threadKey": "k"}},
 	"c": {"type": "agent", "prompt": "C", "response": {"storage": "artifact"}},
@@ -154,7 +164,8 @@ const threadChain = `"entry": "a", "edges": [{"from": "a", "to": "b"}, {"from": 
 
 func TestThreads(t *testing.T) {
 	agent := diarist()
-	r := start(t, threadChain, `{}`, engine.Options{Executor: agent}).has("outputs.d", `"ABD"`).has("outputs.c.preview", `"C"`)
+	r := start(t, threadChain, `{}`, engine.Options{Executor: agent}).has("outputs.d", `"ABD"`).
+		has("outputs.c.preview", `"C"`)
 
 	edit := engine.Write{Path: state.Path{"x"}, Value: state.String("!")}
 	fork := r.fork(engine.Forking{Step: 1, Edits: []engine.Write{edit}})
@@ -176,7 +187,8 @@ func TestForkOwnsItsArtifacts(t *testing.T) {
 	r := start(t, threadChain, `{}`, engine.Options{Executor: diarist()})
 	fork := r.fork(engine.Forking{Step: 3})
 	equal(t, os.RemoveAll(filepath.Dir(r.options.Files.Dir(engine.Artifacts))), nil)
-	content, err := os.ReadFile(fork.resume(engine.Resumption{}).has("outputs.d", `"ABD"`).State().Get("outputs").Get("c").Get("uri").Text())
+	fork.resume(engine.Resumption{}).has("outputs.d", `"ABD"`)
+	content, err := os.ReadFile(fork.State().Get("outputs").Get("c").Get("uri").Text())
 	equal(t, err, nil)
 	equal(t, string(content), "C")
 
@@ -210,8 +222,10 @@ func TestReplayRefusesImpossibleEvents(t *testing.T) {
 }
 
 func TestLargeValueIsStoredOnce(t *testing.T) {
-	r := start(t, `"entry": "a", "edges": [{"from": "a", "to": "a"}], "limits": {"maxSteps": 1000, "maxNodeRuns": 1000, "maxStateBytes": 3000000},
-		"nodes": {"a": {"type": "set", "assign": [{"path": "copy", "from": "input.big"}]}}`, `{"big": "`+strings.Repeat("x", 1<<20)+`"}`, engine.Options{})
+	r := start(t, `"entry": "a", "edges": [{"from": "a", "to": "a"}],
+		"limits": {"maxSteps": 1000, "maxNodeRuns": 1000, "maxStateBytes": 3000000},
+		"nodes": {"a": {"type": "set", "assign": [{"path": "copy", "from": "input.big"}]}}`,
+		`{"big": "`+strings.Repeat("x", 1<<20)+`"}`, engine.Options{})
 	size := 0
 	for _, line := range r.is("MAX_STEPS").log.lines {
 		size += len(line)

@@ -14,7 +14,8 @@ func TestForkAtTheStartBeginsAsItsGraphDoes(t *testing.T) {
 	r := start(t, twoAgents, `{"task": "t"}`, engine.Options{Executor: echo()})
 	other := graphOf(t, `"entry": "z", "initialState": {"tone": "dry", "size": 1},
 		"nodes": {"z": {"type": "agent", "prompt": "{{input.task}} {{tone}} {{size}}"}}`)
-	r.fork(engine.Forking{Graph: other}).resume(engine.Resumption{}).is("completed").has("outputs", `{"z":"re: t dry 1"}`)
+	r.fork(engine.Forking{Graph: other}).resume(engine.Resumption{}).is("completed").
+		has("outputs", `{"z":"re: t dry 1"}`)
 
 	edited := r.fork(engine.Forking{Edits: []engine.Write{{Path: state.Path{"size"}, Value: state.Int(2)}}})
 	edited.resume(engine.Resumption{Graph: other}).is("completed").has("outputs", `{"z":"re: t dry 2"}`)
@@ -54,12 +55,15 @@ func TestMendedConflictKeepsWhatWasPaidFor(t *testing.T) {
 }
 
 func TestOpenGateFollowsItsGraph(t *testing.T) {
-	const gate = `"entry": "h", "nodes": {"h": {"type": "human", "prompt": "old?", "kind": "select", "options": ["old"], "output": "result"}}`
-	const nested = `"entry": "g", "nodes": {"g": {"type": "graph", "graph": {"schemaVersion": 2, "name": "inner", ` + gate + `}}}`
+	const gate = `"entry": "h", "nodes": {"h": {"type": "human", "prompt": "old?", "kind": "select", "options": ["old"],
+		"output": "result"}}`
+	const nested = `"entry": "g", "nodes": {"g": {"type": "graph", "graph": {"schemaVersion": 2, "name": "inner", ` +
+		gate + `}}}`
 	for members, path := range map[string]string{gate: "result", nested: "outputs.g.result"} {
 		changed := graphOf(t, strings.ReplaceAll(members, "old", "new"))
 		r := start(t, members, `{}`, engine.Options{})
-		refused(t, r.try(engine.Resumption{Graph: changed, Answers: []engine.Answer{{Text: "old"}}}), "INVALID_ANSWER", `["new"]`)
+		refused(t, r.try(engine.Resumption{Graph: changed, Answers: []engine.Answer{{Text: "old"}}}), "INVALID_ANSWER",
+			`["new"]`)
 		r.resume(engine.Resumption{Graph: changed, Answers: []engine.Answer{{Text: "new"}}}).has(path, `"new"`)
 
 		r = start(t, members, `{}`, engine.Options{}).resume(engine.Resumption{Graph: changed})

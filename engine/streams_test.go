@@ -106,9 +106,11 @@ var readers = map[string]string{
 	"subgraph result": `"entry": "sub", "edges": [{"from": "sub", "to": "read"}], "nodes": {
 		"sub": {` + streamsSubgraph(`"entry": "print", "nodes": {`+printNode+`}, "result": {"paths": ["out"]}`) + `},
 		"read": ` + asks("{{outputs.sub.out.stdout}}") + `}` + noResult,
-	"forEach list": printWith(then(`"read": {"type": "agent", "prompt": "{{item.stdout}}", "forEach": {"path": "out"}}`),
+	"forEach list": printWith(then(`"read": {"type": "agent", "prompt": "{{item.stdout}}",
+		"forEach": {"path": "out"}}`),
 		`"forEach": {"path": "input.list"}`) + noResult,
-	"list item":      printWith(then(`"read": `+asks("{{out.0.stdout}}")), `"forEach": {"path": "input.list"}`) + noResult,
+	"list item": printWith(then(`"read": `+asks("{{out.0.stdout}}")), `"forEach": {"path": "input.list"}`) +
+		noResult,
 	"ready graph":    then(`"read": `+asks("{{out.stdout}}")) + `, "schedule": "ready"` + noResult,
 	"result":         `"entry": "print", "nodes": {` + printNode + `}, "result": {"paths": ["out.stdout"]}`,
 	"default result": `"entry": "print", "nodes": {"print": {"type": "command", "argv": ["print"]}}`,
@@ -192,7 +194,8 @@ func TestAStreamThatNobodyReadsFailsNoRun(t *testing.T) {
 			{"path": "ok", "template": "{{out.99.ok}}"}]}},
 		"routes": [{"from": "print", "default": "__end__", "cases": [
 			{"when": {"path": "out", "op": "exists"}, "to": "copy"},
-			{"when": {"path": "out.0.stdout", "op": "eq", "value": ""}, "to": "__end__"}]}], "result": {"paths": ["ok"]}`
+			{"when": {"path": "out.0.stdout", "op": "eq", "value": ""}, "to": "__end__"}]}],
+			"result": {"paths": ["ok"]}`
 	input := `{"list": [` + strings.Repeat("0,", 99) + `0]}`
 	for _, reply := range []engine.Reply{
 		{Text: long, Stderr: long}, {Text: long[:60_000]}, {Text: strings.Repeat("\x00", 2000)}, cutShort,

@@ -73,7 +73,8 @@ func TestGoData(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`{"a": [1.5e3, "\ud83d\ude00\u2028\u007f", null, {}], "": -9007199254740993}`, `[1,`, `{"a":1,"a":2}`, `1e20`} {
+	for _, seed := range []string{`{"a": [1.5e3, "\ud83d\ude00\u2028\u007f", null, {}], "": -9007199254740993}`, `[1,`,
+		`{"a":1,"a":2}`, `1e20`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

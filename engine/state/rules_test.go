@@ -27,7 +27,8 @@ func TestReducers(t *testing.T) {
 		{"concat", `"a"`, `[[1, [2]], 3]`, `["a",1,[2],3]`},
 		{"concat", ``, `[[]]`, `[]`},
 		{"collect", `[0]`, `[1]`, `[1]`},
-		{"merge", `{"a": {"x": 1, "l": [1]}, "b": 1}`, `[{"a": {"l": [2]}}, {"c": 1, "b": null}]`, `{"a":{"x":1,"l":[2]},"b":null,"c":1}`},
+		{"merge", `{"a": {"x": 1, "l": [1]}, "b": 1}`, `[{"a": {"l": [2]}}, {"c": 1, "b": null}]`,
+			`{"a":{"x":1,"l":[2]},"b":null,"c":1}`},
 		{"merge", ``, `[[]]`, `reducer merge: needs an object, but a list was written`},
 		{"sum", ``, `[0.1, 0.2]`, `0.30000000000000004`},
 		{"sum", `1e308`, `[1e308]`, `reducer sum: number is out of range`},
@@ -54,7 +55,8 @@ func TestReducersFoldStepByStep(t *testing.T) {
 			all := rapid.SliceOfN(writes, 2, 6).Draw(t, "writes")
 			cut := rapid.IntRange(1, len(all)-1).Draw(t, "cut")
 			first, err := reducer.Reduce(state.Value{}, all[:cut])
-			if got, want := outcome(reducer.Reduce(first, all[cut:])), outcome(reducer.Reduce(state.Value{}, all)); err != nil || got != want {
+			got, want := outcome(reducer.Reduce(first, all[cut:])), outcome(reducer.Reduce(state.Value{}, all))
+			if err != nil || got != want {
 				t.Fatalf("got %s, %v; want %s", got, err, want)
 			}
 		}))
@@ -73,15 +75,21 @@ func holds(t interface{ Fatalf(string, ...any) }, got state.Value, op string, va
 func TestComparisons(t *testing.T) {
 	for want, cases := range map[bool][][3]string{
 		true: {
-			{`null`, "exists"}, {`[]`, "truthy"}, {`{}`, "truthy"}, {`"0"`, "truthy"}, {`{"a":1,"b":2.0}`, "eq", `{"b":2,"a":1}`}, {``, "ne", `null`},
-			{`9007199254740993`, "gt", `9007199254740992`}, {`"10"`, "lt", `"9"`}, {`"😀"`, "lt", `"ﬁ"`}, {`1`, "lte", `1`},
+			{`null`, "exists"}, {`[]`, "truthy"}, {`{}`, "truthy"}, {`"0"`, "truthy"},
+			{`{"a":1,"b":2.0}`, "eq", `{"b":2,"a":1}`}, {``, "ne", `null`},
+			{`9007199254740993`, "gt", `9007199254740992`}, {`"10"`, "lt", `"9"`}, {`"😀"`, "lt", `"ﬁ"`},
+			{`1`, "lte", `1`},
 			{`"abc"`, "includes", `"b"`}, {`[{"a":1}]`, "includes", `{"a":1}`}, {`{"k":null}`, "includes", `"k"`},
-			{`"xaab"`, "matches", `"(a)\\1(?=b)"`}, {`"ab"`, "matches", `"(?<=a)(?<n>b)"`}, {`"\n"`, "matches", `"^[^]$"`}, {`"\u00a0"`, "matches", `"\\s"`},
+			{`"xaab"`, "matches", `"(a)\\1(?=b)"`}, {`"ab"`, "matches", `"(?<=a)(?<n>b)"`},
+			{`"\n"`, "matches", `"^[^]$"`}, {`"\u00a0"`, "matches", `"\\s"`},
 		},
 		false: {
-			{``, "exists"}, {`0`, "truthy"}, {`""`, "truthy"}, {`null`, "truthy"}, {`1`, "eq", `"1"`}, {``, "eq", `null`}, {`[1,2]`, "eq", `[2,1]`},
-			{`2`, "gt", `"1"`}, {`null`, "gte", `null`}, {``, "lt", `1`}, {`"1"`, "includes", `1`}, {`{"k":1}`, "includes", `1`},
-			{`1`, "matches", `"1"`}, {`"a\n"`, "matches", `"^a$"`}, {`"٣"`, "matches", `"\\d"`}, {`"é"`, "matches", `"\\w"`}, {`"\r"`, "matches", `"."`},
+			{``, "exists"}, {`0`, "truthy"}, {`""`, "truthy"}, {`null`, "truthy"}, {`1`, "eq", `"1"`},
+			{``, "eq", `null`}, {`[1,2]`, "eq", `[2,1]`},
+			{`2`, "gt", `"1"`}, {`null`, "gte", `null`}, {``, "lt", `1`}, {`"1"`, "includes", `1`},
+			{`{"k":1}`, "includes", `1`},
+			{`1`, "matches", `"1"`}, {`"a\n"`, "matches", `"^a$"`}, {`"٣"`, "matches", `"\\d"`},
+			{`"é"`, "matches", `"\\w"`}, {`"\r"`, "matches", `"."`},
 		},
 	} {
 		for _, c := range cases {
@@ -98,7 +106,8 @@ func TestComparisonsAreConsistent(t *testing.T) {
 		b := rapid.OneOf(values(0), rapid.Just(a)).Draw(t, "b")
 		is := func(op string) bool { return holds(t, a, op, b) }
 		ordered := a.Kind() == b.Kind() && (a.Kind() == state.NumberKind || a.Kind() == state.StringKind)
-		if is("eq") == is("ne") || is("lt") != holds(t, b, "gt", a) || (is("lt") != is("gte")) != ordered || (is("lte") && is("gte")) != (ordered && is("eq")) {
+		if is("eq") == is("ne") || is("lt") != holds(t, b, "gt", a) || (is("lt") != is("gte")) != ordered ||
+			(is("lte") && is("gte")) != (ordered && is("eq")) {
 			t.Fatalf("inconsistent on %s and %s", a, b)
 		}
 	})
@@ -110,7 +119,8 @@ func TestCombinedConditions(t *testing.T) {
 	if got := c.String(); got != "n >= 8 and (not veto or not (n < 10))" {
 		t.Errorf("got %s", got)
 	}
-	for text, want := range map[string]bool{`{"n": 7}`: false, `{"n": 8}`: true, `{"n": 8, "veto": 1}`: false, `{"n": 10, "veto": 1}`: true} {
+	for text, want := range map[string]bool{`{"n": 7}`: false, `{"n": 8}`: true, `{"n": 8, "veto": 1}`: false,
+		`{"n": 10, "veto": 1}`: true} {
 		if got, err := c.Eval(parse(text)); got != want || err != nil {
 			t.Errorf("%s: got %t, %v", text, got, err)
 		}
@@ -119,7 +129,8 @@ func TestCombinedConditions(t *testing.T) {
 
 func TestSlowPatternFailsEvenUnderNot(t *testing.T) {
 	c := state.ParseCondition(parse(`{"not": {"path": "x", "op": "matches", "value": "^(a+)+\\1$"}}`))
-	if ok, err := c.Eval(state.Object().With("x", state.String(strings.Repeat("a", 60)+"!"))); ok || !errors.Is(err, state.ErrSlowPattern) {
+	ok, err := c.Eval(state.Object().With("x", state.String(strings.Repeat("a", 60)+"!")))
+	if ok || !errors.Is(err, state.ErrSlowPattern) {
 		t.Errorf("got %t, %v", ok, err)
 	}
 }
@@ -136,7 +147,8 @@ func ExampleTemplate_Render() {
 
 // The scanner must agree with the grammar written as a regular expression.
 func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{"{{a}}", " {{a}}", "{{{ a }}}{{b.0}}", "{{}} {{ }} {{a..b}}", "{{a}{{a}}}}", "{{", "{{a{b}}", "{{b\n}}"} {
+	for _, seed := range []string{"{{a}}", " {{a}}", "{{{ a }}}{{b.0}}", "{{}} {{ }} {{a..b}}", "{{a}{{a}}}}", "{{",
+		"{{a{b}}", "{{b\n}}"} {
 		f.Add(seed)
 	}
 	placeholder, v := regexp.MustCompile(`\{\{[^{}]+\}\}`), parse(`{"a": "{{b}}", "b": [1]}`)
@@ -152,7 +164,8 @@ func FuzzTemplate(f *testing.F) {
 			return v.Lookup(p).Display()
 		})
 		template, err := state.ParseTemplate(source)
-		if got := template.Render(v); got != want || (err == nil) != valid || (template.Sole() != nil) != sole || template.MinSize(v) > len(got) {
+		got := template.Render(v)
+		if got != want || (err == nil) != valid || (template.Sole() != nil) != sole || template.MinSize(v) > len(got) {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	})

@@ -42,7 +42,8 @@ func values(depth int) *rapid.Generator[state.Value] {
 	}
 	if depth > 0 {
 		inner := values(depth - 1)
-		kinds = append(kinds, rapid.Map(rapid.SliceOfN(inner, 0, 5), func(items []state.Value) state.Value { return state.List(items...) }), objects(inner))
+		kinds = append(kinds, rapid.Map(rapid.SliceOfN(inner, 0, 5),
+			func(items []state.Value) state.Value { return state.List(items...) }), objects(inner))
 	}
 	return rapid.OneOf(kinds...)
 }
@@ -75,7 +76,8 @@ func checkEncoding(t interface{ Fatalf(string, ...any) }, v state.Value) {
 	}
 	for _, encoded := range []string{text, v.Indented()} {
 		back, err := state.Parse([]byte(encoded))
-		if err != nil || !state.Equal(back, v) || back.String() != text || back.Hash() != v.Hash() || back.Depth() != depth || v.Depth() != depth {
+		if err != nil || !state.Equal(back, v) || back.String() != text || back.Hash() != v.Hash() ||
+			back.Depth() != depth || v.Depth() != depth {
 			t.Fatalf("%s came back as %s, %v", encoded, back, err)
 		}
 	}
@@ -134,7 +136,8 @@ func TestListsPersist(t *testing.T) {
 			lists, models = append(lists, lists[i].Append(more...)), append(models, slices.Concat(models[i], more))
 		}
 		for i, list := range lists {
-			if want := state.List(models[i]...); !state.Equal(list, want) || !state.Equal(list.Last(2), state.List(models[i][max(0, want.Len()-2):]...)) {
+			want := state.List(models[i]...)
+			if !state.Equal(list, want) || !state.Equal(list.Last(2), state.List(models[i][max(0, want.Len()-2):]...)) {
 				t.Fatalf("got %s, want %s", list, want)
 			}
 			checkEncoding(t, list)
@@ -159,8 +162,10 @@ func TestConcurrentAppendsDoNotMix(t *testing.T) {
 
 func TestNumbers(t *testing.T) {
 	for text, want := range map[string]string{
-		"1.0": "1", "-0": "0", "-0.0": "0", "1e2": "100", "1e21": "1e+21", "1e20": "100000000000000000000", "1e-7": "1e-7", "0.000001": "0.000001",
-		"9007199254740993": "9007199254740993", "9007199254740993.0": "9007199254740992", "-123456789012345678901234567890": "-123456789012345678901234567890",
+		"1.0": "1", "-0": "0", "-0.0": "0", "1e2": "100", "1e21": "1e+21", "1e20": "100000000000000000000",
+		"1e-7": "1e-7", "0.000001": "0.000001",
+		"9007199254740993": "9007199254740993", "9007199254740993.0": "9007199254740992",
+		"-123456789012345678901234567890": "-123456789012345678901234567890",
 	} {
 		if got := parse(text).String(); got != want {
 			t.Errorf("%s prints as %s, want %s", text, got, want)
@@ -180,7 +185,8 @@ func TestHashIsOfTheCanonicalForm(t *testing.T) {
 			shuffled = shuffled.With(key, v.Get(key))
 		}
 		other := values(2).Draw(t, "other")
-		if !state.Equal(v, shuffled) || v.Hash() != shuffled.Hash() || state.Equal(v, other) != (v.Hash() == other.Hash()) {
+		if !state.Equal(v, shuffled) || v.Hash() != shuffled.Hash() ||
+			state.Equal(v, other) != (v.Hash() == other.Hash()) {
 			t.Fatalf("hash and equality disagree on %s, %s and %s", v, shuffled, other)
 		}
 	})
@@ -189,7 +195,8 @@ func TestHashIsOfTheCanonicalForm(t *testing.T) {
 func TestMapText(t *testing.T) {
 	v := parse(`{"k": ["a", 1, {"b": "c"}]}`)
 	got := v.MapText(func(s string) string { return s + "\n" })
-	if checkEncoding(t, got); got.String() != `{"k":["a\n",1,{"b":"c\n"}]}` || v.String() != `{"k":["a",1,{"b":"c"}]}` {
+	checkEncoding(t, got)
+	if got.String() != `{"k":["a\n",1,{"b":"c\n"}]}` || v.String() != `{"k":["a",1,{"b":"c"}]}` {
 		t.Errorf("got %s from %s", got, v)
 	}
 }
@@ -201,7 +208,8 @@ func TestPaths(t *testing.T) {
 		}
 	}
 	v := parse(`{"a": {"l": [{"k": 1}], "0": 2, "n": null}, "z": 3}`)
-	for at, want := range map[string]string{"a . l.0.k": "1", "a.0": "2", "a.n": "null", "a.l.00": "", "a.l.-1": "", "a.l.1": "", "a.l.length": "", "z.y": ""} {
+	for at, want := range map[string]string{"a . l.0.k": "1", "a.0": "2", "a.n": "null", "a.l.00": "", "a.l.-1": "",
+		"a.l.1": "", "a.l.length": "", "z.y": ""} {
 		if got := v.Lookup(path(t, at)); !state.Equal(got, parse(want)) {
 			t.Errorf("%s holds %s, want %s", at, got, want)
 		}

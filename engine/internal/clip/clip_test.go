@@ -17,7 +17,8 @@ func TestClipKeepsBothEnds(t *testing.T) {
 		}
 		whole := strings.Join(chunks, "")
 		text, truncated := c.Text()
-		if len(text) > c.Limit || !utf8.ValidString(text) || truncated != (len(whole) > c.Limit) || !truncated && text != whole {
+		if len(text) > c.Limit || !utf8.ValidString(text) || truncated != (len(whole) > c.Limit) ||
+			!truncated && text != whole {
 			t.Fatalf("got %q, %v", text, truncated)
 		}
 		if parts := strings.Split(text, "\n"); len(parts) == 3 &&

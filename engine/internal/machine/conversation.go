@@ -34,7 +34,8 @@ func (m *Machine) copyJob(t *Task) *Job {
 	default:
 		return nil
 	}
-	return &Job{Kind: CopyJob, task: t, Source: &source, Conversation: &event.Conversation{ID: m.NewID(), Bytes: earlier}}
+	target := event.Conversation{ID: m.NewID(), Bytes: earlier}
+	return &Job{Kind: CopyJob, task: t, Source: &source, Conversation: &target}
 }
 
 // conversationOf returns the conversation of a task's next attempt, if that needs no copy. It may be nil.
