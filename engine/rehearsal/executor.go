@@ -1,5 +1,7 @@
 package rehearsal
 
+// This file answers attempts from a script.
+
 import (
 	"cmp"
 	"context"
@@ -31,7 +33,8 @@ func New(replies state.Value, calls engine.Executor) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{script: script, keys: replies.Keys(), calls: engine.Mux{ir.AgentNode: ready{}, ir.CommandNode: ready{}, ir.CallNode: calls}}, nil
+	others := engine.Mux{ir.AgentNode: ready{}, ir.CommandNode: ready{}, ir.CallNode: calls}
+	return &Executor{script: script, keys: replies.Keys(), calls: others}, nil
 }
 
 // Check implements [engine.Executor]. It refuses a script that does not fit g.
@@ -78,7 +81,9 @@ func (x *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 		reply.Text = v.String()
 	}
 	if n.Type == ir.CommandNode {
-		reply.ExitCode, reply.Stderr, reply.Truncated = entry.Get("exitCode").Int(), entry.Get("stderr").Text(), entry.Get("truncated").Bool()
+		reply.ExitCode = entry.Get("exitCode").Int()
+		reply.Stderr = entry.Get("stderr").Text()
+		reply.Truncated = entry.Get("truncated").Bool()
 		if limit := n.Response.MaxBytes; limit > 0 {
 			var cutText, cutStderr bool
 			reply.Text, cutText = cut(reply.Text, limit)

@@ -15,10 +15,13 @@ import (
 
 var sample = ir.Decode(state.MustParse(`{"schemaVersion": 2, "name": "sample", "entry": "scout",
 "nodes": {
-	"scout": {"type": "agent", "prompt": "List", "output": "files", "response": {"format": "json"}, "retry": {"maxAttempts": 4}, "limits": {"timeoutMs": 5000}},
+	"scout": {"type": "agent", "prompt": "List", "output": "files", "response": {"format": "json"},
+		"retry": {"maxAttempts": 4}, "limits": {"timeoutMs": 5000}},
 	"each": {"type": "graph", "forEach": {"path": "files"}, "output": "notes", "onError": {"strategy": "continue"},
-		"graph": {"schemaVersion": 2, "name": "one", "entry": "read", "nodes": {"read": {"type": "agent", "prompt": "Read", "output": "result"}}}},
-	"check": {"type": "command", "argv": ["no-such-program"], "allowFailure": true, "output": "check", "response": {"maxBytes": 16}},
+		"graph": {"schemaVersion": 2, "name": "one", "entry": "read",
+			"nodes": {"read": {"type": "agent", "prompt": "Read", "output": "result"}}}},
+	"check": {"type": "command", "argv": ["no-such-program"], "allowFailure": true,
+		"output": "check", "response": {"maxBytes": 16}},
 	"send": {"type": "call", "function": "send", "output": "sent"},
 	"report": {"type": "agent", "prompt": "Report", "output": "report", "response": {"storage": "artifact"}},
 	"mark": {"type": "set", "assign": [{"path": "report.uri", "mode": "unset"}]}
@@ -27,7 +30,8 @@ var sample = ir.Decode(state.MustParse(`{"schemaVersion": 2, "name": "sample", "
 	{"from": "send", "to": "report"}, {"from": "report", "to": "mark"}]}`))
 
 const script = `{
-	"scout": [{"error": "busy", "tokens": 5, "costUsd": 0.25}, "not JSON", {"text": "[]", "delayMs": 6000}, {"json": ["a", "b", "c"], "tokens": 10}],
+	"scout": [{"error": "busy", "tokens": 5, "costUsd": 0.25}, "not JSON", {"text": "[]", "delayMs": 6000},
+		{"json": ["a", "b", "c"], "tokens": 10}],
 	"read": ["by id"], "each[1]/read": "by instance", "each[2]/read": {"error": "no key", "code": "PROVIDER_REFUSED"},
 	"check": {"exitCode": 3, "stderr": "the head, then the tail"},
 	"send": {"json": {"id": 7}},
@@ -58,17 +62,20 @@ func rehearse(g *ir.Graph, replies state.Value, o engine.Options) (*engine.Run, 
 }
 
 func TestLongOutputIsCutLikeACommands(t *testing.T) {
-	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "c", "nodes": {"c": {"type": "command", "argv": ["x"], "response": {"maxBytes": 100}}}}`))
+	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "c",
+		"nodes": {"c": {"type": "command", "argv": ["x"], "response": {"maxBytes": 100}}}}`))
 	replies := state.Object().With("c", state.String(strings.Repeat("x", 500)))
 	x, err := rehearsal.New(replies, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	run, err := engine.Start(t.Context(), g, engine.Launch{Info: engine.Info{Replies: replies}}, engine.Options{Executor: x})
+	launch := engine.Launch{Info: engine.Info{Replies: replies}}
+	run, err := engine.Start(t.Context(), g, launch, engine.Options{Executor: x})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := run.State().Get("outputs").Get("c").Get("stdout").Text(); len(got) != 100 || !strings.Contains(got, "cut from 500 bytes") {
+	got := run.State().Get("outputs").Get("c").Get("stdout").Text()
+	if len(got) != 100 || !strings.Contains(got, "cut from 500 bytes") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -100,24 +107,28 @@ func TestRehearseAndRecord(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !state.Equal(again.State(), run.State()) || again.NodeRuns() != run.NodeRuns() || again.Usage.Tokens() != 15 || again.Usage.CostUSD != 0.25 {
+	if !state.Equal(again.State(), run.State()) || again.NodeRuns() != run.NodeRuns() ||
+		again.Usage.Tokens() != 15 || again.Usage.CostUSD != 0.25 {
 		t.Errorf("%s\ngave %s, %+v\nwant %s", recorded, again.State(), again.Usage, run.State())
 	}
-	if _, err := rehearsal.Record(events.events(), engine.DirFiles(t.TempDir())); err == nil || !strings.Contains(err.Error(), `"report"`) {
+	_, err = rehearsal.Record(events.events(), engine.DirFiles(t.TempDir()))
+	if err == nil || !strings.Contains(err.Error(), `"report"`) {
 		t.Errorf("with the artifact gone: %v", err)
 	}
 }
 
 func TestMissingEntryAndResume(t *testing.T) {
 	run, err := rehearse(sample, state.MustParse(`{}`), engine.Options{})
-	if err != nil || run.Failure.Code != rehearsal.CodeNoReply || !strings.Contains(run.Failure.Message, `no entry for "scout"`) {
+	if err != nil || run.Failure.Code != rehearsal.CodeNoReply ||
+		!strings.Contains(run.Failure.Message, `no entry for "scout"`) {
 		t.Fatal(run, err)
 	}
 	x, _ := rehearsal.New(state.MustParse(`{"scout": ["first", "[1]"], "each/read": "by path", "read": "by id"}`), nil)
 	if err := engine.Resume(t.Context(), run, engine.Resumption{}, engine.Options{Executor: x}); err != nil {
 		t.Fatal(err)
 	}
-	if got := run.State().Get("notes").String(); got != `[{"result":"by path"}]` || run.Task("scout").Attempt != 1 {
+	got := run.State().Get("notes").String()
+	if got != `[{"result":"by path"}]` || run.Task("scout").Attempt != 1 {
 		t.Errorf("notes are %s, after attempt %d", got, run.Task("scout").Attempt)
 	}
 }
@@ -147,13 +158,15 @@ func (echoSource) Execute(_ context.Context, w *engine.Work, _ engine.Reporter) 
 }
 
 func TestSourceIsPassedOn(t *testing.T) {
-	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "f", "nodes": {"f": {"type": "call", "source": "text", "output": "result"},
+	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "f",
+		"nodes": {"f": {"type": "call", "source": "text", "output": "result"},
 		"idle": {"type": "agent", "prompt": "p"}}}`))
 	run, err := rehearse(g, state.Object(), engine.Options{Executor: echoSource{}})
 	if err != nil || run.State().Get("result").Text() != "text" {
 		t.Fatal(run, err)
 	}
-	if _, err := rehearse(g, state.Object(), engine.Options{}); err == nil || engine.AsFailure(err, "").Code != engine.CodeNoExecutor {
+	_, err = rehearse(g, state.Object(), engine.Options{})
+	if err == nil || engine.AsFailure(err, "").Code != engine.CodeNoExecutor {
 		t.Errorf("with nothing to run the source: %v", err)
 	}
 }
@@ -182,7 +195,8 @@ func TestRefusals(t *testing.T) {
 		`{"mark": "x"}`:                        "is a set node",
 	} {
 		_, err := rehearse(sample, state.MustParse(replies), engine.Options{})
-		if f, ok := errors.AsType[*engine.Failure](err); !ok || f.Code != rehearsal.CodeInvalidReplies || !strings.Contains(f.Message, want) {
+		f, ok := errors.AsType[*engine.Failure](err)
+		if !ok || f.Code != rehearsal.CodeInvalidReplies || !strings.Contains(f.Message, want) {
 			t.Errorf("%s: got %v, want %s", replies, err, want)
 		}
 	}

@@ -53,7 +53,8 @@ func invalid(format string, args ...any) error {
 // parse checks the shape of a script, and returns each key's entries as objects.
 func parse(replies state.Value) (map[string][]state.Value, error) {
 	if replies.Kind() != state.ObjectKind {
-		return nil, invalid("the replies are %s; want an object that maps node ids to lists of replies", replies.Kind().Phrase())
+		return nil, invalid("the replies are %s; want an object that maps node ids to lists of replies",
+			replies.Kind().Phrase())
 	}
 	script := make(map[string][]state.Value, replies.Len())
 	for key, list := range replies.Members() {
@@ -84,7 +85,8 @@ func checkEntry(entry state.Value) error {
 			return err
 		}
 	}
-	outcomes, ran := present(entry, "text", "json", "error"), present(entry, commandFields...)
+	outcomes := present(entry, "text", "json", "error")
+	ran := present(entry, commandFields...)
 	switch {
 	case len(outcomes) > 1:
 		return fmt.Errorf("has both %s and %s; want one", outcomes[0], outcomes[1])
@@ -101,7 +103,8 @@ func checkEntry(entry state.Value) error {
 func checkField(name string, v state.Value) error {
 	var names []string
 	for _, field := range fields {
-		if names = append(names, field.name); field.name != name {
+		names = append(names, field.name)
+		if field.name != name {
 			continue
 		}
 		switch number := v.Float(); {
@@ -168,14 +171,17 @@ func Keys(in engine.Instance) []string {
 
 // Resolve returns the node of an instance, which may lack all its indexes, or else nil.
 func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
-	var spelt engine.Instance
-	levels, indexed := in.Segments(), plain(in) != in
+	var spelt engine.Instance // as it would be if each forEach, and no other node, had an index
+	levels := in.Segments()
+	indexed := plain(in) != in
 	for i, level := range levels {
 		if g == nil || g.Node(level.ID) == nil {
 			return nil
 		}
-		n, spelt = g.Node(level.ID), spelt.Child(level.ID)
-		if g = n.Graph; indexed && n.ForEach != nil && (level.Index >= 0 || i < len(levels)-1) {
+		n = g.Node(level.ID)
+		spelt = spelt.Child(level.ID)
+		g = n.Graph
+		if indexed && n.ForEach != nil && (level.Index >= 0 || i < len(levels)-1) {
 			spelt = spelt.Item(max(level.Index, 0))
 		}
 	}
@@ -193,16 +199,19 @@ func plain(in engine.Instance) (out engine.Instance) {
 	return out
 }
 
+// whyNot says why a script cannot answer a node.
 func whyNot(n *ir.Node) string {
 	switch n.Type {
 	case ir.HumanNode:
 		return "is a gate: a person answers it, in a rehearsal too"
 	case ir.GraphNode:
-		return fmt.Sprintf("is a subgraph: name a node inside it, as in %q", engine.Instance("").Child(n.ID).Child(n.Graph.Entry[0]))
+		example := engine.Instance("").Child(n.ID).Child(n.Graph.Entry[0])
+		return fmt.Sprintf("is a subgraph: name a node inside it, as in %q", example)
 	}
 	return fmt.Sprintf("is a %s node and runs as it is written", n.Type)
 }
 
+// unknownKey refuses a key that names no node, and suggests one that does.
 func unknownKey(g *ir.Graph, key string) error {
 	var paths, ids []string
 	var collect func(*ir.Graph, engine.Instance)
@@ -211,12 +220,14 @@ func unknownKey(g *ir.Graph, key string) error {
 			if n.Graph != nil {
 				collect(n.Graph, owner.Child(n.ID))
 			} else if scripted(n) {
-				paths, ids = append(paths, string(owner.Child(n.ID))), append(ids, n.ID)
+				paths = append(paths, string(owner.Child(n.ID)))
+				ids = append(ids, n.ID)
 			}
 		}
 	}
 	collect(g, "")
-	bare, hint := string(plain(engine.Instance(key))), ""
+	bare := string(plain(engine.Instance(key)))
+	hint := ""
 	if slices.Contains(paths, bare) {
 		hint = fmt.Sprintf("; did you mean %q? An index goes after every node that has forEach, and no other", bare)
 	} else if nearest := ir.Nearest(bare, append(ids, paths...)); nearest != "" {

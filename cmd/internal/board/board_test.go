@@ -29,7 +29,8 @@ func rehearse(t *testing.T, observe func(*engine.Event, *engine.Run), members, r
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := engine.Start(t.Context(), g, launch, engine.Options{Executor: executor, Observe: observe}); err != nil {
+	options := engine.Options{Executor: executor, Observe: observe}
+	if _, err := engine.Start(t.Context(), g, launch, options); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -71,9 +72,11 @@ func TestBoardShowsEachNode(t *testing.T) {
 		"each": {"type": "agent", "prompt": "x", "forEach": {"path": "list"}},
 		"ask": {"type": "human", "prompt": "Go\non?"},
 		"later": {"type": "agent", "prompt": "x"}},
-		"routes": [{"from": "each", "cases": [{"when": {"path": "no", "op": "exists"}, "to": "later"}], "default": "ask"}]`,
+		"routes": [{"from": "each",
+			"cases": [{"when": {"path": "no", "op": "exists"}, "to": "later"}], "default": "ask"}]`,
 		`{"each": [{"text": "ok", "tokens": 10, "costUsd": 0.5}]}`)
-	shows(t, b, 100, "demo (rehearsal) · step 2", "30 tokens, $1.50", "✓ each", "done 3/3", "→ ask", "? ask", "asking", "Go on?", "· later")
+	shows(t, b, 100, "demo (rehearsal) · step 2", "30 tokens, $1.50", "✓ each", "done 3/3",
+		"→ ask", "? ask", "asking", "Go on?", "· later")
 
 	b.Progress("later", engine.Progress{Text: "unseen"})
 	b.Progress("ask", engine.Progress{Text: "\nold line\nnew \x1b[2J"})
@@ -141,7 +144,9 @@ func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, lines, text := Paint(b, out, colour), bufio.NewReader(screen), ""
+		p := Paint(b, out, colour)
+		lines := bufio.NewReader(screen)
+		text := ""
 		for range 4 { // two frames
 			line, _ := lines.ReadString('\n')
 			text += line
@@ -151,7 +156,9 @@ func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 		rest, _ := io.ReadAll(lines)
 		screen.Close()
 		const up = "\r\x1b[2A"
-		if strings.Count(text, up) != 1 || !strings.HasSuffix(string(rest), up+"\x1b[J") || strings.Contains(text, "\x1b[32m✓ a") != colour {
+		redrawn := strings.Count(text, up) == 1
+		erased := strings.HasSuffix(string(rest), up+"\x1b[J")
+		if !redrawn || !erased || strings.Contains(text, "\x1b[32m✓ a") != colour {
 			t.Errorf("colour %t: %q, then %q", colour, text, rest)
 		}
 	}
@@ -159,7 +166,8 @@ func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 
 func TestBoardFollowsAChangedGraph(t *testing.T) {
 	load := func(entry string) *ir.Graph {
-		g, diagnostics := ir.Load("g.json", strings.NewReader(`{"schemaVersion": 2, "name": "demo", "entry": "`+entry+`",
+		g, diagnostics := ir.Load("g.json", strings.NewReader(`{"schemaVersion": 2, "name": "demo",
+			"entry": "`+entry+`",
 			"nodes": {"a": {"type": "human", "prompt": "A?"}, "b": {"type": "human", "prompt": "B?"}},
 			"edges": [{"from": "b", "to": "a"}]}`))
 		if g == nil {

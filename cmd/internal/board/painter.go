@@ -23,9 +23,10 @@ type Painter struct {
 	mu     sync.Mutex
 	timer  *time.Timer
 	drawn  int // lines on the screen
-	pauses int
+	pauses int // that have not been resumed
 }
 
+// frame is the time between two drawings.
 const frame = 100 * time.Millisecond
 
 // Paint starts to draw b on the terminal out, until [Painter.Close].

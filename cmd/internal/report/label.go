@@ -35,7 +35,9 @@ func Label(g *ir.Graph, in engine.Instance) string {
 // Hidden reports whether an instance is of a hidden node, or inside one. A display
 // leaves it out, unless it fails or waits for a person.
 func Hidden(g *ir.Graph, in engine.Instance) bool {
-	for _, level := range in.Segments() {
+	for in != "" {
+		level, rest := in.Cut()
+		in = rest
 		n := nodeIn(g, level.ID)
 		if n == nil {
 			return false

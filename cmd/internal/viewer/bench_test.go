@@ -12,8 +12,10 @@ import (
 )
 
 func fanOut(n int) string {
-	return graph("fan-out", fmt.Sprintf(`"entry": "count", "initialState": {"list": [%s0]}, "limits": {"maxTokens": 1000000000},
-		"nodes": {"count": {"type": "agent", "readOnly": true, "prompt": "Look at {{item}}", "forEach": {"path": "list", "maxItems": %d}}}`, strings.Repeat("0,", n-1), n))
+	return graph("fan-out", fmt.Sprintf(`"entry": "count", "initialState": {"list": [%s0]},
+		"limits": {"maxTokens": 1000000000},
+		"nodes": {"count": {"type": "agent", "readOnly": true, "prompt": "Look at {{item}}",
+			"forEach": {"path": "list", "maxItems": %d}}}`, strings.Repeat("0,", n-1), n))
 }
 
 func cpu() time.Duration {
@@ -37,7 +39,8 @@ func BenchmarkOpen(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			s := newSite(b)
-			s.start("run", s.write("graph.json", c.graph), "--quiet", "--replies", s.write("replies.json", c.replies)).exits(0)
+			replies := s.write("replies.json", c.replies)
+			s.start("run", s.write("graph.json", c.graph), "--quiet", "--replies", replies).exits(0)
 			source := s.app.Load(b.Context(), "graph.json")
 			for range c.others {
 				_, err := s.app.Start(b.Context(), app.Launch{Graph: source}, app.Audience{})
@@ -68,7 +71,9 @@ func BenchmarkOpen(b *testing.B) {
 					page.sees("#inspector h2", "State")
 				})
 			}
-			for unit, sum := range map[string]time.Duration{"open-ms": open, "click-ms": click, "back-ms": back, "server-cpu-ms": cpu() - before} {
+			for unit, sum := range map[string]time.Duration{
+				"open-ms": open, "click-ms": click, "back-ms": back, "server-cpu-ms": cpu() - before,
+			} {
 				b.ReportMetric(float64(sum.Milliseconds())/float64(b.N), unit)
 			}
 		})

@@ -37,10 +37,14 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 		return nil, err
 	}
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.StartTimeout(patience),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
+		chromedp.StartTimeout(patience),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
-	for _, name := range []string{"quic", "background-networking", "component-update", "sync", "extensions", "dev-shm-usage", "lcd-text"} {
+	for _, name := range []string{
+		"quic", "background-networking", "component-update", "sync", "extensions", "dev-shm-usage", "lcd-text",
+	} {
 		options = append(options, chromedp.Flag("disable-"+name, true))
 	}
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -59,7 +63,9 @@ func (s *site) browser() *tab {
 	}
 	s.check(err)
 	ctx, cancel := chromedp.NewContext(ctx)
-	b, messages, done := &tab{s, ctx}, chromedp.Console(ctx), make(chan struct{})
+	b := &tab{s, ctx}
+	messages := chromedp.Console(ctx)
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for m, err := range messages {
@@ -103,7 +109,9 @@ func (b *tab) eval(expression string) string {
 
 func (b *tab) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); b.eval("Boolean("+condition+")") != "true"; time.Sleep(15 * time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for b.eval("Boolean("+condition+")") != "true" {
+		time.Sleep(15 * time.Millisecond)
 		if time.Now().After(deadline) {
 			b.shot("timeout")
 			b.t.Fatalf("never came to hold: %s\nThe page reads:\n%.3000s", condition, b.eval("document.body.innerText"))
@@ -112,7 +120,8 @@ func (b *tab) until(condition string) {
 }
 
 func finding(selector, text string) string {
-	return fmt.Sprintf("[...document.querySelectorAll(%s)].find((e) => e.textContent.includes(%s))", state.String(selector), state.String(text))
+	return fmt.Sprintf("[...document.querySelectorAll(%s)].find((e) => e.textContent.includes(%s))",
+		state.String(selector), state.String(text))
 }
 
 // sees waits for an element that holds each text.

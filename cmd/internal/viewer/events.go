@@ -3,7 +3,6 @@ package viewer
 // This file tells the page, as server-sent events, when to look again.
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -31,56 +30,66 @@ type line struct {
 }
 
 func brief(seq int, e *engine.Event) line {
-	var text string
+	return line{Seq: seq, Time: e.Time, Type: e.Type, Instance: e.Instance, Text: safe.Brief(gist(e), 240)}
+}
+
+// gist says what an event holds, beyond its type and its instance.
+func gist(e *engine.Event) string {
+	next := ""
+	if len(e.Next) > 0 {
+		next = " → " + report.Names(e.Next)
+	}
 	switch {
 	case e.Error != nil:
-		text = report.Failure(e.Error, 200)
+		return report.Failure(e.Error, 200)
 	case e.Type == engine.StepStarted:
-		text = fmt.Sprintf("step %d: %s", e.Step, report.Names(e.Nodes))
+		return fmt.Sprintf("step %d: %s", e.Step, report.Names(e.Nodes))
 	case e.Type == engine.StepCommitted:
-		text = fmt.Sprint("step ", e.Step)
-		if len(e.Next) > 0 {
-			text += " → " + report.Names(e.Next)
-		}
+		return fmt.Sprintf("step %d%s", e.Step, next)
+	case e.Type == engine.StepRescheduled && len(e.Nodes) > 0:
+		return "the graph has changed; dropped " + report.Names(e.Nodes) + next
 	case e.Type == engine.StepRescheduled:
-		text = "the graph has changed"
-		if len(e.Nodes) > 0 {
-			text += "; dropped " + report.Names(e.Nodes)
-		}
-		if len(e.Next) > 0 {
-			text += " → " + report.Names(e.Next)
-		}
+		return "the graph has changed" + next
 	case e.Type == engine.CancelRequested && e.By != "":
-		text = "by " + e.By
+		return "by " + e.By
 	case e.Type == engine.NodeReset:
-		text = "the node has changed, so it starts afresh"
+		return "the node has changed, so it starts afresh"
 	case e.Type == engine.NodeExpanded:
-		text = report.Count(e.Items, "item")
+		return report.Count(e.Items, "item")
 	case e.Gate != nil:
-		text = e.Gate.Prompt
+		return e.Gate.Prompt
 	case e.Type == engine.NodeStarted:
-		text = fmt.Sprintf("visit %d, attempt %d", e.Visit, e.Attempt)
+		return fmt.Sprintf("visit %d, attempt %d", e.Visit, e.Attempt)
 	case e.Usage != nil:
-		text = report.Spend(*e.Usage)
+		return report.Spend(*e.Usage)
 	case len(e.Writes) > 0:
 		var paths []string
 		for _, w := range e.Writes {
 			paths = append(paths, w.Path.String())
 		}
-		text = "wrote " + report.Names(paths)
+		return "wrote " + report.Names(paths)
 	}
-	return line{seq, e.Time, e.Type, e.Instance, safe.Brief(cmp.Or(text, string(e.Status)), 240)}
+	return string(e.Status)
 }
 
 // A feed is what one listener has been told.
 type feed struct {
-	out     strings.Builder
+	out strings.Builder // what is yet to be written to the listener
+	// run and created name the run whose first sent events it has had. An id can be used again.
 	run     string
 	created engine.Millis
 	sent    int
-	stamp   string
-	looked  time.Time // for the newest run
-	newest  string
+	// stamp changes when anything else does.
+	stamp string
+	// newest is the run to follow, as of the time looked.
+	newest string
+	looked time.Time
+}
+
+// begin tells the listener that the log starts anew.
+func (f *feed) begin(run string, created engine.Millis) {
+	f.run, f.created, f.sent = run, created, 0
+	f.send("run", map[string]string{"runId": run})
 }
 
 func (f *feed) send(name string, v any) {
@@ -97,7 +106,9 @@ func (f *feed) send(name string, v any) {
 func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 	run, graph := r.URL.Query().Get("run"), r.URL.Query().Get("graph")
 	w.Header().Set("Content-Type", "text/event-stream")
-	control, f, ticker := http.NewResponseController(w), &feed{}, time.NewTicker(pollEvery)
+	control := http.NewResponseController(w)
+	f := &feed{}
+	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	f.out.WriteString("retry: 500\n\n")
 	for {
@@ -135,7 +146,8 @@ func (s *Server) newest(f *feed) string {
 		return f.newest
 	}
 	f.looked = time.Now()
-	if holder, _ := s.app.Journal.Holder(f.newest); holder.Liveness(engine.Running) != journal.Live {
+	holder, _ := s.app.Journal.Holder(f.newest)
+	if holder.Liveness(engine.Running) != journal.Live {
 		if runs, _ := s.list.get(s.app); len(runs) > 0 { // the page reports an error when it lists them
 			f.newest = runs[0].RunID
 		}
@@ -148,17 +160,17 @@ func (s *Server) tell(f *feed, ref string) string {
 	w, err := s.runs.open(s.app.Journal, ref)
 	if err != nil {
 		if f.run != ref {
-			f.run, f.created = ref, 0
-			f.send("run", map[string]string{"runId": ref})
+			f.begin(ref, 0)
 		}
 		return err.Error()
 	}
 	defer w.mu.Unlock()
-	if run := w.head.run; f.run != w.id || f.created != run.Created || f.sent > len(w.events) {
-		f.run, f.created, f.sent = w.id, run.Created, 0
-		f.send("run", map[string]string{"runId": w.id})
+	run := w.head.run
+	if f.run != w.id || f.created != run.Created || f.sent > len(w.events) {
+		f.begin(w.id, run.Created)
 	}
-	for f.sent = max(f.sent, len(w.events)-logLength); f.sent < len(w.events); f.sent++ {
+	f.sent = max(f.sent, len(w.events)-logLength)
+	for ; f.sent < len(w.events); f.sent++ {
 		f.send("message", brief(f.sent+1, w.events[f.sent]))
 	}
 	var second int64 // so that clocks move

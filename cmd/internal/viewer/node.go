@@ -31,6 +31,8 @@ type field struct {
 	Title string `json:"title"`
 	Text  string `json:"text"`
 	JSON  bool   `json:"json,omitzero"`
+	// Folded is true for what the reader has to open.
+	Folded bool `json:"folded,omitzero"`
 }
 
 type fields []field
@@ -49,9 +51,19 @@ func (fs *fields) addText(title, text string) {
 	}
 }
 
+// addFolded is like addText, for a text that is seldom read.
+func (fs *fields) addFolded(title, text string) {
+	if text != "" {
+		*fs = append(*fs, field{Title: title, Text: text, Folded: true})
+	}
+}
+
 // addWithTexts appends a value, and then the long texts inside it, which are hard to read as JSON.
+// If those are most of the value, it is folded.
 func (fs *fields) addWithTexts(title string, v state.Value) {
+	whole := len(*fs)
 	fs.add(title, v)
+	shown := 0
 	most := len(*fs) + maxTexts
 	var search func(path state.Path, v state.Value)
 	search = func(path state.Path, v state.Value) {
@@ -60,6 +72,7 @@ func (fs *fields) addWithTexts(title string, v state.Value) {
 		}
 		if len(path) > 0 && v.Kind() == state.StringKind {
 			fs.addText(title+" · "+path.String(), v.Text())
+			shown += v.Size()
 		}
 		for key, member := range v.Members() {
 			search(append(path, key), member)
@@ -69,6 +82,9 @@ func (fs *fields) addWithTexts(title string, v state.Value) {
 		}
 	}
 	search(nil, v)
+	if shown > v.Size()/2 {
+		(*fs)[whole].Folded = true
+	}
 }
 
 // A detail is what the inspector shows.
@@ -137,6 +153,9 @@ func describe(g *ir.Graph, in engine.Instance) (*detail, error) {
 		Caption: n.Description,
 		Trail:   enclosing(in),
 		Nests:   n.Graph != nil,
+	}
+	if d.Caption == n.Title {
+		d.Caption = ""
 	}
 	if d.Title != string(in) {
 		d.Settings.addText("Instance", string(in))
@@ -235,7 +254,7 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 		Ms:      record.Worked(m.now).Milliseconds(),
 		Usage:   record.Usage,
 		Error:   record.Error,
-		Asked:   asked(x, record.Gate != nil),
+		Asked:   asked(x, record),
 	}
 	if a.Status == engine.Running {
 		a.Live = m.streams(record.Instance)[record.Instance].Text
@@ -259,23 +278,24 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 }
 
 // asked returns the fields that say what an attempt was given.
-func asked(x report.Exchange, isGate bool) fields {
+func asked(x report.Exchange, record *history.Attempt) fields {
 	var fs fields
-	if isGate {
+	if record.Gate != nil {
 		fs.addText("Question", x.Prompt)
 		return fs
 	}
 	bounded := func(text string) string {
 		return report.Bound(text, maxInput, "inspect --transcript --json has it all")
 	}
-	fs.addText("System prompt", x.System)
+	fs.addFolded("System prompt", x.System)
 	fs.addText("Prompt", x.Prompt)
 	fs.addText("Command", safe.Words(x.Argv))
 	fs.addText("Directory", x.Cwd)
-	fs.addText("Environment", strings.Join(x.Env, "\n"))
+	fs.addFolded("Environment", strings.Join(x.Env, "\n"))
 	fs.addText("Standard input", bounded(x.Stdin))
 	if x.Args.Len() > 0 {
-		fs = append(fs, field{Title: "Arguments", Text: bounded(x.Args.Display()), JSON: true})
+		// Those of a subgraph are seen again in what its nodes were given.
+		fs = append(fs, field{Title: "Arguments", Text: bounded(x.Args.Display()), JSON: true, Folded: record.Holds()})
 	}
 	fs.addText("Scope", strings.Join(x.Scope, "\n"))
 	fs.addText("Not all of its input is known", x.Unknown)

@@ -4,7 +4,7 @@ interface Point { x: number; y: number }
 interface Rect extends Point { width: number; height: number }
 interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number; turns: number; costUsd: number }
 interface Failure { code: string; message: string }
-interface Field { title: string; text: string; json?: boolean }
+interface Field { title: string; text: string; json?: boolean; folded?: boolean }
 interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
 
 interface Gap { kind: string; instance: string; code: string; message: string; item?: unknown; allowed?: boolean }

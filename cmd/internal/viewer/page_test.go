@@ -17,14 +17,22 @@ import (
 func TestPageFollowsALiveRun(t *testing.T) {
 	s := newSite(t)
 	s.write("cache.go", "package cache\n\nvar entries = map[string]string{}\n")
-	const draft = "Two races are confirmed.\n\n1. cache.go writes to entries without the lock that Get holds, so a refresh can corrupt the map.\n\n2. evict.go reads the size before it"
+	const draft = "Two races are confirmed.\n\n" +
+		"1. cache.go writes to entries without the lock that Get holds, so a refresh can corrupt the map.\n\n" +
+		"2. evict.go reads the size before it"
 	m := s.model(
-		pitest.On("List the files", pitest.Turn{Text: `{"files": ["cache.go", "evict.go", "lease.go", "shard.go", "stats.go", "store.go"]}`, Input: 5200, Output: 300, DelayMs: 200}),
-		pitest.On("Audit store.go", pitest.Turn{Text: "Reading how Flush takes the lock", Hold: "audit", Input: 14000, Output: 900}),
+		pitest.On("List the files", pitest.Turn{
+			Text:  `{"files": ["cache.go", "evict.go", "lease.go", "shard.go", "stats.go", "store.go"]}`,
+			Input: 5200, Output: 300, DelayMs: 200,
+		}),
+		pitest.On("Audit store.go",
+			pitest.Turn{Text: "Reading how Flush takes the lock", Hold: "audit", Input: 14000, Output: 900}),
 		pitest.On("Audit", pitest.Turn{Text: "No race here.", Input: 9000, Output: 700, DelayMs: 300}),
-		pitest.On("Name the lines.", pitest.Use("read", `{"path": "cache.go"}`), pitest.Turn{Text: draft, Hold: "report", Input: 8000, Output: 1500}),
+		pitest.On("Name the lines.", pitest.Use("read", `{"path": "cache.go"}`),
+			pitest.Turn{Text: draft, Hold: "report", Input: 8000, Output: 1500}),
 		pitest.On("Write a report", pitest.Turn{Text: "There may be races.", Input: 7000, Output: 1200, DelayMs: 300}),
-		pitest.On("Review There may", pitest.Turn{Text: `{"ok": false, "notes": "Name the lines."}`, Input: 3000, Output: 200, DelayMs: 200}),
+		pitest.On("Review There may",
+			pitest.Turn{Text: `{"ok": false, "notes": "Name the lines."}`, Input: 3000, Output: 200, DelayMs: 200}),
 		pitest.On("Review Two", pitest.Say(`{"ok": true}`)),
 	)
 	b := s.serve(viewer.Options{}).browser().open("")
@@ -87,9 +95,11 @@ func TestPageFollowsALiveRun(t *testing.T) {
 }
 
 // waiting is a graph whose second command speaks, and then waits for the file "go".
-var waiting = graph("waiting", `"entry": "first", "edges": [{"from": "first", "to": "second"}, {"from": "second", "to": "third"}], "nodes": {
+var waiting = graph("waiting", `"entry": "first",
+	"edges": [{"from": "first", "to": "second"}, {"from": "second", "to": "third"}], "nodes": {
 	"first": {"type": "command", "argv": ["echo", "early"]},
-	"second": {"type": "command", "readOnly": true, "argv": ["sh", "-c", "printf 'so%s' ' far'; until [ -e go ]; do sleep 0.02; done"]},
+	"second": {"type": "command", "readOnly": true,
+		"argv": ["sh", "-c", "printf 'so%s' ' far'; until [ -e go ]; do sleep 0.02; done"]},
 	"third": {"type": "set", "assign": [{"path": "result", "value": "the end"}]}}`)
 
 func TestPageOpenedLateCatchesUpAndReconnects(t *testing.T) {
@@ -157,7 +167,8 @@ func TestPageStartsAnswersAndForks(t *testing.T) {
 	b.sees(".gate fieldset:enabled")
 	b.sees(".gate", "Ship v2.4.0 to all users?")
 	b.sees(card("approve", "interrupted"))
-	b.until(`document.querySelector(".card[data-key=notes]").offsetLeft < document.querySelector(".card[data-key=shelve]").offsetLeft`)
+	b.until(`document.querySelector(".card[data-key=notes]").offsetLeft <
+		document.querySelector(".card[data-key=shelve]").offsetLeft`)
 	b.shot("gate")
 	b.click(".gate button", "Yes")
 	b.click(".gate textarea", "")
@@ -189,9 +200,11 @@ func TestPageStartsAnswersAndForks(t *testing.T) {
 func TestPageKeepsHTMLAsText(t *testing.T) {
 	const html = `</pre><img src=x onerror="window.owned=1"><script>window.owned=1</script><b id=planted>&amp;</b>`
 	s := newSite(t)
-	m := s.model(pitest.On("Say", pitest.Use("read", `{"path": `+state.String(html).String()+`}`), pitest.Turn{Text: html, Hold: "reply"}))
+	m := s.model(pitest.On("Say", pitest.Use("read", `{"path": `+state.String(html).String()+`}`),
+		pitest.Turn{Text: html, Hold: "reply"}))
 	text, id := state.String(html).String(), `"<i id=planted>"`
-	s.write("html.json", graph("html", `"description": `+text+`, "entry": `+id+`, "edges": [{"from": `+id+`, "to": "ask"}], "nodes": {
+	s.write("html.json", graph("html", `"description": `+text+`, "entry": `+id+`,
+		"edges": [{"from": `+id+`, "to": "ask"}], "nodes": {
 		`+id+`: {"type": "agent", "readOnly": true, "prompt": "Say {{input.task}}", "output": "said"},
 		"ask": {"type": "human", "kind": "select", "prompt": "{{said}}", "options": [`+text+`, "no"]}}`))
 	run := s.start("run", "html.json", html, "--run-id", "<u id=planted>/..")
@@ -201,7 +214,8 @@ func TestPageKeepsHTMLAsText(t *testing.T) {
 		for _, selector := range selectors {
 			b.sees(selector, html)
 		}
-		if found := b.eval(`window.owned ?? document.querySelector("#planted, img[src=x], body script")?.outerHTML`); found != "undefined" {
+		found := b.eval(`window.owned ?? document.querySelector("#planted, img[src=x], body script")?.outerHTML`)
+		if found != "undefined" {
 			t.Fatalf("text became markup: %s", found)
 		}
 	}
@@ -283,7 +297,8 @@ main = graph("loads", entry = agent(NAME, "Write", read_only = True))`)
 func TestPageDrawsATaskGraph(t *testing.T) {
 	s := newSite(t)
 	long := strings.Repeat("Postgres suits this load. ", 400) + "THE END"
-	s.model(pitest.On("Compare", pitest.Say(long)), pitest.On("Price", pitest.Say("")), pitest.On("", pitest.Say("A survey that is long enough to pass.")))
+	s.model(pitest.On("Compare", pitest.Say(long)), pitest.On("Price", pitest.Say("")),
+		pitest.On("", pitest.Say("A survey that is long enough to pass.")))
 	s.start("dag", s.write("plan.json", `{"subtasks": [
 		{"id": "pg", "title": "Survey Postgres", "prompt": "Survey Postgres"},
 		{"id": "lite", "title": "Survey SQLite", "prompt": "Survey SQLite"},

@@ -299,8 +299,9 @@ func drawWaves(g *ir.Graph, f folding) *picture {
 	for _, n := range g.Nodes {
 		for _, e := range n.In {
 			for _, id := range e.From {
-				ranks := max(waves[n.ID]-waves[id], 1)
-				s.Links = append(s.Links, diagram.Link{Kind: diagram.Always, From: index[id], To: index[n.ID], Ranks: ranks})
+				l := diagram.Link{Kind: diagram.Always, From: index[id], To: index[n.ID]}
+				l.Ranks = max(waves[n.ID]-waves[id], 1)
+				s.Links = append(s.Links, l)
 			}
 		}
 	}

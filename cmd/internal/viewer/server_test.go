@@ -20,7 +20,8 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
 	s.start("run", fixture("release"), "secret", "--run-id", "r").exits(3)
 	routes := map[string]string{
-		"/api/home": "", "/api/runs": "", "/api/run/r": "", "/api/run?run=r": "", "/api/node?run=r": "", "/api/state?run=r": "",
+		"/api/home": "", "/api/runs": "", "/api/run/r": "", "/api/run?run=r": "",
+		"/api/node?run=r": "", "/api/state?run=r": "",
 		"/api/timeline?run=r": "", "/api/graphs": "", "/api/graph?graph=release": "", "/events": "",
 		"/api/start": `{"graph": "release"}`, "/api/resume": `{"run": "r", "gate": "approve", "answer": "yes"}`,
 		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/confirm": `{"id": "x"}`,
@@ -30,7 +31,7 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		status int
 	}{
 		"no token":       {func(r *http.Request) { r.URL.RawQuery = "run=r" }, 401},
-		"a wrong token":  {func(r *http.Request) { r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "=", "=x", 1) }, 401},
+		"a wrong token":  {func(r *http.Request) { r.URL.RawQuery = "token=x&run=r" }, 401},
 		"another host":   {func(r *http.Request) { r.Host = "example.test:" + r.URL.Port() }, 403},
 		"another origin": {func(r *http.Request) { r.Header.Set("Origin", "http://example.test") }, 403},
 		"another port":   {func(r *http.Request) { r.Header.Set("Origin", "http://127.0.0.1:1") }, 403},
@@ -39,7 +40,9 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		for route, body := range routes {
 			r := s.request(route, body)
 			c.spoil(r)
-			if status, header, text := s.do(r); status != c.status || strings.Contains(text, "secret") || header.Get("Access-Control-Allow-Origin") != "" {
+			status, header, text := s.do(r)
+			leaks := strings.Contains(text, "secret") || header.Get("Access-Control-Allow-Origin") != ""
+			if status != c.status || leaks {
 				t.Errorf("%s with %s: %d %s", route, name, status, text)
 			}
 		}
@@ -51,7 +54,9 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 	page.URL.RawQuery = ""
 	_, token, _ := strings.Cut(s.url, "token=")
 	status, header, text := s.do(page)
-	if policy := header.Get("Content-Security-Policy"); status != 200 || strings.Contains(text, token) || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	policy := header.Get("Content-Security-Policy")
+	strict := strings.HasPrefix(policy, "default-src 'none'") && !strings.Contains(policy, "unsafe")
+	if status != 200 || strings.Contains(text, token) || !strict {
 		t.Errorf("the page: %d, with the policy %q", status, policy)
 	}
 }
@@ -112,7 +117,8 @@ func TestGateIsAnsweredWhileOtherNodesWork(t *testing.T) {
 	s.write("both.json", graph("both", `"entry": ["ask", "work"], "nodes": {
 		"ask": {"type": "human", "kind": "confirm", "prompt": "Well?"},
 		"work": {"type": "command", "readOnly": true, "argv": ["sh", "-c", "until [ -e go ]; do sleep 0.02; done"]}}`))
-	answered, left := s.post("/api/start", `{"graph": "both.json"}`).Get("runId"), s.post("/api/start", `{"graph": "both.json"}`).Get("runId")
+	answered := s.post("/api/start", `{"graph": "both.json"}`).Get("runId")
+	left := s.post("/api/start", `{"graph": "both.json"}`).Get("runId")
 	s.await("/api/run/"+answered.Text(), "interrupts.0.id", `"ask@1"`)
 	answer := `{"run": ` + answered.String() + `, "gate": "ask@1", "answer": %q}`
 	s.has(s.post("/api/resume", fmt.Sprintf(answer, "perhaps")), "errorCode", `"INVALID_ANSWER"`)
@@ -139,10 +145,12 @@ func drawn(frame state.Value) string {
 
 // counter loops until it has counted to n. Two of its cases have the same target.
 func counter(n int) string {
-	return graph("counter", fmt.Sprintf(`"entry": "count", "limits": {"maxSteps": %d, "maxNodeRuns": %[1]d}, "reducers": {"n": "sum"},
+	return graph("counter", fmt.Sprintf(`"entry": "count",
+		"limits": {"maxSteps": %d, "maxNodeRuns": %[1]d}, "reducers": {"n": "sum"},
 		"nodes": {"count": {"type": "set", "assign": [{"path": "n", "value": 1}]}},
 		"routes": [{"from": "count", "default": "count", "cases": [
-			{"when": {"path": "n", "op": "lt", "value": 0}, "to": "__end__"}, {"when": {"path": "n", "op": "gte", "value": %[1]d}, "to": "__end__"}]}]`, n))
+			{"when": {"path": "n", "op": "lt", "value": 0}, "to": "__end__"},
+				{"when": {"path": "n", "op": "gte", "value": %[1]d}, "to": "__end__"}]}]`, n))
 }
 
 func TestStepsShowTheRunAsItWas(t *testing.T) {
@@ -152,7 +160,9 @@ func TestStepsShowTheRunAsItWas(t *testing.T) {
 		at := fmt.Sprint("?run=c&step=", step)
 		s.has(s.get("/api/state"+at), "changes.0.after.text", fmt.Sprintf(`"%d"`, step), "changes.1", "null")
 		s.has(s.get("/api/node"+at+"&node=count"), "visits", fmt.Sprint(step), "attempts", fmt.Sprint(step))
-		if got, want := drawn(s.get("/api/run"+at)), fmt.Sprint("start→count×1 count→end×0 count→end×0 count→count×", step); got != want {
+		got := drawn(s.get("/api/run" + at))
+		want := fmt.Sprint("start→count×1 count→end×0 count→end×0 count→count×", step)
+		if got != want {
 			t.Errorf("got %s; want %s", got, want)
 		}
 	}
@@ -163,7 +173,8 @@ func TestStepsShowTheRunAsItWas(t *testing.T) {
 	s.has(s.get("/api/state?run=c&step=0"), "changes.0.after.text", `"{\n  \"big\": 12345678901234567890\n}"`)
 	s.has(s.get("/api/state?run=c&step=5&whole&key=input"), "big", "12345678901234567890")
 	timeline := s.get("/api/timeline?run=c")
-	if s.has(timeline, "rows.0.attempts", "400"); timeline.Size() > 20000 {
+	s.has(timeline, "rows.0.attempts", "400")
+	if timeline.Size() > 20000 {
 		t.Errorf("the timeline takes %d bytes", timeline.Size())
 	}
 
@@ -196,7 +207,7 @@ func TestEveryStepOfStoredRunsAgreesWithTheEngine(t *testing.T) {
 			}
 			for tasks := run.Tasks(); len(tasks) > 0; tasks = append(tasks[1:], tasks[0].Parts()...) {
 				node := s.get("/api/node" + at + "&node=" + url.QueryEscape(string(tasks[0].Instance)))
-				s.has(node, "status", state.String(string(tasks[0].Status)).String(), "visits", fmt.Sprint(tasks[0].Visit))
+				s.has(node, "status", fmt.Sprintf("%q", tasks[0].Status), "visits", fmt.Sprint(tasks[0].Visit))
 			}
 		}
 		tokens := 0
@@ -204,7 +215,8 @@ func TestEveryStepOfStoredRunsAgreesWithTheEngine(t *testing.T) {
 			tokens += row.Get("tokens").Int()
 		}
 		var usage engine.Usage
-		if s.check(frame.Get("usage").Decode(&usage)); tokens != usage.Tokens() {
+		s.check(frame.Get("usage").Decode(&usage))
+		if tokens != usage.Tokens() {
 			t.Errorf("the timeline of %s has %d tokens; want %d", id, tokens, usage.Tokens())
 		}
 	}
@@ -214,14 +226,20 @@ func TestWaysThroughSubgraphsJoinsAndErrors(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
 	const set = `{"type": "set", "assign": [{"path": "%s", "value": 1}]}`
 	s.start("run", s.write("ways.json", graph("ways", fmt.Sprintf(`"entry": ["a/b", "try"], "nodes": {
-		"a/b": {"type": "graph", "graph": {"schemaVersion": 2, "name": "inner", "schedule": "ready", "entry": ["x", "y"],
+		"a/b": {"type": "graph", "graph": {"schemaVersion": 2, "name": "inner",
+			"schedule": "ready", "entry": ["x", "y"],
 			"nodes": {"x": `+set+`, "y": `+set+`, "z": `+set+`}, "edges": [{"from": ["x", "y"], "to": "z"}]}},
 		"try": {"type": "command", "argv": ["false"], "onError": {"strategy": "route", "to": "mend"}},
 		"mend": `+set+`, "fine": `+set+`, "last": `+set+`},
-		"edges": [{"from": "try", "to": "fine"}, {"from": ["a/b", "mend"], "to": "last"}]`, "x", "y", "z", "m", "f", "l"))), "--run-id", "w").exits(0)
-	const outer = "start→a/b×1 start→try×1 try→fine×0 %s→wait for all×1 mend→wait for all×1 wait for all→last×1 try→mend×1 fine→end×0 last→end×1"
+		"edges": [{"from": "try", "to": "fine"}, {"from": ["a/b", "mend"], "to": "last"}]`,
+		"x", "y", "z", "m", "f", "l"))), "--run-id", "w").exits(0)
+	const outer = "start→a/b×1 start→try×1 try→fine×0 %s→wait for all×1 mend→wait for all×1 " +
+		"wait for all→last×1 try→mend×1 fine→end×0 last→end×1"
 	const inner = "a/b→x×1 a/b→y×1 x→wait for all×1 y→wait for all×1 wait for all→z×1 z→end×1 "
-	for query, want := range map[string]string{"": fmt.Sprintf(outer, "a/b"), "?open=a%5C%2Fb": inner + fmt.Sprintf(outer, "end")} {
+	for query, want := range map[string]string{
+		"":               fmt.Sprintf(outer, "a/b"),
+		"?open=a%5C%2Fb": inner + fmt.Sprintf(outer, "end"),
+	} {
 		if got := drawn(s.get("/api/run/w" + query)); got != want {
 			t.Errorf("%q:\n got %s\nwant %s", query, got, want)
 		}
@@ -250,7 +268,8 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 	s.check(err)
 	s.write(log, strings.Replace(string(data), "the end", "THE END", 1))
 	s.serve(viewer.Options{})
-	s.has(s.get("/api/run/r"), "problem.code", `"JOURNAL_CORRUPT"`, "picture.boxes.1.status", `"completed"`, "picture.boxes.3.status", `"pending"`)
+	s.has(s.get("/api/run/r"), "problem.code", `"JOURNAL_CORRUPT"`,
+		"picture.boxes.1.status", `"completed"`, "picture.boxes.3.status", `"pending"`)
 
 	s.check(s.app.Journal.Delete("r"))
 	s.has(s.get("/api/run/r"), "errorCode", `"RUN_NOT_FOUND"`)
@@ -261,7 +280,10 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 func TestRunWithOnlyAMirrorCanBeResumed(t *testing.T) {
 	const id, from = "e95ca770-fb01-4176-b59e-fea23fa30609", "../../../testdata/conformance/paused-run"
 	s := newSite(t).serve(viewer.Options{})
-	for name, folder := range map[string]string{id: filepath.Join(s.app.Journal.Dir(), "runs"), "release-gate": s.app.Site.UserFolder().Path} {
+	for name, folder := range map[string]string{
+		id:             filepath.Join(s.app.Journal.Dir(), "runs"),
+		"release-gate": s.app.Site.UserFolder().Path,
+	} {
 		data, err := os.ReadFile(filepath.Join(from, name+".json"))
 		s.check(err)
 		s.write(filepath.Join(folder, name+".json"), string(data))
@@ -276,9 +298,11 @@ func TestGraphTooLargeToLayOutIsStillShown(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{Graph: "wide.json"})
 	var ids, nodes []string
 	for i := range 1000 {
-		ids, nodes = append(ids, fmt.Sprint("n", i)), append(nodes, fmt.Sprintf(`"n%d": {"type": "set", "assign": [{"path": "v%[1]d", "value": 1}]}`, i))
+		ids = append(ids, fmt.Sprint("n", i))
+		nodes = append(nodes, fmt.Sprintf(`"n%d": {"type": "set", "assign": [{"path": "v%[1]d", "value": 1}]}`, i))
 	}
-	s.write("wide.json", graph("wide", `"entry": `+state.Strings(ids...).String()+`, "nodes": {`+strings.Join(nodes, ",")+`}`))
+	s.write("wide.json", graph("wide",
+		`"entry": `+state.Strings(ids...).String()+`, "nodes": {`+strings.Join(nodes, ",")+`}`))
 	picture := s.get("/api/graph?graph=wide.json").Get("picture")
 	if picture.Get("boxes").Len() != 1000 || !picture.Get("note").Truthy() {
 		t.Errorf("%d boxes, and the note %s", picture.Get("boxes").Len(), picture.Get("note"))

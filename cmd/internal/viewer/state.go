@@ -25,11 +25,17 @@ type entry struct {
 	Large bool     `json:"large,omitzero"`
 }
 
+// entryAt returns nil for a value that is missing.
 func entryAt(path state.Path, v state.Value) *entry {
 	if !v.Exists() {
 		return nil
 	}
-	e := &entry{field: field{Title: path.String(), JSON: v.Kind() != state.StringKind}, Path: path, Bytes: v.Size(), Large: v.Size() > maxShown}
+	e := &entry{
+		field: field{Title: path.String(), JSON: v.Kind() != state.StringKind},
+		Path:  path,
+		Bytes: v.Size(),
+		Large: v.Size() > maxShown,
+	}
 	if !e.Large {
 		e.Text = v.Display()
 	}
@@ -42,6 +48,7 @@ type change struct {
 	After  *entry `json:"after,omitzero"`
 }
 
+// A stateView is the state after a step, and what the step changed.
 type stateView struct {
 	Step    int      `json:"step"`
 	Changes []change `json:"changes"`
@@ -83,7 +90,8 @@ func (w *watch) state(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	at, before := w.markAt(n), state.Object()
+	at := w.markAt(n)
+	before := state.Object()
 	if at > 0 {
 		f, err := w.seek(&w.states, w.marks[at-1].events)
 		if err != nil {

@@ -35,17 +35,22 @@ type watch struct {
 	files    *journal.Files
 	follower *journal.Follower
 	holder   *journal.Holder
-	problem  error // why no more can be read
-	retry    time.Time
+	problem  error     // why no more can be read
+	retry    time.Time // when to read again after a problem
 
+	reading
+	layouts layouts
+}
+
+// A reading is what has been read of a run's journal. It begins anew if the run is replaced.
+type reading struct {
 	events []*engine.Event
-	clock  []int64 // the run's active time after each event
+	clock  []time.Duration // the run's active time after each event
 	marks  []mark
-	head   *fold
+	head   *fold // after all events
 	past   *fold // for earlier moments
 	// states is for comparing steps, which would send past back each time.
-	states  *fold
-	layouts layouts
+	states *fold
 }
 
 // A mark is the start, or the commit of a step of the root graph.
@@ -58,13 +63,15 @@ func (l *watchList) open(j *journal.Journal, ref string) (*watch, error) {
 		return nil, err
 	}
 	w.mu.Lock()
-	if w.poll(); w.head == nil {
+	w.poll()
+	if w.head == nil {
 		defer w.mu.Unlock()
 		return nil, w.problem
 	}
 	return w, nil
 }
 
+// find returns the watch of a run. When it makes one, it drops those that have not been used lately.
 func (l *watchList) find(j *journal.Journal, ref string) (*watch, error) {
 	id, err := j.Resolve(ref)
 	if err != nil {
@@ -87,6 +94,7 @@ func (l *watchList) find(j *journal.Journal, ref string) (*watch, error) {
 	return l.watches[id], nil
 }
 
+// poll reads the events that have been stored since the last time.
 func (w *watch) poll() {
 	began := time.Now()
 	if began.Before(w.retry) {
@@ -94,7 +102,8 @@ func (w *watch) poll() {
 	}
 	w.holder, _ = w.journal.Holder(w.id) // what is wrong with the journal, the follower will say
 	run, err := w.follower.Poll(w.observe)
-	if w.problem = err; err != nil {
+	w.problem = err
+	if err != nil {
 		w.retry = began.Add(10 * time.Since(began)) // a damaged journal is read from its start each time
 	}
 	if run == nil {
@@ -104,10 +113,11 @@ func (w *watch) poll() {
 
 func (w *watch) observe(e *engine.Event, r *engine.Run) {
 	if e.Type == engine.RunStarted {
-		w.events, w.clock, w.marks, w.head, w.past, w.states = nil, nil, nil, newFold(r), nil, nil
+		w.reading = reading{head: newFold(r)}
 	}
 	e = new(*e)
-	w.events, w.clock = append(w.events, e), append(w.clock, r.Active.Milliseconds())
+	w.events = append(w.events, e)
+	w.clock = append(w.clock, r.Active)
 	if e.Type == engine.RunStarted || e.Type == engine.StepCommitted && e.Instance == "" {
 		w.marks = append(w.marks, mark{r.Step(), r.Events})
 	}
@@ -138,25 +148,39 @@ func (w *watch) markAt(n int) int {
 	return sort.Search(len(w.marks), func(i int) bool { return w.marks[i].events > n }) - 1
 }
 
-// position returns how many events a request asks to see: those up to a step,
-// those up to a time ("ms") or all. Now is -1 for all, and otherwise the time.
-func (w *watch) position(r *http.Request) (n int, now int64, err error) {
-	step, stepErr := number(r, "step")
+// thePresent stands for the time of a request that names no earlier moment.
+const thePresent time.Duration = -1
+
+// position returns how many events a request asks to see, and the time on the run's clock:
+// those up to a "step", those up to a time in "ms", or else all.
+func (w *watch) position(r *http.Request) (events int, now time.Duration, err error) {
+	step, err := number(r, "step")
+	if err != nil {
+		return 0, 0, err
+	}
 	ms, err := number(r, "ms")
-	switch err = cmp.Or(stepErr, err); {
+	switch {
 	case err != nil:
 		return 0, 0, err
 	case step >= 0:
-		i, ok := slices.BinarySearchFunc(w.marks, step, func(m mark, step int) int { return m.step - step })
-		if !ok {
-			return 0, 0, engine.Failf(engine.CodeInvalidStep, "run %q has steps %d to %d, and no step %d", w.id, w.marks[0].step, w.marks[len(w.marks)-1].step, step)
+		i, found := slices.BinarySearchFunc(w.marks, step, func(m mark, step int) int { return m.step - step })
+		if !found {
+			return 0, 0, engine.Failf(engine.CodeInvalidStep,
+				"run %q has steps %d to %d, and no step %d", w.id, w.firstStep(), w.lastStep(), step)
 		}
-		return w.marks[i].events, w.clock[w.marks[i].events-1], nil
+		events = w.marks[i].events
+		return events, w.clock[events-1], nil
 	case ms >= 0:
-		return max(1, sort.Search(len(w.clock), func(i int) bool { return w.clock[i] > int64(ms) })), int64(ms), nil
+		now = time.Duration(ms) * time.Millisecond
+		events = sort.Search(len(w.clock), func(i int) bool { return w.clock[i] > now })
+		return max(events, 1), now, nil
 	}
-	return len(w.events), -1, nil
+	return len(w.events), thePresent, nil
 }
+
+func (w *watch) firstStep() int { return w.marks[0].step }
+
+func (w *watch) lastStep() int { return w.marks[len(w.marks)-1].step }
 
 // A moment is a run as one request sees it.
 type moment struct {
@@ -194,7 +218,8 @@ func (w *watch) moment(r *http.Request) (*moment, error) {
 	n, now, err := w.position(r)
 	if err != nil {
 		return nil, err
-	} else if now < 0 {
+	}
+	if now == thePresent {
 		return w.present(), nil
 	}
 	f, err := w.seek(&w.past, n)
@@ -202,12 +227,12 @@ func (w *watch) moment(r *http.Request) (*moment, error) {
 		return nil, err
 	}
 	silent := func(engine.Instance) map[engine.Instance]control.Stream { return nil }
-	return &moment{fold: f, now: time.Duration(now) * time.Millisecond, moving: f.run.Status == engine.Running, streams: silent}, nil
+	return &moment{fold: f, now: now, moving: f.run.Status == engine.Running, streams: silent}, nil
 }
 
-// reading makes a route of a method that reads a run. What it returns must not
+// ofRun makes a route of a method that reads a run. What it returns must not
 // point to anything that later events change.
-func (s *Server) reading(read func(*watch, *http.Request) (any, error)) func(*http.Request) (any, error) {
+func (s *Server) ofRun(read func(*watch, *http.Request) (any, error)) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		w, err := s.runs.open(s.app.Journal, cmp.Or(r.PathValue("id"), r.URL.Query().Get("run")))
 		if err != nil {
@@ -244,20 +269,29 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, gates := w.head.run, w.head.run.Gates()
+	run := w.head.run
+	gates := run.Gates()
 	f := frame{
-		Summary: run.Summary(), Liveness: w.liveness(), Gates: len(gates), Ms: w.present().now.Milliseconds(),
-		FirstStep: w.marks[0].step, LastStep: w.marks[len(w.marks)-1].step, AtStep: w.marks[w.markAt(m.run.Events)].step, AtMs: m.now.Milliseconds(),
+		Summary:   run.Summary(),
+		Liveness:  w.liveness(),
+		Gates:     len(gates),
+		Ms:        w.present().now.Milliseconds(),
+		FirstStep: w.firstStep(),
+		LastStep:  w.lastStep(),
+		AtStep:    w.marks[w.markAt(m.run.Events)].step,
+		AtMs:      m.now.Milliseconds(),
 	}
 	f.Standing = report.Standing(run.Status, f.Liveness, len(f.Gaps))
-	if f.Interrupts = gates[:min(len(gates), maxGates)]; f.Result.Size() > maxShown {
+	f.Interrupts = gates[:min(len(gates), maxGates)]
+	if f.Result.Size() > maxShown {
 		f.Result = state.Value{}
 	}
 	if w.holder != nil {
 		f.PID = w.holder.PID
 	}
 	if w.problem != nil {
-		f.Problem, f.Standing = engine.AsFailure(w.problem, journal.CodeIO), "damaged"
+		f.Problem = engine.AsFailure(w.problem, journal.CodeIO)
+		f.Standing = "damaged"
 	}
 	f.Picture = m.draw(&w.layouts, r.URL.Query()["open"])
 	return f, nil

@@ -11,7 +11,7 @@ const copyable = (f) => h("div.copyable", {}, block(f.text, f.json),
 	tool("copy", `Copy ${f.title}`, () => navigator.clipboard.writeText(f.text).then(() => toast("Copied"), () => toast("The browser does not allow copying"))));
 
 /** @param {Field} f */
-const titled = (f, open = true) => section(f.title, copyable(f), open);
+const titled = (f, open = !f.folded) => section(f.title, copyable(f), open);
 
 /** @param {Gate} g @param {Frame} frame */
 function gate(g, frame) {
@@ -44,8 +44,6 @@ function part(p, i) {
 		p.text && block(p.text));
 }
 
-const foldedAtFirst = ["System prompt", "Environment"];
-
 /** @param {Detail} d @param {Attempt} a */
 function attempt(d, a) {
 	return [
@@ -56,7 +54,7 @@ function attempt(d, a) {
 				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status), duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
 			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1), a.index + 1 === d.attempts)),
 		a.error && notice(a.status, a.error.code, a.error.message),
-		a.asked.map((f) => titled(f, !foldedAtFirst.includes(f.title))),
+		a.asked.map((f) => titled(f)),
 		a.parts.length > 0 && section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, a.parts.map(part))),
 		a.live && section("Live", h("pre.block.live", { "data-tail": true }, a.live)),
 		a.gave.map((f) => titled(f)),
