@@ -63,6 +63,9 @@ func (b *Builder) Add(key string, v Value) {
 
 // Object returns the members added so far, and empties the builder.
 func (b *Builder) Object() Value {
+	if len(b.members) == 0 {
+		return Object()
+	}
 	o := &object{root: grow(b.members, 0), count: len(b.members), next: len(b.members)}
 	for _, m := range b.members {
 		o.bytes += memberSize(m.key, m.value)

@@ -59,10 +59,7 @@ func (m *Machine) onTimer(t *Task) {
 func (m *Machine) attempt(t *Task) {
 	n := t.Node
 	if !t.fansOut() && (n.Type == ir.AgentNode || n.Type == ir.CommandNode || n.Type == ir.CallNode) {
-		if !m.queued[t] {
-			m.queued[t] = true
-			m.waiting.push(t)
-		}
+		m.enqueue(t)
 		return
 	}
 	read, ok := m.admit(t)
@@ -80,6 +77,18 @@ func (m *Machine) attempt(t *Task) {
 	default:
 		m.startGraph(t, view)
 	}
+}
+
+// enqueue has a task wait for a slot. A task in a subgraph may be waiting already, since a subgraph
+// that fails leaves its tasks in the queue, and its retry drives them again.
+func (m *Machine) enqueue(t *Task) {
+	if t.scope.owner != nil {
+		if m.queued[t] {
+			return
+		}
+		m.queued[t] = true
+	}
+	m.waiting.push(t)
 }
 
 // admit returns the state that a task's next attempt reads. If the attempt may not be made,

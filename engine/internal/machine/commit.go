@@ -30,7 +30,14 @@ func (g *group) writers() string {
 
 // commit returns v with the writes of tasks, or a STATE_CONFLICT.
 func commit(g *ir.Graph, v state.Value, tasks []*Task) (state.Value, error) {
-	groups := make([]group, 0, 2) // most steps write one or two paths, and then this stays on the stack
+	if len(tasks) == 1 && len(tasks[0].Writes) == 1 { // the usual step, whose write needs no grouping
+		t := tasks[0]
+		w := &t.Writes[0]
+		sole := group{key: w.Path.String(), path: w.Path, mode: w.Mode, first: t, last: t}
+		next, err := sole.write(g, v, []state.Value{w.Value})
+		return trimChannels(g, next), err
+	}
+	groups := make([]group, 0, 2) // this many stay on the stack
 	index := map[string]int{}     // of each path's group
 	for _, t := range tasks {
 		for _, w := range t.Writes {
@@ -51,10 +58,9 @@ func commit(g *ir.Graph, v state.Value, tasks []*Task) (state.Value, error) {
 				"%s wrote %q in the same step as %s wrote %q, which is inside it",
 				groups[j].writers(), groups[j].key, inner.writers(), inner.key)
 		}
-		next, err := inner.write(v, g.Reducers[inner.key])
+		next, err := inner.write(g, v, inner.values)
 		if err != nil {
-			return state.Value{}, event.Failf(event.CodeStateConflict,
-				"%s wrote %q: %v", inner.writers(), inner.key, err)
+			return state.Value{}, err
 		}
 		v = next
 	}
@@ -63,9 +69,6 @@ func commit(g *ir.Graph, v state.Value, tasks []*Task) (state.Value, error) {
 
 // groupAround returns the group of a path that contains the path key, if there is one.
 func groupAround(key string, index map[string]int) (int, bool) {
-	if len(index) == 1 {
-		return 0, false
-	}
 	for end := range len(key) {
 		if key[end] != '.' {
 			continue
@@ -99,21 +102,26 @@ func (g *group) add(t *Task, w event.Write) {
 	}
 }
 
-// write returns v with the group's writes, combined by the reducer of their path, which may be "".
-func (g *group) write(v state.Value, reducer state.Reducer) (_ state.Value, err error) {
-	value := g.values[0]
+// write returns v with the values that the group writes, combined by the reducer of its path.
+func (g *group) write(graph *ir.Graph, v state.Value, values []state.Value) (state.Value, error) {
+	reducer := graph.Reducers[g.key]
+	value := values[0]
+	var err error
 	switch {
-	case len(g.values) > 1 && g.mode != ir.Reduce:
+	case len(values) > 1 && g.mode != ir.Reduce:
 		err = fmt.Errorf("an %s must be the only write to its path in a step", g.mode)
-	case len(g.values) > 1 && reducer == "":
-		err = fmt.Errorf("%d writes to one path in a step need a reducer", len(g.values))
+	case len(values) > 1 && reducer == "":
+		err = fmt.Errorf("%d writes to one path in a step need a reducer", len(values))
 	case g.mode == ir.Reduce && reducer != "":
-		value, err = reducer.Reduce(v.Lookup(g.path), g.values)
+		value, err = reducer.Reduce(v.Lookup(g.path), values)
+	}
+	if err == nil {
+		v, err = v.Set(g.path, value)
 	}
 	if err != nil {
-		return state.Value{}, err
+		return state.Value{}, event.Failf(event.CodeStateConflict, "%s wrote %q: %v", g.writers(), g.key, err)
 	}
-	return v.Set(g.path, value)
+	return v, nil
 }
 
 // checkSize tests a state against the limits on its size.

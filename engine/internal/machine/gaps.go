@@ -109,10 +109,14 @@ func (l *gapList) removeSucceeded(tasks []*Task) {
 // commit brings the list up to date with a step, whose tasks turn the state before into after.
 // A success fills only the gaps of earlier steps, so that equal items of one forEach stay apart.
 func (l *gapList) commit(step int, tasks []*Task, before, after state.Value) {
+	opened := gapsOf(tasks)
+	if len(opened) == 0 && len(l.byWork) == 0 {
+		return
+	}
 	l.removeUnset(before) // a fork may have edited it
 	l.removeSucceeded(tasks)
 	l.forgetOverwritten(tasks)
-	l.add(gapsOf(tasks), step)
+	l.add(opened, step)
 	l.removeUnset(after)
 }
 

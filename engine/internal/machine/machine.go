@@ -47,7 +47,7 @@ type Machine struct {
 	halts    map[*scope]halt
 	joins    map[*scope]*readyJoins  // of each ready graph under way
 	progress map[*Task]*eachProgress // of each forEach under way
-	queued   map[*Task]bool          // the tasks in waiting
+	queued   map[*Task]bool          // the tasks of subgraphs that are in waiting
 
 	// err is an event that the run refused, which is a bug in the machine.
 	err error
