@@ -44,7 +44,11 @@ func (in *Interpreter) capture(fn *starlark.Function, id string) (string, error)
 // author used at the place that refers to it, no local may hide it either.
 func (c *capture) claim(wanted string, written bool) string {
 	name := wanted
-	for n := 2; c.taken[name] || pureNames().Has(name) || starlark.Universe.Has(name) || c.locals[name] && (!written || name != wanted); n++ {
+	unusable := func(name string) bool {
+		hidden := c.locals[name] && (!written || name != wanted)
+		return c.taken[name] || pureNames().Has(name) || starlark.Universe.Has(name) || hidden
+	}
+	for n := 2; unusable(name); n++ {
 		name = fmt.Sprintf("%s_%d", wanted, n)
 	}
 	c.taken[name] = true
@@ -70,7 +74,8 @@ func (c *capture) function(fn *starlark.Function, fallback string) (string, erro
 	def, isDef := node.(*syntax.DefStmt)
 	var info *resolve.Function
 	if isDef {
-		info, fallback = def.Function.(*resolve.Function), def.Name.Name
+		info = def.Function.(*resolve.Function)
+		fallback = def.Name.Name
 	} else {
 		info = node.(*syntax.LambdaExpr).Function.(*resolve.Function)
 	}
@@ -92,7 +97,8 @@ func (c *capture) function(fn *starlark.Function, fallback string) (string, erro
 	spelt := map[string]string{}
 	for _, id := range outer {
 		if spelt[id.Name] == "" {
-			if spelt[id.Name], err = c.reference(fn, id, locals); err != nil {
+			spelt[id.Name], err = c.reference(fn, id, locals)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -115,7 +121,8 @@ func (c *capture) emit(block string) error {
 }
 
 func (c *capture) charge(size int) error {
-	if c.size += size; c.size > state.MaxFileBytes {
+	c.size += size
+	if c.size > state.MaxFileBytes {
 		return errTooLarge
 	}
 	return nil
@@ -137,8 +144,10 @@ func namesOf(info *resolve.Function) (outer []*syntax.Ident, locals []string) {
 			if !ok {
 				return true
 			}
-			switch scope := scopeOf(id); {
-			case scope == resolve.Global, scope == resolve.Predeclared, scope == resolve.Free && free[id.Binding.(*resolve.Binding).First]:
+			scope := scopeOf(id)
+			switch {
+			case scope == resolve.Global, scope == resolve.Predeclared,
+				scope == resolve.Free && free[id.Binding.(*resolve.Binding).First]:
 				outer = append(outer, id)
 			case scope == resolve.Local, scope == resolve.Cell:
 				locals = append(locals, id.Name)
@@ -174,7 +183,8 @@ func literal(e syntax.Expr) bool {
 	plain := true
 	syntax.Walk(e, func(n syntax.Node) bool {
 		switch n := n.(type) {
-		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.TupleExpr, *syntax.ParenExpr, *syntax.DictExpr, *syntax.DictEntry, *syntax.UnaryExpr:
+		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.TupleExpr, *syntax.ParenExpr, *syntax.DictExpr,
+			*syntax.DictEntry, *syntax.UnaryExpr:
 		case *syntax.Ident:
 			plain = plain && scopeOf(n) == resolve.Universal
 		default:
@@ -194,7 +204,8 @@ func (c *capture) reference(fn *starlark.Function, id *syntax.Ident, locals []st
 			return id.Name, nil
 		}
 		if id.Name != "END" {
-			return "", fmt.Errorf("%s uses %s, which a call cannot: it runs later, with only data and functions", fn.Name(), id.Name)
+			return "", fmt.Errorf("%s uses %s, which a call cannot: it runs later, with only data and functions",
+				fn.Name(), id.Name)
 		}
 		v = starlark.String(ir.End)
 	case resolve.Global:
@@ -235,7 +246,8 @@ func (c *capture) value(v starlark.Value, name string, depth int) (string, error
 		if err == nil {
 			var text string
 			text, err = c.value(item, name, depth+1)
-			parts, err = append(parts, prefix+text), cmp.Or(err, c.charge(2))
+			parts = append(parts, prefix+text)
+			err = cmp.Or(err, c.charge(2))
 		}
 	}
 	var format string
@@ -252,7 +264,8 @@ func (c *capture) value(v starlark.Value, name string, depth int) (string, error
 		return text, c.charge(len(text) * min(depth, 1))
 	case *starlark.Dict:
 		for key, item := range v.Entries() {
-			if add("", key); err == nil {
+			add("", key)
+			if err == nil {
 				text := parts[len(parts)-1]
 				parts = parts[:len(parts)-1]
 				add(text+": ", item)
@@ -295,7 +308,8 @@ func builtinName(v starlark.Value) (string, error) {
 			}
 		}
 	}
-	return "", fmt.Errorf("a call runs later, with only data and functions, and cannot take %s along; work out the value that it needs beforehand, or pass it in args", v)
+	return "", fmt.Errorf("a call runs later, with only data and functions, and cannot take %s along; "+
+		"work out the value that it needs beforehand, or pass it in args", v)
 }
 
 // end returns the offset just after a node.
@@ -320,7 +334,9 @@ func (s *source) end(node syntax.Node) int {
 
 // excerpt returns a function's text with the edits made, and moved to the margin.
 func (s *source) excerpt(node syntax.Node, edits []edit) string {
-	start, end, indent := s.offset(syntax.Start(node)), s.end(node), ""
+	start := s.offset(syntax.Start(node))
+	end := s.end(node)
+	indent := ""
 	if def, ok := node.(*syntax.DefStmt); ok {
 		margin, _ := s.line(def.Def.Line)
 		indent = s.text[margin:start]
@@ -329,7 +345,8 @@ func (s *source) excerpt(node syntax.Node, edits []edit) string {
 		// Moving the lines of a long string would change it.
 		syntax.Walk(node, func(n syntax.Node) bool {
 			if l, ok := n.(*syntax.Literal); ok && strings.Contains(l.Raw, "\n") {
-				edits = append(edits, edit{s.offset(l.TokenPos), s.end(l), syntax.Quote(l.Value.(string), l.Token == syntax.BYTES)})
+				quoted := syntax.Quote(l.Value.(string), l.Token == syntax.BYTES)
+				edits = append(edits, edit{s.offset(l.TokenPos), s.end(l), quoted})
 			}
 			return true
 		})

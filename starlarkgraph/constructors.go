@@ -89,16 +89,19 @@ var constructors = sync.OnceValue(func() []*constructor {
 })
 
 func (c *constructor) prepare() {
-	c.shapes, c.keywords = map[string]shape{}, map[string]string{}
+	c.shapes = map[string]shape{}
+	c.keywords = map[string]string{}
 	accept := func(keyword, field string) {
 		if _, known := c.keywords[keyword]; !known {
-			c.keywords[keyword], c.names = field, append(c.names, keyword)
+			c.keywords[keyword] = field
+			c.names = append(c.names, keyword)
 		}
 	}
 	for word := range strings.FieldsSeq(c.signature) {
 		name, field, _ := strings.Cut(strings.Trim(word, "*?"), ":")
 		p := parameter{Keyword(name), cmp.Or(field, name), strings.HasSuffix(word, "?"), word[0] == '*'}
-		if c.params = append(c.params, p); !p.rest {
+		c.params = append(c.params, p)
+		if !p.rest {
 			accept(p.name, p.field)
 		}
 	}
@@ -151,7 +154,8 @@ func (c *constructor) bind(in *Interpreter, args starlark.Tuple, kwargs []starla
 	bound := make([]argument, 0, len(args)+len(kwargs))
 	for i, v := range args {
 		if i >= len(c.params) {
-			return nil, c.faultf(&argument{index: i}, "too many positional arguments; write %s and give the rest by keyword", c.usage())
+			return nil, c.faultf(&argument{index: i},
+				"too many positional arguments; write %s and give the rest by keyword", c.usage())
 		}
 		if c.params[i].rest {
 			bound = append(bound, argument{field: c.params[i].field, index: i, value: args[i:]})
@@ -164,10 +168,12 @@ func (c *constructor) bind(in *Interpreter, args starlark.Tuple, kwargs []starla
 	}
 	for _, pair := range kwargs {
 		a := argument{keyword: string(pair[0].(starlark.String)), value: pair[1]}
-		if a.field = c.keywords[a.keyword]; a.field == "" {
+		a.field = c.keywords[a.keyword]
+		if a.field == "" {
 			meant, hint := c.keywordHint(a.keyword)
 			in.report(c.faultf(&a, "unknown keyword %q%s", a.keyword, hint))
-			if a.field = c.keywords[meant]; a.field == "" || has(a.field) {
+			a.field = c.keywords[meant]
+			if a.field == "" || has(a.field) {
 				continue
 			}
 		}
@@ -185,7 +191,9 @@ func (c *constructor) bind(in *Interpreter, args starlark.Tuple, kwargs []starla
 	return bound, nil
 }
 
-func (c *constructor) call(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (c *constructor) call(
+	thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	in := interpreterOf(thread)
 	bound, err := c.bind(in, args, kwargs)
 	if err != nil {
@@ -271,7 +279,8 @@ func (b *building) object() (err error) {
 			return err
 		}
 		b.origin.hold(a.field, made.origin)
-		if fields.Add(a.field, made.doc); a.field == "path" && fixedField != "" {
+		fields.Add(a.field, made.doc)
+		if a.field == "path" && fixedField != "" {
 			fields.Add(fixedField, state.String(fixedValue))
 		}
 	}
@@ -304,7 +313,8 @@ func (b *building) function(a argument) (field string, doc state.Value, err erro
 		b.work += len(text)
 		return "source", state.String(text), b.blame(a, err)
 	}
-	return "", doc, b.blame(a, fmt.Errorf("got %s, want a def or a lambda, without calling it, or the name of a Go function", a.value.Type()))
+	return "", doc, b.blame(a,
+		fmt.Errorf("got %s, want a def or a lambda, without calling it, or the name of a Go function", a.value.Type()))
 }
 
 // edge makes one edge for each adjacent pair. Of a longer chain, only the
@@ -344,13 +354,16 @@ func (b *building) edge() error {
 	}
 	joins := slices.ContainsFunc(docs[:len(stops)-1], func(v state.Value) bool { return v.Len() > 1 })
 	for i := range len(stops) - 1 {
-		from, to := stops[i], stops[i+1]
-		from.field, to.field = "from", "to"
+		from := stops[i]
+		to := stops[i+1]
+		from.field = "from"
+		to.field = "to"
 		doc := state.Object().With("from", docs[i]).With("to", docs[i+1])
 		if wait != nil && (!joins || docs[i].Len() > 1) {
 			doc = doc.With("wait", docs[len(stops)])
 		}
-		b.chain = append(b.chain, piece{doc, &origin{stack: b.origin.stack, args: append([]argument{from, to}, wait...)}})
+		made := &origin{stack: b.origin.stack, args: append([]argument{from, to}, wait...)}
+		b.chain = append(b.chain, piece{doc, made})
 	}
 	return nil
 }
@@ -358,7 +371,8 @@ func (b *building) edge() error {
 // keywordHint returns the keyword that an unknown one is likely to mean, if any,
 // and the end of a message about it.
 func (c *constructor) keywordHint(keyword string) (meant, hint string) {
-	if meant = synonyms[keyword]; c.keywords[meant] == "" {
+	meant = synonyms[keyword]
+	if c.keywords[meant] == "" {
 		meant = ir.Nearest(keyword, c.names)
 	}
 	if meant != "" {
@@ -366,7 +380,8 @@ func (c *constructor) keywordHint(keyword string) (meant, hint string) {
 	}
 	snake := Keyword(keyword)
 	for _, other := range constructors() {
-		if _, nested := c.keywords[Keyword(other.kind)]; nested && other.kind != "graph" && other.keywords[snake] != "" {
+		_, nested := c.keywords[Keyword(other.kind)]
+		if nested && other.kind != "graph" && other.keywords[snake] != "" {
 			return "", fmt.Sprintf("; write %s = %s(%s = ...)", Keyword(other.kind), other.name, snake)
 		}
 	}
@@ -375,7 +390,16 @@ func (c *constructor) keywordHint(keyword string) (meant, hint string) {
 
 // synonyms are keywords that other tools use, with ours.
 var synonyms = map[string]string{
-	"name": "id", "start": "entry", "entry_point": "entry", "system": "system_prompt", "instructions": "system_prompt",
-	"timeout": "timeout_ms", "attempts": "max_attempts", "choices": "options", "otherwise": "default", "else_": "default",
-	"recursion_limit": "max_steps", "state": "initial_state",
+	"name":            "id",
+	"start":           "entry",
+	"entry_point":     "entry",
+	"system":          "system_prompt",
+	"instructions":    "system_prompt",
+	"timeout":         "timeout_ms",
+	"attempts":        "max_attempts",
+	"choices":         "options",
+	"otherwise":       "default",
+	"else_":           "default",
+	"recursion_limit": "max_steps",
+	"state":           "initial_state",
 }

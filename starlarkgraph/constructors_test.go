@@ -17,20 +17,28 @@ def count(items):
 
 def common(id):
     return dict(description = "d", title = "t", hidden = True, reads = ["r"], output = id, idempotent = True,
-                retry = retry(2, backoff_ms = 1.5, backoff_multiplier = 3), on_error = on_error("route", END, output = "why"),
-                limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5, max_prompt_bytes = 4))
+                retry = retry(2, backoff_ms = 1.5, backoff_multiplier = 3),
+                    on_error = on_error("route", END, output = "why"),
+                limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5,
+                    max_prompt_bytes = 4))
 
 each = for_each("xs", as_ = "x", max_items = 5, max_concurrency = 1)
 copied = workspace("keep", scope = ["src"], output = "patch")
-a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thinking = "low", tools = ["read"], read_only = True,
-          cwd = "c", load_extensions = False, load_skills = True, load_prompt_templates = True, include_context_files = False,
-          context = shared("talk", max_messages = 1, max_prompt_bytes = 2, max_message_bytes = 3, max_stored_messages = 4, capture = "none"),
-          response = response("json", schema = {"type": "object"}, max_bytes = 9, store_output = True, storage = "artifact",
+a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thinking = "low",
+          tools = ["read"], read_only = True,
+          cwd = "c", load_extensions = False, load_skills = True,
+              load_prompt_templates = True, include_context_files = False,
+          context = shared("talk", max_messages = 1, max_prompt_bytes = 2,
+              max_message_bytes = 3, max_stored_messages = 4, capture = "none"),
+          response = response("json", schema = {"type": "object"}, max_bytes = 9, store_output = True,
+              storage = "artifact",
                               media_type = "a/b", preview_bytes = 1),
           for_each = each, workspace = copied, **common("a"))
-b = assign("b", put("p", None, mode = "overwrite"), render("q", "t"), copy("r", source = "p"), unset("s"), **common("b"))
+b = assign("b", put("p", None, mode = "overwrite"), render("q", "t"), copy("r", source = "p"), unset("s"),
+          **common("b"))
 c = human("c", "p", kind = "select", options = ("x", "y"), pause = True, for_each = each, **common("c"))
-d = command("d", ["ls"], stdin = "i", env = {"A": "1"}, cwd = "c", allow_failure = True, read_only = True, response = response(),
+d = command("d", ["ls"], stdin = "i", env = {"A": "1"}, cwd = "c", allow_failure = True, read_only = True,
+          response = response(),
             for_each = each, workspace = copied, **common("d"))
 e = call("e", count, args = {"items": "xs"}, for_each = each, **common("e"))
 inner = graph("inner", schedule = "ready", entry = [call("go", "lookup"), agent("t", "p", context = thread("key"))])
@@ -40,9 +48,11 @@ g = stop("g", "m", code = "C", resume_at = a, description = "d", title = "t", hi
 main = graph(
     "all", schema_url = "s.json", description = "d", entry = a, input_schema = True, initial_state = {"xs": []},
     edges = [edge(a, [b, c], d, wait = "active")],
-    routes = [route(d, when(all_of(exists("p"), any_of(not_(gte("q", 1)))), [e, f]), when(exists("q"), g), default = END)],
+    routes = [route(d, when(all_of(exists("p"), any_of(not_(gte("q", 1)))), [e, f]), when(exists("q"), g),
+        default = END)],
     reducers = {"n": "sum"},
-    limits = limits(max_steps = 1, max_node_runs = 2, max_concurrency = 3, max_cost_usd = 4, max_tokens = 5, timeout_ms = 6,
+    limits = limits(max_steps = 1, max_node_runs = 2, max_concurrency = 3, max_cost_usd = 4,
+        max_tokens = 5, timeout_ms = 6,
                     max_state_bytes = 7, max_prompt_bytes = 8),
     state_policy = state_policy({"p": {"maxBytes": 9, "accumulates": True}}),
     policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_project_graph = False,
@@ -60,8 +70,10 @@ func TestEveryFieldCanBeWritten(t *testing.T) {
 	var walk func(v, shape state.Value, name string)
 	walk = func(v, shape state.Value, name string) {
 		if ref := shape.Get("else").Or(shape).Get("$ref").Text(); ref != "" {
-			if name = strings.TrimPrefix(ref, "#/$defs/"); name == "node" {
-				written["node.type"], name = true, v.Get("type").Text()+"Node"
+			name = strings.TrimPrefix(ref, "#/$defs/")
+			if name == "node" {
+				written["node.type"] = true
+				name = v.Get("type").Text() + "Node"
 			}
 			shape = defs.Get(name)
 		}
@@ -86,15 +98,39 @@ func TestEveryFieldCanBeWritten(t *testing.T) {
 
 func TestConstructorsWriteExactlyWhatIsGiven(t *testing.T) {
 	for _, c := range [][3]string{
-		{`entry = command("n", ["ls", "{{x}}"], allow_failure = True, cwd = None)`, "nodes.n", `{"type":"command","argv":["ls","{{x}}"],"allowFailure":true}`},
+		{
+			`entry = command("n", ["ls", "{{x}}"], allow_failure = True, cwd = None)`,
+			"nodes.n",
+			`{"type":"command","argv":["ls","{{x}}"],"allowFailure":true}`,
+		},
 		{`entry = call("n", "lookup")`, "nodes.n", `{"type":"call","function":"lookup"}`},
-		{`entry = call("n", lambda x: x, args = {"x": "y"})`, "nodes.n", `{"type":"call","source":"n = lambda x: x\n","args":{"x":"y"}}`},
-		{`entry = subgraph("n", graph("in", entry = [a]))`, "nodes.n.graph", `{"schemaVersion":2,"name":"in","entry":["a"],"nodes":{"a":{"type":"human","prompt":"x"}}}`},
+		{
+			`entry = call("n", lambda x: x, args = {"x": "y"})`,
+			"nodes.n",
+			`{"type":"call","source":"n = lambda x: x\n","args":{"x":"y"}}`,
+		},
+		{
+			`entry = subgraph("n", graph("in", entry = [a]))`,
+			"nodes.n.graph",
+			`{"schemaVersion":2,"name":"in","entry":["a"],"nodes":{"a":{"type":"human","prompt":"x"}}}`,
+		},
 		{`entry = human("n", "x", for_each = for_each("xs", as_ = "x"))`, "nodes.n.forEach", `{"path":"xs","as":"x"}`},
 		{`entry = agent("n", "x", workspace = workspace("publish"))`, "nodes.n.workspace", `{"mode":"publish"}`},
-		{`entry = assign("n", [put("x", None), [unset("y")]])`, "nodes.n.assign", `[{"path":"x","value":null},{"path":"y","mode":"unset"}]`},
-		{`entry = a, edges = edge(a, [a, "b"], END, wait = "active")`, "edges", `[{"from":"a","to":["a","b"]},{"from":["a","b"],"to":"__end__","wait":"active"}]`},
-		{`entry = a, initial_state = {"s": struct(r = range(2), t = (1 << 70,))}`, "initialState", `{"s":{"r":[0,1],"t":[1180591620717411303424]}}`},
+		{
+			`entry = assign("n", [put("x", None), [unset("y")]])`,
+			"nodes.n.assign",
+			`[{"path":"x","value":null},{"path":"y","mode":"unset"}]`,
+		},
+		{
+			`entry = a, edges = edge(a, [a, "b"], END, wait = "active")`,
+			"edges",
+			`[{"from":"a","to":["a","b"]},{"from":["a","b"],"to":"__end__","wait":"active"}]`,
+		},
+		{
+			`entry = a, initial_state = {"s": struct(r = range(2), t = (1 << 70,))}`,
+			"initialState",
+			`{"s":{"r":[0,1],"t":[1180591620717411303424]}}`,
+		},
 		{`entry = a, description = a.id + " " + a.output`, "description", `"a outputs.a"`},
 	} {
 		dir := write(t, "main.star", "a = human('a', 'x')\nmain = graph('g', "+c[0]+")")
@@ -120,14 +156,21 @@ main = graph("g", entry = a, nodes = [agent("listed", "x")], edges = [edge(a, "l
 			got = append(got, fmt.Sprint(d.File, ":", d.Line, " ", d.Code))
 		}
 	}
-	if want := []string{"lib.star:3 UNUSED_NODE", "main.star:3 UNUSED_NODE", "main.star:4 UNUSED_EDGE", "main.star:5 UNUSED_EDGE"}; g == nil || !slices.Equal(got, want) {
+	if want := []string{
+		"lib.star:3 UNUSED_NODE",
+		"main.star:3 UNUSED_NODE",
+		"main.star:4 UNUSED_EDGE",
+		"main.star:5 UNUSED_EDGE",
+	}; g == nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q\n%s", got, want, findings)
 	}
 }
 
 func TestANodeNamedOnlyByItsIDIsExplained(t *testing.T) {
-	g, findings := load(t, "a = agent('a', 'x')\nb = agent('b', 'x')\nmain = graph('g', entry = a, edges = [edge(a, 'b')])")
-	if got := findings.String(); g != nil || !strings.Contains(got, "UNKNOWN_TARGET") || !strings.Contains(got, "add it to nodes") {
+	g, findings := load(t,
+		"a = agent('a', 'x')\nb = agent('b', 'x')\nmain = graph('g', entry = a, edges = [edge(a, 'b')])")
+	if got := findings.String(); g != nil || !strings.Contains(got, "UNKNOWN_TARGET") ||
+		!strings.Contains(got, "add it to nodes") {
 		t.Error(got)
 	}
 }

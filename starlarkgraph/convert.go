@@ -58,9 +58,12 @@ func FromStarlark(v starlark.Value) (state.Value, error) {
 
 var (
 	errTooLarge = faultf(CodeLimit, "the JSON would be larger than the limit of %d MiB", state.MaxFileBytes>>20)
-	errTooDeep  = faultf(CodeLimit, "the value holds itself, or is nested deeper than the limit of %d levels", state.MaxDepth)
-	errNotText  = errors.New("a string is cut in the middle of a character; slices count bytes, so slice list(text.codepoints()) instead")
-	errNodeText = errors.New(`a node was formatted into this text; for what it wrote, write "{{%s}}" % node.output, and for its name node.id`)
+	errTooDeep  = faultf(CodeLimit,
+		"the value holds itself, or is nested deeper than the limit of %d levels", state.MaxDepth)
+	errNotText = errors.New("a string is cut in the middle of a character; " +
+		"slices count bytes, so slice list(text.codepoints()) instead")
+	errNodeText = errors.New(`a node was formatted into this text; for what it wrote, write "{{%s}}" % node.output, ` +
+		`and for its name node.id`)
 )
 
 // A converter makes JSON of the arguments of one call.
@@ -80,7 +83,8 @@ func newConverter(strict bool) *converter { return &converter{strict: strict} }
 
 func (c *converter) charge(size, depth int) error {
 	c.work += 4
-	if c.size += size; c.size > state.MaxFileBytes {
+	c.size += size
+	if c.size > state.MaxFileBytes {
 		return errTooLarge
 	}
 	if depth > state.MaxDepth {
@@ -133,7 +137,8 @@ func (c *converter) ids(v starlark.Value, depth int) (piece, error) {
 	var ids []state.Value
 	err := c.flatten(v, depth, func(item starlark.Value) error {
 		if n, ok := item.(*part); ok && n.kind == "node" {
-			c.nodes, item = append(c.nodes, n), starlark.String(n.id)
+			c.nodes = append(c.nodes, n)
+			item = starlark.String(n.id)
 		}
 		if _, ok := item.(starlark.String); !ok {
 			return mismatch(item, "ids")
@@ -162,9 +167,16 @@ func (c *converter) take(p *part, depth int) error {
 	return c.charge(size, depth+p.doc.Depth())
 }
 
+// fits reports whether a part can stand where the schema wants a shape.
+func (p *part) fits(want shape) bool {
+	return p.kind == want.name ||
+		p.kind == "limits" && want.name == "nodeLimits" ||
+		p.kind == "route" && want.name == "edge"
+}
+
 // object converts what a constructor made, or a dict with the JSON's own keys.
 func (c *converter) object(v starlark.Value, want shape, depth int) (piece, error) {
-	if p, ok := v.(*part); ok && (p.kind == want.name || p.kind == "limits" && want.name == "nodeLimits" || p.kind == "route" && want.name == "edge") {
+	if p, ok := v.(*part); ok && p.fits(want) {
 		return p.piece, c.take(p, depth)
 	}
 	dict, ok := v.(*starlark.Dict)
@@ -179,7 +191,8 @@ func (c *converter) object(v starlark.Value, want shape, depth int) (piece, erro
 		name, _ := starlark.AsString(nodeType)
 		want = definition(name + "Node")
 	case "edge":
-		if _, routes, _ := dict.Get(starlark.String("cases")); routes {
+		_, routes, _ := dict.Get(starlark.String("cases"))
+		if routes {
 			want = definition("route")
 		}
 	}
@@ -287,7 +300,8 @@ func (c *converter) newData(v starlark.Value, depth int) (doc state.Value, err e
 			doc, err = state.Number(v.String())
 		}
 	case starlark.Float:
-		if doc, err = state.Float(float64(v)); err != nil {
+		doc, err = state.Float(float64(v))
+		if err != nil {
 			err = fmt.Errorf("JSON cannot hold the number %s", v)
 		}
 	case starlark.String:
@@ -339,20 +353,24 @@ func (c *converter) list(v starlark.Sequence, depth int) (state.Value, error) {
 
 // spellings say how to write each kind of object.
 var spellings = map[string]string{
-	"graph":      "graph(name, entry = ...)",
-	"node":       "a node, such as agent(id, prompt)",
-	"assignment": "put(path, value), render(path, template), copy(path, source) or unset(path)",
-	"edge":       "edge(a, b)",
-	"route":      "route(source, when(condition, to), default = ...)",
-	"case":       "when(condition, to), and default = ... for the rest",
-	"condition":  `a condition, such as eq("path", value) or truthy("path")`,
-	"context":    "isolated(), thread() or shared()",
-	"response":   `response(format = "json", ...)`,
-	"retry":      "retry(max_attempts = ...)",
-	"onError":    `on_error(strategy = "continue") or on_error(strategy = "route", to = node)`,
-	"limits":     "limits(...)", "nodeLimits": "limits(...)",
-	"policy": "policy(...)", "statePolicy": "state_policy(paths = {...})",
-	"result": "result(paths = [...])", "forEach": "for_each(path)", "workspace": "workspace(mode)",
+	"graph":       "graph(name, entry = ...)",
+	"node":        "a node, such as agent(id, prompt)",
+	"assignment":  "put(path, value), render(path, template), copy(path, source) or unset(path)",
+	"edge":        "edge(a, b)",
+	"route":       "route(source, when(condition, to), default = ...)",
+	"case":        "when(condition, to), and default = ... for the rest",
+	"condition":   `a condition, such as eq("path", value) or truthy("path")`,
+	"context":     "isolated(), thread() or shared()",
+	"response":    `response(format = "json", ...)`,
+	"retry":       "retry(max_attempts = ...)",
+	"onError":     `on_error(strategy = "continue") or on_error(strategy = "route", to = node)`,
+	"limits":      "limits(...)",
+	"nodeLimits":  "limits(...)",
+	"policy":      "policy(...)",
+	"statePolicy": "state_policy(paths = {...})",
+	"result":      "result(paths = [...])",
+	"forEach":     "for_each(path)",
+	"workspace":   "workspace(mode)",
 }
 
 // mismatch explains that a value is not of the kind that its place wants.
@@ -368,7 +386,8 @@ func mismatch(v starlark.Value, kind string) error {
 	switch v := v.(type) {
 	case starlark.Bool:
 		if kind == "condition" {
-			code, hint = codeCondition, "; ==, != and in are worked out now, before there is a state, so write eq, ne or includes"
+			code = codeCondition
+			hint = "; ==, != and in are worked out now, before there is a state, so write eq, ne or includes"
 		}
 	case starlark.NoneType:
 		hint = "; is a return missing?"

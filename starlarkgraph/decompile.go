@@ -28,12 +28,17 @@ func Decompile(doc state.Value) (string, error) {
 	if g, findings := ir.Compile(doc, nil); g == nil {
 		return "", findings.Err()
 	}
-	d := &decompiler{globals: map[string]int{"main": 1}, subgraphs: map[string]string{}, functions: map[string]*starlark.Function{}}
+	d := &decompiler{
+		globals:   map[string]int{"main": 1},
+		subgraphs: map[string]string{},
+		functions: map[string]*starlark.Function{},
+	}
 	statements, main := d.graph(doc, 0)
 	statements = append(statements, assignment("main", main, 0, true))
 	text := strings.Join(append(d.blocks, format(statements...)), "\n")
 	if len(text) > state.MaxFileBytes {
-		return "", fmt.Errorf("as Starlark the graph would be larger than the limit of %d MiB; keep it as JSON", state.MaxFileBytes>>20)
+		return "", fmt.Errorf("as Starlark the graph would be larger than the limit of %d MiB; keep it as JSON",
+			state.MaxFileBytes>>20)
 	}
 	return text, nil
 }
@@ -63,7 +68,11 @@ func (d *decompiler) claim(names map[string]int, wanted string) string {
 
 // assignment returns a statement, after a blank line if it stands apart.
 func assignment(name string, value *form, indent int, apart bool) build.Expr {
-	return &build.AssignExpr{LHS: &build.Ident{Name: name, NamePos: gap(apart)}, Op: "=", RHS: value.labelled(name).expr(indent)}
+	return &build.AssignExpr{
+		LHS: &build.Ident{Name: name, NamePos: gap(apart)},
+		Op:  "=",
+		RHS: value.labelled(name).expr(indent),
+	}
 }
 
 // gap returns a position before which the formatter leaves a blank line, if one is wanted.
@@ -83,7 +92,8 @@ func (d *decompiler) graph(doc state.Value, indent int) (statements []build.Expr
 		d.defineSubgraph(id, node.Get("graph"))
 		d.defineFunction(node.Get("source").Text())
 	}
-	names, wasTall := map[string]int{}, false
+	names := map[string]int{}
+	wasTall := false
 	hoist := func(f *form) string {
 		name := d.claim(names, "inner")
 		statements = append(statements, assignment(name, f, indent, true))
@@ -99,7 +109,8 @@ func (d *decompiler) graph(doc state.Value, indent int) (statements []build.Expr
 		f.unnest(hoist)
 		tall := indent+len(name+" = ")+f.width >= pageWidth
 		statements = append(statements, assignment(name, f, indent, tall || wasTall))
-		s.variables[id], wasTall = name, tall
+		s.variables[id] = name
+		wasTall = tall
 	}
 
 	args := []*form{dataForm(doc.Get("name"))}
@@ -150,7 +161,8 @@ func (d *decompiler) defineFunction(text string) {
 	if err != nil {
 		return
 	}
-	s, in := &source{name: functionFile, text: text}, NewInterpreter(Options{})
+	s := &source{name: functionFile, text: text}
+	in := NewInterpreter(Options{})
 	if _, err := s.compile(pureNames()); err != nil {
 		return
 	}
@@ -161,7 +173,8 @@ func (d *decompiler) defineFunction(text string) {
 	for _, name := range names {
 		d.claim(d.globals, name)
 	}
-	d.functions[text], d.blocks = f.fn, append(d.blocks, text)
+	d.functions[text] = f.fn
+	d.blocks = append(d.blocks, text)
 }
 
 // plainDefs returns the names in a text that only defines functions, so that
@@ -215,7 +228,8 @@ func (s *scope) value(v state.Value, want shape) *form {
 }
 
 func (s *scope) ids(v state.Value) *form {
-	switch id := v.Text(); {
+	id := v.Text()
+	switch {
 	case v.Kind() == state.ListKind:
 		return listForm(v, s.ids)
 	case id == ir.End:
@@ -242,7 +256,7 @@ func (s *scope) edges(list state.Value) *form {
 			args = append(args, dataForm(wait).labelled("wait"))
 		}
 		for ; continues(list.Index(i), list.Index(i+1)); i++ {
-			longer := append(args, s.ids(list.Index(i+1).Get("to"))) //nolint:gocritic // args is kept if this is too wide
+			longer := slices.Concat(args, []*form{s.ids(list.Index(i + 1).Get("to"))})
 			if group("edge", '(', longer).width >= pageWidth-3*indentWidth {
 				break
 			}
@@ -254,7 +268,8 @@ func (s *scope) edges(list state.Value) *form {
 }
 
 func continues(edge, next state.Value) bool {
-	return next.Get("to").Exists() && state.Equal(edge.Get("to"), next.Get("from")) && !edge.Get("wait").Exists() && !next.Get("wait").Exists()
+	return next.Get("to").Exists() && state.Equal(edge.Get("to"), next.Get("from")) && !edge.Get("wait").Exists() &&
+		!next.Get("wait").Exists()
 }
 
 // makes reports whether the constructor can be called to make an object.
@@ -280,7 +295,8 @@ func (s *scope) object(v state.Value, kind string) *form {
 			continue
 		}
 		given = append(given, p.field)
-		switch f := s.value(v.Get(p.field), c.shapes[p.field]); {
+		f := s.value(v.Get(p.field), c.shapes[p.field])
+		switch {
 		case !p.rest:
 			args = append(args, f)
 		case len(f.items) > maxListed:
@@ -290,7 +306,8 @@ func (s *scope) object(v state.Value, kind string) *form {
 		}
 	}
 	if fn := s.functions[v.Get("source").Text()]; fn != nil && fits(fn, v.Get("args").Keys()) == nil {
-		args, given = append(args, token(fn.Name())), append(given, "source")
+		args = append(args, token(fn.Name()))
+		given = append(given, "source")
 	}
 	for field, member := range v.Members() {
 		if !slices.Contains(given, field) {

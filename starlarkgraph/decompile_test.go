@@ -22,7 +22,9 @@ func ordered(v state.Value) (parts []string) {
 	for _, item := range v.Items() {
 		parts = append(parts, ordered(item)...)
 	}
-	for _, key := range []string{"initialState", "inputSchema", "reducers", "value", "schema", "env", "args", "input", "paths"} {
+	for _, key := range []string{
+		"initialState", "inputSchema", "reducers", "value", "schema", "env", "args", "input", "paths",
+	} {
 		if v.Get(key).Exists() {
 			parts = append(parts, v.Get(key).String())
 		}
@@ -30,7 +32,9 @@ func ordered(v state.Value) (parts []string) {
 	for id, node := range v.Get("nodes").Members() {
 		parts = append(append(parts, id), ordered(node)...)
 	}
-	for _, key := range []string{"graph", "assign", "response", "edges", "routes", "cases", "when", "all", "any", "not", "statePolicy"} {
+	for _, key := range []string{
+		"graph", "assign", "response", "edges", "routes", "cases", "when", "all", "any", "not", "statePolicy",
+	} {
 		if v.Get(key).Exists() {
 			parts = append(parts, ordered(v.Get(key))...)
 		}
@@ -101,14 +105,16 @@ main = graph(
 }
 
 func TestDecompileRefusesAnInvalidGraph(t *testing.T) {
-	_, err := starlarkgraph.Decompile(state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a", "nodes": {"a": {"type": "agent", "promt": "x"}}}`))
+	_, err := starlarkgraph.Decompile(state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a", ` +
+		`"nodes": {"a": {"type": "agent", "promt": "x"}}}`))
 	if err == nil || !strings.Contains(err.Error(), "promt") {
 		t.Error(err)
 	}
 }
 
 func TestDecompileConformanceGraphs(t *testing.T) {
-	dir, valid := t.TempDir(), 0
+	dir := t.TempDir()
+	valid := 0
 	for _, name := range []string{"validate.jsonl", "run.jsonl"} {
 		data, err := os.ReadFile("../testdata/conformance/" + name)
 		if err != nil {
@@ -148,10 +154,11 @@ func TestDecompileAtTheLimits(t *testing.T) {
 		"deep objects":    graph(node, `, "initialState": `+nest(`{"x":`, "-1", "}", state.MaxDepth-1)),
 		"deep conditions": routed(`[{"to": "a", "when": ` + nest(`{"not":`, test, "}", state.MaxDepth-6) + `}]`),
 		"deep subgraphs":  subgraphs,
-		"many writes":     graph(`{"type": "set", "description": "d", "assign": `+many(`{"path": "x", "value": 1}`)+`}`, ""),
-		"many cases":      routed(many(`{"to": "a", "when": ` + test + `}`)),
-		"many terms":      routed(`[{"to": "a", "when": {"any": ` + many(test) + `}}]`),
-		"long chain":      graph(node, `, "edges": `+many(`{"from": "a", "to": "a"}`)),
+		"many writes": graph(`{"type": "set", "description": "d", "assign": `+many(`{"path": "x", "value": 1}`)+`}`,
+			""),
+		"many cases": routed(many(`{"to": "a", "when": ` + test + `}`)),
+		"many terms": routed(`[{"to": "a", "when": {"any": ` + many(test) + `}}]`),
+		"long chain": graph(node, `, "edges": `+many(`{"from": "a", "to": "a"}`)),
 	} {
 		t.Run(name, func(t *testing.T) { roundTrip(t, t.TempDir(), state.MustParse(text)) })
 	}
@@ -164,10 +171,13 @@ func TestDecompileAnyGraph(t *testing.T) {
 
 func TestDecompileAnyData(t *testing.T) {
 	dir := t.TempDir()
-	base := state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a", "nodes": {"a": {"type": "human", "prompt": "x"}}}`)
+	base := state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a", "nodes": {"a": {"type": "human", ` +
+		`"prompt": "x"}}}`)
 	rapid.Check(t, func(t *rapid.T) {
 		d := drawer{t}
-		roundTrip(t, dir, base.With("initialState", state.Object().With("x", d.list(20, 20, func() state.Value { return d.data(2) }))))
+		roundTrip(t, dir,
+			base.With("initialState",
+				state.Object().With("x", d.list(20, 20, func() state.Value { return d.data(2) }))))
 	})
 }
 
@@ -183,7 +193,8 @@ func (d drawer) pick(choices ...string) string {
 func (d drawer) text() string {
 	var b strings.Builder
 	for range d.upTo(8) {
-		b.WriteString(d.pick("", `"`, `""`, `"""`, "'", `\`, `\n`, "\n", "\r", "\r\n", " ", " \n", "\t", "\x00", "\x1b", "\x7f", "\u0085", "\u2028",
+		b.WriteString(d.pick("", `"`, `""`, `"""`, "'", `\`, `\n`, "\n", "\r", "\r\n", " ", " \n", "\t", "\x00", "\x1b",
+			"\x7f", "\u0085", "\u2028",
 			"\ufeff", "\ufffd", "é", "🙂", "\U000e0001", "%s", "#", "{{input.task}}", strings.Repeat("some words ", 9)))
 		b.WriteString(strings.ReplaceAll(rapid.StringN(0, d.upTo(1), -1).Draw(d.t, "rune"), "{", ""))
 	}
@@ -199,11 +210,13 @@ func (d drawer) list(least, most int, item func() state.Value) state.Value {
 }
 
 func (d drawer) data(depth int) state.Value {
-	switch kind := d.upTo(3 + 2*min(depth, 1)); kind {
+	kind := d.upTo(3 + 2*min(depth, 1))
+	switch kind {
 	case 0, 1:
 		return state.String(d.text())
 	case 2:
-		return state.MustParse(d.pick("null", "true", "false", "0", "-0.0", "1.0", "-7", "1e21", "1e20", "-1.5e-7", "5e-324", "1.7976931348623157e308",
+		return state.MustParse(d.pick("null", "true", "false", "0", "-0.0", "1.0", "-7", "1e21", "1e20", "-1.5e-7",
+			"5e-324", "1.7976931348623157e308",
 			"9007199254740993", "-9223372036854775808", "-123456789012345678901234567890"))
 	case 3:
 		v, _ := state.Float(rapid.Float64().Draw(d.t, "float"))
@@ -241,7 +254,8 @@ func (d drawer) condition(depth int) state.Value {
 	if d.upTo(2) == 0 {
 		return d.some(state.MustParse(`{"op": "`+d.pick("exists", "truthy")+`", "path": "x"}`), `{"value": null}`)
 	}
-	return state.MustParse(`{"path": "x.y", "op": "`+d.pick("eq", "ne", "gt", "gte", "lt", "lte", "includes")+`"}`).With("value", d.data(1))
+	return state.MustParse(`{"path": "x.y", "op": "`+d.pick("eq", "ne", "gt", "gte", "lt", "lte", "includes")+
+		`"}`).With("value", d.data(1))
 }
 
 func (d drawer) node(depth int, ids func() state.Value) state.Value {
@@ -249,35 +263,48 @@ func (d drawer) node(depth int, ids func() state.Value) state.Value {
 	prompt := state.String("Do " + d.text())
 	switch d.upTo(4 + min(depth, 1)) {
 	case 0:
-		n = d.some(state.MustParse(`{"type": "agent"}`).With("prompt", prompt), `{"tools": [], "readOnly": false, "context": {}, "response": {}}`,
-			`{"context": {"maxMessages": 3, "mode": "shared"}, "response": {"schema": true}}`, `{"context": {"mode": "isolated"}}`)
+		n = d.some(state.MustParse(`{"type": "agent"}`).With("prompt", prompt),
+			`{"tools": [], "readOnly": false, "context": {}, "response": {}}`,
+			`{"context": {"maxMessages": 3, "mode": "shared"}, "response": {"schema": true}}`,
+			`{"context": {"mode": "isolated"}}`)
 	case 1:
 		n = state.MustParse(`{"type": "set"}`).With("assign", d.list(1, 3, func() state.Value {
-			return state.MustParse(d.pick(`{"from": "y", "path": "x"}`, `{"path": "x", "mode": "unset"}`, `{"path": "x", "template": ""}`,
+			return state.MustParse(d.pick(`{"from": "y", "path": "x"}`,
+				`{"path": "x", "mode": "unset"}`, `{"path": "x", "template": ""}`,
 				`{"mode": "overwrite", "path": "x", "value": `+d.data(2).String()+`}`))
 		}))
 	case 2:
-		n = d.some(state.MustParse(`{"type": "human"}`).With("prompt", prompt), `{"pause": false, "forEach": {"as": "x", "path": "xs"}}`)
+		n = d.some(state.MustParse(`{"type": "human"}`).With("prompt", prompt),
+			`{"pause": false, "forEach": {"as": "x", "path": "xs"}}`)
 	case 3:
-		n = d.some(state.MustParse(`{"type": "command"}`).With("argv", state.Strings("ls", d.text())), `{"env": {"Z": "", "A": "1"}, "stdin": "", "workspace": {"mode": "keep"}}`)
+		n = d.some(state.MustParse(`{"type": "command"}`).With("argv", state.Strings("ls", d.text())),
+			`{"env": {"Z": "", "A": "1"}, "stdin": "", "workspace": {"mode": "keep"}}`)
 	case 4:
-		source := d.pick("def f(n):\n    return n\n", "def f(n = 1):\n    return [n]\n", "def f(n): return n", "def f(n):\r\n  return n\r\n", "def agent():\n    return 1\n",
-			"def a(n):\n    return len(n)\n\ndef b(n = None):\n    return a(n)\n", "N = 2\n\nf = lambda n: N\n", "def main():\n    return 1\n", "def a_graph():\n    return END\n",
-			"def g():\n    return 1  # one\n", "def g():\n    return 1\n    # more\n", "def h(n = fail('ran')):\n    pass\n", "not Starlark"+d.text())
-		n = d.some(state.MustParse(`{"type": "call"}`).With(d.pick("source", "source", "function"), state.String(source)), `{"args": {"n": "x"}}`)
+		source := d.pick("def f(n):\n    return n\n",
+			"def f(n = 1):\n    return [n]\n",
+			"def f(n): return n", "def f(n):\r\n  return n\r\n", "def agent():\n    return 1\n",
+			"def a(n):\n    return len(n)\n\ndef b(n = None):\n    return a(n)\n",
+			"N = 2\n\nf = lambda n: N\n", "def main():\n    return 1\n", "def a_graph():\n    return END\n",
+			"def g():\n    return 1  # one\n",
+			"def g():\n    return 1\n    # more\n", "def h(n = fail('ran')):\n    pass\n", "not Starlark"+d.text())
+		n = d.some(state.MustParse(`{"type": "call"}`).With(d.pick("source", "source", "function"),
+			state.String(source)), `{"args": {"n": "x"}}`)
 	default:
-		n = d.some(state.MustParse(`{"type": "graph"}`).With("graph", d.graph(depth-1)), `{"input": {"z": "x", "a": "y"}}`)
+		n = d.some(state.MustParse(`{"type": "graph"}`).With("graph", d.graph(depth-1)),
+			`{"input": {"z": "x", "a": "y"}}`)
 	}
 	if d.upTo(3) == 0 {
 		n = n.With("onError", state.MustParse(`{"strategy": "route", "output": "why"}`).With("to", ids()))
 	}
-	return d.some(n.With("output", state.String("out")), `{"description": "", "reads": [], "retry": {"backoffMs": 0.5}, "limits": {"maxTurns": 2}}`)
+	return d.some(n.With("output", state.String("out")),
+		`{"description": "", "reads": [], "retry": {"backoffMs": 0.5}, "limits": {"maxTurns": 2}}`)
 }
 
 func (d drawer) graph(depth int) state.Value {
 	nodes := state.Object()
 	for range 1 + d.upTo(5) {
-		nodes = nodes.With(d.pick("a", "b", "f", "a-b", "a_b", "a_b_2", "a.b", "a_graph", "main", "graph", "graph_node", "END", "len", "None", "for", "class", "load",
+		nodes = nodes.With(d.pick("a", "b", "f", "a-b", "a_b", "a_b_2", "a.b", "a_graph", "main", "graph", "graph_node",
+			"END", "len", "None", "for", "class", "load",
 			"1", "10", "é", "日本", "_", "-", "id"+d.text()), state.Null())
 	}
 	id := func() state.Value { return state.String(d.pick(nodes.Keys()...)) }
@@ -293,9 +320,12 @@ func (d drawer) graph(depth int) state.Value {
 		}
 		return ids()
 	}
-	g := d.some(state.MustParse(`{"schemaVersion": 2, "name": "g"}`).With("entry", ids()), `{"$schema": "s.json", "description": "", "edges": [], "routes": [], "limits": {},
-		"inputSchema": {"type": "object", "properties": {"z": {}, "a": {}}}, "reducers": {"z": "sum", "a": "merge"}, "statePolicy": {"paths": {"x": {"maxBytes": 9}}},
-		"policy": {"allowNonInteractive": false}, "result": {"paths": []}}`).With("initialState", state.Object().With("x", d.data(2)))
+	g := d.some(state.MustParse(`{"schemaVersion": 2, "name": "g"}`).With("entry", ids()),
+		`{"$schema": "s.json", "description": "", "edges": [], "routes": [], "limits": {},
+		"inputSchema": {"type": "object", "properties": {"z": {}, "a": {}}}, "reducers": {"z": "sum",
+			"a": "merge"}, "statePolicy": {"paths": {"x": {"maxBytes": 9}}},
+		"policy": {"allowNonInteractive": false}, "result": {"paths": []}}`).With("initialState",
+		state.Object().With("x", d.data(2)))
 	from := ids()
 	for _, name := range nodes.Keys() {
 		nodes = nodes.With(name, d.node(depth, targets))
@@ -308,7 +338,8 @@ func (d drawer) graph(depth int) state.Value {
 			g = g.With(field, g.Get(field).Append(d.some(route, `{"default": `+targets().String()+`}`)))
 		case 1, 2:
 			to := ids()
-			g = g.With("edges", g.Get("edges").Append(d.some(state.Object().With("from", from).With("to", to), `{"wait": "active"}`)))
+			g = g.With("edges",
+				g.Get("edges").Append(d.some(state.Object().With("from", from).With("to", to), `{"wait": "active"}`)))
 			from = to
 		}
 	}

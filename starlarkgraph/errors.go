@@ -76,7 +76,8 @@ func (in *Interpreter) report(f *fault) {
 	}
 	d := in.diagnostic(f, in.thread.CallStack())
 	// One slip in a helper or a loop is one finding.
-	if !slices.ContainsFunc(in.mistakes, func(m ir.Diagnostic) bool { return m.Position == d.Position && m.Message == d.Message }) {
+	same := func(m ir.Diagnostic) bool { return m.Position == d.Position && m.Message == d.Message }
+	if !slices.ContainsFunc(in.mistakes, same) {
 		in.mistakes = append(in.mistakes, d)
 	}
 }
@@ -98,7 +99,8 @@ func (in *Interpreter) Diagnose(err error) ir.Diagnostics {
 	var stack starlark.CallStack
 	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
 		if eval, ok := cause.(*starlark.EvalError); ok { //nolint:errorlint // the innermost is wanted
-			err, stack = eval, eval.CallStack
+			err = eval
+			stack = eval.CallStack
 		}
 	}
 	if bad, ok := errors.AsType[syntax.Error](err); ok {
@@ -130,7 +132,9 @@ func (in *Interpreter) Diagnose(err error) ir.Diagnostics {
 }
 
 // static places an error that was found before its file ran.
-func (in *Interpreter) static(code string, pos syntax.Position, message string, loaders starlark.CallStack) ir.Diagnostic {
+func (in *Interpreter) static(
+	code string, pos syntax.Position, message string, loaders starlark.CallStack,
+) ir.Diagnostic {
 	d := ir.Diagnostic{Level: ir.Error, Code: code, Message: clip(message)}
 	if s := in.files[pos.Filename()]; s != nil {
 		d.Position = s.position(pos)
@@ -146,8 +150,8 @@ func errorsOf(ds ir.Diagnostics) ir.Diagnostics {
 	return slices.DeleteFunc(ds, func(d ir.Diagnostic) bool { return d.Level != ir.Error })
 }
 
-// tidy returns findings in source order.
-func tidy(ds ir.Diagnostics) ir.Diagnostics {
+// inSourceOrder returns findings in source order.
+func inSourceOrder(ds ir.Diagnostics) ir.Diagnostics {
 	return slices.SortedStableFunc(slices.Values(ds), func(a, b ir.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})

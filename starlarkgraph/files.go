@@ -36,15 +36,23 @@ func (in *Interpreter) openMain(file string) error {
 		in.root = rootOf(full, in.opts.Root)
 		in.main.path, err = filepath.Rel(in.root, full)
 	}
-	if in.main.text = in.opts.Text; err == nil && in.main.text == "" {
+	in.main.text = in.opts.Text
+	if err == nil && in.main.text == "" {
 		in.main.text, err = readText(full, os.Stat, os.Open)
 	}
 	if err == nil {
 		return nil
 	}
-	d := ir.Diagnostic{Level: ir.Error, Code: codeFile, Message: "cannot read the file: " + err.Error(), Position: ir.Position{File: file, Line: 1, Column: 1}}
+	d := ir.Diagnostic{
+		Level:    ir.Error,
+		Code:     codeFile,
+		Message:  "cannot read the file: " + err.Error(),
+		Position: ir.Position{File: file, Line: 1, Column: 1},
+	}
 	if bad, ok := errors.AsType[*state.SyntaxError](err); ok {
-		d.Message, d.Line, d.Column = bad.Err.Error(), bad.Line, bad.Column
+		d.Message = bad.Err.Error()
+		d.Line = bad.Line
+		d.Column = bad.Column
 	}
 	return ir.Diagnostics{d}.Err()
 }
@@ -59,7 +67,9 @@ func rootOf(file, preferred string) string {
 }
 
 // readText reads a regular file, whose lines then end in LF however it was saved.
-func readText(name string, stat func(string) (fs.FileInfo, error), open func(string) (*os.File, error)) (string, error) {
+func readText(
+	name string, stat func(string) (fs.FileInfo, error), open func(string) (*os.File, error),
+) (string, error) {
 	// Opening a named pipe would block.
 	if info, err := stat(name); err == nil && !info.Mode().IsRegular() {
 		return "", errors.New("it is not a regular file")
@@ -102,7 +112,8 @@ func (in *Interpreter) read(inRoot string) (string, error) {
 	text, err := readText(inRoot, root.Stat, root.Open)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("there is no file %s%s", in.shown(inRoot), suggest(filepath.Base(inRoot), namesIn(root.FS(), filepath.Dir(inRoot))))
+		return "", fmt.Errorf("there is no file %s%s",
+			in.shown(inRoot), suggest(filepath.Base(inRoot), namesIn(root.FS(), filepath.Dir(inRoot))))
 	case err != nil && strings.Contains(err.Error(), "escapes"):
 		return "", errors.New("a link leads outside the graph's root; copy the file into " + in.shown("."))
 	case err == nil:
@@ -129,7 +140,9 @@ func (in *Interpreter) caller(thread *starlark.Thread) *source {
 	return in.main
 }
 
-func readFile(thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func readFile(
+	thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	var name, text string
 	if err := starlark.UnpackArgs(b.Name(), args, kwargs, "path", &name); err != nil {
 		return nil, err
@@ -151,9 +164,11 @@ func (in *Interpreter) load(thread *starlark.Thread, module string) (starlark.St
 	case err != nil:
 		return nil, faultf(codeLoad, "cannot load %q: %v", module, err)
 	case s.running:
-		return nil, faultf(codeLoad, "cannot load %q: the files load each other in a cycle; move what they share to a third file", module)
+		return nil, faultf(codeLoad,
+			"cannot load %q: the files load each other in a cycle; move what they share to a third file", module)
 	case s.globals == nil:
-		if s.globals, err = in.exec(thread, s, graphNames()); err != nil {
+		s.globals, err = in.exec(thread, s, graphNames())
+		if err != nil {
 			return nil, err
 		}
 		s.globals.Freeze()

@@ -15,7 +15,12 @@ import (
 func TestFilesOutsideTheRootAreRefused(t *testing.T) {
 	dir := write(t, "outside.star", `x = "private"`, "root/lib/inside.star", `x = "public"`)
 	outside := filepath.Join(dir, "outside.star")
-	for link, target := range map[string]string{"up.star": "../outside.star", "absolute.star": outside, "up": "..", "near.star": "lib/inside.star"} {
+	for link, target := range map[string]string{
+		"up.star":       "../outside.star",
+		"absolute.star": outside,
+		"up":            "..",
+		"near.star":     "lib/inside.star",
+	} {
 		if err := os.Symlink(target, filepath.Join(dir, "root", link)); err != nil {
 			t.Fatal(err)
 		}
@@ -33,7 +38,8 @@ func TestFilesOutsideTheRootAreRefused(t *testing.T) {
 				t.Fatal(err)
 			}
 			_, findings := starlarkgraph.Load(t.Context(), "root/main.star", starlarkgraph.Options{Dir: dir})
-			if got := findings.String(); !strings.Contains(got, want) || strings.Contains(findings[0].Message, `"private"`) {
+			if got := findings.String(); !strings.Contains(got, want) ||
+				strings.Contains(findings[0].Message, `"private"`) {
 				t.Errorf("%s\nwant %q, got %s", text, want, got)
 			}
 		}
@@ -43,8 +49,12 @@ func TestFilesOutsideTheRootAreRefused(t *testing.T) {
 func TestAGraphsFolderIsOneRoot(t *testing.T) {
 	for root, reaches := range map[string]bool{".pi/graphs": true, "user": true, "other": false} {
 		dir := write(t, root+"/team/main.star", `load("../_lib/steps.star", "step"); main = graph("g", entry = step())`,
-			root+"/_lib/steps.star", `def step(): return agent("a", read_file("p.md"))`, root+"/_lib/p.md", "beside the helper")
-		g, findings := starlarkgraph.Load(t.Context(), root+"/team/main.star", starlarkgraph.Options{Dir: dir, Root: filepath.Join(dir, "user")})
+			root+"/_lib/steps.star",
+			`def step(): return agent("a", read_file("p.md"))`, root+"/_lib/p.md", "beside the helper")
+		g, findings := starlarkgraph.Load(t.Context(), root+"/team/main.star", starlarkgraph.Options{
+			Dir:  dir,
+			Root: filepath.Join(dir, "user"),
+		})
 		if (g != nil) != reaches || reaches && !strings.Contains(g.Doc.String(), "beside the helper") {
 			t.Errorf("%s: %s", root, findings)
 		}
@@ -52,14 +62,17 @@ func TestAGraphsFolderIsOneRoot(t *testing.T) {
 }
 
 func TestLoadCycleShowsTheWayRound(t *testing.T) {
-	_, findings := load(t, `load("a.star", "a")`, "a.star", `load("lib/b.star", "b"); a = 1`, "lib/b.star", `load("../a.star", "a"); b = 1`)
-	if d := findings[0]; d.Code != "STARLARK_LOAD" || d.File != "lib/b.star" || !strings.Contains(d.Message, "cycle") || len(d.Notes) != 2 {
+	_, findings := load(t, `load("a.star", "a")`, "a.star",
+		`load("lib/b.star", "b"); a = 1`, "lib/b.star", `load("../a.star", "a"); b = 1`)
+	if d := findings[0]; d.Code != "STARLARK_LOAD" || d.File != "lib/b.star" || !strings.Contains(d.Message, "cycle") ||
+		len(d.Notes) != 2 {
 		t.Error(findings)
 	}
 }
 
 func TestAFileLoadedTwiceRunsOnce(t *testing.T) {
-	g := mustLoad(t, `load("left.star", "l"); load("./lib/../node.star", "n"); main = graph("g", entry = l, edges = [edge(n, END)])`,
+	g := mustLoad(t,
+		`load("left.star", "l"); load("./lib/../node.star", "n"); main = graph("g", entry = l, edges = [edge(n, END)])`,
 		"left.star", `load("node.star", "n"); l = n`, "node.star", `n = agent("n", "x")`)
 	if g.Doc.Get("nodes").Len() != 1 {
 		t.Error(g.Doc)
@@ -77,7 +90,9 @@ func TestHowAFileWasSavedDoesNotChangeTheHash(t *testing.T) {
 		}
 	}
 	hash := func(save func(string) string) string {
-		return mustLoad(t, save("load('my lib.star', 'f')\nmain = graph('g', entry = [call('c', f), agent('é', '''🙂\n''' + read_file('é.md'))])\n"),
+		return mustLoad(t,
+			save("load('my lib.star', 'f')\nmain = graph('g', entry = [call('c', f), agent('é', '''🙂\n"+
+				"''' + read_file('é.md'))])\n"),
 			"my lib.star", save("def f():\n    return 'é'\n"), "é.md", save("one\ntwo 🙂\n")).Hash()
 	}
 	want := hash(func(text string) string { return text })

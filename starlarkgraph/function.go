@@ -27,7 +27,8 @@ const functionFile = "source"
 // CompileFunction runs the top level of a call node's source. The function is
 // the last one there that no other statement uses.
 func CompileFunction(ctx context.Context, text string) (*Function, error) {
-	f, s := &Function{}, &source{name: functionFile, text: text}
+	f := &Function{}
+	s := &source{name: functionFile, text: text}
 	var globals starlark.StringDict
 	err := bounded(ctx, nil, func(thread *starlark.Thread) error {
 		program, err := s.compile(pureNames())
@@ -40,7 +41,8 @@ func CompileFunction(ctx context.Context, text string) (*Function, error) {
 		globals, err = program.Init(thread, pureNames())
 		return err
 	})
-	if f.text = s.text; err != nil {
+	f.text = s.text
+	if err != nil {
 		return nil, f.explain(err)
 	}
 	globals.Freeze()
@@ -97,12 +99,14 @@ func fits(fn *starlark.Function, keys []string) error {
 	}
 	for _, key := range keys {
 		if !fn.HasKwargs() && !slices.Contains(names, key) {
-			return fmt.Errorf("args has the key %q, which is no parameter of %s(%s)%s", key, fn.Name(), strings.Join(names, ", "), suggest(key, names))
+			return fmt.Errorf("args has the key %q, which is no parameter of %s(%s)%s",
+				key, fn.Name(), strings.Join(names, ", "), suggest(key, names))
 		}
 	}
 	for i, name := range names {
 		if fn.ParamDefault(i) == nil && !slices.Contains(keys, name) {
-			return fmt.Errorf("nothing gives %s its parameter %q; add it to args with a path in the state, as in {%[2]q: \"input.%[2]s\"}", fn.Name(), name)
+			return fmt.Errorf("nothing gives %s its parameter %q; add it to args with a path in the state, "+
+				"as in {%[2]q: \"input.%[2]s\"}", fn.Name(), name)
 		}
 	}
 	return nil

@@ -48,7 +48,8 @@ func (b *building) graph() error {
 	for _, field := range definition("graph").fields() {
 		fields.Add(field, docs[field])
 	}
-	if b.doc = fields.Object(); b.doc.Size() > state.MaxFileBytes {
+	b.doc = fields.Object()
+	if b.doc.Size() > state.MaxFileBytes {
 		return errTooLarge
 	}
 	return nil
@@ -94,8 +95,11 @@ func (b *building) gather(listed []*part) (nodes []*part) {
 	seen := map[*part]bool{}
 	add := func(more []*part) {
 		for _, n := range more {
-			if b.work++; !seen[n] {
-				seen[n], n.used, nodes = true, true, append(nodes, n)
+			b.work++
+			if !seen[n] {
+				seen[n] = true
+				n.used = true
+				nodes = append(nodes, n)
 			}
 		}
 	}
@@ -130,9 +134,13 @@ func (b *building) duplicate(first, second *part) {
 		}
 		return n.origin.stack
 	}
-	d := b.in.diagnostic(faultf(codeDuplicate, "the node id %q is used twice; give each node its own id, or use one node in both places", second.id), stackOf(second))
+	f := faultf(codeDuplicate,
+		"the node id %q is used twice; give each node its own id, or use one node in both places",
+		second.id)
+	d := b.in.diagnostic(f, stackOf(second))
 	at, callers := b.in.place(stackOf(first), nil)
-	d.Path, d.Notes = "nodes."+second.id, slices.Concat(d.Notes, []ir.Note{{Message: "it is first used here", Position: at}}, callers)
+	d.Path = "nodes." + second.id
+	d.Notes = slices.Concat(d.Notes, []ir.Note{{Message: "it is first used here", Position: at}}, callers)
 	b.in.mistakes = append(b.in.mistakes, d)
 }
 
@@ -143,7 +151,8 @@ func (in *Interpreter) track(p *part) {
 		return
 	}
 	stack := p.origin.stack
-	if stack[0].Name == "<toplevel>" && !slices.ContainsFunc(stack[1:], func(f starlark.CallFrame) bool { return f.Name == "<toplevel>" }) {
+	isFile := func(f starlark.CallFrame) bool { return f.Name == "<toplevel>" }
+	if isFile(stack[0]) && !slices.ContainsFunc(stack[1:], isFile) {
 		in.built = append(in.built, p)
 	}
 }
@@ -155,7 +164,9 @@ func (in *Interpreter) unused() (warnings ir.Diagnostics) {
 		}
 		f := faultf(codeUnusedFlow, "this %[1]s is built but never used; add it to the graph's %[1]ss = [...]", p.kind)
 		if p.kind == "node" {
-			f = faultf(codeUnusedNode, "node %q is built but never used; mention its value in entry, an edge or a route, or add it to nodes = [...]", p.id)
+			f = faultf(codeUnusedNode,
+				"node %q is built but never used; mention its value in entry, an edge or a route, "+
+					"or add it to nodes = [...]", p.id)
 		}
 		d := in.diagnostic(f, p.origin.stack)
 		d.Level = ir.Warning

@@ -48,7 +48,9 @@ var graphNames = sync.OnceValue(func() starlark.StringDict {
 	return names
 })
 
-func sum(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func sum(
+	_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	var items starlark.Iterable
 	var total starlark.Value = starlark.MakeInt(0)
 	err := starlark.UnpackArgs(b.Name(), args, kwargs, "iterable", &items, "start?", &total)
@@ -56,7 +58,8 @@ func sum(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []
 		return nil, err
 	}
 	for item := range starlark.Elements(items) {
-		if total, err = starlark.Binary(syntax.PLUS, total, item); err != nil {
+		total, err = starlark.Binary(syntax.PLUS, total, item)
+		if err != nil {
 			return nil, fmt.Errorf("sum: %w", err)
 		}
 	}
@@ -101,7 +104,9 @@ func (in *Interpreter) Exec(ctx context.Context, file string) (starlark.StringDi
 // Call calls a function with a fresh allowance of steps or, from inside a
 // built-in function, with what is left of the current one. Pass any error to
 // [Interpreter.Diagnose]; one that a built-in function returned is in its chain.
-func (in *Interpreter) Call(ctx context.Context, fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (result starlark.Value, err error) {
+func (in *Interpreter) Call(
+	ctx context.Context, fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple,
+) (result starlark.Value, err error) {
 	err = in.run(ctx, func(thread *starlark.Thread) (err error) {
 		result, err = starlark.Call(thread, fn, args, kwargs)
 		return err
@@ -112,7 +117,8 @@ func (in *Interpreter) Call(ctx context.Context, fn starlark.Value, args starlar
 // withMistakes turns the errors that did not stop evaluation into the result.
 func (in *Interpreter) withMistakes(err error) error {
 	if in.mistakes != nil {
-		err, in.mistakes = append(in.mistakes, in.Diagnose(err)...).Err(), nil
+		err = append(in.mistakes, in.Diagnose(err)...).Err()
+		in.mistakes = nil
 	}
 	return err
 }
@@ -121,9 +127,13 @@ func (in *Interpreter) run(ctx context.Context, body func(*starlark.Thread) erro
 	if in.thread != nil {
 		return body(in.thread)
 	}
-	defer func() { in.thread, in.aborted = nil, nil }()
+	defer func() {
+		in.thread = nil
+		in.aborted = nil
+	}()
 	err := bounded(ctx, in.opts.Print, func(thread *starlark.Thread) error {
-		in.thread, thread.Load = thread, in.load
+		in.thread = thread
+		thread.Load = in.load
 		thread.SetLocal(interpreterKey, in)
 		return body(thread)
 	})
@@ -149,13 +159,15 @@ func bounded(ctx context.Context, output func(string), body func(*starlark.Threa
 			if output == nil || printed > MaxPrintBytes {
 				return
 			}
-			if printed += len(line) + 1; printed > MaxPrintBytes {
+			printed += len(line) + 1
+			if printed > MaxPrintBytes {
 				line = "(further output is dropped)"
 			}
 			output(line)
 		},
 		OnMaxSteps: func(thread *starlark.Thread) {
-			thread.Cancel(fmt.Sprintf("stopped after %d million steps; look for a loop that does not end", MaxSteps/1_000_000))
+			thread.Cancel(fmt.Sprintf("stopped after %d million steps; look for a loop that does not end",
+				MaxSteps/1_000_000))
 		},
 	}
 	thread.SetMaxExecutionSteps(MaxSteps)
@@ -177,7 +189,9 @@ func bounded(ctx context.Context, output func(string), body func(*starlark.Threa
 }
 
 // exec runs a file that has been read.
-func (in *Interpreter) exec(thread *starlark.Thread, s *source, names starlark.StringDict) (starlark.StringDict, error) {
+func (in *Interpreter) exec(
+	thread *starlark.Thread, s *source, names starlark.StringDict,
+) (starlark.StringDict, error) {
 	in.files[s.name] = s
 	program, err := s.compile(names)
 	if err != nil {

@@ -42,7 +42,8 @@ func group(function string, bracket byte, items []*form) *form {
 }
 
 func (f *form) labelled(label string) *form {
-	f.label, f.width = label, f.width+utf8.RuneCountInString(label)+len(" = ")
+	f.label = label
+	f.width += utf8.RuneCountInString(label) + len(" = ")
 	return f
 }
 
@@ -68,7 +69,8 @@ func (f *form) expr(indent int) build.Expr {
 	var items []build.Expr
 	var entries []*build.KeyValueExpr
 	for _, item := range f.items {
-		e, label := item.expr(indent+indentWidth), &build.LiteralExpr{Token: item.label}
+		e := item.expr(indent + indentWidth)
+		label := &build.LiteralExpr{Token: item.label}
 		switch {
 		case f.bracket == '{':
 			entries = append(entries, &build.KeyValueExpr{Key: label, Value: e})
@@ -167,7 +169,8 @@ func quoteText(text string) string {
 func escapeLine(line string, last bool) string {
 	var b strings.Builder
 	for i, r := range line {
-		switch rest := line[i:]; {
+		rest := line[i:]
+		switch {
 		case r == '"' && (strings.HasPrefix(rest, `"""`) || last && (rest == `"` || rest == `""`)):
 			b.WriteString(`\"`)
 		case rest == " " && !last: // editors strip it

@@ -88,7 +88,8 @@ func (in *Interpreter) Graph(v starlark.Value) (*ir.Graph, ir.Diagnostics) {
 	}
 	g, findings := in.draft(v, here).Compile()
 	if ok {
-		p.compiled, p.findings = g, findings
+		p.compiled = g
+		p.findings = findings
 	}
 	return g, findings
 }
@@ -96,7 +97,8 @@ func (in *Interpreter) Graph(v starlark.Value) (*ir.Graph, ir.Diagnostics) {
 func (in *Interpreter) draft(v starlark.Value, at ir.Position) *Draft {
 	made, err := newConverter(true).piece(v, definition("graph"), 0)
 	if err != nil {
-		return &Draft{Diagnostics: ir.Diagnostics{{Level: ir.Error, Code: codeMain, Message: "not a graph: " + err.Error(), Position: at}}}
+		d := ir.Diagnostic{Level: ir.Error, Code: codeMain, Message: "not a graph: " + err.Error(), Position: at}
+		return &Draft{Diagnostics: ir.Diagnostics{d}}
 	}
 	return &Draft{Doc: made.doc, in: in, origin: made.origin, whole: at}
 }
@@ -124,7 +126,7 @@ func (in *Interpreter) noMain(globals starlark.StringDict) ir.Diagnostic {
 // [ir.Compile]. The graph is nil if any of them is an error.
 func (d *Draft) Compile() (*ir.Graph, ir.Diagnostics) {
 	if !d.Doc.Exists() {
-		return nil, tidy(d.Diagnostics)
+		return nil, inSourceOrder(d.Diagnostics)
 	}
 	var g *ir.Graph
 	findings := d.Annotate(func(locate ir.Locator) (ds ir.Diagnostics) {
@@ -133,7 +135,8 @@ func (d *Draft) Compile() (*ir.Graph, ir.Diagnostics) {
 	})
 	if d.Diagnostics.HasErrors() {
 		// Warnings about a graph that lacks what was miswritten would mislead.
-		g, findings = nil, errorsOf(findings)
+		g = nil
+		findings = errorsOf(findings)
 	}
-	return g, tidy(append(findings, d.Diagnostics...))
+	return g, inSourceOrder(append(findings, d.Diagnostics...))
 }

@@ -29,7 +29,8 @@ func write(t testing.TB, files ...string) string {
 // load compiles text as main.star, beside the other files.
 func load(t testing.TB, text string, others ...string) (*ir.Graph, ir.Diagnostics) {
 	t.Helper()
-	return starlarkgraph.Load(t.Context(), "main.star", starlarkgraph.Options{Dir: write(t, append(others, "main.star", text)...)})
+	return starlarkgraph.Load(t.Context(), "main.star",
+		starlarkgraph.Options{Dir: write(t, append(others, "main.star", text)...)})
 }
 
 func mustLoad(t testing.TB, text string, others ...string) *ir.Graph {
@@ -60,10 +61,13 @@ main = graph(
 	twin := state.MustParse(`{"schemaVersion": 2, "name": "research-review", "entry": "research",
 	"nodes": {
 		"research": {"type": "agent", "prompt": "Research {{input.task}}", "readOnly": true, "output": "notes"},
-		"write": {"type": "agent", "prompt": "Write from {{notes}}. Last review: {{review}}", "readOnly": true, "context": {"mode": "thread"}, "output": "draft"},
-		"review": {"type": "agent", "prompt": "Review {{draft}}", "purpose": "reviewer", "readOnly": true, "output": "review", "response": {"format": "json"}}},
+		"write": {"type": "agent", "prompt": "Write from {{notes}}. Last review: {{review}}",
+			"readOnly": true, "context": {"mode": "thread"}, "output": "draft"},
+		"review": {"type": "agent", "prompt": "Review {{draft}}", "purpose": "reviewer", "readOnly": true,
+			"output": "review", "response": {"format": "json"}}},
 	"edges": [{"from": "research", "to": "write"}, {"from": "write", "to": "review"}],
-	"routes": [{"from": "review", "cases": [{"when": {"path": "review.approved", "op": "eq", "value": true}, "to": "__end__"}], "default": "write"}],
+	"routes": [{"from": "review", "cases": [{"when": {"path": "review.approved", "op": "eq", "value": true},
+		"to": "__end__"}], "default": "write"}],
 	"limits": {"maxSteps": 8}, "policy": {"allowNonInteractive": true}}`)
 	if g.Hash() != twin.Hash() || g.Doc.String() != twin.String() {
 		t.Errorf("got  %s\nwant %s", g.Doc, twin)

@@ -42,15 +42,18 @@ type argument struct {
 // find returns where a call has the argument, and its expression if that is known.
 func (a argument) find(call *syntax.CallExpr) (syntax.Position, syntax.Expr) {
 	for i, arg := range call.Args {
-		if named, ok := arg.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
+		named, isNamed := arg.(*syntax.BinaryExpr)
+		spread, isSpread := arg.(*syntax.UnaryExpr)
+		switch {
+		case isNamed && named.Op == syntax.EQ:
 			if named.X.(*syntax.Ident).Name == a.keyword {
 				return syntax.Start(arg), named.Y
 			}
-		} else if spread, ok := arg.(*syntax.UnaryExpr); ok && (spread.Op == syntax.STAR || spread.Op == syntax.STARSTAR) {
+		case isSpread && (spread.Op == syntax.STAR || spread.Op == syntax.STARSTAR):
 			if (spread.Op == syntax.STAR) == (a.keyword == "") {
 				return spread.OpPos, nil
 			}
-		} else if a.keyword == "" && i == a.index {
+		case a.keyword == "" && i == a.index:
 			return syntax.Start(arg), arg
 		}
 	}
@@ -74,17 +77,20 @@ func (t *target) within(call *syntax.CallExpr) syntax.Position {
 		case *syntax.ListExpr:
 			// Indexes mean nothing once inner lists have been flattened.
 			if i, err := strconv.Atoi(key); err == nil && len(e.List) == doc.Len() && i >= 0 && i < len(e.List) {
-				pos, next = syntax.Start(e.List[i]), e.List[i]
+				pos = syntax.Start(e.List[i])
+				next = e.List[i]
 			}
 		case *syntax.DictExpr:
 			for _, item := range e.List {
 				entry := item.(*syntax.DictEntry)
 				if literal, ok := entry.Key.(*syntax.Literal); ok && literal.Value == key {
-					pos, next = literal.TokenPos, entry.Value
+					pos = literal.TokenPos
+					next = entry.Value
 				}
 			}
 		}
-		expr, doc = next, doc.Lookup(state.Path{key})
+		expr = next
+		doc = doc.Lookup(state.Path{key})
 	}
 	return pos
 }
@@ -108,7 +114,8 @@ func (in *Interpreter) place(stack starlark.CallStack, t *target) (at ir.Positio
 		}
 		pos := frame.Pos
 		if call, ok := s.nodeAt(pos).(*syntax.CallExpr); ok {
-			if pos = syntax.Start(call); t != nil {
+			pos = syntax.Start(call)
+			if t != nil {
 				pos = t.within(call)
 			}
 		}
@@ -121,7 +128,8 @@ func (in *Interpreter) place(stack starlark.CallStack, t *target) (at ir.Positio
 		default:
 			notes = append(notes, ir.Note{Message: "in this call of " + callee, Position: s.position(pos)})
 		}
-		callee, t = frame.Name, nil
+		callee = frame.Name
+		t = nil
 	}
 	if at.File == "" && in.main != nil {
 		at = ir.Position{File: in.main.name}

@@ -66,7 +66,8 @@ func TestFindingsPointAtTheKeywordAndTheCaller(t *testing.T) {
 	_, findings := load(t, "load(\"./lib.star\", \"step\")\nmain = graph(\"g\", entry = step(\"a\"))",
 		"lib.star", "def step(id):\n    return agent(id, \"x\",\n        thinking = \"hgih\")")
 	d := findings[0]
-	if got := fmt.Sprint(d.File, ":", d.Line, ":", d.Column); got != "lib.star:3:9" || len(d.Notes) != 1 || d.Notes[0].Line != 2 {
+	if got := fmt.Sprint(d.File, ":", d.Line, ":", d.Column); got != "lib.star:3:9" || len(d.Notes) != 1 ||
+		d.Notes[0].Line != 2 {
 		t.Error(findings)
 	}
 }

@@ -54,8 +54,9 @@ func (p *part) String() string {
 // Truth refuses a condition, which and, or, not and if would silently misread.
 func (p *part) Truth() starlark.Bool {
 	if p.kind == "condition" {
-		p.in.abort(faultf(codeCondition, "a condition is tested when the graph runs, so and, or, not and if cannot use it; "+
-			"write all_of(a, b), any_of(a, b) or not_(a), and branch with route(node, when(condition, to))"))
+		p.in.abort(faultf(codeCondition,
+			"a condition is tested when the graph runs, so and, or, not and if cannot use it; "+
+				"write all_of(a, b), any_of(a, b) or not_(a), and branch with route(node, when(condition, to))"))
 	}
 	return true
 }

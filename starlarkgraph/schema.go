@@ -28,7 +28,8 @@ func definition(name string) shape {
 
 func shapeOf(schema state.Value) shape {
 	// Of the choice between a route and an edge, the edge stands for both.
-	switch ref := schema.Get("else").Or(schema).Get("$ref").Text(); ref {
+	ref := schema.Get("else").Or(schema).Get("$ref").Text()
+	switch ref {
 	case "":
 		return shape{schema: schema}
 	case "#":

@@ -42,7 +42,8 @@ func (s *source) line(n int32) (int, string) {
 	if s.lines == nil {
 		offset := 0
 		for line := range strings.SplitSeq(s.text, "\n") {
-			s.lines, offset = append(s.lines, offset), offset+len(line)+1
+			s.lines = append(s.lines, offset)
+			offset = offset + len(line) + 1
 		}
 		s.lines = append(s.lines, offset)
 	}
@@ -56,7 +57,8 @@ func (s *source) offset(pos syntax.Position) int {
 	start, line := s.line(pos.Line)
 	column := pos.Col
 	for i := range line {
-		if column--; column <= 0 {
+		column--
+		if column <= 0 {
 			return start + i
 		}
 	}

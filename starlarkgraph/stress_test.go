@@ -14,7 +14,8 @@ import (
 // chain is a graph of 10,000 agents, each of which reads the path, with %d for its predecessor.
 func chain(path, more string) string {
 	return fmt.Sprintf(`
-steps = [agent("n%%d" %% i, "Improve {{%s}}" %% (i - 1) if i else "Start", output = "v%%d" %% i%s) for i in range(10000)]
+steps = [agent("n%%d" %% i, "Improve {{%s}}" %% (i - 1) if i else "Start", output = "v%%d" %% i%s)
+         for i in range(10000)]
 main = graph("big", entry = steps[0], edges = [edge(*steps)], limits = limits(max_steps = 10000))`, path, more)
 }
 
@@ -77,8 +78,10 @@ func TestFilesLoadSideBySide(t *testing.T) {
 // Any text gives a graph that survives decompiling, or an error with a place.
 func FuzzLoad(f *testing.F) {
 	f.Add(everyField)
-	f.Add("K = {'a': [1.5]}\ndef make(n):\n  def f(x = K['a']):\n    return '''\n  %s''' % n\n  return f\nmain = graph('g', entry = call('c', make(1)))")
-	f.Add(`main = graph("g", entry = "a", nodes = {"a": {"type": "human", "prompt": "x"}}, edges = [{"from": "a", "to": END}])`)
+	f.Add("K = {'a': [1.5]}\ndef make(n):\n  def f(x = K['a']):\n    return '''\n  %s''' % n\n  return f\n" +
+		"main = graph('g', entry = call('c', make(1)))")
+	f.Add(`main = graph("g", entry = "a", nodes = {"a": {"type": "human", "prompt": "x"}}, edges = [{"from": "a", ` +
+		`"to": END}])`)
 	f.Add("load('@std//patterns.star', 'x')\nmain = f'{x}'")
 	f.Fuzz(func(t *testing.T, text string) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

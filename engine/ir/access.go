@@ -157,7 +157,8 @@ func (s *pathSet) overlaps(p state.Path) bool {
 // no node writes it, no run completes without them, and they are not its entry.
 func (g *Graph) GivenLists() []*Node {
 	var given []*Node
-	arrivals, fired := map[*Edge]int{}, map[*Node]int{}
+	arrivals := map[*Edge]int{}
+	fired := map[*Node]int{}
 	certain := union(g.indexes(g.Entry), nil)
 	for _, i := range certain {
 		fired[g.Nodes[i]] = len(g.Nodes[i].In) + 1 // so that it is not added again
@@ -168,12 +169,14 @@ func (g *Graph) GivenLists() []*Node {
 			continue
 		}
 		for _, e := range n.Out {
-			if arrivals[e]++; arrivals[e] != len(e.From) {
+			arrivals[e]++
+			if arrivals[e] != len(e.From) {
 				continue
 			}
 			for _, i := range union(g.indexes(e.To), nil) {
 				next := g.Nodes[i]
-				if fired[next]++; g.Ready && fired[next] == len(next.In) || !g.Ready && fired[next] == 1 {
+				fired[next]++
+				if g.Ready && fired[next] == len(next.In) || !g.Ready && fired[next] == 1 {
 					certain = append(certain, i)
 					if next.ForEach != nil && next.OnError.Strategy == Fail {
 						given = append(given, next)

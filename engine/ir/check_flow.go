@@ -22,9 +22,9 @@ func (c *checker) checkFlow() {
 		}
 		c.checkOverlap([]*Node{n})
 	}
-	var p *play
+	var p *simulation
 	if !c.g.Ready {
-		p = c.explore()
+		p = c.simulate()
 	}
 	c.checkJoins(p)
 	if p != nil {
@@ -64,7 +64,7 @@ func (c *checker) meantToGrow(w write) bool {
 }
 
 // checkJoins finds the edges that wait for ever. p may be nil.
-func (c *checker) checkJoins(p *play) {
+func (c *checker) checkJoins(p *simulation) {
 	for i, e := range c.g.Edges {
 		if e.Active || !e.IsBarrier() && !c.g.Ready || p != nil && p.fired[i] {
 			continue
@@ -77,30 +77,34 @@ func (c *checker) checkJoins(p *play) {
 		holdsUp := c.g.Ready && slices.ContainsFunc(c.g.indexes(e.To), func(n int) bool { return c.net.reached[n] })
 		switch {
 		case len(absent) > 0 && (len(absent) < len(e.From) || holdsUp):
-			c.warnf("JOIN_NEVER_FIRES", c.edge(e), "the join into %s waits for %s, which cannot run before it", quoteAll(e.To, "and"), quoteAll(absent, "and"))
+			c.warnf("JOIN_NEVER_FIRES", c.edge(e), "the join into %s waits for %s, which cannot run before it",
+				quoteAll(e.To, "and"), quoteAll(absent, "and"))
 		case len(absent) == 0 && p != nil:
-			c.warnf("JOIN_NEVER_FIRES", c.edge(e), `the join into %s waits for %s, but no run takes them all; set its wait to "active"`,
+			c.warnf("JOIN_NEVER_FIRES", c.edge(e),
+				`the join into %s waits for %s, but no run takes them all; set its wait to "active"`,
 				quoteAll(e.To, "and"), quoteAll(e.From, "and"))
 		}
 	}
 }
 
 // checkEndings finds the loops that a run cannot leave, and a maxSteps that it cannot meet.
-func (c *checker) checkEndings(p *play) {
+func (c *checker) checkEndings(p *simulation) {
 	moments := &network{next: p.next}
 	moments.findComponents(nil)
 	warned := map[int]bool{}
 	for id, members := range moments.members {
+		leaves := func(next int) bool { return moments.component[next] != id }
 		var nodes []int
-		trap := true
+		hasExit := false
 		for _, m := range members {
 			nodes = append(nodes, p.moments[m].pending...)
-			trap = trap && !slices.ContainsFunc(p.next[m], func(next int) bool { return moments.component[next] != id })
+			hasExit = hasExit || slices.ContainsFunc(p.next[m], leaves)
 		}
 		nodes = slices.DeleteFunc(union(nodes, nil), func(n int) bool { return !c.net.cyclic(n) })
-		if trap && len(nodes) > 0 && !warned[nodes[0]] {
+		if !hasExit && len(nodes) > 0 && !warned[nodes[0]] {
 			warned[nodes[0]] = true
-			c.warnf("LOOP_WITHOUT_EXIT", c.node(c.g.Nodes[nodes[0]]), "the loop through %s has no way out, so a run that enters it ends at a limit; leave it by a route",
+			c.warnf("LOOP_WITHOUT_EXIT", c.node(c.g.Nodes[nodes[0]]),
+				"the loop through %s has no way out, so a run that enters it ends at a limit; leave it by a route",
 				quoteAll(idsOf(c.nodes(nodes)), "and"))
 		}
 	}
@@ -112,19 +116,22 @@ func (c *checker) checkEndings(p *play) {
 		return shortest < 0
 	})
 	if shortest > c.g.Limits.MaxSteps {
-		c.warnf("MAX_STEPS_TOO_LOW", c.at.in("limits", "maxSteps"), "the shortest way to finish takes %d steps, but the limit is %d", shortest, c.g.Limits.MaxSteps)
+		c.warnf("MAX_STEPS_TOO_LOW", c.at.in("limits", "maxSteps"),
+			"the shortest way to finish takes %d steps, but the limit is %d", shortest, c.g.Limits.MaxSteps)
 	}
 }
 
 // walk visits the moments that take no error route, nearest first, with the
 // number of steps before each. It goes past those for which visit returns true.
-func (p *play) walk(visit func(m moment, steps int) bool) {
+func (p *simulation) walk(visit func(m moment, steps int) bool) {
 	steps := map[int]int{0: 0}
 	for queue := []int{0}; len(queue) > 0; queue = queue[1:] {
-		if i := queue[0]; visit(p.moments[i], steps[i]) {
-			for _, next := range p.smooth[i] {
+		i := queue[0]
+		if visit(p.moments[i], steps[i]) {
+			for _, next := range p.withoutFailure[i] {
 				if _, seen := steps[next]; !seen {
-					steps[next], queue = steps[i]+1, append(queue, next)
+					steps[next] = steps[i] + 1
+					queue = append(queue, next)
 				}
 			}
 		}
@@ -140,7 +147,7 @@ func (c *checker) nodes(indexes []int) []*Node {
 }
 
 // checkSteps looks at the nodes that can run side by side.
-func (c *checker) checkSteps(p *play) {
+func (c *checker) checkSteps(p *simulation) {
 	ways := make([]int, len(c.net.next)) // how many vertices lead forward to each
 	for v := range c.net.next {
 		for _, next := range c.forward(v) {
@@ -150,7 +157,9 @@ func (c *checker) checkSteps(p *play) {
 	for _, n := range union(c.g.indexes(c.g.Entry), nil) {
 		ways[n]++
 	}
-	effort, warned, threadWarned := c.allow(30), map[int]bool{}, map[*Node]bool{}
+	budget := c.newBudget(30)
+	warned := map[int]bool{}
+	threadWarned := map[*Node]bool{}
 	p.walk(func(m moment, _ int) bool {
 		if len(m.pending) < 2 {
 			return true
@@ -162,11 +171,12 @@ func (c *checker) checkSteps(p *play) {
 				c.warnf("OVERLAPPING_THREAD", c.node(n, "context"), "%s", message)
 			}
 		})
-		early, late, found := c.straggler(m.pending, ways, &effort)
+		early, late, found := c.findLateBranch(m.pending, ways, &budget)
 		if found && !warned[early] {
 			warned[early] = true
-			c.warnf("NODE_RUNS_TWICE", c.node(c.g.Nodes[early]), "branches of unequal length lead here, so it runs beside node %s and again after it; "+
-				"join the branches with one edge from all of them", quote(c.g.Nodes[late].ID))
+			c.warnf("NODE_RUNS_TWICE", c.node(c.g.Nodes[early]),
+				"branches of unequal length lead here, so it runs beside node %s and again after it; "+
+					"join the branches with one edge from all of them", quote(c.g.Nodes[late].ID))
 		}
 		return !found // what follows would only repeat it
 	})
@@ -181,27 +191,31 @@ func (c *checker) forward(v int) []int {
 	return slices.DeleteFunc(union(next, nil), func(to int) bool { return c.net.rank[to] <= c.net.rank[v] })
 }
 
-// straggler finds, in one step, a node where branches meet and another node
+// findLateBranch finds, in one step, a node where branches meet and another node
 // that is still on its way there.
-func (c *checker) straggler(pending, ways []int, effort *effort) (early, late int, found bool) {
-	meeting, last := map[int]bool{}, 0
+func (c *checker) findLateBranch(pending, ways []int, budget *budget) (early, late int, found bool) {
+	meeting := map[int]bool{}
+	last := 0
 	from := map[int]int{} // the pending node that each vertex was reached from
 	for _, n := range pending {
-		if from[n] = n; ways[n] > 1 {
-			meeting[n], last = true, max(last, c.net.rank[n])
+		from[n] = n
+		if ways[n] > 1 {
+			meeting[n] = true
+			last = max(last, c.net.rank[n])
 		}
 	}
 	for queue := slices.Clone(pending); len(queue) > 0; queue = queue[1:] {
 		v := queue[0]
-		if c.net.rank[v] >= last || !effort.spend(len(c.net.next[v])) {
+		if c.net.rank[v] >= last || !budget.spend(len(c.net.next[v])) {
 			continue
 		}
 		for _, next := range c.forward(v) {
-			if meeting[next] && !c.loopsTo(next, v, pending, effort) {
+			if meeting[next] && !c.loopsTo(next, v, pending, budget) {
 				return next, from[v], true
 			}
 			if _, seen := from[next]; !seen {
-				from[next], queue = from[v], append(queue, next)
+				from[next] = from[v]
+				queue = append(queue, next)
 			}
 		}
 	}
@@ -209,8 +223,8 @@ func (c *checker) straggler(pending, ways []int, effort *effort) (early, late in
 }
 
 // loopsTo reports whether a node leads to a vertex by way of no other pending
-// node. What comes back from there is the next pass of a loop, and no straggler.
-func (c *checker) loopsTo(node, vertex int, pending []int, effort *effort) bool {
+// node. What comes back from there is the next pass of a loop, and no late branch.
+func (c *checker) loopsTo(node, vertex int, pending []int, budget *budget) bool {
 	if !c.net.cyclic(node) {
 		return false
 	}
@@ -219,14 +233,15 @@ func (c *checker) loopsTo(node, vertex int, pending []int, effort *effort) bool 
 		seen[n] = true
 	}
 	for queue := []int{node}; len(queue) > 0; queue = queue[1:] {
-		if !effort.spend(len(c.net.next[queue[0]])) {
+		if !budget.spend(len(c.net.next[queue[0]])) {
 			return true
 		}
 		for _, next := range c.net.next[queue[0]] {
 			if !seen[next] && next == vertex {
 				return true
 			} else if !seen[next] {
-				seen[next], queue = true, append(queue, next)
+				seen[next] = true
+				queue = append(queue, next)
 			}
 		}
 	}

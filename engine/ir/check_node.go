@@ -20,7 +20,8 @@ func (c *checker) checkNodes() {
 		c.checkResponse(n)
 		repeatable := n.Idempotent || n.Type == GraphNode || n.Source != "" || n.Type == CommandNode && n.ReadOnly
 		if n.Retry.MaxAttempts > 1 && !repeatable {
-			c.warnf("RETRY_REQUIRES_IDEMPOTENCY", c.node(n, "retry"), "a retry repeats whatever the failed attempt did; mark the node idempotent if that is safe")
+			c.warnf("RETRY_REQUIRES_IDEMPOTENCY", c.node(n, "retry"),
+				"a retry repeats whatever the failed attempt did; mark the node idempotent if that is safe")
 		}
 		switch n.Type {
 		case AgentNode:
@@ -52,31 +53,38 @@ func (c *checker) checkID(n *Node) {
 		c.errorf("STATE_PATH", c.node(n), "the id is not a valid path, so the node needs an explicit output")
 	}
 	// Under ready, any node may be skipped, which is recorded as its error.
-	if n.OnError.Output == nil && (n.OnError.Strategy != Fail || c.g.Ready) && !n.Doc.Get("onError").Get("output").Exists() {
-		c.errorf("STATE_PATH", c.node(n, "onError"), "the id is not a valid path, so the node needs an explicit output for its errors")
+	if n.OnError.Output == nil && (n.OnError.Strategy != Fail || c.g.Ready) &&
+		!n.Doc.Get("onError").Get("output").Exists() {
+		c.errorf("STATE_PATH", c.node(n, "onError"),
+			"the id is not a valid path, so the node needs an explicit output for its errors")
 	}
 }
 
 func (c *checker) checkResponse(n *Node) {
-	r, doc := n.Response, n.Doc.Get("response")
+	r := n.Response
+	doc := n.Doc.Get("response")
 	if mediaType := doc.Get("mediaType"); mediaType.Kind() == state.StringKind && blank(mediaType.Text()) {
 		c.errorf("RESPONSE_MEDIA_TYPE", c.node(n, "response", "mediaType"), "the media type must not be blank")
 	}
 	if r.Schema != nil && doc.Get("format").Text() == "text" {
-		c.errorf("RESPONSE_FORMAT", c.node(n, "response", "format"), `a response with a schema is JSON; drop the format "text"`)
+		c.errorf("RESPONSE_FORMAT", c.node(n, "response", "format"),
+			`a response with a schema is JSON; drop the format "text"`)
 	}
 	switch {
 	case r.StoreOutput:
 	case r.Artifact:
-		c.errorf("ARTIFACT_REFERENCE_NOT_STORED", c.node(n, "response", "storeOutput"), "an artifact is found through the node's output, so the output must be stored")
+		c.errorf("ARTIFACT_REFERENCE_NOT_STORED", c.node(n, "response", "storeOutput"),
+			"an artifact is found through the node's output, so the output must be stored")
 	case n.Doc.Get("output").Exists():
-		c.warnf("OUTPUT_PATH_IGNORED", c.node(n, "output"), "nothing is written to the output, because the response is not stored")
+		c.warnf("OUTPUT_PATH_IGNORED", c.node(n, "output"),
+			"nothing is written to the output, because the response is not stored")
 	}
 }
 
 func (c *checker) checkCommand(n *Node) {
 	if program := n.Doc.Get("argv").Index(0); program.Kind() == state.StringKind && blank(program.Text()) {
-		c.errorf("COMMAND_ARGV", c.node(n, "argv", "0"), "the first item of argv names the program, and must not be blank")
+		c.errorf("COMMAND_ARGV", c.node(n, "argv", "0"),
+			"the first item of argv names the program, and must not be blank")
 	}
 	for _, v := range n.Env {
 		if v.Name == "" || strings.ContainsAny(v.Name, "=\x00") {
@@ -93,10 +101,12 @@ func (c *checker) checkAgent(n *Node) {
 		}
 	}
 	if n.Reviewer && !n.ReadOnly {
-		c.advisef("REVIEWER_NOT_READ_ONLY", c.node(n, "purpose"), "a reviewer that is not read-only can change the work that it judges")
+		c.advisef("REVIEWER_NOT_READ_ONLY", c.node(n, "purpose"),
+			"a reviewer that is not read-only can change the work that it judges")
 	}
 	if n.Reviewer && (n.Context.Mode == Thread || n.Context.Mode == Shared) {
-		c.advisef("REVIEWER_CONTEXT_NOT_ISOLATED", c.node(n, "context"), "a reviewer with %s context is swayed by what was said before; isolate it", n.Context.Mode)
+		c.advisef("REVIEWER_CONTEXT_NOT_ISOLATED", c.node(n, "context"),
+			"a reviewer with %s context is swayed by what was said before; isolate it", n.Context.Mode)
 	}
 	if len(n.Reads) == 0 {
 		return
@@ -117,23 +127,27 @@ func (c *checker) checkAgent(n *Node) {
 			other = entry.below
 		}
 		if entry.here != nil {
-			c.advisef("DUPLICATE_STATE_INJECTION", c.node(n, "reads").item(i), "a template already shows %s; drop it from reads", quote(p.String()))
+			c.advisef("DUPLICATE_STATE_INJECTION", c.node(n, "reads").item(i),
+				"a template already shows %s; drop it from reads", quote(p.String()))
 		}
 		if p != nil && other != nil {
-			c.advisef("OVERLAPPING_STATE_INJECTION", c.node(n, "reads").item(i), "reading %s overlaps {{%s}}, so the prompt carries the same data twice", quote(p.String()), other)
+			c.advisef("OVERLAPPING_STATE_INJECTION", c.node(n, "reads").item(i),
+				"reading %s overlaps {{%s}}, so the prompt carries the same data twice", quote(p.String()), other)
 		}
 	}
 }
 
 func (c *checker) checkThread(n *Node, threads map[string]*Node) {
-	written, at := n.Doc.Get("context").Get("threadKey"), c.node(n, "context", "threadKey")
+	written := n.Doc.Get("context").Get("threadKey")
+	at := c.node(n, "context", "threadKey")
 	if n.Context.Mode != Thread {
 		if written.Exists() {
 			c.errorf("THREAD_KEY_MODE", at, "a thread key needs thread context, and this node's is %s", n.Context.Mode)
 		}
 		return
 	}
-	switch key := written.Or(state.String(n.ID)).Text(); {
+	key := written.Or(state.String(n.ID)).Text()
+	switch {
 	case blank(key):
 		c.errorf("THREAD_KEY", at, "a thread key must not be blank")
 	case len(utf16.Encode([]rune(key))) > 128:
@@ -144,15 +158,23 @@ func (c *checker) checkThread(n *Node, threads map[string]*Node) {
 		c.errorf("THREAD_KEY", at, "the thread key %s is reserved", quote(key))
 	}
 	if n.Retry.MaxAttempts > 1 {
-		c.advisef("THREAD_RETRY_APPENDS_HISTORY", c.node(n, "retry"), "each retry adds the prompt to the thread again; prefer a loop in the graph")
+		c.advisef("THREAD_RETRY_APPENDS_HISTORY", c.node(n, "retry"),
+			"each retry adds the prompt to the thread again; prefer a loop in the graph")
 	}
 	if n.ForEach != nil && n.ForEach.MaxConcurrency != 1 {
-		c.errorf("FOR_EACH_THREAD", c.node(n, "forEach"), "items cannot use one thread at the same time; run them with a concurrency of 1, or isolate the agent")
+		c.errorf("FOR_EACH_THREAD", c.node(n, "forEach"),
+			"items cannot use one thread at the same time; run them with a concurrency of 1, or isolate the agent")
 	}
-	if first := threads[n.Context.ThreadKey]; first == nil {
+	first := threads[n.Context.ThreadKey]
+	if first == nil {
 		threads[n.Context.ThreadKey] = n
-	} else if here, there := slashpath.Clean(n.Cwd.Source), slashpath.Clean(first.Cwd.Source); here != there {
-		c.errorf("THREAD_CWD_MISMATCH", c.node(n, "cwd"), "the thread %s works in %s, but this node works in %s", quote(n.Context.ThreadKey), quote(there), quote(here)).
+		return
+	}
+	here := slashpath.Clean(n.Cwd.Source)
+	there := slashpath.Clean(first.Cwd.Source)
+	if here != there {
+		c.errorf("THREAD_CWD_MISMATCH", c.node(n, "cwd"), "the thread %s works in %s, but this node works in %s",
+			quote(n.Context.ThreadKey), quote(there), quote(here)).
 			see(c.node(first, "cwd"), "node "+quote(first.ID)+" has the same thread")
 	}
 }
@@ -160,9 +182,12 @@ func (c *checker) checkThread(n *Node, threads map[string]*Node) {
 func (c *checker) checkShared(n *Node, channels map[string]*Node) {
 	ctx := &n.Context
 	if ctx.Mode != Shared {
-		for _, field := range []string{"messagesPath", "maxMessages", "maxPromptBytes", "maxMessageBytes", "maxStoredMessages", "capture"} {
+		for _, field := range []string{
+			"messagesPath", "maxMessages", "maxPromptBytes", "maxMessageBytes", "maxStoredMessages", "capture",
+		} {
 			if n.Doc.Get("context").Get(field).Exists() {
-				c.errorf("SHARED_CONTEXT_FIELD", c.node(n, "context", field), "%s needs shared context, and this node's is %s", field, ctx.Mode)
+				c.errorf("SHARED_CONTEXT_FIELD", c.node(n, "context", field),
+					"%s needs shared context, and this node's is %s", field, ctx.Mode)
 			}
 		}
 		return
@@ -174,45 +199,56 @@ func (c *checker) checkShared(n *Node, channels map[string]*Node) {
 	channel := ctx.MessagesPath.String()
 	overlaps := func(p state.Path) bool { return p != nil && p.Overlaps(ctx.MessagesPath) }
 	if i := slices.IndexFunc(n.Reads, overlaps); i >= 0 {
-		c.errorf("SHARED_MESSAGES_DUPLICATE_READ", c.node(n, "reads").item(i), "the prompt already begins with the channel %s; drop it from reads", quote(channel))
+		c.errorf("SHARED_MESSAGES_DUPLICATE_READ", c.node(n, "reads").item(i),
+			"the prompt already begins with the channel %s; drop it from reads", quote(channel))
 	}
 	for _, t := range templatesOf(n) {
 		if i := slices.IndexFunc(t.Paths, overlaps); i >= 0 {
-			c.errorf("SHARED_MESSAGES_DUPLICATE_TEMPLATE", c.node(n, t.field...), "the prompt already begins with the channel %s; drop {{%s}}", quote(channel), t.Paths[i])
+			c.errorf("SHARED_MESSAGES_DUPLICATE_TEMPLATE", c.node(n, t.field...),
+				"the prompt already begins with the channel %s; drop {{%s}}", quote(channel), t.Paths[i])
 		}
 	}
 	if n.storesOutput() && overlaps(n.Output) {
-		c.errorf("SHARED_OUTPUT_OVERLAP", c.node(n, "output"), "the output %s overlaps the channel %s", quote(n.Output.String()), quote(channel))
+		c.errorf("SHARED_OUTPUT_OVERLAP", c.node(n, "output"),
+			"the output %s overlaps the channel %s", quote(n.Output.String()), quote(channel))
 	}
 	if reducer := c.g.Reducers[channel]; ctx.Captures() && reducer != state.Concat {
-		c.errorf("SHARED_MESSAGES_REDUCER", c.at.in("reducers", channel), `the shared channel %s takes the reducer "concat", not %s`, quote(channel), quote(string(reducer))).
+		c.errorf("SHARED_MESSAGES_REDUCER", c.at.in("reducers", channel),
+			`the shared channel %s takes the reducer "concat", not %s`, quote(channel), quote(string(reducer))).
 			see(c.node(n, "context"), "node "+quote(n.ID)+" writes to it")
 	}
-	switch first := channels[channel]; {
+	first := channels[channel]
+	switch {
 	case ctx.MaxStoredMessages == 0:
 	case first == nil:
 		channels[channel] = n
 	case first.Context.MaxStoredMessages != ctx.MaxStoredMessages:
-		c.warnf("SHARED_RETENTION_MISMATCH", c.node(n, "context", "maxStoredMessages"), "this node keeps %d messages of %s and node %s keeps %d; the smallest applies",
+		c.warnf("SHARED_RETENTION_MISMATCH", c.node(n, "context", "maxStoredMessages"),
+			"this node keeps %d messages of %s and node %s keeps %d; the smallest applies",
 			ctx.MaxStoredMessages, quote(channel), quote(first.ID), first.Context.MaxStoredMessages)
 	}
 }
 
 func (c *checker) checkCapture(n *Node) {
-	capture, at := n.Context.Capture, c.node(n, "context", "capture")
+	capture := n.Context.Capture
+	at := c.node(n, "context", "capture")
 	if capture == CaptureCompact && !n.Response.StoreOutput {
-		c.errorf("SHARED_COMPACT_OUTPUT_REQUIRED", c.node(n, "response", "storeOutput"), `a compact message points at the output, so store the output or capture "assistant-only"`)
+		c.errorf("SHARED_COMPACT_OUTPUT_REQUIRED", c.node(n, "response", "storeOutput"),
+			`a compact message points at the output, so store the output or capture "assistant-only"`)
 	}
 	if capture == CaptureFull {
-		c.advisef("SHARED_FULL_CAPTURE", at, `capturing "full" puts instructions and tool results in the state and in later prompts`)
+		c.advisef("SHARED_FULL_CAPTURE", at,
+			`capturing "full" puts instructions and tool results in the state and in later prompts`)
 	}
 	if capture != CaptureFull && capture != CaptureAssistant {
 		return
 	}
 	if n.Response.StoreOutput {
-		c.advisef("SHARED_OUTPUT_DUPLICATED", at, `the reply is kept both in the channel and at the output; capture "compact", or do not store the output`)
+		c.advisef("SHARED_OUTPUT_DUPLICATED", at,
+			`the reply is kept both in the channel and at the output; capture "compact", or do not store the output`)
 	}
 	if n.Response.Artifact {
-		c.advisef("ARTIFACT_SHARED_INLINE_CAPTURE", at, `the reply is an artifact, yet its text also goes into the channel; capture "compact"`)
+		c.advisef("ARTIFACT_SHARED_INLINE_CAPTURE", at,
+			`the reply is an artifact, yet its text also goes into the channel; capture "compact"`)
 	}
 }

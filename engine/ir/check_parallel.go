@@ -21,16 +21,20 @@ func (c *checker) checkConcurrency() {
 		seen := map[int]bool{}
 		for _, i := range c.g.indexes(ids.Texts()) {
 			if !seen[i] {
-				seen[i], nodes = true, append(nodes, c.g.Nodes[i])
+				seen[i] = true
+				nodes = append(nodes, c.g.Nodes[i])
 			}
 		}
-		eachSharedThread(nodes, func(_ *Node, message string) { c.errorf("PARALLEL_THREAD_CONTEXT", at, "%s", message) })
+		eachSharedThread(nodes, func(_ *Node, message string) {
+			c.errorf("PARALLEL_THREAD_CONTEXT", at, "%s", message)
+		})
 		c.eachClash(nodes, func(a, b write) bool {
 			if a.node == b.node || a.origin == fromError || b.origin == fromError {
 				return false
 			}
 			c.clashes[[2]*Node{a.node, b.node}] = true
-			c.warnf("POSSIBLE_PARALLEL_STATE_CONFLICT", at, "nodes %s and %s run in the same step and %s", quote(a.node.ID), quote(b.node.ID), clashText(a, b)).
+			c.warnf("POSSIBLE_PARALLEL_STATE_CONFLICT", at,
+				"nodes %s and %s run in the same step and %s", quote(a.node.ID), quote(b.node.ID), clashText(a, b)).
 				see(c.node(b.node, b.field()...), "the second write is here")
 			return true
 		})
@@ -43,7 +47,8 @@ func eachSharedThread(nodes []*Node, found func(n *Node, message string)) {
 	for _, n := range nodes {
 		key := n.Context.ThreadKey
 		if other := threads[key]; other != nil {
-			found(n, fmt.Sprintf("nodes %s and %s would use the thread %s at the same time", quote(other.ID), quote(n.ID), quote(key)))
+			found(n, fmt.Sprintf("nodes %s and %s would use the thread %s at the same time",
+				quote(other.ID), quote(n.ID), quote(key)))
 		} else if key != "" {
 			threads[key] = n
 		}
@@ -93,7 +98,8 @@ func clashText(a, b write) string {
 func (c *checker) checkReady() {
 	errorsBefore := c.count[Error]
 	for _, r := range c.g.Routes {
-		c.errorf("READY_ROUTE", c.route(r), `a graph with the schedule "ready" cannot have a route; move the choice into a subgraph`)
+		c.errorf("READY_ROUTE", c.route(r),
+			`a graph with the schedule "ready" cannot have a route; move the choice into a subgraph`)
 	}
 	for _, n := range c.g.Nodes {
 		if n.Type == FailNode {
@@ -101,14 +107,17 @@ func (c *checker) checkReady() {
 				`a graph with the schedule "ready" has no route to choose a fail node; move both into a subgraph`)
 		}
 		if n.OnError.Strategy == RouteTo {
-			c.errorf("READY_ROUTE", c.node(n, "onError"), `a graph with the schedule "ready" cannot have an error route; use "continue", or a subgraph`)
+			c.errorf("READY_ROUTE", c.node(n, "onError"),
+				`a graph with the schedule "ready" cannot have an error route; use "continue", or a subgraph`)
 		}
 	}
 	if c.count[Error] > errorsBefore {
 		return
 	}
 	for _, loop := range c.loops() {
-		c.errorf("READY_CYCLE", c.node(loop[0]), `a graph with the schedule "ready" cannot have a cycle, and one runs through %s`, quoteAll(idsOf(loop), "and"))
+		c.errorf("READY_CYCLE", c.node(loop[0]),
+			`a graph with the schedule "ready" cannot have a cycle, and one runs through %s`,
+			quoteAll(idsOf(loop), "and"))
 	}
 	c.checkReadyContexts()
 	c.checkReadyWrites()
@@ -118,12 +127,17 @@ func (c *checker) checkReady() {
 func (c *checker) checkReadyContexts() {
 	last := map[[2]string]*Node{}
 	for _, n := range c.g.Order() {
-		code, what, name := "PARALLEL_THREAD_CONTEXT", "thread", n.Context.ThreadKey
+		code := "PARALLEL_THREAD_CONTEXT"
+		what := "thread"
+		name := n.Context.ThreadKey
 		if n.Context.Mode == Shared {
-			code, what, name = "READY_CONFLICT", "shared channel", n.Context.MessagesPath.String()
+			code = "READY_CONFLICT"
+			what = "shared channel"
+			name = n.Context.MessagesPath.String()
 		}
 		if other := last[[2]string{what, name}]; name != "" && other != nil && !c.g.Before(other, n) {
-			c.errorf(code, c.node(n, "context"), "node %s uses the %s %s too, and no edge orders the two", quote(other.ID), what, quote(name)).
+			c.errorf(code, c.node(n, "context"),
+				"node %s uses the %s %s too, and no edge orders the two", quote(other.ID), what, quote(name)).
 				see(c.node(other, "context"), "the other use is here")
 		}
 		last[[2]string{what, name}] = n
@@ -142,7 +156,9 @@ func (c *checker) checkReadyWrites() {
 				for i := 0; i < len(earlier) && !done; i++ {
 					if other := earlier[i]; other.node != n && !c.g.Before(other.node, n) {
 						done = true
-						c.errorf("READY_CONFLICT", c.node(n, w.field()...), "no edge orders node %s and this one, and they %s", quote(other.node.ID), clashText(other, w)).
+						c.errorf("READY_CONFLICT", c.node(n, w.field()...),
+							"no edge orders node %s and this one, and they %s",
+							quote(other.node.ID), clashText(other, w)).
 							see(c.node(other.node, other.field()...), "the other write is here")
 					}
 				}

@@ -34,21 +34,21 @@ const (
 // A flow matches the reads of a graph with its sources.
 type flow struct {
 	*checker
-	play    *play // nil under ready, and for a graph with too many moments
-	sources pathTree[sourcesAt]
-	effort  effort
+	simulation *simulation // nil under ready, and for a graph with too many moments
+	sources    pathTree[sourcesAt]
+	budget     budget
 
 	search         int   // numbers the calls of precedes
 	wanted, walked []int // the last search that marked each node and moment
 }
 
-func (c *checker) checkReads(p *play) {
-	f := &flow{checker: c, play: p, effort: c.allow(500), wanted: make([]int, len(c.g.Nodes))}
+func (c *checker) checkReads(p *simulation) {
+	f := &flow{checker: c, simulation: p, budget: c.newBudget(500), wanted: make([]int, len(c.g.Nodes))}
 	if p != nil {
 		f.walked = make([]int, len(p.moments))
 	}
 	f.addSources()
-	c.checkSchemaBites(c.g.InputSchema, c.at.in("inputSchema"))
+	c.checkSchemaConstrains(c.g.InputSchema, c.at.in("inputSchema"))
 	for _, n := range c.g.Nodes {
 		if c.net.reached[n.Index] && (p == nil || p.at[n.Index] != nil) {
 			f.checkNode(n)
@@ -74,7 +74,8 @@ func (f *flow) addSources() {
 		for _, arg := range f.parent.Args {
 			passed = withField(passed, state.Path{arg.Key}, input.form.Get("properties").Get(arg.Key))
 		}
-		input.form, input.name = passed, "the input that node "+quote(f.parent.ID)+" passes"
+		input.form = passed
+		input.name = "the input that node " + quote(f.parent.ID) + " passes"
 	}
 	f.add(input)
 	for key, value := range f.g.InitialState.Members() {
@@ -103,7 +104,7 @@ type read struct {
 }
 
 func (f *flow) checkNode(n *Node) {
-	f.checkSchemaBites(n.Response.Schema, f.node(n, "response", "schema"))
+	f.checkSchemaConstrains(n.Response.Schema, f.node(n, "response", "schema"))
 	local := f.checkForEach(n)
 	use := func(p state.Path, field ...string) read {
 		return read{path: p, at: f.node(n, field...), node: n, local: local}
@@ -119,9 +120,10 @@ func (f *flow) checkNode(n *Node) {
 		for _, p := range singleBraces(t.Source) {
 			// Programs such as jq and awk have single braces of their own.
 			code := n.Type == CommandNode && len(p) == 1 && t.Source != "{"+p[0]+"}"
-			if key := "{" + p.String() + "}"; !code && !seen[key] && f.resolve(use(p)).written && f.effort > 0 {
+			if key := "{" + p.String() + "}"; !code && !seen[key] && f.resolve(use(p)).written && f.budget > 0 {
 				seen[key] = true
-				f.warnf("SINGLE_BRACE_TEMPLATE", f.node(n, t.field...), "%s stays as it is; write {%[1]s} to insert the value", key)
+				f.warnf("SINGLE_BRACE_TEMPLATE", f.node(n, t.field...),
+					"%s stays as it is; write {%[1]s} to insert the value", key)
 			}
 		}
 	}
@@ -154,8 +156,9 @@ func (f *flow) checkCondition(n *Node, c *state.Condition, at place) {
 		res := f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit})
 		operand := read{at: at.in("value"), node: n, phase: afterCommit}
 		if p := f.placeholderIn(c, operand); p != nil {
-			f.warnf("TEMPLATE_IN_VALUE", operand.at, "a condition's value is a constant, so {{%s}} is compared as that "+
-				"very text; write the value itself, or compare the two paths in a call node and route on its output", p)
+			f.warnf("TEMPLATE_IN_VALUE", operand.at,
+				"a condition's value is a constant, so {{%s}} is compared as that very text; "+
+					"write the value itself, or compare the two paths in a call node and route on its output", p)
 		} else if res.written {
 			f.checkComparison(c, res.forms, at.in("value"))
 		}
@@ -185,7 +188,10 @@ func (f *flow) checkForEach(n *Node) []*source {
 		item = eitherForm(forms...)
 	}
 	name := "an item of " + quote(each.Path.String())
-	return []*source{{path: each.As, form: item, name: name}, {path: each.AsIndex, form: typeForm("integer"), name: "the position of " + name}}
+	return []*source{
+		{path: each.As, form: item, name: name},
+		{path: each.AsIndex, form: typeForm("integer"), name: "the position of " + name},
+	}
 }
 
 // A resolution is what the sources have to offer a read.
@@ -209,15 +215,19 @@ func (f *flow) resolve(r read) (res resolution) {
 		if s.path.Contains(r.path) {
 			var taken int
 			taken, forms = follow([]state.Value{s.form}, r.path[len(s.path):])
-			if taken += len(s.path); taken < len(r.path) {
+			taken += len(s.path)
+			if taken < len(r.path) {
 				// An output says more about a fault than a placeholder in the initial state.
 				if taken > res.taken || taken == res.taken && s.node != nil {
-					res.taken, res.source, res.last = taken, s, forms
+					res.taken = taken
+					res.source = s
+					res.last = forms
 				}
 				return
 			}
 		}
-		if res.forms = append(res.forms, forms...); s.node == nil {
+		res.forms = append(res.forms, forms...)
+		if s.node == nil {
 			res.written = true
 		} else {
 			res.writers = append(res.writers, s.node)
@@ -227,15 +237,16 @@ func (f *flow) resolve(r read) (res resolution) {
 		offer(r.local[i])
 		return res
 	}
-	tree, depth := &f.sources, 0
+	tree := &f.sources
+	depth := 0
 	for ; depth < len(r.path) && tree.kids[r.path[depth]] != nil; depth++ {
 		tree = tree.kids[r.path[depth]]
 		found := tree.value.here
-		if depth+1 == len(r.path) && f.effort > 0 {
+		if depth+1 == len(r.path) && f.budget > 0 {
 			found = slices.Concat(found, tree.value.below)
 		}
-		// Past the effort, a path that has any source at all passes.
-		if !f.effort.spend(8*len(found)) && (found != nil || depth+1 == len(r.path)) {
+		// Once the budget is spent, a path that has any source at all passes.
+		if !f.budget.spend(8*len(found)) && (found != nil || depth+1 == len(r.path)) {
 			return resolution{written: true, forms: []state.Value{{}}}
 		}
 		for _, s := range found {
@@ -247,7 +258,8 @@ func (f *flow) resolve(r read) (res resolution) {
 		if depth > res.taken {
 			res.last = nil
 		}
-		res.taken, res.source = depth, nil
+		res.taken = depth
+		res.source = nil
 		res.keys = maps.Keys(tree.kids)
 	}
 	return res
@@ -257,24 +269,24 @@ func (f *flow) resolve(r read) (res resolution) {
 func (f *flow) precedes(writers []*Node, r read) bool {
 	writers = slices.DeleteFunc(slices.Clone(writers), func(w *Node) bool { return !f.net.reached[w.Index] })
 	switch {
-	case r.node == nil, f.play == nil && !f.g.Ready:
+	case r.node == nil, f.simulation == nil && !f.g.Ready:
 		return len(writers) > 0
 	case f.g.Ready:
 		return slices.ContainsFunc(writers, func(w *Node) bool { return f.g.Before(w, r.node) })
 	}
 	f.search++
 	for _, w := range writers {
-		if f.play.at[w.Index] == nil {
+		if f.simulation.at[w.Index] == nil {
 			return true // it waits behind a join, which has its own warning
 		}
 		f.wanted[w.Index] = f.search
 	}
 	var queue []int
-	for _, m := range f.play.at[r.node.Index] {
+	for _, m := range f.simulation.at[r.node.Index] {
 		if r.phase == afterCommit {
 			queue = append(queue, m)
 		} else {
-			queue = append(queue, f.play.previous[m]...)
+			queue = append(queue, f.simulation.previous[m]...)
 		}
 	}
 	for i := 0; i < len(queue); i++ {
@@ -282,11 +294,13 @@ func (f *flow) precedes(writers []*Node, r read) bool {
 		if f.walked[m] == f.search {
 			continue
 		}
-		pending := f.play.moments[m].pending
-		if !f.effort.spend(len(pending)+len(f.play.previous[m])) || slices.ContainsFunc(pending, func(n int) bool { return f.wanted[n] == f.search }) {
+		pending := f.simulation.moments[m].pending
+		isWriter := func(n int) bool { return f.wanted[n] == f.search }
+		if !f.budget.spend(len(pending)+len(f.simulation.previous[m])) || slices.ContainsFunc(pending, isWriter) {
 			return true
 		}
-		f.walked[m], queue = f.search, append(queue, f.play.previous[m]...)
+		f.walked[m] = f.search
+		queue = append(queue, f.simulation.previous[m]...)
 	}
 	return false
 }
@@ -294,7 +308,7 @@ func (f *flow) precedes(writers []*Node, r read) bool {
 func (f *flow) check(r read) resolution {
 	res := f.resolve(r)
 	// An odd key is in order if a writer or a schema has it.
-	advice := misspelling(r.path)
+	advice := pathSyntaxAdvice(r.path)
 	if res.written && (advice == "" || slices.ContainsFunc(res.forms, state.Value.Exists) || f.sources.has(r.path)) {
 		return res
 	}
@@ -306,7 +320,7 @@ func (f *flow) check(r read) resolution {
 		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: it is written only by %s, and never earlier",
 			name, quoteAll(slices.Compact(idsOf(res.writers)), "and")).see(f.node(res.writers[0]), "the writer is here")
 	case res.source == nil:
-		f.warnf("UNWRITTEN_PATH", r.at, "nothing writes %s%s", name, f.respell(r, res))
+		f.warnf("UNWRITTEN_PATH", r.at, "nothing writes %s%s", name, f.suggestPath(r, res))
 	default:
 		f.explain(r, res)
 	}
@@ -315,7 +329,9 @@ func (f *flow) check(r read) resolution {
 
 // explain warns about a path that goes astray inside a value.
 func (f *flow) explain(r read, res resolution) {
-	s, name, parent := res.source, quote(r.path.String()), quote(r.path[:res.taken].String())
+	s := res.source
+	name := quote(r.path.String())
+	parent := quote(r.path[:res.taken].String())
 	owner := s.name
 	if s.node != nil {
 		owner = "what node " + quote(s.node.ID) + " writes"
@@ -325,25 +341,29 @@ func (f *flow) explain(r read, res resolution) {
 			return !mayBe(form, kind) || mayBe(form, "object")
 		})
 	}
-	switch hint := f.respell(r, res); {
+	hint := f.suggestPath(r, res)
+	switch {
 	case only("string"):
 		if s.node != nil && len(s.path) == res.taken && s.node.Type == AgentNode {
 			hint = `; give that node's response the format "json" or a schema`
 		}
 		f.warnf("PATH_INSIDE_TEXT", r.at, "%s is always missing: %s is plain text in %s%s", name, parent, owner, hint)
 	case only("array"):
-		f.warnf("UNKNOWN_PROPERTY", r.at, "%s is always missing: %s is a list in %s; name an item by its position, from 0", name, parent, owner)
+		f.warnf("UNKNOWN_PROPERTY", r.at,
+			"%s is always missing: %s is a list in %s; name an item by its position, from 0", name, parent, owner)
 	default:
 		if keys := keysOf(eitherForm(res.last...)); hint == "" && keys != nil {
 			hint = "; it has " + quoteAll(keys, "and")
 		}
-		f.warnf("UNKNOWN_PROPERTY", r.at, "%s is always missing: %s has no %s in %s%s", name, parent, quote(r.path[res.taken]), owner, hint)
+		f.warnf("UNKNOWN_PROPERTY", r.at,
+			"%s is always missing: %s has no %s in %s%s", name, parent, quote(r.path[res.taken]), owner, hint)
 	}
 }
 
-// respell offers the path that the author may have meant.
-func (f *flow) respell(r read, res resolution) string {
-	if f.suggestions++; f.suggestions > maxSuggestions {
+// suggestPath offers the path that the author may have meant.
+func (f *flow) suggestPath(r read, res resolution) string {
+	f.suggestions++
+	if f.suggestions > maxSuggestions {
 		return ""
 	}
 	keys := keysOf(eitherForm(res.last...))
@@ -356,12 +376,14 @@ func (f *flow) respell(r read, res resolution) string {
 		}
 	}
 	meant := slices.Clone(r.path)
-	if meant[res.taken] = Nearest(r.path[res.taken], keys); meant[res.taken] != "" {
+	meant[res.taken] = Nearest(r.path[res.taken], keys)
+	if meant[res.taken] != "" {
 		return didYouMean(meant.String())
 	}
 	if len(r.path) > 1 && r.path[0] == "errors" {
 		if n := f.g.Node(r.path[1]); n != nil && n.OnError.Strategy == Fail {
-			return fmt.Sprintf("; a failure of node %s fails the run, unless its error strategy handles it", quote(n.ID))
+			return fmt.Sprintf("; a failure of node %s fails the run, unless its error strategy handles it",
+				quote(n.ID))
 		}
 	}
 	// A node's id is often taken for its output.

@@ -22,7 +22,8 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 	exact := c.Op == "eq" || c.Op == "ne"
 	var holds, spellings []string
 	for _, form := range alternatives(forms) {
-		values, types := form.Get("enum"), form.Get("type").Texts()
+		values := form.Get("enum")
+		types := form.Get("type").Texts()
 		if constant := form.Get("const"); constant.Exists() {
 			values = state.List(constant)
 		}
@@ -35,7 +36,8 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 			if state.Equal(v, c.Value) || !exact && v.Kind() == kind {
 				return
 			}
-			holds, spellings = append(holds, describe(v)), append(spellings, v.Text())
+			holds = append(holds, describe(v))
+			spellings = append(spellings, v.Text())
 		}
 		for _, name := range types {
 			if name == "integer" {
@@ -48,7 +50,8 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 		}
 	}
 	slices.Sort(holds)
-	if holds = slices.Compact(holds); len(holds) > 8 {
+	holds = slices.Compact(holds)
+	if len(holds) > 8 {
 		holds = append(holds[:8], "another listed value")
 	}
 	hint := ""
@@ -57,13 +60,15 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 	} else if kind != state.StringKind && slices.Equal(holds, []string{typePhrases["string"]}) {
 		hint = "; text is never converted, so ask for JSON"
 	}
-	f.warnf("IMPOSSIBLE_COMPARISON", at, "%s is always %t: the path holds %s%s", c, c.Op == "ne", strings.Join(holds, " or "), hint)
+	f.warnf("IMPOSSIBLE_COMPARISON", at,
+		"%s is always %t: the path holds %s%s", c, c.Op == "ne", strings.Join(holds, " or "), hint)
 }
 
 // alternatives returns forms that between them allow all that the given ones do.
 func alternatives(forms []state.Value) (all []state.Value) {
 	for _, form := range forms {
-		switch branches := branchesOf(form); {
+		branches := branchesOf(form)
+		switch {
 		case form.Get("$ref").Exists(): // older drafts ignore what stands beside it
 			all = append(all, state.Value{})
 		case branches != nil && present(form, "type", "enum", "const") == 0:
@@ -79,8 +84,9 @@ func alternatives(forms []state.Value) (all []state.Value) {
 func (f *flow) checkConstant(v state.Value, r read) {
 	t, _ := state.ParseTemplate(v.Text()) // a bad one has nothing to insert
 	for _, r.path = range t.Paths {
-		if f.resolve(r).written && f.effort > 0 {
-			f.warnf("TEMPLATE_IN_VALUE", r.at, "{{%s}} stays as it is in a value; write a template, which in Starlark is render", r.path)
+		if f.resolve(r).written && f.budget > 0 {
+			f.warnf("TEMPLATE_IN_VALUE", r.at,
+				"{{%s}} stays as it is in a value; write a template, which in Starlark is render", r.path)
 			return
 		}
 	}
@@ -98,7 +104,7 @@ func (f *flow) placeholderIn(c *state.Condition, r read) state.Path {
 	for _, text := range textsIn(c.Value) {
 		t, _ := state.ParseTemplate(text) // a bad one has nothing to insert
 		for _, r.path = range t.Paths {
-			if orders || !searches && t.Sole() != nil || r.path[0] == "input" || f.resolve(r).written && f.effort > 0 {
+			if orders || !searches && t.Sole() != nil || r.path[0] == "input" || f.resolve(r).written && f.budget > 0 {
 				return r.path
 			}
 		}
@@ -115,9 +121,9 @@ func textsIn(v state.Value) (texts []string) {
 	return texts
 }
 
-// misspelling says how to write a path that borrows the syntax of another
+// pathSyntaxAdvice says how to write a path that borrows the syntax of another
 // language, or returns "" for an ordinary one.
-func misspelling(p state.Path) string {
+func pathSyntaxAdvice(p state.Path) string {
 	text := p.String()
 	switch {
 	case strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}"):
@@ -125,19 +131,21 @@ func misspelling(p state.Path) string {
 	case strings.Contains(text, "|"), strings.HasSuffix(text, "()"):
 		return "a path has no filters or calls; compute the value in a call node"
 	case strings.Contains(text, "[") && strings.Contains(text, "]"):
-		return "a path has no brackets; write " + quote(strings.NewReplacer("[", ".", "]", "", `"`, "", "'", "").Replace(text))
+		return "a path has no brackets; write " +
+			quote(strings.NewReplacer("[", ".", "]", "", `"`, "", "'", "").Replace(text))
 	}
 	return ""
 }
 
 // constraining are the keywords by which a JSON Schema can refuse a value.
-const constraining = ` $dynamicRef $ref additionalItems additionalProperties allOf anyOf const contains dependencies dependentRequired
-	dependentSchemas enum exclusiveMaximum exclusiveMinimum format if items maxItems maxLength maxProperties maximum minItems minLength
-	minProperties minimum multipleOf not oneOf pattern patternProperties prefixItems properties propertyNames required type
-	unevaluatedItems unevaluatedProperties uniqueItems `
+const constraining = `$dynamicRef $ref additionalItems additionalProperties allOf anyOf const contains
+	dependencies dependentRequired dependentSchemas enum exclusiveMaximum exclusiveMinimum format if items
+	maxItems maxLength maxProperties maximum minItems minLength minProperties minimum multipleOf not oneOf
+	pattern patternProperties prefixItems properties propertyNames required type
+	unevaluatedItems unevaluatedProperties uniqueItems`
 
-// checkSchemaBites warns about a list of fields that is given as a schema.
-func (c *checker) checkSchemaBites(s *Schema, at place) {
+// checkSchemaConstrains warns about a list of fields that is given as a schema.
+func (c *checker) checkSchemaConstrains(s *Schema, at place) {
 	if s == nil {
 		return
 	}
@@ -145,7 +153,9 @@ func (c *checker) checkSchemaBites(s *Schema, at place) {
 		return strings.HasPrefix(key, "$") || key == "title" || key == "description"
 	})
 	if len(fields) > 0 && present(s.Doc, strings.Fields(constraining)...) == 0 {
-		c.warnf("SCHEMA_ALLOWS_ANYTHING", at, `the schema checks nothing; for a field, write {"type": "object", "properties": {%s: {"type": …}}, "required": [%[1]s]}`,
+		c.warnf("SCHEMA_ALLOWS_ANYTHING", at,
+			`the schema checks nothing; for a field, write {"type": "object", "properties": {%s: {"type": …}}, `+
+				`"required": [%[1]s]}`,
 			quote(fields[0]))
 	}
 }

@@ -22,7 +22,8 @@ func (c *checker) checkWiring() {
 	for _, r := range g.Routes {
 		c.checkIDs("ROUTE_SOURCE", "source", g.Doc.Get(r.Field).Index(r.Index).Get("from"), c.route(r).in("from"))
 		if n := g.Node(r.From); n != nil && n.Route != r {
-			c.errorf("DUPLICATE_ROUTE", c.route(r), "node %s has a second route; put all its cases in one", quote(n.ID)).
+			c.errorf("DUPLICATE_ROUTE", c.route(r),
+				"node %s has a second route; put all its cases in one", quote(n.ID)).
 				see(c.route(n.Route), "its first route is here")
 		}
 	}
@@ -30,7 +31,8 @@ func (c *checker) checkWiring() {
 		return
 	}
 	if !g.Doc.Get("limits").Exists() {
-		c.advisef("DEFAULT_LIMITS", c.at, "the graph sets no limits, so the defaults apply: %d steps, %d tokens, $%g and %g minutes",
+		c.advisef("DEFAULT_LIMITS", c.at,
+			"the graph sets no limits, so the defaults apply: %d steps, %d tokens, $%g and %g minutes",
 			g.Limits.MaxSteps, g.Limits.MaxTokens, g.Limits.MaxCostUSD, g.Limits.Timeout.Minutes())
 	}
 	if len(g.Nodes) == 1 && g.Nodes[0].ForEach == nil && g.Nodes[0].Graph == nil {
@@ -71,7 +73,8 @@ func (c *checker) checkIDs(code, role string, ids state.Value, at place) {
 			c.checkIDs(code, role, id, at.item(i))
 		}
 	}
-	switch id := ids.Text(); {
+	id := ids.Text()
+	switch {
 	case ids.Kind() != state.StringKind, id == End && role == "target":
 	case id == End:
 		c.errorf(code, at, "nothing can follow the end of a branch")

@@ -39,18 +39,22 @@ func Compile(doc state.Value, locate Locator) (*Graph, Diagnostics) {
 
 // recognize refuses, in one line, what is not a graph of ours at all.
 func recognize(r *report, doc state.Value) bool {
-	version, nodes := doc.Get("schemaVersion"), doc.Get("nodes")
+	version := doc.Get("schemaVersion")
+	nodes := doc.Get("nodes")
+	looksLikeGraph := nodes.Kind() == state.ObjectKind && doc.Get("entry").Exists()
 	switch {
 	case doc.Kind() != state.ObjectKind:
 		r.errorf("GRAPH_STRUCTURE", nil, "not a pi-graph graph: it is %s, not an object", doc.Kind().Phrase())
 	case doc.Depth() > state.MaxDepth:
 		r.errorf("GRAPH_STRUCTURE", nil, "the graph is nested deeper than the limit of %d levels", state.MaxDepth)
-	case !version.Exists() && (nodes.Kind() != state.ObjectKind || !doc.Get("entry").Exists()):
+	case !version.Exists() && !looksLikeGraph:
 		r.errorf("SCHEMA_VERSION", nil, "not a pi-graph graph: it has no schemaVersion")
-	case version.Exists() && !state.Equal(version, state.Int(2)) && (nodes.Kind() != state.ObjectKind || !doc.Get("entry").Exists()):
-		r.errorf("SCHEMA_VERSION", place{"schemaVersion"}, "not a pi-graph graph: schemaVersion must be 2, not %s", describe(version))
+	case version.Exists() && !state.Equal(version, state.Int(2)) && !looksLikeGraph:
+		r.errorf("SCHEMA_VERSION", place{"schemaVersion"},
+			"not a pi-graph graph: schemaVersion must be 2, not %s", describe(version))
 	case nodes.Exists() && nodes.Kind() != state.ObjectKind:
-		r.errorf("GRAPH_STRUCTURE", place{"nodes"}, "not a pi-graph graph: nodes must be an object keyed by node id, not %s", nodes.Kind().Phrase())
+		r.errorf("GRAPH_STRUCTURE", place{"nodes"},
+			"not a pi-graph graph: nodes must be an object keyed by node id, not %s", nodes.Kind().Phrase())
 	case present(doc, "nodes", "entry") == 0:
 		r.errorf("GRAPH_STRUCTURE", nil, "not a pi-graph graph: it has neither nodes nor entry")
 	default:

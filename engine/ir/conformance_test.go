@@ -47,7 +47,9 @@ func TestRecordedVerdicts(t *testing.T) {
 			want := c.Get("expect")
 			ok := (g != nil) == want.Get("valid").Bool()
 			if g != nil {
-				base := slices.DeleteFunc(codes(ds, ir.Warning), func(code string) bool { return !slices.Contains(baseWarnings, code) })
+				base := slices.DeleteFunc(codes(ds, ir.Warning), func(code string) bool {
+					return !slices.Contains(baseWarnings, code)
+				})
 				ok = ok && slices.Equal(base, slices.Sorted(slices.Values(want.Get("warnings").Texts())))
 			} else if errs := want.Get("errors").Texts(); !slices.Contains(errs, "GRAPH_STRUCTURE") {
 				ok = ok && slices.Equal(codes(ds, ir.Error), errs)

@@ -16,14 +16,20 @@ import (
 // go through validation.
 func Decode(doc state.Value) *Graph {
 	g := newGraph(doc)
-	g.Name, g.Description = doc.Get("name").Text(), doc.Get("description").Text()
+	g.Name = doc.Get("name").Text()
+	g.Description = doc.Get("description").Text()
 	g.Entry = doc.Get("entry").Texts()
 	g.InitialState = doc.Get("initialState").Or(state.Object())
 	g.InputSchema = NewSchema(doc.Get("inputSchema"))
 	g.Ready = doc.Get("schedule").Text() == "ready"
 	g.Limits = Limits{
-		MaxSteps: 32, MaxNodeRuns: 128, MaxConcurrency: 4, MaxCostUSD: 10, MaxTokens: 1_000_000,
-		Timeout: 30 * time.Minute, MaxStateBytes: 64 << 20,
+		MaxSteps:       32,
+		MaxNodeRuns:    128,
+		MaxConcurrency: 4,
+		MaxCostUSD:     10,
+		MaxTokens:      1_000_000,
+		Timeout:        30 * time.Minute,
+		MaxStateBytes:  64 << 20,
 	}.With(doc.Get("limits"))
 
 	policy := doc.Get("policy")
@@ -50,7 +56,7 @@ func Decode(doc state.Value) *Graph {
 		}
 	}
 	for id, node := range doc.Get("nodes").Members() {
-		g.addNode(DecodeNode(id, node))
+		g.addNode(decodeNode(id, node))
 	}
 	for i, edge := range doc.Get("edges").Items() {
 		if edge.Get("cases").Exists() {
@@ -81,7 +87,8 @@ func (l Limits) With(doc state.Value) Limits {
 
 func (g *Graph) addNode(n *Node) {
 	n.Index = len(g.Nodes)
-	g.Nodes, g.byID[n.ID] = append(g.Nodes, n), n
+	g.Nodes = append(g.Nodes, n)
+	g.byID[n.ID] = n
 	if n.Type == CommandNode || n.Graph != nil && n.Graph.Commands > 0 {
 		g.Commands++
 	}
@@ -101,13 +108,15 @@ func (g *Graph) addNode(n *Node) {
 
 func (g *Graph) addEdge(index int, doc state.Value) {
 	e := &Edge{Index: index, To: doc.Get("to").Texts(), Active: doc.Get("wait").Text() == "active"}
-	g.Edges, g.WaitsActive = append(g.Edges, e), g.WaitsActive || e.Active
+	g.Edges = append(g.Edges, e)
+	g.WaitsActive = g.WaitsActive || e.Active
 	seen := map[string]bool{}
 	for _, id := range doc.Get("from").Texts() {
 		if seen[id] {
 			continue
 		}
-		seen[id], e.From = true, append(e.From, id)
+		seen[id] = true
+		e.From = append(e.From, id)
 		if n := g.Node(id); n != nil {
 			n.Out = append(n.Out, e)
 		}
@@ -131,9 +140,11 @@ func (g *Graph) addRoute(field string, index int, doc state.Value) {
 	}
 }
 
-// DecodeNode is like [Decode] for one node, which then has no edges and no route.
-func DecodeNode(id string, doc state.Value) *Node {
-	retry, onError, limits := doc.Get("retry"), doc.Get("onError"), doc.Get("limits")
+// decodeNode reads one node, which has no edges and no route yet.
+func decodeNode(id string, doc state.Value) *Node {
+	retry := doc.Get("retry")
+	onError := doc.Get("onError")
+	limits := doc.Get("limits")
 	n := &Node{
 		Doc: doc, ID: id, Type: NodeType(doc.Get("type").Text()),
 		Description: doc.Get("description").Text(),
@@ -142,13 +153,21 @@ func DecodeNode(id string, doc state.Value) *Node {
 		Reads:       paths(doc.Get("reads")),
 		Output:      path(textOr(doc.Get("output"), "outputs."+id)),
 		Idempotent:  doc.Get("idempotent").Bool(),
-		Retry:       Retry{intOr(retry.Get("maxAttempts"), 1), retry.Get("backoffMs").Float(), floatOr(retry.Get("backoffMultiplier"), 2)},
+		Retry: Retry{
+			MaxAttempts:       intOr(retry.Get("maxAttempts"), 1),
+			BackoffMs:         retry.Get("backoffMs").Float(),
+			BackoffMultiplier: floatOr(retry.Get("backoffMultiplier"), 2),
+		},
 		OnError: OnError{
-			textOr(onError.Get("strategy"), Fail), onError.Get("to").Texts(), path(textOr(onError.Get("output"), "errors."+id)),
+			Strategy: textOr(onError.Get("strategy"), Fail),
+			To:       onError.Get("to").Texts(),
+			Output:   path(textOr(onError.Get("output"), "errors."+id)),
 		},
 		Limits: NodeLimits{
-			MaxTurns: limits.Get("maxTurns").Int(), MaxTokens: limits.Get("maxTokens").Int(),
-			MaxCostUSD: floatOr(limits.Get("maxCostUsd"), math.Inf(1)), MaxPromptBytes: limits.Get("maxPromptBytes").Int(),
+			MaxTurns:       limits.Get("maxTurns").Int(),
+			MaxTokens:      limits.Get("maxTokens").Int(),
+			MaxCostUSD:     floatOr(limits.Get("maxCostUsd"), math.Inf(1)),
+			MaxPromptBytes: limits.Get("maxPromptBytes").Int(),
 		},
 		ForEach:   decodeForEach(doc.Get("forEach")),
 		Workspace: decodeWorkspace(doc.Get("workspace")),
@@ -168,18 +187,25 @@ func DecodeNode(id string, doc state.Value) *Node {
 			n.Assign = append(n.Assign, decodeAssignment(a))
 		}
 	case HumanNode:
-		n.Kind, n.Options, n.Pause = textOr(doc.Get("kind"), "input"), doc.Get("options").Texts(), doc.Get("pause").Bool()
+		n.Kind = textOr(doc.Get("kind"), "input")
+		n.Options = doc.Get("options").Texts()
+		n.Pause = doc.Get("pause").Bool()
 	case CommandNode:
 		timeout = 10 * time.Minute
 		n.Response.MaxBytes = doc.Get("response").Get("maxBytes").Int()
-		n.Argv, n.Stdin, n.AllowFailure = templates(doc.Get("argv")), template(doc.Get("stdin")), doc.Get("allowFailure").Bool()
+		n.Argv = templates(doc.Get("argv"))
+		n.Stdin = template(doc.Get("stdin"))
+		n.AllowFailure = doc.Get("allowFailure").Bool()
 		for name, value := range doc.Get("env").Members() {
 			n.Env = append(n.Env, EnvVar{name, template(value)})
 		}
 	case CallNode:
-		n.Function, n.Source, n.Args = doc.Get("function").Text(), doc.Get("source").Text(), bindings(doc.Get("args"))
+		n.Function = doc.Get("function").Text()
+		n.Source = doc.Get("source").Text()
+		n.Args = bindings(doc.Get("args"))
 	case GraphNode:
-		n.Graph, n.Args = Decode(doc.Get("graph")), bindings(doc.Get("input"))
+		n.Graph = Decode(doc.Get("graph"))
+		n.Args = bindings(doc.Get("input"))
 	case FailNode:
 		n.Message = template(doc.Get("message"))
 		n.Code = template(doc.Get("code"))
@@ -193,11 +219,14 @@ func DecodeNode(id string, doc state.Value) *Node {
 func (n *Node) decodeAgent(doc state.Value) {
 	n.SystemPrompt = template(doc.Get("systemPrompt"))
 	n.Reviewer = doc.Get("purpose").Text() == "reviewer"
-	n.Model, n.Thinking = doc.Get("model").Text(), doc.Get("thinking").Text()
-	n.LoadExtensions, n.LoadSkills = doc.Get("loadExtensions").Bool(), doc.Get("loadSkills").Bool()
+	n.Model = doc.Get("model").Text()
+	n.Thinking = doc.Get("thinking").Text()
+	n.LoadExtensions = doc.Get("loadExtensions").Bool()
+	n.LoadSkills = doc.Get("loadSkills").Bool()
 	n.LoadPromptTemplates = doc.Get("loadPromptTemplates").Bool()
 	n.IncludeContextFiles = unlessFalse(doc.Get("includeContextFiles"))
-	switch tools := doc.Get("tools"); {
+	tools := doc.Get("tools")
+	switch {
 	case tools.Exists():
 		n.Tools = tools.Texts()
 	case n.ReadOnly:
@@ -232,7 +261,8 @@ func decodeResponse(doc state.Value) Response {
 		MediaType:    "text/plain",
 		PreviewBytes: intOr(doc.Get("previewBytes"), 2<<10),
 	}
-	if r.JSON = r.Schema != nil || doc.Get("format").Text() == "json"; r.JSON {
+	r.JSON = r.Schema != nil || doc.Get("format").Text() == "json"
+	if r.JSON {
 		r.MediaType = "application/json"
 	}
 	r.MediaType = textOr(doc.Get("mediaType"), r.MediaType)

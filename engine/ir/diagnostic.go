@@ -1,5 +1,7 @@
 package ir
 
+// This file defines the findings about a graph, and prints them.
+
 import (
 	"fmt"
 	"slices"
@@ -117,9 +119,13 @@ func (p Position) show(message string) string {
 func (p Position) excerpt() (before, after string) {
 	const margin = 70
 	source := strings.TrimRight(p.Source, "\r\n")
-	start, at, end, column := 0, len(source), len(source), 0
+	start := 0
+	at := len(source)
+	end := len(source)
+	column := 0
 	for i := range source {
-		switch column++; column - max(p.Column, 1) {
+		column++
+		switch column - max(p.Column, 1) {
 		case -margin:
 			start = i
 		case 0:
@@ -131,7 +137,8 @@ func (p Position) excerpt() (before, after string) {
 			break
 		}
 	}
-	before, after = display.Printable(source[start:at]), display.Printable(source[at:end])
+	before = display.Printable(source[start:at])
+	after = display.Printable(source[at:end])
 	if start > 0 {
 		before = "…" + before
 	}

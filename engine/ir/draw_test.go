@@ -18,7 +18,8 @@ func TestMermaid(t *testing.T) {
 func TestIDsStayText(t *testing.T) {
 	const id = "a\"<b>`&]) --> %% direction TB"
 	doc := sketch(`'entry': 'x', 'nodes': {'x': {}}`)
-	g := mustCompile(t, doc.With("entry", state.String(id)).With("nodes", state.Object().With(id, doc.Get("nodes").Get("x"))))
+	g := mustCompile(t,
+		doc.With("entry", state.String(id)).With("nodes", state.Object().With(id, doc.Get("nodes").Get("x"))))
 	const want = `n1("a#34;#60;b#62;#96;#38;#93;#41; #45;#45;#62; #37;#37; direction#32;TB<br/>agent")`
 	if got := diagram.Of(g).Mermaid(); !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
@@ -51,7 +52,8 @@ func TestLayoutJoinsItsBoxes(t *testing.T) {
 			t.Fatalf("%s: %v", d.Title, err)
 		}
 		for _, l := range d.Links {
-			if math.Abs(gap(d.Boxes[l.From].Rect, l.Points[0])) > 1 || math.Abs(gap(d.Boxes[l.To].Rect, l.Points[len(l.Points)-1])) > 1 {
+			if math.Abs(gap(d.Boxes[l.From].Rect, l.Points[0])) > 1 ||
+				math.Abs(gap(d.Boxes[l.To].Rect, l.Points[len(l.Points)-1])) > 1 {
 				t.Errorf("%s: link %+v does not touch its boxes", d.Title, l)
 			}
 		}
@@ -68,14 +70,17 @@ func TestLayoutJoinsItsBoxes(t *testing.T) {
 }
 
 func TestLoopIntoAFanOutKeepsItsBranchesOnTop(t *testing.T) {
-	d := diagram.Of(mustCompile(t, sketch(`'entry': ['a', 'b'], 'nodes': {'a': {}, 'b': {}, 'b2': {}, 'b3': {}, 'judge': {}},
+	d := diagram.Of(mustCompile(t,
+		sketch(`'entry': ['a', 'b'], 'nodes': {'a': {}, 'b': {}, 'b2': {}, 'b3': {}, 'judge': {}},
 		'edges': [{'from': 'b', 'to': 'b2'}, {'from': 'b2', 'to': 'b3'}, {'from': ['a', 'b3'], 'to': 'judge'}],
-		'routes': [{'from': 'judge', 'cases': [{'when': {'path': 'outputs.judge', 'op': 'truthy'}, 'to': ['a', 'b']}]}]`)))
+		'routes': [{'from': 'judge',
+			'cases': [{'when': {'path': 'outputs.judge', 'op': 'truthy'}, 'to': ['a', 'b']}]}]`)))
 	if err := d.Layout(); err != nil {
 		t.Fatal(err)
 	}
 	for _, l := range d.Links {
-		from, to := d.Boxes[l.From], d.Boxes[l.To]
+		from := d.Boxes[l.From]
+		to := d.Boxes[l.To]
 		if again := l.Kind == diagram.Conditional && l.Case == 0; again != (to.Y < from.Y) {
 			t.Errorf("the link from %q to %q points the wrong way", from.Lines[0], to.Lines[0])
 		}
@@ -83,7 +88,8 @@ func TestLoopIntoAFanOutKeepsItsBranchesOnTop(t *testing.T) {
 }
 
 func TestTooLargeForSVG(t *testing.T) {
-	if _, err := diagram.Of(mustCompile(t, large(2000))).SVG(); err == nil || !strings.Contains(err.Error(), "Mermaid") {
+	if _, err := diagram.Of(mustCompile(t, large(2000))).SVG(); err == nil ||
+		!strings.Contains(err.Error(), "Mermaid") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,6 +1,6 @@
 package ir
 
-// This file keeps the routes of a play from contradicting one another.
+// This file keeps the routes of a simulation from contradicting one another.
 
 import (
 	"math"
@@ -14,24 +14,27 @@ import (
 // They are sorted.
 type facts []int
 
-// A ledger numbers the comparisons on paths that several routes test. The
+// A factTable numbers the comparisons on paths that several routes test. The
 // others are free to go either way. Its zero value knows none.
-type ledger struct {
+type factTable struct {
 	number      map[*state.Condition]int
 	comparisons []*state.Condition
 }
 
-func newLedger(g *Graph) *ledger {
-	tester, shared := map[string]*Route{}, map[string]bool{}
+func newFactTable(g *Graph) *factTable {
+	tester := map[string]*Route{}
+	shared := map[string]bool{}
 	var all []*state.Condition
 	var gather func(r *Route, c *state.Condition)
 	gather = func(r *Route, c *state.Condition) {
 		for _, term := range c.Terms {
 			gather(r, term)
 		}
-		if path := c.Path.String(); c.Path != nil {
+		if c.Path != nil {
+			path := c.Path.String()
 			shared[path] = shared[path] || tester[path] != nil && tester[path] != r
-			tester[path], all = r, append(all, c)
+			tester[path] = r
+			all = append(all, c)
 		}
 	}
 	for _, r := range g.Routes {
@@ -39,14 +42,16 @@ func newLedger(g *Graph) *ledger {
 			gather(r, c.When)
 		}
 	}
-	l, byText := &ledger{number: map[*state.Condition]int{}}, map[[3]string]int{}
+	l := &factTable{number: map[*state.Condition]int{}}
+	byText := map[[3]string]int{}
 	for _, c := range all {
 		if !shared[c.Path.String()] {
 			continue
 		}
 		text := [3]string{c.Path.String(), c.Op, c.Value.String()}
 		if _, seen := byText[text]; !seen {
-			byText[text], l.comparisons = len(l.comparisons), append(l.comparisons, c)
+			byText[text] = len(l.comparisons)
+			l.comparisons = append(l.comparisons, c)
 		}
 		l.number[c] = byText[text]
 	}
@@ -54,7 +59,7 @@ func newLedger(g *Graph) *ledger {
 }
 
 // after returns the facts that outlast some writes.
-func (l *ledger) after(known facts, writes []write) facts {
+func (l *factTable) after(known facts, writes []write) facts {
 	return slices.DeleteFunc(slices.Clone(known), func(fact int) bool {
 		return slices.ContainsFunc(writes, func(w write) bool { return w.path.Overlaps(l.comparisons[fact/2].Path) })
 	})
@@ -62,21 +67,24 @@ func (l *ledger) after(known facts, writes []write) facts {
 
 // split returns the ways in which each of some sets of facts can grow so that a
 // condition holds, and so that it does not.
-func (l *ledger) split(c *state.Condition, ways []facts, effort *effort) (yes, no []facts) {
+func (l *factTable) split(c *state.Condition, ways []facts, budget *budget) (yes, no []facts) {
 	switch c.Op {
 	case "not":
-		no, yes = l.split(c.Terms[0], ways, effort)
+		no, yes = l.split(c.Terms[0], ways, budget)
 		return yes, no
 	case "all", "any":
 		var decided []facts
 		for _, term := range c.Terms {
-			if yes, no = l.split(term, ways, effort); c.Op == "all" {
+			yes, no = l.split(term, ways, budget)
+			if c.Op == "all" {
 				yes, no = no, yes
 			}
-			decided, ways = append(decided, yes...), no
+			decided = append(decided, yes...)
+			ways = no
 		}
 		slices.SortFunc(decided, slices.Compare)
-		if decided = slices.CompactFunc(decided, slices.Equal); c.Op == "all" {
+		decided = slices.CompactFunc(decided, slices.Equal)
+		if c.Op == "all" {
 			return ways, decided
 		}
 		return decided, ways
@@ -86,7 +94,7 @@ func (l *ledger) split(c *state.Condition, ways []facts, effort *effort) (yes, n
 		return ways, ways
 	}
 	for _, known := range ways {
-		if !effort.spend((1 + len(known)) * (1 + len(known))) {
+		if !budget.spend((1 + len(known)) * (1 + len(known))) {
 			break
 		}
 		if more := union(known, facts{2*number + 1}); l.possible(more, c.Path) {
@@ -101,7 +109,7 @@ func (l *ledger) split(c *state.Condition, ways []facts, effort *effort) (yes, n
 
 // possible reports whether some value at a path agrees with the facts. Of
 // includes and matches it knows only that they cannot go both ways.
-func (l *ledger) possible(known facts, path state.Path) bool {
+func (l *factTable) possible(known facts, path state.Path) bool {
 	samples := []state.Value{{}, state.Null(), state.Bool(false), state.Int(0), state.String(""), state.String("\x00")}
 	var exact facts
 	for i, fact := range known {
@@ -111,8 +119,10 @@ func (l *ledger) possible(known facts, path state.Path) bool {
 		} else if !c.Path.Equal(path) || c.Op == "includes" || c.Op == "matches" {
 			continue
 		}
-		exact, samples = append(exact, fact), append(samples, c.Value)
-		switch n := c.Value.Float(); {
+		exact = append(exact, fact)
+		samples = append(samples, c.Value)
+		n := c.Value.Float()
+		switch {
 		case c.Value.Kind() == state.StringKind:
 			samples = append(samples, state.String(c.Value.Text()+"\x00"))
 		case c.Value.Kind() == state.NumberKind && math.Abs(n) >= 1<<53:

@@ -163,7 +163,8 @@ func (g *Graph) leadsBack(fail *Node) bool {
 
 func (c *checker) checkFailNode(n *Node) {
 	if code := n.Code; !blank(code.Source) && len(code.Paths) == 0 && !IsCode(code.Source) {
-		c.errorf("FAIL_CODE", c.node(n, "code"), `a code is one word of at most 64 characters, such as "TESTS_RED", not %s`,
+		c.errorf("FAIL_CODE", c.node(n, "code"),
+			`a code is one word of at most 64 characters, such as "TESTS_RED", not %s`,
 			quote(code.Source))
 	}
 	const nothingFollows = "nothing can follow the fail node %s; its resumeAt says where a resume goes"
@@ -184,13 +185,15 @@ func (c *checker) checkResumeAt(n *Node) {
 	switch {
 	case n.ResumeAt == nil:
 		if checks := c.g.checksOf(n); len(checks) > 1 {
-			c.errorf("FAIL_RESUME", c.node(n), "what leads here depends on %s; say in resumeAt where a resume goes back to",
+			c.errorf("FAIL_RESUME", c.node(n),
+				"what leads here depends on %s; say in resumeAt where a resume goes back to",
 				quoteAll(idsOf(checks), "and"))
 		}
 	case slices.ContainsFunc(n.ResumeAt, unknown): // reported with the wiring
 	case !c.g.leadsBack(n):
-		c.errorf("FAIL_RESUME", c.node(n, "resumeAt"), "a resume would go to %s, from where nothing leads back here, so "+
-			"the failure would go unchecked; name in resumeAt the check, and all that a join after it waits for",
+		c.errorf("FAIL_RESUME", c.node(n, "resumeAt"),
+			"a resume would go to %s, from where nothing leads back here, so the failure would go unchecked; "+
+				"name in resumeAt the check, and all that a join after it waits for",
 			quoteAll(n.ResumeAt, "and"))
 	}
 }
@@ -201,8 +204,9 @@ func (c *checker) checkChooser(chooser chooser, fail *Node) {
 		// An error route replaces a node's plain edges, but the node still arrives at its barriers.
 		followed := chooser.byRoute || e.IsBarrier()
 		if followed && len(c.g.indexes(e.To)) > 0 {
-			c.warnf("FAIL_BESIDE_WORK", c.edge(e), "this edge leads on to %s even when node %s goes to the fail node %s; "+
-				"let it start from a node that runs only if the check passes",
+			c.warnf("FAIL_BESIDE_WORK", c.edge(e),
+				"this edge leads on to %s even when node %s goes to the fail node %s; "+
+					"let it start from a node that runs only if the check passes",
 				quoteAll(e.To, "and"), quote(chooser.node.ID), quote(fail.ID))
 		}
 	}

@@ -63,7 +63,13 @@ func outputForm(n *Node) state.Value {
 		return typeForm("boolean")
 	case n.Type == CommandNode:
 		form := recordForm()
-		for _, field := range [...][2]string{{"exitCode", "integer"}, {"ok", "boolean"}, {"truncated", "boolean"}, {"stdout", "string"}, {"stderr", "string"}} {
+		for _, field := range [...][2]string{
+			{"exitCode", "integer"},
+			{"ok", "boolean"},
+			{"truncated", "boolean"},
+			{"stdout", "string"},
+			{"stderr", "string"},
+		} {
 			form = withField(form, state.Path{field[0]}, typeForm(field[1]))
 		}
 		return form
@@ -94,7 +100,8 @@ func (c *checker) formOf(w write) (form state.Value) {
 	case fromWorkspace:
 		form = recordForm("patch", "paths", "bytes", "tools", "commits")
 	case fromOutput:
-		if form = outputForm(n); n.ForEach != nil && n.OnError.Strategy == Continue {
+		form = outputForm(n)
+		if n.ForEach != nil && n.OnError.Strategy == Continue {
 			form = eitherForm(form, recordForm("item", "error"))
 		}
 	}
@@ -104,7 +111,8 @@ func (c *checker) formOf(w write) (form state.Value) {
 	if w.mode != Reduce {
 		return form
 	}
-	switch old := c.g.InitialState.Lookup(w.path); c.g.Reducers[w.path.String()] {
+	old := c.g.InitialState.Lookup(w.path)
+	switch c.g.Reducers[w.path.String()] {
 	case state.Sum:
 		return typeForm("number")
 	case state.Concat:
@@ -118,6 +126,11 @@ func (c *checker) formOf(w write) (form state.Value) {
 		return listForm(form)
 	}
 	return form
+}
+
+// tooHardToFollow are the keywords with which a schema is taken to allow any key.
+var tooHardToFollow = []string{
+	"$ref", "$dynamicRef", "if", "patternProperties", "dependentSchemas", "dependencies", "prefixItems",
 }
 
 // inside returns the forms that a key can lead to within a form. An object
@@ -138,7 +151,7 @@ func inside(form state.Value, key string) (forms []state.Value) {
 		}
 		return forms
 	}
-	if present(form, "$ref", "$dynamicRef", "if", "patternProperties", "dependentSchemas", "dependencies", "prefixItems") > 0 {
+	if present(form, tooHardToFollow...) > 0 {
 		return anything
 	}
 	branches := branchesOf(form)
@@ -154,7 +167,8 @@ func inside(form state.Value, key string) (forms []state.Value) {
 		return nil
 	case fields.Get(key).Exists():
 		return append(forms, fields.Get(key))
-	case others.Truthy(), slices.Contains(form.Get("required").Texts(), key), !others.Exists() && fields.Len() == 0 && branches == nil:
+	case others.Truthy(), slices.Contains(form.Get("required").Texts(), key),
+		!others.Exists() && fields.Len() == 0 && branches == nil:
 		return append(forms, others)
 	}
 	return forms

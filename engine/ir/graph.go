@@ -95,7 +95,8 @@ type Limits struct {
 // PromptBytes returns the limit on a node's prompt: the smaller of the graph's
 // and the node's, or the default if neither sets one.
 func (l Limits) PromptBytes(n *Node) int {
-	graph, node := l.MaxPromptBytes, n.Limits.MaxPromptBytes
+	graph := l.MaxPromptBytes
+	node := n.Limits.MaxPromptBytes
 	switch {
 	case graph == 0 && node == 0:
 		return 4 << 20

@@ -45,7 +45,9 @@ func ReadJSON(file string, r io.Reader) (state.Value, Locator, Diagnostics) {
 func unreadable(code, file string, data []byte, err error) Diagnostics {
 	d := Diagnostic{Level: Error, Code: code, Message: err.Error(), Position: Position{File: file, Line: 1, Column: 1}}
 	if syntax, ok := errors.AsType[*state.SyntaxError](err); ok {
-		d.Message, d.Line, d.Column = syntax.Err.Error(), syntax.Line, syntax.Column
+		d.Message = syntax.Err.Error()
+		d.Line = syntax.Line
+		d.Column = syntax.Column
 		if data != nil {
 			offset := min(syntax.Offset, len(data))
 			d.Source = lineAt(string(data[bytes.LastIndexByte(data[:offset], '\n')+1:]))
@@ -105,10 +107,13 @@ func (x *textIndex) mark() int {
 	for i, r := range x.text[x.offset:next] {
 		x.cursor.Column++
 		if r == '\n' {
-			x.cursor.Line, x.cursor.Column, x.cursor.Source = x.cursor.Line+1, 1, lineAt(x.text[x.offset+i+1:])
+			x.cursor.Line++
+			x.cursor.Column = 1
+			x.cursor.Source = lineAt(x.text[x.offset+i+1:])
 		}
 	}
-	x.offset, x.places = next, append(x.places, x.cursor)
+	x.offset = next
+	x.places = append(x.places, x.cursor)
 	return len(x.places) - 1
 }
 
@@ -123,9 +128,11 @@ func (x *textIndex) scan(self int, at place) bool {
 		return true
 	}
 	for i := 0; x.dec.PeekKind() != '}' && x.dec.PeekKind() != ']'; i++ {
-		child, key := x.mark(), strconv.Itoa(i)
+		child := x.mark()
+		key := strconv.Itoa(i)
 		if kind == '{' {
-			if token, err = x.dec.ReadToken(); err != nil {
+			token, err = x.dec.ReadToken()
+			if err != nil {
 				return false
 			}
 			key = token.String()

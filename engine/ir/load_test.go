@@ -36,8 +36,10 @@ func TestUnusableFiles(t *testing.T) {
 	for _, text := range []string{
 		"", "[]", `{"name": "a-package", "version": "1.0.0"}`, `{"schemaVersion": 2, "mediaType": "x", "layers": []}`,
 		`{"schemaVersion": 2, "nodes": [{"id": "a"}], "links": []}`, `{"schemaVersion": "1.0", "panels": []}`,
-		"{\"a\": 1,\n \"b\": {\"k\": 1, \"k\": 2},\n \"a\": 3}", "{\n  // why\n}", `{"a": [1,]}`, `{'a': 1}`, `{"a": 1} x`, `{"a": 1e999}`,
-		"{\"a\": \"caf\xe9\"}", "{\"日本\":\t\x1b[31m}", strings.Repeat("[", 300), strings.Repeat(" ", state.MaxFileBytes+1),
+		"{\"a\": 1,\n \"b\": {\"k\": 1, \"k\": 2},\n \"a\": 3}", "{\n  // why\n}", `{"a": [1,]}`, `{'a': 1}`,
+		`{"a": 1} x`, `{"a": 1e999}`,
+		"{\"a\": \"caf\xe9\"}", "{\"日本\":\t\x1b[31m}", strings.Repeat("[", 300),
+		strings.Repeat(" ", state.MaxFileBytes+1),
 	} {
 		g, ds := ir.Load("g.json", strings.NewReader(text))
 		if _, ok := errors.AsType[*ir.InvalidError](ds.Err()); g != nil || !ok {
@@ -58,8 +60,13 @@ func TestSavedFormsLoadAlike(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, text := range map[string]string{"BOM": "\uFEFF" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": wide} {
-		if g, ds := ir.Load("g.json", strings.NewReader(text)); g == nil || g.Hash() != want.Hash() || ds.String() != wantFound.String() {
+	for name, text := range map[string]string{
+		"BOM":    "\uFEFF" + clean,
+		"CRLF":   strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16": wide,
+	} {
+		if g, ds := ir.Load("g.json", strings.NewReader(text)); g == nil || g.Hash() != want.Hash() ||
+			ds.String() != wantFound.String() {
 			t.Errorf("%s: got %s", name, ds)
 		}
 	}
@@ -78,10 +85,19 @@ func TestPortable(t *testing.T) {
 		additions bool
 		want      string
 	}{
-		{state.MustParse(readFile(t, "everything.json")), true, "inputSchema nodes.scout.response.schema nodes.build nodes.count edges.0.wait"},
+		{
+			state.MustParse(readFile(t, "everything.json")),
+			true,
+			"inputSchema nodes.scout.response.schema nodes.build nodes.count edges.0.wait",
+		},
 		{sketch(`'$schema': 'x', 'entry': 'a', 'initialState': {'l': [{'constructor': 1}]}, 'nodes': {'a': {}},
-			'edges': [{'from': 'a', 'cases': [{'when': {'path': 'a', 'op': 'exists'}, 'to': 'a'}]}]`), false, "initialState.l.0.constructor $schema edges.0"},
-		{sketch(`'entry': 'a', 'nodes': {'a': {'type': 'human', 'prompt': 'x', 'limits': {'timeoutMs': 5}}}`), true, ""},
+			'edges': [{'from': 'a', 'cases': [{'when': {'path': 'a', 'op': 'exists'}, 'to': 'a'}]}]`), false,
+			"initialState.l.0.constructor $schema edges.0"},
+		{
+			sketch(`'entry': 'a', 'nodes': {'a': {'type': 'human', 'prompt': 'x', 'limits': {'timeoutMs': 5}}}`),
+			true,
+			"",
+		},
 	} {
 		g := mustCompile(t, c.doc)
 		var paths []string
@@ -97,7 +113,9 @@ func TestPortable(t *testing.T) {
 func TestDiff(t *testing.T) {
 	text := readFile(t, "everything.json")
 	before := mustCompile(t, state.MustParse(text))
-	after := mustCompile(t, state.MustParse(strings.NewReplacer("Fix {{", "Mend {{", "give_up", "stop", `"maxSteps": 20`, `"maxSteps": 9`).Replace(text)))
+	after := mustCompile(t,
+		state.MustParse(strings.NewReplacer("Fix {{", "Mend {{", "give_up", "stop", `"maxSteps": 20`,
+			`"maxSteps": 9`).Replace(text)))
 	const want = `changed nodes "scout" and "build/edit"; added node "stop"; removed node "give_up"; changed "limits"`
 	if got := ir.Diff(before, after).String(); got != want {
 		t.Errorf("got %s", got)
@@ -122,8 +140,16 @@ func TestCheckLimits(t *testing.T) {
 func TestNearest(t *testing.T) {
 	names := []string{"a", "plan", "review", "reviewer", "readOnly", "résumé"}
 	for name, want := range map[string]string{
-		"pln": "plan", "paln": "plan", "reveiwer": "reviewer", "read_only": "readOnly", "PLAN": "plan", "resumé": "résumé",
-		"b": "", "": "", "plan": "", "deploy": "",
+		"pln":       "plan",
+		"paln":      "plan",
+		"reveiwer":  "reviewer",
+		"read_only": "readOnly",
+		"PLAN":      "plan",
+		"resumé":    "résumé",
+		"b":         "",
+		"":          "",
+		"plan":      "",
+		"deploy":    "",
 	} {
 		if got := ir.Nearest(name, names); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", name, got, want)
@@ -134,7 +160,8 @@ func TestNearest(t *testing.T) {
 // exercise puts a text through everything that takes a graph.
 func exercise(t interface{ Fatalf(string, ...any) }, text string) {
 	g, ds := ir.Load("g.json", strings.NewReader(text))
-	if (g == nil) != ds.HasErrors() || slices.ContainsFunc(ds, func(d ir.Diagnostic) bool { return d.Line < 1 || d.Column < 1 }) {
+	if (g == nil) != ds.HasErrors() ||
+		slices.ContainsFunc(ds, func(d ir.Diagnostic) bool { return d.Line < 1 || d.Column < 1 }) {
 		t.Fatalf("graph %t with findings %s", g != nil, ds)
 	}
 	shown := ds.String()

@@ -42,7 +42,8 @@ func TestMissingInput(t *testing.T) {
 	}
 	routed := func(when, to, otherwise string) string {
 		return fmt.Sprintf(`'entry': 's', 'nodes': {'s': {}, 'a': {%s}},
-			'routes': [{'from': 's', 'cases': [{'when': %s, 'to': '%s'}], 'default': '%s'}]`, nested, when, to, otherwise)
+			'routes': [{'from': 's', 'cases': [{'when': %s, 'to': '%s'}], 'default': '%s'}]`, nested, when, to,
+			otherwise)
 	}
 	const hasDiff = `{'path': 'input.pr.diff', 'op': 'exists'}`
 	schema := func(doc string) string { return `'inputSchema': ` + doc + `, ` }
@@ -82,22 +83,34 @@ func TestMissingInput(t *testing.T) {
 		{"optional", schema(`{'properties': {'diff': {}}}`) + only(reader), `{}`, ""},
 		{"not listed", schema(`{'properties': {'task': {}}}`) + only(reader), `{}`, "a:input.diff"},
 		{"inside what is optional", schema(`{'properties': {'pr': {}}}`) + only(nested), `{}`, ""},
-		{"unlisted inside what is given", schema(`{'properties': {'pr': {}}}`) + only(nested), `{'pr': {}}`, "a:input.pr.diff"},
+		{
+			"unlisted inside what is given",
+			schema(`{'properties': {'pr': {}}}`) + only(nested),
+			`{'pr': {}}`,
+			"a:input.pr.diff",
+		},
 		{
 			"optional by reference",
-			schema(`{'properties': {'pr': {'$ref': '#/$defs/pr'}}, '$defs': {'pr': {'allOf': [{'properties': {'diff': {}}}]}}}`) +
+			schema(`{'properties': {'pr': {'$ref': '#/$defs/pr'}}, '$defs': {'pr': {'allOf': [{'properties': `+
+				`{'diff': {}}}]}}}`) +
 				only(nested),
 			`{'pr': {}}`, "",
 		},
 		{
 			"one of two",
-			schema(`{'properties': {'diff': {}}, 'anyOf': [{'required': ['diff']}, {'required': ['url']}]}`) + only(reader),
+			schema(`{'properties': {'diff': {}}, 'anyOf': [{'required': ['diff']}, {'required': ['url']}]}`) +
+				only(reader),
 			`{'url': 'x'}`, "",
 		},
 
 		{"routed around", routed(hasDiff, "a", ir.End), `{}`, ""},
 		{"routed around from above", routed(`{'not': {'path': 'input.pr', 'op': 'truthy'}}`, ir.End, "a"), `{}`, ""},
-		{"a test that passes", routed(`{'path': 'input.pr', 'op': 'truthy'}`, "a", ir.End), `{'pr': {}}`, "a:input.pr.diff"},
+		{
+			"a test that passes",
+			routed(`{'path': 'input.pr', 'op': 'truthy'}`, "a", ir.End),
+			`{'pr': {}}`,
+			"a:input.pr.diff",
+		},
 		{"routed to", routed(hasDiff, ir.End, "a"), `{}`, "a:input.pr.diff"},
 		{"all of", routed(`{'all': [{'path': 'outputs.s', 'op': 'truthy'}, `+hasDiff+`]}`, "a", ir.End), `{}`, ""},
 		{
@@ -106,13 +119,24 @@ func TestMissingInput(t *testing.T) {
 		},
 
 		{"a list", only(each + `'prompt': '{{file.name}} {{fileIndex}}'`), `{}`, "a:input.files"},
-		{"an item", only(each + `'prompt': '{{file.name}}'`), `{'files': [{'name': 1}, {}, {}]}`, "a:input.files.1.name"},
+		{
+			"an item",
+			only(each + `'prompt': '{{file.name}}'`),
+			`{'files': [{'name': 1}, {}, {}]}`,
+			"a:input.files.1.name",
+		},
 		{
 			"optional in an item",
-			schema(`{'properties': {'files': {'items': {'properties': {'name': {}}}}}}`) + only(each+`'prompt': '{{file.name}}'`),
+			schema(`{'properties': {'files': {'items': {'properties': {'name': {}}}}}}`) +
+				only(each+`'prompt': '{{file.name}}'`),
 			`{'files': [{}]}`, "",
 		},
-		{"an item named input", only(`'forEach': {'path': 'input.l', 'as': 'input'}, ` + reader), `{'l': [{'diff': 1}]}`, ""},
+		{
+			"an item named input",
+			only(`'forEach': {'path': 'input.l', 'as': 'input'}, ` + reader),
+			`{'l': [{'diff': 1}]}`,
+			"",
+		},
 		{
 			"an item inside input",
 			`'initialState': {'l': [1]}, ` + only(`'forEach': {'path': 'l', 'as': 'input.o.x'},
@@ -136,16 +160,31 @@ func TestMissingInput(t *testing.T) {
 			"an item that is passed", only(each + holding(`'pr': 'file'`, only(nested))),
 			`{'files': [{'diff': 1}, {}]}`, "a/a:input.files.1.diff",
 		},
-		{"the child's initial value", only(holding(mapping, `'initialState': {'input': {'diff': 1}}, `+only(reader))), `{}`, ""},
+		{
+			"the child's initial value",
+			only(holding(mapping, `'initialState': {'input': {'diff': 1}}, `+only(reader))),
+			`{}`,
+			"",
+		},
 		{"the child's write", only(holding(`'pr': 'input.x'`, after(`'path': 'input.pr.diff', 'value': 1`))), `{}`, ""},
 		{"the child's route", only(holding(`'pr': 'input.x.y'`, routed(hasDiff, "a", ir.End))), `{}`, ""},
-		{"optional in the child", only(holding(mapping, schema(`{'properties': {'diff': {}}}`)+only(reader))), `{}`, ""},
+		{
+			"optional in the child",
+			only(holding(mapping, schema(`{'properties': {'diff': {}}}`)+only(reader))),
+			`{}`,
+			"",
+		},
 		{
 			"required in the child",
 			only(holding(mapping, schema(`{'properties': {'diff': {}}, 'required': ['diff']}`)+only(reader))),
 			`{}`, "a/a:input.pr.patch",
 		},
-		{"optional in the parent", schema(`{'properties': {'pr': {}}}`) + only(holding(mapping, only(reader))), `{}`, ""},
+		{
+			"optional in the parent",
+			schema(`{'properties': {'pr': {}}}`) + only(holding(mapping, only(reader))),
+			`{}`,
+			"",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := lacks(t, c.graph, c.input); got != c.want {

@@ -42,7 +42,8 @@ func networkWith(g *Graph, afterFailure func(*Node) []string) *network {
 	w.reached = make([]bool, len(w.next))
 	for queue := g.indexes(g.Entry); len(queue) > 0; queue = queue[1:] {
 		if v := queue[0]; !w.reached[v] {
-			w.reached[v], queue = true, append(queue, w.next[v]...)
+			w.reached[v] = true
+			queue = append(queue, w.next[v]...)
 		}
 	}
 	w.findComponents(g.indexes(g.Entry))
@@ -74,7 +75,8 @@ func (n *Node) routeTargets() (all [][]string) {
 // findComponents is Tarjan's algorithm. It also ranks the vertices, searching
 // from the roots first.
 func (w *network) findComponents(roots []int) {
-	w.component, w.rank = slices.Repeat([]int{-1}, len(w.next)), make([]int, len(w.next))
+	w.component = slices.Repeat([]int{-1}, len(w.next))
+	w.rank = make([]int, len(w.next))
 	low := make([]int, len(w.next)) // a height on the stack, from 1
 	var stack []int
 	rank := len(w.next)
@@ -87,17 +89,20 @@ func (w *network) findComponents(roots []int) {
 		height := len(stack)
 		low[v] = height
 		for _, next := range w.next[v] {
-			if visit(next); w.component[next] < 0 {
+			visit(next)
+			if w.component[next] < 0 {
 				low[v] = min(low[v], low[next])
 			}
 		}
-		w.rank[v], rank = rank, rank-1
+		w.rank[v] = rank
+		rank = rank - 1
 		if low[v] == height {
 			members := slices.Sorted(slices.Values(stack[height-1:]))
 			for _, m := range members {
 				w.component[m] = len(w.members)
 			}
-			w.members, stack = append(w.members, members), stack[:height-1]
+			w.members = append(w.members, members)
+			stack = stack[:height-1]
 		}
 	}
 	for _, v := range roots {

@@ -1,5 +1,7 @@
 package ir
 
+// This file defines a decoded node and its settings.
+
 import (
 	"cmp"
 	"slices"
@@ -104,20 +106,6 @@ type Node struct {
 
 // Label returns what a display calls the node: its title, or else its id.
 func (n *Node) Label() string { return cmp.Or(n.Title, n.ID) }
-
-// Behavior returns the node's JSON without the members that only displays read, here and in
-// its subgraph. Two nodes with equal behavior run alike.
-func (n *Node) Behavior() state.Value {
-	doc := n.Doc.With("title", state.Value{}).With("hidden", state.Value{})
-	if n.Graph == nil {
-		return doc
-	}
-	var nodes state.Builder
-	for _, inner := range n.Graph.Nodes {
-		nodes.Add(inner.ID, inner.Behavior())
-	}
-	return doc.With("graph", n.Graph.Doc.With("nodes", nodes.Object()))
-}
 
 // ReadOnlyTools returns the tools that a read-only agent may have.
 func ReadOnlyTools() []string { return []string{"read", "grep", "find", "ls"} }

@@ -55,7 +55,12 @@ func (g *Graph) Ancestors(n *Node) (base *Node, rest []*Node) {
 
 func newOrder(g *Graph) *order {
 	size := len(g.Nodes)
-	o := &order{reached: make([]bool, size), rank: make([]int, size), ancestors: make([]big.Int, size), count: make([]int, size)}
+	o := &order{
+		reached:   make([]bool, size),
+		rank:      make([]int, size),
+		ancestors: make([]big.Int, size),
+		count:     make([]int, size),
+	}
 	sources := map[*Edge]int{}   // reachable sources not yet placed
 	waiting := make([]int, size) // incoming edges that have such a source
 	targets := map[*Edge][]*Node{}
@@ -68,7 +73,8 @@ func newOrder(g *Graph) *order {
 	var found []*Node
 	reach := func(n *Node) {
 		if n != nil && !o.reached[n.Index] {
-			o.reached[n.Index], found = true, append(found, n)
+			o.reached[n.Index] = true
+			found = append(found, n)
 		}
 	}
 	for _, id := range g.Entry {
@@ -76,7 +82,8 @@ func newOrder(g *Graph) *order {
 	}
 	for i := 0; i < len(found); i++ { //nolint:intrange // the loop adds to found
 		for _, e := range found[i].Out {
-			if sources[e]++; sources[e] == 1 {
+			sources[e]++
+			if sources[e] == 1 {
 				for _, n := range targets[e] {
 					waiting[n.Index]++
 					reach(n)
@@ -105,13 +112,15 @@ func newOrder(g *Graph) *order {
 			}
 			set := behind[e]
 			set.Or(set, &o.ancestors[n.Index]).SetBit(set, o.rank[n.Index], 1)
-			if sources[e]--; sources[e] > 0 {
+			sources[e]--
+			if sources[e] > 0 {
 				continue
 			}
 			delete(behind, e)
 			for _, next := range targets[e] {
 				o.ancestors[next.Index].Or(&o.ancestors[next.Index], set)
-				if waiting[next.Index]--; waiting[next.Index] == 0 {
+				waiting[next.Index]--
+				if waiting[next.Index] == 0 {
 					heap.Push(free, next.Index)
 				}
 			}

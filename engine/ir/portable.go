@@ -34,7 +34,8 @@ func Portable(g *Graph, locate Locator) Diagnostics {
 	}
 	checkData(g.InitialState, place{"initialState"})
 	g.walkSchema(func(name string, schema, v state.Value, at place) {
-		switch added := schema.Get("x-addition").Bool(); {
+		added := schema.Get("x-addition").Bool()
+		switch {
 		case added && name != "":
 			refuse(at, strings.TrimSuffix(name, "Node")+" nodes")
 		case added:
@@ -89,10 +90,12 @@ func (d *Difference) compare(prefix string, before, after *Graph) {
 			d.Added = append(d.Added, prefix+n.ID)
 			continue
 		}
-		was, is := old.Doc, n.Doc
+		was := old.Doc
+		is := n.Doc
 		if old.Graph != nil && n.Graph != nil {
 			d.compare(prefix+n.ID+"/", old.Graph, n.Graph)
-			was, is = was.With("graph", state.Value{}), is.With("graph", state.Value{})
+			was = was.With("graph", state.Value{})
+			is = is.With("graph", state.Value{})
 		}
 		if !state.Equal(was, is) {
 			d.Changed = append(d.Changed, prefix+n.ID)

@@ -4,12 +4,12 @@ package ir
 
 import "github.com/pi-graph/pigraph/engine/state"
 
-// A verdict says whether a comparison holds, if that is known.
-type verdict func(comparison *state.Condition) (holds, known bool)
+// A decider says whether a comparison holds, if that is known.
+type decider func(comparison *state.Condition) (holds, known bool)
 
 // reach reports, by Node.Index, which nodes a run of a valid graph may come to from those that are due.
 // It takes one source to be enough for a barrier.
-func (g *Graph) reach(due []string, decide verdict) []bool {
+func (g *Graph) reach(due []string, decide decider) []bool {
 	reached := make([]bool, len(g.Nodes))
 	followed := map[*Edge]bool{}
 	for queue := g.indexes(due); len(queue) > 0; queue = queue[1:] {
@@ -31,7 +31,7 @@ func (g *Graph) reach(due []string, decide verdict) []bool {
 }
 
 // targets returns the ids that a route, which may be nil, can still choose.
-func (decide verdict) targets(r *Route) (ids []string) {
+func (decide decider) targets(r *Route) (ids []string) {
 	if r == nil {
 		return nil
 	}
@@ -47,8 +47,8 @@ func (decide verdict) targets(r *Route) (ids []string) {
 	return append(ids, r.Default...)
 }
 
-// condition extends the verdict to all, any and not.
-func (decide verdict) condition(c *state.Condition) (holds, known bool) {
+// condition extends the decider to all, any and not.
+func (decide decider) condition(c *state.Condition) (holds, known bool) {
 	switch c.Op {
 	case "not":
 		holds, known = decide.condition(c.Terms[0])

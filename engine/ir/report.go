@@ -32,16 +32,19 @@ func (p place) split() (ids []string, rest place) {
 	if len(p) < 2 || p[0] != "nodes" {
 		return nil, p
 	}
-	ids, rest = []string{p[1]}, p[2:]
+	ids = []string{p[1]}
+	rest = p[2:]
 	for len(rest) > 2 && rest[0] == "graph" && rest[1] == "nodes" {
-		ids, rest = append(ids, rest[2]), rest[3:]
+		ids = append(ids, rest[2])
+		rest = rest[3:]
 	}
 	return ids, rest
 }
 
 // field names p for a message that already names its node.
 func (p place) field() string {
-	switch ids, rest := p.split(); {
+	ids, rest := p.split()
+	switch {
 	case len(rest) > 0:
 		return display.Clip(strings.Join(rest, "."), 120)
 	case ids != nil:
@@ -66,7 +69,7 @@ type report struct {
 	findings    []*finding
 	count       map[string]int // by level
 	suggestions int
-	reserve     effort             // shares left for [checker.allow]
+	reserve     budget             // shares left for [checker.newBudget]
 	schemas     map[string][]cause // the faults of the schemas seen, by their text
 }
 
@@ -89,7 +92,8 @@ func (r *report) advisef(code string, at place, format string, args ...any) {
 
 func (r *report) add(level, code string, at place, message string) *finding {
 	f := &finding{level: level, code: code, at: at, message: display.Clip(message, 600)}
-	if r.count[level]++; r.count[level] <= maxDiagnostics {
+	r.count[level]++
+	if r.count[level] <= maxDiagnostics {
 		r.findings = append(r.findings, f)
 	}
 	return f
@@ -97,7 +101,8 @@ func (r *report) add(level, code string, at place, message string) *finding {
 
 // suggest returns the end of a message that offers the nearest name, or "".
 func (r *report) suggest(name string, candidates iter.Seq[string]) string {
-	if r.suggestions++; r.suggestions <= maxSuggestions {
+	r.suggestions++
+	if r.suggestions <= maxSuggestions {
 		if nearest := Nearest(name, slices.Collect(candidates)); nearest != "" {
 			return didYouMean(nearest)
 		}

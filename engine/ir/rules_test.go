@@ -104,11 +104,13 @@ func TestFlowWarningsAgreeWithRecordedRuns(t *testing.T) {
 			continue
 		}
 		completed++
-		doc := c.Get("graph").With("result", state.Object().With("paths", state.Strings(leaves(run.Get("state"), nil)...)))
+		doc := c.Get("graph").With("result",
+			state.Object().With("paths", state.Strings(leaves(run.Get("state"), nil)...)))
 		_, ds := ir.Compile(doc.With("limits", state.Object().With("maxSteps", run.Get("step"))), nil)
 		for _, d := range ds {
 			// The shortest way is measured without error routes.
-			if strings.HasPrefix(d.Path, "result.") || d.Code == "MAX_STEPS_TOO_LOW" && !strings.Contains(doc.String(), `"strategy":"route"`) {
+			if strings.HasPrefix(d.Path, "result.") ||
+				d.Code == "MAX_STEPS_TOO_LOW" && !strings.Contains(doc.String(), `"strategy":"route"`) {
 				t.Errorf("%s: %s", c.Get("name"), d)
 			}
 		}
@@ -127,7 +129,9 @@ func large(n int) state.Value {
 		if i%5 < 4 {
 			edges = append(edges, fmt.Sprintf(`{'from': 'n%d', 'to': 'n%d'}`, i, i+1))
 		} else if i+1 < n {
-			routes = append(routes, fmt.Sprintf(`{'from': 'n%d', 'cases': [{'when': {'path': 'outputs.n%[1]d', 'op': 'truthy'}, 'to': 'n%d'}], 'default': 'n%d'}`, i, i+1, i-4))
+			routes = append(routes,
+				fmt.Sprintf(`{'from': 'n%d', 'cases': [{'when': {'path': 'outputs.n%[1]d', 'op': 'truthy'}, `+
+					`'to': 'n%d'}], 'default': 'n%d'}`, i, i+1, i-4))
 		}
 	}
 	return sketch(fmt.Sprintf(`'entry': 'n0', 'limits': {'maxSteps': %d}, 'nodes': {%s}, 'edges': [%s], 'routes': [%s]`,
@@ -145,10 +149,13 @@ func TestLargeGraphStillHasItsTypoFound(t *testing.T) {
 func TestTooManyOutcomesFallBackOnPlainChecks(t *testing.T) {
 	var entry, nodes, routes []string
 	for i := range 40 {
-		entry, nodes = append(entry, fmt.Sprintf("'a%d'", i)), append(nodes, fmt.Sprintf(`'a%d': {}, 'b%[1]d': {'prompt': '{{outputs.a%[1]d}}'}`, i))
-		routes = append(routes, fmt.Sprintf(`{'from': 'a%d', 'cases': [{'when': {'path': 'input.x', 'op': 'truthy'}, 'to': 'b%[1]d'}]}`, i))
+		entry = append(entry, fmt.Sprintf("'a%d'", i))
+		nodes = append(nodes, fmt.Sprintf(`'a%d': {}, 'b%[1]d': {'prompt': '{{outputs.a%[1]d}}'}`, i))
+		routes = append(routes,
+			fmt.Sprintf(`{'from': 'a%d', 'cases': [{'when': {'path': 'input.x', 'op': 'truthy'}, 'to': 'b%[1]d'}]}`, i))
 	}
-	_, ds := ir.Compile(sketch(fmt.Sprintf(`'entry': [%s], 'nodes': {%s}, 'routes': [%s], 'result': {'paths': ['none']}`,
+	_, ds := ir.Compile(sketch(fmt.Sprintf(`'entry': [%s], 'nodes': {%s}, 'routes': [%s], `+
+		`'result': {'paths': ['none']}`,
 		strings.Join(entry, ","), strings.Join(nodes, ","), strings.Join(routes, ","))), nil)
 	if len(ds) != 1 || ds[0].Code != "UNWRITTEN_PATH" {
 		t.Errorf("got %s", ds)

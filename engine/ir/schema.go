@@ -93,7 +93,8 @@ func (s *Schema) faults() []cause {
 		}
 	}
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return []cause{{why: "it refers to " + quote(strings.TrimPrefix(load.URL, schemaURL)) + ", and schemas never load files or URLs"}}
+		url := strings.TrimPrefix(load.URL, schemaURL)
+		return []cause{{why: "it refers to " + quote(url) + ", and schemas never load files or URLs"}}
 	}
 	return []cause{{why: strings.ReplaceAll(err.Error(), schemaURL, "")}}
 }

@@ -17,10 +17,15 @@ import (
 
 func TestSchemaErrors(t *testing.T) {
 	for _, c := range [][3]string{
-		{`{"properties": {"l": {"items": {"required": ["n"], "properties": {"n": {"type": "integer"}}}}}}`, `{"l": [{"n": "1"}, {"n": 2}, {}]}`,
+		{`{"properties": {"l": {"items": {"required": ["n"], "properties": {"n": {"type": "integer"}}}}}}`,
+			`{"l": [{"n": "1"}, {"n": 2}, {}]}`,
 			"l.0.n: got string, want integer; l.2: missing property 'n'"},
 		{`{"additionalProperties": false}`, `{"b": 1, "a": 2}`, "additional properties 'a', 'b' not allowed"},
-		{`{"properties": {"v": {"anyOf": [{"type": "string"}, {"type": "null"}]}}}`, `{"v": 1}`, "v: fits no alternative (got number, want string; or got number, want null)"},
+		{
+			`{"properties": {"v": {"anyOf": [{"type": "string"}, {"type": "null"}]}}}`,
+			`{"v": 1}`,
+			"v: fits no alternative (got number, want string; or got number, want null)",
+		},
 		{`{"pattern": "^(?!x)(.)\\1$"}`, `"aa"`, "<nil>"},
 		{`{"pattern": "^(?!x)"}`, `"x"`, "'x' does not match pattern '^(?!x)'"},
 		{`{"const": 9007199254740993}`, `9007199254740992`, "value must be 9007199254740993"},
@@ -40,7 +45,8 @@ func TestSchemaErrorsStayShort(t *testing.T) {
 }
 
 func TestSlowPatternIsNeverAPass(t *testing.T) {
-	err := ir.NewSchema(state.MustParse(`{"not": {"pattern": "^(a+)+\\1$"}}`)).Validate(state.String(strings.Repeat("a", 60) + "!"))
+	err := ir.NewSchema(state.MustParse(`{"not": {"pattern": "^(a+)+\\1$"}}`)).Validate(state.String(strings.Repeat("a",
+		60) + "!"))
 	if !errors.Is(err, state.ErrSlowPattern) {
 		t.Errorf("got %v", err)
 	}
@@ -63,7 +69,8 @@ func TestSchemaLoadsNoFile(t *testing.T) {
 func mutate(t *rapid.T, v state.Value) state.Value {
 	if v.Len() == 0 || rapid.IntRange(0, 9).Draw(t, "stop") == 9 {
 		return state.MustParse(rapid.SampledFrom([]string{
-			`null`, `true`, `0`, `1`, `1.5`, `-1`, `""`, `" "`, `"a..b"`, `"ask"`, `"\u001b"`, `"set"`, `"__end__"`, `[]`, `["ask"]`, `[1]`, `{}`, `{"x": 1}`,
+			`null`, `true`, `0`, `1`, `1.5`, `-1`, `""`, `" "`, `"a..b"`, `"ask"`, `"\u001b"`, `"set"`, `"__end__"`,
+			`[]`, `["ask"]`, `[1]`, `{}`, `{"x": 1}`,
 		}).Draw(t, "value"))
 	}
 	i := int(rapid.Uint32().Draw(t, "part")*2654435761>>8) % v.Len() // spread evenly
@@ -75,7 +82,8 @@ func mutate(t *rapid.T, v state.Value) state.Value {
 		items[i] = mutate(t, items[i])
 		return state.List(items...)
 	}
-	switch key := v.Keys()[i]; rapid.IntRange(0, 11).Draw(t, "edit") {
+	key := v.Keys()[i]
+	switch rapid.IntRange(0, 11).Draw(t, "edit") {
 	case 10:
 		return v.With(key, state.Value{})
 	case 11:
@@ -97,7 +105,9 @@ func TestCompileAgreesWithAGeneralValidator(t *testing.T) {
 			doc := mutate(t, rapid.SampledFrom(seeds).Draw(t, "graph"))
 			_, ds := ir.Compile(doc, nil)
 			misshapen := slices.ContainsFunc(ds, func(d ir.Diagnostic) bool {
-				return slices.Contains([]string{"GRAPH_STRUCTURE", "UNKNOWN_FIELD", "SCHEMA_VERSION", "GRAPH_NAME", "NODE_TYPE"}, d.Code)
+				return slices.Contains([]string{
+					"GRAPH_STRUCTURE", "UNKNOWN_FIELD", "SCHEMA_VERSION", "GRAPH_NAME", "NODE_TYPE",
+				}, d.Code)
 			})
 			if err := schema.Validate(doc); misshapen != (err != nil) {
 				t.Fatalf("%s\nthe validator says %v, and Compile %s", doc, err, ds)

@@ -50,7 +50,8 @@ func (w shapeWalker) walk(name string, schema, v state.Value, at place) {
 	if w.visit != nil {
 		w.visit(name, schema, v, at)
 	}
-	switch ref := schema.Get("$ref").Text(); ref {
+	ref := schema.Get("$ref").Text()
+	switch ref {
 	case "":
 	case "#":
 		w.walkDefinition("graph", v, at)
@@ -84,7 +85,8 @@ func (w shapeWalker) branch(schema, v state.Value, at place) {
 	}
 	next := schema.Get("then")
 	for _, key := range test.Get("required").Items() {
-		got, want := v.Get(key.Text()), test.Get("properties").Get(key.Text()).Get("const")
+		got := v.Get(key.Text())
+		want := test.Get("properties").Get(key.Text()).Get("const")
 		if !got.Exists() || want.Exists() && !state.Equal(got, want) {
 			next = schema.Get("else")
 		}
@@ -112,9 +114,11 @@ func (w shapeWalker) fault(schema, v state.Value) string {
 		return fmt.Sprintf("must be %s, not %s", want, describe(v))
 	}
 	if names := schema.Get("enum").Texts(); names != nil && !slices.Contains(names, v.Text()) {
-		return fmt.Sprintf("must be %s, not %s%s", quoteAll(names, "or"), describe(v), w.suggest(v.Text(), slices.Values(names)))
+		return fmt.Sprintf("must be %s, not %s%s",
+			quoteAll(names, "or"), describe(v), w.suggest(v.Text(), slices.Values(names)))
 	}
-	switch least := schema.Get("minimum"); {
+	least := schema.Get("minimum")
+	switch {
 	case least.Exists() && v.Float() < least.Float():
 		return fmt.Sprintf("must be at least %s, not %s", least, describe(v))
 	case v.Kind() == state.ListKind && v.Len() < schema.Get("minItems").Int():
@@ -133,13 +137,16 @@ func hasType(v state.Value, name string) bool {
 }
 
 func (w shapeWalker) members(name string, schema, v state.Value, at place) {
-	fields, others, keys := schema.Get("properties"), schema.Get("additionalProperties"), schema.Get("propertyNames")
+	fields := schema.Get("properties")
+	others := schema.Get("additionalProperties")
+	keys := schema.Get("propertyNames")
 	if fields.Exists() || others.Exists() {
 		for key, member := range v.Members() {
 			if keys.Exists() {
 				w.walk("", keys, state.String(key), at.in(key))
 			}
-			switch field := fields.Get(key); {
+			field := fields.Get(key)
+			switch {
 			case field.Exists():
 				w.walk("", field, member, at.in(key))
 			case others.Kind() == state.ObjectKind:
@@ -173,7 +180,8 @@ func (w shapeWalker) fieldHint(owner, key string, fields state.Value) string {
 }
 
 func shapeCode(at place) string {
-	switch ids, rest := at.split(); {
+	ids, rest := at.split()
+	switch {
 	case len(rest) == 0:
 	case len(rest) == 1 && rest[0] == "type" && ids != nil:
 		return "NODE_TYPE"
@@ -201,14 +209,19 @@ func (w shapeWalker) refine(name string, v state.Value, at place) {
 	case "condition":
 		w.checkCondition(v, at)
 	case "assignment":
-		switch sources, unset := present(v, "value", "template", "from"), v.Get("mode").Text() == string(Unset); {
+		sources := present(v, "value", "template", "from")
+		unset := v.Get("mode").Text() == string(Unset)
+		switch {
 		case unset && sources > 0:
 			w.errorf("SET_ASSIGNMENT_SOURCE", at, "a write that unsets takes no value, template or path to copy from")
 		case !unset && sources != 1:
-			w.errorf("SET_ASSIGNMENT_SOURCE", at, "a write needs exactly one of a value, a template and a path to copy from; this one has %d", sources)
+			w.errorf("SET_ASSIGNMENT_SOURCE", at,
+				"a write needs exactly one of a value, a template and a path to copy from; this one has %d", sources)
 		}
 	case "onError":
-		switch routes, to := v.Get("strategy").Text() == RouteTo, v.Get("to").Exists(); {
+		routes := v.Get("strategy").Text() == RouteTo
+		to := v.Get("to").Exists()
+		switch {
 		case routes && !to:
 			w.errorf("ERROR_ROUTE", at, `the error strategy "route" needs "to", the nodes to go to`)
 		case !routes && to:
@@ -222,7 +235,8 @@ func (w shapeWalker) refine(name string, v state.Value, at place) {
 }
 
 func (w shapeWalker) checkCondition(v state.Value, at place) {
-	compares, op := min(present(v, "path", "op", "value"), 1), v.Get("op").Text()
+	compares := min(present(v, "path", "op", "value"), 1)
+	op := v.Get("op").Text()
 	switch {
 	case present(v, "all", "any", "not")+compares != 1:
 		w.errorf("CONDITION", at, `a condition is exactly one of "all", "any", "not" and a comparison`)

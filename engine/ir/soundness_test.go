@@ -34,23 +34,31 @@ func tangle(r *rand.Rand, size int) state.Value {
 		case 0, 1:
 			edges = append(edges, fmt.Sprintf(`{'from': '%d', 'to': %s}`, i, ids(onward, 2)))
 		case 2, 3:
-			routes = append(routes, fmt.Sprintf(`{'from': '%d', 'cases': [{'when': {'path': 'input.%[4]d', 'op': 'includes', 'value': 0}, 'to': '__end__'},
-				{'when': {'all': [{'path': 'runs.%[5]d', 'op': 'lt', 'value': 2}, {'path': 'input.%[4]d.0', 'op': 'gte', 'value': %[6]d}]}, 'to': %[2]s}], 'default': %[3]s}`,
-				i, ids(0, 2), ids(onward, 1), r.IntN(2), r.IntN(3), 1+r.IntN(2)))
+			routes = append(routes,
+				fmt.Sprintf(`{'from': '%d', 'cases': [
+				{'when': {'path': 'input.%[4]d', 'op': 'includes', 'value': 0}, 'to': '__end__'},
+				{'when': {'all': [{'path': 'runs.%[5]d', 'op': 'lt', 'value': 2},
+					{'path': 'input.%[4]d.0', 'op': 'gte', 'value': %[6]d}]}, 'to': %[2]s}], 'default': %[3]s}`,
+					i, ids(0, 2), ids(onward, 1), r.IntN(2), r.IntN(3), 1+r.IntN(2)))
 		}
 		if r.IntN(3) == 0 {
-			edges = append(edges, fmt.Sprintf(`{'from': %s, 'to': %s%s}`, ids(0, 3), ids(onward, 1), []string{"", ", 'wait': 'active'"}[r.IntN(2)]))
+			edges = append(edges,
+				fmt.Sprintf(`{'from': %s, 'to': %s%s}`,
+					ids(0, 3), ids(onward, 1), []string{"", ", 'wait': 'active'"}[r.IntN(2)]))
 		}
 	}
-	return sketch(fmt.Sprintf(`'entry': %s, 'limits': {'maxSteps': %d}, 'nodes': {%s}, 'edges': [%s], 'routes': [%s], 'reducers': {%s}`,
-		ids(0, 2), 2+r.IntN(12), strings.Join(nodes, ","), strings.Join(edges, ","), strings.Join(routes, ","), strings.Join(reducers, ",")))
+	return sketch(fmt.Sprintf(`'entry': %s, 'limits': {'maxSteps': %d}, 'nodes': {%s}, 'edges': [%s], `+
+		`'routes': [%s], 'reducers': {%s}`,
+		ids(0, 2), 2+r.IntN(12), strings.Join(nodes, ","), strings.Join(edges, ","), strings.Join(routes, ","),
+		strings.Join(reducers, ",")))
 }
 
 // The flow checks have their own model of a step. The engine must never do
 // what they call impossible.
 func TestFlowWarningsAgreeWithTheEngine(t *testing.T) {
 	const size = 6
-	r, seen := rand.New(rand.NewPCG(1, 2)), map[string]int{}
+	r := rand.New(rand.NewPCG(1, 2))
+	seen := map[string]int{}
 	for range 300 {
 		doc := tangle(r, size)
 		g, ds := ir.Compile(doc, nil)

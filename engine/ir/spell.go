@@ -1,5 +1,7 @@
 package ir
 
+// This file suggests the name that a misspelling was meant to be.
+
 import (
 	"strings"
 	"unicode/utf8"
@@ -21,7 +23,8 @@ func Nearest(name string, candidates []string) string {
 	fold := func(s string) string { return separators.Replace(strings.ToLower(s)) }
 	folded := fold(name)
 	length := utf8.RuneCountInString(folded)
-	nearest, limit := "", min(length/3, 3)+1
+	nearest := ""
+	limit := min(length/3, 3) + 1
 	for _, candidate := range candidates {
 		other := fold(candidate)
 		if gap := utf8.RuneCountInString(other) - length; candidate == name || max(gap, -gap) >= limit {
@@ -32,7 +35,8 @@ func Nearest(name string, candidates []string) string {
 			distance = 1
 		}
 		if distance < limit {
-			nearest, limit = candidate, distance
+			nearest = candidate
+			limit = distance
 		}
 	}
 	return nearest

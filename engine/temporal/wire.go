@@ -41,7 +41,11 @@ type node struct {
 	Doc state.Value `json:"doc"`
 }
 
-func (n node) decode() *ir.Node { return ir.DecodeNode(n.ID, n.Doc) }
+// decode returns the node by itself, with no edges and no route.
+func (n node) decode() *ir.Node {
+	graph := state.Object().With("nodes", state.Object().With(n.ID, n.Doc))
+	return ir.Decode(graph).Node(n.ID)
+}
 
 // A survey asks a worker whether it could run some nodes.
 type survey struct {

@@ -29,7 +29,7 @@ type setup struct {
 
 // prepare finds out whether a request can be met in dir. It changes nothing.
 func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
-	s, err := r.settle()
+	s, err := r.withDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -40,13 +40,16 @@ func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return nil, err
 	}
-	if s.Subdir, err = filepath.Rel(root, dir); err != nil || s.Pattern == Review {
+	s.Subdir, err = filepath.Rel(root, dir)
+	if err != nil || s.Pattern == Review {
 		return s, err
 	}
-	if s.Checks, err = checks.Detect(root, dir); err != nil {
+	s.Checks, err = checks.Detect(root, dir)
+	if err != nil {
 		return nil, engine.AsFailure(err, CodeNoChecks)
 	}
 	return s, nil
@@ -78,28 +81,28 @@ func depthOf(w *engine.Workspace) int {
 
 // A discovery is what the first worker is told, and its answer.
 type discovery struct {
-	Snapshot string   `json:"snapshot"`
-	Checks   []string `json:"checks"`
-	Memory   *fact    `json:"memory"`
+	TreeID string   `json:"snapshot"`
+	Checks []string `json:"checks"`
+	Memory *fact    `json:"memory"`
 	// Answer comes from the cache, if Cached is true.
 	Answer *survey `json:"answer,omitzero"`
 	Cached bool    `json:"cached"`
 }
 
 // key names an answer in the cache. Memory is no part of it, or a run would spoil the cache for its own repeat.
-func (h *host) key(snapshot string, question ...string) string {
-	return state.Strings(append(question, snapshot, h.policy())...).Hash()
+func (h *host) key(treeID string, question ...string) string {
+	return state.Strings(append(question, treeID, h.policy())...).Hash()
 }
 
 // recall looks discovery up in memory and the cache.
 func (h *host) recall(ctx context.Context, w *engine.Work, f *facts) (any, error) {
 	tree, err := h.tree(ctx, w.Dir)
-	d := &discovery{Snapshot: tree.ID}
+	d := &discovery{TreeID: tree.ID}
 	if f.Setup.Checks != nil {
 		d.Checks = f.Setup.Checks.Final()
 	}
-	d.Memory = fetch[fact](h.store, memory, tree.ID)
-	d.Answer = fetch[survey](h.store, cache, h.key(tree.ID, f.Setup.question()...))
+	d.Memory = load[fact](h.store, memory, tree.ID)
+	d.Answer = load[survey](h.store, cache, h.key(tree.ID, f.Setup.question()...))
 	d.Cached = d.Answer != nil
 	return d, err
 }
@@ -110,23 +113,25 @@ func (s *setup) question() []string { return []string{s.Pattern, s.Subdir, s.Obj
 func (h *host) vet(ctx context.Context, w *engine.Work, f *facts) (any, error) {
 	d := f.Discovery
 	if err := d.Answer.check(f.Setup.Checks); err != nil {
-		return analysis{Error: engine.Failf(CodeInvalidPlan, "discovery's answer was refused, and no file was changed: %v", err)}, nil
+		return analysis{
+			Error: engine.Failf(CodeInvalidPlan, "discovery's answer was refused, and no file was changed: %v", err),
+		}, nil
 	}
-	if !d.Cached && h.unchanged(ctx, w.Dir, d.Snapshot) {
-		shelve(h.store, cache, h.key(d.Snapshot, f.Setup.question()...), d.Answer)
+	if !d.Cached && h.unchanged(ctx, w.Dir, d.TreeID) {
+		save(h.store, cache, h.key(d.TreeID, f.Setup.question()...), d.Answer)
 	}
 	return analysis{Survey: *d.Answer}, nil
 }
 
-// unchanged reports whether workers that began on a snapshot can only have seen that one.
-func (h *host) unchanged(ctx context.Context, dir, snapshot string) bool {
+// unchanged reports whether workers that began on a tree can only have seen that one.
+func (h *host) unchanged(ctx context.Context, dir, treeID string) bool {
 	now, err := h.tree(ctx, dir)
-	return err == nil && now.ID == snapshot
+	return err == nil && now.ID == treeID
 }
 
 // A round is one fan-out of specialists.
 type round struct {
-	Snapshot string `json:"snapshot"`
+	TreeID string `json:"snapshot"`
 	// Keys and Cached have an entry for each item with no finding yet.
 	Keys   []string   `json:"keys"`
 	Cached []*Finding `json:"cached"`
@@ -138,14 +143,15 @@ type round struct {
 // brief finds the work items that need a specialist.
 func (h *host) brief(ctx context.Context, w *engine.Work, f *facts) (any, error) {
 	tree, err := h.tree(ctx, w.Dir)
-	r := &round{Snapshot: tree.ID}
+	r := &round{TreeID: tree.ID}
 	for _, item := range f.Work.Survey.Items[len(f.Work.Findings):] {
 		key := h.key(tree.ID, append(f.Setup.question(), item.ID, item.Title, item.Instruction)...)
-		found := fetch[Finding](h.store, cache, key)
+		found := load[Finding](h.store, cache, key)
 		if found == nil {
 			r.Items = append(r.Items, item)
 		}
-		r.Keys, r.Cached = append(r.Keys, key), append(r.Cached, found)
+		r.Keys = append(r.Keys, key)
+		r.Cached = append(r.Cached, found)
 	}
 	return r, err
 }
@@ -156,19 +162,21 @@ func (h *host) replan(ctx context.Context, w *engine.Work, f *facts) (any, error
 	findings := make([]Finding, len(r.Cached))
 	for i, found := range r.Cached {
 		if found == nil {
-			found, r.Answers = &r.Answers[0], r.Answers[1:]
+			found = &r.Answers[0]
+			r.Answers = r.Answers[1:]
 		}
 		findings[i] = *found
 	}
 	next := f.Work
-	if f.Work.Error = next.expand(findings); f.Work.Error != nil {
+	f.Work.Error = next.expand(findings)
+	if f.Work.Error != nil {
 		return f.Work, nil
 	}
 	next.Error = nil
-	if len(r.Items) > 0 && h.unchanged(ctx, w.Dir, r.Snapshot) {
+	if len(r.Items) > 0 && h.unchanged(ctx, w.Dir, r.TreeID) {
 		for i, key := range r.Keys {
 			if r.Cached[i] == nil {
-				shelve(h.store, cache, key, &findings[i])
+				save(h.store, cache, key, &findings[i])
 			}
 		}
 	}

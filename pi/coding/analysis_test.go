@@ -20,9 +20,20 @@ const audit = `{"objective": "Audit auth"}`
 
 func TestActivate(t *testing.T) {
 	for text, want := range map[string]string{
-		"Fix login ULW": "Fix login", " ulw\tFix": "Fix", "Fix ulw login": "Fix login", "ulw 直す": "直す", "bulwark ulw it": "bulwark it",
-		"ulw Fix:\n  - a\n  - b": "Fix:\n  - a\n  - b", "Fix ulw\nthis": "Fix\nthis",
-		"": "", "ulw": "", "ulw ?!": "", "ulw ulw x": "", "ulw: x": "", "ulwfoo x": "", "bulkwork x": "",
+		"Fix login ULW":          "Fix login",
+		" ulw\tFix":              "Fix",
+		"Fix ulw login":          "Fix login",
+		"ulw 直す":                 "直す",
+		"bulwark ulw it":         "bulwark it",
+		"ulw Fix:\n  - a\n  - b": "Fix:\n  - a\n  - b",
+		"Fix ulw\nthis":          "Fix\nthis",
+		"":                       "",
+		"ulw":                    "",
+		"ulw ?!":                 "",
+		"ulw ulw x":              "",
+		"ulw: x":                 "",
+		"ulwfoo x":               "",
+		"bulkwork x":             "",
 	} {
 		if got, ok := coding.Activate(text); got != want || ok != (want != "") {
 			t.Errorf("Activate(%q) = %q, %v; want %q", text, got, ok, want)
@@ -33,7 +44,8 @@ func TestActivate(t *testing.T) {
 func TestActivateKeepsEveryOtherWord(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		side := rapid.StringMatching(`([a-c]{1,3}[ \n\t]{1,2}){0,4}`)
-		before, after := side.Draw(t, "before"), side.Draw(t, "after")
+		before := side.Draw(t, "before")
+		after := side.Draw(t, "after")
 		got, _ := coding.Activate(before + "uLw " + after)
 		if fmt.Sprint(strings.Fields(got)) != fmt.Sprint(strings.Fields(before+after)) {
 			t.Fatalf("got %q", got)
@@ -42,7 +54,12 @@ func TestActivateKeepsEveryOtherWord(t *testing.T) {
 }
 
 func TestClassification(t *testing.T) {
-	for objective, want := range map[string]string{"Audit auth": "review", "EXPLAIN the prefix": "review", "Review and fix auth": "delivery", "Reviewers are slow": "delivery"} {
+	for objective, want := range map[string]string{
+		"Audit auth":          "review",
+		"EXPLAIN the prefix":  "review",
+		"Review and fix auth": "delivery",
+		"Reviewers are slow":  "delivery",
+	} {
 		input, err := coding.Request{Objective: objective}.Input()
 		equal(t, err, nil)
 		equal(t, input.Get("workflow").Text(), want)
@@ -50,7 +67,10 @@ func TestClassification(t *testing.T) {
 }
 
 func TestTuningReachesEveryRole(t *testing.T) {
-	g, err := coding.Tuning{Models: map[string]string{"candidate": "big"}, Limits: state.MustParse(`{"maxCostUsd": 2}`)}.Apply(coding.Graph())
+	g, err := coding.Tuning{
+		Models: map[string]string{"candidate": "big"},
+		Limits: state.MustParse(`{"maxCostUsd": 2}`),
+	}.Apply(coding.Graph())
 	equal(t, err, nil)
 	equal(t, g.Limits.MaxCostUSD, 2)
 	equal(t, g.Node("compare").Graph.Node("candidate").Model+g.Node("repair").Model, "big")
@@ -87,8 +107,10 @@ func TestAReviewChangesNothingAndIsCached(t *testing.T) {
 func TestBadCallsStartNoWorker(t *testing.T) {
 	w := newWorld(t)
 	for _, args := range []string{
-		`{"objective": "x", "maxIterations": 6}`, `{"objective": "x", "nodes": []}`, `{"objective": " "}`, `{}`, `{"objective": "x", "threadId": "../x"}`,
-		`{"objective": "x", "resumeThreadId": "t"}`, `{"action": "history"}`, `{"action": "list", "objective": "x"}`, `{"resumeThreadId": "t", "decision": true}`,
+		`{"objective": "x", "maxIterations": 6}`, `{"objective": "x", "nodes": []}`, `{"objective": " "}`, `{}`,
+		`{"objective": "x", "threadId": "../x"}`,
+		`{"objective": "x", "resumeThreadId": "t"}`, `{"action": "history"}`, `{"action": "list", "objective": "x"}`,
+		`{"resumeThreadId": "t", "decision": true}`,
 	} {
 		w.refuses(engine.CodeInvalidInput, "%s", args)
 	}

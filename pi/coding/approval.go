@@ -51,7 +51,15 @@ func (f *facts) interrupt(thread string, gate engine.Gate) *Interrupt {
 	if j == nil || f.Plan == nil || j.Question == "" || j.Approved != nil {
 		return nil
 	}
-	b := Binding{ThreadID: thread, CheckpointID: gate.ID, PlanID: f.Plan.ID, Revision: f.Plan.Revision, ChangeID: j.ChangeID, Attempt: j.Attempt, Scope: Scope{j.Scope}}
+	b := Binding{
+		ThreadID:     thread,
+		CheckpointID: gate.ID,
+		PlanID:       f.Plan.ID,
+		Revision:     f.Plan.Revision,
+		ChangeID:     j.ChangeID,
+		Attempt:      j.Attempt,
+		Scope:        Scope{j.Scope},
+	}
 	for _, name := range j.Checks {
 		b.AllowedScripts = append(b.AllowedScripts, strings.TrimPrefix(name, "package:"))
 	}
@@ -67,7 +75,8 @@ func (d *Decision) answers(r *Result) error {
 	case d.Action != "approve" && d.Action != "reject":
 		return engine.Failf(CodeBadDecision, "the action is %q; want approve or reject", d.Action)
 	case digest(d.Binding) != digest(r.Interrupt.Binding):
-		return engine.Failf(CodeBadDecision, "the decision does not repeat the binding of the pause in thread %q, which still waits", r.ThreadID)
+		return engine.Failf(CodeBadDecision,
+			"the decision does not repeat the binding of the pause in thread %q, which still waits", r.ThreadID)
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ type Backtrack struct {
 	Reason string `json:"reason,omitzero"`
 	Rule   string `json:"rule,omitzero"`
 
-	Winner          *int   `json:"winnerCandidateIndex,omitzero"`
-	FinalSnapshotID string `json:"finalSnapshotId,omitzero"`
+	Winner      *int   `json:"winnerCandidateIndex,omitzero"`
+	FinalTreeID string `json:"finalSnapshotId,omitzero"`
 }
 
 // The values of [Backtrack.Reason].
@@ -45,27 +45,34 @@ func (h *host) decide(_ context.Context, _ *engine.Work, f *facts) (any, error) 
 
 // decide returns what follows a verification, or a comparison that promoted nothing.
 func (f *facts) decide(attended bool) *job {
-	verifications, repairs := f.ofKind(kindVerify), f.ofKind(kindRepair)
-	verified, compared := lastOf(verifications), lastOf(f.ofKind(kindCompare))
-	if n := len(f.Log); verified.Status == Passed {
+	verifications := f.ofKind(kindVerify)
+	repairs := f.ofKind(kindRepair)
+	verified := lastOf(verifications)
+	compared := lastOf(f.ofKind(kindCompare))
+	n := len(f.Log)
+	if verified.Status == Passed {
 		if n > 1 && f.Log[n-2].Kind == kindVerify && f.Log[n-2].Status == Passed {
 			return &job{Kind: kindConfirmed}
 		}
 		return &job{Kind: kindDone}
 	}
 	giveUp := func(reason, rule, why string) *job {
-		why = fmt.Sprintf("Verification fails %s after %s. %s", list(verified.failed()), count(published(repairs), "repair"), why)
+		why = fmt.Sprintf("Verification fails %s after %s. %s",
+			list(verified.failed()), count(published(repairs), "repair"), why)
 		return &job{Kind: kindEscalate, Why: why, Backtrack: noBacktrack(reason, rule)}
 	}
 	whole := f.Plan.whole()
-	mend := func(kind, id, title string, attempt int, reasons ...string) *job {
-		whole.ID, whole.Title = id, title
+	editJob := func(kind, id, title string, attempt int, reasons ...string) *job {
+		whole.ID = id
+		whole.Title = title
 		j := f.newJob(kind, &whole, attempt, f.finalChecks(), reasons...)
-		if j.Last = verified.trouble(); len(repairs) > 0 && lastOf(repairs).Error != nil {
-			j.Last += lastOf(repairs).trouble()
+		j.Last = verified.feedback()
+		if len(repairs) > 0 && lastOf(repairs).Error != nil {
+			j.Last += lastOf(repairs).feedback()
 		}
 		for _, e := range f.entries(func(e *Entry) bool { return e.Report != nil && e.Status != Refused }) {
-			j.History = append(j.History, fmt.Sprintf("%s (%s): %s", e.ChangeID, list(e.Report.FilesChanged), e.Report.Summary))
+			j.History = append(j.History,
+				fmt.Sprintf("%s (%s): %s", e.ChangeID, list(e.Report.FilesChanged), e.Report.Summary))
 		}
 		return j
 	}
@@ -85,25 +92,31 @@ func (f *facts) decide(attended bool) *job {
 	case compared != nil:
 		return giveUp("", "", "The promoted candidate passed in its copy, but not here.")
 	case published(repairs) < f.Setup.MaxIterations:
-		return mend(kindRepair, kindRepair, "Repair the failing checks", len(repairs)+1)
+		return editJob(kindRepair, kindRepair, "Repair the failing checks", len(repairs)+1)
 	case len(repairs) == 0:
 		return giveUp(notFailedDelivery, "", "No repair is allowed.")
 	case diagnosis.PlanInvalid:
-		return giveUp(manualEscalation, "plan-invalidated", "The diagnosis is that the plan cannot work: "+diagnosis.Summary)
+		return giveUp(manualEscalation, "plan-invalidated",
+			"The diagnosis is that the plan cannot work: "+diagnosis.Summary)
 	case unsafe && !attended:
-		return giveUp(unsafeEffects, "", "A worker used the shell, so best-of-two needs a person's consent, and there is nobody to ask.")
+		return giveUp(unsafeEffects, "",
+			"A worker used the shell, so best-of-two needs a person's consent, and there is nobody to ask.")
 	case diagnosis.Ambiguous:
-		return giveUp(manualEscalation, "ambiguous-risk", "The diagnosis is that a person must decide: "+diagnosis.Summary)
+		return giveUp(manualEscalation, "ambiguous-risk",
+			"The diagnosis is that a person must decide: "+diagnosis.Summary)
 	case progressed(verifications):
-		return giveUp(manualEscalation, "budget-exhausted", "The last one made progress, but the budget of repairs is spent.")
+		return giveUp(manualEscalation, "budget-exhausted",
+			"The last one made progress, but the budget of repairs is spent.")
 	case verified.Tree.Head != f.Setup.Tree.Head:
 		return giveUp(sourceChanged, "", "HEAD has moved since the run began.")
 	}
-	ifRejected, reasons := manualEscalation, []string{}
+	ifRejected := manualEscalation
+	reasons := []string{}
 	if unsafe {
-		ifRejected, reasons = unsafeEffects, []string{"a worker used the shell, so its effects outside the repository are unknown"}
+		ifRejected = unsafeEffects
+		reasons = []string{"a worker used the shell, so its effects outside the repository are unknown"}
 	}
-	j := mend(kindCompare, "best-of-two", "Try two candidates, and publish the better", 1, reasons...)
+	j := editJob(kindCompare, "best-of-two", "Try two candidates, and publish the better", 1, reasons...)
 	j.Backtrack = noBacktrack(ifRejected, "")
 	return j
 }
@@ -114,8 +127,10 @@ func progressed(verifications []*Entry) bool {
 	if n < 2 {
 		return false
 	}
-	before, now := verifications[n-2].failed(), verifications[n-1].failed()
-	return len(now) < len(before) && !slices.ContainsFunc(now, func(name string) bool { return !slices.Contains(before, name) })
+	before := verifications[n-2].failed()
+	now := verifications[n-1].failed()
+	return len(now) < len(before) &&
+		!slices.ContainsFunc(now, func(name string) bool { return !slices.Contains(before, name) })
 }
 
 // A candidate is the outcome of one item of the comparison.
@@ -131,8 +146,8 @@ type candidate struct {
 // so failures never rank candidates.
 type receipt struct {
 	Index int `json:"candidateIndex"`
-	// Flaw is why the candidate is not eligible, or "".
-	Flaw    string `json:"flaw,omitzero"`
+	// Problem is why the candidate is not eligible, or "".
+	Problem string `json:"flaw,omitzero"`
 	Summary string `json:"summary"`
 	Risks   int    `json:"unresolvedRisks"`
 	Paths   int    `json:"changedPaths"`
@@ -160,23 +175,32 @@ func (f *facts) score() choice {
 	var eligible []receipt
 	for i, rival := range f.Candidates {
 		e := &f.Edits[i]
-		r := receipt{Index: i, Summary: rival.Report.Summary, Risks: len(distinct(rival.Report.Risks)), Paths: len(e.Paths), Bytes: e.Bytes}
-		switch a, trial := e.audit(rival.Report, f.Job.Scope), &rival.Trial.Verification; {
+		r := receipt{
+			Index:   i,
+			Summary: rival.Report.Summary,
+			Risks:   len(distinct(rival.Report.Risks)),
+			Paths:   len(e.Paths),
+			Bytes:   e.Bytes,
+		}
+		a := e.audit(rival.Report, f.Job.Scope)
+		trial := &rival.Trial.Verification
+		switch {
 		case rival.Error != nil:
-			r.Flaw = rival.Error.Message
+			r.Problem = rival.Error.Message
 		case a.Error != nil:
-			r.Flaw = a.Error.Message
+			r.Problem = a.Error.Message
 		case a.Effect != reversible:
-			r.Flaw = "it used more than file tools"
+			r.Problem = "it used more than file tools"
 		case trial.Status != Passed:
-			r.Flaw = "it fails " + list(trial.failed())
+			r.Problem = "it fails " + list(trial.failed())
 		default:
 			eligible = append(eligible, r)
 		}
 		c.Receipts = append(c.Receipts, r)
 	}
 	slices.SortStableFunc(eligible, receipt.compare)
-	if c.Tie = len(eligible) > 1 && eligible[0].compare(eligible[1]) == 0; !c.Tie && len(eligible) > 0 {
+	c.Tie = len(eligible) > 1 && eligible[0].compare(eligible[1]) == 0
+	if !c.Tie && len(eligible) > 0 {
 		c.Verdict = &verdict{eligible[0].Index}
 	}
 	return c
@@ -188,17 +212,19 @@ func (h *host) promote(ctx context.Context, w *engine.Work, f *facts) (any, erro
 		return audit{Error: &engine.Failure{Code: code, Message: why}}, nil
 	}
 	c := f.Choice
-	if c.Verdict == nil || c.Verdict.Winner >= len(c.Receipts) || c.Receipts[c.Verdict.Winner].Flaw != "" {
+	if c.Verdict == nil || c.Verdict.Winner >= len(c.Receipts) || c.Receipts[c.Verdict.Winner].Problem != "" {
 		if c.Tie {
 			return refuse(tieCriticFailed, "the candidates tied, and the critic chose neither")
 		}
-		code, flaws := noEligibleCandidate, make([]string, len(c.Receipts))
+		code := noEligibleCandidate
+		problems := make([]string, len(c.Receipts))
 		for i, r := range c.Receipts {
-			if flaws[i] = fmt.Sprintf("candidate %d: %s", i, r.Flaw); f.Candidates[i].Error != nil {
+			problems[i] = fmt.Sprintf("candidate %d: %s", i, r.Problem)
+			if f.Candidates[i].Error != nil {
 				code = candidateFailed
 			}
 		}
-		return refuse(code, list(flaws))
+		return refuse(code, list(problems))
 	}
 	winner := c.Verdict.Winner
 	a := f.Edits[winner].audit(f.Candidates[winner].Report, f.Job.Scope)
@@ -207,7 +233,9 @@ func (h *host) promote(ctx context.Context, w *engine.Work, f *facts) (any, erro
 		return nil, err
 	}
 	if now.ID != lastOf(f.ofKind(kindVerify)).Tree.ID {
-		return refuse(promotionFailed, "the working tree changed while the candidates ran; the winner is kept in "+*cmp.Or(a.Patch, new("no patch, since it changed nothing")))
+		return refuse(promotionFailed,
+			"the working tree changed while the candidates ran; the winner is kept in "+
+				*cmp.Or(a.Patch, new("no patch, since it changed nothing")))
 	}
 	a.Winner = &winner
 	return a, nil

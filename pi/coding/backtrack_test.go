@@ -97,7 +97,10 @@ func TestNoCandidateIsPromoted(t *testing.T) {
 		"no_eligible_candidate": func(w *world) (worker, worker) { return w.edits("a.txt", "no"), w.edits() },
 		"candidate_failed":      func(w *world) (worker, worker) { return says(""), w.edits() },
 		"promotion_failed": func(w *world) (worker, worker) {
-			return w.edits("a.txt", "good"), func(*engine.Work) engine.Reply { w.write(w.dir, "mine.txt", "x"); return reports() }
+			return w.edits("a.txt", "good"), func(*engine.Work) engine.Reply {
+				w.write(w.dir, "mine.txt", "x")
+				return reports()
+			}
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
@@ -109,10 +112,15 @@ func TestNoCandidateIsPromoted(t *testing.T) {
 }
 
 func TestSomeFailuresAreForAPerson(t *testing.T) {
-	for rule, field := range map[string]string{"plan-invalidated": `, "planInvalid": true`, "ambiguous-risk": `, "ambiguous": true`, "budget-exhausted": ""} {
+	for rule, field := range map[string]string{
+		"plan-invalidated": `, "planInvalid": true`,
+		"ambiguous-risk":   `, "ambiguous": true`,
+		"budget-exhausted": "",
+	} {
 		t.Run(rule, func(t *testing.T) {
 			w := stuck(t, unequal, ".pi/checks.json", setting("test", "false", "lint", "grep -q worse a.txt"))
-			w.workers["diagnose"] = says(`{"summary": "hm", "rootCauses": ["x"], "repairInstructions": ["y"]` + field + `}`)
+			w.workers["diagnose"] = says(`{"summary": "hm", "rootCauses": ["x"], "repairInstructions": ["y"]` + field +
+				`}`)
 			b := w.fix("needs_attention", once).Backtrack
 			equal(t, b.Reason+" "+b.Rule, "manual-escalation "+rule)
 		})

@@ -121,8 +121,8 @@ func (e *Entry) failed() (names []string) {
 	return names
 }
 
-// trouble tells a worker what went wrong.
-func (e *Entry) trouble() string {
+// feedback tells a worker what went wrong.
+func (e *Entry) feedback() string {
 	var b strings.Builder
 	if e.Error != nil {
 		fmt.Fprintf(&b, "The edit was refused, and none of it is in your copy: %s\n", e.Error.Message)
@@ -181,11 +181,12 @@ func (f *facts) pick() *job {
 			continue
 		}
 		if n := published(attempts); n > f.Setup.MaxIterations {
-			return &job{Kind: kindEscalate, Why: fmt.Sprintf("The change %s still fails %s after %s.", c.ID, list(last.failed()), count(n, "attempt"))}
+			why := fmt.Sprintf("The change %s still fails %s after %s.", c.ID, list(last.failed()), count(n, "attempt"))
+			return &job{Kind: kindEscalate, Why: why}
 		}
 		j := f.newJob(kindChange, c, len(attempts)+1, f.Plan.due(c, f.Setup.Checks))
 		if last != nil {
-			j.Last = last.trouble()
+			j.Last = last.feedback()
 		}
 		return j
 	}
@@ -258,18 +259,22 @@ func (e *edit) audit(r Report, scope []string) *audit {
 		}
 		delete(left, path.Clean(file))
 	}
-	if unreported := slices.DeleteFunc(slices.Clone(e.Paths), func(file string) bool { return !left[file] }); len(unreported) > 0 {
+	unreported := slices.DeleteFunc(slices.Clone(e.Paths), func(file string) bool { return !left[file] })
+	if len(unreported) > 0 {
 		faults = append(faults, "did not report changing "+some(unreported))
 	}
 	if len(extra) > 0 {
 		faults = append(faults, "reported "+some(extra)+", which is unchanged, ignored by Git or listed twice")
 	}
 	r.FilesChanged = e.Paths
-	switch err := workspace.CheckScope(scope, e.Paths); {
+	err := workspace.CheckScope(scope, e.Paths)
+	switch {
 	case err != nil:
-		a.Error = engine.Failf(engine.CodeScopeViolation, "the edit was not published, because %v", engine.AsFailure(err, "").Message)
+		a.Error = engine.Failf(engine.CodeScopeViolation,
+			"the edit was not published, because %v", engine.AsFailure(err, "").Message)
 	case faults != nil:
-		a.Error = engine.Failf(CodeMisreported, "the worker %s, so nothing was published", strings.Join(faults, ", and "))
+		a.Error = engine.Failf(CodeMisreported,
+			"the worker %s, so nothing was published", strings.Join(faults, ", and "))
 	default:
 		a.Patch = e.Patch
 		return a
@@ -283,7 +288,8 @@ func (e *edit) audit(r Report, scope []string) *audit {
 
 // check runs the checks that are due after an edit, and returns its entry.
 func (h *host) check(ctx context.Context, w *engine.Work, f *facts) (any, error) {
-	j, a := f.Job, f.Audit
+	j := f.Job
+	a := f.Audit
 	var due []string
 	if j.Kind == kindChange && a.Error == nil {
 		due = j.Checks
@@ -292,8 +298,15 @@ func (h *host) check(ctx context.Context, w *engine.Work, f *facts) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	e.Kind, e.ChangeID, e.Attempt, e.Diagnosis = j.Kind, j.ChangeID, j.Attempt, j.Diagnosis
-	if e.Report, e.Effect, e.Winner, e.Error = a.Report, a.Effect, a.Winner, a.Error; a.Error != nil {
+	e.Kind = j.Kind
+	e.ChangeID = j.ChangeID
+	e.Attempt = j.Attempt
+	e.Diagnosis = j.Diagnosis
+	e.Report = a.Report
+	e.Effect = a.Effect
+	e.Winner = a.Winner
+	e.Error = a.Error
+	if a.Error != nil {
 		e.Status = Refused
 	}
 	return e, nil

@@ -13,8 +13,10 @@ import (
 
 // twoChanges plans B, which mends b.txt, after A, which mends a.txt.
 func twoChanges(t *testing.T, riskOfB string) *world {
-	w := newWorld(t, ".pi/checks.json", setting("a", "grep -q good a.txt", "b", "grep -q good b.txt || { echo b is off; exit 1; }"))
-	w.workers["discover"] = says(survey(change("B", "b.txt", riskOfB, "b", "A")+","+change("A", "a.txt", "medium", "a"), "core"))
+	w := newWorld(t, ".pi/checks.json",
+		setting("a", "grep -q good a.txt", "b", "grep -q good b.txt || { echo b is off; exit 1; }"))
+	w.workers["discover"] = says(survey(change("B", "b.txt", riskOfB, "b", "A")+","+change("A", "a.txt", "medium", "a"),
+		"core"))
 	w.workers["implement"] = inTurn(w.edits("a.txt", "good"), w.edits("b.txt", "good"))
 	return w
 }
@@ -67,7 +69,8 @@ func TestOnlyTheExactDecisionApprovesARiskyChange(t *testing.T) {
 	}
 	unattended := w.service()
 	unattended.Confirm = nil
-	_, err := unattended.Resume(t.Context(), thread, &coding.Decision{Binding: paused.Interrupt.Binding, Action: "approve"})
+	_, err := unattended.Resume(t.Context(), thread,
+		&coding.Decision{Binding: paused.Interrupt.Binding, Action: "approve"})
 	refused(t, err, coding.CodeBadDecision)
 	equal(t, w.expect("awaiting_approval", resume).Interrupt.InterruptID, paused.Interrupt.InterruptID)
 	w.ran("")
@@ -164,8 +167,16 @@ func TestACrashAroundAnEditAppliesItOnce(t *testing.T) {
 		node engine.Instance
 		then string
 	}{
-		{engine.NodeHeld, "implement", "implement synthesize"}, {engine.NodeFinished, "implement", "synthesize"}, {engine.NodeFinished, "publish", "synthesize"},
-		{engine.NodeFinished, "check", "synthesize"}, {engine.NodeFinished, "verify", "synthesize"}, {engine.NodeFinished, "conclude", ""},
+		{engine.NodeHeld, "implement", "implement synthesize"},
+
+		{engine.NodeFinished, "implement", "synthesize"},
+
+		{engine.NodeFinished, "publish", "synthesize"},
+		{engine.NodeFinished, "check", "synthesize"},
+
+		{engine.NodeFinished, "verify", "synthesize"},
+
+		{engine.NodeFinished, "conclude", ""},
 	} {
 		t.Run(fmt.Sprint(at.kind, at.node), func(t *testing.T) {
 			w := newWorld(t, ".pi/checks.json", setting("test", "echo made >by-check.txt; grep -q good a.txt"))
@@ -194,12 +205,14 @@ func TestAWorkersWordDecidesNothing(t *testing.T) {
 }
 
 func TestTheRepairerSeesTheRedactedEndOfTheOutput(t *testing.T) {
-	const flood = `grep -q good a.txt && exit; yes "noise ghp_$((6*7))secretsecret" | head -c 1048576; echo; echo the real cause; exit 1`
+	const flood = `grep -q good a.txt && exit; yes "noise ghp_$((6*7))secretsecret" | head -c 1048576; echo; ` +
+		`echo the real cause; exit 1`
 	w := newWorld(t, ".pi/checks.json", setting("test", flood))
 	w.workers["implement"] = w.edits()
 	r := w.fix("completed")
 	equal(t, r.Iteration, 1)
-	contains(t, w.ran("discover analyze implement diagnose repair synthesize")[4].Prompt, "noise [REDACTED]", "the real cause", "mend it")
+	contains(t, w.ran("discover analyze implement diagnose repair synthesize")[4].Prompt, "noise [REDACTED]",
+		"the real cause", "mend it")
 	files, err := w.journal.Files(thread)
 	w.must(err)
 	ref := r.EvidenceRefs[0]

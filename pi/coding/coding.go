@@ -87,7 +87,8 @@ func (t Tuning) Apply(g *ir.Graph) (*ir.Graph, error) {
 	slices.Sort(roles)
 	for _, role := range slices.Sorted(maps.Keys(t.Models)) {
 		if !slices.Contains(roles, role) {
-			return nil, engine.Failf(CodeUnknownRole, "there is no role %q; the roles are %s", role, strings.Join(slices.Compact(roles), ", "))
+			return nil, engine.Failf(CodeUnknownRole,
+				"there is no role %q; the roles are %s", role, strings.Join(slices.Compact(roles), ", "))
 		}
 	}
 	doc := t.withModels(g)

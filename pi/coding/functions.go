@@ -116,7 +116,8 @@ func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) e
 	case h.rehearsal:
 		return nil
 	case h.files == nil:
-		return engine.Failf(engine.CodeNoExecutor, "the coding workflow saves trees and evidence, so the run needs files")
+		return engine.Failf(engine.CodeNoExecutor,
+			"the coding workflow saves trees and evidence, so the run needs files")
 	case !Uses(x.Graph):
 	case x.Run == nil:
 		err = checkStart(ctx, x)

@@ -46,13 +46,24 @@ const thread = "t"
 func newWorld(t *testing.T, files ...string) *world {
 	t.Parallel()
 	home := t.TempDir()
-	w := &world{T: t, dir: filepath.Join(home, "my repo"), journal: journal.Open(filepath.Join(home, "data"), journal.Options{}), model: "test/small"}
-	w.write(w.dir, slices.Concat([]string{"a.txt", "bad", ".gitignore", "*.log\n", ".pi/checks.json", setting("test", "grep -q good a.txt")}, files)...)
+	w := &world{
+		T:       t,
+		dir:     filepath.Join(home, "my repo"),
+		journal: journal.Open(filepath.Join(home, "data"), journal.Options{}),
+		model:   "test/small",
+	}
+	w.write(w.dir,
+		slices.Concat([]string{
+			"a.txt", "bad", ".gitignore", "*.log\n", ".pi/checks.json", setting("test", "grep -q good a.txt"),
+		}, files)...)
 	w.git("init", "-q", "--template=")
 	w.git("add", "-A")
 	w.git("commit", "-qm", "first")
 	w.workers = map[string]worker{
-		"discover": says(survey("", "core")), "analyze": says(finding("")), "implement": w.edits("a.txt", "good"), "repair": w.edits("a.txt", "good"),
+		"discover":   says(survey("", "core")),
+		"analyze":    says(finding("")),
+		"implement":  w.edits("a.txt", "good"),
+		"repair":     w.edits("a.txt", "good"),
 		"diagnose":   says(`{"summary": "a.txt is bad", "rootCauses": ["typo"], "repairInstructions": ["mend it"]}`),
 		"synthesize": says(`{"summary": "All is well."}`),
 	}
@@ -84,12 +95,15 @@ func survey(changes string, ids ...string) string {
 }
 
 func change(id, file, risk, check string, needs ...string) string {
-	return fmt.Sprintf(`{"changeId": %q, "title": "Do %[1]s", "instruction": "Edit %[2]s", "dependsOn": %[5]s, "scope": {"files": [%[2]q]},
-		"risk": {"level": %[3]q, "reasons": []}, "acceptanceChecks": [{"kind": "check", "script": %[4]q}]}`, id, file, risk, check, state.Strings(needs...))
+	return fmt.Sprintf(`{"changeId": %q, "title": "Do %[1]s", "instruction": "Edit %[2]s",
+		"dependsOn": %[5]s, "scope": {"files": [%[2]q]},
+		"risk": {"level": %[3]q, "reasons": []}, "acceptanceChecks": [{"kind": "check", "script": %[4]q}]}`, id, file,
+		risk, check, state.Strings(needs...))
 }
 
 func finding(risk string, proposals ...string) string {
-	return `{"summary": "seen", "evidence": [], "risks": ` + state.Strings(strings.Fields(risk)...).String() + `, "discoveredWorkItems": ` + items(proposals...) + `}`
+	return `{"summary": "seen", "evidence": [], "risks": ` + state.Strings(strings.Fields(risk)...).String() +
+		`, "discoveredWorkItems": ` + items(proposals...) + `}`
 }
 
 func says(text string) worker {
@@ -97,7 +111,8 @@ func says(text string) worker {
 }
 
 func reports(files ...string) engine.Reply {
-	text := `{"summary": "edited", "evidence": [], "unresolvedRisks": [], "filesChanged": ` + state.Strings(files...).String() + `}`
+	text := `{"summary": "edited", "evidence": [], "unresolvedRisks": [], "filesChanged": ` +
+		state.Strings(files...).String() + `}`
 	return engine.Reply{Text: text, Tools: []string{"write"}}
 }
 
@@ -121,7 +136,8 @@ func inTurn(workers ...worker) worker {
 }
 
 func (w *world) must(err error) {
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatal(err)
 	}
 }
@@ -129,7 +145,8 @@ func (w *world) must(err error) {
 func (w *world) write(dir string, pairs ...string) {
 	for pair := range slices.Chunk(pairs, 2) {
 		file := filepath.Join(dir, pair[0])
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(pair[1]), 0o666)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777),
+			os.WriteFile(file, []byte(pair[1]), 0o666)); err != nil {
 			w.Error(err)
 		}
 	}
@@ -141,9 +158,13 @@ func (*world) read(dir, name string) string {
 }
 
 func (w *world) git(args ...string) string {
-	cmd := exec.Command("git", append([]string{"-C", w.dir, "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"}, args...)...)
+	cmd := exec.Command("git",
+		append([]string{
+			"-C", w.dir, "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false",
+		}, args...)...)
 	out, err := cmd.CombinedOutput()
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatalf("git %s: %s", args, out)
 	}
 	return strings.TrimSpace(string(out))
@@ -152,7 +173,8 @@ func (w *world) git(args ...string) string {
 // changed checks which files differ from HEAD.
 func (w *world) changed(want string) {
 	w.Helper()
-	equal(w.T, strings.Join(strings.Fields(w.git("ls-files", "--modified", "--others", "--exclude-standard")), " "), want)
+	equal(w.T, strings.Join(strings.Fields(w.git("ls-files", "--modified", "--others", "--exclude-standard")), " "),
+		want)
 }
 
 // stores reports whether any file in the data folder holds text.
@@ -179,7 +201,8 @@ func (w *world) Execute(_ context.Context, work *engine.Work, _ engine.Reporter)
 // ran checks which workers have run since it was last called, and returns their work.
 func (w *world) ran(want string) []engine.Work {
 	w.Helper()
-	calls, roles := w.calls, []string{}
+	calls := w.calls
+	roles := []string{}
 	for _, c := range calls {
 		roles = append(roles, c.Node.ID)
 	}
@@ -244,7 +267,9 @@ func (w *world) Resume(ctx context.Context, id string, answers []engine.Answer, 
 
 func (w *world) service() *coding.Service {
 	return &coding.Service{
-		Journal: w.journal, Runner: w, Confirm: func(context.Context, string, string) (bool, error) { return true, nil },
+		Journal:      w.journal,
+		Runner:       w,
+		Confirm:      func(context.Context, string, string) (bool, error) { return true, nil },
 		OnCheckpoint: func(_ coding.Checkpoint, links []coding.Link) { w.links = append(w.links, links...) },
 	}
 }
@@ -309,13 +334,15 @@ func (w *world) refuses(code, args string, more ...any) string {
 }
 
 func refused(t *testing.T, err error, code string) {
-	if t.Helper(); err == nil || engine.AsFailure(err, "").Code != code {
+	t.Helper()
+	if err == nil || engine.AsFailure(err, "").Code != code {
 		t.Fatalf("got %#v; want the refusal %s", err, code)
 	}
 }
 
 func equal[T comparable](t *testing.T, got, want T) {
-	if t.Helper(); got != want {
+	t.Helper()
+	if got != want {
 		t.Fatalf("got %v; want %v", got, want)
 	}
 }

@@ -43,7 +43,7 @@ type Link struct {
 	ThreadID     string `json:"threadId"`
 	CheckpointID string `json:"checkpointId"`
 	Label        string `json:"label"`
-	SnapshotID   string `json:"snapshotId"`
+	TreeID       string `json:"snapshotId"`
 	Head         string `json:"head"`
 	Fingerprint  string `json:"fingerprint"`
 	LedgerDigest string `json:"ledgerDigest"`
@@ -76,7 +76,8 @@ func (h *history) poll() (err error) {
 }
 
 func (h *history) commit(e *engine.Event, run *engine.Run) {
-	s, parent := run.State(), lastOf(h.checkpoints)
+	s := run.State()
+	parent := lastOf(h.checkpoints)
 	c := &Checkpoint{Step: e.Step, Phase: phaseOf(s), entries: s.Get("log").Len()}
 	if c.Phase == "" || parent != nil && parent.Phase == c.Phase && parent.entries == c.entries {
 		return
@@ -85,8 +86,10 @@ func (h *history) commit(e *engine.Event, run *engine.Run) {
 	if err != nil || f.Setup == nil {
 		return // a graph of someone's own has put something else there
 	}
-	if c.ID = run.ID; parent != nil {
-		c.ID, c.ParentID = parent.ID, parent.ID
+	c.ID = run.ID
+	if parent != nil {
+		c.ID = parent.ID
+		c.ParentID = parent.ID
 	}
 	c.ID = digest([]any{c.ID, e.Step, e.Time})
 	var effects []string
@@ -102,13 +105,24 @@ func (h *history) commit(e *engine.Event, run *engine.Run) {
 	case (c.Phase == phaseVerified || c.Phase == phaseSynthesized) && last.Status == Passed:
 		c.Labels = []string{LastKnownGreen}
 	}
-	c.tree, c.Trace, c.ledger = f.tree(), traceOf(run), digest(effects)
-	c.GitCommit, c.config = c.tree.Head, state.List(run.Input, state.Strings(run.Graph.Hash(), run.Info.Model)).Hash()
+	c.tree = f.tree()
+	c.Trace = traceOf(run)
+	c.ledger = digest(effects)
+	c.GitCommit = c.tree.Head
+	c.config = state.List(run.Input, state.Strings(run.Graph.Hash(), run.Info.Model)).Hash()
 	h.checkpoints = append(h.checkpoints, c)
 }
 
 func (h *history) link(c *Checkpoint, label string) Link {
-	l := Link{Version: version, ThreadID: h.run.ID, CheckpointID: c.ID, Label: label, SnapshotID: c.tree.ID, Head: c.tree.Head, LedgerDigest: c.ledger}
+	l := Link{
+		Version:      version,
+		ThreadID:     h.run.ID,
+		CheckpointID: c.ID,
+		Label:        label,
+		TreeID:       c.tree.ID,
+		Head:         c.tree.Head,
+		LedgerDigest: c.ledger,
+	}
 	if h.run.Parent != "" {
 		l.Worktree = h.run.Info.Dir
 	}
@@ -144,10 +158,11 @@ func (h *history) resolve(l Link) (*Checkpoint, error) {
 		return nil, err
 	}
 	var mismatch Mismatch
-	switch want := h.link(c, l.Label); {
+	want := h.link(c, l.Label)
+	switch {
 	case !slices.Contains(c.Labels, l.Label):
 		mismatch = Lineage
-	case l.SnapshotID != want.SnapshotID || l.Head != want.Head:
+	case l.TreeID != want.TreeID || l.Head != want.Head:
 		mismatch = Repository
 	case l.LedgerDigest != want.LedgerDigest:
 		mismatch = EffectLedger
@@ -174,7 +189,8 @@ func (h *history) allowsResume(branch []Link) error {
 		}
 		c, err := h.resolve(l)
 		if err == nil && c.ID != own[len(own)-1].CheckpointID {
-			return RequiresFork.because("the conversation is at %s, and the thread has gone on since; fork that checkpoint, or go to the newest", l)
+			return RequiresFork.because("the conversation is at %s, and the thread has gone on since; "+
+				"fork that checkpoint, or go to the newest", l)
 		}
 		return err
 	}

@@ -108,9 +108,11 @@ func (s *survey) check(set *checks.Set) error {
 		return nil
 	}
 	for i := range s.Plan.Changes {
-		if c := &s.Plan.Changes[i]; s.Plan.change(c.ID) != c {
+		c := &s.Plan.Changes[i]
+		if s.Plan.change(c.ID) != c {
 			return fmt.Errorf("two changes have the id %q", c.ID)
-		} else if err := c.check(s.Plan, set); err != nil {
+		}
+		if err := c.check(s.Plan, set); err != nil {
 			return fmt.Errorf("change %q: %w", c.ID, err)
 		}
 	}
@@ -138,11 +140,9 @@ func (c *Change) check(p *Plan, set *checks.Set) error {
 		}
 	}
 	for _, file := range c.Scope.Files {
-		unsafe := func(part string) bool {
-			return part == "" || part == "." || part == ".." || strings.EqualFold(part, ".git")
-		}
-		if file != "." && (strings.ContainsAny(file, "\\\x00") || slices.ContainsFunc(strings.Split(strings.TrimSuffix(file, "/"), "/"), unsafe)) {
-			return fmt.Errorf(`the scope %q is out of bounds; want a file, a folder or a glob from the root of the repository, with no "..", ".git" or backslash`, file)
+		if !inBounds(file) {
+			return fmt.Errorf(`the scope %q is out of bounds; want a file, a folder or a glob from the root of the `+
+				`repository, with no "..", ".git" or backslash`, file)
 		}
 	}
 	for _, a := range c.Checks {
@@ -151,6 +151,18 @@ func (c *Change) check(p *Plan, set *checks.Set) error {
 		}
 	}
 	return nil
+}
+
+// inBounds reports whether an entry of a scope stays inside the repository, and out of Git's own files.
+func inBounds(file string) bool {
+	if file == "." {
+		return true
+	}
+	unsafe := func(part string) bool {
+		return part == "" || part == "." || part == ".." || strings.EqualFold(part, ".git")
+	}
+	parts := strings.Split(strings.TrimSuffix(file, "/"), "/")
+	return !strings.ContainsAny(file, "\\\x00") && !slices.ContainsFunc(parts, unsafe)
 }
 
 func (p *Plan) change(id string) *Change {
@@ -171,7 +183,8 @@ func (p *Plan) order() (order []*Change) {
 		if i < 0 {
 			return order
 		}
-		order, done[p.Changes[i].ID] = append(order, &p.Changes[i]), true
+		order = append(order, &p.Changes[i])
+		done[p.Changes[i].ID] = true
 	}
 }
 
@@ -213,18 +226,24 @@ func (a *analysis) expand(findings []Finding) *engine.Failure {
 		f.WorkItemID = a.Survey.Items[len(a.Findings)].ID
 		a.Findings = append(a.Findings, f)
 		for _, item := range f.Proposals {
-			switch i := slices.IndexFunc(a.Survey.Items, func(other WorkItem) bool { return other.ID == item.ID }); {
+			i := slices.IndexFunc(a.Survey.Items, func(other WorkItem) bool { return other.ID == item.ID })
+			switch {
 			case i >= 0 && a.Survey.Items[i] != item:
-				return engine.Failf(CodeInvalidPlan, "the specialist for %q proposes the work item %q, and another item has that id", f.WorkItemID, item.ID)
+				return engine.Failf(CodeInvalidPlan,
+					"the specialist for %q proposes the work item %q, and another item has that id",
+					f.WorkItemID, item.ID)
 			case i >= 0 || len(a.Survey.Items) >= maxWorkItems:
 			case a.Expansions == maxExpansions:
-				return engine.Failf(CodeInvalidPlan, "the specialist for %q proposes the work item %q after %d rounds of new items; narrow the objective", f.WorkItemID, item.ID, maxExpansions)
+				return engine.Failf(CodeInvalidPlan,
+					"the specialist for %q proposes the work item %q after %d rounds of new items; "+
+						"narrow the objective", f.WorkItemID, item.ID, maxExpansions)
 			default:
 				a.Survey.Items = append(a.Survey.Items, item)
 			}
 		}
 	}
-	if a.Done = len(a.Survey.Items) == known; !a.Done {
+	a.Done = len(a.Survey.Items) == known
+	if !a.Done {
 		a.Expansions++
 	}
 	return nil
@@ -239,7 +258,13 @@ func (a *analysis) plan(objective string) *Plan {
 	if len(risk.Reasons) > 0 {
 		risk = Risk{"high", risk.Reasons[:min(len(risk.Reasons), 16)]}
 	}
-	change := Change{ID: "aggregate", Title: "Carry out the objective", Instruction: objective, Scope: Scope{[]string{"."}}, Risk: risk}
+	change := Change{
+		ID:          "aggregate",
+		Title:       "Carry out the objective",
+		Instruction: objective,
+		Scope:       Scope{[]string{"."}},
+		Risk:        risk,
+	}
 	return &Plan{Version: 1, ID: "fallback", Revision: 1, Changes: []Change{change}}
 }
 
@@ -254,7 +279,8 @@ func (a *analysis) risks() (risks []string) {
 func distinct[T comparable](list []T) []T {
 	seen := map[T]bool{}
 	return slices.DeleteFunc(slices.Clone(list), func(item T) bool {
-		defer func() { seen[item] = true }()
-		return seen[item]
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
 	})
 }

@@ -34,24 +34,31 @@ type Request struct {
 
 // Input checks the request, and returns it as a run's input.
 func (r Request) Input() (state.Value, error) {
-	s, err := r.settle()
+	s, err := r.withDefaults()
 	if err != nil {
 		return state.Value{}, err
 	}
 	return state.From(Request{s.Objective, s.Pattern, &s.MaxIterations, s.Approval})
 }
 
-// settle fills in the defaults, and classifies the objective.
-func (r Request) settle() (*setup, error) {
-	s := &setup{Objective: strings.TrimSpace(r.Objective), Pattern: cmp.Or(r.Workflow, Auto), Approval: cmp.Or(r.Approval, "none")}
+// withDefaults fills in the defaults, and classifies the objective.
+func (r Request) withDefaults() (*setup, error) {
+	s := &setup{
+		Objective: strings.TrimSpace(r.Objective),
+		Pattern:   cmp.Or(r.Workflow, Auto),
+		Approval:  cmp.Or(r.Approval, "none"),
+	}
 	s.MaxIterations = *cmp.Or(r.MaxIterations, new(2))
-	switch length := utf8.RuneCountInString(s.Objective); {
+	length := utf8.RuneCountInString(s.Objective)
+	switch {
 	case length < 1 || length > 12_000:
 		return nil, engine.Failf(engine.CodeInvalidInput, "the objective has %d characters; want 1 to 12000", length)
 	case !slices.Contains([]string{Auto, Delivery, Review}, s.Pattern):
-		return nil, engine.Failf(engine.CodeInvalidInput, "the workflow is %q; want auto, delivery or review", s.Pattern)
+		return nil, engine.Failf(engine.CodeInvalidInput,
+			"the workflow is %q; want auto, delivery or review", s.Pattern)
 	case s.MaxIterations < 0 || s.MaxIterations > 5:
-		return nil, engine.Failf(engine.CodeInvalidInput, "the number of iterations is %d; want 0 to 5", s.MaxIterations)
+		return nil, engine.Failf(engine.CodeInvalidInput,
+			"the number of iterations is %d; want 0 to 5", s.MaxIterations)
 	case s.Approval != "none" && s.Approval != BeforeChanges:
 		return nil, engine.Failf(engine.CodeInvalidInput, "the approval is %q; want none or before_changes", s.Approval)
 	}
@@ -59,7 +66,8 @@ func (r Request) settle() (*setup, error) {
 		s.Pattern = patternOf(s.Objective)
 	}
 	if s.Pattern == Review {
-		s.MaxIterations, s.Approval = 0, "none"
+		s.MaxIterations = 0
+		s.Approval = "none"
 	}
 	return s, nil
 }
@@ -84,7 +92,8 @@ func patternOf(objective string) string {
 // The caller must not pass on what an extension sent.
 func Activate(text string) (objective string, ok bool) {
 	const marker = "ulw"
-	at, offset := -1, 0
+	at := -1
+	offset := 0
 	for word := range strings.FieldsSeq(text) {
 		offset += strings.Index(text[offset:], word)
 		if strings.EqualFold(word, marker) {
@@ -98,11 +107,13 @@ func Activate(text string) (objective string, ok bool) {
 	if at < 0 {
 		return "", false
 	}
-	before, after := strings.TrimRight(text[:at], " \t"), strings.TrimLeft(text[at+len(marker):], " \t")
+	before := strings.TrimRight(text[:at], " \t")
+	after := strings.TrimLeft(text[at+len(marker):], " \t")
 	if !strings.HasSuffix(before, "\n") && !strings.HasPrefix(after, "\n") && !strings.HasPrefix(after, "\r") {
 		before += " "
 	}
-	if objective = strings.TrimSpace(before + after); !strings.ContainsFunc(objective, alphanumeric) {
+	objective = strings.TrimSpace(before + after)
+	if !strings.ContainsFunc(objective, alphanumeric) {
 		return "", false
 	}
 	return objective, true

@@ -58,6 +58,9 @@ type Verification struct {
 	Checks []CheckResult `json:"checks"`
 }
 
+// changeStatus gives a [Change.Status] for the status of the change's last attempt.
+var changeStatus = map[string]string{Passed: "applied", Deferred: "applied", Failed: Failed, Refused: Failed}
+
 // result returns the record so far, with no verdict.
 func (f *facts) result() *Result {
 	r := &Result{
@@ -65,7 +68,8 @@ func (f *facts) result() *Result {
 		Iteration: published(f.ofKind(kindRepair)),
 	}
 	if f.Setup != nil {
-		r.Objective, r.Pattern = f.Setup.Objective, f.Setup.Pattern
+		r.Objective = f.Setup.Objective
+		r.Pattern = f.Setup.Pattern
 	}
 	if r.Pattern == Review {
 		r.UnresolvedRisks = f.Work.risks()
@@ -77,14 +81,17 @@ func (f *facts) result() *Result {
 			r.ChangeResults = append(r.ChangeResults, e)
 		}
 		if e.Report != nil && e.Status != Refused {
-			r.Changes, r.UnresolvedRisks = append(r.Changes, *e.Report), append(r.UnresolvedRisks, e.Report.Risks...)
+			r.Changes = append(r.Changes, *e.Report)
+			r.UnresolvedRisks = append(r.UnresolvedRisks, e.Report.Risks...)
 		}
 		if e.Winner != nil && e.Status != Refused {
-			r.Backtrack = &Backtrack{Kind: "promoted", Winner: e.Winner, FinalSnapshotID: e.Tree.ID}
+			r.Backtrack = &Backtrack{Kind: "promoted", Winner: e.Winner, FinalTreeID: e.Tree.ID}
 		}
 		for _, c := range e.Checks {
-			if r.EvidenceRefs = append(r.EvidenceRefs, c.Stdout, c.Stderr); c.Restored {
-				r.UnresolvedRisks = append(r.UnresolvedRisks, "The definition of "+c.Name+" was edited. The check ran as it was before; the new one has not run.")
+			r.EvidenceRefs = append(r.EvidenceRefs, c.Stdout, c.Stderr)
+			if c.Restored {
+				r.UnresolvedRisks = append(r.UnresolvedRisks,
+					"The definition of "+c.Name+" was edited. The check ran as it was before; the new one has not run.")
 			}
 		}
 	}
@@ -94,7 +101,7 @@ func (f *facts) result() *Result {
 		for _, c := range f.Plan.order() {
 			c.Status = "pending"
 			if last := lastOf(f.attemptsOf(c)); last != nil {
-				c.Status = map[string]string{Passed: "applied", Deferred: "applied", Failed: Failed, Refused: Failed}[last.Status]
+				c.Status = changeStatus[last.Status]
 			}
 		}
 	}
@@ -104,25 +111,38 @@ func (f *facts) result() *Result {
 // conclude gives the verdict. Whatever route led here, a delivery is completed
 // only if the last thing done was a verification that passed.
 func (h *host) conclude(ctx context.Context, w *engine.Work, f *facts) (any, error) {
-	r, j, tree := f.result(), cmp.Or(f.Job, &job{}), f.tree()
+	r := f.result()
+	j := cmp.Or(f.Job, &job{})
+	tree := f.tree()
 	r.ThreadID = w.RunID
 	defer h.store.prune()
-	if n := len(f.Log); r.Pattern == Delivery && (n == 0 || f.Log[n-1].Kind != kindVerify || f.Log[n-1].Status != Passed) {
-		r.Status, r.Phase, r.Summary = NeedsAttention, phaseEscalated, cmp.Or(j.Why, "The changes have not been verified.")
+	n := len(f.Log)
+	verified := n > 0 && f.Log[n-1].Kind == kindVerify && f.Log[n-1].Status == Passed
+	if r.Pattern == Delivery && !verified {
+		r.Status = NeedsAttention
+		r.Phase = phaseEscalated
+		r.Summary = cmp.Or(j.Why, "The changes have not been verified.")
 		if j.Approved != nil && !*j.Approved {
 			r.Summary = fmt.Sprintf("Attempt %d of %s was rejected. Earlier changes stay.", j.Attempt, j.ChangeID)
 		}
 		r.Backtrack = cmp.Or(r.Backtrack, j.Backtrack, noBacktrack(notFailedDelivery, ""))
 		return r, nil
 	}
-	r.Status, r.Phase, r.Summary = Completed, phaseSynthesized, f.Synthesis.Summary
+	r.Status = Completed
+	r.Phase = phaseSynthesized
+	r.Summary = f.Synthesis.Summary
 	if r.Pattern == Delivery && len(r.filesChanged()) == 0 {
 		r.UnresolvedRisks = append(r.UnresolvedRisks, "No file was changed.")
 	}
 	if h.unchanged(ctx, w.Dir, tree.ID) {
-		shelve(h.store, memory, tree.ID, &fact{
-			SchemaVersion: version, Objective: r.Objective, Summary: r.Summary, SourceThreadID: w.RunID,
-			ArtifactRefs: r.EvidenceRefs, ObservedAt: engine.At(time.Now()).String(), Confidence: map[string]string{Review: "reported", Delivery: "verified"}[r.Pattern],
+		save(h.store, memory, tree.ID, &fact{
+			SchemaVersion:  version,
+			Objective:      r.Objective,
+			Summary:        r.Summary,
+			SourceThreadID: w.RunID,
+			ArtifactRefs:   r.EvidenceRefs,
+			ObservedAt:     engine.At(time.Now()).String(),
+			Confidence:     map[string]string{Review: "reported", Delivery: "verified"}[r.Pattern],
 		})
 	} else {
 		r.UnresolvedRisks = append(r.UnresolvedRisks, "The working tree has changed since it was examined.")
@@ -153,8 +173,10 @@ const (
 
 // phaseOf returns the last phase that a state shows to be done, or "".
 func phaseOf(s state.Value) string {
-	log, work := s.Get("log"), s.Get("work")
-	switch last := log.Last(1).Index(0).Get("kind").Text(); {
+	log := s.Get("log")
+	work := s.Get("work")
+	last := log.Last(1).Index(0).Get("kind").Text()
+	switch {
 	case s.Get("result").Exists():
 		return s.Get("result").Get("phase").Text()
 	case s.Get("job").Get("diagnosis").Exists() && s.Get("job").Get("entries").Int() == log.Len():
@@ -184,15 +206,20 @@ func ResultOf(run *engine.Run) (*Result, error) {
 	r := f.Result
 	if r == nil {
 		r = f.result()
-		r.Status, r.Phase = string(run.Status), phaseOf(run.State())
-		switch gates := run.Gates(); run.Status {
+		r.Status = string(run.Status)
+		r.Phase = phaseOf(run.State())
+		gates := run.Gates()
+		switch run.Status {
 		case engine.Failed:
 			r.Summary = run.Failure.Message
 		case engine.Interrupted:
-			r.Status, r.Summary, r.Interrupt = AwaitingApproval, strings.TrimSpace(gates[0].Prompt), f.interrupt(run.ID, gates[0])
+			r.Status = AwaitingApproval
+			r.Summary = strings.TrimSpace(gates[0].Prompt)
+			r.Interrupt = f.interrupt(run.ID, gates[0])
 		}
 	}
-	r.ThreadID, r.Trace = run.ID, traceOf(run)
+	r.ThreadID = run.ID
+	r.Trace = traceOf(run)
 	return r, nil
 }
 
@@ -225,7 +252,8 @@ func (r *Result) Text() string {
 	if r.Summary != "" {
 		b.WriteString(r.Summary + "\n\n")
 	}
-	fmt.Fprintf(&b, "%s: %s, %s, %s\n", r.Status, count(len(r.Findings), "finding"), count(len(r.Changes), "change set"), count(len(checks), "check"))
+	fmt.Fprintf(&b, "%s: %s, %s, %s\n",
+		r.Status, count(len(r.Findings), "finding"), count(len(r.Changes), "change set"), count(len(checks), "check"))
 	if files := r.filesChanged(); len(files) > 0 {
 		fmt.Fprintf(&b, "Changed: %s\n", list(files))
 	}

@@ -28,7 +28,8 @@ func TestAResumeNamesWhatHasChanged(t *testing.T) {
 	w.ran("")
 
 	// The acceptance outlasts an execution that fails before it records the tree.
-	w.accept, w.workers["implement"] = true, nil
+	w.accept = true
+	w.workers["implement"] = nil
 	w.expect("failed", "%s", approve)
 	w.accept, w.workers["implement"] = false, w.edits("b.txt", "good")
 	w.expect("completed", resume)
@@ -59,12 +60,13 @@ func TestLinksFollowTheRun(t *testing.T) {
 		coding.MissingCheckpoint: func(l *coding.Link) { l.CheckpointID = "x" },
 		coding.InvalidMetadata:   func(l *coding.Link) { l.Version = 0 },
 		coding.Lineage:           func(l *coding.Link) { l.Label = coding.PostRepair },
-		coding.Repository:        func(l *coding.Link) { l.SnapshotID = "x" },
+		coding.Repository:        func(l *coding.Link) { l.TreeID = "x" },
 		coding.EffectLedger:      func(l *coding.Link) { l.LedgerDigest = "x" },
 		coding.ActiveWorktree:    func(l *coding.Link) { l.Worktree = "x" },
 		coding.Fingerprint:       func(l *coding.Link) { l.Fingerprint = "x" },
 	} {
-		s, link := w.service(), w.links[4]
+		s := w.service()
+		link := w.links[4]
 		alter(&link)
 		s.Branch = []coding.Link{link}
 		if _, err := s.Resume(t.Context(), thread, nil); want != "" || err != nil {

@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	memory engine.Area = "memory" // a fact for each snapshot
+	memory engine.Area = "memory" // a fact for each tree
 	cache  engine.Area = "cache"  // an answer for each question
 )
 
 // maxAge is how long a file of either area may go unused.
 const maxAge = 30 * 24 * time.Hour
 
-// A fact is what a completed run leaves for later runs on the same snapshot.
+// A fact is what a completed run leaves for later runs on the same tree.
 type fact struct {
 	SchemaVersion  int        `json:"schemaVersion"`
 	Objective      string     `json:"objective"`
@@ -46,18 +46,18 @@ func (s store) file(area engine.Area, key string) string {
 	return filepath.Join(string(s), string(area), key+".json")
 }
 
-// A shelved value carries its digest, so that a damaged file is only a miss.
-type shelved[T any] struct {
+// A storedItem carries the digest of its value, so that a damaged file is only a miss.
+type storedItem[T any] struct {
 	Digest string `json:"digest"`
 	Value  *T     `json:"value"`
 }
 
-// fetch returns nil if the store has no sound value under the key.
-func fetch[T any](s store, area engine.Area, key string) *T {
+// load returns nil if the store has no sound value under the key.
+func load[T any](s store, area engine.Area, key string) *T {
 	if s == "" {
 		return nil
 	}
-	var item shelved[T]
+	var item storedItem[T]
 	data, err := os.ReadFile(s.file(area, key))
 	if err != nil || json.Unmarshal(data, &item) != nil || digest(item.Value) != item.Digest {
 		return nil
@@ -66,8 +66,11 @@ func fetch[T any](s store, area engine.Area, key string) *T {
 	return item.Value
 }
 
-func shelve[T any](s store, area engine.Area, key string, value *T) {
-	if data, err := json.Marshal(shelved[T]{digest(value), value}); err == nil && s != "" {
+func save[T any](s store, area engine.Area, key string, value *T) {
+	if s == "" {
+		return
+	}
+	if data, err := json.Marshal(storedItem[T]{digest(value), value}); err == nil {
 		_ = engine.DirFiles(string(s)).Put(area, key+".json", bytes.NewReader(data))
 	}
 }
@@ -89,7 +92,8 @@ func (s store) prune() {
 		}
 		slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 		for i, file := range files {
-			if room -= file.Size(); room < 0 || i >= mostFiles || time.Since(file.ModTime()) > maxAge {
+			room -= file.Size()
+			if room < 0 || i >= mostFiles || time.Since(file.ModTime()) > maxAge {
 				_ = os.Remove(filepath.Join(dir, file.Name()))
 			}
 		}
@@ -105,12 +109,14 @@ func hideData(ctx context.Context, dataDir, dir string) error {
 		return nil //nolint:nilerr // there is no tree, which matters only to a run that has work left
 	}
 	dataDir, err = filepath.EvalSymlinks(dataDir)
-	if rel, _ := filepath.Rel(root, dataDir); err != nil || !filepath.IsLocal(rel) || rel == "." {
+	rel, _ := filepath.Rel(root, dataDir)
+	if err != nil || !filepath.IsLocal(rel) || rel == "." {
 		return nil //nolint:nilerr // nothing is kept in a folder that does not exist
 	}
 	file := filepath.Join(dataDir, ".gitignore")
 	if _, err := os.Lstat(file); err == nil {
 		return nil
 	}
-	return os.WriteFile(file, []byte("/.gitignore\n/artifacts/\n/coding/\n/journal/\n/runs/\n/scratch/\n/threads/\n/trash/\n"), 0o600)
+	return os.WriteFile(file,
+		[]byte("/.gitignore\n/artifacts/\n/coding/\n/journal/\n/runs/\n/scratch/\n/threads/\n/trash/\n"), 0o600)
 }

@@ -18,8 +18,10 @@ import (
 // The tool's name, and what a model is told of it.
 const (
 	ToolName        = "langgraph_orchestrate"
-	ToolDescription = "Run the durable coding workflow on one objective: a read-only review, or a change that the repository's own checks verify. " +
-		"Give exactly one of objective (start), resumeThreadId (carry on) and action (list, history or fork). Only the user can decide on an approval."
+	ToolDescription = "Run the durable coding workflow on one objective: a read-only review, " +
+		"or a change that the repository's own checks verify. " +
+		"Give exactly one of objective (start), resumeThreadId (carry on) and action (list, history or fork). " +
+		"Only the user can decide on an approval."
 )
 
 // Parameters is the JSON Schema of the tool's arguments. It is one plain object,
@@ -47,7 +49,8 @@ func shapeOf(args state.Value) (string, error) {
 		call = "resume"
 	}
 	call = cmp.Or(args.Get("action").Text(), call)
-	needed, allowed := strings.Fields(shapes[call][0]), strings.Fields(shapes[call][0]+" "+shapes[call][1])
+	needed := strings.Fields(shapes[call][0])
+	allowed := strings.Fields(shapes[call][0] + " " + shapes[call][1])
 	for _, field := range slices.Concat(args.Keys(), needed) {
 		if !slices.Contains(allowed, field) {
 			return "", fmt.Errorf("%s does not take %s; it takes %s", call, field, list(allowed))
@@ -77,7 +80,8 @@ func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
 		Decision  *Decision `json:"decision"`
 	}
 	call, err := shapeOf(args)
-	if err = cmp.Or(err, args.Decode(&p)); err != nil {
+	err = cmp.Or(err, args.Decode(&p))
+	if err != nil {
 		return Reply{}, engine.Failf(engine.CodeInvalidInput, "%s: %v", ToolName, err)
 	}
 	switch call {
@@ -91,9 +95,13 @@ func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
 		return Reply{"Threads: " + list(ids), map[string]any{"threadIds": ids}}, err
 	case "history":
 		checkpoints, err := s.History(p.Thread)
-		lines := []string{count(len(checkpoints), "checkpoint") + ", the newest first (checkpointId, gitCommit, step, phase, labels):"}
+		lines := []string{
+			count(len(checkpoints), "checkpoint") +
+				", the newest first (checkpointId, gitCommit, step, phase, labels):",
+		}
 		for _, c := range checkpoints {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintln(c.ID, c.GitCommit, c.Step, c.Phase, strings.Join(c.Labels, " "))))
+			lines = append(lines,
+				strings.TrimSpace(fmt.Sprintln(c.ID, c.GitCommit, c.Step, c.Phase, strings.Join(c.Labels, " "))))
 		}
 		return Reply{strings.Join(lines, "\n"), map[string]any{"threadId": p.Thread, "history": checkpoints}}, err
 	}
@@ -108,7 +116,9 @@ func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
 		}
 		s.OnCheckpoint(*c, fork.Links)
 	}
-	return Reply{fmt.Sprintf("Forked %s as %s, which works in %s when it is resumed.", fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath), fork}, nil
+	text := fmt.Sprintf("Forked %s as %s, which works in %s when it is resumed.",
+		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath)
+	return Reply{text, fork}, nil
 }
 
 // ReplyOf words the outcome of [Service.Run] or [Service.Resume] for a conversation.
@@ -122,7 +132,8 @@ func ReplyOf(r *Result, err error) (Reply, error) {
 		if err != nil {
 			return Reply{}, err
 		}
-		text += "\nAsk the user. Once they have decided, resume with this as the decision, adding the action:\n" + binding.String()
+		text += "\nAsk the user. Once they have decided, resume with this as the decision, adding the action:\n" +
+			binding.String()
 	}
 	return Reply{text, r}, nil
 }

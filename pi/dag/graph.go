@@ -44,7 +44,8 @@ const rootGraph = `{
 const (
 	maxAnswerBytes = 4 << 20
 	reminder       = "\n\nGive your final answer as text in your reply."
-	secondHand     = "An earlier attempt at this task may have left changes behind. Look at what is there before you repeat a step."
+	retryWarning   = "An earlier attempt at this task may have left changes behind. " +
+		"Look at what is there before you repeat a step."
 	// backoff gives a provider that has just failed a moment to recover.
 	backoff = 500 * time.Millisecond
 )
@@ -57,7 +58,9 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 	var entry []string
 	var edges []state.Value
 	for i, t := range p.Subtasks {
-		bindings := state.Object().With("subtask", state.String("input.subtasks."+strconv.Itoa(i))).With("routeCap", state.String("input.routeCap"))
+		bindings := state.Object().
+			With("subtask", state.String("input.subtasks."+strconv.Itoa(i))).
+			With("routeCap", state.String("input.routeCap"))
 		var sources []string
 		for _, u := range t.needs {
 			sources = append(sources, u.Node)
@@ -66,7 +69,8 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 			entry = append(entry, t.Node)
 		} else {
 			bindings = bindings.With("upstream", state.String("subtasks"))
-			edges = append(edges, state.Object().With("from", state.Strings(sources...)).With("to", state.String(t.Node)))
+			edges = append(edges,
+				state.Object().With("from", state.Strings(sources...)).With("to", state.String(t.Node)))
 		}
 		nodes.Add(t.Node, state.Object().
 			With("type", state.String(string(ir.GraphNode))).
@@ -80,7 +84,11 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 	doc := state.MustParse(rootGraph)
 	// Each attempt has its own timer, so the run's must never be the first to ring.
 	limits := doc.Get("limits").With("timeoutMs", state.Int(ms*4*MaxSubtasks+time.Hour.Milliseconds()))
-	return doc.With("limits", limits).With("entry", state.Strings(entry...)).With("nodes", nodes.Object()).With("edges", state.List(edges...))
+	return doc.
+		With("limits", limits).
+		With("entry", state.Strings(entry...)).
+		With("nodes", nodes.Object()).
+		With("edges", state.List(edges...))
 }
 
 func (t *Subtask) subgraph(template state.Value, timeoutMs int64) state.Value {
@@ -96,9 +104,10 @@ func (t *Subtask) subgraph(template state.Value, timeoutMs int64) state.Value {
 	}
 	second := agent
 	if slices.ContainsFunc(t.Tools, func(tool string) bool { return !slices.Contains(ir.ReadOnlyTools(), tool) }) {
-		second = second.With("systemPrompt", state.String(secondHand))
+		second = second.With("systemPrompt", state.String(retryWarning))
 	}
-	return state.Merge(template, state.Object().With("nodes", state.Object().With(attemptNode, agent).With(retryNode, second)))
+	return state.Merge(template,
+		state.Object().With("nodes", state.Object().With(attemptNode, agent).With(retryNode, second)))
 }
 
 // Functions returns the pure functions that a plan's graph calls. Opening them makes the
@@ -123,19 +132,23 @@ func compose(_ context.Context, w *engine.Work) (state.Value, error) {
 	inserts := map[string]string{}
 	for _, upstream := range w.Args.Get("upstream").Members() {
 		answer := upstream.Get("answer")
-		id, text := answer.Get("id").Text(), truncate(answer.Get("text").Text(), w.Args.Get("routeCap").Int(), "")
-		inserts[id] = fmt.Sprintf("\n<<< Answer of \"%s\" (%s) >>>\n%s\n<<< End of the answer of %[2]s >>>\n", answer.Get("title").Text(), id, text)
+		id := answer.Get("id").Text()
+		text := truncate(answer.Get("text").Text(), w.Args.Get("routeCap").Int(), "")
+		inserts[id] = fmt.Sprintf("\n<<< Answer of \"%s\" (%s) >>>\n%s\n<<< End of the answer of %[2]s >>>\n",
+			answer.Get("title").Text(), id, text)
 	}
 	size := 0
 	prompt := placeholder().ReplaceAllStringFunc(w.Args.Get("subtask").Get("prompt").Text(), func(match string) string {
 		text := cmp.Or(inserts[strings.TrimSpace(strings.Trim(match, "{}"))], match)
-		if size += len(text); size > state.MaxFileBytes {
+		size += len(text)
+		if size > state.MaxFileBytes {
 			return ""
 		}
 		return text
 	})
 	if size > state.MaxFileBytes {
-		return state.Value{}, fmt.Errorf("the answers in its prompt take %d bytes, over the limit of %d", size, state.MaxFileBytes)
+		return state.Value{}, fmt.Errorf("the answers in its prompt take %d bytes, over the limit of %d",
+			size, state.MaxFileBytes)
 	}
 	return state.String(prompt), nil
 }
@@ -147,7 +160,8 @@ func truncate(text string, limit int, more string) string {
 	if limit == 0 || length <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s\n[truncated: the first %d of %d characters%s]", string([]rune(text)[:limit]), limit, length, more)
+	return fmt.Sprintf("%s\n[truncated: the first %d of %d characters%s]",
+		string([]rune(text)[:limit]), limit, length, more)
 }
 
 // judge returns why the first attempt calls for a second, or null.
@@ -161,7 +175,9 @@ func judge(ctx context.Context, w *engine.Work) (state.Value, error) {
 		}
 	}
 	if failure.Exists() {
-		return state.Object().With("reason", state.String(describe(failure))).With("reminder", state.String(reminder)), nil
+		return state.Object().
+			With("reason", state.String(describe(failure))).
+			With("reminder", state.String(reminder)), nil
 	}
 	length := utf8.RuneCountInString(strings.TrimSpace(w.Args.Get("text").Text()))
 	if least := w.Args.Get("subtask").Get("minOutputChars").Int(); length <= least {
@@ -173,7 +189,8 @@ func judge(ctx context.Context, w *engine.Work) (state.Value, error) {
 
 // describe says why an attempt gave no answer.
 func describe(failure state.Value) string {
-	switch message := failure.Get("message").Text(); failure.Get("code").Text() {
+	message := failure.Get("message").Text()
+	switch failure.Get("code").Text() {
 	case engine.CodeEmptyOutput:
 		return "the answer is empty"
 	case engine.CodeNodeTimeout:
@@ -186,7 +203,8 @@ func describe(failure state.Value) string {
 // settle picks the longer answer, or fails if there is none. Failing here, in a
 // pure call, makes a later retry of the subtask start it over.
 func settle(_ context.Context, w *engine.Work) (state.Value, error) {
-	text, second := strings.TrimSpace(w.Args.Get("first").Text()), strings.TrimSpace(w.Args.Get("second").Text())
+	text := strings.TrimSpace(w.Args.Get("first").Text())
+	second := strings.TrimSpace(w.Args.Get("second").Text())
 	if utf8.RuneCountInString(second) >= utf8.RuneCountInString(text) {
 		text = second
 	}
@@ -194,5 +212,8 @@ func settle(_ context.Context, w *engine.Work) (state.Value, error) {
 		return state.Value{}, errors.New("no answer in two attempts; in the second, " + describe(w.Args.Get("error")))
 	}
 	subtask := w.Args.Get("subtask")
-	return state.Object().With("id", subtask.Get("id")).With("title", subtask.Get("title")).With("text", state.String(text)), nil
+	return state.Object().
+		With("id", subtask.Get("id")).
+		With("title", subtask.Get("title")).
+		With("text", state.String(text)), nil
 }

@@ -101,7 +101,8 @@ func New(params state.Value, s Settings) (*Plan, error) {
 	case !list.Exists() || list.Kind() == state.ListKind && list.Len() == 0:
 		return nil, refuse("there are no subtasks; give 1 to %d in subtasks", MaxSubtasks)
 	case list.Kind() == state.ListKind && list.Len() > MaxSubtasks:
-		return nil, refuse("there are %d subtasks, over the limit of %d; split them into several graphs", list.Len(), MaxSubtasks)
+		return nil, refuse("there are %d subtasks, over the limit of %d; split them into several graphs",
+			list.Len(), MaxSubtasks)
 	}
 	if err := schema().Validate(params); err != nil {
 		return nil, refuse("the parameters are not valid: %v", err)
@@ -114,11 +115,13 @@ func New(params state.Value, s Settings) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Input, err = state.From(input{p.Subtasks, s.RouteCap}); err != nil {
+	p.Input, err = state.From(input{p.Subtasks, s.RouteCap})
+	if err != nil {
 		return nil, err
 	}
 	var findings ir.Diagnostics
-	if p.Graph, findings = ir.Compile(p.document(s.NodeTimeout), nil); p.Graph == nil {
+	p.Graph, findings = ir.Compile(p.document(s.NodeTimeout), nil)
+	if p.Graph == nil {
 		first := findings[slices.IndexFunc(findings, func(d ir.Diagnostic) bool { return d.Level == ir.Error })]
 		return nil, refuse("%s: %s", first.Path, first.Message)
 	}
@@ -135,11 +138,13 @@ func Is(g *ir.Graph) bool {
 // Of returns the plan that a run carries out, or nil if it is another kind of run.
 func Of(r *engine.Run) *Plan {
 	var in input
-	if !Is(r.Graph) || r.Input.Decode(&in) != nil || len(in.Subtasks) != len(r.Graph.Nodes) || slices.Contains(in.Subtasks, nil) {
+	if !Is(r.Graph) || r.Input.Decode(&in) != nil || len(in.Subtasks) != len(r.Graph.Nodes) ||
+		slices.Contains(in.Subtasks, nil) {
 		return nil
 	}
 	p := &Plan{Subtasks: in.Subtasks, Graph: r.Graph, Input: r.Input}
-	if p.arrange() != nil || slices.ContainsFunc(p.Subtasks, func(t *Subtask) bool { return r.Graph.Node(t.Node) == nil }) {
+	if p.arrange() != nil ||
+		slices.ContainsFunc(p.Subtasks, func(t *Subtask) bool { return r.Graph.Node(t.Node) == nil }) {
 		return nil
 	}
 	return p
@@ -147,10 +152,12 @@ func Of(r *engine.Run) *Plan {
 
 func readSubtask(item state.Value, position int, s Settings) *Subtask {
 	t := &Subtask{
-		ID:             cmp.Or(strings.TrimSpace(item.Get("id").Text()), "n"+strconv.Itoa(position+1)),
-		Prompt:         item.Get("prompt").Text(),
-		DependsOn:      clean(item.Get("dependsOn").Texts()),
-		Tools:          slices.DeleteFunc(clean(item.Get("tools").Texts()), func(tool string) bool { return tool == Name }),
+		ID:        cmp.Or(strings.TrimSpace(item.Get("id").Text()), "n"+strconv.Itoa(position+1)),
+		Prompt:    item.Get("prompt").Text(),
+		DependsOn: clean(item.Get("dependsOn").Texts()),
+		Tools: slices.DeleteFunc(clean(item.Get("tools").Texts()), func(tool string) bool {
+			return tool == Name
+		}),
 		Model:          strings.TrimSpace(item.Get("model").Text()),
 		MinOutputChars: item.Get("minOutputChars").Or(state.Int(s.MinOutputChars)).Int(),
 		OutputCap:      item.Get("outputCap").Or(state.Int(s.OutputCap)).Int(),
@@ -166,8 +173,10 @@ func readSubtask(item state.Value, position int, s Settings) *Subtask {
 func clean(names []string) (kept []string) {
 	seen := map[string]bool{"": true}
 	for _, name := range names {
-		if name = strings.TrimSpace(name); !seen[name] {
-			seen[name], kept = true, append(kept, name)
+		name = strings.TrimSpace(name)
+		if !seen[name] {
+			seen[name] = true
+			kept = append(kept, name)
 		}
 	}
 	return kept
@@ -181,10 +190,12 @@ func (p *Plan) arrange() error {
 	var ids []string
 	for i, t := range p.Subtasks {
 		if byID[t.ID] != nil {
-			return refuse("duplicate id %q: subtasks %d and %d both have it (one with no id gets n1, n2, … by its position)",
+			return refuse("duplicate id %q: subtasks %d and %d both have it "+
+				"(one with no id gets n1, n2, … by its position)",
 				t.ID, slices.Index(ids, t.ID)+1, i+1)
 		}
-		byID[t.ID], ids = t, append(ids, t.ID)
+		byID[t.ID] = t
+		ids = append(ids, t.ID)
 	}
 	for _, t := range p.Subtasks {
 		if strings.TrimSpace(t.Prompt) == "" {
@@ -195,7 +206,8 @@ func (p *Plan) arrange() error {
 		for _, id := range t.DependsOn {
 			switch byID[id] {
 			case nil:
-				return refuse("subtask %q depends on the unknown id %q; the ids are %s", t.ID, id, strings.Join(ids, ", "))
+				return refuse("subtask %q depends on the unknown id %q; the ids are %s",
+					t.ID, id, strings.Join(ids, ", "))
 			case t:
 				return refuse("subtask %q depends on itself", t.ID)
 			}
@@ -212,9 +224,11 @@ func (p *Plan) arrange() error {
 	}
 	for i, t := range p.Subtasks {
 		if t.Workdir != "" && !filepath.IsLocal(t.Workdir) {
-			return refuse("subtask %q has the workdir %q; want a relative path that stays inside the current directory", t.ID, t.Workdir)
+			return refuse("subtask %q has the workdir %q; want a relative path that stays inside the current directory",
+				t.ID, t.Workdir)
 		}
-		if t.Node = t.ID; t.ID == ir.End || state.Reserved(t.ID) || strings.ContainsAny(t.ID, `./\[{}`) {
+		t.Node = t.ID
+		if t.ID == ir.End || state.Reserved(t.ID) || strings.ContainsAny(t.ID, `./\[{}`) {
 			for t.Node = "n" + strconv.Itoa(i+1); byID[t.Node] != nil; {
 				t.Node += "_"
 			}
@@ -224,7 +238,8 @@ func (p *Plan) arrange() error {
 }
 
 func (p *Plan) link(from, to *Subtask, implicit bool) {
-	to.needs, p.Edges = append(to.needs, from), append(p.Edges, Edge{from.ID, to.ID, implicit})
+	to.needs = append(to.needs, from)
+	p.Edges = append(p.Edges, Edge{from.ID, to.ID, implicit})
 }
 
 func (p *Plan) placeWaves() error {
@@ -237,13 +252,16 @@ func (p *Plan) placeWaves() error {
 			case slices.ContainsFunc(t.needs, func(u *Subtask) bool { return u.Wave == 0 || u.Wave == number }):
 				left = append(left, t.ID)
 			default:
-				t.Wave, wave = number, append(wave, t.ID)
+				t.Wave = number
+				wave = append(wave, t.ID)
 			}
 		}
 		if wave == nil {
-			return refuse("the dependencies form a cycle, so these cannot be placed: %s; a {{placeholder}} is a dependency too", strings.Join(left, ", "))
+			return refuse("the dependencies form a cycle, so these cannot be placed: %s; "+
+				"a {{placeholder}} is a dependency too", strings.Join(left, ", "))
 		}
-		if p.Waves = append(p.Waves, wave); left == nil {
+		p.Waves = append(p.Waves, wave)
+		if left == nil {
 			return nil
 		}
 	}

@@ -60,7 +60,11 @@ func TestPlanning(t *testing.T) {
 		`"id": " z ", "prompt": "p", "tools": ["read", " read", "graph_run"], "workdir": "a/b"`,
 		`"id": "Z", "prompt": "p"`)
 	equal(t, "waves", p.Waves, [][]string{{"z", "Z"}, {"n1"}, {"n2"}})
-	equal(t, "edges", p.Edges, []dag.Edge{{From: "z", To: "n1", Implicit: true}, {From: "z", To: "n2"}, {From: "n1", To: "n2"}})
+	equal(t, "edges", p.Edges, []dag.Edge{
+		{From: "z", To: "n1", Implicit: true},
+		{From: "z", To: "n2"},
+		{From: "n1", To: "n2"},
+	})
 	equal(t, "tools", p.Subtasks[2].Tools, []string{"read"})
 }
 
@@ -76,22 +80,25 @@ func TestRefusals(t *testing.T) {
 		`"n2" has a blank prompt`:             params(`"prompt": "p", "dependsOn": ["x"]`, `"prompt": " \n"`),
 		`unknown id "x"; the ids are n1, b`:   params(`"prompt": "p", "dependsOn": ["x"]`, `"id": "b", "prompt": "p"`),
 		`"n1" depends on itself`:              params(`"prompt": "p", "dependsOn": ["n1"]`),
-		"cannot be placed: n1, n2, n4;":       params(`"prompt": "{{n2}}"`, `"prompt": "{{n1}}"`, `"prompt": "p"`, `"prompt": "{{n1}}"`),
-		`the workdir "../up"`:                 params(`"prompt": "p", "tools": ["ls"], "workdir": "../up"`),
-		`the workdir "/abs"`:                  params(`"prompt": "p", "tools": ["ls"], "workdir": "/abs"`),
+		"cannot be placed: n1, n2, n4;": params(`"prompt": "{{n2}}"`, `"prompt": "{{n1}}"`, `"prompt": "p"`,
+			`"prompt": "{{n1}}"`),
+		`the workdir "../up"`: params(`"prompt": "p", "tools": ["ls"], "workdir": "../up"`),
+		`the workdir "/abs"`:  params(`"prompt": "p", "tools": ["ls"], "workdir": "/abs"`),
 	} {
 		_, err := dag.New(doc, settings())
 		if err == nil || engine.AsFailure(err, "").Code != dag.CodeInvalidPlan {
 			t.Fatalf("%s: got %v", doc, err)
 		}
-		if result := dag.Refusal(err); !strings.Contains(result.Text, want) || !result.Details.Error || result.Succeeded() {
+		if result := dag.Refusal(err); !strings.Contains(result.Text, want) || !result.Details.Error ||
+			result.Succeeded() {
 			t.Errorf("%s: got %+v, want %s", doc, result, want)
 		}
 	}
 }
 
 func TestWorkdirStaysInside(t *testing.T) {
-	dir, outside := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	outside := t.TempDir()
 	if err := os.Symlink(outside, filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)
 	}
@@ -105,8 +112,11 @@ func TestWorkdirStaysInside(t *testing.T) {
 
 func TestSettings(t *testing.T) {
 	defaults := dag.Settings{NodeTimeout: 5 * time.Minute, OutputCap: 6000, MinOutputChars: 20}
-	equal(t, "nonsense", settings("PI_GRAPH_ROUTE_CAP=-1", "PI_GRAPH_OUTPUT_CAP=lots", "PI_GRAPH_MIN_OUTPUT_CHARS=NaN", "PI_GRAPH_MODEL_JSON={"), defaults)
-	s := settings("PI_GRAPH_NODE_TIMEOUT_MS=0", "PI_GRAPH_OUTPUT_CAP=7", "PI_GRAPH_MIN_OUTPUT_CHARS= 3", `PI_GRAPH_MODEL_JSON={"id": "m"}`)
+	equal(t, "nonsense",
+		settings("PI_GRAPH_ROUTE_CAP=-1", "PI_GRAPH_OUTPUT_CAP=lots", "PI_GRAPH_MIN_OUTPUT_CHARS=NaN",
+			"PI_GRAPH_MODEL_JSON={"), defaults)
+	s := settings("PI_GRAPH_NODE_TIMEOUT_MS=0", "PI_GRAPH_OUTPUT_CAP=7", "PI_GRAPH_MIN_OUTPUT_CHARS= 3",
+		`PI_GRAPH_MODEL_JSON={"id": "m"}`)
 	p := plan(t, s, `"prompt": "p", "outputCap": 0`)
 	equal(t, "caps", []int{p.Subtasks[0].OutputCap, p.Subtasks[0].MinOutputChars}, []int{0, 3})
 
@@ -121,7 +131,9 @@ func TestSettings(t *testing.T) {
 
 // Whatever the ids are, an acyclic plan runs, and each prompt gets the answers that it names.
 func TestAnyAcyclicPlanRuns(t *testing.T) {
-	id := rapid.OneOf(rapid.SampledFrom([]string{"n1", "n2", "a.b", "__end__", "__proto__", "a/b", "a[0]", "0", "attempt", "研究"}), rapid.StringMatching(`[!-z]{1,4}`))
+	id := rapid.OneOf(rapid.SampledFrom([]string{
+		"n1", "n2", "a.b", "__end__", "__proto__", "a/b", "a[0]", "0", "attempt", "研究",
+	}), rapid.StringMatching(`[!-z]{1,4}`))
 	rapid.Check(t, func(rt *rapid.T) {
 		ids := rapid.SliceOfNDistinct(id, 1, dag.MaxSubtasks, rapid.ID).Draw(rt, "ids")
 		var subtasks []string
@@ -134,7 +146,8 @@ func TestAnyAcyclicPlanRuns(t *testing.T) {
 					wants[id]++
 				}
 			}
-			subtasks = append(subtasks, fmt.Sprintf(`"id": %s, "prompt": %s`, state.String(id), state.String(strings.Join(prompt, " "))))
+			subtasks = append(subtasks,
+				fmt.Sprintf(`"id": %s, "prompt": %s`, state.String(id), state.String(strings.Join(prompt, " "))))
 		}
 		p, err := dag.New(params(subtasks...), settings())
 		if err != nil {

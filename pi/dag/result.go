@@ -79,7 +79,9 @@ func (r Result) Succeeded() bool {
 func (p *Plan) Result(r *engine.Run) Result {
 	d := Details{Waves: p.Waves, Edges: p.Edges}
 	if r != nil {
-		d.RunID, d.WaveSeconds, d.CostUSD = r.ID, seconds(r.Active), r.Summary().Usage.CostUSD
+		d.RunID = r.ID
+		d.WaveSeconds = seconds(r.Active)
+		d.CostUSD = r.Summary().Usage.CostUSD
 	}
 	for _, t := range p.Subtasks {
 		d.Nodes = append(d.Nodes, t.outcome(r))
@@ -88,7 +90,8 @@ func (p *Plan) Result(r *engine.Run) Result {
 		}
 	}
 	var text strings.Builder
-	if text.WriteString(d.headline()); r != nil && r.Info.Rehearsal() {
+	text.WriteString(d.headline())
+	if r != nil && r.Info.Rehearsal() {
 		text.WriteString(" (rehearsal)")
 	}
 	for wave := range p.Waves {
@@ -117,7 +120,8 @@ func (t *Subtask) part(r *engine.Run, id string) *engine.Task {
 }
 
 func (t *Subtask) status(r *engine.Run) string {
-	switch task := t.part(r, ""); {
+	task := t.part(r, "")
+	switch {
 	case task == nil:
 	case task.Status == engine.Completed:
 		return OK
@@ -139,7 +143,8 @@ func (t *Subtask) outcome(r *engine.Run) Outcome {
 	switch {
 	case o.Status == OK:
 		o.answer = task.Output.Get("answer").Get("text").Text()
-		o.Chars, o.Seconds = utf8.RuneCountInString(o.answer), new(0.0)
+		o.Chars = utf8.RuneCountInString(o.answer)
+		o.Seconds = new(0.0)
 		if first := t.part(r, composeNode); first != nil {
 			*o.Seconds = seconds(task.Ended.Time().Sub(first.Started.Time()))
 		}
@@ -167,11 +172,15 @@ func (t *Subtask) outcome(r *engine.Run) Outcome {
 func (d *Details) headline() string {
 	counts := map[string]int{}
 	for _, o := range d.Nodes {
-		if counts[o.Status]++; o.Retried {
+		counts[o.Status]++
+		if o.Retried {
 			counts["retried"]++
 		}
 	}
-	parts := []string{fmt.Sprintf("%d/%d subtasks succeeded in %s, %.1fs", counts[OK], len(d.Nodes), count(len(d.Waves), "wave"), d.WaveSeconds)}
+	parts := []string{
+		fmt.Sprintf("%d/%d subtasks succeeded in %s, %.1fs",
+			counts[OK], len(d.Nodes), count(len(d.Waves), "wave"), d.WaveSeconds),
+	}
 	for _, what := range [...]string{"retried", Skipped, Failed} {
 		if counts[what] > 0 {
 			parts = append(parts, fmt.Sprint(counts[what], " ", what))
@@ -194,5 +203,6 @@ func (t *Subtask) section(o Outcome, runID string) string {
 	case o.Retried:
 		heading += " (retried)"
 	}
-	return heading + "\n" + truncate(o.answer, t.OutputCap, fmt.Sprintf("; inspect run %s at subtasks.%s.answer.text for all", runID, t.Node))
+	return heading + "\n" + truncate(o.answer, t.OutputCap,
+		fmt.Sprintf("; inspect run %s at subtasks.%s.answer.text for all", runID, t.Node))
 }

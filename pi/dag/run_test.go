@@ -28,7 +28,11 @@ func rehearse(t testing.TB, p *dag.Plan, script string, observe func(*engine.Eve
 		t.Fatal(err)
 	}
 	launch := engine.Launch{RunID: "r1", Input: p.Input, Info: engine.Info{Replies: replies}}
-	run, err := engine.Start(t.Context(), p.Graph, launch, engine.Options{Executor: x, Functions: dag.Functions(), Observe: observe})
+	run, err := engine.Start(t.Context(), p.Graph, launch, engine.Options{
+		Executor:  x,
+		Functions: dag.Functions(),
+		Observe:   observe,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +49,8 @@ func statuses(r dag.Result) string {
 }
 
 func TestResultText(t *testing.T) {
-	p := plan(t, settings(), `"prompt": "p", "outputCap": 3`, `"prompt": "p"`, `"prompt": "{{n1}} {{n2}}"`, `"prompt": "{{n1}}"`)
+	p := plan(t, settings(),
+		`"prompt": "p", "outputCap": 3`, `"prompt": "p"`, `"prompt": "{{n1}} {{n2}}"`, `"prompt": "{{n1}}"`)
 	result := p.Result(rehearse(t, p, `{"n1/attempt": {"text": " ééééé ", "costUsd": 0.5}, "n1/retry": "abcd",
 		"n2/attempt": "", "n2/retry": {"error": "no\nluck"}, "n4/attempt": "`+long+`"}`, nil))
 	equal(t, "text", regexp.MustCompile(`\d+\.\ds`).ReplaceAllString(result.Text, "Ns"),
@@ -131,8 +136,14 @@ func TestOnPi(t *testing.T) {
 		name string
 		run  func(*testing.T, *rig)
 	}{
-		{"fan in", fanIn}, {"no wave barrier", noWaveBarrier}, {"salvage", salvage}, {"cascade and retry-failed", cascade},
-		{"timeouts", timeouts}, {"truncation", truncation}, {"abort", abort}, {"tools and trace", toolsAndTrace},
+		{"fan in", fanIn},
+		{"no wave barrier", noWaveBarrier},
+		{"salvage", salvage},
+		{"cascade and retry-failed", cascade},
+		{"timeouts", timeouts},
+		{"truncation", truncation},
+		{"abort", abort},
+		{"tools and trace", toolsAndTrace},
 	} {
 		r.options = engine.Options{Executor: agents, Functions: dag.Functions()}
 		t.Run(scenario.name, func(t *testing.T) { scenario.run(t, r) })
@@ -145,23 +156,29 @@ func fanIn(t *testing.T, r *rig) {
 		_ = r.Wait(t.Context(), 3)
 		return pitest.Say("This answers " + request.Prompt + ", with {{n1}} in it")
 	}})
-	result := r.run(t, settings(), `"prompt": "Part A"`, `"prompt": "Part B"`, `"prompt": "Part C"`, `"prompt": "Join {{ghost}} {{n4}} {{input.task}}{{n1}}{{ n2 }}{{n3}}"`)
+	result := r.run(t, settings(), `"prompt": "Part A"`, `"prompt": "Part B"`, `"prompt": "Part C"`,
+		`"prompt": "Join {{ghost}} {{n4}} {{input.task}}{{n1}}{{ n2 }}{{n3}}"`)
 	equal(t, "statuses", statuses(result), "n1:ok n2:ok n3:ok n4:ok")
 	equal(t, "waves and edges", []int{len(result.Details.Waves), len(result.Details.Edges)}, []int{2, 3})
 	want := []byte("Join {{ghost}} {{n4}} {{input.task}}")
 	for i, part := range "ABC" {
-		want = fmt.Appendf(want, "\n<<< Answer of \"Task %d\" (n%[1]d) >>>\nThis answers Part %c, with {{n1}} in it\n<<< End of the answer of n%[1]d >>>\n", i+1, part)
+		want = fmt.Appendf(want,
+			"\n<<< Answer of \"Task %d\" (n%[1]d) >>>\nThis answers Part %c, with {{n1}} in it\n"+
+				"<<< End of the answer of n%[1]d >>>\n", i+1, part)
 	}
 	equal(t, "prompt", strings.TrimSpace(r.prompts("Join")[0]), strings.TrimSpace(string(want)))
 	equal(t, "tools", len(r.Requests()[0].Tools), 0)
 }
 
 func noWaveBarrier(t *testing.T, r *rig) {
-	r.Script(pitest.On("Slow", pitest.Turn{Text: long, Hold: "slow"}), says("Quick", long), pitest.Rule{Match: "Next", Func: func(pitest.Request) pitest.Turn {
-		r.Release("slow")
-		return pitest.Say(long)
-	}})
-	equal(t, "statuses", statuses(r.run(t, settings(), `"prompt": "Slow"`, `"prompt": "Quick"`, `"prompt": "Next", "dependsOn": ["n2"]`)), "n1:ok n2:ok n3:ok")
+	r.Script(pitest.On("Slow", pitest.Turn{Text: long, Hold: "slow"}), says("Quick", long),
+		pitest.Rule{Match: "Next", Func: func(pitest.Request) pitest.Turn {
+			r.Release("slow")
+			return pitest.Say(long)
+		}})
+	equal(t, "statuses",
+		statuses(r.run(t, settings(), `"prompt": "Slow"`, `"prompt": "Quick"`,
+			`"prompt": "Next", "dependsOn": ["n2"]`)), "n1:ok n2:ok n3:ok")
 	equal(t, "prompt", r.prompts("Next"), []string{"Next"})
 }
 
@@ -169,13 +186,18 @@ func salvage(t *testing.T, r *rig) {
 	crash := pitest.Turn{Status: 500, Error: "overloaded"}
 	r.Script(
 		once("Empty", pitest.Say("")), says("Empty", long), once("Crash", crash), says("Crash", "ok"),
-		once("Twenty.", pitest.Say(strings.Repeat("é", 20))), says("Twenty.", strings.Repeat("e", 20)), says("Twenty-one", strings.Repeat("x", 21)),
-		says("Terse", "yes"), once("Blank", pitest.Say("yes")), says("Blank", " "), once("Keep", pitest.Say("kept")), pitest.On("Keep", crash))
-	result := r.run(t, settings(), `"prompt": "Empty"`, `"prompt": "Crash"`, `"prompt": "Twenty."`, `"prompt": "Twenty-one"`,
+		once("Twenty.", pitest.Say(strings.Repeat("é", 20))), says("Twenty.", strings.Repeat("e", 20)),
+		says("Twenty-one", strings.Repeat("x", 21)),
+		says("Terse", "yes"), once("Blank", pitest.Say("yes")), says("Blank", " "), once("Keep", pitest.Say("kept")),
+		pitest.On("Keep", crash))
+	result := r.run(t, settings(), `"prompt": "Empty"`, `"prompt": "Crash"`, `"prompt": "Twenty."`,
+		`"prompt": "Twenty-one"`,
 		`"prompt": "Terse", "minOutputChars": 0`, `"prompt": "Blank"`, `"prompt": "Keep"`)
 	equal(t, "statuses", statuses(result), "n1:ok+ n2:ok+ n3:ok+ n4:ok n5:ok n6:ok+ n7:ok+")
 	for _, first := range []string{"Empty", "Crash"} {
-		equal(t, "prompts", r.prompts(first), []string{first, first + "\n\nGive your final answer as text in your reply."})
+		equal(t, "prompts", r.prompts(first), []string{
+			first, first + "\n\nGive your final answer as text in your reply.",
+		})
 	}
 	equal(t, "prompts", r.prompts("Twenty."), []string{"Twenty.", "Twenty."})
 	for _, want := range []string{"Task 3 (retried)\neeee", "Task 6 (retried)\nyes\n", "Task 7 (retried)\nkept\n"} {
@@ -191,7 +213,8 @@ func salvage(t *testing.T, r *rig) {
 func cascade(t *testing.T, r *rig) {
 	r.Script(says("Mute", ""), once("Shaky", pitest.Say("")), says("", long))
 	run := r.start(t.Context(), t, plan(t, settings(),
-		`"prompt": "Mute"`, `"prompt": "Child {{n1}} {{n4}}"`, `"prompt": "Grandchild {{n2}}"`, `"prompt": "Shaky"`, `"prompt": "Other {{n4}}"`))
+		`"prompt": "Mute"`, `"prompt": "Child {{n1}} {{n4}}"`,
+		`"prompt": "Grandchild {{n2}}"`, `"prompt": "Shaky"`, `"prompt": "Other {{n4}}"`))
 	result := dag.Of(run).Result(run)
 	equal(t, "statuses", statuses(result), "n1:failed+ n2:skipped n3:skipped n4:ok+ n5:ok")
 	equal(t, "reason", result.Details.Nodes[2].SkipReason, "it depends on n2, which did not succeed")
@@ -224,7 +247,9 @@ func truncation(t *testing.T, r *rig) {
 	result := r.run(t, settings(), subtasks...)
 	equal(t, "shown", strings.Count(result.Text, "字"), 6000)
 	equal(t, "chars", result.Details.Nodes[0].Chars, 110_000)
-	equal(t, "shown with no cap", strings.Count(r.run(t, settings("PI_GRAPH_ROUTE_CAP=70"), `"prompt": "Big", "outputCap": 0`, subtasks[1]).Text, "字"), 110_000)
+	equal(t, "shown with no cap",
+		strings.Count(r.run(t, settings("PI_GRAPH_ROUTE_CAP=70"), `"prompt": "Big", "outputCap": 0`, subtasks[1]).Text,
+			"字"), 110_000)
 	children := r.prompts("Child")
 	equal(t, "passed on", []int{strings.Count(children[0], "字"), strings.Count(children[1], "字")}, []int{110_000, 70})
 	if !strings.Contains(children[1], "of 110000 characters") {
@@ -253,9 +278,15 @@ func abort(t *testing.T, r *rig) {
 func toolsAndTrace(t *testing.T, r *rig) {
 	traces := filepath.Join(t.TempDir(), "new")
 	w := &dag.Watcher{TraceDir: traces}
-	r.options.Observe, r.options.Progress = w.Observe, w.Progress
-	r.Script(once("Look", pitest.Say("hm")), pitest.On("Look", pitest.Use("read", `{"path": "absent.txt"}`), pitest.Say(long)), says("", ""))
-	subtasks := []string{`"prompt": "Look", "tools": ["read", "graph_run"], "workdir": "made/here"`, `"prompt": "Mute", "dependsOn": ["n1"]`, `"prompt": "{{n2}}"`}
+	r.options.Observe = w.Observe
+	r.options.Progress = w.Progress
+	r.Script(once("Look", pitest.Say("hm")),
+		pitest.On("Look", pitest.Use("read", `{"path": "absent.txt"}`), pitest.Say(long)), says("", ""))
+	subtasks := []string{
+		`"prompt": "Look", "tools": ["read", "graph_run"], "workdir": "made/here"`,
+		`"prompt": "Mute", "dependsOn": ["n1"]`,
+		`"prompt": "{{n2}}"`,
+	}
 	result := r.run(t, settings(), subtasks...)
 	equal(t, "tools", r.Requests()[0].Tools, []string{"read"})
 	if !r.Requests()[2].Contains(filepath.Join("made", "here", "absent.txt")) {
@@ -274,7 +305,8 @@ func toolsAndTrace(t *testing.T, r *rig) {
 		equal(t, "run", n.Get("run").Text(), result.Details.RunID)
 	}
 	equal(t, "trace", got, []string{
-		"plan", "wave_start", "node_delta hm", "violation", "retry_start", "node_delta read", "node_delta " + long, "node_ok " + long, "wave_end",
+		"plan", "wave_start", "node_delta hm", "violation", "retry_start", "node_delta read", "node_delta " + long,
+		"node_ok " + long, "wave_end",
 		"wave_start", "violation", "retry_start", "node_failed", "wave_end", "wave_start", "skip", "wave_end", "done",
 	})
 
@@ -289,7 +321,9 @@ func BenchmarkUneven(b *testing.B) {
 	var subtasks, replies []string
 	for chain := range 3 {
 		for wave := range 4 {
-			id, prompt, delay := fmt.Sprint("c", chain, "w", wave), "Go", 50
+			id := fmt.Sprint("c", chain, "w", wave)
+			prompt := "Go"
+			delay := 50
 			if wave > 0 {
 				prompt = fmt.Sprint("{{c", chain, "w", wave-1, "}}")
 			}

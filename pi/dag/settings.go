@@ -1,5 +1,7 @@
 package dag
 
+// This file reads the settings of task graphs from the environment.
+
 import (
 	"math"
 	"os"

@@ -47,10 +47,13 @@ type Notice struct {
 func (n Notice) String() string {
 	switch n.Type {
 	case "plan":
-		lines := []string{count(len(n.Subtasks), "subtask") + ", " + count(len(n.Waves), "wave") + ", " + count(len(n.Edges), "edge")}
+		lines := []string{
+			count(len(n.Subtasks), "subtask") + ", " + count(len(n.Waves), "wave") + ", " + count(len(n.Edges), "edge"),
+		}
 		for _, e := range n.Edges {
 			if e.Implicit {
-				lines = append(lines, fmt.Sprintf("%s waits for %s, whose answer its prompt uses (implicit edge)", e.To, e.From))
+				lines = append(lines,
+					fmt.Sprintf("%s waits for %s, whose answer its prompt uses (implicit edge)", e.To, e.From))
 			}
 		}
 		return strings.Join(lines, "\n")
@@ -116,7 +119,7 @@ func (w *Watcher) Observe(e *engine.Event, r *engine.Run) {
 	case e.Type == engine.NodeStarted && part == retryNode:
 		w.say(t, Notice{Type: "retry_start", Reason: t.part(r, judgeNode).Output.Get("reason").Text()})
 	case part == "" && (e.Type == engine.NodeFinished || e.Type == engine.NodeFailed || e.Type == engine.NodeSkipped):
-		w.settle(t, r)
+		w.reportEnd(t, r)
 	}
 }
 
@@ -146,15 +149,20 @@ func (w *Watcher) Progress(in engine.Instance, p engine.Progress) {
 }
 
 func (w *Watcher) begin(r *engine.Run) {
-	if w.plan, w.run = Of(r), r.ID; w.plan == nil {
+	w.plan = Of(r)
+	w.run = r.ID
+	if w.plan == nil {
 		return
 	}
-	w.begun, w.left, w.deltas = map[int]bool{}, map[*Subtask]bool{}, map[*Subtask]*strings.Builder{}
+	w.begun = map[int]bool{}
+	w.left = map[*Subtask]bool{}
+	w.deltas = map[*Subtask]*strings.Builder{}
 	for _, t := range w.plan.Subtasks {
 		w.left[t] = t.status(r) == Skipped
 	}
 	if w.TraceDir != "" && os.MkdirAll(w.TraceDir, 0o700) == nil {
-		w.trace, _ = os.OpenFile(filepath.Join(w.TraceDir, filepath.Base(r.ID)+".jsonl"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		w.trace, _ = os.OpenFile(filepath.Join(w.TraceDir, filepath.Base(r.ID)+".jsonl"),
+			os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	}
 	w.say(nil, Notice{Type: "plan", Subtasks: w.plan.Subtasks, Edges: w.plan.Edges, Waves: w.plan.Waves})
 }
@@ -164,8 +172,9 @@ func (w *Watcher) end(r *engine.Run) {
 		w.say(nil, Notice{Type: "abort"})
 	}
 	for _, t := range w.plan.Subtasks {
-		if w.flush(t); w.left[t] {
-			w.settle(t, r)
+		w.flush(t)
+		if w.left[t] {
+			w.reportEnd(t, r)
 		}
 	}
 	w.say(nil, Notice{Type: "done", Details: new(w.plan.Result(r).Details)})
@@ -182,10 +191,11 @@ func (w *Watcher) locate(in engine.Instance) (t *Subtask, part string) {
 	if len(levels) > 1 {
 		part = levels[1].ID
 	}
-	return w.plan.Subtasks[slices.IndexFunc(w.plan.Subtasks, func(t *Subtask) bool { return t.Node == levels[0].ID })], part
+	i := slices.IndexFunc(w.plan.Subtasks, func(t *Subtask) bool { return t.Node == levels[0].ID })
+	return w.plan.Subtasks[i], part
 }
 
-func (w *Watcher) settle(t *Subtask, r *engine.Run) {
+func (w *Watcher) reportEnd(t *Subtask, r *engine.Run) {
 	o := t.outcome(r)
 	types := map[string]string{OK: "node_ok", Failed: "node_failed", Skipped: "skip"}
 	w.say(t, Notice{Type: types[o.Status], Text: o.answer, Reason: o.Failure + o.SkipReason})
@@ -205,12 +215,15 @@ func (w *Watcher) flush(t *Subtask) {
 // say passes on a notice, which is about t unless that is nil.
 func (w *Watcher) say(t *Subtask, n Notice) {
 	if t != nil {
-		if n.ID, n.Wave = t.ID, t.Wave; !w.begun[t.Wave] {
+		n.ID = t.ID
+		n.Wave = t.Wave
+		if !w.begun[t.Wave] {
 			w.begun[t.Wave] = true
 			w.say(nil, Notice{Type: "wave_start", Wave: t.Wave})
 		}
 	}
-	n.Time, n.Run = engine.At(time.Now()), w.run
+	n.Time = engine.At(time.Now())
+	n.Run = w.run
 	if w.trace != nil && n.Type != "node_start" {
 		if line, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true)); err == nil {
 			_, _ = w.trace.Write(append(line, '\n'))

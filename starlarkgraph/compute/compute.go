@@ -46,12 +46,15 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, _ engine.Info) error 
 }
 
 // CheckWith is [Executor.Check] for an executor that has its own way to [Executor.Fits].
-func CheckWith(ctx context.Context, g *ir.Graph, fits func(ctx context.Context, source string, keys []string) error) (err error) {
+func CheckWith(
+	ctx context.Context, g *ir.Graph, fits func(ctx context.Context, source string, keys []string) error,
+) (err error) {
 	g.Walk(func(n *ir.Node) {
 		if n.Source == "" || err != nil {
 			return
 		}
-		if err = fits(ctx, n.Source, n.Doc.Get("args").Keys()); err != nil {
+		err = fits(ctx, n.Source, n.Doc.Get("args").Keys())
+		if err != nil {
 			err = engine.Failf(engine.CodeCallFailed, "node %q: %v", n.ID, err)
 		}
 	})

@@ -29,13 +29,16 @@ func (a asserts) Attr(name string) (starlark.Value, error) {
 	if member := a.Members[name]; member != nil {
 		return member, nil
 	}
-	return nil, starlark.NoSuchAttrError(fmt.Sprintf("assert has no .%s; it has %s", name, strings.Join(a.AttrNames(), ", ")))
+	return nil, starlark.NoSuchAttrError(fmt.Sprintf("assert has no .%s; it has %s",
+		name, strings.Join(a.AttrNames(), ", ")))
 }
 
 func assertModule() asserts {
 	members := starlark.StringDict{}
 	add := func(name, other string, check assertion) {
-		members[name] = starlark.NewBuiltin("assert."+name, func(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		members[name] = starlark.NewBuiltin("assert."+name, func(
+			_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+		) (starlark.Value, error) {
 			var got, operand starlark.Value
 			var note string
 			params := []any{"got", &got, other, &operand, "msg?", &note}
@@ -58,7 +61,13 @@ func assertModule() asserts {
 		})
 	}
 	add("eq", "want", equal)
-	for name, op := range map[string]syntax.Token{"ne": syntax.NEQ, "lt": syntax.LT, "lte": syntax.LE, "gt": syntax.GT, "gte": syntax.GE} {
+	for name, op := range map[string]syntax.Token{
+		"ne":  syntax.NEQ,
+		"lt":  syntax.LT,
+		"lte": syntax.LE,
+		"gt":  syntax.GT,
+		"gte": syntax.GE,
+	} {
 		add(name, "other", func(got, other starlark.Value) (string, error) {
 			holds, err := starlark.Compare(op, got, other)
 			if holds || err != nil {
@@ -75,13 +84,16 @@ func assertModule() asserts {
 	return asserts{&starlarkstruct.Module{Name: "assert", Members: members}}
 }
 
-func fails(thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func fails(
+	thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	var function starlark.Callable
 	var text string
 	if err := starlark.UnpackArgs(b.Name(), args, kwargs, "function", &function, "text", &text); err != nil {
 		return nil, err
 	}
-	switch _, err := starlark.Call(thread, function, nil, nil); {
+	_, err := starlark.Call(thread, function, nil, nil)
+	switch {
 	case err == nil:
 		return nil, fmt.Errorf("got no error, want one that contains %q", text)
 	case !strings.Contains(err.Error(), text):
@@ -141,7 +153,8 @@ func equal(got, want starlark.Value) (string, error) {
 		return "", err
 	}
 	var d differences
-	if d.compare("", got, want); len(d) == 1 && !strings.HasPrefix(d[0], "at ") {
+	d.compare("", got, want)
+	if len(d) == 1 && !strings.HasPrefix(d[0], "at ") {
 		return d[0], nil
 	}
 	if len(d) > mostDifferences {
@@ -158,12 +171,9 @@ func (d *differences) compare(path string, got, want starlark.Value) {
 	if len(*d) > mostDifferences {
 		return
 	}
-	if got != nil && want != nil && got.Type() == want.Type() {
-		if eq, _ := same(got, want); eq || d.descend(path, got, want) {
-			return
-		}
-	} else if got != nil && want != nil {
-		if eq, _ := same(got, want); eq { // as 1 and 1.0 are
+	if got != nil && want != nil {
+		eq, _ := same(got, want) // values of two types can be equal, as 1 and 1.0 are
+		if eq || got.Type() == want.Type() && d.descend(path, got, want) {
 			return
 		}
 	}
@@ -182,15 +192,14 @@ func (d *differences) descend(path string, got, want starlark.Value) bool {
 	switch got := got.(type) {
 	case *starlark.Dict:
 		want := want.(*starlark.Dict)
-		for _, key := range want.Union(got).Keys() {
-			a, _, _ := got.Get(key)
-			b, _, _ := want.Get(key)
-			if _, has, _ := got.Get(key); !has {
-				a = nil
-			} else if _, has, _ := want.Get(key); !has {
-				b = nil
+		member := func(dict *starlark.Dict, key starlark.Value) starlark.Value {
+			if v, has, _ := dict.Get(key); has {
+				return v
 			}
-			d.compare(path+"["+key.String()+"]", a, b)
+			return nil
+		}
+		for _, key := range want.Union(got).Keys() {
+			d.compare(path+"["+key.String()+"]", member(got, key), member(want, key))
 		}
 	case *starlark.List:
 		want := want.(*starlark.List)
@@ -200,12 +209,16 @@ func (d *differences) descend(path string, got, want starlark.Value) bool {
 			}
 			return nil
 		}
-		// After an insertion every item differs, so only the first is worth showing.
-		for i, before := 0, len(*d); i < max(got.Len(), want.Len()) && (got.Len() == want.Len() || len(*d) == before); i++ {
+		before := len(*d)
+		for i := range max(got.Len(), want.Len()) {
 			d.compare(fmt.Sprintf("%s[%d]", path, i), item(got, i), item(want, i))
+			if got.Len() != want.Len() && len(*d) > before {
+				break // after an insertion every item differs, so only the first is worth showing
+			}
 		}
 	case starlark.String:
-		a, b := string(got)+"\n", string(want.(starlark.String))+"\n"
+		a := string(got) + "\n"
+		b := string(want.(starlark.String)) + "\n"
 		if strings.Count(a+b, "\n") == 2 && len(a)+len(b) < longValue {
 			return false
 		}

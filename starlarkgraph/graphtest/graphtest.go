@@ -101,7 +101,9 @@ func (s *suite) try(ctx context.Context, t Test, run func() error) Test {
 	defer cancel()
 	s.output.Reset()
 	err := run()
-	t.Passed, t.Diagnostics, t.Output = err == nil, s.in.Diagnose(err), s.output.String()
+	t.Passed = err == nil
+	t.Diagnostics = s.in.Diagnose(err)
+	t.Output = s.output.String()
 	return t
 }
 
@@ -117,7 +119,8 @@ func (s *suite) compile(v starlark.Value) (g *ir.Graph, findings ir.Diagnostics,
 		}
 		g, findings = ir.Compile(doc, nil)
 	default:
-		return nil, nil, fmt.Errorf(`got %s, want a graph, or for a JSON graph json.decode(read_file("graph.json"))`, v.Type())
+		return nil, nil, fmt.Errorf(`got %s, want a graph, or for a JSON graph json.decode(read_file("graph.json"))`,
+			v.Type())
 	}
 	if g != nil {
 		return g, findings, nil
@@ -129,7 +132,9 @@ func (s *suite) compile(v starlark.Value) (g *ir.Graph, findings ir.Diagnostics,
 	return nil, nil, errors.New(strings.Join(lines, "\n"))
 }
 
-func (s *suite) warnings(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (s *suite) warnings(
+	_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	var graph starlark.Value
 	if err := starlark.UnpackArgs(b.Name(), args, kwargs, "graph", &graph); err != nil {
 		return nil, err
@@ -158,24 +163,30 @@ func (s *suite) tally(graph starlark.Value) (*tally, error) {
 	return s.compiled[key], nil
 }
 
-func (s *suite) rehearse(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (s *suite) rehearse(
+	_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	var graph starlark.Value
 	var status starlark.Value = starlark.String(engine.Completed)
 	var dicts [3]*starlark.Dict
-	err := starlark.UnpackArgs(b.Name(), args, kwargs, "graph", &graph, "input??", &dicts[0], "replies??", &dicts[1], "answers??", &dicts[2], "status?", &status)
+	err := starlark.UnpackArgs(b.Name(), args, kwargs, "graph", &graph, "input??", &dicts[0], "replies??", &dicts[1],
+		"answers??", &dicts[2], "status?", &status)
 	if err != nil {
 		return nil, err
 	}
 	want, _ := starlark.AsString(status)
-	if status != starlark.None && !slices.Contains([]engine.Status{engine.Completed, engine.Failed, engine.Interrupted}, engine.Status(want)) {
-		return nil, fmt.Errorf(`rehearse: got %s for status, want "completed", "failed", "interrupted" or None`, brief(status))
+	if status != starlark.None &&
+		!slices.Contains([]engine.Status{engine.Completed, engine.Failed, engine.Interrupted}, engine.Status(want)) {
+		return nil, fmt.Errorf(`rehearse: got %s for status, want "completed", "failed", "interrupted" or None`,
+			brief(status))
 	}
 	data := [...]state.Value{state.Object(), state.Object(), state.Object()}
 	for i, dict := range dicts {
 		if dict == nil {
 			continue
 		}
-		if data[i], err = starlarkgraph.FromStarlark(dict); err != nil {
+		data[i], err = starlarkgraph.FromStarlark(dict)
+		if err != nil {
 			return nil, fmt.Errorf("rehearse: %w", err)
 		}
 	}
@@ -194,7 +205,8 @@ func (s *suite) rehearse(_ *starlark.Thread, b *starlark.Builtin, args starlark.
 }
 
 func (t *trial) outcome() string {
-	switch r := t.run; r.Status {
+	r := t.run
+	switch r.Status {
 	case engine.Failed:
 		return fmt.Sprintf("failed: %s [%s]", r.Failure.Message, r.Failure.Code)
 	case engine.Interrupted:

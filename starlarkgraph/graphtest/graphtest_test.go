@@ -29,7 +29,8 @@ func run(t testing.TB, source string, o graphtest.Options) graphtest.Report {
 }
 
 func TestPatterns(t *testing.T) {
-	if report := graphtest.Run(t.Context(), "../std/patterns_test.star", graphtest.Options{}); report.Failures() > 0 || len(report.Tests) == 0 {
+	if report := graphtest.Run(t.Context(), "../std/patterns_test.star",
+		graphtest.Options{}); report.Failures() > 0 || len(report.Tests) == 0 {
 		t.Error(report.Text(false))
 	}
 }
@@ -58,13 +59,16 @@ def test_gate():
     assert.eq(go(answers = {}, status = "interrupted").gates, ["ask"])
 def test_nothing_waits():
     r = go({"scout": {"text": "[]", "delayMs": 9000000}})
-    assert.eq([r.get("errors.scout.code"), r.get("errors.scout.attempts"), r.warnings], ["NODE_TIMEOUT", 2, ["HANDLED_FAILURES"]])
+    assert.eq([r.get("errors.scout.code"), r.get("errors.scout.attempts"), r.warnings],
+        ["NODE_TIMEOUT", 2, ["HANDLED_FAILURES"]])
 def test_failure():
     assert.eq(go({"lint": {"exitCode": 1}}, status = None).error_code, "COMMAND_FAILED")
     assert.fails(lambda: go({"raed": "x"}), 'did you mean "read"?')
     assert.eq(warnings(REVIEW), [])
 `, graphtest.Options{})
-	if got, want := report.Text(false), "review: the tests reach every node and route case.\n4 tests, all passed\n"; got != want {
+	got := report.Text(false)
+	want := "review: the tests reach every node and route case.\n4 tests, all passed\n"
+	if got != want {
 		t.Error(got)
 	}
 }
@@ -104,14 +108,16 @@ func TestFailures(t *testing.T) {
 		`go().path_in("ask")`:                               "no subgraph ran",
 	} {
 		report := run(t, "def test_it():\n    "+line, graphtest.Options{})
-		if text := strings.ReplaceAll(report.Text(false), "\n    ", "\n"); report.Failures() != 1 || !strings.Contains(text, want) {
+		if text := strings.ReplaceAll(report.Text(false), "\n    ", "\n"); report.Failures() != 1 ||
+			!strings.Contains(text, want) {
 			t.Errorf("%s\ngave %s\nwant %s", line, text, want)
 		}
 	}
 }
 
 func TestReport(t *testing.T) {
-	source := "def test_z():\n    go({\"scout\": \"[]\"})\ndef test_a():\n    print(\"seen\")\n    assert.eq(1, 2)\ndef test_other():\n    fail()\n"
+	source := "def test_z():\n    go({\"scout\": \"[]\"})\ndef test_a():\n    print(\"seen\")\n    assert.eq(1, 2)\n" +
+		"def test_other():\n    fail()\n"
 	report := run(t, source, graphtest.Options{Match: regexp.MustCompile("_.$")})
 	const want = `ok   test_z (a_test.star)
 FAIL test_a (a_test.star)

@@ -1,5 +1,7 @@
 package graphtest
 
+// This file holds the outcome of tests, and words it.
+
 import (
 	"fmt"
 	"slices"
@@ -42,7 +44,8 @@ func (r Report) Text(verbose bool) string {
 		if t.Passed && !verbose {
 			continue
 		}
-		verdict, what := "ok  ", t.File
+		verdict := "ok  "
+		what := t.File
 		if !t.Passed {
 			verdict = "FAIL"
 		}
@@ -63,9 +66,11 @@ func (r Report) Text(verbose bool) string {
 	for _, c := range r.Coverage {
 		c.write(&b)
 	}
-	noun, outcome := "tests", "all passed"
+	noun := "tests"
+	outcome := "all passed"
 	if len(r.Tests) == 1 {
-		noun, outcome = "test", "passed"
+		noun = "test"
+		outcome = "passed"
 	}
 	if failures := r.Failures(); failures > 0 {
 		outcome = fmt.Sprint(failures, " failed")
@@ -86,7 +91,8 @@ func (c Coverage) write(b *strings.Builder) {
 		fmt.Fprintf(b, "%s: the tests reach every node and route case.\n", c.Graph)
 		return
 	}
-	fmt.Fprintf(b, "%s: the tests reach %d of %d nodes and route cases. Not reached:\n", c.Graph, len(c.Parts)-len(missed), len(c.Parts))
+	fmt.Fprintf(b, "%s: the tests reach %d of %d nodes and route cases. Not reached:\n",
+		c.Graph, len(c.Parts)-len(missed), len(c.Parts))
 	for _, p := range missed[:min(len(missed), most)] {
 		if p.Case == "" {
 			fmt.Fprintf(b, "  %s\n", p.Node)

@@ -30,22 +30,36 @@ func (t *trial) value() starlark.Value {
 		gaps = append(gaps, string(gap.Instance))
 	}
 	fields := starlark.StringDict{
-		"status": starlark.String(summary.Status), "error": starlark.None, "error_code": starlark.None,
-		"result": starlarkgraph.ToStarlark(summary.Result.Or(state.Null())), "state": starlarkgraph.ToStarlark(t.run.State()),
-		"path": texts(t.path("")), "gates": texts(gates), "warnings": texts(warnings), "gaps": texts(gaps),
-		"cost_usd": starlark.Float(summary.Usage.CostUSD), "tokens": starlark.MakeInt(summary.Usage.Tokens()),
+		"status":     starlark.String(summary.Status),
+		"error":      starlark.None,
+		"error_code": starlark.None,
+		"result":     starlarkgraph.ToStarlark(summary.Result.Or(state.Null())),
+		"state":      starlarkgraph.ToStarlark(t.run.State()),
+		"path":       texts(t.path("")),
+		"gates":      texts(gates),
+		"warnings":   texts(warnings),
+		"gaps":       texts(gaps),
+		"cost_usd":   starlark.Float(summary.Usage.CostUSD),
+		"tokens":     starlark.MakeInt(summary.Usage.Tokens()),
 	}
 	if summary.Status == engine.Failed {
-		fields["error"], fields["error_code"] = starlark.String(summary.Error), starlark.String(summary.ErrorCode)
+		fields["error"] = starlark.String(summary.Error)
+		fields["error_code"] = starlark.String(summary.ErrorCode)
 	}
-	for name, answer := range map[string]func(string) (starlark.Value, error){
+	prompt := func(r history.Request) starlark.Value { return starlark.String(r.Prompt) }
+	system := func(r history.Request) starlark.Value { return starlark.String(r.System) }
+	argv := func(r history.Request) starlark.Value { return texts(r.Argv) }
+	methods := map[string]func(string) (starlark.Value, error){
 		"get":            t.get,
 		"path_in":        t.pathIn,
-		"prompts":        t.each(func(r history.Request) starlark.Value { return starlark.String(r.Prompt) }, ir.AgentNode, ir.HumanNode),
-		"system_prompts": t.each(func(r history.Request) starlark.Value { return starlark.String(r.System) }, ir.AgentNode),
-		"argv":           t.each(func(r history.Request) starlark.Value { return texts(r.Argv) }, ir.CommandNode),
-	} {
-		fields[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		"prompts":        t.each(prompt, ir.AgentNode, ir.HumanNode),
+		"system_prompts": t.each(system, ir.AgentNode),
+		"argv":           t.each(argv, ir.CommandNode),
+	}
+	for name, answer := range methods {
+		fields[name] = starlark.NewBuiltin(name, func(
+			_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+		) (starlark.Value, error) {
 			var key string
 			if err := starlark.UnpackPositionalArgs(name, args, kwargs, 1, &key); err != nil {
 				return nil, err
@@ -71,7 +85,8 @@ func (t *trial) get(text string) (starlark.Value, error) {
 			if len(v.Keys()) > 0 {
 				holds = cut(strings.Join(v.Keys(), ", "), longValue)
 			}
-			return nil, fmt.Errorf("there is nothing at %q: %s holds %s", text, append(state.Path{"state"}, path[:i]...), holds)
+			return nil, fmt.Errorf("there is nothing at %q: %s holds %s",
+				text, append(state.Path{"state"}, path[:i]...), holds)
 		}
 		v = inner
 	}
@@ -90,7 +105,9 @@ func (t *trial) pathIn(instance string) (starlark.Value, error) {
 }
 
 // each returns the method that lists one part of the requests made of a node.
-func (t *trial) each(part func(history.Request) starlark.Value, types ...ir.NodeType) func(string) (starlark.Value, error) {
+func (t *trial) each(
+	part func(history.Request) starlark.Value, types ...ir.NodeType,
+) func(string) (starlark.Value, error) {
 	return func(key string) (starlark.Value, error) {
 		if err := t.check(key, types...); err != nil {
 			return nil, err

@@ -105,13 +105,15 @@ func (t *trial) observe(e *engine.Event, run *engine.Run) {
 
 // path returns the nodes that ran in the graph of an instance, or in the root graph.
 func (t *trial) path(in engine.Instance) []string {
-	g, tasks := t.graph, t.run.Tasks()
+	g := t.graph
+	tasks := t.run.Tasks()
 	if in != "" {
 		owner := t.run.Task(in)
 		if owner == nil {
 			return nil
 		}
-		g, tasks = owner.Node.Graph, owner.Parts()
+		g = owner.Node.Graph
+		tasks = owner.Parts()
 	}
 	if !g.Ready {
 		return t.paths[in]
@@ -138,7 +140,8 @@ func (t *trial) check(key string, types ...ir.NodeType) error {
 			ids = append(ids, n.ID)
 		}
 	})
-	if n := rehearsal.Resolve(t.graph, engine.Instance(key)); n != nil && slices.Contains(types, n.Type) || slices.Contains(ids, key) {
+	n := rehearsal.Resolve(t.graph, engine.Instance(key))
+	if n != nil && slices.Contains(types, n.Type) || slices.Contains(ids, key) {
 		return nil
 	}
 	err := fmt.Errorf("%q has no %s node %q", t.graph.Name, types[0], key)

@@ -153,7 +153,7 @@ func (t *Task) differsIn(root *ir.Graph, failed bool) bool {
 	old := t.Node
 	n := g.Node(t.Node.ID)
 	switch {
-	case failed && !state.Equal(old.Behavior(), n.Behavior()):
+	case failed && !state.Equal(withoutLabels(old), withoutLabels(n)):
 		return true
 	case t.startsOtherwise(root):
 		return true
@@ -236,6 +236,19 @@ func workOf(n *ir.Node, ignored ...string) state.Value {
 		doc = doc.With("graph", without(n.Graph.Doc, "nodes", "name", "description", "limits", "statePolicy", "policy"))
 	}
 	return without(doc, ignored...)
+}
+
+// withoutLabels returns a node's JSON without what only displays read, in its subgraph too.
+func withoutLabels(n *ir.Node) state.Value {
+	doc := without(n.Doc, "title", "hidden")
+	if n.Graph == nil {
+		return doc
+	}
+	var nodes state.Builder
+	for _, inner := range n.Graph.Nodes {
+		nodes.Add(inner.ID, withoutLabels(inner))
+	}
+	return doc.With("graph", n.Graph.Doc.With("nodes", nodes.Object()))
 }
 
 func without(object state.Value, keys ...string) state.Value {

@@ -108,7 +108,7 @@ func (r *Run) rebind(s *scope, g *ir.Graph) {
 			part.Node = n
 			part.before = state.Value{}
 			part.after = state.Value{}
-			if !t.committed && !state.Equal(old.Behavior(), n.Behavior()) {
+			if !t.committed && !state.Equal(withoutLabels(old), withoutLabels(n)) {
 				r.revise(part, old)
 			}
 			if part.child != nil && part.child.fits(n.Graph) == nil {

@@ -107,12 +107,17 @@ const MaxLayout = 3000
 // Layout places the boxes and routes the links, by default from top to bottom.
 func (d *Diagram) Layout() error {
 	if size := len(d.Boxes) + len(d.Links); size > MaxLayout {
-		return fmt.Errorf("the picture has %d boxes and links, and at most %d can be laid out; Mermaid has no such limit", size, MaxLayout)
+		return fmt.Errorf("the picture has %d boxes and links, and at most %d can be laid out; "+
+			"Mermaid has no such limit", size, MaxLayout)
 	}
 	in := dagro.DefaultLayoutInput()
-	in.RankSep, in.NodeSep, in.MarginX, in.MarginY = 40, 36, 16, 16
+	in.RankSep = 40
+	in.NodeSep = 36
+	in.MarginX = 16
+	in.MarginY = 16
 	if d.Across {
-		in.RankDir, in.RankSep = "LR", 72
+		in.RankDir = "LR"
+		in.RankSep = 72
 	}
 	for i, b := range d.Boxes {
 		node := dagro.LayoutNode{ID: "n" + strconv.Itoa(i), Parent: b.Parent}
@@ -123,13 +128,18 @@ func (d *Diagram) Layout() error {
 	// there and back through a box that is its label.
 	connect := func(from, to, ranks int, label Rect) {
 		edge := dagro.NewLayoutEdge(from, to)
-		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(len(in.Edges)), true, "c"
-		edge.Width, edge.Height, edge.Minlen = label.Width, label.Height, float64(max(ranks, 1))
+		edge.Name = strconv.Itoa(len(in.Edges))
+		edge.HasName = true
+		edge.LabelPos = "c"
+		edge.Width = label.Width
+		edge.Height = label.Height
+		edge.Minlen = float64(max(ranks, 1))
 		in.Edges = append(in.Edges, edge)
 	}
 	back := d.backLinks()
 	for i, l := range d.Links {
-		switch label := l.room(); {
+		label := l.room()
+		switch {
 		case back[i]:
 			connect(l.To, l.From, l.Ranks, label)
 		case l.From != l.To:
@@ -137,7 +147,10 @@ func (d *Diagram) Layout() error {
 		default:
 			turn := len(in.Nodes)
 			in.Nodes = append(in.Nodes, dagro.LayoutNode{
-				ID: "n" + strconv.Itoa(turn), Parent: d.Boxes[l.From].Parent, Width: max(label.Width, 8), Height: max(label.Height, 8),
+				ID:     "n" + strconv.Itoa(turn),
+				Parent: d.Boxes[l.From].Parent,
+				Width:  max(label.Width, 8),
+				Height: max(label.Height, 8),
 			})
 			connect(l.From, turn, 1, Rect{})
 			connect(turn, l.To, 1, Rect{})
@@ -156,17 +169,20 @@ func (d *Diagram) Layout() error {
 // into the box of each loop that is nearest to the start. The layout would
 // search depth first, and put all but one branch of a fan-out after the loop.
 func (d *Diagram) backLinks() []bool {
-	back, out := make([]bool, len(d.Links)), make([][]int, len(d.Boxes))
+	back := make([]bool, len(d.Links))
+	out := make([][]int, len(d.Boxes))
 	for i, l := range d.Links {
 		out[l.From] = append(out[l.From], i)
 	}
 	reach := func(from int) []int { // nearest first
-		boxes, seen := []int{from}, make([]bool, len(d.Boxes))
+		boxes := []int{from}
+		seen := make([]bool, len(d.Boxes))
 		seen[from] = true
 		for at := 0; at < len(boxes); at++ { // the loop adds boxes
 			for _, i := range out[boxes[at]] {
 				if to := d.Links[i].To; !back[i] && !seen[to] {
-					seen[to], boxes = true, append(boxes, to)
+					seen[to] = true
+					boxes = append(boxes, to)
 				}
 			}
 		}
@@ -189,7 +205,8 @@ func (d *Diagram) widen(margin float64) {
 	shift := 0.0
 	for _, l := range d.Links {
 		for _, p := range l.Points {
-			shift, d.Width = max(shift, margin-p.X), max(d.Width, p.X+margin)
+			shift = max(shift, margin-p.X)
+			d.Width = max(d.Width, p.X+margin)
 		}
 	}
 	d.Width += shift
@@ -208,17 +225,25 @@ func (d *Diagram) widen(margin float64) {
 
 // place takes over a layout, in the order in which Layout described it.
 func (d *Diagram) place(out *dagro.LayoutOutput, back []bool) {
-	d.Width, d.Height = out.Width, out.Height
+	d.Width = out.Width
+	d.Height = out.Height
 	for i, n := range out.Nodes[:len(d.Boxes)] {
 		d.Boxes[i].Rect = around(n.X, n.Y, n.Width, n.Height)
 	}
-	edges, turns := out.Edges, out.Nodes[len(d.Boxes):]
+	edges := out.Edges
+	turns := out.Nodes[len(d.Boxes):]
 	for i := range d.Links {
 		link := &d.Links[i]
-		points, x, y := edges[0].Points, edges[0].X, edges[0].Y
-		if edges = edges[1:]; link.From == link.To {
-			points, x, y = slices.Concat(points, edges[0].Points), turns[0].X, turns[0].Y
-			edges, turns = edges[1:], turns[1:]
+		points := edges[0].Points
+		x := edges[0].X
+		y := edges[0].Y
+		edges = edges[1:]
+		if link.From == link.To {
+			points = slices.Concat(points, edges[0].Points)
+			x = turns[0].X
+			y = turns[0].Y
+			edges = edges[1:]
+			turns = turns[1:]
 		}
 		link.Points = make([]Point, len(points))
 		for j, p := range points {
@@ -227,7 +252,8 @@ func (d *Diagram) place(out *dagro.LayoutOutput, back []bool) {
 		if back[i] {
 			slices.Reverse(link.Points)
 		}
-		if room := link.room(); link.Lines != nil {
+		room := link.room()
+		if link.Lines != nil {
 			link.Label = around(x, y, room.Width, room.Height)
 		}
 	}

@@ -8,7 +8,13 @@ func TestLinksStayInThePicture(t *testing.T) {
 		d.Boxes = append(d.Boxes, Box{Kind: "agent", Parent: -1, Lines: []string{"node"}})
 	}
 	label := []string{"a condition that is much wider than its box"}
-	d.Links = []Link{{From: 0, To: 1}, {From: 1, To: 2}, {From: 3, To: 0}, {From: 2, To: 4, Lines: label}, {From: 2, To: 3, Lines: label}}
+	d.Links = []Link{
+		{From: 0, To: 1},
+		{From: 1, To: 2},
+		{From: 3, To: 0},
+		{From: 2, To: 4, Lines: label},
+		{From: 2, To: 3, Lines: label},
+	}
 	if err := d.Layout(); err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,7 @@
 package diagram
 
+// This file writes a diagram as Mermaid.
+
 import (
 	"fmt"
 	"maps"
@@ -15,7 +17,8 @@ import (
 func (d *Diagram) Mermaid() string {
 	var out strings.Builder
 	out.WriteString("flowchart LR\n")
-	inside, used := map[int][]int{}, map[string]bool{}
+	inside := map[int][]int{}
+	used := map[string]bool{}
 	for i, b := range d.Boxes {
 		inside[b.Parent] = append(inside[b.Parent], i)
 	}
@@ -31,7 +34,8 @@ func (d *Diagram) Mermaid() string {
 			}
 			used[b.Kind] = true
 			s := styles[b.Kind]
-			fmt.Fprintf(&out, "%sn%d%s%s%s:::is_%s\n", indent, i, s.open, mermaidLabel(b.Lines, "<br/>"), s.close, b.Kind)
+			label := mermaidLabel(b.Lines, "<br/>")
+			fmt.Fprintf(&out, "%sn%d%s%s%s:::is_%s\n", indent, i, s.open, label, s.close, b.Kind)
 		}
 	}
 	declare(-1, "  ")
@@ -54,7 +58,8 @@ func (d *Diagram) Mermaid() string {
 		fmt.Fprintf(&out, "  linkStyle %s stroke:%s\n", strings.Join(failing, ","), errorColor)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(used)) {
-		fmt.Fprintf(&out, "  classDef is_%s fill:%s,stroke:%s,color:%s\n", kind, styles[kind].fill, styles[kind].stroke, inkColor)
+		fmt.Fprintf(&out,
+			"  classDef is_%s fill:%s,stroke:%s,color:%s\n", kind, styles[kind].fill, styles[kind].stroke, inkColor)
 	}
 	return out.String()
 }
@@ -82,7 +87,8 @@ func mermaidText(s string) string {
 		switch {
 		case r == ' ' && strings.HasSuffix(out.String(), "direction"): // a keyword even inside quotes
 			out.WriteString("#32;")
-		case word(i), i > 0 && strings.ContainsRune(" ,=!/?", r), strings.ContainsRune("_.-", r) && word(i-1) && word(i+1):
+		case word(i), i > 0 && strings.ContainsRune(" ,=!/?", r),
+			strings.ContainsRune("_.-", r) && word(i-1) && word(i+1):
 			out.WriteRune(r)
 		default:
 			fmt.Fprintf(&out, "#%d;", r)

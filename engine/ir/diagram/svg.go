@@ -1,5 +1,7 @@
 package diagram
 
+// This file writes a diagram as SVG.
+
 import (
 	"fmt"
 	"html"
@@ -15,11 +17,13 @@ func (d *Diagram) SVG() (string, error) {
 		return "", err
 	}
 	var out canvas
-	out.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" role="img"`+
-		` font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" text-anchor="middle">`, d.Width, d.Height)
+	out.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f"`+
+		` role="img" font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" text-anchor="middle">`,
+		d.Width, d.Height)
 	out.printf(`<title>%s</title>`, xmlText(d.Title))
 	for _, color := range []string{linkColor, errorColor} {
-		out.printf(`<marker id="tip-%s" viewBox="0 0 10 10" refX="9" refY="5" markerWidth="7" markerHeight="7" orient="auto">`+
+		out.printf(`<marker id="tip-%s" viewBox="0 0 10 10" refX="9" refY="5" `+
+			`markerWidth="7" markerHeight="7" orient="auto">`+
 			`<path d="M0 0L10 5L0 10z" fill="%s"/></marker>`, color[1:], color)
 	}
 	out.printf(`<rect width="100%%" height="100%%" fill="#ffffff"/>`)
@@ -70,7 +74,8 @@ func (c *canvas) box(index int, b Box, caption []string) {
 		c.rect(Rect{Point{b.X + 4, b.Y + 4}, b.Width, b.Height}, look)
 	}
 	c.rect(b.Rect, look)
-	c.text(b.center(), caption, `font-size="13" font-weight="bold" fill="`+inkColor+`"`, `font-size="11" fill="`+linkColor+`"`)
+	c.text(b.center(), caption, `font-size="13" font-weight="bold" fill="`+inkColor+`"`,
+		`font-size="11" fill="`+linkColor+`"`)
 	c.printf(`</g>`)
 }
 
@@ -85,15 +90,18 @@ func (c *canvas) link(l Link) {
 		case last:
 			fmt.Fprintf(&path, "L%.1f %.1f", p.X, p.Y)
 		default:
-			before, after := l.Points[i-1], l.Points[i+1]
-			fmt.Fprintf(&path, "L%.1f %.1fQ%.1f %.1f %.1f %.1f", (before.X+p.X)/2, (before.Y+p.Y)/2, p.X, p.Y, (p.X+after.X)/2, (p.Y+after.Y)/2)
+			before := l.Points[i-1]
+			after := l.Points[i+1]
+			fmt.Fprintf(&path, "L%.1f %.1fQ%.1f %.1f %.1f %.1f",
+				(before.X+p.X)/2, (before.Y+p.Y)/2, p.X, p.Y, (p.X+after.X)/2, (p.Y+after.Y)/2)
 		}
 	}
 	dashes := ""
 	if l.Kind != Always {
 		dashes = ` stroke-dasharray="5 3"`
 	}
-	c.printf(`<path d="%s" fill="none" stroke="%s" stroke-width="1.2"%s marker-end="url(#tip-%s)"/>`, path.String(), l.color(), dashes, l.color()[1:])
+	c.printf(`<path d="%s" fill="none" stroke="%s" stroke-width="1.2"%s marker-end="url(#tip-%s)"/>`,
+		path.String(), l.color(), dashes, l.color()[1:])
 }
 
 func (l Link) color() string {

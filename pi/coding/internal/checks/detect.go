@@ -90,7 +90,8 @@ func Detect(root, dir string) (*Set, error) {
 		}
 	}
 	return nil, fmt.Errorf("there are no checks in %s, so no change could be verified\n"+
-		"Checks come from the scripts test, check, lint and build in package.json, from go.mod, Cargo.toml or pyproject.toml, or from the targets test and check in a Makefile.\n"+
+		"Checks come from the scripts test, check, lint and build in package.json, from go.mod, "+
+		"Cargo.toml or pyproject.toml, or from the targets test and check in a Makefile.\n"+
 		`Or list them in %s: {"checks": [{"name": "test", "argv": ["./run-tests"]}]}`, dir, SettingFile)
 }
 
@@ -108,7 +109,8 @@ func (s *Set) runnable(folder string) error {
 }
 
 func unrunnable(name string, cause error) error {
-	return fmt.Errorf("the check %s cannot run: %w\nInstall it, or list other checks in %s.", name, cause, SettingFile) //nolint:staticcheck,revive // the second line is advice
+	advice := "Install it, or list other checks in " + SettingFile + "."
+	return fmt.Errorf("the check %s cannot run: %w\n%s", name, cause, advice)
 }
 
 // readText returns nil for a file that does not exist.
@@ -183,7 +185,8 @@ func fromManifests(s *Set, folder string) error {
 	if err := fromPyproject(s, folder); err != nil || len(s.Final()) > 0 {
 		return err
 	}
-	s.Checks, s.Definition = nil, ""
+	s.Checks = nil
+	s.Definition = ""
 	return fromMakefile(s, folder)
 }
 
@@ -216,9 +219,11 @@ func fromPackage(s *Set, folder string) error {
 	valid := regexp.MustCompile(`^[A-Za-z0-9:_@./][A-Za-z0-9:_@./-]*$`)
 	maps.DeleteFunc(m.Scripts, func(name, script string) bool {
 		// An empty script cannot fail, and the one that npm init writes cannot pass.
-		return !valid.MatchString(name) || strings.TrimSpace(script) == "" || strings.Contains(script, "Error: no test specified")
+		return !valid.MatchString(name) || strings.TrimSpace(script) == "" ||
+			strings.Contains(script, "Error: no test specified")
 	})
-	manager, names := m.manager(folder), slices.Sorted(maps.Keys(m.Scripts))
+	manager := m.manager(folder)
+	names := slices.Sorted(maps.Keys(m.Scripts))
 	for _, family := range []string{"test", "check", "lint", "build"} {
 		for _, name := range names {
 			if name == family || m.Scripts[family] == "" && strings.HasPrefix(name, family+":") {
@@ -229,7 +234,11 @@ func fromPackage(s *Set, folder string) error {
 	final := s.Final()
 	for _, name := range names {
 		if !slices.Contains(final, scriptPrefix+name) {
-			s.Checks = append(s.Checks, Check{Name: scriptPrefix + name, Argv: []string{manager, "run", name}, Optional: true})
+			s.Checks = append(s.Checks, Check{
+				Name:     scriptPrefix + name,
+				Argv:     []string{manager, "run", name},
+				Optional: true,
+			})
 		}
 	}
 	s.Definition = packageFile
@@ -240,7 +249,12 @@ func (m *manifest) manager(folder string) string {
 	if name, _, _ := strings.Cut(m.PackageManager, "@"); slices.Contains([]string{"pnpm", "yarn", "npm", "bun"}, name) {
 		return name
 	}
-	for _, lock := range [][2]string{{"bun.lock", "bun"}, {"bun.lockb", "bun"}, {"pnpm-lock.yaml", "pnpm"}, {"yarn.lock", "yarn"}} {
+	for _, lock := range [][2]string{
+		{"bun.lock", "bun"},
+		{"bun.lockb", "bun"},
+		{"pnpm-lock.yaml", "pnpm"},
+		{"yarn.lock", "yarn"},
+	} {
 		if exists(folder, lock[0]) {
 			return lock[1]
 		}
@@ -249,7 +263,8 @@ func (m *manifest) manager(folder string) string {
 }
 
 // unittestMain fails if there are no tests, which unittest does only since Python 3.12.
-const unittestMain = "import sys, unittest; r = unittest.main(None, exit=False).result; sys.exit(not (r.testsRun and r.wasSuccessful()))"
+const unittestMain = "import sys, unittest; r = unittest.main(None, exit=False).result; " +
+	"sys.exit(not (r.testsRun and r.wasSuccessful()))"
 
 func fromPyproject(s *Set, folder string) error {
 	text, err := readText(filepath.Join(folder, "pyproject.toml"))
@@ -257,17 +272,22 @@ func fromPyproject(s *Set, folder string) error {
 		return err
 	}
 	var runner []string
-	python, pytest := "python3", "pytest"
+	python := "python3"
+	pytest := "pytest"
 	switch {
 	case exists(folder, "uv.lock"):
-		runner, python = []string{"uv", "run"}, "python"
+		runner = []string{"uv", "run"}
+		python = "python"
 	case exists(folder, ".venv/bin/python"):
-		python, pytest = ".venv/bin/python", ".venv/bin/pytest"
+		python = ".venv/bin/python"
+		pytest = ".venv/bin/pytest"
 	case exists(folder, "poetry.lock"):
-		runner, python = []string{"poetry", "run"}, "python"
+		runner = []string{"poetry", "run"}
+		python = "python"
 	}
 	_, missing := command.LookPath(pytest, folder, os.Environ())
-	switch wanted := strings.Contains(string(text), "pytest"); {
+	wanted := strings.Contains(string(text), "pytest")
+	switch {
 	case missing == nil && runner == nil:
 		// Unlike "python -m pytest", the program leaves the project off the import path.
 		s.add("python:test", "sh", "-c", `PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" exec `+pytest)

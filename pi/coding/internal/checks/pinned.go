@@ -37,12 +37,14 @@ func (s *Set) Pin(ctx context.Context, dir string, files engine.Files) error {
 	if err != nil {
 		return err
 	}
-	id, _ := exec.CommandContext(ctx, "git", "-C", folder, "rev-parse", "-q", "--verify", "HEAD:./"+s.Definition).Output() // none if it is untracked
+	git := exec.CommandContext(ctx, "git", "-C", folder, "rev-parse", "-q", "--verify", "HEAD:./"+s.Definition)
+	id, _ := git.Output() // none if the file is untracked
 	s.Blob = strings.TrimSpace(string(id))
 	if committed, err := s.original(ctx, folder, files); err == nil && bytes.Equal(committed, content) {
 		return nil
 	}
-	s.Blob, s.Saved = "", digest(string(content))
+	s.Blob = ""
+	s.Saved = digest(string(content))
 	return files.Put(engine.Artifacts, s.Saved, bytes.NewReader(content))
 }
 
@@ -99,13 +101,16 @@ func (s *Set) asDefined(c *Check, original []byte, folder, scratch string) (argv
 	changed := func(name string) bool { return before.Scripts[name] != after.Scripts[name] }
 	called := before.calledBy(script)
 	if i := slices.IndexFunc(called, changed); i >= 0 {
-		return nil, false, fmt.Errorf("the script %q in %s has changed, and %q runs it; restore it", called[i], packageFile, script)
+		return nil, false, fmt.Errorf("the script %q in %s has changed, and %q runs it; restore it",
+			called[i], packageFile, script)
 	}
 	if !slices.ContainsFunc(withHooks(script), changed) {
 		return c.Argv, false, nil
 	}
 	// The scripts are arguments, so that each is parsed by itself, as npm has it.
-	argv = []string{"sh", "-c", `PATH="$1:$PATH"; shift; for script; do sh -c "$script" || exit; done`, "sh", binFolders(folder)}
+	argv = []string{
+		"sh", "-c", `PATH="$1:$PATH"; shift; for script; do sh -c "$script" || exit; done`, "sh", binFolders(folder),
+	}
 	for _, name := range withHooks(script) {
 		argv = append(argv, before.Scripts[name])
 	}
@@ -128,8 +133,10 @@ func (m *manifest) calledBy(script string) (called []string) {
 		for _, w := range word.FindAllString(text, -1) {
 			prefix, _, wild := strings.Cut(strings.TrimPrefix(w, "npm:"), "*")
 			for _, name := range names {
-				if (name == prefix || wild && prefix != "" && strings.HasPrefix(name, prefix)) && name != script && !slices.Contains(called, name) {
-					called, queue = append(called, withHooks(name)...), append(queue, withHooks(name)...)
+				named := name == prefix || wild && prefix != "" && strings.HasPrefix(name, prefix)
+				if named && name != script && !slices.Contains(called, name) {
+					called = append(called, withHooks(name)...)
+					queue = append(queue, withHooks(name)...)
 				}
 			}
 		}
@@ -141,7 +148,8 @@ func (m *manifest) calledBy(script string) (called []string) {
 func binFolders(folder string) string {
 	var folders []string
 	for ; ; folder = filepath.Dir(folder) {
-		if folders = append(folders, filepath.Join(folder, "node_modules", ".bin")); folder == filepath.Dir(folder) {
+		folders = append(folders, filepath.Join(folder, "node_modules", ".bin"))
+		if folder == filepath.Dir(folder) {
 			return strings.Join(folders, ":")
 		}
 	}

@@ -16,8 +16,9 @@ var styling = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 var secrets = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	const (
 		pem = `[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----`
-		key = `(?:api[_-]?key|access[_-]?key(?:[_-]?id)?|account[_-]?key|private[_-]?key|secret[_-]?key(?:[_-]?base)?|` +
-			`(?:openai|azure|google|aws|github|slack)\w*key|token|secret|password|passwd|credentials?|connection[_-]?string|webhook[_-]?url)`
+		key = `(?:api[_-]?key|access[_-]?key(?:[_-]?id)?|account[_-]?key|private[_-]?key|` +
+			`secret[_-]?key(?:[_-]?base)?|(?:openai|azure|google|aws|github|slack)\w*key|` +
+			`token|secret|password|passwd|credentials?|connection[_-]?string|webhook[_-]?url)`
 	)
 	for _, expr := range []string{
 		`()-----BEGIN ` + pem + `(?s:.*?)(?:-----END ` + pem + `|\z)`,

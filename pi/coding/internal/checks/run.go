@@ -75,23 +75,28 @@ func (s *Set) Run(ctx context.Context, names []string, dir string, files engine.
 	defer os.RemoveAll(scratch)
 	results := make([]Result, len(names))
 	for i, name := range names {
-		c, r := s.Find(name), &results[i]
+		c := s.Find(name)
+		r := &results[i]
 		if c == nil {
 			return nil, fmt.Errorf("there is no check %q", name)
 		}
 		var reply engine.Reply
 		var argv []string
 		began := time.Now()
-		if argv, r.Restored, err = s.asDefined(c, original, folder, scratch); err == nil {
+		argv, r.Restored, err = s.asDefined(c, original, folder, scratch)
+		if err == nil {
 			reply, err = c.execute(ctx, argv, folder)
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if r.Name, r.DurationMs = c.Name, time.Since(began).Milliseconds(); err != nil {
+		r.Name = c.Name
+		r.DurationMs = time.Since(began).Milliseconds()
+		if err != nil {
 			r.Problem = Redact(err.Error())
 		} else {
-			r.ExitCode, r.Passed = &reply.ExitCode, reply.ExitCode == 0
+			r.ExitCode = &reply.ExitCode
+			r.Passed = reply.ExitCode == 0
 		}
 		if err := cmp.Or(r.keep(&r.Stdout, reply.Text, files), r.keep(&r.Stderr, reply.Stderr, files)); err != nil {
 			return nil, err
@@ -123,7 +128,8 @@ func (r *Result) keep(ref *Artifact, text string, files engine.Files) error {
 		return nil
 	}
 	text, ref.Truncated = excerpt(text)
-	ref.Digest, ref.ByteCount = digest(text), len(text)
+	ref.Digest = digest(text)
+	ref.ByteCount = len(text)
 	if !r.Passed {
 		r.Output += strings.TrimSpace(last(text, excerptBytes)) + "\n"
 	}
@@ -140,7 +146,8 @@ func excerpt(text string) (kept string, truncated bool) {
 	const gap = "\n[... cut ...]\n"
 	var head, tail string
 	if len(text) < captureBytes-64 {
-		if head = Redact(text); len(head) <= artifactBytes {
+		head = Redact(text)
+		if len(head) <= artifactBytes {
 			return head, false
 		}
 		tail = head
@@ -148,7 +155,8 @@ func excerpt(text string) (kept string, truncated bool) {
 		// The capture may lack its middle. A word at the edge of a gap may be half
 		// a secret, which no pattern would know.
 		const blank = " \t\r\n"
-		head, tail = first(text, 4*headBytes), last(text, 4*artifactBytes)
+		head = first(text, 4*headBytes)
+		tail = last(text, 4*artifactBytes)
 		head = Redact(head[:strings.LastIndexAny(head, blank)+1])
 		if edge := strings.IndexAny(tail, blank); edge >= 0 {
 			tail = Redact(tail[edge:])

@@ -1,7 +1,8 @@
 package ir
 
-// This file plays a graph through in supersteps with no data, taking every
-// branch that agrees with those taken before. What no play shows, no run can do.
+// This file simulates a graph in supersteps with no data. It takes every branch that agrees with
+// those taken before, so a real run can only do what the simulation has done too. A warning that
+// something never happens is therefore safe.
 
 import (
 	"encoding/binary"
@@ -9,25 +10,25 @@ import (
 	"slices"
 )
 
-// An effort bounds a search that some graphs would make exponential or
-// quadratic. A check whose effort runs out stays silent.
-type effort int
+// A budget bounds a search that some graphs would make exponential or
+// quadratic. A check whose budget runs out stays silent.
+type budget int
 
 // spend takes n units of work, and reports whether there were enough.
-func (e *effort) spend(n int) bool {
-	*e -= effort(n)
+func (e *budget) spend(n int) bool {
+	*e -= budget(n)
 	return *e >= 0
 }
 
-// allow returns the effort for one search: a multiple of the graph's size, and
+// newBudget returns the budget for one search: a multiple of the graph's size, and
 // a share of a reserve that all the graphs in a file draw on.
-func (c *checker) allow(multiple int) effort {
+func (c *checker) newBudget(multiple int) budget {
 	const share = 10_000
 	allowed := len(c.net.next)
 	if c.reserve.spend(1) {
 		allowed += share
 	}
-	return effort(multiple * allowed)
+	return budget(multiple * allowed)
 }
 
 // An arrival is a source of a barrier, by its index in Graph.Edges.
@@ -40,35 +41,35 @@ type moment struct {
 	known   facts
 }
 
-// A play holds every moment that a graph can come to. The first is the entry.
-type play struct {
+// A simulation holds every moment that a graph can come to. The first is the entry.
+type simulation struct {
 	moments []moment
-	// next are the moments that can follow each, smooth those that can without
-	// an error route, and previous the reverse of next.
-	next, smooth, previous [][]int
-	at                     [][]int      // the moments of each node
-	fired                  map[int]bool // barriers
+	// next are the moments that can follow each, withoutFailure those that can if no
+	// node fails, and previous the reverse of next.
+	next, withoutFailure, previous [][]int
+	at                             [][]int      // the moments of each node
+	fired                          map[int]bool // barriers
 
-	c      *checker
-	ledger *ledger
-	number map[*Edge]int
-	known  map[string]int
-	effort effort
+	c         *checker
+	factTable *factTable
+	number    map[*Edge]int
+	known     map[string]int
+	budget    budget
 }
 
-// explore returns nil if the graph has too many moments.
-func (c *checker) explore() *play {
-	l := newLedger(c.g)
-	p := c.playWith(l)
+// simulate returns nil if the graph has too many moments.
+func (c *checker) simulate() *simulation {
+	l := newFactTable(c.g)
+	p := c.simulateWith(l)
 	if p == nil && l.comparisons != nil { // facts multiply the moments
-		p = c.playWith(&ledger{})
+		p = c.simulateWith(&factTable{})
 	}
 	return p
 }
 
-func (c *checker) playWith(l *ledger) *play {
-	p := &play{
-		c: c, ledger: l, effort: c.allow(30), at: make([][]int, len(c.g.Nodes)),
+func (c *checker) simulateWith(l *factTable) *simulation {
+	p := &simulation{
+		c: c, factTable: l, budget: c.newBudget(30), at: make([][]int, len(c.g.Nodes)),
 		fired: map[int]bool{}, number: map[*Edge]int{}, known: map[string]int{},
 	}
 	for i, e := range c.g.Edges {
@@ -97,7 +98,7 @@ func keyOf(numbers []int) string {
 	return string(key)
 }
 
-func (p *play) add(m moment) int {
+func (p *simulation) add(m moment) int {
 	var counts []int
 	for a, count := range m.arrived {
 		counts = append(counts, (a.edge*len(p.at)+a.node)*(mostArrivals+1)+count)
@@ -106,9 +107,12 @@ func (p *play) add(m moment) int {
 	key := keyOf(slices.Concat([]int{len(m.pending), len(m.known)}, m.pending, m.known, counts))
 	i, ok := p.known[key]
 	if !ok {
-		i, p.known[key] = len(p.moments), len(p.moments)
+		i = len(p.moments)
+		p.known[key] = len(p.moments)
 		p.moments = append(p.moments, m)
-		p.next, p.smooth, p.previous = append(p.next, nil), append(p.smooth, nil), append(p.previous, nil)
+		p.next = append(p.next, nil)
+		p.withoutFailure = append(p.withoutFailure, nil)
+		p.previous = append(p.previous, nil)
 		for _, n := range m.pending {
 			p.at[n] = append(p.at[n], i)
 		}
@@ -123,7 +127,7 @@ type choice struct {
 	known   facts
 }
 
-func (p *play) choices(n *Node, known facts) (all []choice) {
+func (p *simulation) choices(n *Node, known facts) (all []choice) {
 	g := p.c.g
 	var always []int
 	for _, e := range n.Out {
@@ -135,7 +139,7 @@ func (p *play) choices(n *Node, known facts) (all []choice) {
 	for i, targets := range n.routeTargets() {
 		taken := rest
 		if i < len(n.Route.Cases) {
-			taken, rest = p.ledger.split(n.Route.Cases[i].When, rest, &p.effort)
+			taken, rest = p.factTable.split(n.Route.Cases[i].When, rest, &p.budget)
 		}
 		for _, way := range taken {
 			all = append(all, choice{targets: append(g.indexes(targets), always...), known: way})
@@ -151,13 +155,13 @@ func (p *play) choices(n *Node, known facts) (all []choice) {
 }
 
 // outcomes combines the choices of the nodes in a step.
-func (p *play) outcomes(m moment) []choice {
+func (p *simulation) outcomes(m moment) []choice {
 	var certain []int
 	var open []*Node
 	known := m.known
 	for _, n := range p.c.nodes(m.pending) {
-		if len(known) > 0 && p.effort.spend(len(known)*len(p.c.writes[n.Index])) {
-			known = p.ledger.after(known, p.c.writes[n.Index])
+		if len(known) > 0 && p.budget.spend(len(known)*len(p.c.writes[n.Index])) {
+			known = p.factTable.after(known, p.c.writes[n.Index])
 		}
 		if n.Route == nil && n.afterFailure() == nil {
 			certain = append(certain, p.choices(n, nil)[0].targets...)
@@ -166,21 +170,22 @@ func (p *play) outcomes(m moment) []choice {
 		}
 	}
 	outcomes := []choice{{targets: union(certain, nil), known: known}}
-	p.effort.spend(len(certain))
+	p.budget.spend(len(certain))
 	for _, n := range open {
 		var wider []choice
 		seen := map[[2]string]int{}
 		for _, old := range outcomes {
 			for _, more := range p.choices(n, old.known) {
 				both := choice{union(old.targets, more.targets), old.failing || more.failing, more.known}
-				if !p.effort.spend(len(both.targets) + len(both.known) + 1) {
+				if !p.budget.spend(len(both.targets) + len(both.known) + 1) {
 					return nil
 				}
 				key := [2]string{keyOf(both.targets), keyOf(both.known)}
 				if i, ok := seen[key]; ok {
 					wider[i].failing = wider[i].failing && both.failing
 				} else {
-					seen[key], wider = len(wider), append(wider, both)
+					seen[key] = len(wider)
+					wider = append(wider, both)
 				}
 			}
 		}
@@ -193,13 +198,15 @@ func (p *play) outcomes(m moment) []choice {
 const mostArrivals = 3
 
 // step adds what can follow moment i, and reports whether it could tell.
-func (p *play) step(i int) bool {
-	g, m := p.c.g, p.moments[i]
+func (p *simulation) step(i int) bool {
+	g := p.c.g
+	m := p.moments[i]
 	arrived := map[arrival]int{}
 	maps.Copy(arrived, m.arrived)
 	for _, n := range m.pending {
 		for _, e := range g.Nodes[n].Out {
-			if a := (arrival{p.number[e], n}); e.IsBarrier() {
+			a := (arrival{p.number[e], n})
+			if e.IsBarrier() {
 				arrived[a] = min(arrived[a]+1, mostArrivals)
 			}
 		}
@@ -218,33 +225,39 @@ func (p *play) step(i int) bool {
 	}
 	for _, outcome := range p.outcomes(m) {
 		next := p.fire(moment{outcome.targets, arrived, outcome.known}, full)
-		due := slices.DeleteFunc(slices.Clone(undecided), func(edge int) bool { return p.awaited(edge, next, undecided) })
+		due := slices.DeleteFunc(slices.Clone(undecided), func(edge int) bool {
+			return p.awaited(edge, next, undecided)
+		})
 		if len(undecided) > 0 && len(due)+len(next.pending) == 0 {
 			return false // barriers that wait for one another are the engine's to order
 		}
-		if !p.effort.spend(1 + len(next.pending) + len(arrived)) {
+		if !p.budget.spend(1 + len(next.pending) + len(arrived)) {
 			return false
 		}
 		j := p.add(p.fire(next, due))
-		p.next[i], p.previous[j] = append(p.next[i], j), append(p.previous[j], i)
+		p.next[i] = append(p.next[i], j)
+		p.previous[j] = append(p.previous[j], i)
 		if !outcome.failing {
-			p.smooth[i] = append(p.smooth[i], j)
+			p.withoutFailure[i] = append(p.withoutFailure[i], j)
 		}
 	}
-	return p.effort >= 0
+	return p.budget >= 0
 }
 
 // fire returns m after the given barriers have fired.
-func (p *play) fire(m moment, barriers []int) moment {
+func (p *simulation) fire(m moment, barriers []int) moment {
 	if len(barriers) == 0 {
 		return m
 	}
-	g, arrived := p.c.g, maps.Clone(m.arrived)
+	g := p.c.g
+	arrived := maps.Clone(m.arrived)
 	var targets []int
 	for _, edge := range barriers {
-		p.fired[edge], targets = true, append(targets, g.indexes(g.Edges[edge].To)...)
+		p.fired[edge] = true
+		targets = append(targets, g.indexes(g.Edges[edge].To)...)
 		for _, n := range g.indexes(g.Edges[edge].From) {
-			if arrived[arrival{edge, n}]--; arrived[arrival{edge, n}] <= 0 {
+			arrived[arrival{edge, n}]--
+			if arrived[arrival{edge, n}] <= 0 {
 				delete(arrived, arrival{edge, n})
 			}
 		}
@@ -253,21 +266,24 @@ func (p *play) fire(m moment, barriers []int) moment {
 }
 
 // awaited reports whether a source that an active barrier lacks can still run.
-func (p *play) awaited(edge int, m moment, undecided []int) bool {
-	if !p.effort.spend(len(m.pending) + len(undecided)) {
+func (p *simulation) awaited(edge int, m moment, undecided []int) bool {
+	if !p.budget.spend(len(m.pending) + len(undecided)) {
 		return false
 	}
-	net, self := p.c.net, len(p.at)+edge
-	queue, seen := slices.Clone(m.pending), map[int]bool{self: true}
+	net := p.c.net
+	self := len(p.at) + edge
+	queue := slices.Clone(m.pending)
+	seen := map[int]bool{self: true}
 	for _, other := range undecided {
 		queue = append(queue, len(p.at)+other)
 	}
-	for ; len(queue) > 0 && p.effort.spend(1); queue = queue[1:] {
+	for ; len(queue) > 0 && p.budget.spend(1); queue = queue[1:] {
 		if v := queue[0]; !seen[v] {
 			if m.arrived[arrival{edge, v}] == 0 && slices.Contains(net.next[v], self) {
 				return true
 			}
-			seen[v], queue = true, append(queue, net.next[v]...)
+			seen[v] = true
+			queue = append(queue, net.next[v]...)
 		}
 	}
 	return false
