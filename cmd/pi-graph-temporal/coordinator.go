@@ -17,7 +17,6 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/temporal"
 	"github.com/pi-graph/pigraph/pi/app"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // A coordinator holds what the command line says of Temporal.
@@ -32,7 +31,7 @@ var placeFlags = []string{"temporal", "namespace", "task-queue", "patience", "he
 
 func coordinate(c *cli.CLI) {
 	co := &coordinator{patience: temporal.DefaultPatience, heartbeat: temporal.DefaultHeartbeat}
-	c.App.Adapters = append(c.App.Adapters, co.adapt)
+	c.Options.Adapters = append(c.Options.Adapters, co.adapt)
 	for _, cmd := range c.Root.Commands() {
 		if cmd.Name() != "run" && cmd.Name() != "resume" {
 			continue
@@ -51,7 +50,7 @@ func coordinate(c *cli.CLI) {
 				return cli.Usagef("--patience and --heartbeat must be at least 1s")
 			}
 			if slices.ContainsFunc(placeFlags, flags.Changed) {
-				c.App.Overrides = append(c.App.Overrides, "its settings for Temporal")
+				c.Options.Overrides = append(c.Options.Overrides, "its settings for Temporal")
 			}
 			return cmp.Or(co.check(flags), checkArgs(cmd, args))
 		}
@@ -75,7 +74,7 @@ func (co *coordinator) adapt(_ context.Context, x *app.Execution) error {
 		return nil
 	case p.address == "":
 		return cli.Usagef("--namespace and --task-queue need --temporal HOST:PORT")
-	case builtIn(x.Graph):
+	case callsFunction(x.Graph):
 		return engine.Failf(temporal.CodeNotRemote, "graph %q uses a built-in workflow, which works on this machine's files and settings; run it without --temporal", x.Graph.Name)
 	}
 	config, err := p.config()
@@ -95,9 +94,9 @@ func (co *coordinator) adapt(_ context.Context, x *app.Execution) error {
 	return err
 }
 
-// builtIn reports whether g is a plan's graph, or calls one of this program's functions.
-func builtIn(g *ir.Graph) bool {
-	found := dag.Is(g)
+// callsFunction reports whether g calls one of this program's functions.
+func callsFunction(g *ir.Graph) bool {
+	found := false
 	g.Walk(func(n *ir.Node) { found = found || n.Function != "" })
 	return found
 }

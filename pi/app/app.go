@@ -1,102 +1,85 @@
-// Package app is what pi-graph does, for any front end: it finds graphs, gets
-// consent, and starts, resumes, forks, inspects and deletes runs. It prints
-// nothing, and reaches a person only through an [Audience].
+// Package app runs graphs as the pi-graph command does: durably, on Pi, with
+// workspaces, the graph's policy and the Starlark sandbox. The command, the Pi
+// extension and the viewer are front ends of it, and so can any Go program be.
 //
-// An error that has an [engine.Failure] in its chain is a refusal with a stable
-// code. Its first line gives the cause, and any others the ways on.
+// [App.Run] is the short way to a result. [App.Start] and [App.Resume] also take
+// an [Audience], which can watch a run and answer its questions.
+//
+// The package prints nothing and words nothing for display. A request that it
+// turns down gives an error that [AsRefusal] takes apart: a stable code, a cause,
+// and the actions that would remedy it.
+//
+// Starlark runs in a second copy of the program, which stops before main. See
+// [sandbox] for what that asks of the program's init functions.
 package app
 
 import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"runtime/debug"
-	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/command"
-	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/rehearsal"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app/discover"
-	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
 
-// The codes of this package's refusals.
-const (
-	CodeUsage              = "USAGE"
-	CodeInvalidGraph       = "INVALID_GRAPH"
-	CodeGraphFile          = "GRAPH_FILE" // the diagnostic of a file that cannot be read
-	CodeGraphNotFound      = "GRAPH_NOT_FOUND"
-	CodeNotTrusted         = "PROJECT_NOT_TRUSTED"
-	CodeNonInteractive     = "NON_INTERACTIVE"
-	CodeNeedsPerson        = "NEEDS_PERSON"
-	CodeDeclined           = "DECLINED"
-	CodeCheckpointRequired = "CHECKPOINT_REQUIRED"
-	CodeRunIDTaken         = "RUN_ID_TAKEN"
-	CodeNotRehearsal       = "NOT_A_REHEARSAL"
-	CodePathNotFound       = "PATH_NOT_FOUND"
-	CodeNoTranscript       = "NO_TRANSCRIPT"
-	CodeRemoteRun          = "REMOTE_RUN"
-	// CodeStaleResults and CodeEditNotRead mark warnings.
-	CodeStaleResults = "STALE_RESULTS"
-	CodeEditNotRead  = "EDIT_NOT_READ"
-	// CodeIO is for a front end to give an error that has no code.
-	CodeIO = "IO_ERROR"
-)
-
-// An App serves one site and one data folder. Once its fields are set, and
-// [App.Settle] has been called, it is safe for concurrent use.
-type App struct {
-	Site    discover.Site
-	Scope   discover.Scope
-	Journal *journal.Journal
+// Options configure an [App]. At their zero value they are those of the
+// pi-graph command, so the two see the same graphs and the same runs.
+type Options struct {
+	// Site has the working directory and Pi's agent directory. Each defaults to this process's.
+	Site discover.Site
+	// Scope is where graphs are discovered by name.
+	Scope discover.Scope
+	// DataDir holds the runs. The default is $PI_GRAPH_DIR, or else pi-graph in the agent directory.
+	DataDir string
+	// Distrusted keeps the project's own Pi configuration from being used, even with a yes on record.
+	Distrusted bool
 
 	// Pi configures the agent executor, of which each execution has its own.
 	Pi pi.Options
-	// Functions are what call nodes can name. Consent counts those with effects as mutations.
+	// Functions are what call nodes can name, beside the built-in ones. Those with
+	// effects need the same consent as a command.
 	Functions map[string]engine.Function
-	// Adapters may change the options of each execution, in order: wrap or swap
-	// the executor, set Workspaces, or add to Info.Meta. A rehearsal must still touch nothing.
+	// Adapters may change each execution before it begins, in order: wrap or swap
+	// the executor, or add to Info.Meta. A rehearsal must still touch nothing.
 	Adapters []func(context.Context, *Execution) error
 	// Overrides names what the Adapters have been told to change about a run that is resumed,
 	// as in "its workers". A run that is live cannot be changed, so it then takes no answer either.
 	Overrides []string
-
-	// Sandbox runs all Starlark. Print, if set, is given what a graph's file prints.
-	Sandbox sandbox.Sandbox
-	Print   func(line string)
-
-	// Program is the name by which messages tell the user to call us. The default is pi-graph.
-	Program string
-
-	dataFlag string // what a command needs to find the data folder
+	// Print, if set, is given what a graph's file prints.
+	Print func(line string)
 }
 
-// Settle fills in the site, unless it is set, the scope and the journal. An
-// empty dataDir stands for $PI_GRAPH_DIR, or else the default.
-func (a *App) Settle(scope discover.Scope, dataDir string) (err error) {
-	if a.Site == (discover.Site{}) {
-		if a.Site, err = discover.Here(); err != nil {
-			return err
-		}
+// An App serves one site and one data folder. It is safe for concurrent use,
+// as long as its options are left alone.
+type App struct {
+	Options
+	Journal *journal.Journal
+
+	sandbox *sandbox.Sandbox
+	model   *modelCaller // nil if the caller is a person or a program
+}
+
+// New returns a service, which the caller must close. It starts no process and writes no file yet.
+func New(o Options) (*App, error) {
+	site, err := o.Site.WithDefaults()
+	if err != nil {
+		return nil, err
 	}
-	if dataDir != "" {
-		a.dataFlag = " --data-dir " + shellWord(dataDir)
+	if o.Site.AgentDir != "" {
+		o.Pi.AgentDir = cmp.Or(o.Pi.AgentDir, site.AgentDir)
 	}
-	dataDir = cmp.Or(dataDir, os.Getenv("PI_GRAPH_DIR"), a.Site.AgentDir+"/pi-graph")
-	a.Scope, a.Journal = scope, journal.Open(a.Site.Abs(dataDir), journal.Options{})
-	return nil
+	o.Site = site
+	o.DataDir = site.Abs(cmp.Or(o.DataDir, os.Getenv("PI_GRAPH_DIR"), filepath.Join(site.AgentDir, "pi-graph")))
+	return &App{Options: o, Journal: journal.Open(o.DataDir, journal.Options{}), sandbox: &sandbox.Sandbox{}}, nil
 }
 
-// Command spells a line with which the user can work on a run, in the same data
-// folder. The run's id is quoted, and the other words are taken as they are.
-func (a *App) Command(verb, id string, words ...string) string {
-	words = append([]string{cmp.Or(a.Program, "pi-graph"), verb, shellWord(id)}, words...)
-	return strings.Join(words, " ") + a.dataFlag
-}
+// Close ends the processes that the App has started.
+func (a *App) Close() { a.sandbox.Close() }
 
 // Version returns the version of this program, as the Go toolchain recorded it.
 func Version() string {
@@ -105,66 +88,3 @@ func Version() string {
 	}
 	return "(devel)"
 }
-
-// An Execution is one stretch of a run, from a start or a resume until it stops.
-type Execution struct {
-	RunID   string
-	Graph   *ir.Graph
-	Info    engine.Info
-	Options engine.Options
-
-	cleanups []func()
-}
-
-// Defer has a function called when the execution is over.
-func (x *Execution) Defer(cleanup func()) { x.cleanups = append(x.cleanups, cleanup) }
-
-// execute is the one place that builds engine.Options. It completes those of x,
-// and calls run with them.
-func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(engine.Options) error) (err error) {
-	defer func() {
-		for _, cleanup := range x.cleanups {
-			defer cleanup()
-		}
-	}()
-	o := &x.Options
-	o.Functions, o.Observe, o.Progress = a.allFunctions(), au.Observe, au.Progress
-	if au.Person != nil {
-		o.Ask = au.Person.Ask
-	}
-	openToOthers(o, au)
-	if x.Info.Rehearsal() {
-		if o.Executor, err = rehearsal.New(x.Info.Replies, &a.Sandbox); err != nil {
-			return err
-		}
-	} else {
-		x.addWorkspaces(ctx, au)
-		agents := pi.New(a.Pi)
-		defer agents.Close()
-		o.DefaultModel = func(ctx context.Context, dir string) string {
-			found, _ := agents.Installation(ctx, dir) // the engine's check reports what is wrong
-			return found.Model
-		}
-		o.Executor = engine.Mux{ir.AgentNode: agents, ir.CommandNode: command.Executor{}, ir.CallNode: &a.Sandbox}
-	}
-	if dag.Is(x.Graph) {
-		if err := a.adaptDAG(x); err != nil {
-			return err
-		}
-	}
-	for _, adapt := range a.Adapters {
-		if err := adapt(ctx, x); err != nil {
-			return err
-		}
-	}
-	if x.Info.Meta.Get(RemoteKey).Exists() && !o.Collects {
-		return engine.Failf(CodeRemoteRun, "run %q does its work on Temporal's workers, which this program cannot reach\n"+
-			"  pi-graph-temporal resume %s           carries on there\n"+
-			"  pi-graph-temporal resume %[2]s --local   moves it to this machine", x.RunID, shellWord(x.RunID)+a.dataFlag)
-	}
-	return a.withDriftRemedy(run(*o), x.RunID)
-}
-
-// RemoteKey is the member of a run's Meta that marks it as working on other
-// machines. Such a run goes on only with an executor that collects.
-const RemoteKey = "temporal"

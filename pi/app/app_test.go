@@ -6,7 +6,6 @@ package app
 import (
 	"context"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -16,8 +15,8 @@ import (
 )
 
 func newApp(t *testing.T) *App {
-	a := &App{Site: discover.Site{AgentDir: t.TempDir(), Dir: t.TempDir()}}
-	if err := a.Settle(discover.Both, t.TempDir()); err != nil {
+	a, err := New(Options{Site: discover.Site{AgentDir: t.TempDir(), Dir: t.TempDir()}, DataDir: t.TempDir()})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(a.Close)
@@ -36,11 +35,11 @@ func launch(t *testing.T, node string) Launch {
 // agreeable says yes, and keeps what it was shown.
 type agreeable struct {
 	Person
-	shown string
+	asked []Confirmation
 }
 
-func (p *agreeable) Confirm(_ context.Context, _, detail string) (bool, error) {
-	p.shown += detail
+func (p *agreeable) Confirm(_ context.Context, c Confirmation) (bool, error) {
+	p.asked = append(p.asked, c)
 	return true, nil
 }
 
@@ -55,8 +54,11 @@ func TestFunctionWithEffectsNeedsConsent(t *testing.T) {
 		t.Fatalf("with nobody there: %v, after %d calls", err, calls)
 	}
 	p := &agreeable{}
-	if _, err := a.Start(t.Context(), l, Audience{Person: p}); err != nil || calls != 1 || !strings.Contains(p.shown, "n calls send") {
-		t.Fatalf("%v, after %d calls and the question %q", err, calls, p.shown)
+	if _, err := a.Start(t.Context(), l, Audience{Person: p}); err != nil || calls != 1 || len(p.asked) != 1 {
+		t.Fatalf("%v, after %d calls and the questions %v", err, calls, p.asked)
+	}
+	if got := p.asked[0].(ConfirmMutations).Mutations; len(got) != 1 || got[0].Node != "n" || got[0].Function != "send" {
+		t.Errorf("the person was shown %+v", got)
 	}
 }
 

@@ -4,51 +4,103 @@ package app
 
 import (
 	"context"
-	"fmt"
-	"strconv"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
-// graphChanged returns the refusal of a changed graph. Each command that it suggests
-// for the new graph gives what that graph would give. retry is true if failures are to be retried.
-func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
-	retry = retry && hasHandledFailure(run)
-	resume := func(flags ...string) string {
-		if retry {
-			flags = append(flags, "--retry-failed")
-		}
-		return a.Command("resume", run.ID, flags...)
-	}
+// chooseGraph returns the graph with which a run goes on.
+func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (source *Source, err error) {
+	source = sourceOf(run)
+	retry := r.RetryFailed && hasHandledFailure(run)
 	over := run.Status == engine.Completed && !retry
-	var lines []string
-	if now.Graph == nil {
-		lines = append(lines, fmt.Sprintf("the graph of run %q has changed, and %v", run.ID, &InvalidGraph{now}))
+	if over && r.Graph == "" && !r.ForceGraph {
+		return source, nil
+	}
+	if r.Graph != "" {
+		source, err = a.Graph(ctx, r.Graph)
 	} else {
-		step := engine.AllSteps
-		if retry {
-			step = engine.AtRetry
+		source, err = a.reload(ctx, source, r.StoredGraph)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r.ForceGraph && !over:
+		return Valid(source, nil)
+	case source.Graph == nil || source.Graph.Hash() != run.Graph.Hash():
+		return nil, a.graphChanged(run, source, retry)
+	}
+	return source, nil
+}
+
+// reload reads a stored graph's file again, unless it is to be kept or is gone.
+func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, error) {
+	if stored.Scope == discover.Project {
+		project := filepath.Join(stored.File, "..", "..", "..")
+		trust, err := a.Site.Trust(project)
+		if err != nil {
+			return nil, err
 		}
-		impact, err := a.impactOf(run.ID, step, now.Graph)
+		if trust.Decision == discover.No {
+			const cause = "the run's graph comes from %s, which %s says not to trust"
+			return nil, refusef(CodeNotTrusted, cause, project, trust.File)
+		}
+	}
+	info, err := os.Stat(stored.File)
+	gone := errors.Is(err, fs.ErrNotExist)
+	piped := err == nil && !info.Mode().IsRegular() // such as /dev/stdin, which cannot be read again
+	if keep || gone || piped {
+		return stored, nil
+	}
+	current := a.Load(ctx, stored.File)
+	current.Scope = stored.Scope
+	return current, nil
+}
+
+// graphChanged returns the refusal of a changed graph. A remedy that takes the new graph either
+// gives what that graph would give, or is marked as stale. retry is true if there are failures to retry.
+func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
+	over := run.Status == engine.Completed && !retry
+	var refusal *Refusal
+	if now.Graph == nil {
+		refusal = refusef(engine.CodeGraphChanged, "the graph of run %q has changed, and %v", run.ID, now.Err())
+	} else {
+		impact, err := a.impactOf(run.ID, resumePoint(retry), now.Graph)
 		if err != nil {
 			return a.explain(run.ID, err)
 		}
-		lines = append(lines, fmt.Sprintf("the graph of run %q has changed: %s", run.ID, ir.Diff(run.Graph, now.Graph)))
-		if !over && !impact.Stale {
-			lines = append(lines, "To carry on with the new graph, keeping the results so far:",
-				"    "+resume("--force-graph-version", "--graph", shellWord(now.File)))
-		}
-		lines = append(lines, a.forkAdvice(run.ID, impact, now))
-		if !over && impact.Stale && !impact.Idle {
-			lines = append(lines, "With --force-graph-version this run would carry on, and keep "+staleResults(impact)+".")
+		changes := ir.Diff(run.Graph, now.Graph)
+		refusal = refusef(engine.CodeGraphChanged, "the graph of run %q has changed: %s", run.ID, changes)
+		force := Remedy{Action: ActionForceGraph, Run: run.ID, Graph: now.File, RetryFailed: retry}
+		fork := forkFor(run.ID, impact, now)
+		switch {
+		case over || impact.Stale && impact.Idle:
+			refusal.with(fork)
+		case impact.Stale:
+			force.Stale = &impact
+			refusal.with(fork, force)
+		default:
+			refusal.with(force, fork)
 		}
 	}
 	if !over {
-		lines = append(lines, "To carry on with the graph as it was:", "    "+resume("--stored-graph"))
+		refusal.with(Remedy{Action: ActionStoredGraph, Run: run.ID, RetryFailed: retry})
 	}
-	return engine.Failf(engine.CodeGraphChanged, "%s", strings.Join(lines, "\n"))
+	return refusal
+}
+
+// resumePoint returns the step from which a resume goes on, as [engine.ImpactOf] takes it.
+func resumePoint(retry bool) int {
+	if retry {
+		return engine.AtRetry
+	}
+	return engine.AllSteps
 }
 
 func (a *App) impactOf(id string, step int, g *ir.Graph) (engine.Impact, error) {
@@ -59,19 +111,9 @@ func (a *App) impactOf(id string, step int, g *ir.Graph) (engine.Impact, error) 
 	return engine.ImpactOf(a.Journal.Events(id), files, step, g)
 }
 
-func (a *App) forkAdvice(id string, impact engine.Impact, now *Source) string {
-	command := a.Command("fork", id, "--step", strconv.Itoa(impact.Step), "--graph", shellWord(now.File))
-	return "To run all that changed, make a fork from the last step that still holds, and resume it:\n    " + command
-}
-
-func staleResults(impact engine.Impact) string {
-	if !impact.Stale {
-		return "a result that lacks the new graph's last steps"
-	}
-	if len(impact.Changed) == 0 {
-		return fmt.Sprintf("what the old graph did after step %d", impact.Step)
-	}
-	return "the old results of " + listNames(impact.Changed)
+// forkFor returns the fork that runs all that has changed in a graph.
+func forkFor(id string, impact engine.Impact, now *Source) Remedy {
+	return Remedy{Action: ActionFork, Run: id, Step: impact.Step, Graph: now.File}
 }
 
 // checkForced judges a graph that is forced on a run as it stood after a step. If finished work is
@@ -81,17 +123,18 @@ func (a *App) checkForced(run *engine.Run, step int, now *Source, retries bool, 
 		return nil
 	}
 	impact, err := a.impactOf(run.ID, step, now.Graph)
-	switch {
-	case err != nil:
+	if err != nil || !impact.Stale {
 		return a.explain(run.ID, err)
-	case !impact.Stale:
-		return nil
-	case impact.Idle && !retries:
-		return engine.Failf(engine.CodeGraphChanged, "the new graph has nothing left to do, and would only give %s\n%s",
-			staleResults(impact), a.forkAdvice(run.ID, impact, now))
 	}
-	au.notify("warning: the new graph goes on from %s [%s]\n%s",
-		staleResults(impact), CodeStaleResults, a.forkAdvice(run.ID, impact, now))
+	fork := forkFor(run.ID, impact, now)
+	if impact.Idle && !retries {
+		cause := "the new graph has nothing left to do, and would only give the old results"
+		if len(impact.Changed) > 0 {
+			cause += " of " + strings.Join(impact.Changed, ", ")
+		}
+		return refusef(engine.CodeGraphChanged, "%s", cause).with(fork)
+	}
+	au.notify(StaleResults{Impact: impact, Fork: fork})
 	return nil
 }
 
@@ -104,7 +147,6 @@ func (a *App) warnIfStale(ctx context.Context, run *engine.Run, au Audience) {
 	}
 	impact, err := a.impactOf(run.ID, engine.AllSteps, now.Graph)
 	if err == nil && (impact.Stale || !impact.Idle) {
-		au.notify("warning: the graph has changed since the run completed, and this shows %s [%s]\n%s",
-			staleResults(impact), CodeStaleResults, a.forkAdvice(run.ID, impact, now))
+		au.notify(StaleResults{Impact: impact, Completed: true, Fork: forkFor(run.ID, impact, now)})
 	}
 }

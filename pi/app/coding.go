@@ -1,10 +1,10 @@
 package app
 
-// This file gives runs of the coding workflow what they need beyond other runs.
+// This file starts the coding workflow, and has its row of the table of workflows.
 
 import (
 	"context"
-	"fmt"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -16,8 +16,10 @@ import (
 func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audience) (*engine.Run, error) {
 	if l.Graph == nil {
 		l.Graph = &Source{Name: coding.Name, Graph: coding.Graph()}
-	} else if !coding.Uses(l.Graph.Graph) {
-		return nil, engine.Failf(CodeInvalidGraph, "%s does not call coding.classify, so it is not made from the coding workflow\nBegin with: pi-graph code --print", l.Graph.File)
+	}
+	if !coding.Uses(l.Graph.Graph) {
+		const cause = "%s does not call coding.classify, so it is not made from the coding workflow"
+		return nil, refusef(CodeInvalidGraph, cause, l.Graph.File)
 	}
 	tuned, err := t.Apply(l.Graph.Graph)
 	if err != nil {
@@ -30,34 +32,53 @@ func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audie
 }
 
 // Coding returns the service behind ulw and langgraph_orchestrate, for one call.
-// Its runs use the model, unless that is empty. The audience's Person confirms decisions.
-func (a *App) Coding(model string, t coding.Tuning, au Audience) *coding.Service {
-	s := &coding.Service{Journal: a.Journal, Runner: codingRunner{a, model, t, au}}
-	if au.Person != nil {
-		s.Confirm = au.Person.Confirm
-	}
-	return s
+// Its runs are tied to the audience's SessionModel, if there is one.
+func (a *App) Coding(au Audience) *coding.Service {
+	// A decision is an answer like any other, so it is App.Resume that has a person vouch for it.
+	confirm := func(context.Context, string, string) (bool, error) { return true, nil }
+	return &coding.Service{Journal: a.Journal, Runner: codingRunner{a, au}, Confirm: confirm}
 }
 
 type codingRunner struct {
 	app      *App
-	model    string
-	tuning   coding.Tuning
 	audience Audience
 }
 
-func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
-	return r.app.StartCode(ctx, Launch{RunID: id, Input: input, Model: r.model}, r.tuning, r.audience.AlsoObserving(observe))
+type observer = func(*engine.Event, *engine.Run)
+
+func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
+	launch := Launch{RunID: id, Input: input, Model: r.audience.SessionModel}
+	return r.app.StartCode(ctx, launch, coding.Tuning{}, r.audience.AlsoObserving(observe))
 }
 
-func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.Answer, observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
-	return r.app.Resume(ctx, Resumption{Run: id, Answers: answers, Model: r.model}, r.audience.AlsoObserving(observe))
+func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error) {
+	resumption := Resumption{Run: id, Answers: answers, Model: r.audience.SessionModel}
+	return r.app.Resume(ctx, resumption, r.audience.AlsoObserving(observe))
 }
 
-// withDriftRemedy adds the way on to a refusal that accepting drift would lift.
-func (a *App) withDriftRemedy(err error, id string) error {
-	if engine.HasCode(err, string(coding.Repository)) || engine.HasCode(err, string(coding.ModelConfig)) {
-		return fmt.Errorf("%w\nUndo that, or carry on regardless, adding any answer: %s", err, a.Command("resume", id, "--accept-drift"))
+// accountForCoding reports the findings, the changes and their checks.
+func accountForCoding(o *Outcome) error {
+	result, err := coding.ResultOf(o.Run)
+	if err != nil {
+		return err
 	}
+	o.Account = &Account{Text: result.Text(), Details: result}
+	switch result.Status {
+	case coding.NeedsAttention:
+		o.Account.Explained = true
+		o.Next = []Remedy{{Action: ActionHistory, Run: o.Run.ID}}
+	case coding.AwaitingApproval:
+		if result.Interrupt != nil {
+			o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.CheckpointID}}
+		}
+	case string(engine.Failed): // its summary is the run's error, which is shown anyway
+		o.Account.Text = strings.TrimPrefix(o.Account.Text, result.Summary+"\n\n")
+	}
+	o.Summary.Result, err = state.From(result)
 	return err
+}
+
+// isDrift reports whether a resume was refused because the run's surroundings have changed.
+func isDrift(err error) bool {
+	return engine.HasCode(err, string(coding.Repository)) || engine.HasCode(err, string(coding.ModelConfig))
 }

@@ -26,20 +26,21 @@ func TestTheCodingServiceRunsResumesAndLinks(t *testing.T) {
 		"discover": `{"workItems": [{"id": "a", "title": "A", "instruction": "Look"}], "acceptanceCriteria": ["done"]}`,
 		"analyze":  `{"summary": "seen", "evidence": [], "risks": []}`,
 	}
-	a := &app.App{Site: discover.Site{Dir: t.TempDir(), AgentDir: t.TempDir()}}
+	a, err := app.New(app.Options{Site: discover.Site{Dir: t.TempDir(), AgentDir: t.TempDir()}, DataDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.Close()
 	a.Adapters = append(a.Adapters, func(_ context.Context, x *app.Execution) error {
 		x.Options.Executor = workers
 		return nil
 	})
-	if err := a.Settle(discover.User, t.TempDir()); err != nil {
-		t.Fatal(err)
-	}
 	if err := exec.Command("git", "init", "-q", a.Site.Dir).Run(); err != nil {
 		t.Fatal(err)
 	}
 	var links []coding.Link
 	service := func(model string) *coding.Service {
-		s := a.Coding(model, coding.Tuning{}, app.Audience{})
+		s := a.Coding(app.Audience{SessionModel: model})
 		s.Branch, s.OnCheckpoint = links, func(_ coding.Checkpoint, more []coding.Link) { links = append(links, more...) }
 		return s
 	}

@@ -24,22 +24,19 @@ type Delivered struct {
 
 func (d *Delivered) Error() string {
 	return fmt.Sprintf("process %d has taken the answer to %s, and carries on with run %s",
-		d.PID, listNames(d.Gates), d.RunID)
+		d.PID, strings.Join(d.Gates, ", "), d.RunID)
 }
 
 // openToOthers changes the options of an execution so that other processes can
 // reach it, and so that its own audience hears what they do.
 func openToOthers(o *engine.Options, au Audience) {
-	o.Tell = func(why *engine.Failure) { au.notify("%s", why.Message) }
-	observe := o.Observe
-	o.Observe = func(e *engine.Event, run *engine.Run) {
+	o.Tell = func(why *engine.Failure) { au.notify(QuestionClosed{why}) }
+	noteCancel := func(e *engine.Event, _ *engine.Run) {
 		if e.Type == engine.CancelRequested && e.By != "" {
-			au.notify("Stopping, as asked by %s.", e.By)
-		}
-		if observe != nil {
-			observe(e, run)
+			au.notify(CancelRequested{e.By})
 		}
 	}
+	o.Observe = both(noteCancel, o.Observe)
 	if w, stored := o.Store.(*journal.Writer); stored {
 		w.Attach(o)
 	}
@@ -50,11 +47,12 @@ const maxClaims = 1000
 
 // answer gives the answers of a resumption to the process that holds the run. If none
 // does, or that process lets go of the run first, it carries on with the run itself.
-func (a *App) answer(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
+func (a *App) answer(
+	ctx context.Context, id string, r Resumption, au Audience, choose graphChooser,
+) (*engine.Run, error) {
 	stored, err := a.Journal.Load(id)
 	if err != nil {
-		// The claim says what can be done with a run that is damaged, or has only a mirror.
-		return a.resumeHere(ctx, id, r, au)
+		return nil, a.explain(id, err)
 	}
 	// With the gates fixed, an answer that loses a race or is sent again cannot land on a later question.
 	r.Answers = slices.Clone(r.Answers)
@@ -72,7 +70,7 @@ func (a *App) answer(ctx context.Context, id string, r Resumption, au Audience) 
 	for claims := 0; ; {
 		holder, _ := a.Journal.Holder(id) // if it cannot be read, the claim says why
 		if holder.Liveness(engine.Running) != journal.Live {
-			run, err := a.resumeHere(ctx, id, r, au)
+			run, err := a.carryOn(ctx, id, r, au, choose)
 			claims++
 			if !engine.HasCode(err, journal.CodeLeaseHeld) || claims == maxClaims || ctx.Err() != nil {
 				return run, err
@@ -96,19 +94,15 @@ func (a *App) answer(ctx context.Context, id string, r Resumption, au Audience) 
 // paused, so that timing decides nothing, or if they come with changes that it cannot take.
 func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *journal.Holder) error {
 	if changes := append(r.changesTo(run), a.Overrides...); len(changes) > 0 {
-		return engine.Failf(journal.CodeLeaseHeld, "run %q is being executed by process %d, which can take an answer "+
-			"but no change of %s\nThe answer was not given. Give it alone, or cancel the run first.",
-			run.ID, holder.PID, strings.Join(changes, " or "))
+		const cause = "run %q is being executed by process %d, which can take an answer but no change of %s, " +
+			"so the answer was not given"
+		return refusef(journal.CodeLeaseHeld, cause, run.ID, holder.PID, strings.Join(changes, " or ")).
+			with(Remedy{Action: ActionAnswer, Run: run.ID, Gate: r.Answers[0].Gate})
 	}
-	switch {
-	case run.Info.Rehearsal():
+	if run.Info.Rehearsal() || au.Person != nil {
 		return nil
-	case r.ByModel:
-		return NeedsPerson("answer a gate")
-	case au.Person == nil:
-		return checkPolicy(sourceOf(run), a.Mutations(run.Graph))
 	}
-	return nil
+	return checkPolicy(sourceOf(run), a.Mutations(run.Graph))
 }
 
 // changesTo names what a resumption would change about a run, beside answering it.
@@ -167,7 +161,7 @@ func (w *holderWait) toRetry(ctx context.Context, holder *journal.Holder, err er
 			w.runID, holder.PID, err)
 	case waited > time.Second && !w.told:
 		w.told = true
-		w.audience.notify("Waiting for process %d, which holds the run.", holder.PID)
+		w.audience.notify(WaitingForHolder{holder.PID})
 	}
 	return backOff(ctx, waited)
 }

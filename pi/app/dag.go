@@ -1,69 +1,92 @@
 package app
 
-// This file gives the runs of task graphs what they need beyond other runs.
+// This file starts task graphs, and has their row of the table of workflows.
 
 import (
 	"context"
 	"os"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/dag"
 )
 
 // StartDAG is [App.Start] for a plan, which supplies the launch's graph and input.
 func (a *App) StartDAG(ctx context.Context, p *dag.Plan, l Launch, au Audience) (*engine.Run, error) {
-	l.Graph, l.Input = &Source{Name: dag.Name, Graph: p.Graph}, p.Input
+	l.Graph = &Source{Name: dag.Name, Graph: p.Graph}
+	l.Input = p.Input
 	return a.Start(ctx, l, au)
 }
 
-// adaptDAG sets up an execution of a plan's graph, new or resumed.
-func (a *App) adaptDAG(x *Execution) error {
-	o := &x.Options
-	if x.Info.Rehearsal() {
-		return nil
-	}
+// configureDAG applies what the environment and the project say about task graphs.
+func configureDAG(a *App, x *Execution) error {
 	settings := dag.SettingsFrom(os.Getenv)
-	options, err := a.piForDAG(settings, x.Info.Dir)
+	config, err := a.trustedPiConfig(settings.AgentDir(x.Info.Dir), x.Info.Dir)
 	if err != nil {
 		return err
 	}
-	agents := pi.New(options)
-	x.Defer(func() { agents.Close() })
-	o.Executor = engine.Mux{ir.AgentNode: agents}
+	if config != "" {
+		x.pi.AgentDir = config
+	}
+	if config != "" || settings.Model.Exists() {
+		x.pi.Model = settings.Model
+		x.ownModel = true
+	}
 	if settings.TraceDir != "" {
-		w, observe, progress := &dag.Watcher{TraceDir: a.Site.Abs(settings.TraceDir)}, o.Observe, o.Progress
-		o.Observe = func(e *engine.Event, r *engine.Run) {
-			if w.Observe(e, r); observe != nil {
-				observe(e, r)
-			}
-		}
-		o.Progress = func(in engine.Instance, p engine.Progress) {
-			if w.Progress(in, p); progress != nil {
-				progress(in, p)
-			}
-		}
+		tracer := &dag.Watcher{TraceDir: a.Site.Abs(settings.TraceDir)}
+		x.Options.Observe = both(tracer.Observe, x.Options.Observe)
+		x.Options.Progress = both(tracer.Progress, x.Options.Progress)
 	}
 	return nil
 }
 
-// piForDAG configures Pi from the environment or the project. With no decision
-// on a project, neither its provider nor the user's is safe to assume.
-func (a *App) piForDAG(settings dag.Settings, dir string) (pi.Options, error) {
-	options, own := a.Pi, settings.AgentDir(dir)
-	if options.Model = settings.Model.Or(options.Model); own == "" {
-		return options, nil
+// trustedPiConfig returns a project's own Pi configuration if the project is trusted, and "" if
+// it is not. With no decision it refuses, since neither its provider nor the user's is safe to assume.
+func (a *App) trustedPiConfig(config, project string) (string, error) {
+	if config == "" {
+		return "", nil
 	}
-	switch trust, err := a.Site.Trust(dir); {
-	case err != nil:
-		return options, err
+	trust, err := a.Site.Trust(project)
+	const cause = "%s configures Pi for task graphs and can run commands, and %s"
+	switch {
+	case err != nil || trust.Decision == discover.No:
+		return "", err
+	case a.Distrusted:
+		return "", refusef(CodeNotTrusted, cause, config, "Pi does not trust this project")
 	case trust.Decision == discover.Undecided:
-		return options, engine.Failf(CodeNotTrusted, "%s configures Pi for task graphs and can run commands, and the project is not trusted yet\n"+
-			"  pi-graph trust            uses it\n  pi-graph trust --revoke   uses your own configuration", own)
-	case trust.Decision == discover.Yes:
-		options.AgentDir = own
+		return "", refusef(CodeNotTrusted, cause, config, "the project is not trusted yet").
+			with(Remedy{Action: ActionTrust, Project: project}, Remedy{Action: ActionDistrust, Project: project})
 	}
-	return options, nil
+	return config, nil
+}
+
+// accountForDAG reports every answer. A plan succeeds only if all of its subtasks do.
+func accountForDAG(o *Outcome) error {
+	plan := dag.Of(o.Run)
+	if plan == nil {
+		return nil
+	}
+	result := plan.Result(o.Run)
+	members, err := state.From(result)
+	if err != nil {
+		return err
+	}
+	o.Account = &Account{
+		Text:      result.Text,
+		Details:   result.Details,
+		Members:   members,
+		Explained: o.Run.Status != engine.Failed,
+	}
+	switch {
+	case o.Run.Status != engine.Completed:
+	case result.Succeeded():
+		o.Verdict = Succeeded
+		o.Next = nil
+		o.Summary.Warnings = nil // they tell of first attempts, as the details do
+	default:
+		o.Verdict = Failed
+		o.Next = []Remedy{{Action: ActionRetryFailed, Run: o.Run.ID}}
+	}
+	return nil
 }

@@ -1,13 +1,12 @@
 package app
 
+// This file forks runs.
+
 import (
-	"cmp"
 	"context"
 
 	"github.com/pi-graph/pigraph/engine"
 )
-
-// This file forks runs.
 
 // A Forking asks for a new run that begins as another did.
 type Forking struct {
@@ -16,10 +15,8 @@ type Forking struct {
 	Edits []engine.Write
 	Graph string // a name or a path, if it is to change
 	RunID string // default: a new UUID
-	// ByModel is as in [Resumption]. A model may not give the fork a graph with higher limits.
-	ByModel bool
 	// Notify, if set, hears of what the fork keeps from before, and of edits that will have no effect.
-	Notify func(text string)
+	Notify func(Notice)
 }
 
 // Fork records a fork, which waits for [App.Resume].
@@ -34,25 +31,17 @@ func (a *App) Fork(ctx context.Context, f Forking) (*engine.Run, error) {
 	}
 	before.ID = id // a fork's first steps were recorded by its source
 	forking := engine.Forking{RunID: f.RunID, Step: f.Step, Edits: f.Edits}
-	au := Audience{Notify: f.Notify}
+	source := sourceOf(before)
 	if f.Graph != "" {
-		source, err := a.Graph(ctx, f.Graph)
+		source, err = a.Graph(ctx, f.Graph)
 		if err != nil {
-			return nil, err
-		}
-		if f.ByModel && !before.Info.Rehearsal() && source.Graph.Limits.Exceed(before.Graph.Limits) {
-			return nil, NeedsPerson("raise a limit")
-		}
-		if err := a.checkForced(before, f.Step, source, false, au); err != nil {
 			return nil, err
 		}
 		forking.Graph = source.Graph
 		forking.Info = source.origin(before.Info.Meta)
 	}
-	for _, edit := range f.Edits {
-		if err := before.CheckEdit(cmp.Or(forking.Graph, before.Graph), edit.Path); err != nil {
-			return nil, err
-		}
+	if err := a.checkFork(ctx, before, source, f); err != nil {
+		return nil, err
 	}
 	w, run, err := a.Journal.Fork(id, forking)
 	if err != nil {
@@ -60,9 +49,28 @@ func (a *App) Fork(ctx context.Context, f Forking) (*engine.Run, error) {
 	}
 	for _, edit := range f.Edits {
 		if !run.MayRead(edit.Path) {
-			au.notify("warning: no node or route that is still to run reads the new value of %s; "+
-				"fork at an earlier step for it to have an effect [%s]", edit.Path, CodeEditNotRead)
+			Audience{Notify: f.Notify}.notify(EditNotRead{edit.Path.String()})
 		}
 	}
-	return a.release(w, run, false, nil)
+	return release(w, run, false, nil)
+}
+
+// checkFork judges the graph and the edits of a fork against the run as it stood at the fork's step.
+func (a *App) checkFork(ctx context.Context, before *engine.Run, source *Source, f Forking) error {
+	err := a.permitAll(ctx, before, map[Action]bool{
+		ActionFork:       true,
+		ActionRaiseLimit: source.Graph.Limits.Exceed(before.Graph.Limits),
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.checkForced(before, f.Step, source, false, Audience{Notify: f.Notify}); err != nil {
+		return err
+	}
+	for _, edit := range f.Edits {
+		if err := before.CheckEdit(source.Graph, edit.Path); err != nil {
+			return err
+		}
+	}
+	return nil
 }

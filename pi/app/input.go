@@ -1,5 +1,7 @@
 package app
 
+// This file makes a run's input.
+
 import (
 	"io"
 	"strings"
@@ -8,17 +10,17 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// ReadJSON reads JSON that a person saved. Errors name it as given.
+// Task returns the input that a graph reads as {{input.task}}.
+func Task(text string) state.Value { return state.Object().With("task", state.String(text)) }
+
+// ReadJSON reads JSON that a person saved. Errors call it by the given name.
 func ReadJSON(name string, r io.Reader) (v state.Value, err error) {
 	data, err := state.ReadText(r)
 	if err == nil {
 		v, err = state.Parse(data)
 	}
-	if name == "-" {
-		name = "stdin"
-	}
 	if err != nil {
-		return v, engine.Failf(engine.CodeInvalidInput, "%s: %v", name, err)
+		return v, refusef(engine.CodeInvalidInput, "%s: %v", name, err)
 	}
 	return v, nil
 }
@@ -26,8 +28,9 @@ func ReadJSON(name string, r io.Reader) (v state.Value, err error) {
 // Input makes a run's input from an object, which may be missing, and what a
 // person typed: another object, which is merged over it, or else the task.
 func Input(base state.Value, typed string) (state.Value, error) {
-	if base = base.Or(state.Object()); base.Kind() != state.ObjectKind {
-		return base, engine.Failf(engine.CodeInvalidInput, "the input is %s; want an object", base.Kind().Phrase())
+	base = base.Or(state.Object())
+	if base.Kind() != state.ObjectKind {
+		return base, refusef(engine.CodeInvalidInput, "the input is %s; want an object", base.Kind().Phrase())
 	}
 	if typed == "" {
 		return base, nil
@@ -38,23 +41,12 @@ func Input(base state.Value, typed string) (state.Value, error) {
 		}
 		object, err := engine.ParseTyped(typed)
 		if err != nil {
-			return base, engine.Failf(engine.CodeInvalidInput, `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`, err)
-		} else if object.Exists() {
+			const cause = `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`
+			return base, refusef(engine.CodeInvalidInput, cause, err)
+		}
+		if object.Exists() {
 			return state.Merge(base, object), nil
 		}
 	}
 	return base.With("task", state.String(typed)), nil
-}
-
-// ParseLimits reads the NAME=NUMBER pairs of --limit. It returns a missing value for none.
-func ParseLimits(pairs []string) (limits state.Value, err error) {
-	for _, pair := range pairs {
-		name, text, _ := strings.Cut(pair, "=")
-		n, err := state.Parse([]byte(text))
-		if err != nil || n.Kind() != state.NumberKind {
-			return state.Value{}, engine.Failf(CodeUsage, "--limit %s: want NAME=NUMBER, as in maxTokens=2000000", pair)
-		}
-		limits = limits.Or(state.Object()).With(name, n)
-	}
-	return limits, nil
 }

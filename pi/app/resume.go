@@ -3,22 +3,16 @@ package app
 // This file carries on with stored runs.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
-	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A Resumption asks to carry on with a run.
@@ -41,13 +35,14 @@ type Resumption struct {
 	// AcceptDrift carries on with the coding workflow under another model, or after an outside edit.
 	AcceptDrift bool
 
-	// ByModel is true if a model is known to be asking, with no person to confirm.
-	// It may then not answer a gate, waive a check or raise a limit, except in a rehearsal.
-	ByModel bool
-
 	// again is true if the run was asked for as if new, so open gates are asked and not listed.
 	again bool
+	// vouched is true if a person has just stood behind this request of a model's.
+	vouched bool
 }
+
+// A graphChooser returns the graph with which a run is to go on, or a refusal.
+type graphChooser func(*engine.Run) (*Source, error)
 
 // Resume is like [App.Start] for a stored run. If the run is completed, or is
 // paused and given nothing new, it is returned as it stands.
@@ -67,27 +62,101 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 	if err != nil {
 		return nil, err
 	}
-	if len(r.Answers) > 0 {
-		return a.answer(ctx, id, r, au)
-	}
-	return a.resumeHere(ctx, id, r, au)
-}
-
-// resumeHere claims a run, and executes it in this process.
-func (a *App) resumeHere(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
-	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
-	run, err := a.carryOn(ctx, id, r, au, choose)
+	run, err := a.resume(ctx, id, r, au)
 	if !engine.HasCode(err, journal.CodeMirrorOnly) {
 		return run, err
 	}
-	if err := a.moveIn(ctx, id, r); err != nil {
+	if err := a.importMirror(ctx, id, r); err != nil {
 		return nil, err
+	}
+	return a.resume(ctx, id, r, au)
+}
+
+// resume is [App.Resume] for a run that has a journal.
+func (a *App) resume(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
+	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
+	if a.model != nil {
+		source, err := a.permitResumption(ctx, id, &r)
+		if err != nil {
+			return nil, err
+		}
+		if r.ForceGraph { // the file is not read again, so what runs is what the person was shown
+			choose = func(*engine.Run) (*Source, error) { return source, nil }
+		}
+	}
+	if len(r.Answers) > 0 {
+		return a.answer(ctx, id, r, au, choose)
 	}
 	return a.carryOn(ctx, id, r, au, choose)
 }
 
-// carryOn resumes a run that has a journal, with the graph that choose returns.
-func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience, choose func(*engine.Run) (*Source, error)) (*engine.Run, error) {
+// permitResumption holds a model's request to the table of actions, and returns the graph that it
+// leads to. It takes no lease, since a person may be slow to vouch. It ties each answer to its gate.
+func (a *App) permitResumption(ctx context.Context, id string, r *Resumption) (*Source, error) {
+	run, err := a.Journal.Load(id)
+	if err != nil {
+		return nil, a.explain(id, err)
+	}
+	err = a.permitAll(ctx, run, map[Action]bool{
+		ActionResume:      true,
+		ActionRetryFailed: r.RetryFailed,
+		ActionRaiseLimit:  run.Limits.With(r.Limits).Exceed(run.Limits),
+		ActionStoredGraph: r.StoredGraph,
+		ActionLocateGraph: r.Graph != "",
+		ActionAcceptDrift: r.AcceptDrift,
+		ActionChangeModel: r.Model != "",
+		ActionChangeDir:   r.Dir != "",
+	})
+	if err != nil {
+		return nil, err
+	}
+	source, err := a.chooseGraph(ctx, run, *r)
+	if err != nil {
+		return nil, err
+	}
+	if source.Graph.Hash() != run.Graph.Hash() {
+		by, err := a.permit(ctx, Proposal{Action: ActionForceGraph, RunID: id, Run: run, Since: run.Updated, Graph: source})
+		if err != nil {
+			return nil, err
+		}
+		r.vouched = by != ""
+	}
+	r.Answers = slices.Clone(r.Answers)
+	for i := range r.Answers {
+		by, err := a.permitAnswer(ctx, run, &r.Answers[i])
+		if err != nil {
+			return nil, err
+		}
+		if by != "" {
+			r.Answers[i].By = by
+			r.vouched = true
+		}
+	}
+	return source, nil
+}
+
+// permitAnswer is [App.permit] for an answer, which it ties to the gate that is open now.
+// No later gate of the same node can then take it.
+func (a *App) permitAnswer(ctx context.Context, run *engine.Run, answer *engine.Answer) (vouchedBy string, err error) {
+	gate, err := run.Gate(answer.Gate)
+	if err != nil {
+		return "", err
+	}
+	value, err := gate.Accept(*answer)
+	if err != nil {
+		return "", err
+	}
+	answer.Gate = gate.ID
+	opened, err := time.Parse(time.RFC3339, gate.CreatedAt)
+	if err != nil {
+		opened = time.Now() // nothing that the person has said is later than that
+	}
+	proposal := Proposal{Action: ActionAnswer, RunID: run.ID, Run: run, Since: engine.At(opened), Gate: gate, Answer: value}
+	return a.permit(ctx, proposal)
+}
+
+// carryOn claims a run that has a journal and executes it, unless there is nothing to do.
+func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience, choose graphChooser) (*engine.Run, error) {
 	if run := a.atRest(id, r, au); run != nil {
 		if _, err := choose(run); err != nil {
 			return nil, err
@@ -104,84 +173,117 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 		return nil, a.explain(id, err)
 	}
 	for _, warning := range w.Warnings() {
-		au.notify("warning: %s [%s]", warning.Message, warning.Code)
+		au.notify(Warning{&engine.Failure{Code: warning.Code, Message: warning.Message}})
 	}
 	source, err := choose(run)
 	if err != nil {
-		return a.release(w, run, false, err)
-	}
-	if r.Replies.Exists() && !run.Info.Rehearsal() {
-		return a.release(w, run, false, engine.Failf(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", id))
-	}
-	if r.ByModel && !run.Info.Rehearsal() && (len(r.Answers) > 0 || r.ForceGraph || r.AcceptDrift) {
-		return a.release(w, run, false, NeedsPerson("answer a gate or override a check"))
-	}
-	if r.ByModel && !run.Info.Rehearsal() && run.Limits.With(r.Limits).Exceed(run.Limits) {
-		return a.release(w, run, false, NeedsPerson("raise a limit"))
+		return release(w, run, false, err)
 	}
 	if r.RetryFailed && !hasHandledFailure(run) {
 		r.RetryFailed = false
-		au.notify("No failure was handled, so there is none to retry.")
+		au.notify(NothingToRetry{})
 	}
+	x, err := a.prepareResumption(ctx, run, source, r, au)
+	if err != nil {
+		return release(w, run, false, err)
+	}
+	if !r.RetryFailed || run.Graph.Ready {
+		return a.executeStored(ctx, w, run, x, r, au)
+	}
+	// The source stays claimed meanwhile, so that two retries do not both pay.
+	defer w.Close(run)
+	return a.retryInFork(ctx, id, source, x, r, au)
+}
 
+// prepareResumption checks that a claimed run may go on as asked, and returns its next execution.
+func (a *App) prepareResumption(
+	ctx context.Context, run *engine.Run, source *Source, r Resumption, au Audience,
+) (*Execution, error) {
+	if r.Replies.Exists() && !run.Info.Rehearsal() {
+		return nil, refusef(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", run.ID)
+	}
 	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta)}
-	x.Info.Dir, x.Info.Model, x.Info.Replies = run.Info.Dir, cmp.Or(r.Model, run.Info.Model), r.Replies.Or(run.Info.Replies)
+	x.Info.Replies = r.Replies.Or(run.Info.Replies)
+	x.Info.Model = run.Info.Model
+	if r.Model != "" {
+		x.Info.Model = r.Model
+		x.Info.Meta = x.Info.Meta.With(inheritsKey, state.Value{})
+	}
+	x.Info.Dir = run.Info.Dir
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
 	}
-	if !r.RetryFailed || run.Graph.Ready {
-		step := engine.AllSteps
-		if r.RetryFailed {
-			step = engine.AtRetry
-		}
-		if err := a.checkForced(run, step, source, r.RetryFailed, au); err != nil {
-			return a.release(w, run, false, err)
+	if !r.RetryFailed || run.Graph.Ready { // a retry's fork is judged once it exists
+		if err := a.checkForced(run, resumePoint(r.RetryFailed), source, r.RetryFailed, au); err != nil {
+			return nil, err
 		}
 	}
-	if run.Status != engine.Completed || r.RetryFailed {
-		if err := a.authorize(ctx, source, &x.Info, au); err != nil {
-			return a.release(w, run, false, err)
-		}
+	if run.Status == engine.Completed && !r.RetryFailed {
+		return x, nil
 	}
-	with := engine.Resumption{Answers: r.Answers, Limits: r.Limits, RetryFailed: r.RetryFailed, Graph: source.Graph, Info: x.Info}
-	with.AcceptDrift = r.AcceptDrift
-	with.Info.Replies = r.Replies // which may be large, so are stored again only if they change
-	if !r.RetryFailed || run.Graph.Ready {
-		return a.resumeWith(ctx, w, run, with, x, au)
-	}
+	// The yes that once started a run is no leave for a model to start it again.
+	askAgain := a.model != nil && !r.vouched
+	return x, a.authorize(ctx, source, &x.Info, au, askAgain)
+}
 
-	// The source stays claimed meanwhile, so that two retries do not both pay.
-	defer w.Close(run)
-	fw, fork, err := a.Journal.Fork(id, engine.Forking{RetryFailed: true})
+// retryInFork retries the handled failures of a run in a new one, which is removed if it never begins.
+func (a *App) retryInFork(
+	ctx context.Context, id string, source *Source, x *Execution, r Resumption, au Audience,
+) (*engine.Run, error) {
+	w, fork, err := a.Journal.Fork(id, engine.Forking{RetryFailed: true})
 	if err != nil {
 		return nil, err
 	}
-	au.notify("Retrying in the fork %s; run %s stays as it is.", fork.ID, id)
-	with.RetryFailed = false
+	au.notify(RetryingInFork{Fork: fork.ID, Source: id})
 	if err := a.checkForced(fork, engine.AllSteps, source, true, au); err != nil {
-		return nil, errors.Join(err, fw.Close(fork), a.Journal.Delete(fork.ID))
+		return nil, errors.Join(err, w.Close(fork), a.Journal.Delete(fork.ID))
 	}
-	retried, err := a.resumeWith(ctx, fw, fork, with, x, au)
+	r.RetryFailed = false // the fork begins before the failures
+	retried, err := a.executeStored(ctx, w, fork, x, r, au)
 	if _, began := errors.AsType[*Fault](err); err != nil && !began {
 		err = errors.Join(err, a.Journal.Delete(fork.ID))
 	}
 	return retried, err
 }
 
-func (a *App) resumeWith(ctx context.Context, w *journal.Writer, run *engine.Run, with engine.Resumption, x *Execution, au Audience) (*engine.Run, error) {
-	before := run.Events
-	ctx, x.RunID, x.Options.Store, x.Options.Files = w.Context(ctx), run.ID, w, w
+// executeStored executes a claimed run, and gives up the claim.
+func (a *App) executeStored(
+	ctx context.Context, w *journal.Writer, run *engine.Run, x *Execution, r Resumption, au Audience,
+) (*engine.Run, error) {
+	ctx = w.Context(ctx)
+	x.RunID = run.ID
+	x.Options.Store = w
+	x.Options.Files = w
+	eventsBefore := run.Events
 	err := a.execute(ctx, x, au, func(o engine.Options) error {
-		with.Info.Meta = x.Info.Meta // as the adapters left it
-		return engine.Resume(ctx, run, with, o)
+		resumption := engine.Resumption{
+			Answers:     r.Answers,
+			Limits:      r.Limits,
+			RetryFailed: r.RetryFailed,
+			AcceptDrift: r.AcceptDrift,
+			Graph:       x.Graph,
+			Info:        x.Info,
+		}
+		resumption.Info.Replies = r.Replies // which may be large, so are stored again only if they change
+		return engine.Resume(ctx, run, resumption, o)
 	})
-	return a.release(w, run, run.Events > before, err)
+	if isDrift(err) {
+		err = AsRefusal(err).with(Remedy{Action: ActionAcceptDrift, Run: run.ID})
+	}
+	return release(w, run, run.Events > eventsBefore, err)
+}
+
+// changesRun reports whether a resumption brings anything that a run would have to record.
+func (r Resumption) changesRun() bool {
+	// A start that is repeated names its model and replies again, which is nothing new.
+	newSettings := r.Dir != "" || !r.again && (r.Model != "" || r.Replies.Exists())
+	return len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || newSettings
 }
 
 // atRest returns the run if resuming it would do nothing, so that looking at it
 // takes no lease from someone who has an answer. Errors are left for the claim.
 func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
-	if len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || r.Dir != "" || !r.again && (r.Model != "" || r.Replies.Exists()) {
+	if r.changesRun() {
 		return nil
 	}
 	entry, err := a.Journal.Stat(id)
@@ -190,15 +292,11 @@ func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
 		return nil
 	}
 	run, err := a.Journal.Load(id)
-	if err != nil || run.Status != entry.Status || slices.ContainsFunc(run.Gates(), func(g engine.Gate) bool { return g.Expired(time.Now()) }) {
+	expired := func(g engine.Gate) bool { return g.Expired(time.Now()) }
+	if err != nil || run.Status != entry.Status || slices.ContainsFunc(run.Gates(), expired) {
 		return nil
 	}
 	return run
-}
-
-// HasFailedWork reports whether a run has completed with a gap that a retry may fill.
-func HasFailedWork(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Gaps(), func(g engine.Gap) bool { return g.Kind == engine.FailureGap && !g.Allowed })
 }
 
 func hasHandledFailure(run *engine.Run) bool {
@@ -207,67 +305,21 @@ func hasHandledFailure(run *engine.Run) bool {
 	})
 }
 
-// chooseGraph returns the graph with which a run goes on.
-func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (source *Source, err error) {
-	source = sourceOf(run)
-	over := run.Status == engine.Completed && !(r.RetryFailed && hasHandledFailure(run))
-	if over && r.Graph == "" && !r.ForceGraph {
-		return source, nil
-	}
-	if r.Graph != "" {
-		source, err = a.Graph(ctx, r.Graph)
-	} else {
-		source, err = a.reload(ctx, source, r.StoredGraph)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case r.ForceGraph && !over:
-		return Valid(source, nil)
-	case source.Graph == nil || source.Graph.Hash() != run.Graph.Hash():
-		return nil, a.graphChanged(run, source, r.RetryFailed)
-	}
-	return source, nil
-}
-
-// reload reads a stored graph's file again, unless it is to be kept or is gone.
-func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, error) {
-	if stored.Scope == discover.Project {
-		project := filepath.Join(stored.File, "..", "..", "..")
-		if trust, err := a.Site.Trust(project); err != nil {
-			return nil, err
-		} else if trust.Decision == discover.No {
-			return nil, engine.Failf(CodeNotTrusted, "the run's graph comes from %s, which %s says not to trust", project, trust.File)
-		}
-	}
-	// What came through a pipe, such as /dev/stdin, cannot be read again.
-	if info, err := os.Stat(stored.File); keep || errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return stored, nil
-	}
-	current := a.Load(ctx, stored.File)
-	current.Scope = stored.Scope
-	return current, nil
-}
-
-// moveIn gives a journal to a run that has only a mirror.
-func (a *App) moveIn(ctx context.Context, id string, r Resumption) error {
+// importMirror gives a journal to a run that has only a mirror.
+func (a *App) importMirror(ctx context.Context, id string, r Resumption) error {
 	mirror, err := a.Journal.Mirror(id)
 	if err != nil {
 		return err
 	}
-	var source *Source
-	s := mirror.Run
-	if r.Graph != "" {
-		source, err = a.Graph(ctx, r.Graph)
-	} else if source, err = Valid(a.Find(ctx, s.GraphName)); err != nil {
-		err = fmt.Errorf("run %q has only a mirror, so it needs --graph or a discovered graph, and %w", id, err)
-	}
+	name, hash := mirror.Run.GraphName, mirror.Run.GraphHash
+	source, err := a.graphOfMirror(ctx, id, name, r.Graph)
 	if err != nil {
 		return err
 	}
-	if source.Graph.Hash() != s.GraphHash && !r.ForceGraph {
-		return engine.Failf(engine.CodeGraphChanged, "%s is not the graph that run %q began with: its hash is %.12s, not %.12s\n"+
-			"Name that graph with --graph, or carry on with this one with --force-graph-version.", source.File, id, source.Graph.Hash(), s.GraphHash)
+	if source.Graph.Hash() != hash {
+		if err := a.forceOnMirror(ctx, id, source, hash, r.ForceGraph); err != nil {
+			return err
+		}
 	}
 	info := source.origin(state.Value{})
 	info.Dir = a.Site.Dir
@@ -278,20 +330,48 @@ func (a *App) moveIn(ctx context.Context, id string, r Resumption) error {
 	return w.Close(run)
 }
 
-// explain adds to the error of a damaged run what can still be done with it.
+// graphOfMirror loads the graph that ref stands for or, if ref is empty, the discovered graph of a name.
+func (a *App) graphOfMirror(ctx context.Context, id, name, ref string) (*Source, error) {
+	if ref != "" {
+		return a.Graph(ctx, ref)
+	}
+	source, err := Valid(a.Find(ctx, name))
+	if err != nil {
+		err = fmt.Errorf("run %q has only a mirror, so it needs its graph, and %w", id, err)
+		return nil, AsRefusal(err).with(Remedy{Action: ActionLocateGraph, Run: id})
+	}
+	return source, nil
+}
+
+// forceOnMirror returns nil if a run that has only a mirror may go on with another graph than that of hash.
+func (a *App) forceOnMirror(ctx context.Context, id string, source *Source, hash string, force bool) error {
+	if !force {
+		const cause = "%s is not the graph that run %q began with: its hash is %.12s, not %.12s"
+		return refusef(engine.CodeGraphChanged, cause, source.File, id, source.Graph.Hash(), hash).
+			with(Remedy{Action: ActionLocateGraph, Run: id}, Remedy{Action: ActionForceGraph, Run: id, Graph: source.File})
+	}
+	entry, err := a.Journal.Stat(id)
+	if err != nil {
+		return err
+	}
+	_, err = a.permit(ctx, Proposal{Action: ActionForceGraph, RunID: id, Since: entry.Updated, Graph: source})
+	return err
+}
+
+// explain adds to the error of a damaged run what can still be done with it. It passes on any other.
 func (a *App) explain(id string, err error) error {
 	if !engine.HasCode(err, journal.CodeCorrupt) {
 		return err
 	}
 	step := 0
-	good, _ := a.Journal.Follow(id).Poll(func(e *engine.Event, r *engine.Run) { // it fails as the caller did
+	sound, _ := a.Journal.Follow(id).Poll(func(e *engine.Event, r *engine.Run) { // it fails as the caller did
 		if e.Type == engine.StepCommitted && e.Instance == "" {
 			step = r.Step()
 		}
 	})
-	ways := "To remove the run: " + a.Command("delete", id)
-	if good != nil {
-		ways = "To start a new run from the last sound step: " + a.Command("fork", id, "--step", strconv.Itoa(step)) + "\n" + ways
+	refusal := AsRefusal(err)
+	if sound != nil {
+		refusal.with(Remedy{Action: ActionFork, Run: id, Step: step})
 	}
-	return fmt.Errorf("%w\n%s", err, ways)
+	return refusal.with(Remedy{Action: ActionDelete, Run: id})
 }

@@ -5,7 +5,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/google/uuid"
@@ -14,73 +13,70 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
-	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // A Launch asks for a run.
 type Launch struct {
-	Graph *Source     // a valid one
-	Input state.Value // an object, or missing
+	// Graph is what [App.Start] runs. [App.Run] fills it in.
+	Graph *Source
+	// Input is an object, such as [Task] makes, or is missing.
+	Input state.Value
 	// RunID defaults to a new UUID. If that run exists, with the same graph and
-	// input, it is resumed.
+	// input, it is resumed, so a job that is started twice is paid for once.
 	RunID string
+	// Model is for the agents that name none. The default is Pi's.
 	Model string
 	// Dir is the folder in which the run works. The default is the site's, and a
 	// run that exists is then resumed only if that is its folder.
 	Dir string
 	// Replies, if it exists, makes the run a rehearsal.
-	Replies      state.Value
+	Replies state.Value
+	// NoCheckpoint stores nothing, so the run cannot pause, be resumed or be inspected.
 	NoCheckpoint bool
-	// Meta is an object that the run keeps for the front end. The members "scope"
-	// and "authorized" are taken.
-	Meta state.Value
 }
 
-// A Fault is an error that stopped a run after it began, such as a full disk.
-// The run is as a crash would have left it.
-type Fault struct {
-	RunID string
-	Err   error
+// Run runs a graph, given by its path or its discovered name, with nobody in
+// attendance, and returns its result. The graph's policy must allow that.
+//
+// The error is nil only if the run succeeded. It is an [*Unfinished] if the run
+// failed, paused, was cancelled or has gaps, and otherwise as for [App.Start].
+func (a *App) Run(ctx context.Context, graph string, l Launch) (result state.Value, err error) {
+	l.Graph, err = a.Graph(ctx, graph)
+	if err != nil {
+		return state.Value{}, err
+	}
+	run, err := a.Start(ctx, l, Audience{})
+	if err != nil {
+		return state.Value{}, err
+	}
+	outcome, err := OutcomeOf(run)
+	if err != nil {
+		return state.Value{}, err
+	}
+	if outcome.Verdict != Succeeded {
+		return state.Value{}, &Unfinished{outcome}
+	}
+	return outcome.Summary.Result, nil
 }
 
-func (f *Fault) Error() string { return f.Err.Error() }
-
-func (f *Fault) Unwrap() error { return f.Err }
-
-// origin returns what a run remembers of where its graph came from.
-func (s *Source) origin(meta state.Value) engine.Info {
-	return engine.Info{Source: s.File, Meta: meta.Or(state.Object()).With("scope", state.String(string(s.Scope)))}
-}
-
-// sourceOf is the converse of [Source.origin].
-func sourceOf(run *engine.Run) *Source {
-	return &Source{Name: run.Graph.Name, File: run.Info.Source, Scope: discover.Scope(run.Info.Meta.Get("scope").Text()), Graph: run.Graph}
-}
-
-// Start runs a graph until it ends, pauses or ctx is cancelled. A run that
-// fails is no error. An error is a refusal, with nothing recorded, or a [Fault].
+// Start runs a graph until it ends, pauses or ctx is cancelled. A run that fails is no
+// error here: see [OutcomeOf]. An error is a refusal, with nothing recorded, or a [Fault].
 func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
-	l.Input = l.Input.Or(state.Object())
-	if err := a.checkDir(l.Dir); err != nil {
+	if err := a.checkLaunch(ctx, l); err != nil {
 		return nil, err
 	}
+	l.Input = l.Input.Or(state.Object())
 	if l.RunID != "" {
 		if _, err := a.Journal.Stat(l.RunID); err == nil {
 			return a.startAgain(ctx, l, au)
 		}
 	}
-	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(l.Meta)}
-	x.Info.Dir, x.Info.Model, x.Info.Replies = a.Site.Abs(l.Dir), l.Model, l.Replies
-	if gate := firstGate(x.Graph); l.NoCheckpoint && gate != nil {
-		return nil, engine.Failf(CodeCheckpointRequired, "node %q can pause the run, so graph %q cannot run without checkpoints", gate.ID, x.Graph.Name)
-	}
-	if err := a.authorize(ctx, l.Graph, &x.Info, au); err != nil {
+	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(state.Value{})}
+	x.Info.Dir = a.Site.Abs(l.Dir)
+	x.Info.Model = l.Model
+	x.Info.Replies = l.Replies
+	if err := a.authorize(ctx, l.Graph, &x.Info, au, false); err != nil {
 		return nil, err
-	}
-	var run *engine.Run
-	start := func(o engine.Options) (err error) {
-		run, err = engine.Start(ctx, x.Graph, engine.Launch{RunID: x.RunID, Input: l.Input, Info: x.Info}, o)
-		return err
 	}
 	if l.NoCheckpoint {
 		files, err := a.Journal.Transient(x.RunID)
@@ -89,28 +85,61 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 		}
 		defer files.Close()
 		x.Options.Files = files
-		err = a.execute(ctx, x, au, start)
-		return run, err
+		return a.executeNew(ctx, x, l.Input, au)
 	}
 
 	w, err := a.Journal.Create(x.RunID)
 	if engine.HasCode(err, journal.CodeExists) { // another process was quicker
 		return a.startAgain(ctx, l, au)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	ctx, x.Options.Store, x.Options.Files = w.Context(ctx), w, w
-	err = a.execute(ctx, x, au, start)
-	return a.release(w, run, run != nil, err)
+	x.Options.Store = w
+	x.Options.Files = w
+	run, err := a.executeNew(w.Context(ctx), x, l.Input, au)
+	return release(w, run, run != nil, err)
+}
+
+func (a *App) executeNew(ctx context.Context, x *Execution, input state.Value, au Audience) (*engine.Run, error) {
+	var run *engine.Run
+	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
+		run, err = engine.Start(ctx, x.Graph, engine.Launch{RunID: x.RunID, Input: input, Info: x.Info}, o)
+		return err
+	})
+	return run, err
+}
+
+// checkLaunch refuses a launch that makes no sense, or that is not the caller's to ask for.
+func (a *App) checkLaunch(ctx context.Context, l Launch) error {
+	if l.Graph == nil {
+		return refusef(CodeUsage, "the launch has no graph")
+	}
+	if err := l.Graph.Err(); err != nil {
+		return err
+	}
+	if gate := firstGate(l.Graph.Graph); l.NoCheckpoint && gate != nil {
+		const cause = "node %q can pause the run, so graph %q cannot run without checkpoints"
+		return refusef(CodeCheckpointRequired, cause, gate.ID, l.Graph.Graph.Name)
+	}
+	if err := a.checkDir(l.Dir); err != nil {
+		return err
+	}
+	return a.permitAll(ctx, nil, map[Action]bool{
+		ActionStart:    !l.Replies.Exists(),
+		ActionRehearse: l.Replies.Exists(),
+		ActionNameRun:  l.RunID != "",
+	})
 }
 
 // release closes a run's writer after an execution, which began or was refused.
-func (a *App) release(w *journal.Writer, run *engine.Run, began bool, err error) (*engine.Run, error) {
-	switch err = cmp.Or(err, w.Close(run)); {
+func release(w *journal.Writer, run *engine.Run, began bool, err error) (*engine.Run, error) {
+	err = cmp.Or(err, w.Close(run))
+	switch {
 	case err == nil:
 		return run, nil
 	case began:
-		return nil, &Fault{w.ID(), fmt.Errorf("%w\nWhat was stored is kept. Carry on: %s", err, a.Command("resume", w.ID()))}
+		return nil, &Fault{RunID: w.ID(), Err: err}
 	}
 	return nil, err
 }
@@ -126,30 +155,36 @@ func firstGate(g *ir.Graph) (gate *ir.Node) {
 
 // startAgain resumes the run that a launch names, if it is the same job.
 func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
-	taken := func(why string) error {
-		return engine.Failf(CodeRunIDTaken, "run %q exists, and %s\nChoose another --run-id, or resume or delete that run.", l.RunID, why)
-	}
-	run, err := a.carryOn(ctx, l.RunID, Resumption{Dir: l.Dir, Model: l.Model, Replies: l.Replies, again: true}, au, func(run *engine.Run) (*Source, error) {
-		switch {
-		case l.Dir == "" && !sameFolder(run.Info.Dir, a.Site.Dir):
-			return nil, engine.Failf(CodeRunIDTaken, "run %q exists, and works in another folder: %s\n"+
-				"For a run of this folder, choose another --run-id. To carry on with that one, say where with --dir.",
-				l.RunID, run.Info.Dir)
-		case run.Graph.Hash() != l.Graph.Graph.Hash():
-			return nil, a.graphChanged(run, l.Graph, false)
-		case !state.Equal(run.Input.Or(state.Object()), l.Input):
-			return nil, taken("has another input")
-		case run.Info.Rehearsal() && !l.Replies.Exists():
-			return nil, taken("is a rehearsal")
-		case !run.Info.Rehearsal() && l.Replies.Exists():
-			return nil, taken("is no rehearsal")
-		}
-		return l.Graph, nil
+	r := Resumption{Dir: l.Dir, Model: l.Model, Replies: l.Replies, again: true}
+	run, err := a.carryOn(ctx, l.RunID, r, au, func(run *engine.Run) (*Source, error) {
+		return l.Graph, a.checkSameJob(run, l)
 	})
 	if engine.HasCode(err, journal.CodeMirrorOnly) {
-		return nil, taken("has only a mirror")
+		return nil, idTaken(l.RunID, "has only a mirror")
 	}
 	return run, err
+}
+
+func (a *App) checkSameJob(run *engine.Run, l Launch) error {
+	switch {
+	case l.Dir == "" && !sameFolder(run.Info.Dir, a.Site.Dir):
+		return refusef(CodeRunIDTaken, "run %q exists, and works in another folder: %s", l.RunID, run.Info.Dir).
+			with(Remedy{Action: ActionNameRun}, Remedy{Action: ActionChangeDir})
+	case run.Graph.Hash() != l.Graph.Graph.Hash():
+		return a.graphChanged(run, l.Graph, false)
+	case !state.Equal(run.Input.Or(state.Object()), l.Input):
+		return idTaken(l.RunID, "has another input")
+	case run.Info.Rehearsal() && !l.Replies.Exists():
+		return idTaken(l.RunID, "is a rehearsal")
+	case !run.Info.Rehearsal() && l.Replies.Exists():
+		return idTaken(l.RunID, "is no rehearsal")
+	}
+	return nil
+}
+
+func idTaken(id, why string) error {
+	return refusef(CodeRunIDTaken, "run %q exists, and %s", id, why).
+		with(Remedy{Action: ActionNameRun}, Remedy{Action: ActionResume, Run: id}, Remedy{Action: ActionDelete, Run: id})
 }
 
 // checkDir refuses a working folder that was named, and is not there.
@@ -158,7 +193,7 @@ func (a *App) checkDir(dir string) error {
 		return nil
 	}
 	if info, err := os.Stat(a.Site.Abs(dir)); err != nil || !info.IsDir() {
-		return engine.Failf(CodeUsage, "--dir %s: there is no such folder", dir)
+		return refusef(CodeUsage, "there is no folder %s to work in", dir)
 	}
 	return nil
 }

@@ -94,17 +94,24 @@ func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, 
 	})
 }
 
-// Continue is [Service.Resume] for a front end that resumes the run itself, as
-// with an answer that a person has typed. It must pass observe on.
-func (s *Service) Continue(ctx context.Context, id string, resume func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error)) (*Result, error) {
+// Continue is [Service.Resume] for a front end that resumes the run itself, as with an answer
+// that a person has typed. It must pass observe on. A run that is no thread is simply resumed.
+func (s *Service) Continue(
+	ctx context.Context, id string, resume func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error),
+) (*engine.Run, error) {
 	h, err := s.open(id)
-	if err == nil {
-		err = h.allowsResume(s.Branch)
+	if err != nil { // if the run cannot be read, resume says why
+		return resume(func(*engine.Event, *engine.Run) {})
 	}
-	if err != nil {
+	if err := h.allowsResume(s.Branch); err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, h, resume)
+	var ended *engine.Run
+	_, err = s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+		ended, err = resume(observe)
+		return ended, err
+	})
+	return ended, err
 }
 
 func (s *Service) confirm(ctx context.Context, d *Decision, r *Result) (err error) {

@@ -78,7 +78,7 @@ export default function (pi: ExtensionAPI): void {
 
 	function registerCommand(): void {
 		pi.registerCommand(NAME, {
-			description: "List, validate, run, resume, inspect and visualize graphs",
+			description: "List, validate, run, resume, inspect, fork and visualize graphs",
 			getArgumentCompletions: async (text) => (await call(current, { kind: "complete", text })).completions ?? null,
 			async handler(text, ctx) {
 				if (text.trim() === "cancel") await (await bridge)?.cancel();

@@ -55,7 +55,7 @@ type File struct {
 	Portable bool
 }
 
-// Compile evaluates and validates a file, and passes what it prints to output.
+// Compile evaluates and validates a file, and passes what it prints to output, if that is set.
 // The graph is nil if any finding is an error.
 func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string)) (*ir.Graph, ir.Diagnostics) {
 	resp, err := s.ask(ctx, &request{Compile: &f})
@@ -66,8 +66,10 @@ func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string))
 	if err != nil {
 		return nil, diagnose(f.Name, err)
 	}
-	for _, line := range resp.Printed {
-		output(line)
+	if output != nil {
+		for _, line := range resp.Printed {
+			output(line)
+		}
 	}
 	if !doc.Exists() {
 		return nil, resp.Diagnostics

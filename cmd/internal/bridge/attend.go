@@ -42,10 +42,11 @@ func (c *call) attend() (au app.Audience, done func()) {
 		}
 	}
 	var first sync.Once
-	au = app.Audience{Person: c.person(), Progress: b.Progress, Notify: c.notify}
+	au = app.Audience{Person: c.person(), SessionModel: c.model(), Progress: b.Progress, Notify: c.notify}
 	au.Observe = func(e *engine.Event, r *engine.Run) {
 		b.Observe(e, r)
-		if first.Do(draw); e.Gate != nil { // a dialog is about to open
+		first.Do(draw)
+		if e.Gate != nil { // a dialog is about to open
 			draw()
 		}
 		if e.Type == engine.NodeSpent {
@@ -72,20 +73,21 @@ func (c *call) attend() (au app.Audience, done func()) {
 	}
 }
 
-func (c *call) notify(text string) { c.tell(message{Notice: safe.Text(text)}) }
+// notify shows a notice to the user, whoever made the request.
+func (c *call) notify(n app.Notice) { c.tell(message{Notice: report.Voice(spellForPerson).Notice(n)}) }
 
 // person returns the user of the calling session, or nil if it has no dialogs.
 func (c *call) person() app.Person {
 	if !c.Caller.HasUI {
 		return nil
 	}
-	return user{c}
+	return report.Person(user{c})
 }
 
 // A user answers in Pi's dialogs.
 type user struct{ *call }
 
-// Confirm implements [app.Person].
+// Confirm implements [report.Dialogs].
 func (u user) Confirm(ctx context.Context, question, detail string) (bool, error) {
 	answer, err := u.ask(ctx, dialog{Kind: "confirm", Title: question, Detail: detail})
 	return state.Equal(answer, state.Bool(true)), err
@@ -93,7 +95,7 @@ func (u user) Confirm(ctx context.Context, question, detail string) (bool, error
 
 var errDismissed = errors.New("the question was dismissed")
 
-// Ask implements [app.Person]. Yes or no is asked as a choice, because Pi's
+// Ask implements [report.Dialogs]. Yes or no is asked as a choice, because Pi's
 // confirmation cannot tell a no from an Escape, which leaves the gate open.
 func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
 	d, values := dialog{Kind: "select", Title: question(g)}, g.Options
@@ -122,7 +124,8 @@ func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
 }
 
 func question(g engine.Gate) string {
-	return fmt.Sprintf("%s asks: %s", g.Instance, strings.TrimSpace(report.Bound(g.Prompt, shownBytes, "inspect the run for the rest")))
+	prompt := report.Bound(g.Prompt, shownBytes, "inspect the run for the rest")
+	return fmt.Sprintf("%s asks: %s", g.Instance, strings.TrimSpace(prompt))
 }
 
 // model returns the caller's model as provider/id, or "", and lets agents use it

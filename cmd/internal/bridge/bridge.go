@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 
-	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -28,8 +26,12 @@ const (
 	CodeCancelled = "CANCELLED"
 )
 
-// shownBytes bounds a text for which nobody has set a bound.
-const shownBytes = 16 << 10
+const (
+	// shownBytes bounds a text for which nobody has set a bound.
+	shownBytes = 16 << 10
+	// accountBytes bounds a graph's own account of a run, which it keeps short by its own rules.
+	accountBytes = 1 << 20
+)
 
 // A call is one request being served.
 type call struct {
@@ -43,8 +45,8 @@ type call struct {
 	spent    engine.Usage
 }
 
-// Serve answers one request with a, which must be settled and is changed to suit
-// the caller. A refusal is a result; an error means that none could be given.
+// Serve answers one request with a, which is changed to suit the caller.
+// A refusal is a result; an error means that none could be given.
 func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 	c := &call{app: a, wire: &wire{in: bufio.NewReader(in), out: out, waiting: map[int]chan state.Value{}}}
 	if err := c.send(message{Protocol: protocol}); err != nil {
@@ -66,7 +68,8 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 		cancel()
 	}()
 	a.Site.Dir = a.Site.Abs(c.Caller.Dir)
-	r, err := c.serve(ctx)
+	a.Distrusted = c.Caller.Distrusts
+	r, err := c.serveOfferingTrust(ctx)
 	if delivered, live := errors.AsType[*app.Delivered](err); live {
 		r, err = concludeDelivery(delivered), nil
 	}
@@ -74,10 +77,25 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 		err = engine.Failf(CodeCancelled, "cancelled before anything ran")
 	}
 	if err != nil {
-		r = refusal(c.reword(err))
+		r = c.refusal(err)
 	}
-	r.Text, r.Usage = strings.TrimRight(safe.Text(r.Text), "\n"), usageOf(c.spent)
+	r.Text = strings.TrimRight(safe.Text(r.Text), "\n")
+	r.Usage = usageOf(c.spent)
 	return c.send(message{Result: &r})
+}
+
+// serveOfferingTrust serves the request. If it is refused for lack of trust in the
+// project, and the user then gives that, it is served again.
+func (c *call) serveOfferingTrust(ctx context.Context) (result, error) {
+	r, refusal := c.serve(ctx)
+	agreed, err := c.offerTrust(ctx, c.projectToTrust(refusal))
+	if err != nil {
+		return result{}, err
+	}
+	if agreed {
+		return c.serve(ctx)
+	}
+	return r, refusal
 }
 
 func (c *call) serve(ctx context.Context) (result, error) {
@@ -95,13 +113,14 @@ func (c *call) serve(ctx context.Context) (result, error) {
 		return c.follow(ctx)
 	}
 	c.byModel = true
+	c.app = c.app.ForModel(c.vouch)
 	switch c.Kind {
-	case "pi_graph_run":
-		return withArgs(ctx, c, c.runTool)
-	case "pi_graph_resume":
-		return withArgs(ctx, c, c.resumeTool)
-	case "pi_graph_inspect":
-		return withArgs(ctx, c, c.inspectTool)
+	case runTool:
+		return withArgs(ctx, c, c.runByTool)
+	case resumeTool:
+		return withArgs(ctx, c, c.resumeByTool)
+	case inspectTool:
+		return withArgs(ctx, c, c.inspectByTool)
 	case dag.Name:
 		return c.taskGraph(ctx)
 	case coding.ToolName:
@@ -110,44 +129,4 @@ func (c *call) serve(ctx context.Context) (result, error) {
 	return result{}, usagef("this pi-graph does not know %q; run \"pi-graph install\", then /reload", c.Kind)
 }
 
-// withArgs calls a tool with its arguments, which Pi has checked against tools.json.
-func withArgs[Args any](ctx context.Context, c *call, tool func(context.Context, Args) (result, error)) (result, error) {
-	var args Args
-	if err := c.Args.Decode(&args); err != nil {
-		return result{}, usagef("%v", err)
-	}
-	return tool(ctx, args)
-}
-
 func usagef(format string, args ...any) error { return engine.Failf(app.CodeUsage, format, args...) }
-
-// reword puts the ways on from a refusal in Pi's terms, and tells a model whose they are.
-func (c *call) reword(err error) error {
-	f := engine.AsFailure(err, app.CodeIO)
-	text := f.Message
-	switch f.Code {
-	case app.CodeNonInteractive:
-	case string(coding.Repository), string(coding.ModelConfig), engine.CodeGraphChanged:
-		text = regexp.MustCompile(` pi-graph (resume \S+ --(?:accept-drift|stored-graph))`).ReplaceAllString(text, " /pi-graph $1")
-	default:
-		return err
-	}
-	if c.byModel && strings.Contains(text, "\n") {
-		text += "\nThat is for the user to decide, not for you."
-	}
-	return engine.Failf(f.Code, "%s", text)
-}
-
-func refusal(err error) result {
-	f := engine.AsFailure(err, app.CodeIO)
-	first, rest, _ := strings.Cut(f.Message+"\n", "\n")
-	text := fmt.Sprintf("%s [%s]\n%s", first, f.Code, rest)
-	if invalid, ok := errors.AsType[*app.InvalidGraph](err); ok {
-		text += invalid.Diagnostics.String()
-	}
-	details := map[string]string{"error": state.Head(f.Message, shownBytes), "errorCode": f.Code}
-	if fault, ok := errors.AsType[*app.Fault](err); ok {
-		details["runId"] = fault.RunID
-	}
-	return result{Text: report.Bound(text, shownBytes, ""), Details: details, IsError: true}
-}

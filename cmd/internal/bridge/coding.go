@@ -6,7 +6,6 @@ package bridge
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
@@ -16,9 +15,9 @@ import (
 	"github.com/pi-graph/pigraph/pi/coding"
 )
 
-// workflow returns the service for this call, which adds links to the conversation.
-func (c *call) workflow(au app.Audience) *coding.Service {
-	s := c.app.Coding(c.model(), coding.Tuning{}, au)
+// threads returns the service for this call, which adds links to the conversation.
+func (c *call) threads(au app.Audience) *coding.Service {
+	s := c.app.Coding(au)
 	for _, stored := range c.Caller.Links {
 		var l coding.Link
 		if stored.Decode(&l) != nil {
@@ -53,100 +52,91 @@ func (c *call) activate(ctx context.Context) (result, error) {
 	c.tell(message{Progress: "ulw: " + safe.Text(report.Bound(objective, shownBytes, ""))})
 	au, done := c.attend()
 	defer done()
-	thread, err := c.workflow(au).Run(ctx, "", coding.Request{Objective: objective})
+	thread, err := c.threads(au).Run(ctx, "", coding.Request{Objective: objective})
 	if err == nil {
-		return c.concludeThread(thread), nil
+		return concludeThread(thread), nil
 	}
-	status, r := engine.Failed, refusal(err)
+	r := c.refusal(err)
+	r.Text = "ulw failed: " + r.Text
 	if ctx.Err() != nil {
-		status, r.Text = engine.Cancelled, "nothing has run"
+		r.Text = "ulw cancelled: nothing has run"
 	}
-	r.Text = fmt.Sprintf("ulw %s: %s", status, r.Text)
 	return r, nil
 }
 
-// resumeThread is /pi-graph resume for a thread. A person who types an answer needs no binding.
-func (c *call) resumeThread(ctx context.Context, r app.Resumption, au app.Audience) (result, error) {
-	thread, err := c.workflow(au).Continue(ctx, r.Run, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
-		return c.app.Resume(ctx, r, au.AlsoObserving(observe))
-	})
-	if err != nil {
-		return result{}, err
-	}
-	return c.concludeThread(thread), nil
-}
-
-func (c *call) concludeThread(thread *coding.Result) result {
-	resume, next := "/pi-graph resume "+thread.ThreadID, "Thread: "+thread.ThreadID
-	r := result{Details: thread, IsError: thread.Status == string(engine.Failed) || thread.Status == string(engine.Cancelled)}
-	if r.IsError {
-		next = "Finished work is kept. Carry on: " + resume
+// concludeThread reports how a thread stopped, and names it.
+func concludeThread(thread *coding.Result) result {
+	stopped := thread.Status == string(engine.Failed) || thread.Status == string(engine.Cancelled)
+	voice := report.Voice(spellForPerson)
+	next := "Thread: " + thread.ThreadID
+	if stopped {
+		next = "Finished work is kept. " + voice.Remedies(app.Remedy{Action: app.ActionResume, Run: thread.ThreadID})
 	} else if thread.Status == coding.AwaitingApproval {
-		next = "Answer yes or no: " + resume + " ANSWER"
+		next = voice.Remedies(app.Remedy{Action: app.ActionAnswer, Run: thread.ThreadID})
 	}
-	r.Text = report.Bound(thread.Text(), 3*shownBytes, "inspect the run for the rest") + next
-	return r
+	text := report.Bound(thread.Text(), 3*shownBytes, "inspect the run for the rest")
+	return result{Text: text + next, Details: thread, IsError: stopped}
 }
 
 func (c *call) orchestrate(ctx context.Context) (result, error) {
-	au, done := c.attend()
-	defer done()
-	au.Reconfirm = true
-	s := c.workflow(au)
-	var gates []engine.Gate
-	pattern := ""
-	if id := c.Args.Get("resumeThreadId").Text(); id != "" {
-		in, err := report.Inspect(c.app, id, engine.AllSteps)
-		if err == nil {
-			err = c.checkOrigin(in.Run)
-		}
-		if err != nil {
-			return result{}, err
-		}
-		if gates = in.Overview().Interrupts; in.Run != nil {
-			if thread, err := coding.ResultOf(in.Run); err == nil && thread.Status != coding.Completed && thread.Status != coding.NeedsAttention {
-				pattern = thread.Pattern
-			}
-		}
-	} else if input, err := (coding.Request{Objective: c.Args.Get("objective").Text(), Workflow: c.Args.Get("workflow").Text()}).Input(); err == nil {
-		pattern = input.Get("workflow").Text()
+	pattern, err := c.patternAskedFor()
+	if err != nil {
+		return result{}, err
 	}
 	if pattern == coding.Delivery {
 		if err := c.vouchDelivery(ctx); err != nil {
 			return result{}, err
 		}
 	}
-	s.Confirm = func(ctx context.Context, question, detail string) (bool, error) {
-		// The service has matched the decision to the open gate, unless that opened just now.
-		p := proposal{what: "the approval", question: question, detail: detail, since: moment("")}
-		if i := slices.IndexFunc(gates, func(g engine.Gate) bool { return g.ID == c.Args.Get("decision").Get("checkpointId").Text() }); i >= 0 {
-			p.since = moment(gates[i].CreatedAt)
-		}
-		_, err := c.vouch(ctx, p)
-		return err == nil, err
-	}
-	reply, err := s.Call(ctx, c.Args)
+	au, done := c.attend()
+	defer done()
+	reply, err := c.threads(au).Call(ctx, c.Args)
 	if err != nil {
 		return result{}, err
 	}
 	if thread, ok := reply.Details.(*coding.Result); ok && thread.Interrupt == nil {
-		return c.concludeThread(thread), nil
+		return concludeThread(thread), nil
 	}
 	return result{Text: report.Bound(reply.Text, 3*shownBytes, ""), Details: reply.Details}, nil
 }
 
+// patternAskedFor returns the pattern of the thread that the tool's arguments would set to work.
+// It is "" if they would run nothing, or make no sense, which the tool itself then says.
+func (c *call) patternAskedFor() (string, error) {
+	id := c.Args.Get("resumeThreadId").Text()
+	if id == "" {
+		request := coding.Request{Objective: c.Args.Get("objective").Text(), Workflow: c.Args.Get("workflow").Text()}
+		input, _ := request.Input()
+		return input.Get("workflow").Text(), nil
+	}
+	stored, err := c.app.Inspect(id, engine.AllSteps)
+	if err != nil || stored.Run == nil {
+		return "", err
+	}
+	if err := c.checkOrigin(stored.Run); err != nil {
+		return "", err
+	}
+	thread, _ := coding.ResultOf(stored.Run)
+	if thread == nil || thread.Status == coding.Completed || thread.Status == coding.NeedsAttention {
+		return "", nil
+	}
+	return thread.Pattern, nil
+}
+
 // vouchDelivery keeps a model from getting, through workers, the tools that it lacks.
 func (c *call) vouchDelivery(ctx context.Context) error {
-	lacking := slices.DeleteFunc([]string{"bash", "edit", "write"}, func(tool string) bool { return slices.Contains(c.Caller.Tools, tool) })
-	if len(lacking) == 0 {
+	lacking := report.Names(c.lacking([]string{"bash", "edit", "write"}))
+	if lacking == "" {
 		return nil
 	}
 	if !c.Caller.HasUI {
-		return engine.Failf(CodeToolLacks, "the workers of a delivery have %s, which you lack; the user can start one with ulw, or resume one with /pi-graph resume", report.Names(lacking))
+		return engine.Failf(CodeToolLacks, "the workers of a delivery have %s, which you lack; "+
+			"the user can start one with ulw, or resume one with /pi-graph resume", lacking)
 	}
-	_, err := c.vouch(ctx, proposal{
-		what: "the delivery", question: "Allow this?",
-		detail: fmt.Sprintf("The model asks for a delivery, whose workers have %s. It does not have them itself.", report.Names(lacking)),
+	_, err := c.putToUser(ctx, decision{
+		what:     "the delivery",
+		question: "Allow this?",
+		detail:   fmt.Sprintf("The model asks for a delivery, whose workers have %s. It does not have them itself.", lacking),
 	})
 	return err
 }
@@ -154,7 +144,7 @@ func (c *call) vouchDelivery(ctx context.Context) error {
 // follow checks the nearest link of a branch that the user moves to and, if they
 // have forked the session there, forks its thread.
 func (c *call) follow(ctx context.Context) (result, error) {
-	s := c.workflow(app.Audience{})
+	s := c.threads(app.Audience{})
 	if len(s.Branch) == 0 {
 		return result{}, nil
 	}
@@ -170,6 +160,7 @@ func (c *call) follow(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, fmt.Errorf("the session was forked, but not its thread: %w", err)
 	}
-	text := fmt.Sprintf("Forked thread %s as %s, which works in %s.%s\nRun it: /pi-graph resume %[2]s", fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath, c.link(fork.Links))
+	text := fmt.Sprintf("Forked thread %s as %s, which works in %s.%s\nRun it: /pi-graph resume %[2]s",
+		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath, c.link(fork.Links))
 	return result{Text: text, Details: fork}, nil
 }

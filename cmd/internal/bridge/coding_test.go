@@ -211,7 +211,7 @@ func TestOrchestrate(t *testing.T) {
 		approve := decide(paused, "approve")
 		w.fails(s.orchestrate(decision(approve.With("attempt", state.Int(2)))), "[INVALID_DECISION]")
 		w.fails(s.orchestrate(decision(approve), false), "[DECLINED]")
-		w.fails(s.use("pi_graph_resume", resumeArgs("one", `, "value": "yes"`)), coding.ToolName)
+		w.fails(s.use("pi_graph_resume", resumeArgs("one", `, "value": "yes"`), false), "[DECLINED]")
 		w.is("the file", w.answer(), "broken")
 		w.works(s.orchestrate(decision(approve), true, nil), "awaiting_approval") // of the repair
 		w.is("the file", w.answer(), "nearly")

@@ -37,8 +37,8 @@ func TestCommand(t *testing.T) {
 	w.step("refuses", func() {
 		for line, want := range map[string]string{
 			"lst": `did you mean "list"`, "run": "usage: /pi-graph run <graph>", "list x": "usage", "run eco": `did you mean "echo"`,
-			"run broken": "[INVALID_GRAPH]", `run echo {"a": 1`: "looks like JSON", "resume nothing": "nothing", "resume x --gat y": "unknown or incomplete flag",
-			"inspect --full": "needs a run",
+			"run broken": "[INVALID_GRAPH]", `run echo {"a": 1`: "looks like JSON", "resume nothing": "nothing", "resume x --gat y": `did you mean "--gate"`,
+			"inspect --full": "say which run",
 		} {
 			w.fails(s.say("/pi-graph "+line), want)
 		}

@@ -1,117 +1,128 @@
 package bridge
 
-// This file keeps a model from deciding what only a person may.
+// This file has the user vouch for what a model asks in their name. The service's table says which
+// actions need that. The rules here are those that depend on the session: its messages and its tools.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
-// A proposal is something that a model asks for in the user's name.
-type proposal struct {
+// A decision is something that a model asks for in the user's name.
+type decision struct {
 	// what names it in a sentence; question and detail are for the dialog.
 	what, question, detail string
 	// since is when there came to be something to decide.
 	since engine.Millis
 }
 
-// vouch returns nil if the user stands behind a proposal: they confirm it or,
-// where nobody can be asked, have sent a message since it came up. It also
+// putToUser returns a nil error if the user stands behind a decision: they confirm
+// it or, where nobody can be asked, have sent a message since it came up. It also
 // returns how they did, for the audit.
-func (c *call) vouch(ctx context.Context, p proposal) (by string, err error) {
+func (c *call) putToUser(ctx context.Context, d decision) (by string, err error) {
 	if !c.Caller.HasUI {
-		if c.Caller.UserAt <= p.since {
-			return "", engine.Failf(CodeNeedsUser, "%s is the user's decision, and they have sent no message since it came up\n"+
-				"Tell them what there is to decide, and end your turn. Call again only with what they reply.", p.what)
+		if c.Caller.UserAt <= d.since {
+			const format = "%s is the user's decision, and they have sent no message since it came up\n" +
+				"Tell them what there is to decide, and end your turn. Call again only with what they reply."
+			return "", engine.Failf(CodeNeedsUser, format, d.what)
 		}
 		return "the model in Pi, after a message from the user", nil
 	}
-	yes, err := user{c}.Confirm(ctx, p.question, p.detail)
+	yes, err := user{c}.Confirm(ctx, d.question, d.detail)
 	if err == nil && !yes {
-		err = engine.Failf(app.CodeDeclined, "the user declined %s, and nothing was changed", p.what)
+		err = engine.Failf(app.CodeDeclined, "the user declined %s, and nothing was changed", d.what)
 	}
 	return "the model in Pi, confirmed by the user", err
 }
 
-// moment reads a stored time. One that makes no sense stands for now, which no message is after.
-func moment(text string) engine.Millis {
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		at = time.Now()
+// vouch is an [app.Voucher].
+func (c *call) vouch(ctx context.Context, p app.Proposal) (by string, err error) {
+	switch p.Action {
+	case app.ActionAnswer:
+		return c.vouchAnswer(ctx, p)
+	case app.ActionForceGraph:
+		return c.vouchGraph(ctx, p)
 	}
-	return engine.At(at)
+	return c.putToUser(ctx, decision{
+		what:     string(p.Action),
+		question: "Allow this?",
+		detail:   "The model asks for " + spellForPerson(app.Remedy{Action: p.Action, Run: p.RunID}),
+		since:    cmp.Or(p.Since, engine.At(time.Now())),
+	})
 }
 
-// vouchAnswer lets the user stand behind a model's answer to an open gate of a run.
-func (c *call) vouchAnswer(ctx context.Context, g engine.Gate, a *engine.Answer) error {
-	value, err := g.Accept(*a)
-	if err != nil {
-		return err
+func (c *call) vouchAnswer(ctx context.Context, p app.Proposal) (by string, err error) {
+	if c.Caller.HasUI && p.Answer.Size() > shownBytes {
+		const format = "the answer has %s, too much for the user to read in a dialog; they can give it with /pi-graph resume"
+		return "", engine.Failf(engine.CodeInvalidAnswer, format, report.Bytes(p.Answer.Size()))
 	}
-	if c.Caller.HasUI && value.Size() > shownBytes {
-		return engine.Failf(engine.CodeInvalidAnswer, "the answer has %s, too much for the user to read in a dialog; they can give it with /pi-graph resume", report.Bytes(value.Size()))
-	}
-	a.Gate = g.ID // and no later gate of the same node
-	a.By, err = c.vouch(ctx, proposal{
-		what: "the answer to gate " + g.ID, question: "Give the model's answer?", since: moment(g.CreatedAt),
-		detail: question(g) + "\n\nThe model answers: " + value.Display(),
+	return c.putToUser(ctx, decision{
+		what:     "the answer to gate " + p.Gate.ID,
+		question: "Give the model's answer?",
+		detail:   question(p.Gate) + "\n\nThe model answers: " + p.Answer.Display(),
+		since:    p.Since,
 	})
-	return err
 }
 
-// vouchGraph lets the user stand behind a model's wish to carry on with a changed graph.
-func (c *call) vouchGraph(ctx context.Context, o *report.Overview, now *app.Source, changes string) error {
-	_, err := c.vouch(ctx, proposal{
-		what: "forceGraphVersion", question: "Carry on with the changed graph?", since: max(moment(o.UpdatedAt), edited(now)),
-		detail: fmt.Sprintf("The model wants run %s to go on with %s as it is now: %s%s", o.RunID, now.File, changes, c.mutations(now)),
+func (c *call) vouchGraph(ctx context.Context, p app.Proposal) (by string, err error) {
+	changes := "its hash differs"
+	if p.Run != nil {
+		changes = fmt.Sprint(ir.Diff(p.Run.Graph, p.Graph.Graph))
+	}
+	detail := fmt.Sprintf("The model wants run %s to go on with %s as it is now: %s", p.RunID, p.Graph.File, changes)
+	return c.putToUser(ctx, decision{
+		what:     "forceGraphVersion",
+		question: "Carry on with the changed graph?",
+		detail:   detail + c.mutations(p.Graph),
+		since:    max(p.Since, edited(p.Graph)),
 	})
-	// The file is read again when the run is claimed.
-	c.app.Adapters = append(c.app.Adapters, func(_ context.Context, x *app.Execution) error {
-		if x.Graph.Hash() != now.Graph.Hash() {
-			return engine.Failf(engine.CodeGraphChanged, "%s has changed again since the user agreed to it", now.File)
-		}
-		return nil
-	})
-	return err
 }
 
 // vouchPolicy lets the user stand behind a graph that changed in the model's
 // turn, if its policy would let it run unasked: the model may have written that.
 func (c *call) vouchPolicy(ctx context.Context, s *app.Source) error {
-	at, policy := edited(s), s.Graph.Policy
-	if at <= max(c.Caller.UserAt, c.Caller.StartedAt) {
+	editedAt := edited(s)
+	if editedAt <= max(c.Caller.UserAt, c.Caller.StartedAt) {
 		return nil
 	}
+	policy := s.Graph.Policy
 	waived := policy.AllowNonInteractive
 	if c.Caller.HasUI {
-		waived = s.Scope == discover.Project && !policy.ConfirmProjectGraph || c.mutations(s) != "" && !policy.ConfirmMutatingNodes
+		waivesProject := s.Scope == discover.Project && !policy.ConfirmProjectGraph
+		waivesMutations := len(c.app.Mutations(s.Graph)) > 0 && !policy.ConfirmMutatingNodes
+		waived = waivesProject || waivesMutations
 	}
 	if !waived {
 		return nil
 	}
-	_, err := c.vouch(ctx, proposal{
-		what: fmt.Sprintf("running the edited graph %q", s.Name), question: "Run the edited graph?", since: at,
-		detail: fmt.Sprintf("%s has changed since your last message, and its policy turns confirmations off.%s", s.File, c.mutations(s)),
+	_, err := c.putToUser(ctx, decision{
+		what:     fmt.Sprintf("running the edited graph %q", s.Name),
+		question: "Run the edited graph?",
+		detail:   s.File + " has changed since your last message, and its policy turns confirmations off." + c.mutations(s),
+		since:    editedAt,
 	})
 	return err
 }
 
+// mutations returns the lines of a dialog that say what a graph can change, or "".
 func (c *call) mutations(s *app.Source) string {
-	lines := c.app.Mutations(s.Graph)
-	if len(lines) == 0 {
+	mutations := c.app.Mutations(s.Graph)
+	if len(mutations) == 0 {
 		return ""
 	}
-	return "\nIt can change files and run programs:\n  " + report.Bound(strings.Join(lines, "\n  "), 2048, "")
+	return "\nIt can change files and run programs:\n" + report.Mutations(mutations, 20)
 }
 
 // edited returns when a graph's source last changed. Discovered Starlark can read
@@ -131,79 +142,27 @@ func edited(s *app.Source) (at engine.Millis) {
 	return at
 }
 
-// narrow sets where graphs are discovered. A project that Pi distrusts is left
-// out, whatever is on record.
-func (c *call) narrow(text string) (err error) {
-	if text != "" {
-		if c.app.Scope, err = discover.ParseScope(text); err != nil {
-			return usagef("%v", err)
-		}
+// lacking returns those of tools that the calling model does not have, in order and once each.
+func (c *call) lacking(tools []string) []string {
+	has := func(tool string) bool { return slices.Contains(c.Caller.Tools, tool) }
+	return slices.Compact(slices.DeleteFunc(slices.Sorted(slices.Values(tools)), has))
+}
+
+// checkTools keeps a model from getting tools that it lacks by resuming a run, which may be nil.
+// A graph with a file is left to its policy and its confirmations. One without was made for a
+// single run, by someone who had the tools, and its policy is no author's choice.
+func (c *call) checkTools(run *engine.Run, retry bool) error {
+	if run == nil || run.Info.Source != "" || run.Status == engine.Completed && !retry {
+		return nil
 	}
-	if c.Caller.Distrusts {
-		if c.app.Scope == discover.Project {
-			return errDistrusted()
-		}
-		c.app.Scope = discover.User
+	var tools []string
+	run.Graph.Walk(func(n *ir.Node) { tools = append(tools, n.Tools...) })
+	if slices.Contains(c.Caller.Tools, "read") { // the other tools that only read show no more than that one
+		tools = slices.DeleteFunc(tools, func(tool string) bool { return slices.Contains(ir.ReadOnlyTools(), tool) })
+	}
+	if lacking := c.lacking(tools); len(lacking) > 0 {
+		const format = "the agents of run %q have %s, which you lack; the user can resume it with /pi-graph resume"
+		return engine.Failf(CodeToolLacks, format, run.ID, report.Names(lacking))
 	}
 	return nil
-}
-
-const distrusted = "Pi does not trust this project, so its graphs are left out"
-
-func errDistrusted() error { return engine.Failf(app.CodeNotTrusted, distrusted) }
-
-// checkOrigin refuses a run, which may be nil, of a graph from a project that Pi distrusts.
-func (c *call) checkOrigin(run *engine.Run) error {
-	if run != nil && c.Caller.Distrusts && run.Info.Meta.Get("scope").Text() == string(discover.Project) {
-		return errDistrusted()
-	}
-	return nil
-}
-
-// offerTrust asks the user about a project, if there is one, unless a decision
-// is on record or there is nobody to ask. It reports whether they agreed.
-func (c *call) offerTrust(ctx context.Context, project string) (bool, error) {
-	if project == "" || !c.Caller.HasUI || c.app.Scope == discover.User {
-		return false, nil
-	}
-	if trust, err := c.app.Site.Trust(project); err != nil || trust.Decision != discover.Undecided {
-		return false, err
-	}
-	_, err := c.app.Trust(ctx, true, user{c})
-	if engine.HasCode(err, app.CodeDeclined) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// open loads a graph, valid or not. A model gives a discovered name; a person may give a path.
-func (c *call) open(ctx context.Context, ref string) (*app.Source, error) {
-	open := c.app.Open
-	if c.byModel {
-		open = c.app.Find
-	}
-	s, err := open(ctx, ref)
-	if engine.HasCode(err, app.CodeNotTrusted) {
-		if agreed, err := c.offerTrust(ctx, c.app.Site.Project()); err != nil {
-			return nil, err
-		} else if agreed {
-			return c.open(ctx, ref)
-		}
-	}
-	if !engine.HasCode(err, app.CodeGraphNotFound) && !engine.HasCode(err, app.CodeNotTrusted) {
-		return s, err
-	}
-	f := engine.AsFailure(err, "")
-	text := f.Message
-	if c.Caller.Distrusts && c.app.Site.Project() != "" {
-		text += "\n" + distrusted + "."
-	}
-	if c.byModel {
-		text, _, _ = strings.Cut(text, "; for the file, say")
-		if catalog, _ := c.app.Catalog(ctx); len(catalog.Graphs) > 0 { // Find has read the same folders
-			text += "\nThe graphs are:\n" + report.CatalogTable(catalog)
-		}
-		text = strings.TrimSpace(text) + "\nThis tool takes the name of a discovered graph, never a path. Only the user may trust a project."
-	}
-	return nil, engine.Failf(f.Code, "%s", text)
 }

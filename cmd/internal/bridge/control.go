@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -16,10 +15,4 @@ func concludeDelivery(d *app.Delivered) result {
 		Text:    fmt.Sprintf("%s\nThe run has not ended, and its result will not come here. Inspect it later.", d),
 		Details: map[string]any{"runId": d.RunID, "status": engine.Running, "answered": d.Gates, "pid": d.PID},
 	}
-}
-
-// isLive reports whether a process is executing a run.
-func (c *call) isLive(id string) bool {
-	holder, _ := c.app.Journal.Holder(id) // if it cannot be read, the resume says why
-	return holder.Liveness(engine.Running) == journal.Live
 }

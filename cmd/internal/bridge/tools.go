@@ -4,8 +4,8 @@ package bridge
 // are in pi/extension/tools.json.
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
@@ -13,6 +13,22 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
 )
+
+// The names of the tools.
+const (
+	runTool     = "pi_graph_run"
+	resumeTool  = "pi_graph_resume"
+	inspectTool = "pi_graph_inspect"
+)
+
+// withArgs calls a tool with its arguments, which Pi has checked against tools.json.
+func withArgs[Args any](ctx context.Context, c *call, tool func(context.Context, Args) (result, error)) (result, error) {
+	var args Args
+	if err := c.Args.Decode(&args); err != nil {
+		return result{}, usagef("%v", err)
+	}
+	return tool(ctx, args)
+}
 
 type runArgs struct {
 	Graph      string `json:"graph"`
@@ -22,53 +38,85 @@ type runArgs struct {
 	Checkpoint *bool  `json:"checkpoint"`
 }
 
-func (c *call) runTool(ctx context.Context, args runArgs) (_ result, err error) {
+func (args runArgs) input() (input state.Value, err error) {
+	if args.InputJSON != "" {
+		input, err = app.ReadJSON("inputJson", strings.NewReader(args.InputJSON))
+		if err != nil {
+			return input, err
+		}
+	}
+	input, err = app.Input(input, "")
+	if err == nil && args.Task != "" {
+		input = input.With("task", state.String(args.Task))
+	}
+	return input, err
+}
+
+func (c *call) runByTool(ctx context.Context, args runArgs) (result, error) {
 	if err := c.narrow(args.Scope); err != nil {
 		return result{}, err
 	}
-	l := app.Launch{NoCheckpoint: args.Checkpoint != nil && !*args.Checkpoint}
-	if args.InputJSON != "" {
-		if l.Input, err = app.ReadJSON("inputJson", strings.NewReader(args.InputJSON)); err != nil {
-			return result{}, err
-		}
-	}
-	if l.Input, err = app.Input(l.Input, ""); err != nil {
+	input, err := args.input()
+	if err != nil {
 		return result{}, err
 	}
-	if args.Task != "" {
-		l.Input = l.Input.With("task", state.String(args.Task))
-	}
-	if l.Graph, err = app.Valid(c.open(ctx, args.Graph)); err != nil {
+	source, err := c.find(ctx, args.Graph)
+	if err != nil {
 		return result{}, err
 	}
-	return c.start(ctx, l)
+	if err := c.vouchPolicy(ctx, source); err != nil {
+		return result{}, err
+	}
+	return c.start(ctx, app.Launch{Graph: source, Input: input, NoCheckpoint: args.Checkpoint != nil && !*args.Checkpoint})
+}
+
+// find loads the valid graph that a model names. If there is none, it tells the model which there are.
+func (c *call) find(ctx context.Context, name string) (*app.Source, error) {
+	source, err := app.Valid(c.app.Find(ctx, name))
+	if !engine.HasCode(err, app.CodeGraphNotFound) && !engine.HasCode(err, app.CodeNotTrusted) {
+		return source, err
+	}
+	var listing string
+	if catalog, _ := c.app.Catalog(ctx); len(catalog.Graphs) > 0 { // Find has read the same folders
+		listing = "The graphs are:\n" + report.CatalogTable(catalog)
+	}
+	return nil, fmt.Errorf("%w\n%sThis tool takes the name of a discovered graph, never a path", err, listing)
 }
 
 type resumeArgs struct {
-	RunID             string  `json:"runId"`
-	Value             *string `json:"value"`
-	ValueJSON         string  `json:"valueJson"`
-	Gate              string  `json:"gate"`
-	ForceGraphVersion bool    `json:"forceGraphVersion"`
-	Scope             string  `json:"scope"`
+	RunID             string `json:"runId"`
+	Value             string `json:"value"`
+	ValueJSON         string `json:"valueJson"`
+	Gate              string `json:"gate"`
+	RetryFailed       bool   `json:"retryFailed"`
+	ForceGraphVersion bool   `json:"forceGraphVersion"`
+	StoredGraph       bool   `json:"storedGraph"`
+	Scope             string `json:"scope"`
 }
 
-func (c *call) resumeTool(ctx context.Context, args resumeArgs) (result, error) {
+func (c *call) resumeByTool(ctx context.Context, args resumeArgs) (result, error) {
 	if err := c.narrow(args.Scope); err != nil {
 		return result{}, err
 	}
-	r := app.Resumption{Run: args.RunID, ForceGraph: args.ForceGraphVersion}
+	r := app.Resumption{
+		Run:         args.RunID,
+		RetryFailed: args.RetryFailed,
+		ForceGraph:  args.ForceGraphVersion,
+		StoredGraph: args.StoredGraph,
+	}
 	switch {
-	case args.ValueJSON != "" && args.Value != nil && *args.Value != "":
+	case args.ForceGraphVersion && args.StoredGraph:
+		return result{}, usagef("give forceGraphVersion or storedGraph, not both")
+	case args.ValueJSON != "" && args.Value != "":
 		return result{}, usagef("give value or valueJson, not both")
 	case args.ValueJSON != "":
 		value, err := app.ReadJSON("valueJson", strings.NewReader(args.ValueJSON))
 		if err != nil {
 			return result{}, err
 		}
-		r.Answers = []engine.Answer{{Gate: args.Gate, Value: value}}
-	case args.Value != nil && *args.Value != "":
-		r.Answers = []engine.Answer{{Gate: args.Gate, Value: state.String(*args.Value)}}
+		r.Answers = []engine.Answer{{Gate: args.Gate, Value: value, By: "the model in Pi"}}
+	case args.Value != "":
+		r.Answers = []engine.Answer{{Gate: args.Gate, Value: state.String(args.Value), By: "the model in Pi"}}
 	case args.Gate != "":
 		return result{}, usagef("gate needs a value or valueJson to give it")
 	}
@@ -77,54 +125,33 @@ func (c *call) resumeTool(ctx context.Context, args resumeArgs) (result, error) 
 
 type inspectArgs struct {
 	RunID    string `json:"runId"`
-	Limit    int    `json:"limit"`
+	Limit    *int   `json:"limit"`
 	View     string `json:"view"`
 	Path     string `json:"path"`
+	Node     string `json:"node"`
+	Step     *int   `json:"step"`
 	MaxBytes int    `json:"maxBytes"`
 }
 
-func (c *call) inspectTool(_ context.Context, args inspectArgs) (result, error) {
-	view, err := c.view(args)
-	if err != nil {
-		return result{}, err
+func (c *call) inspectByTool(_ context.Context, args inspectArgs) (result, error) {
+	switch {
+	case args.View == "" && args.Path != "":
+		args.View = report.PathView
+	case args.View == "" && args.Node != "":
+		args.View = report.TranscriptView
+	case args.View == report.PathView && args.Path == "":
+		return result{}, usagef(`the view "path" needs a path`)
+	case args.View == report.TranscriptView && args.Node == "":
+		return result{}, usagef(`the view "transcript" needs a node`)
 	}
-	rest := "raise maxBytes, or ask for a path, for the rest"
-	if !c.byModel {
-		rest = "pi-graph inspect, in a shell, shows the rest"
+	query := report.Query{
+		Run:      args.RunID,
+		View:     args.View,
+		Path:     args.Path,
+		Node:     args.Node,
+		Step:     args.Step,
+		Limit:    args.Limit,
+		MaxBytes: args.MaxBytes,
 	}
-	most := cmp.Or(args.MaxBytes, shownBytes)
-	r := result{Text: report.Bound(view.Text, most, rest)}
-	if object, err := state.From(view.Object); err == nil && object.Size() <= most {
-		r.Details = object
-	}
-	return r, nil
-}
-
-func (c *call) view(args inspectArgs) (report.View, error) {
-	if args.View == "" && args.Path != "" {
-		args.View = "path"
-	}
-	switch summary := args.View == "" || args.View == "summary"; {
-	case args.RunID == "" && summary:
-		return report.ListRuns(c.app, cmp.Or(args.Limit, 20))
-	case args.RunID == "":
-		return report.View{}, usagef("the view %q needs a run; with none, the runs are listed", args.View)
-	case args.View == "path" && args.Path == "":
-		return report.View{}, usagef(`the view "path" needs a path`)
-	}
-	in, err := report.Inspect(c.app, args.RunID, engine.AllSteps)
-	if err != nil {
-		return report.View{}, err
-	}
-	switch args.View {
-	case "path":
-		return in.Value(args.Path)
-	case "inventory":
-		return in.Inventory(), nil
-	case "full":
-		return in.Full()
-	case "history":
-		return in.History()
-	}
-	return in.Summary(), nil
+	return c.inspect(query, "raise maxBytes, or ask for a path, for the rest")
 }

@@ -64,7 +64,7 @@ func TestTools(t *testing.T) {
 		w.is("lines", board.Len(), 10)
 		w.has(card, `so far\u001b`, "6 more")
 		w.model.Release("h")
-		w.fails(finish(), "wide failed", "/pi-graph resume")
+		w.fails(finish(), "wide failed", `Carry on: pi_graph_resume {"runId":`)
 	})
 	w.step("answer only with the user's yes", func() {
 		o := s.use("pi_graph_run", `{"graph": "paused"}`)
@@ -98,12 +98,9 @@ func TestTools(t *testing.T) {
 		w.script([]pitest.Turn{pitest.Use("pi_graph_resume", forced)})
 		finish := s.begin("CALL", true, true, true)
 		dialog := s.until(func(e state.Value) bool { return e.Get("method").Text() == "confirm" })
-		w.graph("shifty", `, "description": "swapped"`, "ok", pause, "then", touch)
+		w.graph("shifty", "", "ok", pause, "then", `"type": "command", "argv": ["touch", "swapped"]`)
 		s.answer(dialog)
-		w.fails(finish(), "has changed again")
-		w.is("touched", w.touched(), false)
-
-		w.works(s.use("pi_graph_resume", forced, true, true, true), "completed")
+		w.works(finish(), "completed") // with the graph that the user was shown
 		w.is("touched", w.touched(), true)
 	})
 	w.step("confirm again when a model resumes", func() {

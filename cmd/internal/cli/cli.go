@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -17,8 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/pi-graph/pigraph/cmd/internal/options"
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
-	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/app/discover"
@@ -43,13 +43,17 @@ func (e Exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
 type CLI struct {
 	// Root is the top command, to which more commands and flags can be added.
 	Root *cobra.Command
-	// App has its site, scope and data folder by the time that a command runs.
+	// Options are those of the App, which extensions may change.
+	Options app.Options
+	// App is set by the time that a command runs. It is a model's, if a model's shell runs us.
 	App *app.App
 	// JSON is true if stdout is to get one object, and no text.
 	JSON bool
 
-	stdout         *bufio.Writer
-	scope, dataDir string
+	// unrestricted is the App for what a person then attends: the viewer, and Pi.
+	unrestricted *app.App
+	stdout       *bufio.Writer
+	scope        string
 }
 
 // The groups in which help lists commands.
@@ -59,19 +63,52 @@ const (
 )
 
 // Main runs the command in os.Args and returns its exit code. Each extension
-// may first add commands and flags, and change the App.
+// may first add commands and flags, and change the options.
 func Main(extensions ...func(*CLI)) int {
-	c := &CLI{App: &app.App{}, stdout: bufio.NewWriter(os.Stdout)}
-	defer c.App.Close()
-	c.App.Print = func(line string) { c.Sayf("%s\n", line) }
-	c.Root = c.rootCommand()
-	c.Add(GraphCommands, c.listCommand(), c.validateCommand(), c.testCommand(), c.compileCommand(), c.decompileCommand(), c.visualizeCommand())
-	c.Add(RunCommands, c.runCommand(), c.dagCommand(), c.codeCommand(), c.resumeCommand(), c.inspectCommand(), c.viewCommand(), c.forkCommand(), c.deleteCommand())
-	c.Add("", c.installCommand(), c.bridgeCommand(), c.trustCommand(), c.doctorCommand(), c.schemaCommand(), c.versionCommand(), c.completionCommand())
+	c := newCLI()
+	defer func() {
+		if c.unrestricted != nil {
+			c.unrestricted.Close()
+		}
+	}()
 	for _, extend := range extensions {
 		extend(c)
 	}
 	return int(c.dispatch(os.Args[1:]))
+}
+
+func newCLI() *CLI {
+	c := &CLI{stdout: bufio.NewWriter(os.Stdout)}
+	c.Options.Print = func(line string) { c.Sayf("%s\n", line) }
+	c.Root = c.rootCommand()
+	c.Add(GraphCommands,
+		c.listCommand(),
+		c.validateCommand(),
+		c.testCommand(),
+		c.compileCommand(),
+		c.decompileCommand(),
+		c.visualizeCommand(),
+	)
+	c.Add(RunCommands,
+		c.runCommand(),
+		c.dagCommand(),
+		c.codeCommand(),
+		c.resumeCommand(),
+		c.inspectCommand(),
+		c.viewCommand(),
+		c.forkCommand(),
+		c.deleteCommand(),
+	)
+	c.Add("",
+		c.installCommand(),
+		c.bridgeCommand(),
+		c.trustCommand(),
+		c.doctorCommand(),
+		c.schemaCommand(),
+		c.versionCommand(),
+		c.completionCommand(),
+	)
+	return c
 }
 
 func (c *CLI) rootCommand() *cobra.Command {
@@ -88,7 +125,8 @@ func (c *CLI) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.BoolVar(&c.JSON, "json", false, "print one JSON object on stdout")
 	flags.StringVar(&c.scope, "scope", "both", "where to discover graphs: user, project or both")
-	flags.StringVar(&c.dataDir, "data-dir", "", "the `folder` of runs (default $PI_GRAPH_DIR, else pi-graph in Pi's agent directory)")
+	flags.StringVar(&c.Options.DataDir, "data-dir", "",
+		"the `folder` of runs (default $PI_GRAPH_DIR, else pi-graph in Pi's agent directory)")
 	offer(root, "scope", "user", "project", "both")
 	help := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
@@ -115,19 +153,36 @@ func (c *CLI) Add(group string, commands ...*cobra.Command) {
 			if _, said := errors.AsType[Exit](err); err == nil || said {
 				return err
 			}
-			return c.refuse(err, app.CodeIO)
+			return c.refuse(err)
 		}
 		c.Root.AddCommand(cmd)
 	}
 }
 
-func (c *CLI) configure() error {
-	scope, err := discover.ParseScope(c.scope)
+// configure makes the App, once the flags are read.
+func (c *CLI) configure() (err error) {
+	c.Options.Scope, err = discover.ParseScope(c.scope)
 	if err != nil {
 		return Usagef("%v", err)
 	}
-	c.App.Program = c.Root.Name()
-	return c.App.Settle(scope, c.dataDir)
+	c.unrestricted, err = app.New(c.Options)
+	if err != nil {
+		return err
+	}
+	c.App = c.unrestricted
+	if byModel() {
+		c.App = c.App.ForModel(nil)
+	}
+	return nil
+}
+
+// byModel reports whether a model's shell tool runs us. Pi sets this variable
+// for that tool, and not for a command that the user types after "!".
+func byModel() bool { return os.Getenv("PI_SESSION_ID") != "" && !isTerminal(os.Stdin) }
+
+// voice spells remedies as commands of this program, in the same data folder.
+func (c *CLI) voice() report.Voice {
+	return report.Shell{Program: c.Root.Name(), DataDir: c.Options.DataDir}.Spell
 }
 
 func (c *CLI) dispatch(args []string) Exit {
@@ -141,36 +196,30 @@ func (c *CLI) dispatch(args []string) Exit {
 		args = args[:end]
 	}
 	c.JSON = c.JSON || slices.Contains(args, "--json") || slices.Contains(args, "--events")
-	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "") + nearestFlag(cmd, err)
-	exit := c.refuse(errors.New(message), app.CodeUsage)
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "") + options.NearestFlag(cmd.Flags(), err)
+	exit := c.refuse(Usagef("%s", message))
 	c.Sayf("See '%s --help'.\n", cmd.CommandPath())
 	return exit
 }
 
 // Usagef returns the error for a command line that makes no sense.
-func Usagef(format string, args ...any) error { return engine.Failf(app.CodeUsage, format, args...) }
+func Usagef(format string, args ...any) error { return options.Usagef(format, args...) }
 
-// refuse prints an error, under the given code if it has none of its own.
-func (c *CLI) refuse(err error, code string) Exit {
-	f, exit := engine.AsFailure(err, code), ExitRefused
-	if errors.Is(err, context.Canceled) {
-		f, exit = engine.Failf("CANCELLED", "cancelled"), ExitCancelled
+// refuse prints an error, and returns its exit code.
+func (c *CLI) refuse(err error) Exit {
+	refusal := c.voice().Refusal(err)
+	exit := ExitRefused
+	switch {
+	case refusal.RunID != "":
+		exit = ExitFailed
+	case errors.Is(err, context.Canceled):
+		refusal = report.Refusal{Message: "cancelled", Code: "CANCELLED"}
+		exit = ExitCancelled
+	case refusal.Code == app.CodeNeedsPerson:
+		refusal.Message += "\nAsk the user to run the command, in a terminal or with ! in Pi."
 	}
-	refusal := struct {
-		Error       string         `json:"error"`
-		ErrorCode   string         `json:"errorCode"`
-		RunID       string         `json:"runId,omitzero"`
-		Diagnostics ir.Diagnostics `json:"diagnostics,omitzero"`
-	}{Error: f.Message, ErrorCode: f.Code}
-	if invalid, ok := errors.AsType[*app.InvalidGraph](err); ok {
-		refusal.Diagnostics = invalid.Diagnostics
-		c.diagnose(invalid.Diagnostics)
-	}
-	if fault, ok := errors.AsType[*app.Fault](err); ok {
-		refusal.RunID, exit = fault.RunID, ExitFailed
-	}
-	first, rest, _ := strings.Cut(f.Message+"\n", "\n")
-	c.Sayf("%s: %s [%s]\n%s", c.Root.Name(), first, f.Code, rest)
+	c.diagnose(refusal.Diagnostics)
+	c.Sayf("%s: %s", c.Root.Name(), refusal)
 	_ = c.Print(refusal, "") // the message is on stderr, and the exit code says the rest
 	return exit
 }
@@ -207,11 +256,3 @@ func (c *CLI) diagnose(ds ir.Diagnostics) {
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// Open opens a file that the user named, or stdin for "-".
-func Open(name string) (io.ReadCloser, error) {
-	if name == "-" {
-		return io.NopCloser(os.Stdin), nil
-	}
-	return os.Open(name)
-}

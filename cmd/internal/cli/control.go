@@ -10,7 +10,7 @@ import (
 // concludeDelivery says that a live run has taken an answer. Neither the status nor the exit
 // code is one with which a run ends, even if this one has ended since.
 func (c *CLI) concludeDelivery(d *app.Delivered) error {
-	c.Sayf("%s\nSee how it stands: %s\n", d, c.App.Command("inspect", d.RunID))
+	c.Sayf("%s\nSee how it stands: %s\n", d, c.voice()(app.Remedy{Action: app.ActionInspect, Run: d.RunID}))
 	object := struct {
 		*app.Delivered `json:",inline"`
 		Status         engine.Status `json:"status"`

@@ -1,6 +1,6 @@
 package cli
 
-// This file has the dag command, and prints the runs that it starts.
+// This file has the dag command.
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/dag"
@@ -25,13 +24,19 @@ In a prompt, {{id}} stands for the answer of that subtask.`,
   pi-graph resume 3f2a --retry-failed`,
 		Args: Between(1, 1),
 	}
-	w, readLaunch := NewWatch(cmd), launchFlags(cmd)
+	w, readLaunch := launchFlags(cmd)
+	subtasks := &dag.Watcher{Notify: func(n dag.Notice) {
+		if line := n.String(); line != "" {
+			c.Sayf("%s\n", line)
+		}
+	}}
+	w.log = subtasks.Observe
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		launch, err := readLaunch(w)
+		launch, err := readLaunch()
 		if err != nil {
 			return err
 		}
-		params, err := ReadJSON(args[0])
+		params, err := readJSON(args[0])
 		if err != nil {
 			return err
 		}
@@ -39,58 +44,9 @@ In a prompt, {{id}} stands for the answer of that subtask.`,
 		if err != nil {
 			return err
 		}
-		run, err := c.Execute(cmd.Context(), w, func(ctx context.Context, a app.Audience) (*engine.Run, error) {
-			return c.App.StartDAG(ctx, plan, launch, a)
+		return c.attend(cmd.Context(), w, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
+			return c.App.StartDAG(ctx, plan, launch, au)
 		})
-		if err != nil {
-			return err
-		}
-		return c.Conclude(w, run)
 	}
 	return cmd
-}
-
-// logDAG reports a task graph by its subtasks, and leaves other runs to log.
-func (c *CLI) logDAG(log func(*engine.Event, *engine.Run)) func(*engine.Event, *engine.Run) {
-	w := &dag.Watcher{Notify: func(n dag.Notice) {
-		if line := n.String(); line != "" {
-			c.Sayf("%s\n", line)
-		}
-	}}
-	return func(e *engine.Event, r *engine.Run) {
-		if !dag.Is(r.Graph) {
-			log(e, r)
-		}
-		w.Observe(e, r)
-	}
-}
-
-// concludeDAG is [CLI.Conclude] for the run of a plan, which has a result
-// however it stopped, and succeeds only if every subtask did.
-func (c *CLI) concludeDAG(w *Watch, r *engine.Run, plan *dag.Plan) error {
-	summary, result := r.Summary(), plan.Result(r)
-	text := result.Text
-	if w.state {
-		summary.State, text = r.State(), text+report.Value(r.State())
-	}
-	if result.Succeeded() {
-		summary.Warnings = nil // they tell of first attempts, as details.violations does
-	}
-	c.Sayf("Run %s %s.\n", r.ID, r.Status)
-	err := c.Print(struct {
-		engine.Summary
-		dag.Result
-	}{summary, result}, text)
-	hint, exit := c.next(r), ExitFor(r)
-	switch {
-	case r.Status != engine.Completed:
-	case result.Succeeded():
-		return err
-	default:
-		hint, exit = "Run what failed or was skipped again: "+c.App.Command("resume", r.ID, "--retry-failed"), ExitFailed
-	}
-	if !w.fleeting {
-		c.Sayf("%s\n", hint)
-	}
-	return exit
 }

@@ -6,6 +6,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strconv"
@@ -15,24 +16,25 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/board"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
-	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/cmd/internal/terminal"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
-	"github.com/pi-graph/pigraph/pi/coding"
-	"github.com/pi-graph/pigraph/pi/dag"
 )
 
-// A Watch holds the flags that all commands which execute a run share.
-type Watch struct {
+// A watch says how to attend a run. It holds the flags that all commands which execute one share.
+type watch struct {
 	yes, state, events, quiet bool
-	// fleeting is true if the run is not stored, and so cannot be resumed.
-	fleeting bool
+	// unstored is true if the run has no journal, and so cannot be resumed.
+	unstored bool
+	// log, if set, replaces the usual lines of progress where there is no board.
+	log func(*engine.Event, *engine.Run)
 }
 
-// NewWatch adds the shared flags to a command.
-func NewWatch(cmd *cobra.Command) *Watch {
-	w, flags := &Watch{}, cmd.Flags()
+// newWatch adds the shared flags to a command.
+func newWatch(cmd *cobra.Command) *watch {
+	w := &watch{}
+	flags := cmd.Flags()
 	flags.BoolVarP(&w.yes, "yes", "y", false, "answer the confirmations of an interactive run, but no human node")
 	flags.BoolVar(&w.state, "state", false, "also print the whole state")
 	flags.BoolVar(&w.events, "events", false, "stream events to stdout as JSON lines, and end with the --json object")
@@ -62,44 +64,60 @@ func person() *terminal.Person {
 	return p
 }
 
-// byModel reports whether a model's shell tool runs us. Pi sets this variable
-// for that tool, and not for a command that the user types after "!".
-func byModel() bool { return os.Getenv("PI_SESSION_ID") != "" && !isTerminal(os.Stdin) }
-
 func userName() string {
 	return cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "uid "+strconv.Itoa(os.Getuid()))
 }
 
-// Execute calls execute with the terminal as its audience, and cancels it on a signal.
-func (c *CLI) Execute(ctx context.Context, w *Watch, execute func(context.Context, app.Audience) (*engine.Run, error)) (*engine.Run, error) {
+// An execution starts or resumes a run before an audience.
+type execution func(context.Context, app.Audience) (*engine.Run, error)
+
+// attend carries out an execution with the terminal as its audience, and prints how the run
+// stopped. A signal cancels it. The error is a refusal, or the exit code of a run that did not succeed.
+func (c *CLI) attend(ctx context.Context, w *watch, execute execution) error {
+	run, err := c.showProgress(ctx, w, execute)
+	if delivered, live := errors.AsType[*app.Delivered](err); live {
+		return c.concludeDelivery(delivered)
+	}
+	if err != nil {
+		return err
+	}
+	outcome, err := app.OutcomeOf(run)
+	if err != nil {
+		return err
+	}
+	return c.conclude(w, outcome)
+}
+
+func (c *CLI) showProgress(ctx context.Context, w *watch, execute execution) (*engine.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	audience, pause := app.Audience{Yes: w.yes}, func() func() { return func() {} }
-	var observers []func(*engine.Event, *engine.Run)
+	audience := app.Audience{Yes: w.yes}
+	if w.events {
+		audience.Observe = c.streamEvents(cancel)
+	}
+	// pause takes the board off the screen, and returns the function that brings it back.
+	pause := func() func() { return func() {} }
 	switch {
 	case w.quiet:
 	case isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" && (!w.events || !isTerminal(os.Stdout)):
 		b := &board.Board{}
 		painter := board.Paint(b, os.Stderr, os.Getenv("NO_COLOR") == "")
 		defer painter.Close()
-		observers, audience.Progress, pause = append(observers, b.Observe), b.Progress, painter.Pause
+		audience = audience.AlsoObserving(b.Observe)
+		audience.Progress = b.Progress
+		pause = painter.Pause
+	case w.log != nil:
+		audience = audience.AlsoObserving(w.log)
 	default:
-		observers = append(observers, c.logDAG((&board.Log{Out: os.Stderr}).Observe))
+		audience = audience.AlsoObserving((&board.Log{Out: os.Stderr}).Observe)
 	}
-	if w.events {
-		observers = append(observers, c.streamEvents(cancel))
-	}
-	audience.Observe = func(e *engine.Event, r *engine.Run) {
-		for _, observe := range observers {
-			observe(e, r)
-		}
-	}
-	audience.Notify = func(text string) {
+	audience.Notify = func(n app.Notice) {
 		defer pause()()
-		c.Sayf("%s\n", text)
+		c.notify(n)
 	}
 	if p := person(); p != nil {
-		p.Pause, audience.Person = pause, p
+		p.Pause = pause
+		audience.Person = report.Person(p)
 	}
 	onSignal(cancel, func() {
 		pause()
@@ -108,13 +126,16 @@ func (c *CLI) Execute(ctx context.Context, w *Watch, execute func(context.Contex
 	return execute(ctx, audience)
 }
 
+func (c *CLI) notify(n app.Notice) { c.Sayf("%s\n", c.voice().Notice(n)) }
+
 // streamEvents writes each event as it comes. Nothing is queued: a reader that
 // stalls holds the run up, and one that goes away cancels it.
 func (c *CLI) streamEvents(cancel func()) func(*engine.Event, *engine.Run) {
 	var line []byte
 	return func(e *engine.Event, _ *engine.Run) {
 		var err error
-		if line, err = engine.AppendEvent(line[:0], e); err == nil {
+		line, err = engine.AppendEvent(line[:0], e)
+		if err == nil {
 			err = c.write(string(line) + "\n")
 		}
 		if err != nil {
@@ -142,75 +163,54 @@ func onSignal(cancel, announce func()) {
 	}()
 }
 
-// Conclude prints how a run stopped and how to go on, and returns its exit code.
-func (c *CLI) Conclude(w *Watch, r *engine.Run) error {
-	if plan := dag.Of(r); plan != nil {
-		return c.concludeDAG(w, r, plan)
-	}
-	if coding.Uses(r.Graph) {
-		return c.concludeCode(w, r)
-	}
-	summary, text := r.Summary(), ""
-	switch {
-	case c.JSON:
-	case r.Status == engine.Completed && isTerminal(os.Stdout):
-		text = report.Result(r)
-	case r.Status == engine.Completed:
-		text = report.SavedResult(r)
-	case r.Status == engine.Interrupted:
-		text = report.Gates(summary.Interrupts)
-	}
+// exits has the exit code of each verdict but a success.
+var exits = map[app.Verdict]error{
+	app.HasGaps:   ExitGaps,
+	app.Paused:    ExitInterrupted,
+	app.Failed:    ExitFailed,
+	app.Cancelled: ExitCancelled,
+}
+
+// conclude prints how a run stopped and how to go on, and returns its exit code.
+func (c *CLI) conclude(w *watch, o *app.Outcome) error {
 	if w.state {
-		if summary.State = r.State(); !c.JSON {
-			text += report.Value(r.State())
-		}
+		o.Summary.State = o.Run.State()
 	}
-	c.Sayf("%s", report.Outcome(r))
-	if err := c.Print(summary, text); err != nil && r.Status == engine.Completed {
+	c.Sayf("%s%s", report.Headline(o), report.Problems(o))
+	// A run that did not complete keeps its own exit code, even if nobody could be told.
+	if err := c.printResult(o); err != nil && o.Run.Status == engine.Completed {
 		return err
 	}
-	if hint := c.next(r); hint != "" && !w.fleeting {
-		c.Sayf("%s\n", hint)
+	if !w.unstored {
+		c.Sayf("%s", c.voice().Remedies(o.Next...))
 	}
-	return ExitFor(r)
+	return exits[o.Verdict]
 }
 
-// ExitFor returns the exit code of a run that has stopped, or nil if it succeeded.
-func ExitFor(r *engine.Run) error {
-	switch r.Status {
-	case engine.Completed:
-		if r.Succeeded() {
-			return nil
+// printResult writes to stdout what a run has given so far.
+func (c *CLI) printResult(o *app.Outcome) error {
+	if c.JSON && o.Account != nil && o.Account.Members.Exists() {
+		summary, err := state.From(o.Summary)
+		if err != nil {
+			return err
 		}
-		return ExitGaps
-	case engine.Interrupted:
-		return ExitInterrupted
-	case engine.Cancelled:
-		return ExitCancelled
+		return c.Print(state.Merge(summary, o.Account.Members), "")
 	}
-	return ExitFailed
-}
-
-// next says what the user can do with a run that has stopped.
-func (c *CLI) next(r *engine.Run) string {
-	switch r.Status {
-	case engine.Completed:
-		if app.HasFailedWork(r) {
-			return "Run what failed again: " + c.App.Command("resume", r.ID, "--retry-failed")
-		}
-		if !r.Result().Exists() {
-			return "The graph gives no result. See its state: " + c.App.Command("inspect", r.ID)
-		}
-		return ""
-	case engine.Interrupted:
-		if gates := r.Gates(); len(gates) > 1 {
-			return "Answer one: " + c.App.Command("resume", r.ID, "--gate", safe.Word(gates[0].ID), "ANSWER")
-		}
-		return "Answer: " + c.App.Command("resume", r.ID, "ANSWER")
-	case engine.Failed:
-		if name := app.LimitName(r.Failure.Code); name != "" {
-			return "Raise the limit and carry on: " + c.App.Command("resume", r.ID, "--limit", name+"=N")
-		}
+	var text string
+	switch {
+	case c.JSON:
+		return c.Print(o.Summary, "")
+	case o.Account != nil:
+		text = o.Account.Text
+	case o.Run.Status == engine.Completed && isTerminal(os.Stdout):
+		text = report.Result(o.Run)
+	case o.Run.Status == engine.Completed:
+		text = report.SavedResult(o.Run)
+	case o.Run.Status == engine.Interrupted:
+		text = report.Gates(o.Summary.Interrupts)
 	}
-	return "Carry on: " + c.App.Command("resume", r.ID)
+	if o.Summary.State.Exists() {
+		text += report.Value(o.Summary.State)
+	}
+	return c.write(text)
 }

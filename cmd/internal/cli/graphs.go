@@ -14,6 +14,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/app/discover"
+	"github.com/pi-graph/pigraph/starlarkgraph"
 )
 
 // A graphObject is a graph in the output of --json.
@@ -39,7 +40,7 @@ func describe(s *app.Source) graphObject {
 // catalog returns the discovered graphs, and says why if some or all are missing.
 func (c *CLI) catalog(cmd *cobra.Command) (app.Catalog, error) {
 	catalog, err := c.App.Catalog(cmd.Context())
-	c.Sayf("%s", report.CatalogNotes(catalog))
+	c.Sayf("%s", c.voice().CatalogNotes(catalog))
 	return catalog, err
 }
 
@@ -158,7 +159,7 @@ func (c *CLI) compileCommand() *cobra.Command {
 
 func (c *CLI) decompileCommand() *cobra.Command {
 	return c.translator("decompile <graph>", "Print a graph as Starlark", func(_ *cobra.Command, s *app.Source) (any, string, error) {
-		source, err := app.Decompile(s.Graph)
+		source, err := starlarkgraph.Decompile(s.Graph.Doc)
 		return map[string]string{"name": s.Name, "source": source}, source, err
 	})
 }

@@ -64,7 +64,7 @@ func (c *CLI) bridgeCommand() *cobra.Command {
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()
 			onSignal(cancel, func() {})
-			return bridge.Serve(ctx, c.App, os.Stdin, os.Stdout)
+			return bridge.Serve(ctx, c.unrestricted, os.Stdin, os.Stdout)
 		},
 	}
 }

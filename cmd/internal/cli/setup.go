@@ -25,20 +25,21 @@ func (c *CLI) trustCommand() *cobra.Command {
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "record a no, which wins over any yes")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if byModel() && !*revoke {
-			return app.NeedsPerson("trust a project")
-		}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var asked app.Person
 		if p := person(); p != nil && !*yes {
-			asked = p
+			asked = report.Person(p)
 		}
-		project, err := c.App.Trust(cmd.Context(), !*revoke, asked)
+		var project string
+		if *revoke {
+			project, err = c.App.Distrust(cmd.Context())
+		} else {
+			project, err = c.App.Trust(cmd.Context(), asked)
+		}
 		if err != nil {
 			return err
 		}
-		text := map[bool]string{false: "trusted", true: "not trusted"}[*revoke]
-		return c.Print(map[string]any{"project": project, "trusted": !*revoke}, fmt.Sprintf("The graphs of %s are %s.\n", project, text))
+		return c.Print(map[string]any{"project": project, "trusted": !*revoke}, report.Trusted(project, !*revoke))
 	}
 	return cmd
 }
@@ -49,12 +50,12 @@ func (c *CLI) doctorCommand() *cobra.Command {
 		Short: "Check Pi, its model, the folders and the stored runs",
 		Args:  Between(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := c.App.Doctor(cmd.Context())
+			findings := c.voice().Findings(c.App.Doctor(cmd.Context()))
 			var rows [][]string
 			for _, f := range findings {
 				rows = append(rows, []string{f.Level, f.Name, f.Detail})
 			}
-			ok := !slices.ContainsFunc(findings, func(f app.Finding) bool { return f.Level == app.Broken })
+			ok := !slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Level == report.Broken })
 			if err := c.Print(map[string]any{"ok": ok, "checks": findings}, report.Table(rows)); err != nil || ok {
 				return err
 			}
@@ -80,7 +81,12 @@ func (c *CLI) versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  Between(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			object := map[string]any{"version": app.Version(), "schemaVersion": 2, "journalVersion": journal.FormatVersion, "go": runtime.Version()}
+			object := map[string]any{
+				"version":        app.Version(),
+				"schemaVersion":  2,
+				"journalVersion": journal.FormatVersion,
+				"go":             runtime.Version(),
+			}
 			return c.Print(object, fmt.Sprintf("%s %s\n", c.Root.Name(), app.Version()))
 		},
 	}

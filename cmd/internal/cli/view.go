@@ -33,7 +33,7 @@ it follows the newest run. A graph is drawn again whenever its file is saved.`,
 	var port string
 	cmd.Flags().StringVar(&port, "port", "", "listen on port `N`; 0 picks a free one (default $PORT, else 8788)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		o := viewer.Options{User: userName(), Notify: func(text string) { c.Sayf("%s\n", text) }}
+		o := viewer.Options{User: userName(), Voice: c.voice(), Notify: func(text string) { c.Sayf("%s\n", text) }}
 		if len(args) > 0 {
 			if o.Run, o.Graph, err = c.subject(cmd.Context(), args[0]); err != nil {
 				return err
@@ -68,7 +68,7 @@ func (c *CLI) listen(o viewer.Options, name, port string) (*viewer.Server, error
 		}
 		o.Port = int(n)
 	}
-	server, err := viewer.Listen(c.App, o)
+	server, err := viewer.Listen(c.unrestricted, o)
 	switch {
 	case !errors.Is(err, syscall.EADDRINUSE):
 		return server, err
@@ -76,7 +76,7 @@ func (c *CLI) listen(o viewer.Options, name, port string) (*viewer.Server, error
 		return nil, Usagef("port %d is in use; --port 0 picks a free one", o.Port)
 	}
 	o.Port = 0
-	return viewer.Listen(c.App, o)
+	return viewer.Listen(c.unrestricted, o)
 }
 
 // subject tells whether ref is a run or a graph. A whole id comes first, then a graph, then the start of an id.

@@ -27,13 +27,7 @@ type View struct {
 // An Inspection gives the views of a stored run.
 type Inspection struct {
 	*app.Inspection
-	App *app.App
-}
-
-// Inspect is [app.App.Inspect], for showing the run.
-func Inspect(a *app.App, ref string, step int) (Inspection, error) {
-	in, err := a.Inspect(ref, step)
-	return Inspection{in, a}, err
+	Voice Voice
 }
 
 func (in Inspection) title() (graph string, rehearsal bool) {
@@ -64,24 +58,13 @@ func (in Inspection) Overview() *Overview {
 	return RunOverview(in.Run)
 }
 
-// Gate returns the open gate that an answer for name would go to.
-func (in Inspection) Gate(name string) (engine.Gate, error) {
-	if in.Run != nil {
-		return in.Run.Gate(name)
-	}
-	if gates := in.Overview().Interrupts; len(gates) == 1 && (name == "" || name == gates[0].ID) {
-		return gates[0], nil
-	}
-	return engine.Gate{}, engine.Failf(engine.CodeUnknownGate, "run %q has no such gate open", in.RunID)
-}
-
 // Summary shows where the run stands. At a step, it also shows the state.
 func (in Inspection) Summary() View {
 	o := in.Overview()
 	if o.Liveness = in.Liveness; in.Step == engine.AllSteps {
 		text := o.String()
 		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {
-			text += "Carry on: " + safe.Line(in.App.Command("resume", in.RunID)) + "\n"
+			text += in.Voice.Remedies(app.Remedy{Action: app.ActionResume, Run: in.RunID})
 		}
 		return View{o, text}
 	}

@@ -1,19 +1,21 @@
 package report
 
-// This file lists runs.
+// This file lists runs: those that there are, and those that were deleted.
 
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // ListedStanding spells the status of a run in a list.
 func ListedStanding(l app.Listing) string { return Standing(l.Status, l.Liveness, l.Gaps) }
 
-// ListRuns shows the newest runs, at most limit of them unless that is 0.
-func ListRuns(a *app.App, limit int) (View, error) {
+// listRuns shows the newest runs, at most limit of them unless that is 0.
+func listRuns(a *app.App, limit int) (View, error) {
 	runs, err := a.Runs()
 	total := len(runs)
 	if limit > 0 {
@@ -21,7 +23,8 @@ func ListRuns(a *app.App, limit int) (View, error) {
 	}
 	rows := [][]string{{"RUN", "GRAPH", "STATUS", "STEP", "COST", "UPDATED"}}
 	for _, r := range runs {
-		rows = append(rows, []string{r.RunID, Title(r.GraphName, r.Rehearsal), ListedStanding(r), strconv.Itoa(r.Step), Cost(r.CostUSD), r.UpdatedAt})
+		title := Title(r.GraphName, r.Rehearsal)
+		rows = append(rows, []string{r.RunID, title, ListedStanding(r), strconv.Itoa(r.Step), Cost(r.CostUSD), r.UpdatedAt})
 	}
 	text := Table(rows)
 	if total == 0 {
@@ -30,4 +33,40 @@ func ListRuns(a *app.App, limit int) (View, error) {
 		text += fmt.Sprintf("… and %d older\n", total-len(runs))
 	}
 	return View{map[string]any{"runs": runs}, text}, err
+}
+
+// Deleted shows what a deletion removed and spared. The hint, which may be empty, says what to make of that.
+func Deleted(ids []string, spared []app.Spared) (view View, hint string) {
+	type sparedRun struct {
+		RunID  string `json:"runId"`
+		Reason string `json:"reason"`
+	}
+	var text strings.Builder
+	for _, id := range ids {
+		fmt.Fprintln(&text, "deleted", safe.Line(id))
+	}
+	var kept []sparedRun
+	for _, s := range spared {
+		reason := reasonToSpare(s)
+		kept = append(kept, sparedRun{s.RunID, reason})
+		fmt.Fprintf(&text, "spared %s: %s\n", safe.Line(s.RunID), safe.Line(reason))
+	}
+	if len(spared) > 0 {
+		hint = "To delete what was spared, name it, or add --force.\n"
+	} else if len(ids) == 0 {
+		hint = "No run is that old.\n"
+	}
+	return View{map[string]any{"deleted": ids, "spared": kept}, text.String()}, hint
+}
+
+func reasonToSpare(s app.Spared) string {
+	switch {
+	case s.Paused:
+		return "it is paused at a gate"
+	case s.Err != nil:
+		return "it may have unpublished work: " + s.Err.Error()
+	case len(s.Unpublished) > 1:
+		return fmt.Sprintf("it has unpublished work in %s and %d more", s.Unpublished[0], len(s.Unpublished)-1)
+	}
+	return "it has unpublished work in " + s.Unpublished[0]
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // Title names a run's graph, and marks a rehearsal.
@@ -22,13 +23,20 @@ func Title(graph string, rehearsal bool) string {
 	return graph
 }
 
-// Outcome says how an execution ended: a headline, then any error, warnings and gaps.
-func Outcome(r *engine.Run) string {
-	gaps := r.Gaps()
-	text := fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n",
-		Title(r.Graph.Name, r.Info.Rehearsal()), Standing(r.Status, journal.Idle, len(gaps)),
+// Headline says in one line how an execution ended.
+func Headline(o *app.Outcome) string {
+	r := o.Run
+	return fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n",
+		Title(r.Graph.Name, r.Info.Rehearsal()), Standing(r.Status, journal.Idle, len(o.Summary.Gaps)),
 		Count(r.Step(), "step"), Duration(r.Active), Spend(r.Usage), safe.Line(r.ID))
-	return text + problems(r.Failure, r.Warnings()) + Gaps(gaps)
+}
+
+// Problems gives the error, the warnings and the gaps of a run, unless its own account has them.
+func Problems(o *app.Outcome) string {
+	if o.Account != nil && o.Account.Explained {
+		return ""
+	}
+	return problems(o.Run.Failure, o.Summary.Warnings) + Gaps(o.Summary.Gaps)
 }
 
 // Gaps lists the work that a completed run lacks.

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -46,18 +46,21 @@ func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n")) 
 func Line(s string) string { return escape(strings.Join(strings.Fields(s), " ")) }
 
 // Clip shortens a line to at most the given number of columns, marking the cut.
+// It never cuts inside what shows as one character, such as a flag or an accented letter.
 func Clip(line string, columns int) string {
 	used, cut := 0, 0
-	for i, r := range line {
-		if used < columns {
-			cut = i
+	for characters := uniseg.NewGraphemes(line); characters.Next(); {
+		if used < columns { // there is room for the mark
+			cut, _ = characters.Positions()
 		}
-		if used += runeWidth(r); used > columns {
-			if columns < 1 {
-				return ""
-			}
-			return line[:cut] + "…"
+		used += characters.Width()
+		if used <= columns {
+			continue
 		}
+		if columns < 1 {
+			return ""
+		}
+		return line[:cut] + "…"
 	}
 	return line
 }
@@ -71,29 +74,11 @@ func Brief(s string, columns int) string {
 }
 
 // Width returns the number of columns that a line takes in a terminal.
-func Width(line string) (columns int) {
-	for _, r := range line {
-		columns += runeWidth(r)
-	}
-	return columns
-}
+func Width(line string) int { return uniseg.StringWidth(line) }
 
 // Pad adds spaces to a line until it takes the given number of columns.
 func Pad(line string, columns int) string {
 	return line + strings.Repeat(" ", max(0, columns-Width(line)))
-}
-
-func runeWidth(r rune) int {
-	if r < utf8.RuneSelf {
-		return 1
-	}
-	if unicode.Is(unicode.Mn, r) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
 }
 
 // Word quotes s, if it needs it, so that a POSIX shell reads it as one word.

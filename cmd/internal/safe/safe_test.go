@@ -45,6 +45,21 @@ func TestBriefIsOneInertLineThatFits(t *testing.T) {
 	})
 }
 
+func TestClipKeepsCharactersWhole(t *testing.T) {
+	const family = "👩\u200d👩\u200d👧" // three people who show as one picture, two columns wide
+	for line, want := range map[string]string{
+		"ab" + family + "c":  "ab" + family + "c",
+		"ab" + family + "cd": "ab" + family + "…",
+		"abc" + family + "d": "abc…",
+		"日本語":                "日本…",
+		"cafe\u0301 au lait": "cafe\u0301…",
+	} {
+		if got := Clip(line, 5); got != want {
+			t.Errorf("Clip(%q, 5) = %q, want %q", line, got, want)
+		}
+	}
+}
+
 func TestWordSurvivesAShell(t *testing.T) {
 	for _, s := range []string{"", "plain", "build[2]/ok@1", "it's $(true) `x` *", "~", "a\nb"} {
 		got, err := exec.Command("sh", "-c", "printf %s "+Word(s)).Output()

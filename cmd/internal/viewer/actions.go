@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -101,11 +102,11 @@ func (s *Server) launch(ctx context.Context, execute func(context.Context, app.A
 		})
 	}
 	audience := app.Audience{
-		Person: a,
-		Notify: func(text string) {
+		Person: report.Person(a),
+		Notify: func(n app.Notice) {
 			noting.Lock()
 			defer noting.Unlock()
-			notices = append(notices, text)
+			notices = append(notices, s.options.Voice.Notice(n))
 		},
 		Observe: func(_ *engine.Event, run *engine.Run) { conclude(run, nil) },
 	}
@@ -116,7 +117,7 @@ func (s *Server) launch(ctx context.Context, execute func(context.Context, app.A
 		all.running.Go(func() {
 			run, err := execute(all.ctx, audience)
 			if _, began := errors.AsType[*app.Fault](err); began && s.options.Notify != nil {
-				s.options.Notify(err.Error())
+				s.options.Notify(s.options.Voice.Refusal(err).Message)
 			}
 			conclude(run, err)
 		})

@@ -172,7 +172,7 @@ func (s *Server) listGraphs(r *http.Request) (any, error) {
 	}
 	var note string
 	if catalog.Withheld != "" {
-		note = app.Untrusted(catalog.Withheld)
+		note = s.options.Voice.Untrusted(catalog.Withheld)
 	}
 	return map[string]any{"graphs": rows, "note": note}, err
 }

@@ -49,9 +49,14 @@ type site struct {
 
 func newSite(t testing.TB) *site {
 	home := t.TempDir()
-	s := &site{t: t, app: &app.App{Site: discover.Site{AgentDir: pitest.AgentDir(home), Dir: t.TempDir()}}}
+	agent := pitest.AgentDir(home)
+	a, err := app.New(app.Options{
+		Site:    discover.Site{AgentDir: agent, Dir: t.TempDir()},
+		DataDir: filepath.Join(agent, "pi-graph"),
+	})
+	s := &site{t: t, app: a}
+	s.check(err)
 	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PI_CODING_AGENT_DIR=" + s.app.Site.AgentDir, "PI_OFFLINE=1"}
-	s.check(s.app.Settle(discover.Both, filepath.Join(s.app.Site.AgentDir, "pi-graph")))
 	t.Cleanup(s.app.Close)
 	return s
 }

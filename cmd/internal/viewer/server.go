@@ -57,6 +57,8 @@ type Options struct {
 	Graph string
 	// User is whom the audit names for an answer.
 	User string
+	// Voice spells the remedies that the page shows as text. The default is a shell's.
+	Voice report.Voice
 	// Notify, if set, hears of a fault that stopped a run which the page had started.
 	Notify func(text string)
 }
@@ -77,6 +79,9 @@ type Server struct {
 
 // Listen takes the port, and makes a new token.
 func Listen(a *app.App, o Options) (*Server, error) {
+	if o.Voice == nil {
+		o.Voice = report.Shell{}.Spell
+	}
 	l, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.Port)))
 	if err != nil {
 		return nil, err
@@ -122,7 +127,7 @@ func (s *Server) handler() http.Handler {
 	} {
 		data.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if v, err := answer(r); err != nil {
-				refuse(w, err)
+				s.refuse(w, err)
 			} else {
 				reply(w, http.StatusOK, v)
 			}
@@ -130,7 +135,7 @@ func (s *Server) handler() http.Handler {
 	}
 	data.HandleFunc("GET /events", s.events)
 	data.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))
+		s.refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))
 	})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -143,12 +148,12 @@ func (s *Server) handler() http.Handler {
 		origin := r.Header.Get("Origin")
 		switch {
 		case r.Host != "127.0.0.1:"+s.port && r.Host != "localhost:"+s.port:
-			refuse(w, engine.Failf(codeForbidden, "the viewer answers only as 127.0.0.1:%s", s.port))
+			s.refuse(w, engine.Failf(codeForbidden, "the viewer answers only as 127.0.0.1:%s", s.port))
 		case origin != "" && origin != "http://"+r.Host:
-			refuse(w, engine.Failf(codeForbidden, "the viewer answers only its own page"))
+			s.refuse(w, engine.Failf(codeForbidden, "the viewer answers only its own page"))
 		case serveFile(w, r):
 		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
-			refuse(w, engine.Failf(codeToken, "the token is missing or wrong; open the address that pi-graph view printed"))
+			s.refuse(w, engine.Failf(codeToken, "the token is missing or wrong; open the address that pi-graph view printed"))
 		default:
 			data.ServeHTTP(w, r)
 		}
@@ -186,8 +191,8 @@ func reply(w http.ResponseWriter, status int, v any) {
 	_, _ = w.Write(data) // the browser may have left
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	f, status := engine.AsFailure(err, app.CodeIO), http.StatusConflict
+func (s *Server) refuse(w http.ResponseWriter, err error) {
+	f, status := app.AsRefusal(err), http.StatusConflict
 	switch f.Code {
 	case codeForbidden:
 		status = http.StatusForbidden
@@ -198,7 +203,16 @@ func refuse(w http.ResponseWriter, err error) {
 	case codeNoRoute, journal.CodeNotFound, app.CodeGraphNotFound, app.CodePathNotFound:
 		status = http.StatusNotFound
 	}
-	reply(w, status, map[string]string{"error": f.Message, "errorCode": f.Code})
+	type remedy struct {
+		app.Remedy
+		Purpose string `json:"purpose"`
+	}
+	var remedies []remedy
+	for _, r := range f.Remedies {
+		remedies = append(remedies, remedy{r, report.Purpose(r)})
+	}
+	message := s.options.Voice.Refusal(err).Message
+	reply(w, status, map[string]any{"error": message, "errorCode": f.Code, "cause": f.Error(), "remedies": remedies})
 }
 
 // posted makes a route of a function that takes the request's body.

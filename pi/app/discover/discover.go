@@ -3,6 +3,7 @@
 package discover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,16 +36,13 @@ type Site struct {
 	Dir      string // the working directory
 }
 
-// Here returns the site of this process.
-func Here() (Site, error) {
-	dir, err := os.Getwd()
+// WithDefaults returns the site with absolute paths. One that is empty becomes this process's.
+func (s Site) WithDefaults() (Site, error) {
+	dir, err := filepath.Abs(s.Dir)
 	if err != nil {
 		return Site{}, fmt.Errorf("find the working directory: %w", err)
 	}
-	agent := os.Getenv("PI_CODING_AGENT_DIR")
-	if agent == "" {
-		agent = "~/.pi/agent"
-	}
+	agent := cmp.Or(s.AgentDir, os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
 	if agent == "~" || strings.HasPrefix(agent, "~/") {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -52,9 +50,8 @@ func Here() (Site, error) {
 		}
 		agent = home + agent[1:]
 	}
-	site := Site{Dir: dir}
-	site.AgentDir = site.Abs(agent)
-	return site, nil
+	agent, err = filepath.Abs(agent)
+	return Site{AgentDir: agent, Dir: dir}, err
 }
 
 // Abs resolves a path against the working directory.

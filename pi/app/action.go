@@ -1,0 +1,167 @@
+package app
+
+// This file has the table of actions, and the one function that enforces it.
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// An Action is something that a caller can ask for: a method of [App], or an option of one.
+type Action string
+
+// The actions.
+const (
+	ActionListGraphs Action = "listGraphs"
+	ActionOpenFile   Action = "openFile" // give a graph by its path
+	ActionValidate   Action = "validate"
+	ActionVisualize  Action = "visualize"
+	ActionTrust      Action = "trust"
+	ActionDistrust   Action = "distrust"
+	ActionEditPolicy Action = "editPolicy" // done in an editor, and not by the service
+
+	ActionStart    Action = "start"
+	ActionRehearse Action = "rehearse"
+	ActionNameRun  Action = "nameRun"
+
+	ActionResume      Action = "resume"
+	ActionAnswer      Action = "answer"
+	ActionRetryFailed Action = "retryFailed"
+	ActionRaiseLimit  Action = "raiseLimit"
+	ActionForceGraph  Action = "forceGraph"
+	ActionStoredGraph Action = "storedGraph"
+	ActionLocateGraph Action = "locateGraph" // say where a run's graph is now
+	ActionAcceptDrift Action = "acceptDrift"
+	ActionChangeModel Action = "changeModel"
+	ActionChangeDir   Action = "changeDir"
+
+	ActionResumeOnWorkers Action = "resumeOnWorkers"
+	ActionResumeLocally   Action = "resumeLocally"
+
+	ActionInspect     Action = "inspect"
+	ActionHistory     Action = "history"
+	ActionTranscript  Action = "transcript"
+	ActionFork        Action = "fork"
+	ActionDelete      Action = "delete"
+	ActionForceDelete Action = "forceDelete"
+)
+
+// Who says which callers may take an action. In a rehearsal, which spends and
+// touches nothing, a model may take any.
+type Who int
+
+// The callers. A Go program counts as the person who wrote it.
+const (
+	// PersonOnly is the zero value, so an action that is not in the table is no model's.
+	PersonOnly Who = iota
+	// Vouched is a person, or a model for whose request a person vouches.
+	Vouched
+	// Anyone is a person or a model.
+	Anyone
+)
+
+// actions is the table. The phrase completes "only a person may".
+var actions = map[Action]struct {
+	who    Who
+	phrase string
+}{
+	ActionListGraphs: {Anyone, "list graphs"},
+	ActionOpenFile:   {Anyone, "open a graph's file"},
+	ActionValidate:   {Anyone, "validate a graph"},
+	ActionVisualize:  {Anyone, "draw a graph"},
+	ActionTrust:      {PersonOnly, "trust a project"},
+	ActionDistrust:   {Anyone, "distrust a project"},
+	ActionEditPolicy: {PersonOnly, "loosen a graph's policy"},
+
+	ActionStart:    {Anyone, "start a run"},
+	ActionRehearse: {Anyone, "rehearse a graph"},
+	ActionNameRun:  {Anyone, "name a run"},
+
+	ActionResume:      {Anyone, "resume a run"},
+	ActionAnswer:      {Vouched, "answer a gate"},
+	ActionRetryFailed: {Anyone, "retry what failed"},
+	ActionRaiseLimit:  {PersonOnly, "raise a limit"},
+	ActionForceGraph:  {Vouched, "carry on with a changed graph"},
+	ActionStoredGraph: {Anyone, "carry on with the stored graph"},
+	ActionLocateGraph: {Anyone, "say where a run's graph is"},
+	ActionAcceptDrift: {PersonOnly, "accept a change to a run's surroundings"},
+	ActionChangeModel: {Anyone, "change a run's model"},
+	ActionChangeDir:   {Anyone, "change a run's folder"},
+
+	ActionResumeOnWorkers: {Anyone, "resume a run on its workers"},
+	ActionResumeLocally:   {Anyone, "move a run to this machine"},
+
+	ActionInspect:     {Anyone, "inspect a run"},
+	ActionHistory:     {Anyone, "read a run's history"},
+	ActionTranscript:  {Anyone, "read a transcript"},
+	ActionFork:        {Anyone, "fork a run"},
+	ActionDelete:      {Anyone, "delete a run"},
+	ActionForceDelete: {Anyone, "delete a run that is in use"},
+}
+
+// Actions returns all actions, in order of name.
+func Actions() []Action { return slices.Sorted(maps.Keys(actions)) }
+
+// Who returns who may take the action.
+func (action Action) Who() Who { return actions[action].who }
+
+// A Proposal is an action that a model asks for.
+type Proposal struct {
+	Action Action
+	RunID  string
+	// Run is the run as it stands. It is nil if there is none, or it has only a mirror.
+	Run *engine.Run
+	// Since is when there came to be something to decide.
+	Since engine.Millis
+
+	// Gate and Answer are those of [ActionAnswer].
+	Gate   engine.Gate
+	Answer state.Value
+	// Graph is the changed graph of [ActionForceGraph].
+	Graph *Source
+}
+
+// A Voucher returns a nil error if a person stands behind a model's proposal.
+// It also says how they did, which the run records with an answer.
+type Voucher func(context.Context, Proposal) (by string, err error)
+
+type modelCaller struct{ vouch Voucher }
+
+// ForModel returns the service as a model gets it. It refuses what only a person
+// may do, and puts what is [Vouched] to vouch. If vouch is nil, that is refused too.
+// The result shares a's processes, so only a needs to be closed.
+func (a *App) ForModel(vouch Voucher) *App {
+	restricted := *a
+	restricted.model = &modelCaller{vouch}
+	return &restricted
+}
+
+// permit returns a nil error if the caller may take an action. If a person had
+// to vouch for it, vouchedBy says how they did.
+func (a *App) permit(ctx context.Context, p Proposal) (vouchedBy string, err error) {
+	rule := actions[p.Action]
+	switch {
+	case a.model == nil, rule.who == Anyone, p.Run != nil && p.Run.Info.Rehearsal():
+		return "", nil
+	case rule.who == Vouched && a.model.vouch != nil:
+		return a.model.vouch(ctx, p)
+	}
+	return "", refusef(CodeNeedsPerson, "a model is asking, and only a person may %s", rule.phrase)
+}
+
+// permitAll is [App.permit] for the actions that are asked for, on a run that may be nil.
+func (a *App) permitAll(ctx context.Context, run *engine.Run, asked map[Action]bool) error {
+	for _, action := range slices.Sorted(maps.Keys(asked)) {
+		if !asked[action] {
+			continue
+		}
+		if _, err := a.permit(ctx, Proposal{Action: action, Run: run}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

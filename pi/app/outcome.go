@@ -1,0 +1,127 @@
+package app
+
+// This file says how a run stopped, and what can be done next.
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// A Verdict is how a run stopped, as far as its caller is concerned.
+type Verdict string
+
+// The verdicts. Only Succeeded is a success.
+const (
+	Succeeded Verdict = "succeeded"
+	HasGaps   Verdict = "completed with gaps"
+	Paused    Verdict = "paused at a gate"
+	Failed    Verdict = "failed"
+	Cancelled Verdict = "cancelled"
+)
+
+// An Outcome is all that a front end needs to know of a run that has stopped.
+type Outcome struct {
+	Run     *engine.Run
+	Summary engine.Summary
+	Verdict Verdict
+	// Next is what can be done with the run, if it is stored.
+	Next []Remedy
+	// Account is nil unless the graph reports on its runs in its own way.
+	Account *Account
+}
+
+// An Account is a graph's own report on a run. It takes the place of the result,
+// and exists however the run stopped.
+type Account struct {
+	// Text is as the graph gives it, with any control characters from models and commands.
+	Text string
+	// Details is the same as data, for json/v2.
+	Details any
+	// Members, if it exists, is an object whose members belong beside those of the summary.
+	Members state.Value
+	// Explained is true if Text says all that went wrong. The run's own error,
+	// warnings and gaps would then only repeat it.
+	Explained bool
+}
+
+// OutcomeOf judges a run that has stopped.
+func OutcomeOf(run *engine.Run) (*Outcome, error) {
+	o := &Outcome{Run: run, Summary: run.Summary(), Verdict: verdictOf(run), Next: nextSteps(run)}
+	if account := workflowOf(run.Graph).account; account != nil {
+		return o, account(o)
+	}
+	return o, nil
+}
+
+func verdictOf(run *engine.Run) Verdict {
+	switch {
+	case run.Succeeded():
+		return Succeeded
+	case run.Status == engine.Completed:
+		return HasGaps
+	case run.Status == engine.Interrupted:
+		return Paused
+	case run.Status == engine.Cancelled:
+		return Cancelled
+	}
+	return Failed
+}
+
+// limitNames maps the code with which a limit fails a run to the limit's JSON name.
+var limitNames = map[string]string{
+	engine.CodeMaxSteps:      "maxSteps",
+	engine.CodeMaxNodeRuns:   "maxNodeRuns",
+	engine.CodeMaxCost:       "maxCostUsd",
+	engine.CodeMaxTokens:     "maxTokens",
+	engine.CodeTimeout:       "timeoutMs",
+	engine.CodeMaxStateBytes: "maxStateBytes",
+	engine.CodePromptBudget:  "maxPromptBytes",
+}
+
+func nextSteps(run *engine.Run) []Remedy {
+	next := Remedy{Action: ActionResume, Run: run.ID}
+	switch {
+	case hasFailedWork(run):
+		next.Action = ActionRetryFailed
+	case run.Status == engine.Completed && run.Result().Exists():
+		return nil
+	case run.Status == engine.Completed:
+		next.Action = ActionInspect
+	case run.Status == engine.Interrupted:
+		next.Action = ActionAnswer
+		if gates := run.Gates(); len(gates) > 1 {
+			next.Gate = gates[0].ID
+		}
+	case run.Status == engine.Failed && limitNames[run.Failure.Code] != "":
+		next.Action = ActionRaiseLimit
+		next.Limit = limitNames[run.Failure.Code]
+	}
+	return []Remedy{next}
+}
+
+// hasFailedWork reports whether a run has completed with a gap that a retry may fill.
+func hasFailedWork(run *engine.Run) bool {
+	return slices.ContainsFunc(run.Gaps(), func(g engine.Gap) bool { return g.Kind == engine.FailureGap && !g.Allowed })
+}
+
+// Unfinished is the error of [App.Run] for a run that stopped short of a success.
+type Unfinished struct{ *Outcome }
+
+func (u *Unfinished) Error() string {
+	message := fmt.Sprintf("run %q: %s", u.Run.ID, u.Verdict)
+	if cause := u.Unwrap(); cause != nil {
+		message += ": " + cause.Error()
+	}
+	return message
+}
+
+// Unwrap returns the run's failure, if it has one.
+func (u *Unfinished) Unwrap() error {
+	if u.Run.Status != engine.Failed {
+		return nil
+	}
+	return u.Run.Failure
+}

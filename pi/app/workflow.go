@@ -1,0 +1,45 @@
+package app
+
+// This file has the table of built-in workflows. They run as ordinary graphs do.
+// The table holds the little that is their own, so that nothing else asks which graph a run has.
+
+import (
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/coding"
+	"github.com/pi-graph/pigraph/pi/dag"
+)
+
+// A workflow says how the runs of a built-in graph differ. A nil function changes nothing.
+type workflow struct {
+	// is reports whether a root graph is this workflow.
+	is func(*ir.Graph) bool
+	// configure sets up a real execution, before it has executors.
+	configure func(*App, *Execution) error
+	// account gives an outcome the workflow's own report.
+	account func(*Outcome) error
+}
+
+var workflows = []workflow{
+	{is: dag.Is, configure: configureDAG, account: accountForDAG},
+	{is: coding.Uses, account: accountForCoding},
+}
+
+// workflowOf returns the zero workflow for a graph that is not built in.
+func workflowOf(g *ir.Graph) workflow {
+	for _, w := range workflows {
+		if w.is(g) {
+			return w
+		}
+	}
+	return workflow{}
+}
+
+// allFunctions returns all that call nodes can name: the built-in functions, and the program's own.
+func (a *App) allFunctions() map[string]engine.Function {
+	return engine.JoinFunctions(workspace.Functions(), dag.Functions(), coding.Functions(a.Journal.Dir()), a.Functions)
+}
+
+// builtInModules are the files that any Starlark graph can load, beside those of @std.
+var builtInModules = map[string]string{coding.Module: coding.Source}
