@@ -78,7 +78,7 @@ const (
 )
 
 // An Event is one fact about a run. A run is nothing but the fold of its
-// events by [Run.Apply].
+// events by engine.Run.Apply.
 type Event struct {
 	Type     EventType `json:"type"`
 	Time     Millis    `json:"time"`
@@ -218,7 +218,7 @@ type Request struct {
 	Effects bool `json:"effects,omitzero"`
 }
 
-// A Conversation is a Pi session file in the run's [Threads] area. Bytes is its
+// A Conversation is a Pi session file in the run's engine.Threads area. Bytes is its
 // length: in NodeStarted, before the attempt's prompt; in other events, after
 // the attempt. So the two enclose the attempt's transcript.
 type Conversation struct {

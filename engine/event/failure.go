@@ -55,7 +55,7 @@ const (
 	CodeParallelThread    = "PARALLEL_THREAD_CONTEXT"
 	CodeConditionFailed   = "CONDITION_ERROR"
 	CodeStreamLost        = "STREAM_LOST"          // something reads a stream that was kept only in part
-	CodeUnavailable       = "EXECUTOR_UNAVAILABLE" // see [Executor]
+	CodeUnavailable       = "EXECUTOR_UNAVAILABLE" // see engine.Executor
 )
 
 // Codes of a refusal: an error returned before anything is recorded.

@@ -13,7 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// Read returns the output that a reply gives the node, or the [*Failure] that
+// Read returns the output that a reply gives the node, or the [*event.Failure] that
 // makes it unusable. The message is fit to tell the agent.
 func (w *Work) Read(r Reply) (state.Value, error) {
 	var v state.Value
@@ -42,7 +42,7 @@ func (w *Work) Read(r Reply) (state.Value, error) {
 	return v, nil
 }
 
-// Timed calls execute within the timeout of w's node. See [Options.Queues].
+// Timed calls execute within the timeout of w's node. See engine.Options.Queues.
 func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
 	if timeout := w.Node.Limits.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
@@ -70,7 +70,7 @@ type Budget struct {
 	CostUSD float64 `json:"costUsd"`
 }
 
-// Unattended stands in for [Reporter.Spend] while the engine cannot be asked.
+// Unattended stands in for engine.Reporter.Spend while the engine cannot be asked.
 // Total is all that the attempt has used, and uncounted the part that the engine
 // has not heard of. The first is held to the node's limits, and the second to
 // w.Share, so that all attempts together keep to what the run had left.

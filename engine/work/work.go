@@ -30,9 +30,9 @@ type Work struct {
 	Continued bool        `json:"continued,omitzero"`
 	Spent     event.Usage `json:"spent,omitzero"`
 	// Unsafe is true for work with effects that is not declared safe to repeat.
-	// See [Options.Collects].
+	// See engine.Options.Collects.
 	Unsafe bool `json:"unsafe,omitzero"`
-	// Share and Epoch are set under [Options.Collects]. For the first, see
+	// Share and Epoch are set under engine.Options.Collects. For the first, see
 	// [Work.Unattended]. The second names the execution in which the attempt
 	// first began, by the time of its start, and so tells copies of a run apart.
 	Share Budget       `json:"share,omitzero"`

@@ -35,7 +35,7 @@ func gateFor(g *event.Gate, n *ir.Node) *event.Gate {
 	return &revised
 }
 
-// Gate returns the open gate that name stands for in an [Answer], or UNKNOWN_GATE.
+// Gate returns the open gate that name stands for in an [event.Answer], or UNKNOWN_GATE.
 func (r *Run) Gate(name string) (event.Gate, error) {
 	t, err := r.findGate(name)
 	if err != nil {

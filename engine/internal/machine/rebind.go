@@ -52,7 +52,7 @@ func (s *scope) cannotCarryOn(id, why string) error {
 // another graph it begins as that graph does.
 func (s *scope) untouched() bool { return s.owner == nil && s.step == 0 && len(s.tasks) == 0 }
 
-// fits reports why the scope cannot carry on as an instance of g.
+// fits returns why the scope cannot carry on as an instance of g, or nil if it can.
 func (s *scope) fits(g *ir.Graph) error {
 	if s.untouched() {
 		return nil
@@ -104,12 +104,11 @@ func (r *Run) rebind(s *scope, g *ir.Graph) {
 	for _, t := range s.tasks {
 		n := g.Node(t.Node.ID)
 		for _, part := range t.withItems() {
-			old := part.Node
+			oldNode := part.Node
 			part.Node = n
-			part.before = state.Value{}
-			part.after = state.Value{}
-			if !t.committed && !state.Equal(withoutLabels(old), withoutLabels(n)) {
-				r.revise(part, old)
+			part.forgetViews()
+			if !t.committed && !state.Equal(withoutLabels(oldNode), withoutLabels(n)) {
+				r.revise(part, oldNode)
 			}
 			if part.child != nil && part.child.fits(n.Graph) == nil {
 				r.rebind(part.child, n.Graph)

@@ -112,18 +112,18 @@ func (r *Run) reset(t *Task) {
 	t.outdated = false
 }
 
-// reopen gives the failed ones of tasks a fresh set of attempts and, if handled
-// is true, also those whose failure was handled. What succeeded inside them stays.
-func (r *Run) reopen(tasks []*Task, handled bool) {
+// reopen gives the failed ones of tasks a fresh set of attempts and, if alsoHandled is
+// true, also those whose failure was handled. What succeeded inside them stays.
+func (r *Run) reopen(tasks []*Task, alsoHandled bool) {
 	for _, t := range tasks {
-		if t.Status.Settled() && t.Status != event.Failed && (!handled || !r.retries(t.problems())) {
+		committable := t.Status.Settled() && t.Status != event.Failed
+		if committable && (!alsoHandled || !r.retries(t.problems())) {
 			continue
 		}
 		switch {
-		case !handled || t.child == nil:
-			r.reopen(t.inner(), handled)
-		case t.Status.Settled() && t.Status != event.Completed && !worthContinuing(t.child.tasks),
-			t.Status == event.Completed && t.Node.Workspace != nil: // its copy is gone
+		case !alsoHandled || t.child == nil:
+			r.reopen(t.inner(), alsoHandled)
+		case t.mustStartOver():
 			t.child = nil
 		default:
 			r.retryHandled(t.child)
@@ -143,6 +143,14 @@ func (r *Run) reopen(tasks []*Task, handled bool) {
 		t.after = state.Value{}
 		t.scope.next = state.Value{}
 	}
+}
+
+// mustStartOver reports whether a retry runs a graph node's subgraph from its start, and not from where it stopped.
+func (t *Task) mustStartOver() bool {
+	if t.Status == event.Completed {
+		return t.Node.Workspace != nil // its copy of the tree is gone
+	}
+	return t.Status.Settled() && !worthContinuing(t.child.tasks)
 }
 
 // worthContinuing reports whether a failed subgraph may end otherwise if it
@@ -171,6 +179,7 @@ func (r *Run) retryHandled(s *scope) {
 		}
 	}
 	if s.graph.Ready {
+		// Take back the commits of the failures, and forget all nodes that came after them.
 		below := search{graph: s.graph}
 		for _, t := range s.tasks {
 			if t.committed && r.retries(t.problems()) {
@@ -205,8 +214,7 @@ func (s *scope) mapText(f func(string) string) {
 			t.Output = t.Output.MapText(f)
 			t.list = t.list.MapText(f)
 			t.changes = t.changes.MapText(f)
-			t.before = state.Value{}
-			t.after = state.Value{}
+			t.forgetViews()
 			t.Writes = slices.Clone(t.Writes)
 			for i, w := range t.Writes {
 				t.Writes[i].Value = w.Value.MapText(f)
@@ -232,8 +240,7 @@ func (s *scope) edit(edit event.Write) error {
 	s.next = state.Value{}
 	overwritten := func(w event.Write) bool { return edit.Path.Contains(w.Path) }
 	for _, t := range s.tasks {
-		t.before = state.Value{}
-		t.after = state.Value{}
+		t.forgetViews()
 		if !t.committed {
 			continue
 		}

@@ -205,11 +205,11 @@ func (s *scope) decideAgain(g *ir.Graph, routes router) ([]string, map[int]map[s
 		if g.Node(t.Node.ID) != nil {
 			continue
 		}
-		heirs, known := s.heirs(g, t.Node)
+		successors, known := s.successorsOfGone(g, t.Node)
 		if !known {
 			return nil, nil, s.cannotCarryOn(t.Node.ID, "ran last, and is gone, so nothing says what follows it")
 		}
-		next.add(heirs)
+		next.add(successors)
 	}
 	return next.ids, again.arrivedByIndex(), nil
 }
@@ -263,9 +263,9 @@ func routeDoc(g *ir.Graph, id string) state.Value {
 	return g.Doc.Get(route.Field).Index(route.Index)
 }
 
-// heirs returns the due nodes that followed a node which g lacks. They are known to be
+// successorsOfGone returns the due nodes that followed a node which g lacks. They are known to be
 // right only if g leads to each of them from its entry, or from a node that has run.
-func (s *scope) heirs(g *ir.Graph, gone *ir.Node) (ids []string, known bool) {
+func (s *scope) successorsOfGone(g *ir.Graph, gone *ir.Node) (ids []string, known bool) {
 	var reached targets
 	reached.add(g.Entry)
 	for _, n := range g.Nodes {

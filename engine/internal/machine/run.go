@@ -38,7 +38,7 @@ type Run struct {
 	ParentStep int
 
 	root       *scope
-	format     int                    // of the events since the latest [Setup]
+	format     int                    // of the events since the latest [event.Setup]
 	overrides  state.Value            // of Limits
 	artifacts  string                 // the folder that references in the state point to
 	firstEdits []event.Write          // of the state, made before any node was scheduled

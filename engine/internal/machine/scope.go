@@ -145,6 +145,48 @@ func (s *scope) arriveAll() {
 	}
 }
 
+// consume takes one completion of each source that has arrived at a barrier.
+func (s *scope) consume(e *ir.Edge) {
+	arrived := s.arrived[e]
+	for id := range arrived {
+		arrived[id]--
+		if arrived[id] == 0 {
+			delete(arrived, id)
+		}
+	}
+	if len(arrived) == 0 {
+		delete(s.arrived, e)
+	}
+}
+
+// edge returns the edge at an index of the graph's JSON, or nil.
+func (s *scope) edge(index int) *ir.Edge {
+	byIndex := func(e *ir.Edge, index int) int { return e.Index - index }
+	i, found := slices.BinarySearchFunc(s.graph.Edges, index, byIndex)
+	if !found {
+		return nil
+	}
+	return s.graph.Edges[i]
+}
+
+// clone returns a copy that later steps of s leave alone. The two share their tasks.
+func (s *scope) clone() *scope {
+	c := *s
+	c.tasks = slices.Clone(s.tasks)
+	c.problems = slices.Clip(s.problems)
+	c.last = maps.Clone(s.last)
+	c.completions = maps.Clone(s.completions)
+	c.threads = maps.Clone(s.threads)
+	c.gaps = s.gaps.clone()
+	c.previous.tasks = slices.Clone(s.previous.tasks)
+	c.previous.joins = slices.Clone(s.previous.joins)
+	c.arrived = maps.Clone(s.arrived)
+	for e, arrived := range c.arrived {
+		c.arrived[e] = maps.Clone(arrived)
+	}
+	return &c
+}
+
 // afterStep returns the state with the writes of the current step.
 func (s *scope) afterStep() (v state.Value, err error) {
 	if !s.next.Exists() {

@@ -106,6 +106,16 @@ func (t *Task) inner() []*Task {
 // withItems returns t, followed by its items if it is a forEach.
 func (t *Task) withItems() []*Task { return append([]*Task{t}, t.items...) }
 
+// firstFailed returns the first of tasks that has failed, or nil.
+func firstFailed(tasks []*Task) *Task {
+	for _, t := range tasks {
+		if t.Status == event.Failed {
+			return t
+		}
+	}
+	return nil
+}
+
 // view returns the state as t sees it.
 func (t *Task) view() (state.Value, error) {
 	if t.each == nil {

@@ -95,6 +95,12 @@ func (s *scope) viewAfter(t *Task) (state.Value, error) {
 	return t.after, err
 }
 
+// forgetViews drops the cached views of a task, after a change to what they were made from.
+func (t *Task) forgetViews() {
+	t.before = state.Value{}
+	t.after = state.Value{}
+}
+
 // commits returns the tasks of those nodes that have committed.
 func (s *scope) commits(nodes []*ir.Node) (tasks []*Task) {
 	for _, n := range nodes {

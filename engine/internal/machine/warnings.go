@@ -1,0 +1,141 @@
+package machine
+
+// This file finds what went wrong in a run without failing it, which is also what a retry goes back to.
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// Codes of a [Warning].
+const (
+	WarnHandledFailures = "HANDLED_FAILURES"
+	WarnFailedItems     = "FAILED_ITEMS"
+	WarnJoinNotReached  = "JOIN_NOT_REACHED"
+)
+
+// A Warning is something that went wrong and did not fail the run.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// A problem is one thing to warn of. Those of one code make one warning.
+type problem struct {
+	code, text string
+	// record is where a handled failure is written, in the scope that has the problem.
+	record state.Path
+	// inReadySubgraph is true for a failure that a retry of format 1 passed over.
+	inReadySubgraph bool
+}
+
+// Warnings returns the failures that onError handled and, once the run has
+// completed, the joins that were left waiting.
+func (r *Run) Warnings() []Warning {
+	texts := map[string][]string{}
+	for _, p := range r.root.allProblems(r.Status == event.Completed) {
+		texts[p.code] = append(texts[p.code], p.text)
+	}
+	var warnings []Warning
+	for _, code := range [...]string{WarnHandledFailures, WarnFailedItems, WarnJoinNotReached} {
+		all := texts[code]
+		if len(all) == 0 {
+			continue
+		}
+		message := abridge(all, "; ")
+		if code == WarnHandledFailures && len(all) == 1 {
+			message = "1 failure was handled: " + message
+		} else if code == WarnHandledFailures {
+			message = fmt.Sprintf("%d failures were handled: %s", len(all), message)
+		}
+		warnings = append(warnings, Warning{code, message})
+	}
+	return warnings
+}
+
+// abridge joins the first few of texts, and counts the rest.
+func abridge(texts []string, separator string) string {
+	const most = 8
+	if len(texts) > most {
+		texts = append(slices.Clip(texts[:most]), fmt.Sprintf("and %d more", len(texts)-most))
+	}
+	return strings.Join(texts, separator)
+}
+
+// anyHandled reports whether any of problems is a failure that onError handled.
+func anyHandled(problems []problem) bool {
+	return slices.ContainsFunc(problems, func(p problem) bool { return p.code != WarnJoinNotReached })
+}
+
+// retries reports whether a retry of handled failures goes back to any of problems.
+func (r *Run) retries(problems []problem) bool {
+	if r.format == 1 {
+		problems = slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return p.inReadySubgraph })
+	}
+	return anyHandled(problems)
+}
+
+func problemsOf(tasks []*Task) (all []problem) {
+	for _, t := range tasks {
+		all = append(all, t.problems()...)
+	}
+	return all
+}
+
+// problems returns those of a task, and of the items or the subgraph inside it.
+func (t *Task) problems() (all []problem) {
+	switch {
+	case t.Status == event.Handled:
+		text := fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)
+		return []problem{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
+	case t.child != nil:
+		for _, p := range t.child.allProblems(t.Status == event.Completed) {
+			if t.Status == event.Completed && p.record != nil {
+				final, _ := t.child.committed() // a graph finishes only once this has been checked
+				if !final.Lookup(p.record).Exists() {
+					continue // a subgraph that completes without the record of a failure has made it good
+				}
+				p.inReadySubgraph = t.child.graph.Ready
+			}
+			p.record = nil
+			all = append(all, p)
+		}
+		return all
+	}
+	var failed []*Task
+	for _, item := range t.items {
+		if item.Status == event.Handled {
+			failed = append(failed, item)
+		} else {
+			all = append(all, item.problems()...)
+		}
+	}
+	if len(failed) > 0 {
+		text := fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
+			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)
+		all = append(all, problem{code: WarnFailedItems, text: text})
+	}
+	return all
+}
+
+// allProblems returns those of a graph so far. Joins that still wait count only once it has completed.
+func (s *scope) allProblems(completed bool) []problem {
+	all := slices.Concat(s.problems, problemsOf(s.tasks))
+	if !completed {
+		return all
+	}
+	for _, j := range s.waitingJoins() {
+		// In a loop, a join that has fired before may be left with arrivals, which is no fault.
+		neverRan := slices.DeleteFunc(j.missing, func(id string) bool { return s.completions[id] > 0 })
+		if len(neverRan) > 0 {
+			text := fmt.Sprintf("the join before %s never fired: %s did not run",
+				abridge(j.targets, ", "), s.quoted(neverRan))
+			all = append(all, problem{code: WarnJoinNotReached, text: text})
+		}
+	}
+	return all
+}
