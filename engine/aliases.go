@@ -57,8 +57,8 @@ type Budget = work.Budget
 // An Event is one fact about a run. See [event.Event].
 type Event = event.Event
 
-// An EventType says what happened. See [event.EventType].
-type EventType = event.EventType
+// An EventType says what happened. See [event.Type].
+type EventType = event.Type
 
 // An Instance addresses a node within a run, as in "build[2]/test". See [event.Instance].
 type Instance = event.Instance
@@ -270,10 +270,6 @@ func ParseTyped(typed string) (state.Value, error) { return event.ParseTyped(typ
 
 // DropReasoning returns a model's reply without the reasoning blocks at its start, such as <think>…</think>.
 func DropReasoning(text string) string { return prompt.DropReasoning(text) }
-
-// ParseReply returns the JSON value that a model's reply is, bare or in one code fence, after
-// [DropReasoning]. A value amid prose never counts, since it may be an example or a quotation.
-func ParseReply(text string) (state.Value, error) { return prompt.ParseReply(text) }
 
 // ContentHash returns the hash by which a message of a shared channel names an output. That of
 // an artifact leaves out where the file is, so it still holds in a fork.

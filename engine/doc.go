@@ -10,6 +10,7 @@
 // store, package pi the executor for agents, and package ir loads graphs.
 // A [Control] answers the gates of a run, or cancels it, while it executes.
 //
-// Many types here are aliases. Their fields and methods are described in package event,
-// for what a run records, and in package work, for what an executor is given.
+// Many types here are aliases. To see their fields and methods, ask go doc for the package
+// that defines them: engine/event for what a run records, engine/work for what an executor is
+// given, and engine/internal/machine for [Run], [Task] and [Summary].
 package engine

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,10 +12,8 @@ import (
 // failing returns an executor that fails the tries named, as in "a#1" or "each[2]#1".
 func failing(tries ...string) *fake {
 	return saying(func(w *engine.Work) string {
-		for _, try := range tries {
-			if try == fmt.Sprint(w.Instance, "#", w.Try) {
-				return "!" + engine.CodeAgentFailed
-			}
+		if slices.Contains(tries, fmt.Sprint(w.Instance, "#", w.Try)) {
+			return "!" + engine.CodeAgentFailed
 		}
 		return "fine"
 	})

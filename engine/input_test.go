@@ -39,22 +39,22 @@ func TestStoredRunWithMissingInputResumes(t *testing.T) {
 
 func TestTypedNumbers(t *testing.T) {
 	text := engine.Gate{Kind: "input"}
-	for typed, want := range map[string]string{
-		"1.10": `"1.10"`, "1e3": `"1e3"`, "1.0": `"1.0"`, "-0": `"-0"`, "007": `"007"`, "1e999": `"1e999"`,
-		"0.1234567890123456789": `"0.1234567890123456789"`,
-		"12345678901234567890":  "12345678901234567890",
-		"7":                     "7", " -1.5 ": "-1.5", "[1.10]": "[1.1]",
+	for _, c := range []struct{ typed, want string }{
+		{"1.10", `"1.10"`}, {"1e3", `"1e3"`}, {"1.0", `"1.0"`}, {"-0", `"-0"`}, {"007", `"007"`}, {"1e999", `"1e999"`},
+		{"0.1234567890123456789", `"0.1234567890123456789"`},
+		{"12345678901234567890", "12345678901234567890"},
+		{"7", "7"}, {" -1.5 ", "-1.5"}, {"[1.10]", "[1.1]"},
 	} {
-		got, err := text.Accept(engine.Answer{Text: typed})
+		got, err := text.Accept(engine.Answer{Text: c.typed})
 		equal(t, err, nil)
-		equal(t, got.String(), want)
+		equal(t, got.String(), c.want)
 	}
 
 	choice := engine.Gate{Kind: "select", Options: []string{"1.1", "1.10", "1000"}}
-	for typed, want := range map[string]string{"1.1": "1.1", "1.10": "1.10", " 1.10 ": "1.10"} {
-		got, err := choice.Accept(engine.Answer{Text: typed})
+	for _, c := range []struct{ typed, want string }{{"1.1", "1.1"}, {"1.10", "1.10"}, {" 1.10 ", "1.10"}} {
+		got, err := choice.Accept(engine.Answer{Text: c.typed})
 		equal(t, err, nil)
-		equal(t, got.Text(), want)
+		equal(t, got.Text(), c.want)
 	}
 	_, err := choice.Accept(engine.Answer{Text: "1e3"})
 	refused(t, err, "INVALID_ANSWER", `"1e3"`)

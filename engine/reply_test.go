@@ -1,10 +1,12 @@
 package engine_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -77,11 +79,17 @@ var jsonReplies = [][2]string{
 	{"The file ends:\n```\n</think>\n{\"ok\": true}", ``},
 }
 
+// parseReply reads the reply of an agent that must answer in JSON.
+func parseReply(text string) (state.Value, error) {
+	agent := &ir.Node{Type: ir.AgentNode, Response: ir.Response{JSON: true, MaxBytes: math.MaxInt}}
+	return (&engine.Work{Node: agent}).Read(engine.Reply{Text: text})
+}
+
 func TestParseReply(t *testing.T) {
 	for _, c := range jsonReplies {
 		text, want := c[0], c[1]
 		got := ""
-		if v, err := engine.ParseReply(text); err == nil {
+		if v, err := parseReply(text); err == nil {
 			got = v.String()
 		}
 		if got != want {
@@ -143,7 +151,7 @@ func FuzzParseReply(f *testing.F) {
 		if !strings.HasSuffix(text, answer) || engine.DropReasoning(answer) != answer {
 			t.Fatalf("the answer %q is not the end of the reply, or would be cut again in a rehearsal", answer)
 		}
-		v, err := engine.ParseReply(text)
+		v, err := parseReply(text)
 		if bare, bareErr := state.Parse([]byte(text)); bareErr == nil && (err != nil || !state.Equal(v, bare)) {
 			t.Fatalf("JSON gave %v, %v", v, err)
 		}
@@ -152,12 +160,12 @@ func FuzzParseReply(f *testing.F) {
 		}
 		fenced := "```json\n" + v.Indented() + "\n```"
 		for _, same := range []string{v.String(), fenced, "<think>[0]</think>" + fenced, "[0]\n</think>\n" + fenced} {
-			if again, err := engine.ParseReply(same); err != nil || !state.Equal(v, again) {
+			if again, err := parseReply(same); err != nil || !state.Equal(v, again) {
 				t.Fatalf("%q gave %v, %v", same, again, err)
 			}
 		}
 		for _, prose := range []string{"Not " + v.String(), "A pass would be:\n" + fenced, text + "\nis wrong."} {
-			if found, err := engine.ParseReply(prose); err == nil {
+			if found, err := parseReply(prose); err == nil {
 				t.Fatalf("%q gave %v", prose, found)
 			}
 		}

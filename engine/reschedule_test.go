@@ -14,8 +14,9 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// wired returns a graph of agents, and of a gate if it has the id "ask". Each edge is like "a>b" or "a,b>c".
-func wired(entry string, edges ...string) string {
+// wired returns a graph of agents that begins at "a", and of a gate if it has the id "ask".
+// Each edge is like "a>b" or "a,b>c".
+func wired(edges ...string) string {
 	ids := map[string]bool{}
 	list := func(text string) string {
 		for id := range strings.SplitSeq(text, ",") {
@@ -28,7 +29,7 @@ func wired(entry string, edges ...string) string {
 		from, to, _ := strings.Cut(edge, ">")
 		links = append(links, fmt.Sprintf(`{"from": %s, "to": %s}`, list(from), list(to)))
 	}
-	entry = list(entry)
+	entry := list("a")
 	for _, id := range []string{"a", "b", "c", "check", "ask"} {
 		kind := "agent"
 		if id == "ask" {
@@ -58,14 +59,14 @@ func TestNewGraphDecidesWhatFollowsAFork(t *testing.T) {
 		step           int
 		runs           string
 	}{
-		{"an inserted node", wired("a", "a>b"), wired("a", "a>check", "check>b"), 1, "check b"},
-		{"a node at the end", wired("a", "a>b"), wired("a", "a>b", "b>c"), 2, "c"},
-		{"a removed node", wired("a", "a>b", "b>c"), wired("a", "a>c"), 1, "c"},
-		{"the last node is removed", wired("a", "a>b", "b>c"), wired("a", "a>c"), 2, "c"},
-		{"a new join", wired("a", "a>b"), wired("a", "a>b", "a,b>c"), 2, "c"},
-		{"a join with a new target", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "a,b>check", "check>c"), 2,
+		{"an inserted node", wired("a>b"), wired("a>check", "check>b"), 1, "check b"},
+		{"a node at the end", wired("a>b"), wired("a>b", "b>c"), 2, "c"},
+		{"a removed node", wired("a>b", "b>c"), wired("a>c"), 1, "c"},
+		{"the last node is removed", wired("a>b", "b>c"), wired("a>c"), 2, "c"},
+		{"a new join", wired("a>b"), wired("a>b", "a,b>c"), 2, "c"},
+		{"a join with a new target", wired("a>b", "a,b>c"), wired("a>b", "a,b>check", "check>c"), 2,
 			"check c"},
-		{"a join with a new source", wired("a", "a>b", "a,b>c"), wired("a", "a>b", "b>check", "a,b,check>c"), 2,
+		{"a join with a new source", wired("a>b", "a,b>c"), wired("a>b", "b>check", "a,b,check>c"), 2,
 			"check c"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -85,8 +86,8 @@ func TestNewGraphDecidesWhatIsUnderWay(t *testing.T) {
 	plain := func(members string) string { return members }
 	for _, form := range []func(string) string{plain, nested, ready} {
 		agent := echo()
-		now := graphOf(t, form(wired("a", "a>check", "check>ask")))
-		r := start(t, form(wired("a", "a>ask")), `{}`, engine.Options{Executor: agent}).is("interrupted")
+		now := graphOf(t, form(wired("a>check", "check>ask")))
+		r := start(t, form(wired("a>ask")), `{}`, engine.Options{Executor: agent}).is("interrupted")
 		agent.take()
 		refused(t, r.try(engine.Resumption{Graph: now, Answers: []engine.Answer{{Text: "yes"}}}), "UNKNOWN_GATE",
 			"not due")
@@ -98,8 +99,8 @@ func TestNewGraphDecidesWhatIsUnderWay(t *testing.T) {
 }
 
 func TestNewGraphNeverDropsAResult(t *testing.T) {
-	r := start(t, wired("a", "a>b,ask"), `{}`, engine.Options{Executor: echo()})
-	now := graphOf(t, wired("a", "a>check,ask", "check>b"))
+	r := start(t, wired("a>b,ask"), `{}`, engine.Options{Executor: echo()})
+	now := graphOf(t, wired("a>check,ask", "check>b"))
 	refused(t, r.try(engine.Resumption{Graph: now}), "GRAPH_CHANGED", `"b" has results`)
 	r.answer("", "yes").is("completed")
 }
@@ -107,7 +108,7 @@ func TestNewGraphNeverDropsAResult(t *testing.T) {
 func TestEditDecidesOnlyAChangedRoute(t *testing.T) {
 	const routed = `, "initialState": {"n": 0}, "routes": [
 		{"from": "a", "cases": [{"when": {"path": "n", "op": "gt", "value": 1}, "to": "b"}], "default": "c"}]`
-	old := wired("a", "b>c") + routed
+	old := wired("b>c") + routed
 	edits := []engine.Write{{Path: state.Path{"n"}, Value: state.Int(5)}}
 	for now, runs := range map[string]string{
 		strings.Replace(old, `"prompt": "c"`, `"prompt": "other"`, 1): "c",

@@ -18,71 +18,71 @@ import (
 // has events of both formats, and each [Setup] says which follow it.
 const Format = 2
 
-// An EventType says what happened, and so which fields of an [Event] are set.
-type EventType string
+// A Type says what happened, and so which fields of an [Event] are set.
+type Type string
 
 // The event types, each with the fields that it uses beside Type and Time.
 const (
 	// RunStarted is the first event: Setup.
-	RunStarted EventType = "run_started"
+	RunStarted Type = "run_started"
 	// RunResumed begins each later execution: Setup, with what it changes.
-	RunResumed EventType = "run_resumed"
+	RunResumed Type = "run_resumed"
 	// RunForked follows the events copied from another run: Setup.
-	RunForked EventType = "run_forked"
+	RunForked Type = "run_forked"
 	// RunLocated is never stored. A reader applies it last, to say where it found the run: Setup. See [Located].
-	RunLocated EventType = "run_located"
+	RunLocated Type = "run_located"
 	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
 	// run's result, if that has a stream of which the state holds only a stand-in.
-	RunEnded EventType = "run_ended"
+	RunEnded Type = "run_ended"
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
 	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
-	CancelRequested EventType = "cancel_requested"
+	CancelRequested Type = "cancel_requested"
 
 	// StepStarted schedules Nodes as Step of the graph that Instance runs.
-	StepStarted EventType = "step_started"
+	StepStarted Type = "step_started"
 	// StepCommitted folds the writes of Nodes into the state of the graph that
 	// Instance runs: Step, Routes, Joins, Next. Nodes is given only in a ready
 	// graph, where each node commits by itself.
-	StepCommitted EventType = "step_committed"
+	StepCommitted Type = "step_committed"
 	// StepRescheduled follows a change of graph, and changes what is due in the
 	// graph that Instance runs. The unfinished Nodes are dropped. Unless it is a
 	// ready graph, Next are due, and Arrived wait at its barriers.
-	StepRescheduled EventType = "step_rescheduled"
+	StepRescheduled Type = "step_rescheduled"
 
 	// NodeReady schedules Instance in a ready graph.
-	NodeReady EventType = "node_ready"
+	NodeReady Type = "node_ready"
 	// NodeExpanded fixes the list of a forEach: Instance, Items.
-	NodeExpanded EventType = "node_expanded"
+	NodeExpanded Type = "node_expanded"
 	// NodeStarted begins an attempt, or takes up one that was cut off:
 	// Instance, Visit, Attempt, Request, Conversation, Gate. Set nodes have none.
-	NodeStarted EventType = "node_started"
+	NodeStarted Type = "node_started"
 	// NodeSpent counts the Usage of one model turn of Instance.
-	NodeSpent EventType = "node_spent"
+	NodeSpent Type = "node_spent"
 	// NodeStopped records that an attempt was cut off by a cancel or a limit,
 	// and can be taken up again: Instance, Conversation, Tools, Model.
-	NodeStopped EventType = "node_stopped"
+	NodeStopped Type = "node_stopped"
 	// NodeReset gives up an unfinished attempt of Instance, because its
 	// node has changed. The next attempt starts afresh.
-	NodeReset EventType = "node_reset"
+	NodeReset Type = "node_reset"
 	// NodeHeld keeps the outcome of an attempt while its workspace is closed.
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.
-	NodeHeld EventType = "node_held"
+	NodeHeld Type = "node_held"
 	// NodeFinished is a success: Instance, Writes, Output, Conversation, Tools,
 	// Model, Changes, Streams, and By for a gate.
-	NodeFinished EventType = "node_finished"
+	NodeFinished Type = "node_finished"
 	// NodeFailed is a failed attempt: Instance, Error, Then, RetryAt, Writes,
 	// Conversation, Tools, Model.
-	NodeFailed EventType = "node_failed"
+	NodeFailed Type = "node_failed"
 	// NodeSkipped passes over a descendant of a handled failure: Instance, Writes.
-	NodeSkipped EventType = "node_skipped"
+	NodeSkipped Type = "node_skipped"
 )
 
 // An Event is one fact about a run. A run is nothing but the fold of its
 // events by engine.Run.Apply.
 type Event struct {
-	Type     EventType `json:"type"`
-	Time     Millis    `json:"time"`
-	Instance Instance  `json:"instance,omitzero"`
+	Type     Type     `json:"type"`
+	Time     Millis   `json:"time"`
+	Instance Instance `json:"instance,omitzero"`
 
 	Step   int          `json:"step,omitzero"`
 	Nodes  []string     `json:"nodes,omitempty"`

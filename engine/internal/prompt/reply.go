@@ -51,14 +51,8 @@ func notJSON(response *ir.Response, what, text string, err error) error {
 		"%s is not valid JSON: %v; it begins %q", what, err, clip.Head(strings.TrimSpace(text), 120))
 }
 
-// ParseReply returns the JSON value that a model's reply is. After
-// [DropReasoning], all of the text must be the value, bare or in one code fence.
-// A value amid prose never counts, since it may be an example or a quotation.
-func ParseReply(text string) (state.Value, error) {
-	return parseAnswer(dropUnopenedBlock(DropReasoning(text)))
-}
-
-// parseAnswer is [ParseReply] for text whose reasoning has been dropped.
+// parseAnswer returns the JSON value that an answer is. All of the text must be the value, bare or in
+// one code fence. A value amid prose never counts, since it may be an example or a quotation.
 func parseAnswer(answer string) (state.Value, error) {
 	return state.Parse([]byte(unfence(trimReply(answer))))
 }
