@@ -8,8 +8,6 @@ import (
 
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
-	"github.com/pi-graph/pigraph/engine/internal/prompt"
-	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/work"
 )
 
@@ -45,14 +43,8 @@ type Work = work.Work
 // A Reply is what an attempt gave, before the engine reads it. See [work.Reply].
 type Reply = work.Reply
 
-// A Message is a part of an agent's conversation. See [work.Message].
-type Message = work.Message
-
 // A Workspace asks for a private copy of a Git working tree. See [work.Workspace].
 type Workspace = work.Workspace
-
-// A Budget is an amount that may be spent. See [work.Budget].
-type Budget = work.Budget
 
 // An Event is one fact about a run. See [event.Event].
 type Event = event.Event
@@ -62,9 +54,6 @@ type EventType = event.Type
 
 // An Instance addresses a node within a run, as in "build[2]/test". See [event.Instance].
 type Instance = event.Instance
-
-// A Segment is one level of an instance. See [event.Segment].
-type Segment = event.Segment
 
 // A Status is where a run or a task stands. See [event.Status].
 type Status = event.Status
@@ -96,9 +85,6 @@ type Millis = event.Millis
 // A Write is one change that a node asks for. See [event.Write].
 type Write = event.Write
 
-// A Stream is what a command printed, if the state holds only a part of it. See [event.Stream].
-type Stream = event.Stream
-
 // A RouteTaken records which way a node's route went. See [event.RouteTaken].
 type RouteTaken = event.RouteTaken
 
@@ -107,18 +93,6 @@ type Request = event.Request
 
 // A Conversation is a Pi session file, and its length. See [event.Conversation].
 type Conversation = event.Conversation
-
-// A Checkpoint is where a run stands, as a value from which it can begin again. See [event.Checkpoint].
-type Checkpoint = event.Checkpoint
-
-// A TaskRecord is a node in the step that a checkpoint has under way. See [event.TaskRecord].
-type TaskRecord = event.TaskRecord
-
-// A Visit is the outcome of one visit to a node. See [event.Visit].
-type Visit = event.Visit
-
-// A Thread is the memory that the agents with one thread key share. See [event.Thread].
-type Thread = event.Thread
 
 // Format is the version of the stored form of events.
 const Format = event.Format
@@ -264,13 +238,3 @@ func AsFailure(err error, code string) *Failure { return event.AsFailure(err, co
 
 // HasCode reports whether the [Failure] in err's chain has this code.
 func HasCode(err error, code string) bool { return event.HasCode(err, code) }
-
-// ParseTyped reads what a person typed as JSON, unless it is plain words. See [event.ParseTyped].
-func ParseTyped(typed string) (state.Value, error) { return event.ParseTyped(typed) }
-
-// DropReasoning returns a model's reply without the reasoning blocks at its start, such as <think>…</think>.
-func DropReasoning(text string) string { return prompt.DropReasoning(text) }
-
-// ContentHash returns the hash by which a message of a shared channel names an output. That of
-// an artifact leaves out where the file is, so it still holds in a fork.
-func ContentHash(output state.Value) string { return prompt.ContentHash(output) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 func TestUnattendedWorkKeepsToItsShare(t *testing.T) {
@@ -20,7 +21,7 @@ func TestUnattendedWorkKeepsToItsShare(t *testing.T) {
 				"nodes": {"b": {"type": "agent", "prompt": "b", "limits": {"maxTurns": 5}}}}}},
 		"edges": [{"from": "a", "to": "sub"}]`, `{}`, engine.Options{Executor: agents, Collects: true}).is("completed")
 	b := &agents.work[1]
-	equal(t, b.Share, engine.Budget{Tokens: 150, Turns: 3, CostUSD: 4})
+	equal(t, b.Share, work.Budget{Tokens: 150, Turns: 3, CostUSD: 4})
 	within := engine.Usage{InputTokens: 150, Turns: 3, CostUSD: 4}
 	equal(t, b.Unattended(within, within), nil)
 	for _, over := range []engine.Usage{{OutputTokens: 151}, {Turns: 4}, {CostUSD: 4.01}} {

@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // startAt returns the first event of a run like r that begins at a checkpoint.
-func (r *trial) startAt(c *engine.Checkpoint) engine.Event {
+func (r *trial) startAt(c *event.Checkpoint) engine.Event {
 	setup := &engine.Setup{Format: engine.Format, RunID: r.ID, Graph: r.Graph.Doc, Input: r.Input, Checkpoint: c}
 	return engine.Event{Type: engine.RunStarted, Time: r.Updated, Setup: setup}
 }
@@ -43,13 +44,13 @@ func TestCheckpointKeepsThreads(t *testing.T) {
 
 func TestImpossibleCheckpointsAreRefused(t *testing.T) {
 	r := start(t, twoGates, `{"task": "it"}`, engine.Options{})
-	for message, spoil := range map[string]func(*engine.Checkpoint){
-		"no state":                      func(c *engine.Checkpoint) { c.State = state.Value{} },
-		`no step with node "other"`:     func(c *engine.Checkpoint) { c.Tasks[0].NodeID = "other" },
-		"cannot be in the step":         func(c *engine.Checkpoint) { c.Tasks = append(c.Tasks, c.Tasks[0]) },
-		"cannot be restored as handled": func(c *engine.Checkpoint) { c.Tasks[0].Status = engine.Handled },
-		"work left":                     func(c *engine.Checkpoint) { c.Status = engine.Completed },
-		"that failed needs an error":    func(c *engine.Checkpoint) { c.Status = engine.Failed },
+	for message, spoil := range map[string]func(*event.Checkpoint){
+		"no state":                      func(c *event.Checkpoint) { c.State = state.Value{} },
+		`no step with node "other"`:     func(c *event.Checkpoint) { c.Tasks[0].NodeID = "other" },
+		"cannot be in the step":         func(c *event.Checkpoint) { c.Tasks = append(c.Tasks, c.Tasks[0]) },
+		"cannot be restored as handled": func(c *event.Checkpoint) { c.Tasks[0].Status = engine.Handled },
+		"work left":                     func(c *event.Checkpoint) { c.Status = engine.Completed },
+		"that failed needs an error":    func(c *event.Checkpoint) { c.Status = engine.Failed },
 	} {
 		c := r.Checkpoint()
 		spoil(c)

@@ -51,7 +51,7 @@ func TestRunLimits(t *testing.T) {
 		r := start(t, twoAgents+`, "limits": {"maxCostUsd": 2.5}`, `{}`, engine.Options{Executor: talker(5)})
 		equal(t, r.is("MAX_COST").has("errors", "null").Usage.Turns, 3)
 		equal(t, r.resume(limits(`{"maxCostUsd": 10}`)).is("completed").Usage.Turns, 10)
-		equal(t, r.NodeRuns(), 2)
+		equal(t, r.Summary().NodeRuns, 2)
 	})
 	simulated(t, "the timeout stops work, and a raised limit lasts", func(t *testing.T) {
 		r := start(t, twoAgents+`, "limits": {"timeoutMs": 2500, "maxSteps": 1}`, `{}`,

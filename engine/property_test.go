@@ -102,7 +102,7 @@ func finish(t *testing.T, run *engine.Run, o engine.Options) string {
 			t.Fatal(err)
 		}
 	}
-	return fmt.Sprint(run.Status, withoutWording(run.State()), run.NodeRuns(), len(run.Warnings()))
+	return fmt.Sprint(run.Status, withoutWording(run.State()), run.Summary().NodeRuns, len(run.Warnings()))
 }
 
 // A launcher starts a run of one graph.

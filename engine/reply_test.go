@@ -8,6 +8,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 // jsonReplies pairs replies with their values. A reply that has none is paired with "".
@@ -106,7 +107,7 @@ func TestTextLosesItsReasoning(t *testing.T) {
 		"<think>a</think>\n \n":                 "",
 		"<think>cut":                            "",
 	} {
-		equal(t, engine.DropReasoning(text), want)
+		equal(t, work.DropReasoning(text), want)
 	}
 }
 
@@ -123,7 +124,7 @@ func TestTextThatSpeaksOfReasoningIsKeptWhole(t *testing.T) {
 		"A reply looks so:\n<think>\nhm\n</think>\nyes",
 		"<thinker>Rodin</thinker>",
 	} {
-		equal(t, engine.DropReasoning(text), text)
+		equal(t, work.DropReasoning(text), text)
 	}
 }
 
@@ -147,8 +148,8 @@ func FuzzParseReply(f *testing.F) {
 		f.Add(c[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		answer := engine.DropReasoning(text)
-		if !strings.HasSuffix(text, answer) || engine.DropReasoning(answer) != answer {
+		answer := work.DropReasoning(text)
+		if !strings.HasSuffix(text, answer) || work.DropReasoning(answer) != answer {
 			t.Fatalf("the answer %q is not the end of the reply, or would be cut again in a rehearsal", answer)
 		}
 		v, err := parseReply(text)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 func TestPrompt(t *testing.T) {
@@ -48,7 +50,7 @@ func TestSharedChannel(t *testing.T) {
 	} {
 		agent := &fake{answer: func(context.Context, *engine.Work, engine.Reporter) (engine.Reply, error) {
 			return engine.Reply{Text: "ANSWER",
-				Messages: []engine.Message{{Role: "tool", Name: "ls", Content: "files"}}}, nil
+				Messages: []work.Message{{Role: "tool", Name: "ls", Content: "files"}}}, nil
 		}}
 		start(t, fmt.Sprintf(graph, c.context, c.assign, c.prompt, c.reader), `{}`, engine.Options{Executor: agent}).
 			is("completed")
@@ -98,7 +100,7 @@ func FuzzInstance(f *testing.F) {
 			return
 		}
 		got := engine.Instance("").Child(outer).Item(index).Child(inner).Segments()
-		if !slices.Equal(got, []engine.Segment{{ID: outer, Index: index}, {ID: inner, Index: -1}}) {
+		if !slices.Equal(got, []event.Segment{{ID: outer, Index: index}, {ID: inner, Index: -1}}) {
 			t.Fatalf("got %v", got)
 		}
 	})

@@ -31,7 +31,7 @@ func TestOnlyFailedWorkRunsAgain(t *testing.T) {
 		r.resume(engine.Resumption{})
 		equal(t, agent.take(), "a[7] a[93]")
 	}
-	equal(t, r.is("completed").has("outputs.a.93", `"93"`).NodeRuns(), 1)
+	equal(t, r.is("completed").has("outputs.a.93", `"93"`).Summary().NodeRuns, 1)
 }
 
 func TestSyncComesBeforeEffects(t *testing.T) {
@@ -105,7 +105,7 @@ func TestGates(t *testing.T) {
 	r.answer("ok@1", " Approve ").is("interrupted").answer("", "1.0").is("interrupted").
 		has("outputs", `{"ok":true,"size":"1.0"}`)
 	refused(t, try("ok@1", "no"), "UNKNOWN_GATE", "ok@2")
-	equal(t, r.answer("ok@2", "n").is("completed").has("outputs.ok", "false").NodeRuns(), 3)
+	equal(t, r.answer("ok@2", "n").is("completed").has("outputs.ok", "false").Summary().NodeRuns, 3)
 	refused(t, try("", "no"), "UNKNOWN_GATE", "completed")
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 // floodBytes is how far one reply, with its thinking and tool calls, may run
@@ -36,7 +37,7 @@ type attempt struct {
 	streamed int             // the length of all of that reply
 	model    string          // that wrote the newest whole reply
 	tools    []string
-	messages []engine.Message
+	messages []work.Message
 
 	wrong       error // why last, a reply of text alone, is not the answer
 	corrections int   // how often the agent has been told that its answer is wrong
@@ -89,7 +90,7 @@ func (a *attempt) absorb(m *message) {
 	case "toolResult":
 		if m.Tool != submitTool {
 			a.running = max(0, a.running-1)
-			a.capture(engine.Message{Role: "tool", Name: m.Tool, Content: m.Content.text()})
+			a.capture(work.Message{Role: "tool", Name: m.Tool, Content: m.Content.text()})
 		}
 	case "assistant":
 		a.partial.Reset()
@@ -100,7 +101,7 @@ func (a *attempt) absorb(m *message) {
 			return // our own doing
 		}
 		if a.last != nil && !a.last.broken() && !a.calledTools() {
-			a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+			a.capture(work.Message{Role: "assistant", Content: a.last.Content.text()})
 		}
 		a.last, a.running = m, 0
 		if m.broken() {
@@ -114,7 +115,7 @@ func (a *attempt) absorb(m *message) {
 			}
 		}
 		if a.calledTools() {
-			a.capture(engine.Message{Role: "assistant", Content: text})
+			a.capture(work.Message{Role: "assistant", Content: text})
 		}
 		a.judge()
 	}
@@ -126,7 +127,7 @@ func (a *attempt) told(text string) {
 		a.corrections++
 	}
 	if a.answered() {
-		a.capture(engine.Message{Role: "assistant", Content: a.last.Content.text()})
+		a.capture(work.Message{Role: "assistant", Content: a.last.Content.text()})
 	}
 	a.prompted = true
 	a.last = nil
@@ -143,12 +144,12 @@ func (a *attempt) capturing() bool {
 	return c.Mode == ir.Shared && c.Capture == ir.CaptureFull
 }
 
-func (a *attempt) capture(m engine.Message) {
+func (a *attempt) capture(m work.Message) {
 	if !a.capturing() {
 		return
 	}
 	if m.Role == "assistant" {
-		m.Content = engine.DropReasoning(m.Content)
+		m.Content = work.DropReasoning(m.Content)
 	}
 	if m.Content != "" || m.Role == "tool" {
 		a.messages = append(a.messages, m)
@@ -186,7 +187,7 @@ func (a *attempt) outcome() (over bool, err error) {
 func (a *attempt) reply() engine.Reply {
 	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Model: a.model, Tools: a.tools, Messages: a.messages}
 	if a.answered() {
-		r.Text = engine.DropReasoning(a.last.Content.text())
+		r.Text = work.DropReasoning(a.last.Content.text())
 	}
 	if a.schema.accepted() {
 		r.Value = a.schema.value

@@ -269,8 +269,8 @@ type Setup struct {
 	Checkpoint *Checkpoint `json:"checkpoint,omitzero"`
 }
 
-// Settled reports whether a task with this status has ended, for good or ill.
-func (s Status) Settled() bool { return s == Completed || s == Handled || s == Failed || s == Skipped }
+// Ended reports whether a task with this status is over, whether or not it succeeded.
+func (s Status) Ended() bool { return s == Completed || s == Handled || s == Failed || s == Skipped }
 
 // With returns i with the fields that are set in changes. It never makes a real run a rehearsal.
 func (i Info) With(changes Info) Info {
@@ -288,4 +288,13 @@ func (i Info) With(changes Info) Info {
 func ParseMillis(text string) (Millis, error) {
 	t, err := time.Parse(time.RFC3339, text)
 	return At(t), err
+}
+
+// ContentHash returns the hash by which a message of a shared channel names an output. That of
+// an artifact leaves out where the file is, so it still holds in a fork.
+func ContentHash(output state.Value) string {
+	if output.Get("kind").Text() == "artifact" {
+		output = output.With("uri", state.Value{})
+	}
+	return output.Hash()
 }

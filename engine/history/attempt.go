@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -55,7 +56,7 @@ type Attempt struct {
 	// Output is missing for a set node, and unless the attempt has completed.
 	// Streams are those of a command for which it holds a stand-in.
 	Output  state.Value
-	Streams []engine.Stream
+	Streams []event.Stream
 	// Writes have their values, even those that were stored as a copy.
 	Writes []engine.Write
 	// Changes is what closing the node's workspace reported.

@@ -4,11 +4,12 @@ package history
 
 import (
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 )
 
 // Recalled returns an attempt for each visit that a checkpoint lists, or none for nil.
 // Those are of root nodes only, and have no node, request, output or writes.
-func Recalled(c *engine.Checkpoint) []*Attempt {
+func Recalled(c *event.Checkpoint) []*Attempt {
 	if c == nil {
 		return nil
 	}
@@ -39,7 +40,7 @@ func Recalled(c *engine.Checkpoint) []*Attempt {
 }
 
 // RecalledSteps groups the attempts of [Recalled] by their steps.
-func RecalledSteps(c *engine.Checkpoint) []*Step {
+func RecalledSteps(c *event.Checkpoint) []*Step {
 	var steps []*Step
 	var step *Step
 	for _, a := range Recalled(c) {

@@ -183,7 +183,7 @@ func checkStoredRun(t *testing.T, j *journal.Journal, id string) {
 	equal(t, "tokens", tokens, run.Usage.Tokens())
 	equal(t, "whether anything ran", requests > 0, true)
 	for _, task := range run.Tasks() {
-		if task.Status.Settled() {
+		if task.Status.Ended() {
 			equal(t, "the status of "+string(task.Instance), latest[task.Instance].Status, task.Status)
 		}
 	}

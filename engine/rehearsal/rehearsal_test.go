@@ -107,7 +107,7 @@ func TestRehearseAndRecord(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !state.Equal(again.State(), run.State()) || again.NodeRuns() != run.NodeRuns() ||
+	if !state.Equal(again.State(), run.State()) || again.Summary().NodeRuns != run.Summary().NodeRuns ||
 		again.Usage.Tokens() != 15 || again.Usage.CostUSD != 0.25 {
 		t.Errorf("%s\ngave %s, %+v\nwant %s", recorded, again.State(), again.Usage, run.State())
 	}

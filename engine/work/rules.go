@@ -85,3 +85,6 @@ func (w *Work) Unattended(total, uncounted event.Usage) error {
 	}
 	return nil
 }
+
+// DropReasoning returns a model's text without the reasoning blocks at its start, such as <think>…</think>.
+func DropReasoning(text string) string { return prompt.DropReasoning(text) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -19,7 +19,7 @@ import (
 // A compact message has the hash of the output that it stands for. In a mirror,
 // that of an artifact covers the whole reference. The engine leaves out the
 // reference's uri, so that the hash still holds in a fork or a folder that has moved.
-func replaceHashes(c *engine.Checkpoint, oldHash, newHash func(state.Value) string) {
+func replaceHashes(c *event.Checkpoint, oldHash, newHash func(state.Value) string) {
 	hashes := map[string]string{}
 	for _, reference := range artifactsIn(c) {
 		hashes[oldHash(reference)] = newHash(reference)
@@ -36,7 +36,7 @@ func sharesArtifacts(g *ir.Graph) bool {
 }
 
 // followArtifacts makes the references to the run's artifacts name dir, if the files have been copied there.
-func followArtifacts(c *engine.Checkpoint, dir string) {
+func followArtifacts(c *event.Checkpoint, dir string) {
 	for _, reference := range artifactsIn(c) {
 		uri := reference.Get("uri").Text()
 		oldDir := filepath.Dir(uri)
@@ -52,7 +52,7 @@ func followArtifacts(c *engine.Checkpoint, dir string) {
 }
 
 // artifactsIn returns the references to artifacts in the state, and in the writes that have not committed.
-func artifactsIn(c *engine.Checkpoint) []state.Value {
+func artifactsIn(c *event.Checkpoint) []state.Value {
 	references := appendArtifacts(nil, c.State)
 	for _, task := range c.Tasks {
 		for _, w := range task.Writes {
@@ -76,7 +76,7 @@ func appendArtifacts(references []state.Value, v state.Value) []state.Value {
 }
 
 // mapText rewrites the strings in all values of a checkpoint.
-func mapText(c *engine.Checkpoint, rewrite func(string) string) {
+func mapText(c *event.Checkpoint, rewrite func(string) string) {
 	c.State = c.State.MapText(rewrite)
 	for i := range c.Tasks {
 		task := &c.Tasks[i]

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal/mirror"
@@ -107,7 +108,7 @@ func TestOurMirrorHasTheShapeOfTheRecordedOne(t *testing.T) {
 	}
 	// The run itself keeps the hash that a fork does not change.
 	hash := run.State().Get("msgs").Index(1).Get("stateHash").Text()
-	if hash != engine.ContentHash(run.State().Get("ao")) {
+	if hash != event.ContentHash(run.State().Get("ao")) {
 		t.Errorf("the run's own message has the hash %s", hash)
 	}
 }
@@ -157,7 +158,7 @@ func TestRecordedRunsGoOnFromTheirMirrors(t *testing.T) {
 			restored = must(restore(must(reread(restored)), g))
 			pauses++
 		}
-		same := restored.Status == plain.Status && restored.NodeRuns() == plain.NodeRuns() &&
+		same := restored.Status == plain.Status && restored.Summary().NodeRuns == plain.Summary().NodeRuns &&
 			state.Equal(restored.State(), plain.State())
 		if !same {
 			t.Errorf("%s is %s with\n%v, want %s with\n%v",

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -25,8 +26,8 @@ const (
 
 // Checkpoint returns the run's position as far as the mirror alone tells it,
 // which is enough to show the run. To carry on with it, use [Run.CheckpointFor].
-func (r *Run) Checkpoint() *engine.Checkpoint {
-	c := &engine.Checkpoint{
+func (r *Run) Checkpoint() *event.Checkpoint {
+	c := &event.Checkpoint{
 		Status:      r.Status,
 		Created:     r.CreatedAt.Millis,
 		ActiveMs:    r.ActiveTimeMs,
@@ -40,7 +41,7 @@ func (r *Run) Checkpoint() *engine.Checkpoint {
 		c.Failure = &engine.Failure{Code: codeRunFailed, Message: r.Error}
 	}
 	for _, v := range r.History {
-		c.Visits = append(c.Visits, engine.Visit{
+		c.Visits = append(c.Visits, event.Visit{
 			Step:     v.Step,
 			NodeID:   v.NodeID,
 			Status:   v.Status,
@@ -57,7 +58,7 @@ func (r *Run) Checkpoint() *engine.Checkpoint {
 		return c
 	}
 	for _, id := range r.InFlight.Scheduled {
-		task := engine.TaskRecord{NodeID: id, Status: engine.Queued}
+		task := event.TaskRecord{NodeID: id, Status: engine.Queued}
 		if result, done := r.InFlight.Completed[id]; done {
 			task = result.task(id)
 		}
@@ -66,8 +67,8 @@ func (r *Run) Checkpoint() *engine.Checkpoint {
 	return c
 }
 
-func (r Result) task(id string) engine.TaskRecord {
-	task := engine.TaskRecord{
+func (r Result) task(id string) event.TaskRecord {
+	task := event.TaskRecord{
 		NodeID:   id,
 		Status:   engine.Completed,
 		Attempts: r.Attempts,
@@ -92,7 +93,7 @@ func (r Result) task(id string) engine.TaskRecord {
 // CheckpointFor returns the checkpoint from which the run carries on with the
 // graph g. The run's conversations and artifacts must be in files already. It
 // fails with THREAD_SESSION_MISSING if a conversation is not, and may still be needed.
-func (r *Run) CheckpointFor(g *ir.Graph, files engine.Files) (*engine.Checkpoint, error) {
+func (r *Run) CheckpointFor(g *ir.Graph, files engine.Files) (*event.Checkpoint, error) {
 	c := r.checkpointUnder(g)
 	// The indexes of edges mean something only in the graph that the run had.
 	if g.Hash() == r.GraphHash {
@@ -121,7 +122,7 @@ func (r *Run) CheckpointFor(g *ir.Graph, files engine.Files) (*engine.Checkpoint
 }
 
 // checkpointUnder adds to [Run.Checkpoint] what only the graph can tell. It reads no file.
-func (r *Run) checkpointUnder(g *ir.Graph) *engine.Checkpoint {
+func (r *Run) checkpointUnder(g *ir.Graph) *event.Checkpoint {
 	c := r.Checkpoint()
 	for i := range c.Tasks {
 		task := &c.Tasks[i]
@@ -138,14 +139,14 @@ func (r *Run) checkpointUnder(g *ir.Graph) *engine.Checkpoint {
 			task.Started = r.Interrupt.CreatedAt.Millis
 		}
 	}
-	c.Threads = map[string]engine.Thread{}
+	c.Threads = map[string]event.Thread{}
 	for key, thread := range r.Threads {
 		// A thread in which no agent has finished has no memory, whatever its file holds.
 		if thread.InvocationCount == nil || *thread.InvocationCount > 0 {
 			c.Threads[key] = r.thread(key, g)
 		}
 	}
-	replaceHashes(c, state.Value.Hash, engine.ContentHash)
+	replaceHashes(c, state.Value.Hash, event.ContentHash)
 	return c
 }
 
@@ -171,9 +172,9 @@ func failureIn(writes []engine.Write) *engine.Failure {
 }
 
 // thread converts the thread with a key, short of the length of its conversation.
-func (r *Run) thread(key string, g *ir.Graph) engine.Thread {
+func (r *Run) thread(key string, g *ir.Graph) event.Thread {
 	t := r.Threads[key]
-	thread := engine.Thread{
+	thread := event.Thread{
 		Conversation: engine.Conversation{ID: t.SessionID},
 		Created:      cmp.Or(t.CreatedAt, r.CreatedAt).Millis,
 		Updated:      cmp.Or(t.UpdatedAt, r.UpdatedAt).Millis,
@@ -204,10 +205,10 @@ func (r *Run) thread(key string, g *ir.Graph) engine.Thread {
 }
 
 // mayUseThread reports whether a node of a thread can still run after the checkpoint.
-func mayUseThread(g *ir.Graph, c *engine.Checkpoint, key string) bool {
+func mayUseThread(g *ir.Graph, c *event.Checkpoint, key string) bool {
 	queue := slices.Clone(c.Pending)
 	for _, task := range c.Tasks {
-		if n := g.Node(task.NodeID); n != nil && task.Status.Settled() {
+		if n := g.Node(task.NodeID); n != nil && task.Status.Ended() {
 			queue = append(queue, n.Successors()...)
 		} else {
 			queue = append(queue, task.NodeID)

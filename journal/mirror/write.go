@@ -18,7 +18,7 @@ import (
 func Of(run *engine.Run) *File {
 	c := run.Checkpoint()
 	if sharesArtifacts(run.Graph) {
-		replaceHashes(c, engine.ContentHash, state.Value.Hash)
+		replaceHashes(c, event.ContentHash, state.Value.Hash)
 	}
 	r := &Run{
 		Version:          runVersion,
@@ -63,7 +63,7 @@ func (f *File) Encode() ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-func historyOf(c *engine.Checkpoint) []Visit {
+func historyOf(c *event.Checkpoint) []Visit {
 	history := make([]Visit, len(c.Visits))
 	for i, v := range c.Visits {
 		history[i] = Visit{
@@ -80,7 +80,7 @@ func historyOf(c *engine.Checkpoint) []Visit {
 	return history
 }
 
-func threadsOf(c *engine.Checkpoint) map[string]Thread {
+func threadsOf(c *event.Checkpoint) map[string]Thread {
 	threads := map[string]Thread{}
 	for key, t := range c.Threads {
 		threads[key] = Thread{
@@ -96,7 +96,7 @@ func threadsOf(c *engine.Checkpoint) map[string]Thread {
 	return threads
 }
 
-func inFlightOf(c *engine.Checkpoint, g *ir.Graph) *InFlight {
+func inFlightOf(c *event.Checkpoint, g *ir.Graph) *InFlight {
 	if len(c.Tasks) == 0 {
 		return nil
 	}
@@ -107,7 +107,7 @@ func inFlightOf(c *engine.Checkpoint, g *ir.Graph) *InFlight {
 	step := &InFlight{Step: c.Step, Completed: map[string]Result{}}
 	for _, t := range c.Tasks {
 		step.Scheduled = append(step.Scheduled, t.NodeID)
-		if t.Status.Settled() {
+		if t.Status.Ended() {
 			step.Completed[t.NodeID] = resultOf(t, g.Node(t.NodeID), models[t.NodeID])
 		} else {
 			step.Unresolved = append(step.Unresolved, t.NodeID)
@@ -116,7 +116,7 @@ func inFlightOf(c *engine.Checkpoint, g *ir.Graph) *InFlight {
 	return step
 }
 
-func resultOf(t engine.TaskRecord, n *ir.Node, model string) Result {
+func resultOf(t event.TaskRecord, n *ir.Node, model string) Result {
 	result := Result{
 		Kind:      successKind,
 		Output:    t.Output,

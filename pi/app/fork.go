@@ -29,7 +29,9 @@ func (a *App) Fork(ctx context.Context, f Forking) (*engine.Run, error) {
 	if err != nil {
 		return nil, a.explain(id, err)
 	}
-	before.ID = id // a fork's first steps were recorded by its source
+	if err := before.Apply(engine.Located(id, "")); err != nil { // a fork's first steps were recorded by its source
+		return nil, err
+	}
 	forking := engine.Forking{RunID: f.RunID, Step: f.Step, Edits: f.Edits}
 	source := sourceOf(before)
 	if f.Graph != "" {

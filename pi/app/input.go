@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -39,7 +40,7 @@ func Input(base state.Value, typed string) (state.Value, error) {
 		if object, words := leadingObject(typed); object.Exists() && strings.TrimSpace(words) != "" {
 			return base, wordsAndObject(words, object, wrapTheTask)
 		}
-		object, err := engine.ParseTyped(typed)
+		object, err := event.ParseTyped(typed)
 		if err != nil {
 			const cause = `the input looks like JSON and is not: %v; to send it as text, pass {"task": "…"}`
 			return base, refusef(engine.CodeInvalidInput, cause, err)

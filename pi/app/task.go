@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -26,7 +27,7 @@ func InputOfArguments(base state.Value, args []string) (state.Value, error) {
 		}
 		words := strings.Join(args[:i], " ")
 		last := strings.TrimSpace(strings.Join(args[i:], " "))
-		object, err := engine.ParseTyped(last)
+		object, err := event.ParseTyped(last)
 		if strings.TrimSpace(words) != "" && strings.HasSuffix(last, "}") && (object.Exists() || err != nil) {
 			return base, wordsAndObject(words, object, "quote the whole task as one argument")
 		}

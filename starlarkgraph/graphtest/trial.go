@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
@@ -160,7 +161,7 @@ func (t *trial) asked(key string) (all []history.Request) {
 		}
 	}
 	slices.SortFunc(instances, func(a, b engine.Instance) int {
-		return slices.CompareFunc(a.Segments(), b.Segments(), func(a, b engine.Segment) int {
+		return slices.CompareFunc(a.Segments(), b.Segments(), func(a, b event.Segment) int {
 			return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Index, b.Index))
 		})
 	})

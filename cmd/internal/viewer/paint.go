@@ -135,7 +135,7 @@ func (m *moment) paintBoxes(p *picture) {
 		b.progress = m.progress(b.at)
 		b.Reason = safe.Brief(b.Reason, 200)
 		stream, speaks := streams[b.at]
-		if !speaks || b.Status.Settled() {
+		if !speaks || b.Status.Ended() {
 			continue
 		}
 		b.Chars = stream.Chars

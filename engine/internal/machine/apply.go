@@ -59,7 +59,7 @@ func (r *Run) apply(e *event.Event) error {
 	if t == nil {
 		return errors.New("no such task")
 	}
-	if t.Status.Settled() {
+	if t.Status.Ended() {
 		return fmt.Errorf("the task is already %s", t.Status)
 	}
 	return r.applyToTask(e, t)

@@ -102,7 +102,7 @@ func (s *scope) commitNode(e *event.Event) error {
 		return fmt.Errorf("step %d of %q does not follow step %d", e.Step, e.Nodes, s.step)
 	}
 	t := s.last[e.Nodes[0]]
-	if t == nil || t.committed || !t.Status.Settled() || t.Status == event.Failed {
+	if t == nil || t.committed || !t.Status.Ended() || t.Status == event.Failed {
 		return fmt.Errorf("node %q is not ready to commit", e.Nodes[0])
 	}
 	t.committed = true

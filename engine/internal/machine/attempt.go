@@ -16,13 +16,13 @@ import (
 
 // drive moves a task on from whatever status it has, whether it is new or left by an earlier execution.
 func (m *Machine) drive(t *Task) {
-	if t.outdated && !t.Status.Settled() {
+	if t.outdated && !t.Status.Ended() {
 		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
 	}
 	switch {
 	case t.Status == event.Failed:
 		m.failed = append(m.failed, t)
-	case t.Status.Settled():
+	case t.Status.Ended():
 	case t.held != nil:
 		m.closeWorkspace(t)
 	case t.Status == event.Retrying:

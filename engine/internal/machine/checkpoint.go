@@ -131,7 +131,7 @@ func (s *scope) consumed() map[int]map[string]int {
 
 func (t *Task) record() event.TaskRecord {
 	isOpenGate := t.Status == event.Interrupted && t.Node.Type == ir.HumanNode
-	hasResult := t.Status.Settled() && t.Status != event.Failed
+	hasResult := t.Status.Ended() && t.Status != event.Failed
 	if !isOpenGate && !hasResult {
 		return event.TaskRecord{NodeID: t.Node.ID, Status: event.Queued}
 	}

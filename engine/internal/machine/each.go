@@ -55,7 +55,7 @@ func (m *Machine) enterEach(t *Task) {
 
 func (m *Machine) beginItem(progress *eachProgress, item *Task) {
 	progress.begun[item.index] = true
-	if !item.Status.Settled() {
+	if !item.Status.Ended() {
 		progress.busy++
 	}
 	m.drive(item)

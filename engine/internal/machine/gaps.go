@@ -160,7 +160,7 @@ func (t *Task) item() state.Value {
 	return state.Value{}
 }
 
-// gapsOf returns the gaps that settled tasks leave.
+// gapsOf returns the gaps that tasks leave once they have ended.
 func gapsOf(tasks []*Task) []openGap {
 	var gaps []openGap
 	for _, t := range tasks {

@@ -58,7 +58,7 @@ func ImpactOf(events iter.Seq2[*event.Event, error], files stream.FileReader, st
 	}
 	names := map[string]bool{}
 	for t, finishedAfter := range c.changed {
-		if t.Status.Settled() && !t.isRevised(g) { // a task that was reopened runs again
+		if t.Status.Ended() && !t.isRevised(g) { // a task that was reopened runs again
 			names[t.name()] = true
 			staleAfter(finishedAfter)
 		}

@@ -81,7 +81,7 @@ func (m *Machine) retire(j *Job) {
 // dispatch starts an attempt of an agent, a command or a call, for which a slot is free.
 func (m *Machine) dispatch(t *Task) {
 	delete(m.queued, t)
-	if !m.mayStart(t) || t.Status.Settled() || t.Status == event.Running {
+	if !m.mayStart(t) || t.Status.Ended() || t.Status == event.Running {
 		return
 	}
 	if j := m.copyJob(t); j != nil {

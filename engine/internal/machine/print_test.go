@@ -123,7 +123,7 @@ func describeRun(t *testing.T, run *machine.Run) string {
 		return described
 	}
 	v, err := state.From([]any{
-		run.Summary(), run.State(), run.Gates(), run.Pending(), run.Events, run.Active.String(), tasks(run.Tasks()),
+		run.Summary(), run.Gates(), run.Checkpoint(), run.Events, tasks(run.Tasks()),
 	})
 	check(t, err)
 	return v.Indented()

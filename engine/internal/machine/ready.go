@@ -42,7 +42,7 @@ func newReadyJoins(s *scope) *readyJoins {
 		}
 	}
 	for _, t := range s.tasks {
-		if t.Status.Settled() && t.Status != event.Failed && !t.committed {
+		if t.Status.Ended() && t.Status != event.Failed && !t.committed {
 			j.due = append(j.due, t)
 		}
 	}

@@ -158,7 +158,7 @@ func (r *Run) revise(t *Task, old *ir.Node) {
 		}
 	case t.Status == event.Handled:
 		move(old.OnError.Output, n.OnError.Output)
-	case !t.Status.Settled() && (t.child != nil || t.items != nil):
+	case !t.Status.Ended() && (t.child != nil || t.items != nil):
 		t.outdated = t.outdated || r.format > 1 && !t.hasResults() && !partsStartAlike(old, n)
 	case t.Status == event.Cancelled:
 		t.outdated = t.outdated || r.format > 1 && asksOtherwise(old, n)

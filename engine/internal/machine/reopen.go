@@ -87,7 +87,7 @@ func (r *Run) restingStatus() event.Status {
 // source, and so do their workspaces.
 func (r *Run) cutOff(tasks []*Task, forked bool) {
 	for _, t := range tasks {
-		if t.Status.Settled() {
+		if t.Status.Ended() {
 			continue
 		}
 		r.cutOff(t.inner(), forked)
@@ -116,7 +116,7 @@ func (r *Run) reset(t *Task) {
 // true, also those whose failure was handled. What succeeded inside them stays.
 func (r *Run) reopen(tasks []*Task, alsoHandled bool) {
 	for _, t := range tasks {
-		committable := t.Status.Settled() && t.Status != event.Failed
+		committable := t.Status.Ended() && t.Status != event.Failed
 		if committable && (!alsoHandled || !r.retries(t.problems())) {
 			continue
 		}
@@ -128,7 +128,7 @@ func (r *Run) reopen(tasks []*Task, alsoHandled bool) {
 		default:
 			r.retryHandled(t.child)
 		}
-		if !t.Status.Settled() {
+		if !t.Status.Ended() {
 			continue
 		}
 		if t.items != nil {
@@ -150,7 +150,7 @@ func (t *Task) mustStartOver() bool {
 	if t.Status == event.Completed {
 		return t.Node.Workspace != nil // its copy of the tree is gone
 	}
-	return t.Status.Settled() && !worthContinuing(t.child.tasks)
+	return t.Status.Ended() && !worthContinuing(t.child.tasks)
 }
 
 // worthContinuing reports whether a failed subgraph may end otherwise if it
@@ -159,7 +159,7 @@ func worthContinuing(tasks []*Task) bool {
 	return slices.ContainsFunc(tasks, func(t *Task) bool {
 		switch {
 		case t.Status != event.Failed:
-			return !t.Status.Settled()
+			return !t.Status.Ended()
 		case t.inner() != nil:
 			return worthContinuing(t.inner())
 		case t.Node.Type == ir.FailNode:

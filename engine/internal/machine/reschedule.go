@@ -83,7 +83,7 @@ func (s *scope) reschedulings(g *ir.Graph, routes router) ([]event.Event, error)
 			continue
 		}
 		for _, part := range t.withItems() {
-			if part.child == nil || part.Status.Settled() && part.Status != event.Failed || part.held != nil {
+			if part.child == nil || part.Status.Ended() && part.Status != event.Failed || part.held != nil {
 				continue
 			}
 			inner, err := part.child.reschedulings(g.Node(t.Node.ID).Graph, routes)

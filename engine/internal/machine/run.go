@@ -55,9 +55,6 @@ type Run struct {
 // Step returns the number of the root graph's latest step, committed or not.
 func (r *Run) Step() int { return r.root.step }
 
-// NodeRuns returns how many attempts the root graph has made.
-func (r *Run) NodeRuns() int { return r.root.nodeRuns }
-
 // State returns the root graph's state as of its latest commit.
 func (r *Run) State() state.Value {
 	v, _ := r.root.committed() // the run fails with the conflict, and v is the state short of it
@@ -67,9 +64,6 @@ func (r *Run) State() state.Value {
 // Result returns the part of the state that the graph gives as its result,
 // which is missing if there is none.
 func (r *Run) Result() state.Value { return r.wholeResult().Or(project(r.Graph, r.State())) }
-
-// Pending returns the root nodes that the next step will schedule.
-func (r *Run) Pending() []string { return r.root.pending }
 
 // Gates returns the open gates, oldest first.
 func (r *Run) Gates() []event.Gate {

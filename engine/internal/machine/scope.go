@@ -28,7 +28,7 @@ type scope struct {
 	pending        []string // the nodes of the next step
 	// tasks are those of the current step, or all those of a ready graph.
 	tasks []*Task
-	open  int              // how many of them have not settled
+	open  int              // how many of them have not ended
 	last  map[string]*Task // the latest task of each node
 
 	completions map[string]int // how often each node has committed

@@ -33,7 +33,7 @@ type Summary struct {
 func (r *Run) Summary() Summary {
 	s := Summary{
 		RunID: r.ID, GraphName: r.Graph.Name, Status: r.Status, Rehearsal: r.Info.Rehearsal(), Step: r.Step(),
-		NodeRuns: r.NodeRuns(), Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
+		NodeRuns: r.root.nodeRuns, Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
 	}
 	s.Usage.CostUSD = bounds.RoundCost(s.Usage.CostUSD)
 	switch r.Status {

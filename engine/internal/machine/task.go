@@ -31,7 +31,7 @@ type Task struct {
 
 	items []*Task     // of a forEach; not nil once it is expanded
 	list  state.Value // what the items are
-	open  int         // how many of them have not settled
+	open  int         // how many of them have not ended
 	child *scope      // of a graph node
 
 	answeredBy string // of a gate
@@ -150,7 +150,7 @@ func (r *Run) count(t *Task, sign int) {
 		r.busy += sign
 	}
 	switch {
-	case t.Status.Settled():
+	case t.Status.Ended():
 	case t.each != nil:
 		t.each.open += sign
 	default:

@@ -44,7 +44,7 @@ func Capture(x Exchange) state.Value {
 	case ir.CaptureCompact:
 		label := message("assistant", "", fmt.Sprintf("The output of %s is at %s.", x.Instance, n.Output))
 		label = label.With("statePath", state.String(n.Output.String()))
-		label = label.With("stateHash", state.String(ContentHash(x.Output)))
+		label = label.With("stateHash", state.String(event.ContentHash(x.Output)))
 		return state.List(label)
 	case ir.CaptureFull:
 		all := state.List(message("user", "", n.Prompt.Render(x.View)))
@@ -75,14 +75,6 @@ func Repoint(messages state.Value, path state.Path) state.Value {
 		all = all.Append(m)
 	}
 	return all
-}
-
-// ContentHash is the hash of an output, apart from where an artifact is kept.
-func ContentHash(v state.Value) string {
-	if v.Get("kind").Text() == "artifact" {
-		v = v.With("uri", state.Value{})
-	}
-	return v.Hash()
 }
 
 // sharedTranscript returns the end of a node's channel as text. shown are the
@@ -166,7 +158,7 @@ type hashes map[state.Value]string
 func (h hashes) find(v state.Value, hash string) state.Value {
 	fits := func(v state.Value) bool {
 		if h[v] == "" {
-			h[v] = ContentHash(v)
+			h[v] = event.ContentHash(v)
 		}
 		return h[v] == hash
 	}
