@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -233,4 +234,27 @@ func TestLargeValueIsStoredOnce(t *testing.T) {
 	if size > 3<<19 || r.log.replay(t).State().Get("copy").Size() < 1<<20 {
 		t.Fatalf("the log takes %d bytes, or has lost the copy", size)
 	}
+}
+
+func TestARunWithNoFilesKeepsItsThreadsUntilItCompletes(t *testing.T) {
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	const agent = `{"type": "agent", "prompt": "go", "context": {"mode": "thread", "threadKey": "k"}}`
+	g := graphOf(t, `"entry": "a", "edges": [{"from": "a", "to": "ask"}, {"from": "ask", "to": "b"}],
+		"nodes": {"a": `+agent+`, "ask": {"type": "human", "prompt": "Go on?"}, "b": `+agent+`}`)
+	o := engine.Options{Executor: saying(func(w *engine.Work) string {
+		earlier, _ := os.ReadFile(w.Conversation)
+		if err := os.WriteFile(w.Conversation, append(earlier, w.Node.ID...), 0o600); err != nil {
+			return "!" + engine.CodeProcessError
+		}
+		return "after " + string(earlier)
+	})}
+	run, err := engine.Start(t.Context(), g, engine.Launch{}, o)
+	equal(t, err, nil)
+	runtime.GC() // the folder is kept for as long as the run is in use
+
+	equal(t, engine.Resume(t.Context(), run, engine.Resumption{Answers: []engine.Answer{{Text: "yes"}}}, o), nil)
+	equal(t, run.State().Get("outputs").Get("b").Text(), "after a")
+	left, _ := os.ReadDir(temp)
+	equal(t, len(left), 0)
 }
