@@ -45,6 +45,7 @@ const (
 	ActionInspect     Action = "inspect"
 	ActionHistory     Action = "history"
 	ActionTranscript  Action = "transcript"
+	ActionCancel      Action = "cancel"
 	ActionFork        Action = "fork"
 	ActionDelete      Action = "delete"
 	ActionForceDelete Action = "forceDelete"
@@ -98,6 +99,7 @@ var actions = map[Action]struct {
 	ActionInspect:     {Anyone, "inspect a run"},
 	ActionHistory:     {Anyone, "read a run's history"},
 	ActionTranscript:  {Anyone, "read a transcript"},
+	ActionCancel:      {PersonOnly, "cancel a run"},
 	ActionFork:        {Anyone, "fork a run"},
 	ActionDelete:      {Anyone, "delete a run"},
 	ActionForceDelete: {Anyone, "delete a run that is in use"},

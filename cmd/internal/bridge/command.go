@@ -40,7 +40,7 @@ var verbs = []verb{
 	{"delete", "[run…]", "Delete runs", anyNumber, moreArguments, (*call).deleteVerb},
 	{"visualize", "<graph>", "Draw a graph", 1, moreArguments, (*call).visualizeVerb},
 	{"trust", "", "Let this project's graphs be discovered", 0, moreArguments, (*call).trustVerb},
-	{"cancel", "", "Stop what is running, as Escape does", 0, moreArguments, (*call).cancelVerb},
+	{"cancel", "[run]", "Stop a run, or what this session is running", 1, moreArguments, (*call).cancelVerb},
 }
 
 func verbNamed(name string) (v verb, known bool) {

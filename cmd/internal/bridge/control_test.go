@@ -62,6 +62,16 @@ func TestLiveRunIsAnsweredFromPi(t *testing.T) {
 	w.has(w.shell("pi-graph", "inspect", "live", "--history"), "the user in Pi", "confirmed by the user")
 }
 
+func TestLiveRunIsCancelledFromPi(t *testing.T) {
+	w := newWorld(t)
+	owner := w.background("live")
+	s := w.open()
+	w.works(s.say("/pi-graph cancel live"), "run live is cancelled", "/pi-graph resume live")
+	_ = owner.Wait() // its exit code is checked next
+	w.is("exit code", owner.ProcessState.ExitCode(), 130)
+	w.fails(s.say("/pi-graph cancel live"), "[RUN_NOT_LIVE]")
+}
+
 func TestQuestionsAreWithdrawn(t *testing.T) {
 	w := newWorld(t)
 	w.write("beside.json", beside)

@@ -175,7 +175,16 @@ func (c *call) trustVerb(flags *pflag.FlagSet) handler {
 	}
 }
 
-// cancelVerb has nothing to do, since the extension stops what is running itself.
 func (c *call) cancelVerb(*pflag.FlagSet) handler {
-	return func(context.Context, []string) (result, error) { return result{}, nil }
+	return func(ctx context.Context, args []string) (result, error) {
+		if len(args) == 0 {
+			return result{}, nil // the extension stops what the session is running itself
+		}
+		stopped, err := c.app.Cancel(ctx, app.Cancellation{Run: args[0], By: "the user in Pi", Notify: c.notify})
+		if err != nil {
+			return result{}, err
+		}
+		text, hint := c.voice().Stopped(stopped)
+		return result{Text: text + hint, Details: stopped}, nil
+	}
 }

@@ -94,6 +94,7 @@ func newCLI() *CLI {
 		c.dagCommand(),
 		c.codeCommand(),
 		c.resumeCommand(),
+		c.cancelCommand(),
 		c.inspectCommand(),
 		c.viewCommand(),
 		c.forkCommand(),

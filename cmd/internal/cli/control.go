@@ -3,6 +3,8 @@ package cli
 // This file has what the command does with a run that another process executes.
 
 import (
+	"github.com/spf13/cobra"
+
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
 )
@@ -17,4 +19,29 @@ func (c *CLI) concludeDelivery(d *app.Delivered) error {
 	}{d, engine.Running}
 	_ = c.Print(object, "") // the answer is taken all the same, which the exit code must say
 	return ExitDelivered
+}
+
+func (c *CLI) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel <run>",
+		Short: "Stop a run that another process is executing",
+		Long: `Stop a run's agents and commands, as Ctrl-C does in its own terminal, and wait until they have stopped.
+Finished nodes are kept, and resume carries on.`,
+		Args:              Between(1, 1),
+		ValidArgsFunction: first(c.completeRun),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stopped, err := c.App.Cancel(cmd.Context(), app.Cancellation{
+				Run:    args[0],
+				By:     userName() + " with cancel",
+				Notify: func(n app.Notice) { c.Sayf("%s\n", c.voice().Notice(n)) },
+			})
+			if err != nil {
+				return err
+			}
+			text, hint := c.voice().Stopped(stopped)
+			err = c.Print(stopped, text)
+			c.Sayf("%s", hint)
+			return err
+		},
+	}
 }

@@ -170,3 +170,9 @@ func (spell Voice) Forked(fork *engine.Run) string {
 	title := Title(fork.Graph.Name, fork.Info.Rehearsal())
 	return fmt.Sprintf("Forked %s at step %d. Run it: %s\n", title, fork.ParentStep, safe.Line(resume))
 }
+
+// Stopped says how a run stands after a cancel, and how to carry on with it.
+func (spell Voice) Stopped(s *app.Stopped) (text, hint string) {
+	text = fmt.Sprintf("run %s is %s\n", safe.Line(s.RunID), Standing(s.Status, s.Liveness, 0))
+	return text, spell.Remedies(s.Next...)
+}

@@ -210,16 +210,10 @@ func (s *Server) fork(ctx context.Context, body struct {
 func (s *Server) cancel(ctx context.Context, body struct {
 	Run string `json:"run"`
 }) (any, error) {
-	id, err := s.app.Journal.Resolve(body.Run)
+	stopped, err := s.app.Cancel(ctx, app.Cancellation{Run: body.Run, By: s.options.User + " in the viewer"})
 	if err != nil {
 		return nil, err
 	}
-	holder, err := s.app.Journal.Holder(id)
-	if err != nil {
-		return nil, err
-	}
-	if holder == nil {
-		return nil, engine.Failf(engine.CodeNotLive, "run %q is not running", id)
-	}
-	return outcome{RunID: id}, holder.Control.Cancel(ctx, s.options.User+" in the viewer")
+	s.list.expire()
+	return outcome{RunID: stopped.RunID}, nil
 }
