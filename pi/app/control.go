@@ -97,7 +97,8 @@ func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *
 		const cause = "run %q is being executed by process %d, which can take an answer but no change of %s, " +
 			"so the answer was not given"
 		return refusef(journal.CodeLeaseHeld, cause, run.ID, holder.PID, strings.Join(changes, " or ")).
-			with(Remedy{Action: ActionAnswer, Run: run.ID, Gate: r.Answers[0].Gate})
+			with(Remedy{Action: ActionAnswer, Run: run.ID, Gate: r.Answers[0].Gate}).
+			with(Remedy{Action: ActionCancel, Run: run.ID})
 	}
 	if run.Info.Rehearsal() || au.Person != nil {
 		return nil

@@ -75,7 +75,7 @@ func (a *App) runToDelete(ref string, force bool) (string, error) {
 	holder, _ := a.Journal.Holder(id)
 	if !force && holder.Liveness(engine.Running) == journal.Live {
 		return "", refusef(journal.CodeLeaseHeld, "process %d is executing run %q", holder.PID, id).
-			with(Remedy{Action: ActionForceDelete, Run: id})
+			with(Remedy{Action: ActionCancel, Run: id}, Remedy{Action: ActionForceDelete, Run: id})
 	}
 	return id, nil
 }

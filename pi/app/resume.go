@@ -172,6 +172,7 @@ func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience,
 	if err != nil {
 		return nil, a.explain(id, err)
 	}
+	ctx = w.Context(ctx) // from here on a cancel reaches it, even while a person is asked for consent
 	for _, warning := range w.Warnings() {
 		au.notify(Warning{&engine.Failure{Code: warning.Code, Message: warning.Message}})
 	}

@@ -56,10 +56,10 @@ var wordings = map[app.Action]wording{
 	app.ActionInspect:     {verb: "inspect", purpose: "The graph gives no result. See its state"},
 	app.ActionHistory:     {verb: "inspect", flag: "history", purpose: "What the run has changed stays. See each step"},
 	app.ActionTranscript:  {verb: "inspect", flag: "transcript", value: "NODE"},
-	app.ActionCancel:      {verb: "cancel", purpose: "Stop the run first"},
+	app.ActionCancel:      {verb: "cancel", purpose: "Stop the run, and then try again"},
 	app.ActionFork:        {verb: "fork", purpose: "To start a new run from the last sound step"},
 	app.ActionDelete:      {verb: "delete", purpose: "Remove the run"},
-	app.ActionForceDelete: {verb: "delete", flag: "force", purpose: "Stop it first, or delete it as it runs"},
+	app.ActionForceDelete: {verb: "delete", flag: "force", purpose: "Or delete it as it runs"},
 }
 
 // Syntax returns the verb, and the flag without its dashes, with which a command line asks
