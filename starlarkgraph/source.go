@@ -43,7 +43,7 @@ func (s *source) line(n int32) (int, string) {
 		offset := 0
 		for line := range strings.SplitSeq(s.text, "\n") {
 			s.lines = append(s.lines, offset)
-			offset = offset + len(line) + 1
+			offset += len(line) + 1
 		}
 		s.lines = append(s.lines, offset)
 	}

@@ -34,109 +34,143 @@ func (g *Graph) fillResumeAt() {
 	}
 }
 
-// A chooser is a node from which a choice leads to a fail node, directly or by way of plain edges.
-type chooser struct {
-	node *Node
-	// byError is true if its error route leads there, and byRoute if its route does.
-	byError, byRoute bool
-	// tested are the paths that its route looks at before it takes that way.
-	tested []state.Path
+// A choicePoint is one way out of a node by its route, or by its error route.
+type choicePoint struct {
+	node    *Node
+	byError bool
+	// cases are those that the route tries before it takes this way, and the way's own.
+	cases []Case
 }
 
-// choosersOf returns the choosers of a fail node, in file order.
-func (g *Graph) choosersOf(fail *Node) (all []chooser) {
-	certain := map[string]bool{} // the nodes whose edges lead to fail
-	for queue := []*Node{fail}; len(queue) > 0; queue = queue[1:] {
-		n := queue[0]
-		if n == nil || certain[n.ID] {
+// A causeIndex finds what can lead to a fail node, without a search of the whole graph for each.
+type causeIndex struct {
+	choices map[string][]choicePoint // by target
+	writers pathTree[writersAt]
+	before  map[string][]*Node // the nodes that can schedule an id without a resume
+}
+
+// writersAt are the nodes that write one path, and those that write inside it.
+type writersAt struct{ here, below []*Node }
+
+func newCauseIndex(g *Graph) *causeIndex {
+	x := &causeIndex{choices: map[string][]choicePoint{}, before: map[string][]*Node{}}
+	for _, n := range g.Nodes {
+		if n.Type == FailNode {
 			continue
 		}
-		certain[n.ID] = true
+		for _, id := range n.OnError.To {
+			x.choices[id] = append(x.choices[id], choicePoint{node: n, byError: true})
+		}
+		for i, targets := range n.routeTargets() {
+			tried := n.Route.Cases[:min(i+1, len(n.Route.Cases))]
+			for _, id := range targets {
+				x.choices[id] = append(x.choices[id], choicePoint{node: n, cases: tried})
+			}
+		}
+		for _, w := range writesOf(n) {
+			at := x.writers.descend(w.path, func(above *writersAt) { above.below = append(above.below, n) })
+			at.here = append(at.here, n)
+		}
+		for _, id := range n.Successors() {
+			x.before[id] = append(x.before[id], n)
+		}
+	}
+	return x
+}
+
+// writersOf returns the nodes that write p, a path inside it, or one that it lies in.
+func (x *causeIndex) writersOf(p state.Path) (nodes []*Node) {
+	tree := &x.writers
+	for _, key := range p {
+		tree = tree.kids[key]
+		if tree == nil {
+			return nodes
+		}
+		nodes = append(nodes, tree.value.here...)
+	}
+	return append(nodes, tree.value.below...)
+}
+
+// choicesOf returns the choices that lead to a fail node, directly or by way of plain edges.
+func (g *Graph) choicesOf(fail *Node) (all []choicePoint) {
+	seen := map[*Node]bool{}
+	for queue := []*Node{fail}; len(queue) > 0; queue = queue[1:] {
+		n := queue[0]
+		if n == nil || seen[n] {
+			continue
+		}
+		seen[n] = true
+		all = append(all, g.causes().choices[n.ID]...)
 		for _, e := range n.In {
 			for _, id := range e.From {
 				queue = append(queue, g.Node(id))
 			}
 		}
 	}
-	leadThere := func(ids []string) bool {
-		return slices.ContainsFunc(ids, func(id string) bool { return certain[id] })
-	}
-	for _, n := range g.Nodes {
-		c := chooser{node: n, byError: leadThere(n.OnError.To)}
-		for i, targets := range n.routeTargets() {
-			if leadThere(targets) {
-				c.byRoute = true
-				c.tested = pathsInCases(n.Route.Cases[:min(i+1, len(n.Route.Cases))])
-			}
-		}
-		if c.byError || c.byRoute {
-			all = append(all, c)
-		}
-	}
 	return all
 }
 
 // checksOf returns, in file order, the nodes whose outcomes decide whether a fail node is reached.
-// A node that only computes would give the same again, so the writers of what it reads count instead.
 func (g *Graph) checksOf(fail *Node) []*Node {
-	choosers := g.choosersOf(fail)
+	checks := g.checksAmong(fail, func(*Node) bool { return true })
+	if len(checks) <= 1 {
+		return checks
+	}
+	// Some may write the same paths only later, or on another branch.
 	earlier := g.leadingTo(fail)
-	var judged pathSet
-	deciding := map[*Node]bool{}
-	decides := func(n *Node) {
-		deciding[n] = true
-		if n.onlyComputes() {
-			for _, p := range pathsRead(n) {
-				judged.add(p)
+	return g.checksAmong(fail, func(n *Node) bool { return earlier[n] })
+}
+
+// checksAmong is [Graph.checksOf] among the nodes that count. A node that only computes
+// would give the same again, so the writers of what it reads take its place.
+func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node) {
+	var queue []*Node
+	followed := map[string]bool{}
+	follow := func(paths []state.Path) {
+		for _, p := range paths {
+			if key := p.String(); p != nil && !followed[key] {
+				followed[key] = true
+				queue = append(queue, g.causes().writersOf(p)...)
 			}
 		}
 	}
-	for _, c := range choosers {
+	for _, c := range g.choicesOf(fail) {
 		if c.byError {
-			decides(c.node)
+			queue = append(queue, c.node)
 		}
-		for _, p := range c.tested {
-			judged.add(p)
-		}
+		follow(pathsInCases(c.cases))
 	}
-	isJudged := func(w write) bool { return judged.overlaps(w.path) }
-	for grown := true; grown; {
-		grown = false
-		for _, n := range earlier {
-			if !deciding[n] && slices.ContainsFunc(writesOf(n), isJudged) {
-				decides(n)
-				grown = true
-			}
+	seen := map[*Node]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		n := queue[0]
+		switch {
+		case seen[n] || !counts(n):
+		case n.onlyComputes():
+			follow(pathsRead(n))
+		default:
+			checks = append(checks, n)
 		}
+		seen[n] = true
 	}
-	return slices.DeleteFunc(slices.Clone(g.Nodes), func(n *Node) bool { return !deciding[n] || n.onlyComputes() })
+	slices.SortFunc(checks, func(a, b *Node) int { return a.Index - b.Index })
+	return checks
 }
 
 // onlyComputes reports whether what n writes follows from the state alone.
 func (n *Node) onlyComputes() bool { return n.Type == SetNode || n.Source != "" }
 
-// leadingTo returns the nodes that can lead to target without a resume, nearest first.
-func (g *Graph) leadingTo(target *Node) []*Node {
-	before := map[string][]*Node{}
-	for _, n := range g.Nodes {
-		if n.Type == FailNode {
-			continue
-		}
-		for _, id := range n.Successors() {
-			before[id] = append(before[id], n)
-		}
-	}
-	found := []*Node{target}
-	seen := map[*Node]bool{}
-	for i := 0; i < len(found); i++ { //nolint:intrange // the loop adds nodes
-		for _, n := range before[found[i].ID] {
-			if !seen[n] {
-				seen[n] = true
-				found = append(found, n)
+// leadingTo returns the nodes that can lead to target without a resume.
+func (g *Graph) leadingTo(target *Node) map[*Node]bool {
+	found := map[*Node]bool{}
+	for queue := []*Node{target}; len(queue) > 0; queue = queue[1:] {
+		for _, n := range g.causes().before[queue[0].ID] {
+			if !found[n] {
+				found[n] = true
+				queue = append(queue, n)
 			}
 		}
 	}
-	return found[1:]
+	return found
 }
 
 // leadsBack reports whether the nodes that a resume runs can, by themselves, reach the fail node again.
@@ -148,6 +182,9 @@ func (g *Graph) leadsBack(fail *Node) bool {
 		if n == nil || reached[n] {
 			continue
 		}
+		if n == fail {
+			return true
+		}
 		reached[n] = true
 		queue = append(queue, n.OnError.To...)
 		queue = append(queue, slices.Concat(n.routeTargets()...)...)
@@ -158,7 +195,7 @@ func (g *Graph) leadsBack(fail *Node) bool {
 			}
 		}
 	}
-	return reached[fail]
+	return false
 }
 
 func (c *checker) checkFailNode(n *Node) {
@@ -175,9 +212,7 @@ func (c *checker) checkFailNode(n *Node) {
 		c.errorf("FAIL_HAS_SUCCESSOR", c.route(n.Route), nothingFollows, quote(n.ID))
 	}
 	c.checkResumeAt(n)
-	for _, chooser := range c.g.choosersOf(n) {
-		c.checkChooser(chooser, n)
-	}
+	c.checkWorkBeside(n)
 }
 
 func (c *checker) checkResumeAt(n *Node) {
@@ -198,16 +233,21 @@ func (c *checker) checkResumeAt(n *Node) {
 	}
 }
 
-// checkChooser warns about the edges that are followed even when the choice is to fail.
-func (c *checker) checkChooser(chooser chooser, fail *Node) {
-	for _, e := range chooser.node.Out {
-		// An error route replaces a node's plain edges, but the node still arrives at its barriers.
-		followed := chooser.byRoute || e.IsBarrier()
-		if followed && len(c.g.indexes(e.To)) > 0 {
+// checkWorkBeside warns about the edges that are followed even when the choice is to fail.
+func (c *checker) checkWorkBeside(fail *Node) {
+	warned := map[*Edge]bool{}
+	for _, choice := range c.g.choicesOf(fail) {
+		for _, e := range choice.node.Out {
+			// An error route replaces a node's plain edges, but the node still arrives at its barriers.
+			followed := !choice.byError || e.IsBarrier()
+			if !followed || warned[e] || len(c.g.indexes(e.To)) == 0 {
+				continue
+			}
+			warned[e] = true
 			c.warnf("FAIL_BESIDE_WORK", c.edge(e),
 				"this edge leads on to %s even when node %s goes to the fail node %s; "+
 					"let it start from a node that runs only if the check passes",
-				quoteAll(e.To, "and"), quote(chooser.node.ID), quote(fail.ID))
+				quoteAll(e.To, "and"), quote(choice.node.ID), quote(fail.ID))
 		}
 	}
 }

@@ -45,9 +45,10 @@ type Graph struct {
 	Policy Policy
 	Result Result
 
-	byID  map[string]*Node
-	hash  func() string
-	order func() *order
+	byID   map[string]*Node
+	hash   func() string
+	order  func() *order
+	causes func() *causeIndex
 }
 
 // Node returns the node with the given id, or nil.
@@ -70,6 +71,7 @@ func newGraph(doc state.Value) *Graph {
 	g := &Graph{Doc: doc, byID: map[string]*Node{}, Reducers: map[string]state.Reducer{}}
 	g.hash = sync.OnceValue(doc.Hash)
 	g.order = sync.OnceValue(func() *order { return newOrder(g) })
+	g.causes = sync.OnceValue(func() *causeIndex { return newCauseIndex(g) })
 	return g
 }
 

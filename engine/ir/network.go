@@ -95,7 +95,7 @@ func (w *network) findComponents(roots []int) {
 			}
 		}
 		w.rank[v] = rank
-		rank = rank - 1
+		rank--
 		if low[v] == height {
 			members := slices.Sorted(slices.Values(stack[height-1:]))
 			for _, m := range members {

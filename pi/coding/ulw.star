@@ -41,9 +41,22 @@ CHANGE = record(
     title = text(200),
     instruction = text(8000),
     dependsOn = array(ID, most = 16),
-    scope = record(files = array(text(400, description = 'A file, folder or glob (src/**/*.ts) from the repository root, or "." for all.'), 1, 64)),
+    scope = record(
+        files = array(
+            text(400, description = 'A file, folder or glob (src/**/*.ts) from the repository root, or "." for all.'),
+            1,
+            64,
+        ),
+    ),
     risk = record(level = one_of("low", "medium", "high"), reasons = array(text(4000), most = 16)),
-    acceptanceChecks = array(record(kind = one_of("check", "package_script"), script = text(200, description = "The name of a check, or of a script in package.json.")), 1, 16),
+    acceptanceChecks = array(
+        record(
+            kind = one_of("check", "package_script"),
+            script = text(200, description = "The name of a check, or of a script in package.json."),
+        ),
+        1,
+        16,
+    ),
     status = one_of("pending", "claimed", "applied", "failed"),
     optional = ["status"],
 )
@@ -68,7 +81,12 @@ FINDING = record(
     optional = ["discoveredWorkItems"],
 )
 
-REPORT = record(summary = text(8000), filesChanged = array(text(4000), most = 2000), evidence = EVIDENCE, unresolvedRisks = NOTES)
+REPORT = record(
+    summary = text(8000),
+    filesChanged = array(text(4000), most = 2000),
+    evidence = EVIDENCE,
+    unresolvedRisks = NOTES,
+)
 
 DIAGNOSIS = record(
     summary = text(8000),
@@ -86,7 +104,14 @@ TWICE = retry(max_attempts = 2, backoff_ms = 10)
 def rule(name, output, reads, id = None, **more):
     """Calls coding.<name> with the parts of the state that it reads. Displays show only a rule with a title."""
     hidden = "title" not in more
-    return call(id or name, function = "coding." + name, args = {path: path for path in reads}, output = output, hidden = hidden, **more)
+    return call(
+        id or name,
+        function = "coding." + name,
+        args = {path: path for path in reads},
+        output = output,
+        hidden = hidden,
+        **more
+    )
 
 def halt(id, error, resume_at):
     """Fails the run with the error at a path."""
@@ -105,11 +130,31 @@ def worker(role, prompt, answer, output, **more):
 
 def reader(role, prompt, answer, output, **more):
     """A worker that reads a copy of the repository."""
-    return worker(role, prompt, answer, output, read_only = True, workspace = workspace(mode = "discard"), idempotent = True, retry = TWICE, **more)
+    return worker(
+        role,
+        prompt,
+        answer,
+        output,
+        read_only = True,
+        workspace = workspace(mode = "discard"),
+        idempotent = True,
+        retry = TWICE,
+        **more
+    )
 
 def thinker(role, prompt, answer, output, **more):
     """A worker that has only its prompt."""
-    return worker(role, prompt, answer, output, tools = [], include_context_files = False, idempotent = True, retry = TWICE, **more)
+    return worker(
+        role,
+        prompt,
+        answer,
+        output,
+        tools = [],
+        include_context_files = False,
+        idempotent = True,
+        retry = TWICE,
+        **more
+    )
 
 def kept(output):
     """A copy of the repository whose changes are kept as a patch, for the audit to judge."""
@@ -126,7 +171,15 @@ leaving out those that Git ignores. If the list is wrong, or a file is out of sc
 
 def editor(role, prompt, title):
     where = "Your folder, from the repository root: {{setup.subdir}}"
-    return worker(role, prompt + where + HOW_TO_EDIT, REPORT, "report", tools = FILE_TOOLS + ["bash"], workspace = kept("edit"), title = title)
+    return worker(
+        role,
+        prompt + where + HOW_TO_EDIT,
+        REPORT,
+        "report",
+        tools = FILE_TOOLS + ["bash"],
+        workspace = kept("edit"),
+        title = title,
+    )
 
 # ---- Understand
 
@@ -181,7 +234,13 @@ plan = rule("plan", "plan", ["setup", "work"])
 
 pick = rule("pick", "job", ["setup", "plan", "log"])
 
-approve = human("approve", "{{job.question}}\n{{job.diagnosis.summary}}", kind = "confirm", output = "job.approved", title = "Approval")
+approve = human(
+    "approve",
+    "{{job.question}}\n{{job.diagnosis.summary}}",
+    kind = "confirm",
+    output = "job.approved",
+    title = "Approval",
+)
 
 implement = editor("implement", """Implement the change {{job.changeId}} (attempt {{job.attempt}}): {{job.title}}
 {{job.instruction}}
@@ -250,7 +309,12 @@ trial = subgraph(
     "trial",
     graph(
         "trial",
-        entry = call("verify", function = "coding.verify", args = {"setup": "input.setup", "plan": "input.plan"}, output = "verification"),
+        entry = call(
+            "verify",
+            function = "coding.verify",
+            args = {"setup": "input.setup", "plan": "input.plan"},
+            output = "verification",
+        ),
         result = result(paths = ["verification"]),
     ),
     input = {"setup": "input.setup", "plan": "input.plan"},
@@ -340,9 +404,27 @@ def workflow_graph(defaults = {}):
             route(recall, when(exists("discovery.answer"), vet), default = discover),
             route(vet, when(exists("work.error"), reformat), default = brief),
             route(vet_again, when(exists("work.error"), bad_survey), default = brief),
-            route(replan, when(exists("work.error"), bad_findings), when(eq("work.done", False), brief), when(eq("setup.pattern", "review"), synthesize), default = plan),
-            route(pick, ask_first, when(job_is("change"), implement), when(job_is("verify"), verify), default = conclude),
-            route(approve, when(eq("job.approved", False), conclude), when(job_is("change"), implement), when(job_is("repair"), repair), default = compare),
+            route(
+                replan,
+                when(exists("work.error"), bad_findings),
+                when(eq("work.done", False), brief),
+                when(eq("setup.pattern", "review"), synthesize),
+                default = plan,
+            ),
+            route(
+                pick,
+                ask_first,
+                when(job_is("change"), implement),
+                when(job_is("verify"), verify),
+                default = conclude,
+            ),
+            route(
+                approve,
+                when(eq("job.approved", False), conclude),
+                when(job_is("change"), implement),
+                when(job_is("repair"), repair),
+                default = compare,
+            ),
             route(audit, when(exists("audit.patch"), publish), default = check),
             route(
                 check,
@@ -352,7 +434,14 @@ def workflow_graph(defaults = {}):
                 when(job_is("change"), pick),
                 default = verify,
             ),
-            route(decide, when(job_is("repair"), diagnose), ask_first, when(job_is("compare"), compare), when(job_is("done"), synthesize), default = conclude),
+            route(
+                decide,
+                when(job_is("repair"), diagnose),
+                ask_first,
+                when(job_is("compare"), compare),
+                when(job_is("done"), synthesize),
+                default = conclude,
+            ),
             route(diagnose, ask_first, default = repair),
             route(score, when(truthy("choice.tie"), critic), default = promote),
             route(promote, when(exists("audit.patch"), publish), default = check),
@@ -372,7 +461,11 @@ def workflow_graph(defaults = {}):
         ),
         # The verdict rests on the last verification, whatever became of a candidate or the critic.
         result = result(allow_gaps = True),
-        policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_mutating_nodes = False),
+        policy = policy(
+            allow_non_interactive = True,
+            allow_non_interactive_mutations = True,
+            confirm_mutating_nodes = False,
+        ),
     )
 
 main = workflow_graph()
