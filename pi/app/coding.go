@@ -16,6 +16,9 @@ import (
 func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audience) (*engine.Run, error) {
 	if l.Graph == nil {
 		l.Graph = &Source{Name: coding.Name, Graph: coding.Graph()}
+		if run := a.earlierRun(coding.Graph(), l); run != nil {
+			l.Graph.Graph = run.Graph
+		}
 	}
 	if !coding.Uses(l.Graph.Graph) {
 		const cause = "%s does not call coding.classify, so it is not made from the coding workflow"

@@ -16,6 +16,10 @@ import (
 func (a *App) StartDAG(ctx context.Context, p *dag.Plan, l Launch, au Audience) (*engine.Run, error) {
 	l.Graph = &Source{Name: dag.Name, Graph: p.Graph}
 	l.Input = p.Input
+	if run := a.earlierRun(p.Graph, l); run != nil {
+		l.Graph.Graph = run.Graph
+		l.Input = p.InputAgain(run)
+	}
 	return a.Start(ctx, l, au)
 }
 

@@ -36,6 +36,20 @@ func workflowOf(g *ir.Graph) workflow {
 	return workflow{}
 }
 
+// earlierRun returns the run that a launch of the built-in graph g names, or nil if there is no such
+// run of that workflow. Built-in graphs change between releases, so a job that is asked for again
+// keeps the graph that its run began with.
+func (a *App) earlierRun(g *ir.Graph, l Launch) *engine.Run {
+	if l.RunID == "" {
+		return nil
+	}
+	run, err := a.Journal.Load(l.RunID) // if it cannot be read, the start says why
+	if err != nil || run.Info.Source != "" || run.Graph.Name != g.Name || workflowOf(run.Graph).is == nil {
+		return nil
+	}
+	return run
+}
+
 // allFunctions returns all that call nodes can name: the built-in functions, and the program's own.
 func (a *App) allFunctions() map[string]engine.Function {
 	return engine.JoinFunctions(workspace.Functions(), dag.Functions(), coding.Functions(a.Journal.Dir()), a.Functions)

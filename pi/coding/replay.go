@@ -95,22 +95,26 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 		return Repository.because("%v", err)
 	}
 	// An acceptance lasts until the run next records the tree.
-	left, accepted := f.tree(), acceptance{}
-	if run.Info.Meta.Get(acceptedKey).Decode(&accepted) == nil && accepted.Tree.ID != "" && accepted.Entries == len(f.Log) {
+	left := f.tree()
+	accepted := acceptance{}
+	if run.Info.Meta.Get(acceptedKey).Decode(&accepted) == nil && accepted.Tree.ID != "" &&
+		accepted.Entries == len(f.Log) {
 		left = accepted.Tree
 	}
 	switch {
 	case now.ID == left.ID || now.ID == f.tree().ID:
 		return nil
 	case x.AcceptDrift:
-		if now, err = h.saveTree(ctx, x.Info.Dir); err != nil {
+		now, err = h.saveTree(ctx, x.Info.Dir)
+		if err != nil {
 			return err
 		}
 		v, err := state.From(acceptance{now, len(f.Log)})
 		x.Info.Meta = x.Info.Meta.With(acceptedKey, v)
 		return err
 	case now.Head != left.Head:
-		return Repository.because("HEAD in %s has moved from %.12s to %.12s since run %q stopped", x.Info.Dir, left.Head, now.Head, run.ID)
+		return Repository.because("HEAD in %s has moved from %.12s to %.12s since run %q stopped",
+			x.Info.Dir, left.Head, now.Head, run.ID)
 	}
 	var patch string
 	if stoppedAt(run, workspace.PublishFunction, functionPrefix+"check") && f.Audit != nil && f.Audit.Patch != nil {
@@ -125,7 +129,8 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 		d.Changed = append(d.Changed, d.Added...)
 	}
 	if len(d.Changed) > 0 {
-		return Repository.because("files in %s have changed since run %q stopped: %s", x.Info.Dir, run.ID, some(d.Changed))
+		return Repository.because("files in %s have changed since run %q stopped: %s",
+			x.Info.Dir, run.ID, some(d.Changed))
 	}
 	return nil
 }
@@ -137,7 +142,9 @@ func stoppedAt(run *engine.Run, functions ...string) bool {
 	for _, task := range c.Tasks {
 		due = append(due, task.NodeID)
 	}
-	return slices.ContainsFunc(due, func(id string) bool { return slices.Contains(functions, run.Graph.Node(id).Function) })
+	return slices.ContainsFunc(due, func(id string) bool {
+		return slices.Contains(functions, run.Graph.Node(id).Function)
+	})
 }
 
 // stale reports whether a delivery's checks may have passed on other files than
@@ -148,7 +155,8 @@ func (h *host) stale(ctx context.Context, w *engine.Work, f *facts) (any, error)
 		return false, nil
 	}
 	now, err := h.tree(ctx, w.Dir)
-	before, after := f.Log[n-2].Tree, f.Log[n-1].Tree
+	before := f.Log[n-2].Tree
+	after := f.Log[n-1].Tree
 	if err != nil || now.ID != after.ID || now.ID == before.ID {
 		return now.ID != after.ID, err
 	}

@@ -20,11 +20,14 @@ import (
 	"github.com/pi-graph/pigraph/journal"
 )
 
+// An observer is an [engine.Options.Observe].
+type observer = func(*engine.Event, *engine.Run)
+
 // A Runner executes runs of the workflow in a [Service]'s journal, with
-// [Functions] among its functions. Observe is an [engine.Options.Observe].
+// [Functions] among its functions.
 type Runner interface {
-	Start(ctx context.Context, id string, input state.Value, observe func(*engine.Event, *engine.Run)) (*engine.Run, error)
-	Resume(ctx context.Context, id string, answers []engine.Answer, observe func(*engine.Event, *engine.Run)) (*engine.Run, error)
+	Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error)
+	Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error)
 }
 
 // A Service does what the tool langgraph_orchestrate and the hooks of a Pi
@@ -57,7 +60,7 @@ func (s *Service) Run(ctx context.Context, id string, r Request) (*Result, error
 			return nil, err
 		}
 	}
-	return s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	return s.execute(ctx, h, func(observe observer) (*engine.Run, error) {
 		return s.Runner.Start(ctx, id, input, observe)
 	})
 }
@@ -85,11 +88,14 @@ func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, 
 			return nil, err
 		}
 		// If the run has moved on meanwhile, that gate is closed.
-		answers = []engine.Answer{{Gate: d.CheckpointID, Value: state.Bool(d.Action == "approve"), By: "the user, in Pi"}}
-	} else if slices.Contains([]string{AwaitingApproval, Completed, NeedsAttention}, r.Status) && h.run.Status != engine.Running && h.run.Status != engine.Cancelled {
+		answers = []engine.Answer{
+			{Gate: d.CheckpointID, Value: state.Bool(d.Action == "approve"), By: "the user, in Pi"},
+		}
+	} else if slices.Contains([]string{AwaitingApproval, Completed, NeedsAttention}, r.Status) &&
+		h.run.Status != engine.Running && h.run.Status != engine.Cancelled {
 		return r, nil
 	}
-	return s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	return s.execute(ctx, h, func(observe observer) (*engine.Run, error) {
 		return s.Runner.Resume(ctx, id, answers, observe)
 	})
 }
@@ -97,7 +103,7 @@ func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, 
 // Continue is [Service.Resume] for a front end that resumes the run itself, as with an answer
 // that a person has typed. It must pass observe on. A run that is no thread is simply resumed.
 func (s *Service) Continue(
-	ctx context.Context, id string, resume func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error),
+	ctx context.Context, id string, resume func(observe observer) (*engine.Run, error),
 ) (*engine.Run, error) {
 	h, err := s.open(id)
 	if err != nil { // if the run cannot be read, resume says why
@@ -107,7 +113,7 @@ func (s *Service) Continue(
 		return nil, err
 	}
 	var ended *engine.Run
-	_, err = s.execute(ctx, h, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	_, err = s.execute(ctx, h, func(observe observer) (*engine.Run, error) {
 		ended, err = resume(observe)
 		return ended, err
 	})
@@ -117,15 +123,20 @@ func (s *Service) Continue(
 func (s *Service) confirm(ctx context.Context, d *Decision, r *Result) (err error) {
 	agreed := false
 	if s.Confirm != nil {
-		agreed, err = s.Confirm(ctx, map[string]string{"approve": "Approve this edit?", "reject": "Reject this edit?"}[d.Action], r.Summary)
+		questions := map[string]string{"approve": "Approve this edit?", "reject": "Reject this edit?"}
+		agreed, err = s.Confirm(ctx, questions[d.Action], r.Summary)
 	}
 	if err == nil && !agreed {
-		return engine.Failf(CodeBadDecision, "the user has not confirmed the decision, so thread %q still waits; they can also answer with pi-graph resume", r.ThreadID)
+		return engine.Failf(CodeBadDecision,
+			"the user has not confirmed the decision, so thread %q still waits; "+
+				"they can also answer with pi-graph resume", r.ThreadID)
 	}
 	return err
 }
 
-func (s *Service) execute(ctx context.Context, h *history, run func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error)) (*Result, error) {
+func (s *Service) execute(
+	ctx context.Context, h *history, run func(observe observer) (*engine.Run, error),
+) (*Result, error) {
 	s.sweep(ctx)
 	told := len(h.checkpoints)
 	tell := func() {
@@ -154,7 +165,8 @@ func (s *Service) open(id string) (*history, error) {
 		return nil, err
 	}
 	if !Uses(h.run.Graph) {
-		return nil, MissingMetadata.because("run %q is of the graph %q, not of the coding workflow", id, h.run.Graph.Name)
+		return nil, MissingMetadata.because("run %q is of the graph %q, not of the coding workflow",
+			id, h.run.Graph.Name)
 	}
 	return h, nil
 }
@@ -210,7 +222,12 @@ func (s *Service) ForkAt(ctx context.Context, l Link) (*Fork, error) {
 	if _, err := s.Resolve(l); err != nil {
 		return nil, err
 	}
-	return s.Fork(ctx, Fork{SourceThreadID: l.ThreadID, CheckpointID: l.CheckpointID, GitCommit: l.Head, ThreadID: uuid.NewString()})
+	return s.Fork(ctx, Fork{
+		SourceThreadID: l.ThreadID,
+		CheckpointID:   l.CheckpointID,
+		GitCommit:      l.Head,
+		ThreadID:       uuid.NewString(),
+	})
 }
 
 // Fork copies a thread up to a checkpoint, and gives the copy a working tree of
@@ -241,18 +258,24 @@ func (s *Service) Fork(ctx context.Context, f Fork) (*Fork, error) {
 	if err := os.MkdirAll(s.forks(), 0o700); err != nil {
 		return nil, err
 	}
-	f.WorkspacePath, err = workspace.Materialize(ctx, h.run.Info.Dir, filepath.Join(files.Dir(engine.Artifacts), c.tree.Saved), target)
+	saved := filepath.Join(files.Dir(engine.Artifacts), c.tree.Saved)
+	f.WorkspacePath, err = workspace.Materialize(ctx, h.run.Info.Dir, saved, target)
 	if err != nil {
 		return nil, err
 	}
-	w, run, err := s.Journal.Fork(f.SourceThreadID, engine.Forking{RunID: f.ThreadID, Step: c.Step, Info: engine.Info{Dir: f.WorkspacePath}})
+	w, run, err := s.Journal.Fork(f.SourceThreadID, engine.Forking{
+		RunID: f.ThreadID,
+		Step:  c.Step,
+		Info:  engine.Info{Dir: f.WorkspacePath},
+	})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(target))
 	}
 	if err := w.Close(run); err != nil {
 		return nil, err
 	}
-	if h, err = s.open(f.ThreadID); err != nil {
+	h, err = s.open(f.ThreadID)
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range h.checkpoints {
@@ -272,7 +295,8 @@ func (s *Service) sweep(ctx context.Context) {
 	const lease = 24 * time.Hour // which covers a fork that is still being made
 	entries, _ := os.ReadDir(s.forks())
 	for _, entry := range entries {
-		dir, began := filepath.Join(s.forks(), entry.Name()), filepath.Ext(entry.Name())
+		dir := filepath.Join(s.forks(), entry.Name())
+		began := filepath.Ext(entry.Name())
 		_, err := s.Journal.Stat(strings.TrimSuffix(entry.Name(), began))
 		if !engine.HasCode(err, journal.CodeNotFound) {
 			continue

@@ -150,6 +150,12 @@ func Of(r *engine.Run) *Plan {
 	return p
 }
 
+// InputAgain returns the plan's input for a run that exists, whose route cap was fixed when it was
+// planned. It equals the run's own input if the subtasks are the same.
+func (p *Plan) InputAgain(r *engine.Run) state.Value {
+	return p.Input.With("routeCap", r.Input.Get("routeCap"))
+}
+
 func readSubtask(item state.Value, position int, s Settings) *Subtask {
 	t := &Subtask{
 		ID:        cmp.Or(strings.TrimSpace(item.Get("id").Text()), "n"+strconv.Itoa(position+1)),
@@ -268,6 +274,7 @@ func (p *Plan) placeWaves() error {
 }
 
 // makeWorkdirs creates, inside dir, the folders that a plan's graph works in.
+// It refuses one that a symbolic link leads out of dir.
 func makeWorkdirs(g *ir.Graph, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
