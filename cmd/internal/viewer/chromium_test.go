@@ -164,6 +164,15 @@ func (b *tab) spot(selector, text string) (x, y float64) {
 
 func (b *tab) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
 
+// fill replaces the text in a field of the open dialog.
+func (b *tab) fill(name, text string) {
+	b.t.Helper()
+	selector := "dialog[open] [name=" + name + "]"
+	b.click(selector, "")
+	b.eval(finding(selector, "") + ".select()")
+	b.press(text)
+}
+
 func card(instance, status string) string {
 	return fmt.Sprintf(`.card[data-key=%q][data-status=%q] .face`, instance, status)
 }

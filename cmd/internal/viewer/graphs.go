@@ -57,12 +57,15 @@ func stampOf(file string) string {
 			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	if note(file); !discover.IsStarlark(file) {
+	note(file)
+	if !discover.IsStarlark(file) {
 		return file + stamp.String()
 	}
-	root, budget := filepath.Dir(file), 500
+	root := filepath.Dir(file)
+	budget := 500                                                                  // of entries to look at
 	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error { // the function returns no error
-		switch budget--; {
+		budget--
+		switch {
 		case err != nil:
 		case budget < 0:
 			return fs.SkipAll
@@ -88,17 +91,28 @@ func findings(ds ir.Diagnostics) []finding {
 	var errs, rest []finding
 	for _, d := range ds {
 		_, excerpt, _ := strings.Cut(d.String(), "\n")
-		f := finding{d.Level, filepath.Base(d.File), d.Message, excerpt}
+		f := finding{Level: d.Level, Title: filepath.Base(d.File), Message: d.Message, Excerpt: excerpt}
 		if d.Line > 0 {
 			f.Title += fmt.Sprintf(":%d:%d", d.Line, d.Column)
 		}
-		if f.Title += " · " + d.Code; d.Level == ir.Error {
+		f.Title += " · " + d.Code
+		if d.Level == ir.Error {
 			errs = append(errs, f)
 		} else {
 			rest = append(rest, f)
 		}
 	}
 	return append(errs, rest...)
+}
+
+// A graphView is a graph that is not running, with the detail of one node.
+type graphView struct {
+	Name     string    `json:"name"`
+	File     string    `json:"file"`
+	Valid    bool      `json:"valid"`
+	Findings []finding `json:"findings"`
+	Picture  *picture  `json:"picture,omitzero"`
+	Detail   *detail   `json:"detail,omitzero"`
 }
 
 func (s *Server) showGraph(r *http.Request) (any, error) {
@@ -111,12 +125,14 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 		p = &preview{source: &app.Source{}}
 	}
 	// Taken before the graph is read, the stamp cannot hide a save in between.
-	if stamp := stampOf(p.source.File); p.source.File == "" || stamp != p.stamp {
+	stamp := stampOf(p.source.File)
+	if p.source.File == "" || stamp != p.stamp {
 		source, err := s.source(context.WithoutCancel(r.Context()), name)
 		if err != nil {
 			return nil, err
 		}
-		if p.source, p.stamp = source, stamp; source.Graph != nil {
+		p.source, p.stamp = source, stamp
+		if source.Graph != nil {
 			p.valid = source.Graph
 		}
 		if s.previews.graphs == nil {
@@ -124,14 +140,12 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 		}
 		s.previews.graphs[name] = p
 	}
-	view := struct {
-		Name     string    `json:"name"`
-		File     string    `json:"file"`
-		Valid    bool      `json:"valid"`
-		Findings []finding `json:"findings"`
-		Picture  *picture  `json:"picture,omitzero"`
-		Detail   *detail   `json:"detail,omitzero"`
-	}{Name: p.source.Name, File: p.source.File, Valid: p.source.Graph != nil, Findings: findings(p.source.Diagnostics)}
+	view := graphView{
+		Name:     p.source.Name,
+		File:     p.source.File,
+		Valid:    p.source.Graph != nil,
+		Findings: findings(p.source.Diagnostics),
+	}
 	if p.valid != nil {
 		in := engine.Instance(query.Get("node"))
 		view.Picture = p.layouts.picture(p.valid, folding{open: query["open"]})

@@ -56,7 +56,9 @@ func newSite(t testing.TB) *site {
 	})
 	s := &site{t: t, app: a}
 	s.check(err)
-	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PI_CODING_AGENT_DIR=" + s.app.Site.AgentDir, "PI_OFFLINE=1"}
+	s.env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PI_CODING_AGENT_DIR=" + s.app.Site.AgentDir, "PI_OFFLINE=1",
+	}
 	t.Cleanup(s.app.Close)
 	return s
 }
@@ -111,7 +113,8 @@ func (l *lines) Accept() (net.Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil {
-		if l.conns = append(l.conns, conn); l.down {
+		l.conns = append(l.conns, conn)
+		if l.down {
 			conn.Close()
 		}
 	}
@@ -136,7 +139,8 @@ func (s *site) write(name, content string) string {
 
 // graph returns a graph that may run unattended, given the members after its name.
 func graph(name, members string) string {
-	return `{"schemaVersion": 2, "name": "` + name + `", "policy": {"allowNonInteractive": true, "allowNonInteractiveMutations": true}, ` + members + `}`
+	const policy = `"policy": {"allowNonInteractive": true, "allowNonInteractiveMutations": true}`
+	return `{"schemaVersion": 2, "name": "` + name + `", ` + policy + `, ` + members + `}`
 }
 
 func fixture(name string) string {
@@ -153,7 +157,9 @@ type process struct {
 
 func (s *site) start(args ...string) *process {
 	p := &process{Cmd: exec.Command("pi-graph", args...), t: s.t}
-	p.Dir, p.Env, p.Stdout, p.Stderr = s.app.Site.Dir, slices.Concat(s.env, []string{"GORACE=atexit_sleep_ms=0"}), &p.output, &p.output
+	p.Dir = s.app.Site.Dir
+	p.Env = slices.Concat(s.env, []string{"GORACE=atexit_sleep_ms=0"})
+	p.Stdout, p.Stderr = &p.output, &p.output
 	s.check(p.Start())
 	s.t.Cleanup(func() {
 		_ = p.Process.Kill() // both fail if it has been waited for
@@ -165,7 +171,8 @@ func (s *site) start(args ...string) *process {
 func (p *process) exits(code int) {
 	p.t.Helper()
 	defer time.AfterFunc(patience, func() { _ = p.Process.Kill() }).Stop()
-	if err := p.Wait(); p.ProcessState.ExitCode() != code {
+	err := p.Wait()
+	if p.ProcessState.ExitCode() != code {
 		p.t.Fatalf("%v: %v; want exit code %d\n%s", p.Args, err, code, &p.output)
 	}
 }

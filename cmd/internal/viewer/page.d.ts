@@ -2,7 +2,10 @@
 
 interface Point { x: number; y: number }
 interface Rect extends Point { width: number; height: number }
-interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number; turns: number; costUsd: number }
+interface Usage {
+	inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number; turns: number;
+	costUsd: number;
+}
 interface Failure { code: string; message: string }
 interface Field { title: string; text: string; json?: boolean; folded?: boolean }
 interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
@@ -14,35 +17,63 @@ interface Progress {
 	items?: Record<string, number>; chars?: number; doing?: string; reason?: string;
 }
 interface Box extends Rect, Progress {
-	kind: string; title: string; caption?: string; instance?: string; many?: boolean; opens?: string; opened?: string; wave?: number;
+	kind: string; title: string; caption?: string; instance?: string; many?: boolean; opens?: string; opened?: string;
+	wave?: number;
 }
-interface Link { kind: string; from: number; to: number; lines?: string[]; points: Point[]; label?: Rect; taken?: number; active?: boolean }
+interface Link {
+	kind: string; from: number; to: number; lines?: string[]; points: Point[]; label?: Rect; taken?: number;
+	active?: boolean;
+}
 interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; note?: string }
 
 interface Frame {
-	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number; rehearsal?: boolean;
+	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number;
+	rehearsal?: boolean;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
-	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number; picture: Picture;
+	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
+	picture: Picture;
 }
-interface Part { kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean; unfinished?: boolean }
+interface Part {
+	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
+	unfinished?: boolean;
+}
 interface Attempt {
-	index: number; visit: number; attempt: number; step: number; status: string; model?: string; ms: number; usage: Usage; error?: Failure;
+	index: number; visit: number; attempt: number; step: number; status: string; model?: string; ms: number;
+	usage: Usage; error?: Failure;
 	asked: Field[]; parts: Part[]; live?: string; gave: Field[]; writes: Field[];
 }
 interface Inner { instance: string; title: string; status: string }
 interface Detail extends Progress {
-	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[]; nests?: boolean;
+	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[];
+	nests?: boolean;
 	inside?: Inner[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
-interface StateView { step: number; changes: { before?: Entry; after?: Entry }[]; members: Entry[]; moreChanges: number; moreMembers: number }
-interface Bar { from: number; to: number; status: string; instance: string; index: number; count: number; costUsd: number }
-interface Row { title: string; instance: string; attempts: number; ms: number; tokens: number; costUsd: number; lanes: Bar[][] }
+interface StateView {
+	step: number; changes: { before?: Entry; after?: Entry }[]; members: Entry[]; moreChanges: number;
+	moreMembers: number;
+}
+interface Bar {
+	from: number; to: number; status: string; instance: string; index: number; count: number; costUsd: number;
+}
+interface Row {
+	title: string; instance: string; attempts: number; ms: number; tokens: number; costUsd: number; lanes: Bar[][];
+}
 interface Timeline { ms: number; rows: Row[]; more: number }
 interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
-interface Listing { runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string; rehearsal?: boolean }
-interface Catalog { graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string }
-interface Preview { name: string; file: string; valid: boolean; findings: { level: string; title: string; message: string; excerpt: string }[]; picture?: Picture; detail?: Detail }
+interface Listing {
+	runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string;
+	rehearsal?: boolean;
+}
+interface Catalog {
+	graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string;
+}
+interface Preview {
+	name: string; file: string; valid: boolean;
+	findings: { level: string; title: string; message: string; excerpt: string }[]; picture?: Picture; detail?: Detail;
+}
+/** A button in Go. */
+interface Remedy { label: string; purpose: string; route: string; body: object }
 interface Outcome { runId?: string; notices?: string[]; confirm?: { id: string; question: string; detail: string } }
 
 /** What can be put inside an element. Anything but a node becomes text. */

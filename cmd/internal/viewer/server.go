@@ -1,9 +1,11 @@
 // Package viewer serves the page on which people watch runs and act on them.
 //
-// It reads journals as any other process may, folds their events with
-// [engine.Run], and sends the page what to draw. Actions go through [app.App].
+// It reads journals as any other process may, follows their attempts with package
+// history, and sends the page what to draw. Actions go through [app.App].
 // The page is the plain files of the folder "page", embedded as they are.
 package viewer
+
+// This file listens, guards each request, and routes it.
 
 import (
 	"context"
@@ -15,11 +17,7 @@ import (
 	"net"
 	"net/http"
 	"path"
-	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,26 +25,30 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // DefaultPort is where the viewer listens unless it is told otherwise.
 const DefaultPort = 8788
 
-// The codes of this package's refusals.
-const (
-	codeForbidden  = "FORBIDDEN"
-	codeToken      = "BAD_TOKEN"
-	codeBadRequest = "BAD_REQUEST"
-	codeNoRoute    = "ROUTE_NOT_FOUND"
-)
-
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+// headers go with every answer. They keep the page from loading, running or leaking anything.
+var headers = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+		"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"require-trusted-types-for 'script'",
+	"X-Content-Type-Options":       "nosniff",
+	"Cache-Control":                "no-store",
+	"Referrer-Policy":              "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+}
 
 //go:embed page
 var page embed.FS
+
+var contentTypes = map[string]string{
+	".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
+}
 
 // Options say where a viewer listens and what it shows first: a run, a graph or, by default, the newest run.
 type Options struct {
@@ -57,7 +59,7 @@ type Options struct {
 	Graph string
 	// User is whom the audit names for an answer.
 	User string
-	// Voice spells the remedies that the page shows as text. The default is a shell's.
+	// Voice spells the remedies that the page shows as commands. The default is a shell's.
 	Voice report.Voice
 	// Notify, if set, hears of a fault that stopped a run which the page had started.
 	Notify func(text string)
@@ -71,22 +73,23 @@ type Server struct {
 	port     string
 	token    string
 
-	list     runList
-	runs     watchList
-	previews previews
-	actions  actions
+	list       runList
+	runs       watchList
+	previews   previews
+	executions executions
 }
 
 // Listen takes the port, and makes a new token.
 func Listen(a *app.App, o Options) (*Server, error) {
-	if o.Voice == nil {
-		o.Voice = report.Shell{}.Spell
-	}
 	l, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.Port)))
 	if err != nil {
 		return nil, err
 	}
-	return &Server{app: a, options: o, listener: l, port: strconv.Itoa(l.Addr().(*net.TCPAddr).Port), token: rand.Text()}, nil
+	if o.Voice == nil {
+		o.Voice = report.Shell{}.Spell
+	}
+	port := strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+	return &Server{app: a, options: o, listener: l, port: port, token: rand.Text()}, nil
 }
 
 // URL returns the address of the page, with the token.
@@ -96,10 +99,10 @@ func (s *Server) URL() string { return "http://127.0.0.1:" + s.port + "/?token="
 // and waits for them to stop.
 func (s *Server) Serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	s.actions.ctx = ctx
-	defer s.actions.wait()
+	s.executions.ctx = ctx
+	defer s.executions.wait()
 	defer cancel()
-	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -107,9 +110,13 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) handler() http.Handler {
-	data := http.NewServeMux()
-	for pattern, answer := range map[string]func(*http.Request) (any, error){
+// A route returns a value to answer with as JSON, or a refusal.
+type route = func(*http.Request) (any, error)
+
+// routes returns the handler of all that needs the token.
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, answer := range map[string]route{
 		"GET /api/home":     s.home,
 		"GET /api/runs":     s.listRuns,
 		"GET /api/run/{id}": s.ofRun(s.frame),
@@ -123,26 +130,31 @@ func (s *Server) handler() http.Handler {
 		"POST /api/resume":  posted(s.resume),
 		"POST /api/fork":    posted(s.fork),
 		"POST /api/cancel":  posted(s.cancel),
-		"POST /api/confirm": posted(s.actions.confirm),
+		"POST /api/delete":  posted(s.delete),
+		"POST /api/confirm": posted(s.executions.confirm),
+		"/":                 noRoute,
 	} {
-		data.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if v, err := answer(r); err != nil {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			v, err := answer(r)
+			if err != nil {
 				s.refuse(w, err)
-			} else {
-				reply(w, http.StatusOK, v)
+				return
 			}
+			reply(w, http.StatusOK, v)
 		})
 	}
-	data.HandleFunc("GET /events", s.events)
-	data.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		s.refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))
-	})
+	mux.HandleFunc("GET /events", s.events)
+	return mux
+}
 
+func noRoute(r *http.Request) (any, error) {
+	return nil, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path)
+}
+
+// guard serves the page's files, and passes on the other requests that come from the page with the token.
+func (s *Server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store",
-			"Referrer-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin",
-		} {
+		for name, value := range headers {
 			w.Header().Set(name, value)
 		}
 		origin := r.Header.Get("Origin")
@@ -153,9 +165,10 @@ func (s *Server) handler() http.Handler {
 			s.refuse(w, engine.Failf(codeForbidden, "the viewer answers only its own page"))
 		case serveFile(w, r):
 		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
-			s.refuse(w, engine.Failf(codeToken, "the token is missing or wrong; open the address that pi-graph view printed"))
+			s.refuse(w, engine.Failf(codeToken,
+				"the token is missing or wrong; open the address that pi-graph view printed"))
 		default:
-			data.ServeHTTP(w, r)
+			next.ServeHTTP(w, r)
 		}
 	})
 }
@@ -170,8 +183,7 @@ func serveFile(w http.ResponseWriter, r *http.Request) bool {
 	if err != nil || r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return false
 	}
-	types := map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-	w.Header().Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
+	w.Header().Set("Content-Type", contentTypes[path.Ext(name)]+"; charset=utf-8")
 	_, _ = w.Write(content) // the browser may have left
 	return true
 }
@@ -191,35 +203,12 @@ func reply(w http.ResponseWriter, status int, v any) {
 	_, _ = w.Write(data) // the browser may have left
 }
 
-func (s *Server) refuse(w http.ResponseWriter, err error) {
-	f, status := app.AsRefusal(err), http.StatusConflict
-	switch f.Code {
-	case codeForbidden:
-		status = http.StatusForbidden
-	case codeToken:
-		status = http.StatusUnauthorized
-	case codeBadRequest, journal.CodeInvalidID, engine.CodeInvalidInput, engine.CodeInvalidAnswer, engine.CodeInvalidStep:
-		status = http.StatusBadRequest
-	case codeNoRoute, journal.CodeNotFound, app.CodeGraphNotFound, app.CodePathNotFound:
-		status = http.StatusNotFound
-	}
-	type remedy struct {
-		app.Remedy
-		Purpose string `json:"purpose"`
-	}
-	var remedies []remedy
-	for _, r := range f.Remedies {
-		remedies = append(remedies, remedy{r, report.Purpose(r)})
-	}
-	message := s.options.Voice.Refusal(err).Message
-	reply(w, status, map[string]any{"error": message, "errorCode": f.Code, "cause": f.Error(), "remedies": remedies})
-}
-
 // posted makes a route of a function that takes the request's body.
-func posted[T any](act func(context.Context, T) (any, error)) func(*http.Request) (any, error) {
+func posted[T any](act func(context.Context, T) (any, error)) route {
 	return func(r *http.Request) (any, error) {
 		var body T
-		if err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, 16<<20), &body, json.RejectUnknownMembers(true)); err != nil {
+		bounded := http.MaxBytesReader(nil, r.Body, 16<<20)
+		if err := json.UnmarshalRead(bounded, &body, json.RejectUnknownMembers(true)); err != nil {
 			return nil, engine.Failf(codeBadRequest, "cannot read the request: %v", err)
 		}
 		return act(r.Context(), body)
@@ -239,56 +228,12 @@ func number(r *http.Request, name string) (int, error) {
 	return n, nil
 }
 
+// home tells the page what to show first.
 func (s *Server) home(*http.Request) (any, error) {
-	return map[string]string{"run": s.options.Run, "graph": s.options.Graph, "dir": s.app.Site.Dir, "dataDir": s.app.Journal.Dir()}, nil
-}
-
-// A runList is the list of runs, read again only so often that this takes a
-// tenth of the time at most.
-type runList struct {
-	expired atomic.Bool
-	mu      sync.Mutex
-	runs    []app.Listing
-	expires time.Time
-}
-
-func (l *runList) get(a *app.App) ([]app.Listing, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if began := time.Now(); l.expired.Swap(false) || began.After(l.expires) {
-		runs, err := a.Runs()
-		if err != nil {
-			return nil, err
-		}
-		l.runs, l.expires = runs, began.Add(10*time.Since(began))
-	}
-	return l.runs, nil
-}
-
-// expire does not wait for a reading, since a run calls it.
-func (l *runList) expire() { l.expired.Store(true) }
-
-func (s *Server) listRuns(r *http.Request) (any, error) {
-	limit, err := number(r, "limit")
-	if err != nil {
-		return nil, err
-	}
-	all, err := s.list.get(s.app)
-	type row struct {
-		app.Listing
-		Standing string `json:"standing"`
-	}
-	var rows []row
-	total, words := 0, strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
-	for _, run := range all {
-		standing := report.Standing(run.Status, run.Liveness, run.Gaps)
-		text := strings.ToLower(run.RunID + " " + run.GraphName + " " + standing)
-		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
-			continue
-		}
-		if total++; limit < 0 || total <= limit {
-			rows = append(rows, row{run, standing})
-		}
-	}
-	return map[string]any{"runs": rows, "total": total}, err
+	return map[string]string{
+		"run":     s.options.Run,
+		"graph":   s.options.Graph,
+		"dir":     s.app.Site.Dir,
+		"dataDir": s.app.Journal.Dir(),
+	}, nil
 }

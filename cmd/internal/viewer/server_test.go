@@ -24,7 +24,8 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		"/api/node?run=r": "", "/api/state?run=r": "",
 		"/api/timeline?run=r": "", "/api/graphs": "", "/api/graph?graph=release": "", "/events": "",
 		"/api/start": `{"graph": "release"}`, "/api/resume": `{"run": "r", "gate": "approve", "answer": "yes"}`,
-		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/confirm": `{"id": "x"}`,
+		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/delete": `{"run": "r"}`,
+		"/api/confirm": `{"id": "x"}`,
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*http.Request)

@@ -36,8 +36,10 @@ export function ask(title, content, ...choices) {
 			h("h2", { id: "dialog-title" }, title),
 			content,
 			h("div.buttons", {},
-				h("button.button", { type: "button", onclick: () => end(null) }, choices.length ? "Not now" : "Close"),
-				choices.map((value, i) => h("button.button", { name: "choice", value, class: i === 0 ? "primary" : null }, value)))));
+				h("button.button", { type: "button", autofocus: choices.length === 0, onclick: () => end(null) },
+					choices.length ? "Not now" : "Close"),
+				choices.map((value, i) =>
+					h("button.button", { name: "choice", value, class: i === 0 ? "primary" : null }, value)))));
 		dialog.oncancel = () => resolve(null);
 		dialog.showModal();
 		guardChangedForms();
@@ -46,31 +48,25 @@ export function ask(title, content, ...choices) {
 
 /** @param {KeyboardEvent & {currentTarget: HTMLFormElement}} event */
 export function submitOnControlEnter(event) {
-	if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target instanceof HTMLTextAreaElement) event.currentTarget.requestSubmit();
+	const isControlEnter = event.key === "Enter" && (event.ctrlKey || event.metaKey);
+	if (isControlEnter && event.target instanceof HTMLTextAreaElement) event.currentTarget.requestSubmit();
 }
+
+/** @typedef {Record<string, string>} Typed what a form's fields hold */
 
 /** @param {string} label @param {Content} input */
 const field = (label, input) => h("label.field", {}, h("span", {}, label), input);
 
 /**
- * Asks the server to act, and puts its confirmations to the person. Returns the error, if there is one to tell.
- * @param {string} action @param {object} body @returns {Promise<Error | undefined>}
+ * A field of one line.
+ * @param {string} label @param {string} name @param {Typed} typed @param {string} placeholder
  */
-async function act(action, body) {
-	try {
-		let outcome = await post(action, body);
-		while (outcome.confirm) {
-			const { id, question, detail } = outcome.confirm;
-			outcome = await post("confirm", { id, yes: Boolean(await ask(question, h("pre.block", {}, detail), "Yes")) });
-		}
-		if (outcome.notices) toast(outcome.notices.join("\n"));
-		location.hash = anchor("run", outcome.runId ?? "");
-		look({ step: null, ms: null, playing: false, sideTab: "Runs" });
-		refreshList();
-	} catch (error) {
-		if (error instanceof Error && !(error instanceof Refusal && error.code === "DECLINED")) return error;
-	}
-}
+const textField = (label, name, typed, placeholder) =>
+	field(label, h("input", { name, value: typed[name], placeholder }));
+
+/** Fields that are seldom needed. @param {string} title @param {boolean} open @param {Content[]} fields */
+const folded = (title, open, ...fields) =>
+	h("details", { open }, h("summary", {}, title), h("div.more", {}, fields));
 
 /** @param {Error} error */
 function explain(error) {
@@ -79,19 +75,67 @@ function explain(error) {
 	return notice("failed", error.code, [error.message, how]);
 }
 
-/** @param {Error | undefined} error */
-const report = (error) => error && ask("That did not work", explain(error));
+/**
+ * Posts a request, puts its confirmations to the person, and shows its run.
+ * @param {string} route @param {object} body
+ */
+async function send(route, body) {
+	let outcome = await post(route, body);
+	while (outcome.confirm) {
+		const { id, question, detail } = outcome.confirm;
+		const yes = Boolean(await ask(question, h("pre.block", {}, detail), "Yes"));
+		outcome = await post("confirm", { id, yes });
+	}
+	if (outcome.notices) toast(outcome.notices.join("\n"));
+	location.hash = anchor("run", outcome.runId ?? "");
+	look({ step: null, ms: null, playing: false, sideTab: "Runs" });
+	refreshList();
+}
+
+/** Shows a refusal with its remedies as buttons, and returns the one that was pressed. @param {Refusal} refusal */
+async function chooseRemedy(refusal) {
+	const { remedies } = refusal;
+	const buttons = remedies.map((r) => h("div.remedy", {},
+		h("p", {}, `${r.purpose}:`), h("button.button", { name: "choice", value: r.label }, r.label)));
+	const typed = await ask("That did not work", [explain(refusal), buttons]);
+	return remedies.find((r) => r.label === typed?.choice);
+}
+
+/**
+ * Asks the server to act, and offers the remedies if it refuses. Returns the error, unless the person said no.
+ * @param {string} route @param {object} body @returns {Promise<Error | undefined>}
+ */
+async function act(route, body) {
+	try {
+		await send(route, body);
+	} catch (error) {
+		if (!(error instanceof Refusal)) return /** @type {Error} */ (error);
+		if (error.code === "DECLINED") return;
+		const remedy = error.remedies.length > 0 && (await chooseRemedy(error));
+		if (!remedy) return error;
+		return act(remedy.route, remedy.route === route ? { ...body, ...remedy.body } : remedy.body);
+	}
+}
+
+/** Tells of an error, unless it has been shown with its remedies. @param {Error | undefined} error */
+async function report(error) {
+	const wasShown = error instanceof Refusal && error.remedies.length > 0;
+	if (error && !wasShown) await ask("That did not work", explain(error));
+}
 
 /**
  * Shows a form until the server accepts it or the person gives up.
  * @param {string} title @param {string} verb
- * @param {(typed: Record<string, string>) => Content} form
- * @param {(typed: Record<string, string>) => Promise<Error | undefined>} submit
+ * @param {(typed: Typed) => Content} form
+ * @param {(typed: Typed) => Promise<Error | undefined>} submit
  */
-async function insist(title, verb, form, submit, typed = {}, error = /** @type {Error | undefined} */ (undefined)) {
-	const next = await ask(title, [form(typed), error && explain(error)], verb);
-	const refused = next && (await submit(next));
-	if (refused) await insist(title, verb, form, submit, next, refused);
+async function insist(title, verb, form, submit) {
+	let typed = await ask(title, form({}), verb);
+	while (typed) {
+		const error = await submit(typed);
+		if (!error) return;
+		typed = await ask(title, [form(typed), explain(error)], verb);
+	}
 }
 
 export async function start() {
@@ -99,23 +143,29 @@ export async function start() {
 	const catalog = await get("graphs").catch((error) => error);
 	if (catalog instanceof Error) return report(catalog);
 	const graphs = catalog.graphs.filter((g) => g.valid);
-	if (!graphs.length) return ask("There is no graph to run", h("p", {}, catalog.note || "Put a graph in .pi/graphs, or name its file: pi-graph view review.star"));
-	await insist("New run", "Start", (typed) => [
-		field("Graph", h("select", { name: "graph" }, graphs.map((g) =>
-			h("option", { value: g.ref, selected: g.ref === (typed.graph ?? (ui.graph || ui.frame?.graphName)) }, g.name)))),
-		field("Task", h("textarea", { name: "task", rows: 5, autofocus: true, placeholder: "Words for input.task, or a JSON object" }, typed.task)),
-		field("Model", h("input", { name: "model", value: typed.model, placeholder: "Pi's default" })),
-		catalog.note && h("p", {}, catalog.note),
-	], ({ graph, task, model }) => act("start", { graph, task, model }));
-}
-
-/** Resumes a run, and offers the ways on if its graph has changed. @param {object} body */
-async function carryOn(body) {
-	const error = await act("resume", body);
-	if (!(error instanceof Refusal && error.code === "GRAPH_CHANGED")) return error;
-	const ways = { "Keep the stored graph": { storedGraph: true }, "Use the new graph": { forceGraph: true } };
-	const typed = await ask("The graph has changed", h("pre.block", {}, error.message.split("\n")[0]), ...Object.keys(ways));
-	return typed ? act("resume", { ...body, ...Reflect.get(ways, typed.choice) }) : undefined;
+	if (!graphs.length) {
+		const advice = catalog.note || "Put a graph in .pi/graphs, or name its file: pi-graph view review.star";
+		return ask("There is no graph to run", h("p", {}, advice));
+	}
+	/** @param {Typed} typed */
+	const form = (typed) => {
+		const chosen = typed.graph ?? (ui.graph || ui.frame?.graphName);
+		const options = graphs.map((g) => h("option", { value: g.ref, selected: g.ref === chosen }, g.name));
+		const task = { name: "task", rows: 5, autofocus: true, placeholder: "Words for input.task, or a JSON object" };
+		const replies = { name: "replies", rows: 3, placeholder: '{"review": "Looks fine"}' };
+		return [
+			field("Graph", h("select", { name: "graph" }, options)),
+			field("Task", h("textarea", task, typed.task)),
+			textField("Model", "model", typed, "Pi's default"),
+			folded("More", Boolean(typed.runId || typed.dir || typed.replies),
+				textField("Run id", "runId", typed, "a new one"),
+				textField("Folder", "dir", typed, "where the viewer was started"),
+				field("Replies, which make it a rehearsal", h("textarea", replies, typed.replies))),
+			catalog.note && h("p", {}, catalog.note),
+		];
+	};
+	await insist("New run", "Start", form, ({ graph, task, model, runId, dir, replies }) =>
+		act("start", { graph, task, model, runId, dir, replies }));
 }
 
 let answering = false;
@@ -124,45 +174,85 @@ let answering = false;
 export async function answerGate(run, gate, answer) {
 	if (answering) return; // its dialogs would replace those of the answer before
 	answering = true;
-	await report(await carryOn({ run, gate: gate.id, answer }));
+	await report(await act("resume", { run, gate: gate.id, answer }));
 	answering = false;
 }
 
-export async function retryFailed() {
+/**
+ * Asks whether to do something to the run that is shown, and then has the server do it.
+ * @param {{question: string, effect: string, verb: string}} words @param {string} route @param {object} [body]
+ */
+async function confirmAndAct({ question, effect, verb }, route, body) {
 	const run = ui.run;
-	if (await ask("Retry what failed?", h("p", {}, "The nodes whose failures were handled run again, with all that follows them."), "Retry")) {
-		await report(await carryOn({ run, retryFailed: true }));
-	}
+	if (await ask(question, h("p", {}, effect), verb)) await report(await act(route, { run, ...body }));
 }
 
-const limits = { maxCostUsd: "Cost ($)", maxTokens: "Tokens", timeoutMs: "Time (ms)", maxSteps: "Steps", maxNodeRuns: "Node runs", maxStateBytes: "State (bytes)" };
+export const retryFailed = () => confirmAndAct({
+	question: "Retry what failed?",
+	effect: "The nodes whose failures were handled run again, with all that follows them.",
+	verb: "Retry",
+}, "resume", { retryFailed: true });
+
+export const cancel = () => confirmAndAct({
+	question: "Cancel the run?",
+	effect: "Its agents and commands are stopped. It can be resumed later.",
+	verb: "Cancel the run",
+}, "cancel");
+
+export const deleteRun = () => confirmAndAct({
+	question: "Delete the run?",
+	effect: "It goes for good, with its conversations, its artifacts and any changes that it has not published.",
+	verb: "Delete",
+}, "delete");
+
+const limits = {
+	maxCostUsd: "Cost ($)",
+	maxTokens: "Tokens",
+	timeoutMs: "Time (ms)",
+	maxSteps: "Steps",
+	maxNodeRuns: "Node runs",
+	maxStateBytes: "State (bytes)",
+	maxPromptBytes: "Prompt (bytes)",
+};
 
 export function resume() {
 	const run = ui.run;
-	const crossed = /^(MAX_|TIMEOUT)/.test(ui.frame?.errorCode ?? "");
-	return insist("Resume the run", "Resume", (typed) => [
+	const crossed = /^(MAX_|TIMEOUT|PROMPT_BUDGET)/.test(ui.frame?.errorCode ?? "");
+	/** @param {Typed} typed */
+	const changedLimits = (typed) => Object.keys(limits).filter((name) => typed[name]);
+	/** @param {Typed} typed */
+	const form = (typed) => [
 		h("p", {}, "Nodes that have finished do not run again."),
-		h("details", { open: crossed }, h("summary", {}, "Change limits"), h("div.grid", {}, Object.entries(limits).map(([name, label]) =>
-			field(label, h("input", { name, type: "number", min: 0, step: "any", value: typed[name], placeholder: "unchanged" }))))),
-	], (typed) => {
-		const changed = Object.keys(limits).filter((name) => typed[name]).map((name) => [name, Number(typed[name])]);
-		return carryOn({ run, limits: changed.length ? Object.fromEntries(changed) : undefined });
+		textField("Model", "model", typed, "unchanged"),
+		folded("Change limits", crossed || changedLimits(typed).length > 0,
+			h("div.grid", {}, Object.entries(limits).map(([name, label]) => field(label,
+				h("input", { name, type: "number", min: 0, step: "any", value: typed[name],
+					placeholder: "unchanged" }))))),
+		folded("More", Boolean(typed.dir || typed.graph),
+			textField("Folder", "dir", typed, "unchanged"),
+			textField("Graph", "graph", typed, "its name, if it has moved")),
+	];
+	return insist("Resume the run", "Resume", form, (typed) => {
+		const { model, dir, graph } = typed;
+		const changed = changedLimits(typed).map((name) => [name, Number(typed[name])]);
+		const limits = changed.length ? Object.fromEntries(changed) : undefined;
+		return act("resume", { run, model, dir, graph, limits });
 	});
 }
 
 export function fork() {
 	const { run, frame } = ui;
-	return insist("Fork the run", "Fork", (typed) => [
+	const steps = { name: "step", type: "number", required: true, min: frame?.firstStep, max: frame?.lastStep };
+	/** @param {Typed} typed */
+	const form = (typed) => [
 		h("p", {}, "The fork shares this run's first steps, and waits to be resumed. This run stays as it is."),
-		field("Keep the steps up to", h("input", { name: "step", type: "number", required: true, min: frame?.firstStep, max: frame?.lastStep, value: typed.step ?? ui.step ?? frame?.atStep })),
-		field("Overwrite this path of the state (optional)", h("input", { name: "path", value: typed.path, placeholder: "review.approved" })),
+		field("Keep the steps up to", h("input", { ...steps, value: typed.step ?? ui.step ?? frame?.atStep })),
+		textField("Overwrite this path of the state (optional)", "path", typed, "review.approved"),
 		field("with this JSON", h("textarea", { name: "value", rows: 3, placeholder: "true" }, typed.value)),
-	], ({ step, path, value }) => act("fork", { run, step: Number(step), path, value }));
-}
-
-export async function cancel() {
-	const run = ui.run;
-	if (await ask("Cancel the run?", h("p", {}, "Its agents and commands are stopped. It can be resumed later."), "Cancel the run")) {
-		await report(await act("cancel", { run }));
-	}
+		field("Graph", h("select", { name: "newGraph" },
+			h("option", { value: "" }, "As the run has it"),
+			h("option", { value: "yes", selected: Boolean(typed.newGraph) }, "As its file is now"))),
+	];
+	return insist("Fork the run", "Fork", form, ({ step, path, value, newGraph }) =>
+		act("fork", { run, step: Number(step), path, value, newGraph: Boolean(newGraph) }));
 }

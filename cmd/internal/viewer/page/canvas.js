@@ -29,7 +29,8 @@ export function fit(least = 0.03) {
 	const [room, tall] = [viewport.clientWidth, viewport.clientHeight];
 	const scale = clamp(Math.min((room - 32) / width, (tall - 24) / height), least, 1.1);
 	const first = picture()?.boxes[0];
-	const x = width * scale < room || !first ? (room - width * scale) / 2 : clamp(room / 2 - first.x * scale, room - width * scale, 0);
+	const x = width * scale < room || !first ? (room - width * scale) / 2
+		: clamp(room / 2 - first.x * scale, room - width * scale, 0);
 	aim(x, Math.max(12, (tall - height * scale) / 2), scale, height * scale < tall && scale < readable);
 }
 
@@ -46,7 +47,8 @@ viewport.addEventListener("wheel", (event) => {
 	event.preventDefault();
 	const { left, top } = viewport.getBoundingClientRect();
 	const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 16;
-	if (event.ctrlKey || event.metaKey) zoom(Math.exp(-clamp(event.deltaY * unit, -25, 25) / 100), event.clientX - left, event.clientY - top);
+	const factor = Math.exp(-clamp(event.deltaY * unit, -25, 25) / 100);
+	if (event.ctrlKey || event.metaKey) zoom(factor, event.clientX - left, event.clientY - top);
 	else aim(camera.x - event.deltaX * unit, camera.y - event.deltaY * unit, camera.scale);
 }, { passive: false });
 
@@ -90,7 +92,8 @@ export function step(dx, dy) {
 		const along = x * dx + y * dy;
 		return along > 1 ? along + 2 * Math.abs(x * dy + y * dx) : Infinity;
 	};
-	const to = from ? cards.filter((b) => distance(b) < Infinity).sort((a, b) => distance(a) - distance(b))[0] : cards[0];
+	const to = from ? cards.filter((b) => distance(b) < Infinity).sort((a, b) => distance(a) - distance(b))[0]
+		: cards[0];
 	if (!to?.instance) return;
 	select(to.instance);
 	/** @type {HTMLElement | null} */ (scene.querySelector(`[data-key="${CSS.escape(to.instance)}"] .face`))?.focus();
@@ -99,7 +102,8 @@ export function step(dx, dy) {
 /** Opens a card's subgraph, or folds it. @param {Box} b */
 function toggle(b) {
 	camera.moved = false;
-	look({ open: b.opened ? ui.open.filter((name) => !name.startsWith(`${b.instance}[`) && name !== b.instance) : [...ui.open, b.opens ?? ""] });
+	const others = ui.open.filter((name) => !name.startsWith(`${b.instance}[`) && name !== b.instance);
+	look({ open: b.opened ? others : [...ui.open, b.opens ?? ""] });
 }
 
 const axes = /** @type {const} */ ({ across: ["x", "y", "width", "height"], down: ["y", "x", "height", "width"] });
@@ -116,14 +120,17 @@ function card(b) {
 	const passedBy = status === "pending" && ui.frame?.status === "completed" && ui.step === null && ui.ms === null;
 	const word = passedBy ? "not run" : spell(status);
 	const facts = joined(
-		total ? `${number(b.items?.completed ?? 0)}/${number(total)}` : b.status && !(b.ms && (status === "completed" || b.chars)) && word,
+		total ? `${number(b.items?.completed ?? 0)}/${number(total)}`
+			: b.status && !(b.ms && (status === "completed" || b.chars)) && word,
 		bad && `${number(bad)} failed`,
 		b.ms && duration(b.ms),
 		b.costUsd && cost(b.costUsd),
 		!total && b.chars && `${compact(b.chars)} chars`,
 	);
-	const selected = b.instance === ui.node || ui.node.startsWith(`${b.instance}[`) && !(b.opened && ui.node.startsWith(`${b.opened}/`));
-	return h("div.card", { "data-key": b.instance, "data-status": status, "data-kind": b.kind, class: b.many && !b.opened ? "many" : null, style: place(b) },
+	const selectedInside = b.opened && ui.node.startsWith(`${b.opened}/`);
+	const selected = b.instance === ui.node || ui.node.startsWith(`${b.instance}[`) && !selectedInside;
+	const name = b.many && !b.opened ? "div.card.many" : "div.card";
+	return h(name, { "data-key": b.instance, "data-status": status, "data-kind": b.kind, style: place(b) },
 		h("button.face", {
 			"aria-pressed": selected,
 			"aria-label": joined(b.title, b.status && word),
@@ -134,14 +141,20 @@ function card(b) {
 			h("span.top", {},
 				h("span.kind", {}, icon(b.kind)),
 				h("span.title", {}, b.title, b.many && b.opened?.slice(b.instance?.length)),
-				(b.visits ?? 0) > 1 && h("span.chip", { title: count(b.visits ?? 0, "visit") }, `×${compact(b.visits ?? 0)}`),
+				(b.visits ?? 0) > 1 &&
+					h("span.chip", { title: count(b.visits ?? 0, "visit") }, `×${compact(b.visits ?? 0)}`),
 				(b.attempt ?? 0) > 1 && h("span.chip", {}, `try ${b.attempt}`),
 				b.status && status !== "pending" && h("span.mark", {}, icon(status))),
-			b.doing ? h("span.line.doing", {}, h("bdi", {}, b.doing)) : h("span.line", { class: b.reason ? "reason" : null }, b.reason || b.caption),
+			b.doing ? h("span.line.doing", {}, h("bdi", {}, b.doing))
+				: h("span.line", { class: b.reason ? "reason" : null }, b.reason || b.caption),
 			facts && h("span.facts", {}, facts),
-			total > 0 && h("span.meter", {}, items.map(([name, n]) => h("span", { "data-status": name, style: `flex:${n}` })))),
-		b.opens && h("button.fold", { "aria-expanded": Boolean(b.opened), "aria-label": `${b.opened ? "Fold" : "Open"} ${b.title}`, onclick: () => toggle(b) },
-			icon(b.opened ? "minus" : "plus")));
+			total > 0 && h("span.meter", {},
+				items.map(([name, n]) => h("span", { "data-status": name, style: `flex:${n}` })))),
+		b.opens && h("button.fold", {
+			"aria-expanded": Boolean(b.opened),
+			"aria-label": `${b.opened ? "Fold" : "Open"} ${b.title}`,
+			onclick: () => toggle(b),
+		}, icon(b.opened ? "minus" : "plus")));
 }
 
 /**
@@ -154,7 +167,8 @@ function port(b, toward, across) {
 	const reach = b.instance ? b[breadth] / 2 - 18 : 0;
 	const gap = b.many && !b.opened ? 9 : 1; // for the cards behind it
 	const sign = toward[along] > b[along] ? 1 : -1;
-	const at = { x: 0, y: 0, [side]: middle + clamp(toward[side] - middle, -reach, reach), [along]: b[along] + (sign > 0 ? b[length] + gap : -2) };
+	const at = { x: 0, y: 0, [side]: middle + clamp(toward[side] - middle, -reach, reach),
+		[along]: b[along] + (sign > 0 ? b[length] + gap : -2) };
 	return [at, { ...at, [along]: at[along] + sign * Math.min(22, Math.abs(toward[along] - at[along]) * 0.8) }];
 }
 
@@ -166,7 +180,8 @@ function sidePort(b, toward, boxes) {
 	const x = toward.x < b.x ? b.x - 2 : b.x + b.width + (b.many ? 9 : 2);
 	const y = b.y + b.height / 2;
 	const [left, right] = [Math.min(x, toward.x), Math.max(x, toward.x)];
-	const blocked = boxes.some((other) => other.kind !== "frame" && other.y < y && y < other.y + other.height && other.x < right + 1 && left - 1 < other.x + other.width);
+	const blocked = boxes.some((other) => other.kind !== "frame" && other.y < y && y < other.y + other.height &&
+		other.x < right + 1 && left - 1 < other.x + other.width);
 	const near = { x: toward.x + clamp(x - toward.x, -40, 40), y }; // which keeps the corner tight
 	return b.instance && !b.opens && !blocked && right - left > 20 ? [{ x, y }, near, { x: toward.x, y }] : null;
 }
@@ -174,7 +189,8 @@ function sidePort(b, toward, boxes) {
 /** @param {Link} l @param {Box[]} boxes @param {boolean} across */
 function arrow(l, boxes, across) {
 	const turn = l.from === l.to && l.label; // a link to itself is a U around its label
-	const corners = turn ? [-24, 24].map((dx) => ({ x: turn.x + turn.width / 2 + dx, y: turn.y + turn.height / 2 })) : l.points.slice(1, -1);
+	const corners = turn ? [-24, 24].map((dx) => ({ x: turn.x + turn.width / 2 + dx, y: turn.y + turn.height / 2 }))
+		: l.points.slice(1, -1);
 	const loops = !across && boxes[l.to].y < boxes[l.from].y;
 	/** @param {Box} b @param {Point} toward */
 	const meet = (b, toward) => (loops && sidePort(b, toward, boxes)) || port(b, toward, across);
@@ -189,14 +205,16 @@ function arrow(l, boxes, across) {
 	const angle = (Math.atan2(to.y - last.y, to.x - last.x) * 180) / Math.PI;
 	return svg("g", { class: "link", "data-kind": l.kind, "data-taken": Boolean(l.taken), "data-active": l.active },
 		svg("path", { class: "stroke", d: `M${from.x} ${from.y}${curves.join("")}` }),
-		svg("path", { class: "tip", d: "M0 0L-6.5 -3.5V3.5z", transform: `translate(${to.x} ${to.y}) rotate(${angle})` }));
+		svg("path", { class: "tip", d: "M0 0L-6.5 -3.5V3.5z",
+			transform: `translate(${to.x} ${to.y}) rotate(${angle})` }));
 }
 
 /** @param {Box} b */
 function shape(b) {
 	if (b.instance) return card(b);
 	if (b.kind === "dot") return h("div.pill.dot", { "data-status": b.status, title: b.title, style: place(b) });
-	return b.kind !== "frame" && h("div.pill", { "data-kind": b.kind, "data-status": b.status, style: place(b) }, b.title);
+	return b.kind !== "frame" &&
+		h("div.pill", { "data-kind": b.kind, "data-status": b.status, style: place(b) }, b.title);
 }
 
 export function drawCanvas() {
@@ -204,13 +222,17 @@ export function drawCanvas() {
 	if (!p) return render(scene);
 	const across = p.boxes.some((b) => b.wave);
 	const waves = new Map(p.boxes.filter((b) => b.wave && b.instance).map((b) => [b.wave, b]));
-	const links = p.links.toSorted((a, b) => Number(Boolean(a.taken || a.active)) - Number(Boolean(b.taken || b.active))); // the lit ones on top
+	const links = p.links.toSorted((a, b) =>
+		Number(Boolean(a.taken || a.active)) - Number(Boolean(b.taken || b.active))); // the lit ones on top
 	scene.classList.toggle("preview", !ui.frame);
 	render(scene,
-		[...waves].map(([wave, b]) => h("div.wave", { style: place({ x: b.x - 14, y: -22, width: b.width + 28, height: p.height + 22 }) }, `Wave ${wave}`)),
+		[...waves].map(([wave, b]) => h("div.wave",
+			{ style: place({ x: b.x - 14, y: -22, width: b.width + 28, height: p.height + 22 }) }, `Wave ${wave}`)),
 		p.boxes.map((b) => b.kind === "frame" && h("div.frame", { style: place(b) })),
-		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true }, links.map((l) => arrow(l, p.boxes, across))),
-		p.links.map((l) => l.label && h("div.label", { "data-taken": Boolean(l.taken), "data-kind": l.kind, style: place(l.label) },
+		svg("svg", { class: "links", width: p.width, height: p.height, "aria-hidden": true },
+			links.map((l) => arrow(l, p.boxes, across))),
+		p.links.map((l) =>
+			l.label && h("div.label", { "data-taken": Boolean(l.taken), "data-kind": l.kind, style: place(l.label) },
 			h("span", {}, l.lines?.join("\n"), (l.taken ?? 0) > 1 && h("b", {}, ` ×${number(l.taken ?? 0)}`)))),
 		p.boxes.map(shape));
 	const subject = `${ui.run} ${ui.graph}`;

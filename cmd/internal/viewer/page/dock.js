@@ -13,10 +13,12 @@ function controls(f) {
 	return h("div.controls", {},
 		tabs(["Timeline", "Log"], ui.dockTab, (dockTab) => look({ dockTab })),
 		tool(ui.playing ? "interrupted" : "play", ui.playing ? "Pause" : "Replay", toggleReplay),
-		h("button.tool.speed", { title: "Replay speed", onclick: () => show({ speed: speeds[(speeds.indexOf(ui.speed) + 1) % speeds.length] }) }, `${ui.speed}×`),
+		h("button.tool.speed", { title: "Replay speed",
+			onclick: () => show({ speed: speeds[(speeds.indexOf(ui.speed) + 1) % speeds.length] }) }, `${ui.speed}×`),
 		tool("previous", "Previous step", () => goToStep(at - 1), at === f.firstStep),
 		h("input", {
-			id: "step", type: "range", min: f.firstStep, max: f.lastStep + 1, value: at, "aria-label": "Step", "aria-valuetext": label,
+			id: "step", type: "range", min: f.firstStep, max: f.lastStep + 1, value: at,
+			"aria-label": "Step", "aria-valuetext": label,
 			style: `--share:${(100 * (at - f.firstStep)) / (f.lastStep + 1 - f.firstStep)}%`,
 			oninput: (event) => goToStep(event.target.valueAsNumber),
 		}),
@@ -26,7 +28,8 @@ function controls(f) {
 
 /** Returns round times from 0 up to ms. @param {number} ms */
 function ticks(ms) {
-	const gaps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600].map((s) => s * 1000)];
+	const gaps = [1, 2, 5, 10, 20, 50, 100, 200, 500,
+		...[1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600].map((s) => s * 1000)];
 	const gap = gaps.find((g) => ms / g <= 5) ?? ms / 5;
 	return Array.from({ length: Math.ceil((ms * 0.9) / gap) }, (_, i) => i * gap);
 }
@@ -40,23 +43,29 @@ function timeline(t, f) {
 	/** @param {Bar} b */
 	const bar = (b) => h("i", {
 		"data-status": b.status, style: `left:${share(b.from)};width:${share(b.to - b.from)}`,
-		title: joined(b.count > 1 ? count(b.count, "attempt") : b.instance, spell(b.status), duration(b.to - b.from), b.costUsd && cost(b.costUsd)),
+		title: joined(b.count > 1 ? count(b.count, "attempt") : b.instance, spell(b.status), duration(b.to - b.from),
+			b.costUsd && cost(b.costUsd)),
 		onclick: () => select(b.instance, b.index),
 	});
 	return h("div.timeline", { style: playhead || "" },
 		h("div.row.axis", {}, h("span", {}, "Node"),
-			h("div.ticks", {}, ticks(t.ms).map((ms) => h("span", { style: `left:${share(ms)}` }, ms ? duration(ms).replace(/\.0| 0 [sm]$/, "") : "0"))),
+			h("div.ticks", {}, ticks(t.ms).map((ms) =>
+				h("span", { style: `left:${share(ms)}` }, ms ? duration(ms).replace(/\.0| 0 [sm]$/, "") : "0"))),
 			["Time", "Tokens", "Cost"].map((title) => h("span.sum", {}, title))),
 		t.rows.map((r) => h("div.row", { "data-key": r.instance, "aria-current": r.instance === ui.node },
-			h("button.name", { title: r.title, onclick: () => select(r.instance) }, r.title, r.attempts > 1 && h("small", {}, ` ×${number(r.attempts)}`)),
-			h("div.lanes", { style: `--lanes:${r.lanes.length}` }, r.lanes.map((lane) => h("div", { class: lane.length > 30 ? "dense" : null }, lane.map(bar)))),
+			h("button.name", { title: r.title, onclick: () => select(r.instance) }, r.title,
+				r.attempts > 1 && h("small", {}, ` ×${number(r.attempts)}`)),
+			h("div.lanes", { style: `--lanes:${r.lanes.length}` },
+				r.lanes.map((lane) => h("div", { class: lane.length > 30 ? "dense" : null }, lane.map(bar)))),
 			h("span.sum", {}, duration(r.ms)),
 			h("span.sum", {}, r.tokens ? compact(r.tokens) : "–"),
-			h("span.sum.money", { style: `--share:${dearest ? (100 * r.costUsd) / dearest : 0}%` }, r.costUsd ? cost(r.costUsd) : "–"))),
+			h("span.sum.money", { style: `--share:${dearest ? (100 * r.costUsd) / dearest : 0}%` },
+				r.costUsd ? cost(r.costUsd) : "–"))),
 		t.more > 0 && h("p", {}, `and ${count(t.more, "more node")}`));
 }
 
-const clock = new Intl.DateTimeFormat("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
+const clock = new Intl.DateTimeFormat("en-GB",
+	{ hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
 
 /** @param {Line} l */
 const line = (l) => h("div.event", { "data-key": l.seq, "data-type": l.type },

@@ -58,7 +58,8 @@ export function render(parent, ...content) {
 }
 
 /** @param {Node} node */
-const identity = (node) => (node instanceof Element ? `${node.nodeName} ${node.classList[0]} ${node.getAttribute("data-key")}` : "");
+const identity = (node) =>
+	(node instanceof Element ? `${node.nodeName} ${node.classList[0]} ${node.getAttribute("data-key")}` : "");
 
 /** @param {Element} parent @param {ParentNode} wanted */
 function reconcile(parent, wanted) {
@@ -91,7 +92,8 @@ function update(node, next) {
 		if (name === "style") element.style.cssText = model.style.cssText;
 		else if (value === null) element.removeAttribute(name);
 		else element.setAttribute(name, value);
-		if (name === "value" && element instanceof HTMLInputElement && element.type === "range") element.value = value ?? "";
+		const isSlider = element instanceof HTMLInputElement && element.type === "range";
+		if (name === "value" && isSlider) element.value = value ?? "";
 	}
 	for (const name of handlers) Reflect.set(element, name, model[name]);
 	reconcile(element, model);

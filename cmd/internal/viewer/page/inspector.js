@@ -3,15 +3,19 @@
 import { answerGate, submitOnControlEnter, toast } from "./actions.js";
 import { byId, h, render } from "./dom.js";
 import { guardChangedForms } from "./guard.js";
-import { badge, block, compact, cost, count, duration, icon, joined, notice, number, section, spell, tabs, tokens, tool } from "./parts.js";
+import { badge, block, compact, cost, count, duration, icon, joined, notice, number, section, spell, tabs, tokens,
+	tool } from "./parts.js";
 import { address, look, select, show, ui } from "./store.js";
 
 /** @param {Field} f */
 const copyable = (f) => h("div.copyable", {}, block(f.text, f.json),
-	tool("copy", `Copy ${f.title}`, () => navigator.clipboard.writeText(f.text).then(() => toast("Copied"), () => toast("The browser does not allow copying"))));
+	tool("copy", `Copy ${f.title}`, () => navigator.clipboard.writeText(f.text).then(() => toast("Copied"),
+		() => toast("The browser does not allow copying"))));
 
 /** @param {Field} f */
 const titled = (f, open = !f.folded) => section(f.title, copyable(f), open);
+
+const answerBox = { name: "answer", rows: 3, required: true, "aria-label": "Answer", placeholder: "Text or JSON" };
 
 /** @param {Gate} g @param {Frame} frame */
 function gate(g, frame) {
@@ -21,7 +25,8 @@ function gate(g, frame) {
 		answerGate(frame.runId, g, String(new FormData(event.target, event.submitter).get("answer")));
 	};
 	/** @param {string} value */
-	const choice = (value, label = value, primary = false) => h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
+	const choice = (value, label = value, primary = false) =>
+		h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
 	const key = `${frame.runId} ${g.id}`;
 	return h("form.gate", { "data-key": key, "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
 		h("h3", {}, icon("human"), `${g.instance} asks`),
@@ -29,7 +34,7 @@ function gate(g, frame) {
 		h("fieldset", {},
 			g.kind === "confirm" && [choice("yes", "Yes", true), choice("no", "No")],
 			g.kind === "select" && g.options?.map((option) => choice(option)),
-			g.kind === "input" && [h("textarea", { name: "answer", rows: 3, required: true, "aria-label": "Answer", placeholder: "Text or JSON" }), h("button.button.primary", {}, "Answer")]),
+			g.kind === "input" && [h("textarea", answerBox), h("button.button.primary", {}, "Answer")]),
 		g.expiresAt && h("p", {}, `Open until ${new Date(g.expiresAt).toLocaleString()}`));
 }
 
@@ -37,9 +42,11 @@ function gate(g, frame) {
 function part(p, i) {
 	if (p.kind === "error") return notice("failed", "The reply broke off", p.text);
 	if (p.kind !== "tool") return h("div.said", {}, p.kind !== "reply" && h("h4", {}, p.kind), block(p.text));
-	const status = p.unfinished ? (ui.detail?.shown?.status === "running" ? "running" : "cancelled") : p.failed ? "failed" : "completed";
+	let status = p.failed ? "failed" : "completed";
+	if (p.unfinished) status = ui.detail?.shown?.status === "running" ? "running" : "cancelled";
 	return h("details.call", { "data-key": i, "data-status": status },
-		h("summary", {}, icon("tool"), h("b", {}, p.tool), h("code", {}, p.arguments?.slice(0, 200).replace(/^\{\s*|\s*\}$/g, "")), h("span.mark", {}, icon(status))),
+		h("summary", {}, icon("tool"), h("b", {}, p.tool),
+			h("code", {}, p.arguments?.slice(0, 200).replace(/^\{\s*|\s*\}$/g, "")), h("span.mark", {}, icon(status))),
 		block(p.arguments ?? "", true),
 		p.text && block(p.text));
 }
@@ -51,15 +58,19 @@ function attempt(d, a) {
 			tool("previous", "Earlier attempt", () => select(ui.node, a.index - 1), a.index === 0),
 			h("div", {},
 				h("b", {}, `Visit ${number(a.visit)}, attempt ${a.attempt}`),
-				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status), duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
-			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1), a.index + 1 === d.attempts)),
+				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status),
+					duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
+			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1),
+				a.index + 1 === d.attempts)),
 		a.error && notice(a.status, a.error.code, a.error.message),
 		a.asked.map((f) => titled(f)),
-		a.parts.length > 0 && section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, a.parts.map(part))),
+		a.parts.length > 0 &&
+			section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, a.parts.map(part))),
 		a.live && section("Live", h("pre.block.live", { "data-tail": true }, a.live)),
 		a.gave.map((f) => titled(f)),
 		a.writes.length > 0 && section("Writes", a.writes.map((f) =>
-			h("div.entry", {}, h("code", {}, f.title), a.gave[0]?.text === f.text ? h("small", {}, " ← the output") : copyable(f)))),
+			h("div.entry", {}, h("code", {}, f.title),
+				a.gave[0]?.text === f.text ? h("small", {}, " ← the output") : copyable(f)))),
 	];
 }
 
@@ -67,7 +78,8 @@ const pageSize = 200;
 
 /** The items of a forEach. @param {Detail} d */
 function items(d) {
-	const all = Array.from(d.cells ?? "", (digit, index) => ({ index, status: d.statuses?.[digit.charCodeAt(0) - 48] ?? "" }));
+	const all = Array.from(d.cells ?? "",
+		(digit, index) => ({ index, status: d.statuses?.[digit.charCodeAt(0) - 48] ?? "" }));
 	const chosen = d.items?.[ui.itemStatus] ? all.filter((item) => item.status === ui.itemStatus) : all;
 	const page = Math.min(ui.itemPage, Math.floor((chosen.length - 1) / pageSize));
 	const each = d.trail[d.trail.length - 1];
@@ -82,7 +94,8 @@ function items(d) {
 			onclick: () => show({ itemStatus: status === ui.itemStatus ? "" : status, itemPage: 0 }),
 		}, `${number(n)} ${spell(status)}`))),
 		h("div.cells", {}, chosen.slice(page * pageSize, (page + 1) * pageSize).map(({ index, status }) =>
-			h("button", { "data-status": status, "aria-label": `Item ${index}, ${spell(status)}`, onclick: () => open(index) }, index))),
+			h("button", { "data-status": status, "aria-label": `Item ${index}, ${spell(status)}`,
+				onclick: () => open(index) }, index))),
 		chosen.length > pageSize && h("div.pager", {},
 			tool("previous", "Earlier items", () => show({ itemPage: page - 1 }), page === 0),
 			h("div", {}, `Page ${page + 1} of ${Math.ceil(chosen.length / pageSize)}`),
@@ -92,7 +105,8 @@ function items(d) {
 
 /** The nodes of a subgraph, as ways to select them. @param {Inner[]} nodes */
 const inside = (nodes) => section("Inside", h("div.filters", {}, nodes.map(({ instance, title, status }) =>
-	h("button.badge", { "data-status": status, title: spell(status), onclick: () => select(instance) }, icon(status), title))));
+	h("button.badge", { "data-status": status, title: spell(status), onclick: () => select(instance) }, icon(status),
+		title))));
 
 const mostGaps = 50;
 
@@ -118,8 +132,10 @@ function troubles() {
 		frame?.error && notice("failed", frame.errorCode ?? "", frame.error),
 		frame?.gaps && gaps(frame.gaps),
 		frame?.warnings?.slice(0, 50).map((w) => notice("handled", w.code, w.message)),
-		preview?.findings.slice(0, 100).map((f) => h("div.finding", {}, notice(f.level === "error" ? "failed" : "handled", f.title, [f.message, f.excerpt && block(f.excerpt)]))),
-		preview?.findings.length === 0 && !ui.node && notice("completed", "No errors or warnings", "The graph is drawn again whenever its file is saved."),
+		preview?.findings.slice(0, 100).map((f) => h("div.finding", {},
+			notice(f.level === "error" ? "failed" : "handled", f.title, [f.message, f.excerpt && block(f.excerpt)]))),
+		preview?.findings.length === 0 && !ui.node &&
+			notice("completed", "No errors or warnings", "The graph is drawn again whenever its file is saved."),
 	];
 }
 
@@ -130,10 +146,13 @@ function details(d) {
 	return [
 		!whole && h("div.trail", {}, ["", ...d.trail.slice(0, -1)].map((name) =>
 			[h("button", { onclick: () => select(name) }, name || (ui.graph ? "Graph" : "Run")), icon("next")])),
-		h("div.heading", { "data-kind": d.kind }, h("span.kind", {}, icon(d.kind)), h("h2", {}, d.title), d.status && badge(d.status)),
+		h("div.heading", { "data-kind": d.kind }, h("span.kind", {}, icon(d.kind)), h("h2", {}, d.title),
+			d.status && badge(d.status)),
 		d.caption && h("p", {}, d.caption),
-		d.status && h("p.facts", {}, joined(d.kind, d.shown?.model, d.ms && duration(d.ms), d.costUsd && cost(d.costUsd),
-			d.attempts === 1 && usage?.turns && `${compact(tokens(usage))} tokens in ${count(usage.turns, "turn")}`, (d.visits ?? 0) > 1 && count(d.visits ?? 0, "visit"))),
+		d.status && h("p.facts", {}, joined(
+			d.kind, d.shown?.model, d.ms && duration(d.ms), d.costUsd && cost(d.costUsd),
+			d.attempts === 1 && usage?.turns && `${compact(tokens(usage))} tokens in ${count(usage.turns, "turn")}`,
+			(d.visits ?? 0) > 1 && count(d.visits ?? 0, "visit"))),
 		(whole || ui.graph) && troubles(),
 		d.reason && d.reason !== d.shown?.error?.message && notice(d.status ?? "", spell(d.status ?? ""), d.reason),
 		d.cells && items(d),
@@ -141,7 +160,8 @@ function details(d) {
 		d.fields.map((f) => titled(f)),
 		d.shown && attempt(d, d.shown),
 		whole
-			? d.settings.length > 0 && section("About", h("dl", {}, d.settings.map((f) => [h("dt", {}, f.title), h("dd", {}, f.text)])))
+			? d.settings.length > 0 &&
+				section("About", h("dl", {}, d.settings.map((f) => [h("dt", {}, f.title), h("dd", {}, f.text)])))
 			: d.settings.map((f) => titled(f, !d.shown || !f.json)),
 	];
 }
@@ -166,7 +186,8 @@ function state(s) {
 			s.moreChanges > 0 && h("p", {}, `and ${number(s.moreChanges)} more`),
 		]),
 		section("State", [
-			s.members.map((e) => h("div.entry", { "data-key": e.title }, h("code", {}, e.title), h("small", {}, ` ${count(e.bytes, "byte")}`), value(e))),
+			s.members.map((e) => h("div.entry", { "data-key": e.title }, h("code", {}, e.title),
+				h("small", {}, ` ${count(e.bytes, "byte")}`), value(e))),
 			s.moreMembers > 0 && h("p", {}, `and ${number(s.moreMembers)} more`),
 		]),
 	];

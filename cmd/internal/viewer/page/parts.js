@@ -56,6 +56,7 @@ const strokes = {
 	plus: "M8 3.5v9M3.5 8h9",
 	fit: "M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10",
 	fork: "M4.5 2.5v11M11.5 2.5v2c0 3.5-7 2.5-7 6",
+	delete: "M3 4.5h10M6.5 4.5v-2h3v2M4.5 4.5l.5 9h6l.5-9",
 	copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
 	theme: "M13.5 9.5a5.8 5.8 0 1 1-7-7 5 5 0 0 0 7 7z",
 	help: "M5.7 6a2.3 2.3 0 1 1 3.4 2C8.4 8.5 8 8.9 8 9.7M8 12.5v.1",
@@ -70,7 +71,8 @@ const alike = {
 /** @param {string} name */
 export function icon(name) {
 	const shape = alike[name] ?? name;
-	return svg("svg", { class: `icon ${shape === "running" ? "spins" : ""}`, viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: strokes[shape] }));
+	return svg("svg", { class: `icon ${shape === "running" ? "spins" : ""}`, viewBox: "0 0 16 16",
+		"aria-hidden": true }, svg("path", { d: strokes[shape] }));
 }
 
 /** @param {string} status */
@@ -83,11 +85,14 @@ export const tool = (name, label, onclick, disabled = false) =>
 /** @param {string[]} names @param {string} current @param {(name: string) => void} choose */
 export const tabs = (names, current, choose) =>
 	h("div.tabs", { role: "tablist" }, names.map((name) =>
-		h("button", { role: "tab", "data-tab": name, "aria-selected": name === current, onclick: () => choose(name) }, name)));
+		h("button", { role: "tab", "data-tab": name, "aria-selected": name === current, onclick: () => choose(name) },
+			name)));
 
 /** Shows text as it is, with colours if it is JSON of a modest size. @param {string} text */
 export function block(text, json = false) {
-	if (!json || text.length > 20000) return h("pre.block", { class: json ? "code" : null, tabindex: text.length > 800 && 0 }, text);
+	if (!json || text.length > 20000) {
+		return h("pre.block", { class: json ? "code" : null, tabindex: text.length > 800 && 0 }, text);
+	}
 	const pieces = text.split(/("(?:[^"\\]|\\.)*":?|-?\d[\d.e+-]*|true|false|null)/);
 	return h("pre.block.code", {}, pieces.map((piece, i) => {
 		if (i % 2 === 0) return piece;
@@ -100,4 +105,5 @@ export const section = (title, content, open = true) =>
 	h("details.section", { "data-key": title, open }, h("summary", {}, icon("next"), h("span", {}, title)), content);
 
 /** @param {string} status @param {string} title @param {Content} text */
-export const notice = (status, title, text) => h("div.notice", { "data-status": status }, h("strong", {}, title), h("div", {}, text));
+export const notice = (status, title, text) =>
+	h("div.notice", { "data-status": status }, h("strong", {}, title), h("div", {}, text));

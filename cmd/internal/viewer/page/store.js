@@ -4,10 +4,11 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** A refusal from the server. */
 export class Refusal extends Error {
-	/** @param {string} message @param {string} code */
-	constructor(message, code) {
+	/** @param {string} message @param {string} code @param {Remedy[]} remedies */
+	constructor(message, code, remedies) {
 		super(message);
 		this.code = code;
+		this.remedies = remedies;
 	}
 }
 
@@ -16,7 +17,9 @@ export class Refusal extends Error {
 /** @param {string} path @param {Query} query */
 export function address(path, query = {}) {
 	const search = new URLSearchParams({ token });
-	for (const [name, value] of Object.entries(query)) for (const item of [value ?? []].flat()) search.append(name, String(item));
+	for (const [name, value] of Object.entries(query)) {
+		for (const item of [value ?? []].flat()) search.append(name, String(item));
+	}
 	return `${path}?${search}`;
 }
 
@@ -24,7 +27,7 @@ export function address(path, query = {}) {
 async function call(url, options) {
 	const response = await fetch(url, options);
 	const body = await response.json();
-	if (!response.ok) throw new Refusal(body.error, body.errorCode);
+	if (!response.ok) throw new Refusal(body.error, body.errorCode, body.remedies ?? []);
 	return body;
 }
 
@@ -104,9 +107,11 @@ function paced(load) {
 		due = true;
 		if (urgent) hurry.resolve(null);
 		if (busy) return;
-		for (busy = true; due; ) {
+		busy = true;
+		while (due) {
 			await pause(0); // for the rest of a burst of events
-			[due, hurry] = [false, Promise.withResolvers()];
+			due = false;
+			hurry = Promise.withResolvers();
 			const began = performance.now();
 			await load().catch((error) => show(error instanceof Refusal ? { refusal: error } : { connected: false }));
 			await Promise.race([hurry.promise, pause(Math.min(1000, performance.now() - began))]);
@@ -125,7 +130,8 @@ const refresh = paced(async () => {
 		accept({ refusal: error, frame: null, detail: null, timeline: null, state: null });
 	};
 	if (graph) {
-		await get("graph", { graph, node, open }).then((preview) => accept({ preview, detail: preview.detail ?? null }), refused);
+		await get("graph", { graph, node, open }).then((preview) => accept({ preview, detail: preview.detail ?? null }),
+			refused);
 	} else if (run) {
 		const at = { run, step, ms };
 		await Promise.all([
@@ -133,7 +139,8 @@ const refresh = paced(async () => {
 			get("node", { ...at, node, attempt }).catch(() => null), // a resume may have removed the node
 			ui.inspectorTab === "State" ? get("state", at) : null,
 			ui.dockTab === "Timeline" ? get("timeline", { run }) : null,
-		]).then(([frame, detail, state, timeline]) => accept({ frame, state, timeline, ...(node === ui.node && { detail }) }), refused);
+		]).then(([frame, detail, state, timeline]) =>
+			accept({ frame, state, timeline, ...(node === ui.node && { detail }) }), refused);
 	}
 });
 
@@ -141,7 +148,8 @@ export const refreshList = paced(async () => show({ list: await get("runs", { q:
 export const refreshCatalog = paced(async () => show({ catalog: await get("graphs") }));
 
 /** Whether a newer run would take something from under the reader's eyes, or hand. */
-const isBeingRead = () => ui.frame && (ui.node || ui.step !== null || ui.ms !== null || document.querySelector(".gates:hover, .gates:focus-within"));
+const isBeingRead = () => ui.frame &&
+	(ui.node || ui.step !== null || ui.ms !== null || document.querySelector(".gates:hover, .gates:focus-within"));
 
 /** @type {EventSource | undefined} */
 let source;
