@@ -47,9 +47,9 @@ func boardOf(t *testing.T, members, replies string) *Board {
 func shows(t *testing.T, b *Board, columns int, want ...string) {
 	t.Helper()
 	lines := b.Lines(time.Now(), columns)
-	text := ""
+	var drawn strings.Builder
 	for _, line := range lines {
-		text += line.Text + "\n"
+		drawn.WriteString(line.Text + "\n")
 		if safe.Width(line.Text) > columns || strings.ContainsFunc(line.Text, unicode.IsControl) {
 			t.Errorf("unfit line %q", line.Text)
 		}
@@ -57,11 +57,11 @@ func shows(t *testing.T, b *Board, columns int, want ...string) {
 	if len(lines) > Height {
 		t.Errorf("%d lines", len(lines))
 	}
-	rest := text
+	rest := drawn.String()
 	for _, part := range want {
 		_, after, found := strings.Cut(rest, part)
 		if !found {
-			t.Fatalf("no %q in its place in:\n%s", part, text)
+			t.Fatalf("no %q in its place in:\n%s", part, &drawn)
 		}
 		rest = after
 	}
@@ -146,11 +146,12 @@ func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 		}
 		p := Paint(b, out, colour)
 		lines := bufio.NewReader(screen)
-		text := ""
+		var frames strings.Builder
 		for range 4 { // two frames
 			line, _ := lines.ReadString('\n')
-			text += line
+			frames.WriteString(line)
 		}
+		text := frames.String()
 		p.Close()
 		out.Close()
 		rest, _ := io.ReadAll(lines)

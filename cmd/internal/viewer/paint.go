@@ -211,7 +211,7 @@ func (m *moment) taken(l *link, from, to *box) int {
 		}
 	}
 	switch {
-	case l.Kind == diagram.OnError:
+	case l.Kind == diagram.OnError && !from.stops: // a fail node goes its one way when it commits
 		return m.ways[way{source, engine.ErrorCase}]
 	case l.Kind == diagram.Conditional:
 		return m.ways[way{source, l.Case}]

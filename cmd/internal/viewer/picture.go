@@ -52,6 +52,7 @@ type box struct {
 	scope engine.Instance // the graph that it is in
 	at    engine.Instance // that it stands for, as a card or as a dot
 	edge  *ir.Edge        // of a join
+	stops bool            // it is a fail node
 }
 
 type link struct {
@@ -243,6 +244,7 @@ func drawGraph(g *ir.Graph, f folding) *picture {
 // nodeBox returns the card of a node, or its dot, given its box in the diagram.
 func (f folding) nodeBox(n *ir.Node, drawn diagram.Box, scope engine.Instance) box {
 	b := box{Kind: drawn.Kind, Title: drawn.Lines[0], scope: scope, at: scope.Child(n.ID)}
+	b.stops = n.Type == ir.FailNode
 	if n.Hidden && !slices.Contains(f.revealed, b.at) {
 		b.Kind = diagram.Dot
 		return b

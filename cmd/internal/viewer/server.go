@@ -132,7 +132,6 @@ func (s *Server) routes() http.Handler {
 		"POST /api/cancel":  posted(s.cancel),
 		"POST /api/delete":  posted(s.delete),
 		"POST /api/confirm": posted(s.executions.confirm),
-		"/":                 noRoute,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			v, err := answer(r)
@@ -144,11 +143,10 @@ func (s *Server) routes() http.Handler {
 		})
 	}
 	mux.HandleFunc("GET /events", s.events)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))
+	})
 	return mux
-}
-
-func noRoute(r *http.Request) (any, error) {
-	return nil, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path)
 }
 
 // guard serves the page's files, and passes on the other requests that come from the page with the token.

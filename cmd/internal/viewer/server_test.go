@@ -332,3 +332,19 @@ func TestChangedGraphDropsAndAddsNodesOfAStep(t *testing.T) {
 		}
 	}
 }
+
+func TestWayPastAFailNodeIsCounted(t *testing.T) {
+	s := newSite(t).serve(viewer.Options{})
+	s.start("run", s.write("g.json", graph("g", `"entry": "check", "nodes": {
+		"check": {"type": "command", "argv": ["test", "-e", "fine"], "allowFailure": true, "output": "check"},
+		"stop": {"type": "fail", "message": "Not fine", "resumeAt": "check"}},
+		"routes": [{"from": "check", "default": "stop",
+			"cases": [{"when": {"path": "check.ok", "op": "truthy"}, "to": "__end__"}]}]`)), "--run-id", "r").exits(1)
+	s.write("fine", "")
+	s.start("resume", "r").exits(0)
+	const want = "start→check×1 check→end×1 check→stop×1 stop→check×1"
+	if got := drawn(s.get("/api/run/r")); got != want {
+		t.Errorf("got %s; want %s", got, want)
+	}
+	s.has(s.get("/api/node?run=r&node=stop&attempt=0"), "attempts", "2", "shown.error.message", `"Not fine"`)
+}
