@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
 
@@ -56,21 +57,28 @@ func (a *App) answer(
 	}
 	// With the gates fixed, an answer that loses a race or is sent again cannot land on a later question.
 	r.Answers = slices.Clone(r.Answers)
-	var gates []string
+	var gates []engine.Gate
+	delivered := &Delivered{RunID: id}
 	for i := range r.Answers {
 		gate, err := stored.Gate(r.Answers[i].Gate)
 		if err != nil {
 			return nil, err
 		}
 		r.Answers[i].Gate = gate.ID
-		gates = append(gates, gate.ID)
+		gates = append(gates, gate)
+		delivered.Gates = append(delivered.Gates, gate.ID)
 	}
 
 	wait := holderWait{runID: id, audience: au}
+	unconfirmed := false // whether a holder was sent the answers, and did not reply
 	for claims := 0; ; {
 		holder, _ := a.Journal.Holder(id) // if it cannot be read, the claim says why
 		if holder.Liveness(engine.Running) != journal.Live {
-			run, err := a.carryOn(ctx, id, r, au, choose)
+			remaining := r
+			if unconfirmed && a.hasRecorded(id, gates[0], r.Answers[0]) { // a run takes all of them or none
+				remaining.Answers = nil
+			}
+			run, err := a.carryOn(ctx, id, remaining, au, choose)
 			claims++
 			if !engine.HasCode(err, journal.CodeLeaseHeld) || claims == maxClaims || ctx.Err() != nil {
 				return run, err
@@ -82,12 +90,33 @@ func (a *App) answer(
 		}
 		err := holder.Control.Answer(ctx, r.Answers...)
 		if err == nil {
-			return nil, &Delivered{RunID: id, Gates: gates, PID: holder.PID}
+			delivered.PID = holder.PID
+			return nil, delivered
 		}
+		unconfirmed = unconfirmed || engine.HasCode(err, engine.CodeOutcomeUnknown)
 		if err := wait.toRetry(ctx, holder, err); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// hasRecorded reports whether a run's journal has this answer to a gate. If the
+// journal cannot be read, the claim that follows says why.
+func (a *App) hasRecorded(id string, gate engine.Gate, answer engine.Answer) bool {
+	value, _ := gate.Accept(answer) // an unusable answer equals none that was recorded
+	isOpen := false
+	for e, err := range a.Journal.Events(id) {
+		switch {
+		case err != nil:
+			return false
+		case e.Instance != gate.Instance:
+		case e.Gate != nil:
+			isOpen = e.Gate.ID == gate.ID
+		case isOpen && e.Type == engine.NodeFinished:
+			return e.By == answer.By && state.Equal(e.Result(), value)
+		}
+	}
+	return false
 }
 
 // checkDelivery refuses to hand answers to a live run if the run would refuse them when

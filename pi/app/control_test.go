@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -61,6 +62,47 @@ func TestProgramAnswersItsOwnLiveRun(t *testing.T) {
 	})
 	if err != nil || run.Result().Get("result").Text() != "fine" {
 		t.Fatalf("got %v, %v", run, err)
+	}
+}
+
+// A failingStore fails on the batch that has an answer, before or after it stores that.
+type failingStore struct {
+	engine.Store
+	keeps bool
+}
+
+func (s failingStore) Append(events []engine.Event) error {
+	if !slices.ContainsFunc(events, func(e engine.Event) bool { return e.By != "" }) {
+		return s.Store.Append(events)
+	}
+	err := errors.New("the process gives up")
+	if s.keeps {
+		return errors.Join(err, s.Store.Append(events[:1]), s.Sync())
+	}
+	return err
+}
+
+func TestResumeCarriesOnIfTheHolderStopsWithoutAReply(t *testing.T) {
+	for _, keeps := range []bool{true, false} {
+		a := newApp(t)
+		owner := *a
+		owner.Adapters = append(owner.Adapters, func(_ context.Context, x *Execution) error {
+			x.Options.Store = failingStore{x.Options.Store, keeps}
+			return nil
+		})
+		l := launch(t, `{"type": "human", "prompt": "Well?", "output": "result"}`)
+		l.RunID = "r"
+		start := func(au Audience) (*engine.Run, error) { return owner.Start(t.Context(), l, au) }
+		_, err := whilePondering(start, func() {
+			r := Resumption{Run: "r", Answers: []engine.Answer{{Text: "fine", By: "Ann"}}}
+			run, err := a.Resume(t.Context(), r, Audience{})
+			if err != nil || run.Status != engine.Completed || run.Result().Get("result").Text() != "fine" {
+				t.Fatalf("with the answer kept %t: got %v, %v", keeps, run, err)
+			}
+		})
+		if _, stopped := errors.AsType[*Fault](err); !stopped {
+			t.Fatalf("the holder gave %v", err)
+		}
 	}
 }
 
