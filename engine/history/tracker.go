@@ -138,11 +138,10 @@ func (t *Tracker) begin(in engine.Instance, e *engine.Event, run *engine.Run) {
 		a.Visit = cmp.Or(e.Visit, a.Visit)
 		a.Number = cmp.Or(e.Attempt, a.Number)
 	}
-	// A forEach that a resume reopens has no event of its own, so its first item begins its attempt.
+	// A forEach or a subgraph that carries on may have no event of its own, so its first part begins its attempt.
 	if outer := in.Outer(); outer != "" {
 		a.Outer = t.current(outer, e, run)
 		a.Outer.Parts = append(a.Outer.Parts, a)
-		a.Outer.setStatus(engine.Running, run.Active)
 	}
 	if t.open == nil {
 		t.open = map[engine.Instance]*Attempt{}
@@ -214,8 +213,8 @@ func (t *Tracker) close(a *Attempt) {
 	delete(t.open, a.Instance)
 }
 
-// suspend stops what waits inside an attempt that has failed. Its gates are asked
-// anew if it carries on.
+// suspend ends the gates, subgraphs and forEach attempts inside one that has failed. If it
+// carries on, they begin anew. Only work that was cut off stays open, to be taken up again.
 func (t *Tracker) suspend(parts []*Attempt, run *engine.Run) {
 	for _, a := range parts {
 		switch {
@@ -224,6 +223,7 @@ func (t *Tracker) suspend(parts []*Attempt, run *engine.Run) {
 			t.giveUp(a, run)
 		case a.Holds():
 			a.setStatus(engine.Cancelled, run.Active)
+			t.close(a)
 			t.suspend(a.Parts, run)
 		}
 	}

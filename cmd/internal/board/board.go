@@ -179,6 +179,8 @@ func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
 func (r *row) follow(a *history.Attempt) {
 	switch {
 	case a == r.latest:
+	case r.latest != nil && a.From < r.latest.From: // a part of an earlier attempt has been taken up again
+		return
 	case r.latest != nil && r.latest.Visit == a.Visit:
 		r.earlier += r.latest.Worked(a.From)
 	default:
