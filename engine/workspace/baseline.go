@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/gob"
@@ -48,8 +47,8 @@ func (b *baseline) owner(path string) (*checkout, string) {
 	return b.Checkouts[0], path
 }
 
-// current reports whether the source is still as it was copied.
-func (b *baseline) current(ctx context.Context) bool {
+// sourceUnchanged reports whether the source is still as it was copied.
+func (b *baseline) sourceUnchanged(ctx context.Context) bool {
 	l, err := b.scan(b.Checkouts[0].Source.Root, false)
 	for path, s := range l.stamps {
 		if _, known := b.Files[path]; known || s.Mode.hasContent() {
@@ -76,9 +75,11 @@ func (b *baseline) encode() ([]byte, error) {
 				data = le.AppendUint64(data, n)
 			}
 		}
-		if data = append(data, 0); e.Visible {
-			data[len(data)-1] = 1
+		visible := byte(0)
+		if e.Visible {
+			visible = 1
 		}
+		data = append(data, visible)
 	}
 	all := bytes.NewBuffer(data)
 	err := gob.NewEncoder(all).Encode(b.Checkouts)
@@ -86,12 +87,14 @@ func (b *baseline) encode() ([]byte, error) {
 	return all.Bytes(), err
 }
 
+// decodeBaseline is the reverse of [baseline.encode].
 func decodeBaseline(data []byte) (*baseline, error) {
 	le := binary.LittleEndian
 	if len(data) < 12 || le.Uint32(data) != crc32.ChecksumIEEE(data[4:]) {
 		return nil, errors.New("the list of the copy's files is damaged")
 	}
-	whole, at := string(data), 12 // the strings share one allocation
+	whole := string(data) // the strings share one allocation
+	at := 12              // past the checksum and the count
 	text := func() string {
 		s := whole[at : at+strings.IndexByte(whole[at:], 0)]
 		at += len(s) + 1
@@ -104,11 +107,13 @@ func decodeBaseline(data []byte) (*baseline, error) {
 	count := le.Uint64(data[4:])
 	b := &baseline{Files: make(map[string]entry, count)}
 	for range count {
-		path, e := text(), entry{ID: text(), Redirected: text()}
+		path := text()
+		e := entry{ID: text(), Redirected: text()}
 		for _, s := range [...]*stamp{&e.Source, &e.Copy} {
 			*s = stamp{mode(number()), int64(number()), int64(number()), int64(number()), number()}
 		}
-		e.Visible, at = data[at] == 1, at+1
+		e.Visible = data[at] == 1
+		at++
 		b.Files[path] = e
 	}
 	return b, gob.NewDecoder(bytes.NewReader(data[at:])).Decode(&b.Checkouts)
@@ -120,7 +125,8 @@ func (m *Manager) baseline(s *slot) (*baseline, error) {
 	data, err := os.ReadFile(m.path(s.baselineFile()))
 	if absent(err) || !isFolder(m.tree(s)) {
 		return nil, errCopyGone
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return decodeBaseline(data)
@@ -128,7 +134,10 @@ func (m *Manager) baseline(s *slot) (*baseline, error) {
 
 func (m *Manager) saveBaseline(s *slot, b *baseline) error {
 	data, err := b.encode()
-	if err = cmp.Or(err, m.point("copied")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := m.point("copied"); err != nil {
 		return err
 	}
 	return m.files.Put(scratchArea, s.baselineFile(), bytes.NewReader(data))
@@ -146,6 +155,7 @@ type handover struct {
 
 const handoverLasts = time.Second
 
+// handOver keeps, for a moment, what closing a workspace has learnt of its copy.
 func (m *Manager) handOver(s *slot, b *baseline, found listing) {
 	saved, err := lstat(m.path(s.baselineFile()))
 	if err != nil || len(s.Users) > 1 { // another reader is still at work
@@ -157,10 +167,15 @@ func (m *Manager) handOver(s *slot, b *baseline, found listing) {
 	time.AfterFunc(handoverLasts, func() { m.vacated.CompareAndDelete(s.Name, h) })
 }
 
+// takeOver returns what the last worker's close learnt of a copy, or nil if that may be out of date.
 func (m *Manager) takeOver(s *slot) *handover {
-	last, _ := m.vacated.LoadAndDelete(s.Name)
-	h, _ := last.(*handover)
-	if saved, _ := lstat(m.path(s.baselineFile())); h == nil || h.saved != saved || time.Since(h.at) > handoverLasts || !isFolder(m.tree(s)) {
+	last, found := m.vacated.LoadAndDelete(s.Name)
+	if !found {
+		return nil
+	}
+	h := last.(*handover)
+	saved, _ := lstat(m.path(s.baselineFile())) // after an error it differs
+	if h.saved != saved || time.Since(h.at) > handoverLasts || !isFolder(m.tree(s)) {
 		return nil
 	}
 	return h

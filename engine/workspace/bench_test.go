@@ -21,7 +21,8 @@ func largeTree(b *testing.B, ignored int) *fixture {
 		if i < ignored {
 			top = "node_modules"
 		}
-		files[fmt.Sprintf("%s/p%d/d%d/f%d.js", top, i/500, i/20, i)] = strings.Repeat(fmt.Sprintf("line of file %d\n", i), 6+i%450)
+		path := fmt.Sprintf("%s/p%d/d%d/f%d.js", top, i/500, i/20, i)
+		files[path] = strings.Repeat(fmt.Sprintf("line of file %d\n", i), 6+i%450)
 	}
 	must(b, writeFiles(f.root, files))
 	f.sh("git config gc.auto 0; git config core.compression 1; commit; git repack -qad")
@@ -57,7 +58,7 @@ func BenchmarkReady(b *testing.B) {
 	for name, ignored := range map[string]int{"tracked": 0, "node_modules": 15_000} {
 		b.Run(name, func(b *testing.B) {
 			f := largeTree(b, ignored)
-			var first, open, cold, reopen, end, snapshot, cp meter
+			var first, open, cold, reopen, end, read, cp meter
 			first.time(func() { f.opened(f.space("first", ir.Discard)) })
 			f.end(f.space("first", ir.Discard), true)
 			work := func(id string, ready *meter) {
@@ -71,14 +72,15 @@ func BenchmarkReady(b *testing.B) {
 				f.restart()
 				work(fmt.Sprint("after a pause ", i), &cold)
 				work(fmt.Sprint("at once ", i), &open)
-				snapshot.time(func() { f.snapshotID(f.root) })
+				read.time(func() { f.treeID(f.root) })
 				// Each copy stays, since ext4 is slow to reuse the inodes of one just removed.
-				cp.time(func() { must(b, exec.Command("cp", "-a", f.root, filepath.Join(f.data, fmt.Sprint("cp", i))).Run()) })
+				target := filepath.Join(f.data, fmt.Sprint("cp", i))
+				cp.time(func() { must(b, exec.Command("cp", "-a", f.root, target).Run()) })
 			}
 			first.report(b, "first", 1)
 			reopen.report(b, "reopen", 2*b.N)
 			end.report(b, "close", 2*b.N)
-			for name, m := range map[string]meter{"open": open, "cold": cold, "snap": snapshot, "cp": cp} {
+			for name, m := range map[string]meter{"open": open, "cold": cold, "snap": read, "cp": cp} {
 				m.report(b, name, b.N)
 			}
 			b.ReportMetric(float64(cp.wall)/float64(open.wall), "open-times-faster")

@@ -44,10 +44,12 @@ func (m *Manager) closed(id string) (r record, kept *patch, err error) {
 	return r, kept, nil
 }
 
-// verdict returns the rule that a worker's changes break.
-func (r *record) verdict(w *engine.Workspace, changes []change) error {
-	if all := slices.Concat(pathsOf(changes), r.Special, r.Settings); readOnly(w.Node) && len(all) > 0 {
-		return engine.Failf(engine.CodeScopeViolation, "it is read-only, but %s changed in its copy of the working tree", named(all))
+// checkRules returns an error if a worker's changes break a rule of its workspace.
+func (r *record) checkRules(w *engine.Workspace, changes []change) error {
+	all := slices.Concat(pathsOf(changes), r.Special, r.Settings)
+	if readOnly(w.Node) && len(all) > 0 {
+		return engine.Failf(engine.CodeScopeViolation,
+			"it is read-only, but %s changed in its copy of the working tree", listPaths(all))
 	}
 	allowed, err := scopeOf(w)
 	switch {
@@ -55,9 +57,11 @@ func (r *record) verdict(w *engine.Workspace, changes []change) error {
 		return err
 	case w.Node.Workspace.Mode == ir.Discard:
 	case len(r.Special) > 0:
-		return engine.Failf(engine.CodeScopeViolation, "it left %s, and only files and symbolic links can be published", named(r.Special))
+		return engine.Failf(engine.CodeScopeViolation,
+			"it left %s, and only files and symbolic links can be published", listPaths(r.Special))
 	case len(r.Settings) > 0:
-		return engine.Failf(engine.CodeScopeViolation, "it changed %s, and Git's own files are never published", named(r.Settings))
+		return engine.Failf(engine.CodeScopeViolation,
+			"it changed %s, and Git's own files are never published", listPaths(r.Settings))
 	}
 	return allowed.check(pathsOf(changes))
 }
@@ -84,6 +88,7 @@ func (m *Manager) collect(ctx context.Context, w *engine.Workspace, ok bool) err
 	return m.release(ctx, w.ID, s.Ready && w.Node.Type == ir.GraphNode)
 }
 
+// record saves what a worker changed in its copy: as a patch, unless the changes are to be discarded.
 func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok bool) error {
 	b, err := m.baseline(s)
 	if err != nil {
@@ -103,41 +108,57 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		return err
 	}
 	m.handOver(s, b, d.found)
-	r, kept := record{Special: d.special}, &patch{changes: d.changes}
+	r := record{Special: d.special}
+	kept := &patch{changes: d.changes}
 	// A repository inside the tree may be removed, but only as a whole.
-	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool { return !isFolder(filepath.Join(tree, c.Path)) })
+	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool {
+		return !isFolder(filepath.Join(tree, c.Path))
+	})
 	for _, c := range checkouts {
-		r.Settings = append(r.Settings, c.tampered(ctx, tree)...)
+		r.Settings = append(r.Settings, c.changedSettings(ctx, tree)...)
 	}
-	if ok && w.Node.Workspace.Mode == ir.Discard && r.verdict(w, d.changes) == nil {
-		r.Discarded, r.Bytes = pathsOf(d.changes), int64(kept.output().Get("bytes").Int())
+	if ok && w.Node.Workspace.Mode == ir.Discard && r.checkRules(w, d.changes) == nil {
+		r.Discarded = pathsOf(d.changes)
+		r.Bytes = kept.size()
 		return m.save(recordFile(w.ID), r)
 	}
 
 	if _, earlier, _ := m.closed(w.ID); earlier != nil {
 		kept.bundles = earlier.bundles // a copy that was made anew lacks those commits
 	}
+	broken, err := m.saveCommits(ctx, checkouts, tree, kept)
+	if err != nil {
+		return err
+	}
+	r.Settings = slices.Compact(append(r.Settings, broken...))
+	if len(kept.changes)+len(kept.bundles) > 0 {
+		r.Patch, err = m.savePatch(ctx, blobs, kept, w.ID, s.Source, tree)
+		if err != nil {
+			return err
+		}
+	}
+	return m.save(recordFile(w.ID), r)
+}
+
+// saveCommits adds to a patch a bundle for each repository in which the worker made commits. It returns
+// the .git folders that the worker broke, which are no error, since that must not cost it its files.
+func (m *Manager) saveCommits(ctx context.Context, checkouts []*checkout, tree string, kept *patch) ([]string, error) {
+	var broken []string
 	for _, c := range checkouts {
 		write, err := c.newCommits(ctx, tree)
-		if err != nil { // the worker broke its repository, which must not cost it its files
-			r.Settings = append(r.Settings, join(c.Path, ".git"))
+		if err != nil {
+			broken = append(broken, join(c.Path, ".git"))
 		}
 		if write == nil {
 			continue
 		}
 		name, err := m.saveArtifact(".bundle", write)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if made := (bundle{name, c.Path}); !slices.Contains(kept.bundles, made) {
 			kept.bundles = append(kept.bundles, made)
 		}
 	}
-	r.Settings = slices.Compact(r.Settings)
-	if len(kept.changes)+len(kept.bundles) > 0 {
-		if r.Patch, err = m.savePatch(ctx, blobs, kept, w.ID, s.Source, tree); err != nil {
-			return err
-		}
-	}
-	return m.save(recordFile(w.ID), r)
+	return broken, nil
 }

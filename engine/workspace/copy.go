@@ -15,14 +15,17 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A mirror is one pass that makes tree a copy of source.
-type mirror struct {
+// A copyPass makes tree a copy of source.
+type copyPass struct {
 	source repo
 	tree   string
 	*baseline
 
-	from, to   listing  // to may be given
-	visible    []string // all that is not ignored or, if sameNames, as much of that as is copied again
+	// from is the listing of the source, and to that of the copy. The caller may know to already.
+	from, to listing
+	// visible has all that is not ignored or, if sameNames, as much of that as is copied again.
+	visible []string
+	// sameNames is true if the same paths are ignored as in the last pass.
 	sameNames  bool
 	unreadable map[string]error
 	newest     int64 // the last ctime that this pass caused
@@ -30,103 +33,124 @@ type mirror struct {
 
 // refresh makes the copy, and brings the baseline up to date. An entry is
 // trusted only if both its stamps still hold, so a pass may be cut off anywhere.
-func (m *mirror) refresh(ctx context.Context) error {
-	if err := os.MkdirAll(m.tree, 0o700); err != nil {
+func (p *copyPass) refresh(ctx context.Context) error {
+	if err := os.MkdirAll(p.tree, 0o700); err != nil {
 		return err
 	}
-	root := &checkout{Source: m.source}
+	root := &checkout{Source: p.source}
 	var group errgroup.Group
-	group.Go(func() (err error) {
-		root.Rules = m.source.rules(ctx)
-		if m.from, err = m.scan(m.source.Root, false); err != nil {
-			return err
-		}
-		if m.sameNames = m.ignoresTheSame(root.Rules); !m.sameNames {
-			m.visible, err = m.source.unignored(ctx)
-		}
-		return err
-	})
-	group.Go(func() (err error) {
-		if m.to.stamps == nil {
-			if m.to, err = m.scan(m.tree, true); err != nil {
-				return err
-			}
-		}
-		for _, dir := range m.to.repos {
-			if dir != "" {
-				err = cmp.Or(err, removeAll(filepath.Join(m.tree, dir, ".git")))
-			}
-		}
-		var last *checkout
-		if len(m.Checkouts) > 0 {
-			last = m.Checkouts[0]
-		}
-		if err = cmp.Or(err, root.readRefs(ctx), root.renew(m.tree, last)); last == nil || last.Written != root.Written {
-			m.newest = time.Now().UnixNano()
-		}
-		return err
-	})
+	group.Go(func() error { return p.scanSource(ctx, root) })
+	group.Go(func() error { return p.scanCopy(ctx, root) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	m.Checkouts = []*checkout{root}
-	m.forget()
-	if err := m.prune(); err != nil {
+	p.Checkouts = []*checkout{root}
+	p.dropChanged()
+	if err := p.prune(); err != nil {
 		return err
 	}
-	if err := m.fill(ctx); err != nil {
+	if err := p.fill(ctx); err != nil {
 		return err
 	}
-	if err := m.nest(ctx); err != nil {
+	if err := p.copyNestedRepos(ctx); err != nil {
 		return err
 	}
-	return m.classify(ctx)
+	return p.markVisible(ctx)
+}
+
+// scanSource finds how the source differs from the baseline, and which of its paths are not ignored.
+func (p *copyPass) scanSource(ctx context.Context, root *checkout) (err error) {
+	root.Rules = p.source.rules(ctx)
+	p.from, err = p.scan(p.source.Root, false)
+	if err != nil {
+		return err
+	}
+	p.sameNames = p.ignoresTheSame(root.Rules)
+	if !p.sameNames {
+		p.visible, err = p.source.unignored(ctx)
+	}
+	return err
+}
+
+// scanCopy finds how the copy differs from the baseline, and resets the Git metadata in it.
+func (p *copyPass) scanCopy(ctx context.Context, root *checkout) (err error) {
+	if p.to.stamps == nil {
+		p.to, err = p.scan(p.tree, true)
+		if err != nil {
+			return err
+		}
+	}
+	for _, dir := range p.to.repos {
+		if dir == "" {
+			continue
+		}
+		if err := removeAll(filepath.Join(p.tree, dir, ".git")); err != nil {
+			return err
+		}
+	}
+	var last *checkout
+	if len(p.Checkouts) > 0 {
+		last = p.Checkouts[0]
+	}
+	if err := root.readRefs(ctx); err != nil {
+		return err
+	}
+	if err := root.renew(p.tree, last); err != nil {
+		return err
+	}
+	if last == nil || last.Written != root.Written {
+		p.newest = time.Now().UnixNano()
+	}
+	return nil
 }
 
 // ignoresTheSame reports whether the last pass can tell what is ignored, which
 // saves Git from walking the tree too.
-func (m *mirror) ignoresTheSame(rules string) bool {
-	if len(m.Checkouts) == 0 || m.Checkouts[0].Rules != rules || len(m.from.repos) > 1 {
+func (p *copyPass) ignoresTheSame(rules string) bool {
+	if len(p.Checkouts) == 0 || p.Checkouts[0].Rules != rules || len(p.from.repos) > 1 {
 		return false
 	}
-	for path, s := range m.from.stamps {
-		_, known := m.Files[path]
-		if (known || !s.Mode.isDir()) && (!known || !s.Mode.hasContent() || isIgnoreFile(path)) {
+	for path, s := range p.from.stamps {
+		_, known := p.Files[path]
+		isPlainFolder := !known && s.Mode.isDir()
+		isPlainEdit := known && s.Mode.hasContent() && !isIgnoreFile(path)
+		if !isPlainFolder && !isPlainEdit {
 			return false
 		}
 	}
 	return true
 }
 
-// forget drops from the baseline each file that differs on either side. The
+// dropChanged drops from the baseline each file that differs on either side. The
 // listings then have just what the baseline lacks.
-func (m *mirror) forget() {
-	for _, path := range keysOf(m.from.stamps, m.to.stamps) {
-		e, known := m.Files[path]
+func (p *copyPass) dropChanged() {
+	for _, path := range keysOf(p.from.stamps, p.to.stamps) {
+		e, known := p.Files[path]
 		if !known {
 			continue
 		}
-		if delete(m.Files, path); m.sameNames && e.Visible {
-			m.visible = append(m.visible, path)
+		delete(p.Files, path)
+		if p.sameNames && e.Visible {
+			p.visible = append(p.visible, path)
 		}
-		m.from.complete(path, e.Source)
-		m.to.complete(path, e.Copy)
+		p.from.complete(path, e.Source)
+		p.to.complete(path, e.Copy)
 	}
 }
 
 // prune removes from the copy all that is not as the source has it.
-func (m *mirror) prune() error {
+func (p *copyPass) prune() error {
 	var stale []string
-	for path, s := range m.to.stamps {
-		if !s.Mode.isDir() || !m.from.stamps[path].Mode.isDir() {
+	for path, s := range p.to.stamps {
+		if !s.Mode.isDir() || !p.from.stamps[path].Mode.isDir() {
 			stale = append(stale, path)
 		}
 	}
 	for _, path := range stale {
-		if dir := parent(path); dir != "" && !m.from.stamps[dir].Mode.isDir() {
+		if dir := parent(path); dir != "" && !p.from.stamps[dir].Mode.isDir() {
 			continue // it goes with its folder
 		}
-		if err := removeAll(filepath.Join(m.tree, path)); err != nil {
+		if err := removeAll(filepath.Join(p.tree, path)); err != nil {
 			return err
 		}
 	}
@@ -134,84 +158,95 @@ func (m *mirror) prune() error {
 }
 
 // fill copies what the baseline lacks.
-func (m *mirror) fill(ctx context.Context) error {
+func (p *copyPass) fill(ctx context.Context) error {
 	var dirs, paths []string
 	var newest int64
-	for path, s := range m.from.stamps {
-		if s.Mode.isDir() && m.to.stamps[path] != s {
+	for path, s := range p.from.stamps {
+		if s.Mode.isDir() && p.to.stamps[path] != s {
 			dirs = append(dirs, path)
 		} else if s.Mode.hasContent() {
-			paths, newest = append(paths, path), max(newest, s.Ctime)
+			paths = append(paths, path)
+			newest = max(newest, s.Ctime)
 		}
 	}
 	slices.Sort(dirs)
 	slices.Sort(paths)
 	for _, dir := range dirs {
-		path := filepath.Join(m.tree, dir)
-		if err := cmp.Or(os.MkdirAll(path, 0o700), os.Chmod(path, m.from.stamps[dir].Mode.perm())); err != nil {
+		path := filepath.Join(p.tree, dir)
+		if err := cmp.Or(os.MkdirAll(path, 0o700), os.Chmod(path, p.from.stamps[dir].Mode.perm())); err != nil {
 			return err
 		}
 	}
-	settle(newest)
+	awaitClockTick(newest)
 	entries, failures := make([]entry, len(paths)), make([]error, len(paths))
 	err := inParallel(ctx, len(paths), func(i int) error {
-		if entries[i], failures[i] = m.copy(paths[i]); absent(failures[i]) || errors.Is(failures[i], fs.ErrPermission) {
+		entries[i], failures[i] = p.copy(paths[i])
+		if absent(failures[i]) || errors.Is(failures[i], fs.ErrPermission) {
 			return nil
 		}
 		return failures[i]
 	})
-	m.unreadable = map[string]error{}
+	p.unreadable = map[string]error{}
 	for i, path := range paths {
 		if failures[i] == nil {
-			m.Files[path], m.newest = entries[i], max(m.newest, entries[i].Copy.Ctime)
+			p.Files[path] = entries[i]
+			p.newest = max(p.newest, entries[i].Copy.Ctime)
 		} else if !absent(failures[i]) {
-			m.unreadable[path] = failures[i]
+			p.unreadable[path] = failures[i]
 		}
 	}
 	return err
 }
 
-func (m *mirror) copy(path string) (e entry, err error) {
-	from, to := filepath.Join(m.source.Root, path), filepath.Join(m.tree, path)
-	if e.Source = m.from.stamps[path]; e.Source.Mode.isLink() {
-		var target string
-		if target, err = os.Readlink(from); err == nil {
-			e.Redirected = redirect(m.source.Root, path, target)
-			err = os.Symlink(cmp.Or(e.Redirected, target), to)
+// copy copies one file or link, and returns its entry.
+func (p *copyPass) copy(path string) (e entry, err error) {
+	from, to := filepath.Join(p.source.Root, path), filepath.Join(p.tree, path)
+	e.Source = p.from.stamps[path]
+	if e.Source.Mode.isLink() {
+		target, err := os.Readlink(from)
+		if err != nil {
+			return e, err
 		}
-	} else if err = duplicate(from, to, e.Source.Mode, false); err == nil {
-		err = setMtime(to, e.Source.Mtime) // build tools go by it
+		e.Redirected = redirect(p.source.Root, path, target)
+		if err := os.Symlink(cmp.Or(e.Redirected, target), to); err != nil {
+			return e, err
+		}
+	} else {
+		if err := duplicate(from, to, e.Source.Mode, false); err != nil {
+			return e, err
+		}
+		if err := setMtime(to, e.Source.Mtime); err != nil { // build tools go by it
+			return e, err
+		}
 	}
-	if err == nil {
-		e.Copy, err = lstat(to)
-	}
+	e.Copy, err = lstat(to)
 	return e, err
 }
 
-// nest gives submodules, and other repositories in the tree, their own metadata.
-func (m *mirror) nest(ctx context.Context) error {
+// copyNestedRepos gives submodules, and other repositories in the tree, their own metadata.
+func (p *copyPass) copyNestedRepos(ctx context.Context) error {
 	listed := map[string]bool{}
 	note := func(paths []string) {
 		for _, path := range paths {
-			if m.from.stamps[path].Mode.isDir() {
+			if p.from.stamps[path].Mode.isDir() {
 				listed[path] = true
 			}
 		}
 	}
-	for _, dir := range m.from.repos {
+	for _, dir := range p.from.repos {
 		if dir == "" {
 			continue
 		}
-		r, ok := nestedRepo(ctx, filepath.Join(m.source.Root, dir))
+		r, ok := nestedRepo(ctx, filepath.Join(p.source.Root, dir))
 		if !ok {
 			continue
 		}
 		c := &checkout{Path: dir, Source: r}
-		if err := cmp.Or(c.readRefs(ctx), c.write(m.tree)); err != nil {
+		if err := cmp.Or(c.readRefs(ctx), c.write(p.tree)); err != nil {
 			return err
 		}
 		if len(listed) == 0 {
-			note(m.visible)
+			note(p.visible)
 		}
 		if !listed[dir] {
 			continue
@@ -224,47 +259,49 @@ func (m *mirror) nest(ctx context.Context) error {
 			paths[i] = join(dir, path)
 		}
 		note(paths)
-		m.Checkouts, m.visible = append(m.Checkouts, c), append(m.visible, paths...)
+		p.Checkouts = append(p.Checkouts, c)
+		p.visible = append(p.visible, paths...)
 	}
 	return nil
 }
 
-// classify marks the entries that are not ignored.
-func (m *mirror) classify(ctx context.Context) error {
-	visible := setOf(m.visible)
-	for path, err := range m.unreadable {
+// markVisible marks the entries that are not ignored.
+func (p *copyPass) markVisible(ctx context.Context) error {
+	visible := setOf(p.visible)
+	for path, err := range p.unreadable {
 		if visible[path] {
 			return err
 		}
 	}
-	for path, e := range m.Files {
-		if (!e.Visible || !m.sameNames) && e.Visible != visible[path] {
-			e.Visible = !e.Visible
-			m.Files[path] = e
+	for path, e := range p.Files {
+		// With sameNames the list has only what was copied again, so what it lacks stays visible.
+		if (!e.Visible || !p.sameNames) && e.Visible != visible[path] {
+			e.Visible = visible[path]
+			p.Files[path] = e
 		}
 		if e.Visible && e.Redirected != "" {
 			// Git must not put the link back as it was. It refuses if the link is untracked, which is as good.
-			c, rel := m.owner(path)
-			_, _ = c.in(m.tree).git().run(ctx, "update-index", "--skip-worktree", "--", rel)
+			c, rel := p.owner(path)
+			_, _ = c.in(p.tree).git().run(ctx, "update-index", "--skip-worktree", "--", rel)
 		}
 	}
 	return nil
 }
 
-// remember has the store keep what a patch may need as its old side, since
+// storeOldSides has the store keep what a patch may need as its old side, since
 // both the worker and the user may overwrite it.
-func (m *mirror) remember(ctx context.Context, s store) error {
+func (p *copyPass) storeOldSides(ctx context.Context, s store) error {
 	var paths []string
-	for path, e := range m.Files {
+	for path, e := range p.Files {
 		if e.ID == "" && (e.Visible || isIgnoreFile(path)) {
 			paths = append(paths, path)
 		}
 	}
 	blobs := make([]blob, len(paths))
 	err := inParallel(ctx, len(paths), func(i int) (err error) {
-		e, root := m.Files[paths[i]], m.tree
+		e, root := p.Files[paths[i]], p.tree
 		if e.Redirected != "" {
-			root = m.source.Root
+			root = p.source.Root
 		}
 		blobs[i].file = filepath.Join(root, paths[i])
 		blobs[i].version, err = s.format.version(blobs[i].file, e.Source.Mode)
@@ -274,9 +311,9 @@ func (m *mirror) remember(ctx context.Context, s store) error {
 		return err
 	}
 	for i, path := range paths {
-		e := m.Files[path]
+		e := p.Files[path]
 		e.ID = blobs[i].ID
-		m.Files[path] = e
+		p.Files[path] = e
 	}
 	return s.add(ctx, blobs)
 }

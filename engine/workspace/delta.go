@@ -3,7 +3,6 @@ package workspace
 // This file finds what a worker changed in its copy.
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -26,6 +25,7 @@ type delta struct {
 	found   listing  // in the copy
 }
 
+// delta compares a copy with its baseline. It reads only the files whose stamps have changed.
 func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, err error) {
 	l, err := b.scan(tree, true)
 	if err != nil {
@@ -35,12 +35,14 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	var touched, unknown []string
 	rulesChanged := false
 	note := func(path string, list *[]string) {
-		*list, rulesChanged = append(*list, path), rulesChanged || isIgnoreFile(path)
+		*list = append(*list, path)
+		rulesChanged = rulesChanged || isIgnoreFile(path)
 	}
 	for path, now := range l.stamps {
 		e, known := b.Files[path]
 		// Size is left out. Only a loss of power changes it and not the times, and that is not the worker's doing.
-		switch now.Size = e.Copy.Size; {
+		now.Size = e.Copy.Size
+		switch {
 		case now == e.Copy:
 		case e.Visible:
 			note(path, &touched)
@@ -52,7 +54,8 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	}
 
 	// A path that the old rules or the new ones ignore is ignored.
-	if unknown, err = b.dropIgnored(ctx, unknown, tree); err == nil && rulesChanged && len(unknown) > 0 {
+	unknown, err = b.dropIgnored(ctx, unknown, tree)
+	if err == nil && rulesChanged && len(unknown) > 0 {
 		unknown, err = b.dropOnceIgnored(ctx, unknown, s)
 	}
 	if err != nil {
@@ -74,9 +77,11 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	return d, err
 }
 
+// compare returns the change at one path, whose two sides may turn out to be equal.
 func (b *baseline) compare(tree, path string, now stamp, f objectFormat) (c change, err error) {
 	e, file := b.Files[path], filepath.Join(tree, path)
-	if c.path = path; e.Visible {
+	c.path = path
+	if e.Visible {
 		c.old = e.version()
 	}
 	if e.Redirected != "" {
@@ -124,7 +129,8 @@ func (b *baseline) dropOnceIgnored(ctx context.Context, paths []string, s store)
 	var names, ids []string
 	for path, e := range b.Files {
 		if isIgnoreFile(path) && e.Source.Mode.isFile() {
-			names, ids = append(names, path), append(ids, e.ID)
+			names = append(names, path)
+			ids = append(ids, e.ID)
 		}
 	}
 	files := map[string]string{}
@@ -136,7 +142,10 @@ func (b *baseline) dropOnceIgnored(ctx context.Context, paths []string, s store)
 		files[names[i]] = string(rules)
 		return err
 	})
-	if err = cmp.Or(err, writeFiles(dir, files)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := writeFiles(dir, files); err != nil {
 		return nil, err
 	}
 	return b.dropIgnored(ctx, paths, dir)

@@ -42,7 +42,7 @@ func (m mode) git() string {
 	return "100644"
 }
 
-// A stamp tells whether a file has changed, without reading it. See [settle].
+// A stamp tells whether a file has changed, without reading it. See [awaitClockTick].
 type stamp struct {
 	Mode               mode
 	Size, Mtime, Ctime int64
@@ -74,6 +74,7 @@ func lstat(path string) (stamp, error) {
 	return s, err
 }
 
+// absent reports whether an error says that there is no such file.
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) }
 
 func exists(path string) bool {
@@ -86,9 +87,9 @@ func isFolder(path string) bool {
 	return s.Mode.isDir()
 }
 
-// settle waits until the clock of the file system has passed ctime. That clock
+// awaitClockTick waits until the clock of the file system has passed ctime. That clock
 // moves in ticks, and a second write in the same tick would leave the same stamp.
-func settle(ctime int64) {
+func awaitClockTick(ctime int64) {
 	tick := 20 * time.Millisecond
 	if ctime%int64(time.Second) == 0 {
 		tick = 2 * time.Second
@@ -146,7 +147,8 @@ func (f objectFormat) blobID(content io.Reader, size int64) (string, error) {
 
 // version reads the file or link at path, which has the given mode.
 func (f objectFormat) version(path string, m mode) (v version, err error) {
-	if v.Mode = m; !m.hasContent() {
+	v.Mode = m
+	if !m.hasContent() {
 		return v, nil
 	}
 	err = readContent(path, m, func(content io.Reader, size int64) (err error) {
@@ -158,7 +160,7 @@ func (f objectFormat) version(path string, m mode) (v version, err error) {
 
 // versionIn reads a path of a tree, following no link on the way.
 func (f objectFormat) versionIn(root, path string) (version, error) {
-	if blocked, _, err := obstacle(root, path); blocked != "" {
+	if blocked, _, err := firstNonFolder(root, path); blocked != "" {
 		return version{}, err
 	}
 	file := filepath.Join(root, path)
@@ -169,8 +171,8 @@ func (f objectFormat) versionIn(root, path string) (version, error) {
 	return f.version(file, s.Mode)
 }
 
-// obstacle returns the first of a path's parents that is not a folder, and its mode.
-func obstacle(root, path string) (string, mode, error) {
+// firstNonFolder returns the first of a path's parents that is not a folder, and its mode.
+func firstNonFolder(root, path string) (string, mode, error) {
 	for i, b := range []byte(path) {
 		if b != '/' {
 			continue
@@ -217,7 +219,8 @@ func create(path string, m mode, content io.Reader, durable bool) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if err = cmp.Or(err, file.Chmod(m.perm())); err == nil && durable {
+	err = cmp.Or(err, file.Chmod(m.perm()))
+	if err == nil && durable {
 		err = file.Sync()
 	}
 	return cmp.Or(err, file.Close())
@@ -306,7 +309,8 @@ func lock(ctx context.Context, path string, how int) (unlock func(), err error) 
 	}
 	fd := int(dir.Fd())
 	for pause := time.Millisecond; ; pause = min(2*pause, 16*time.Millisecond) {
-		if err = unix.Flock(fd, how|unix.LOCK_NB); err == nil {
+		err := unix.Flock(fd, how|unix.LOCK_NB)
+		if err == nil {
 			return func() {
 				_ = unix.Flock(fd, unix.LOCK_UN) // a child that is starting may share the descriptor
 				dir.Close()
@@ -330,13 +334,16 @@ func inParallel(ctx context.Context, n int, f func(i int) error) error {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	const stretch = 128
 	for from := 0; from < n; from += stretch {
-		group.Go(func() (err error) {
-			for i := from; i < min(n, from+stretch) && err == nil; i++ {
-				if err = ctx.Err(); err == nil {
-					err = f(i)
+		group.Go(func() error {
+			for i := from; i < min(n, from+stretch); i++ {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := f(i); err != nil {
+					return err
 				}
 			}
-			return err
+			return nil
 		})
 	}
 	return group.Wait()

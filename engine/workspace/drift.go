@@ -37,12 +37,12 @@ func DriftSince(ctx context.Context, dir, file, kept string) (d Drift, err error
 			published[c.path] = c.new
 		}
 	}
-	err = whileStill(ctx, dir, func(r repo) error {
-		then, err := readSnapshot(file, r.Format)
+	err = withTreeLocked(ctx, dir, func(r repo) error {
+		then, err := readSavedTree(file, r.Format)
 		if err != nil {
 			return fmt.Errorf("cannot read the saved tree %s: %w", file, err)
 		}
-		now, err := snap(ctx, r)
+		now, err := readTree(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func DriftSince(ctx context.Context, dir, file, kept string) (d Drift, err error
 	return d, err
 }
 
-// sameInGit takes a folder for nothing.
+// sameInGit reports whether Git would see no difference between two versions. To Git, a folder is no file.
 func (v version) sameInGit(other version) bool {
 	return v.ID == other.ID && (v.ID == "" || v.Mode.git() == other.Mode.git())
 }
@@ -84,19 +84,21 @@ func keysOf[V any](a, b map[string]V) []string {
 	return slices.Sorted(maps.Keys(both))
 }
 
-// readSnapshot is the reverse of [Snapshot.archive].
-func readSnapshot(file string, f objectFormat) (*Snapshot, error) {
+// readSavedTree is the reverse of [Tree.archive].
+func readSavedTree(file string, f objectFormat) (*Tree, error) {
 	saved, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer saved.Close()
-	s, in := &Snapshot{heads: map[string]string{}, dirty: map[string]version{}}, tar.NewReader(saved)
+	s := &Tree{heads: map[string]string{}, dirty: map[string]version{}}
+	in := tar.NewReader(saved)
 	for {
 		h, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			return s, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		var v version

@@ -32,20 +32,23 @@ func Functions() map[string]engine.Function {
 // it is called, at most once in a run. Its arguments are "patch", a file or null,
 // and optionally "scope". Its result is like that of [Manager.Close].
 func (m *Manager) Publish() engine.Function {
-	return engine.Function{Effects: true, Idempotent: true, Call: func(ctx context.Context, w *engine.Work) (state.Value, error) {
-		kept, allowed, err := publishArgs(w)
-		if err != nil {
-			return state.Value{}, fmt.Errorf("%s: %w", PublishFunction, err)
-		}
-		dir := w.Dir
-		if w.Workspace != nil {
-			dir = w.Workspace.Dir
-		}
-		if err = allowed.check(pathsOf(kept.changes)); err == nil {
-			err = m.publish(ctx, kept, w.Workspace, dir, true)
-		}
-		return kept.output(), refusal(err, kept)
-	}}
+	return engine.Function{Effects: true, Idempotent: true, Call: m.callPublish}
+}
+
+func (m *Manager) callPublish(ctx context.Context, w *engine.Work) (state.Value, error) {
+	kept, allowed, err := publishArgs(w)
+	if err != nil {
+		return state.Value{}, fmt.Errorf("%s: %w", PublishFunction, err)
+	}
+	dir := w.Dir
+	if w.Workspace != nil {
+		dir = w.Workspace.Dir
+	}
+	err = allowed.check(pathsOf(kept.changes))
+	if err == nil {
+		err = m.publish(ctx, kept, w.Workspace, dir, true)
+	}
+	return kept.output(), finalFailure(err, kept)
 }
 
 func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
@@ -63,11 +66,13 @@ func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
 				return nil, nil, fmt.Errorf(`"scope" holds %s, want strings`, pattern.Kind().Phrase())
 			}
 		}
-		if allowed, err = parseScope(patterns.Texts()); err != nil {
+		allowed, err = parseScope(patterns.Texts())
+		if err != nil {
 			return nil, nil, err
 		}
 	}
-	switch file := w.Args.Get("patch"); {
+	file := w.Args.Get("patch")
+	switch {
 	case file.Kind() == state.NullKind:
 		return &patch{}, allowed, nil
 	case file.Text() == "":

@@ -27,6 +27,8 @@ type git struct {
 
 func (g git) with(env ...string) git { return git{g.dir, slices.Concat(g.env, env)} }
 
+// stream runs a command between a reader and a writer, which may be nil.
+// No variable of this process can point it at another repository.
 func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", g.dir, "-c", "core.fsmonitor=false"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
@@ -35,7 +37,9 @@ func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...st
 	})
 	cmd.Env = append(append(cmd.Env, "GIT_OPTIONAL_LOCKS=0", "GIT_FLUSH=0"), g.env...)
 	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &stderr
+	cmd.Stdin = in
+	cmd.Stdout = out
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("git %s: %s (%w)", args[0], strings.TrimSpace(stderr.String()), err))
 	}
@@ -78,15 +82,19 @@ type repo struct {
 
 // locate finds the working tree around dir.
 func locate(ctx context.Context, dir string) (repo, error) {
-	out, err := git{dir: dir}.run(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
+	out, err := git{dir: dir}.run(ctx, "rev-parse", "--path-format=absolute",
+		"--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
 	if errors.Is(err, exec.ErrNotFound) {
 		return repo{}, errors.New("workspaces need the git program, and it is not on PATH")
-	} else if err != nil {
-		return repo{}, fmt.Errorf("workspaces need a Git repository, and %s is not in the working tree of one: %w", dir, err)
+	}
+	if err != nil {
+		return repo{}, fmt.Errorf(
+			"workspaces need a Git repository, and %s is not in the working tree of one: %w", dir, err)
 	}
 	lines := records(out, "\n")
 	if len(lines) != 4 {
-		return repo{}, fmt.Errorf("workspaces need Git 2.31 or later, and a repository with no line break in its path: %q", dir)
+		return repo{}, fmt.Errorf(
+			"workspaces need Git 2.31 or later, and a repository with no line break in its path: %q", dir)
 	}
 	return repo{lines[0], lines[1], lines[2], objectFormat(lines[3])}, nil
 }
@@ -129,12 +137,17 @@ func (r repo) below(dir string) (string, error) {
 
 // unfinished names the operation that the repository is in the middle of, if any.
 func (r repo) unfinished() string {
-	for _, op := range [...][2]string{
-		{"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"},
-		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"sequencer", "cherry-pick"},
+	for _, sign := range []struct{ file, operation string }{
+		{"rebase-merge", "rebase"},
+		{"rebase-apply/applying", "am"},
+		{"rebase-apply", "rebase"},
+		{"MERGE_HEAD", "merge"},
+		{"CHERRY_PICK_HEAD", "cherry-pick"},
+		{"REVERT_HEAD", "revert"},
+		{"sequencer", "cherry-pick"},
 	} {
-		if exists(filepath.Join(r.GitDir, op[0])) {
-			return op[1]
+		if exists(filepath.Join(r.GitDir, sign.file)) {
+			return sign.operation
 		}
 	}
 	return ""
@@ -143,7 +156,8 @@ func (r repo) unfinished() string {
 // rules returns a text that changes whenever the index does, or an ignore file that is not in the tree.
 func (r repo) rules(ctx context.Context) string {
 	global, _ := r.git().run(ctx, "config", "--type=path", "core.excludesFile") // it fails if there is none
-	global = cmp.Or(strings.TrimSuffix(global, "\n"), cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config")+"/git/ignore")
+	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config")
+	global = cmp.Or(strings.TrimSuffix(global, "\n"), configHome+"/git/ignore")
 	if !filepath.IsAbs(global) {
 		global = filepath.Join(r.Root, global)
 	}

@@ -28,7 +28,8 @@ type checkout struct {
 
 func (c *checkout) readRefs(ctx context.Context) (err error) {
 	g := c.Source.git()
-	if c.Refs, err = g.search(ctx, "", "show-ref", "--head"); err != nil {
+	c.Refs, err = g.search(ctx, "", "show-ref", "--head")
+	if err != nil {
 		return err
 	}
 	c.Branch, err = g.search(ctx, "", "symbolic-ref", "-q", "HEAD")
@@ -51,7 +52,8 @@ func (f objectFormat) config() string {
 
 // Files keep their mtime in a copy, but not their inode or ctime. These
 // settings let Git go on trusting the index, and so not read every file.
-const copyConfig = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n\tfsmonitor = false\n\tuntrackedCache = false\n" +
+const copyConfig = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n" +
+	"\tfsmonitor = false\n\tuntrackedCache = false\n" +
 	"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
 
 // write makes the .git folder. It borrows the source's objects and includes
@@ -64,14 +66,20 @@ func (c *checkout) write(tree string) error {
 	}
 	var refs strings.Builder
 	for line := range strings.Lines(c.Refs) {
-		if id, name, _ := strings.Cut(line, " "); name == "HEAD\n" && c.Branch == "" {
+		id, name, _ := strings.Cut(line, " ")
+		if name == "HEAD\n" && c.Branch == "" {
 			head = id + "\n"
 		} else if name != "HEAD\n" && name != "refs/stash\n" {
 			refs.WriteString(line)
 		}
 	}
 	err := writeFiles(to, map[string]string{
-		"HEAD": head, "config": config + copyConfig, "packed-refs": refs.String(), "refs/": "", "hooks/": "", "info/": "",
+		"HEAD":                    head,
+		"config":                  config + copyConfig,
+		"packed-refs":             refs.String(),
+		"refs/":                   "",
+		"hooks/":                  "",
+		"info/":                   "",
 		"objects/info/alternates": filepath.Join(from.Common, "objects") + "\n",
 	})
 	for name, file := range from.metadata() {
@@ -87,7 +95,8 @@ func (r repo) metadata() map[string]string {
 	take := func(dir, folder string, wanted func(name string) bool) {
 		entries, _ := os.ReadDir(filepath.Join(dir, folder)) // it may be missing
 		for _, e := range entries {
-			if name := join(folder, e.Name()); wanted(e.Name()) {
+			if wanted(e.Name()) {
+				name := join(folder, e.Name())
 				files[name] = filepath.Join(dir, name)
 			}
 		}
@@ -103,7 +112,8 @@ func (r repo) metadata() map[string]string {
 // renew is [checkout.write] over what last wrote, which may be nil. It keeps
 // a .git folder that nobody has touched, if it would come out the same.
 func (c *checkout) renew(tree string, last *checkout) error {
-	gitDir, inputs := c.in(tree).GitDir, fmt.Sprintf("%q %q %q", c.Source, c.Branch, c.Refs)
+	gitDir := c.in(tree).GitDir
+	inputs := fmt.Sprintf("%q %q %q", c.Source, c.Branch, c.Refs)
 	files := c.Source.metadata()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		s, _ := lstat(resolveExisting(files[name])) // copying it reports the error
@@ -138,7 +148,8 @@ func copyMetadata(from, to string) error {
 	from, err := filepath.EvalSymlinks(from)
 	if absent(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	s, err := lstat(from)
@@ -158,7 +169,8 @@ func readSettings(gitDir string) map[string]string {
 			name := join(folder, e.Name())
 			stem, _, _ := strings.Cut(name, ".")
 			switch stem {
-			case "index", "sharedindex", "packed-refs", "shallow", "description", "gc", "info/refs", "info/sparse-checkout":
+			case "index", "sharedindex", "packed-refs", "shallow", "description", "gc",
+				"info/refs", "info/sparse-checkout":
 				continue
 			}
 			if !e.IsDir() && stem != strings.ToUpper(stem) && !strings.HasSuffix(name, ".sample") {
@@ -170,9 +182,9 @@ func readSettings(gitDir string) map[string]string {
 	return settings
 }
 
-// tampered returns the settings in a copy's .git that the worker edited. They
+// changedSettings returns the settings in a copy's .git that the worker edited. They
 // cannot be published, so to drop them quietly would be a false success.
-func (c *checkout) tampered(ctx context.Context, tree string) (paths []string) {
+func (c *checkout) changedSettings(ctx context.Context, tree string) (paths []string) {
 	r := c.in(tree)
 	if !exists(r.GitDir) {
 		return []string{join(c.Path, ".git")}
@@ -188,16 +200,24 @@ func (c *checkout) tampered(ctx context.Context, tree string) (paths []string) {
 	return paths
 }
 
-// reconfigured passes over what tools set in passing, and over values that the source has too.
+// reconfigured reports whether the worker changed the configuration of a copy. It passes
+// over what tools set in passing, and over values that the source has too.
 func (c *checkout) reconfigured(ctx context.Context, r repo) bool {
 	theirs, err := c.Source.git().run(ctx, "config", "-z", "--list")
-	ours, broken := r.git().run(ctx, "config", "-z", "--list", "--local")
-	known := records(theirs, "\x00")
-	return err != nil || broken != nil || slices.ContainsFunc(records(ours, "\x00"), func(entry string) bool {
+	if err != nil {
+		return true
+	}
+	ours, err := r.git().run(ctx, "config", "-z", "--list", "--local")
+	if err != nil {
+		return true
+	}
+	inSource := records(theirs, "\x00")
+	written := strings.ToLower(c.Source.Format.config() + copyConfig)
+	return slices.ContainsFunc(records(ours, "\x00"), func(entry string) bool {
 		key, value, _ := strings.Cut(entry, "\n")
 		section, name, _ := strings.Cut(key, ".")
-		return !slices.Contains([]string{"user", "branch", "lfs", "submodule", "include"}, section) && !slices.Contains(known, entry) &&
-			!strings.Contains(strings.ToLower(c.Source.Format.config()+copyConfig), "\t"+name+" = "+value+"\n")
+		harmless := slices.Contains([]string{"user", "branch", "lfs", "submodule", "include"}, section)
+		return !harmless && !slices.Contains(inSource, entry) && !strings.Contains(written, "\t"+name+" = "+value+"\n")
 	})
 }
 
@@ -218,17 +238,20 @@ func (c *checkout) newCommits(ctx context.Context, tree string) (func(io.Writer)
 	}
 	old := revisions.Len()
 	for line := range strings.Lines(refs) {
-		if id, name, _ := strings.Cut(line, " "); !known[id] {
+		id, name, _ := strings.Cut(line, " ")
+		if !known[id] {
 			revisions.WriteString(name)
 		}
 	}
 	if revisions.Len() == old {
 		return nil, nil
 	}
-	if first, err := g.feed(ctx, revisions.String(), "rev-list", "-1", "--ignore-missing", "--stdin"); first == "" || err != nil {
+	first, err := g.feed(ctx, revisions.String(), "rev-list", "-1", "--ignore-missing", "--stdin")
+	if first == "" || err != nil {
 		return nil, err
 	}
 	return func(out io.Writer) error {
-		return g.stream(ctx, strings.NewReader(revisions.String()), out, "bundle", "create", "-q", "-", "--ignore-missing", "--stdin")
+		in := strings.NewReader(revisions.String())
+		return g.stream(ctx, in, out, "bundle", "create", "-q", "-", "--ignore-missing", "--stdin")
 	}, nil
 }

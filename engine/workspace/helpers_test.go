@@ -19,7 +19,8 @@ import (
 
 func TestMain(m *testing.M) {
 	for name, value := range map[string]string{
-		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_AUTHOR_NAME": "test", "GIT_COMMITTER_NAME": "test",
+		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1",
+		"GIT_AUTHOR_NAME": "test", "GIT_COMMITTER_NAME": "test",
 		"GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_EMAIL": "test@example.com",
 	} {
 		os.Setenv(name, value)
@@ -166,7 +167,8 @@ func (f *fixture) refused(err error, code, text string) string {
 
 // space returns a workspace for calling the manager directly.
 func (f *fixture) space(id, mode string) *engine.Workspace {
-	return &engine.Workspace{ID: id, Dir: f.dir, Node: &ir.Node{Type: ir.CommandNode, Workspace: &ir.Workspace{Mode: mode}}}
+	node := &ir.Node{Type: ir.CommandNode, Workspace: &ir.Workspace{Mode: mode}}
+	return &engine.Workspace{ID: id, Dir: f.dir, Node: node}
 }
 
 func (f *fixture) opened(w *engine.Workspace) string {
@@ -204,11 +206,13 @@ func describe(t testing.TB, root string, withGit bool) string {
 		content, _ := os.Readlink(path)
 		if info.Mode().IsRegular() {
 			data, _ := os.ReadFile(path)
-			if content = string(data); len(data) > 40 {
+			content = string(data)
+			if len(data) > 40 {
 				content = digest(content)
 			}
 		}
-		if lines[path] = fmt.Sprintf("%q", path[len(root)+1:]); !d.IsDir() {
+		lines[path] = fmt.Sprintf("%q", path[len(root)+1:])
+		if !d.IsDir() {
 			lines[path] += fmt.Sprintf(" %v %q", info.Mode(), content)
 		}
 		return nil

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// severed is the target of a link that has no safe equivalent in a copy.
-const severed = "/dev/null/outside-the-workspace"
+// deadTarget is the target of a link that has no safe equivalent in a copy.
+const deadTarget = "/dev/null/outside-the-workspace"
 
 // redirect returns where the copy of a link must point so that it means the
 // same, but never reaches the source's files. It returns "" if the link is
@@ -29,7 +29,7 @@ func redirect(root, path, target string) string {
 		return rel
 	}
 	if _, above := within(resolved, root); above {
-		return severed
+		return deadTarget
 	}
 	if filepath.IsAbs(target) {
 		return ""
@@ -49,10 +49,13 @@ func resolveExisting(path string) string {
 // readlink returns the target of a link in the tree, and "" for anything else.
 func escapes(path string, readlink func(path string) string) bool {
 	const maxHops = 40 // as in Linux
-	at, rest := "", strings.Split(path, "/")
-	for hops := 0; len(rest) > 0; {
+	at := ""           // the folder that has been reached
+	rest := strings.Split(path, "/")
+	hops := 0
+	for len(rest) > 0 {
 		name := rest[0]
-		switch rest = rest[1:]; {
+		rest = rest[1:]
+		switch {
 		case name == "" || name == ".":
 		case name == ".." && at == "", strings.EqualFold(name, ".git"):
 			return true
@@ -62,11 +65,13 @@ func escapes(path string, readlink func(path string) string) bool {
 			target := readlink(join(at, name))
 			if target == "" {
 				at = join(at, name)
-			} else if hops++; filepath.IsAbs(target) || hops > maxHops {
-				return true
-			} else {
-				rest = slices.Concat(strings.Split(target, "/"), rest)
+				continue
 			}
+			hops++
+			if filepath.IsAbs(target) || hops > maxHops {
+				return true
+			}
+			rest = slices.Concat(strings.Split(target, "/"), rest)
 		}
 	}
 	return false

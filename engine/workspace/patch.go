@@ -24,7 +24,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -46,18 +45,31 @@ type bundle struct{ name, repo string }
 
 // output returns the object that a node's workspace.output receives.
 func (p *patch) output() state.Value {
-	file, size := state.Null(), int64(0)
+	file := state.Null()
 	if p.file != "" {
 		file = state.String(p.file)
 	}
+	var out state.Builder
+	out.Add("patch", file)
+	out.Add("paths", state.Strings(pathsOf(p.changes)...))
+	out.Add("bytes", state.Int(p.size()))
+	if len(p.bundles) > 0 {
+		var files []string
+		for _, b := range p.bundles {
+			files = append(files, filepath.Join(filepath.Dir(p.file), b.name))
+		}
+		out.Add("commits", state.Strings(files...))
+	}
+	return out.Object()
+}
+
+// size returns the sum of the new sizes of the changed paths.
+func (p *patch) size() int64 {
+	var size int64
 	for _, c := range p.changes {
 		size += c.size
 	}
-	out := state.Object().With("patch", file).With("paths", state.Strings(pathsOf(p.changes)...)).With("bytes", state.Int(size))
-	for _, b := range p.bundles {
-		out = out.With("commits", out.Get("commits").Or(state.List()).Append(state.String(filepath.Join(filepath.Dir(p.file), b.name))))
-	}
-	return out
+	return size
 }
 
 func pathsOf(changes []change) []string {
@@ -68,7 +80,7 @@ func pathsOf(changes []change) []string {
 	return paths
 }
 
-// header names the workspace, so that equal work by two workers makes two patches.
+// header returns the text before the diff. It names the workspace, so that equal work by two workers makes two patches.
 func (p *patch) header(workspace, diffDigest string) string {
 	var h strings.Builder
 	fmt.Fprintf(&h, "%sworkspace %+q\n", patchMagic, workspace)
@@ -76,7 +88,8 @@ func (p *patch) header(workspace, diffDigest string) string {
 		fmt.Fprintf(&h, "commits %+q %+q\n", b.name, b.repo)
 	}
 	for _, c := range p.changes {
-		fmt.Fprintf(&h, "change %o %s %o %s %d %+q\n", c.old.Mode, cmp.Or(c.old.ID, "-"), c.new.Mode, cmp.Or(c.new.ID, "-"), c.size, c.path)
+		fmt.Fprintf(&h, "change %o %s %o %s %d %+q\n",
+			c.old.Mode, cmp.Or(c.old.ID, "-"), c.new.Mode, cmp.Or(c.new.ID, "-"), c.size, c.path)
 	}
 	return h.String() + "sha256 " + diffDigest + "\n\n"
 }
@@ -117,7 +130,8 @@ func (m *Manager) artifact(name string) string {
 // savePatch saves the changes in a copy, and returns the name of the artifact.
 func (m *Manager) savePatch(ctx context.Context, s store, p *patch, workspace, source, tree string) (string, error) {
 	// The old side is missing only if the user's repository has since pruned it.
-	if err := s.add(ctx, append(blobsIn(tree, p.changes, newSide), blobsIn(source, p.changes, oldSide)...)); err != nil {
+	blobs := append(blobsIn(tree, p.changes, newSide), blobsIn(source, p.changes, oldSide)...)
+	if err := s.add(ctx, blobs); err != nil {
 		return "", err
 	}
 	dir, err := s.tempDir()
@@ -138,7 +152,8 @@ func (m *Manager) savePatch(ctx context.Context, s store, p *patch, workspace, s
 		return "", err
 	}
 	return m.spool(func(out io.Writer) error {
-		return after.stream(ctx, nil, out, "diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", strings.TrimSpace(base))
+		return after.stream(ctx, nil, out,
+			"diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", strings.TrimSpace(base))
 	}, func(diffDigest string) (string, string) {
 		header := p.header(workspace, diffDigest)
 		return digest(header) + ".patch", header
@@ -159,6 +174,7 @@ func readPatch(path string) (*patch, error) {
 	return p, nil
 }
 
+// parsePatch reads a patch, and checks that neither its header nor its diff has been changed.
 func parsePatch(r io.Reader) (*patch, error) {
 	in := bufio.NewReader(r)
 	if magic, _ := in.Peek(len(patchMagic)); string(magic) != patchMagic {
@@ -171,7 +187,8 @@ func parsePatch(r io.Reader) (*patch, error) {
 	for {
 		line, err := in.ReadString('\n')
 		header.WriteString(line)
-		switch word, rest, _ := strings.Cut(line, " "); word {
+		word, rest, _ := strings.Cut(line, " ")
+		switch word {
 		case "workspace":
 			_, err = fmt.Sscanf(rest, "%q\n", &workspace)
 		case "commits":
@@ -180,7 +197,8 @@ func parsePatch(r io.Reader) (*patch, error) {
 			p.bundles = append(p.bundles, b)
 		case "change":
 			var c change
-			_, err = fmt.Sscanf(rest, "%o %s %o %s %d %q\n", &c.old.Mode, &c.old.ID, &c.new.Mode, &c.new.ID, &c.size, &c.path)
+			_, err = fmt.Sscanf(rest, "%o %s %o %s %d %q\n",
+				&c.old.Mode, &c.old.ID, &c.new.Mode, &c.new.ID, &c.size, &c.path)
 			c.old.ID, c.new.ID = strings.TrimPrefix(c.old.ID, "-"), strings.TrimPrefix(c.new.ID, "-")
 			if !c.valid() || len(p.changes) > 0 && p.changes[len(p.changes)-1].path >= c.path {
 				return nil, damaged
@@ -203,13 +221,17 @@ func parsePatch(r io.Reader) (*patch, error) {
 	}
 }
 
+// valid reports whether a change that was read from a file has sound sides, and a path that stays in the tree.
 func (c change) valid() bool {
 	sound := func(v version) bool {
 		return v == version{} || v.Mode.hasContent() && len(v.ID) >= 40 && strings.Trim(v.ID, "0123456789abcdef") == ""
 	}
-	return sound(c.old) && sound(c.new) && !slices.ContainsFunc(strings.Split(c.path, "/"), func(name string) bool {
-		return name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.Contains(name, "\x00")
-	})
+	for name := range strings.SplitSeq(c.path, "/") {
+		if name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") {
+			return false
+		}
+	}
+	return sound(c.old) && sound(c.new) && !strings.Contains(c.path, "\x00")
 }
 
 // load makes sure that the store has the new side of a patch, which may come

@@ -87,6 +87,7 @@ func (m *Manager) prepare() error {
 	return m.files.Put(scratchArea, scratchMarker, strings.NewReader(""))
 }
 
+// lockScratch keeps other goroutines and processes from changing the pool and the stores.
 func (m *Manager) lockScratch(ctx context.Context) (unlock func(), err error) {
 	m.scratch.Lock() // spares goroutines from polling
 	release, err := lock(ctx, m.path(), unix.LOCK_EX)
@@ -94,7 +95,10 @@ func (m *Manager) lockScratch(ctx context.Context) (unlock func(), err error) {
 		m.scratch.Unlock()
 		return nil, err
 	}
-	return func() { release(); m.scratch.Unlock() }, nil
+	return func() {
+		release()
+		m.scratch.Unlock()
+	}, nil
 }
 
 // load decodes a file of the scratch area into v, and reports whether there is one.
@@ -102,14 +106,15 @@ func (m *Manager) load(name string, v any) (bool, error) {
 	file, err := os.Open(m.path(name))
 	if absent(err) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer file.Close()
 	return true, gob.NewDecoder(bufio.NewReader(file)).Decode(v)
 }
 
-// save uses gob because paths need not be UTF-8.
+// save encodes v into a file of the scratch area. It uses gob because paths need not be UTF-8.
 func (m *Manager) save(name string, v any) error {
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(v); err != nil {
@@ -150,13 +155,15 @@ func (m *Manager) removeSlot(s *slot) error {
 	return cmp.Or(os.RemoveAll(m.path(s.baselineFile())), removeAll(m.path(copiesFolder, s.Name)))
 }
 
+// trim keeps the pool within its bounds, and returns the slots that it took out.
 func (m *Manager) trim(p *pool) (surplus []*slot) {
 	parked := p.all(func(s *slot) bool {
 		// A workspace inside it that was cut off still borrows its Git objects.
 		return s.Parked && p.find(func(inner *slot) bool { return !idle(inner) && inner.Source == m.tree(s) }) == nil
 	})
 	for _, s := range parked[:max(0, len(parked)-maxParked)] {
-		s.Users, s.Parked = nil, false
+		s.Users = nil
+		s.Parked = false
 	}
 	if spare := p.all(idle); len(spare) > maxIdle {
 		surplus = spare[maxIdle:]
@@ -168,18 +175,24 @@ func (m *Manager) trim(p *pool) (surplus []*slot) {
 // acquire gives a workspace a slot: its own if it has one, else an idle or a new one.
 func (m *Manager) acquire(ctx context.Context, id, source string, shared bool) (s *slot, err error) {
 	err = m.update(ctx, func(p *pool) {
-		if s = p.of(id); s != nil {
+		s = p.of(id)
+		if s != nil {
 			s.Parked = false
 			return
 		}
 		// The copy's folder has the name of the source's, which some tools go by.
 		base := cmp.Or(strings.Trim(filepath.Base(source), "/"), "root")
-		s = cmp.Or(p.find(func(s *slot) bool { return idle(s) && s.Source == source }), p.find(func(s *slot) bool { return idle(s) && s.Base == base }))
+		sameSource := p.find(func(s *slot) bool { return idle(s) && s.Source == source })
+		sameName := p.find(func(s *slot) bool { return idle(s) && s.Base == base })
+		s = cmp.Or(sameSource, sameName)
 		if s == nil {
 			s = &slot{Name: strings.ToLower(rand.Text()[:10]), Base: base}
 			p.Slots = append(p.Slots, s)
 		}
-		s.Source, s.Users, s.Ready, s.Shared = source, []string{id}, false, shared
+		s.Source = source
+		s.Users = []string{id}
+		s.Ready = false
+		s.Shared = shared
 	})
 	return s, err
 }
@@ -188,7 +201,8 @@ func (m *Manager) acquire(ctx context.Context, id, source string, shared bool) (
 func (m *Manager) release(ctx context.Context, id string, park bool) error {
 	return m.update(ctx, func(p *pool) {
 		if s := p.of(id); s != nil {
-			if s.Parked = park; !park {
+			s.Parked = park
+			if !park {
 				s.Users = slices.DeleteFunc(s.Users, func(user string) bool { return user == id })
 			}
 		}

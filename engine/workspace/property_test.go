@@ -25,7 +25,8 @@ func edits(t *rapid.T, label string) string {
 			"true", "echo 1 > P", "echo 2 > P", "echo 1 > P; chmod +x P", "ln -s nowhere P",
 		}).Draw(t, "then"), "P", path)
 	})
-	return strings.Join(rapid.SliceOfN(edit, 1, 5).Draw(t, label), "; ") + "; find . -depth -type d -empty ! -path './.git/*' -delete"
+	edits := strings.Join(rapid.SliceOfN(edit, 1, 5).Draw(t, label), "; ")
+	return edits + "; find . -depth -type d -empty ! -path './.git/*' -delete"
 }
 
 // One copy is reused throughout. It always starts as the user's tree is, and

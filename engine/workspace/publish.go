@@ -66,6 +66,8 @@ func (p *publication) neighbour(c change) string {
 	return filepath.Join(p.root, parent(c.path), neighbourPrefix+digest(p.key + c.path)[:16])
 }
 
+// run publishes the patch, or carries on with a publication that was cut off. Once it
+// has the tree's lock it cannot be cancelled, so that a cancel leaves no half of a patch.
 func (p *publication) run(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
@@ -82,7 +84,8 @@ func (p *publication) run(ctx context.Context) error {
 	var writes []change
 	for _, c := range p.patch.changes {
 		if c.new.Mode == 0 {
-			p.steps, p.removed[c.path] = append(p.steps, c), true
+			p.steps = append(p.steps, c)
+			p.removed[c.path] = true
 		} else {
 			writes = append(writes, c)
 		}
@@ -108,7 +111,7 @@ func (p *publication) run(ctx context.Context) error {
 	return p.finish()
 }
 
-// holds reports whether the tree has a version at a path. It takes a folder for nothing.
+// holds reports whether the tree has a version at a path. A folder there counts as no file.
 func (p *publication) holds(path string, want version) bool {
 	have, err := p.store.format.versionIn(p.root, path)
 	if have.Mode.isDir() {
@@ -125,19 +128,23 @@ func (p *publication) fits(c change) bool {
 	if c.old.Mode != 0 {
 		return true
 	}
-	if blocked, m, _ := obstacle(p.root, c.path); blocked != "" {
+	if blocked, m, _ := firstNonFolder(p.root, c.path); blocked != "" {
 		return m == 0 || p.removed[blocked]
 	}
-	return nil == filepath.WalkDir(filepath.Join(p.root, c.path), func(file string, d fs.DirEntry, err error) error {
-		if rel, _ := within(p.root, file); absent(err) || err == nil && (d.IsDir() || p.removed[rel]) {
+	// A folder may be in the way, if the patch removes all the files in it.
+	err := filepath.WalkDir(filepath.Join(p.root, c.path), func(file string, d fs.DirEntry, err error) error {
+		rel, _ := within(p.root, file)
+		if absent(err) || err == nil && (d.IsDir() || p.removed[rel]) {
 			return nil
 		}
 		return fs.ErrExist
 	})
+	return err == nil
 }
 
 func conflict(paths ...string) error {
-	return engine.Failf(engine.CodeWorkspaceConflict, "%s also changed in the working tree after the copy was made", named(paths))
+	return engine.Failf(engine.CodeWorkspaceConflict,
+		"%s also changed in the working tree after the copy was made", listPaths(paths))
 }
 
 // stage checks every step and prepares both its sides, without touching the tree.
@@ -145,36 +152,79 @@ func (p *publication) stage(ctx context.Context) error {
 	if conflicts := slices.DeleteFunc(slices.Clone(p.patch.changes), p.fits); len(conflicts) > 0 {
 		return conflict(pathsOf(conflicts)...)
 	}
-	if err := cmp.Or(p.patch.load(ctx, p.store, p.root), removeAll(p.file("")), os.MkdirAll(p.file(""), 0o700)); err != nil {
+	if err := p.patch.load(ctx, p.store, p.root); err != nil {
 		return err
 	}
+	if err := removeAll(p.file("")); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(p.file(""), 0o700); err != nil {
+		return err
+	}
+	if err := p.stageNewSides(ctx); err != nil {
+		return err
+	}
+	if err := p.checkLinks(); err != nil {
+		return err
+	}
+	if err := p.stageOldSides(); err != nil {
+		return err
+	}
+	if err := p.point("stage"); err != nil {
+		return err
+	}
+	return p.writePlan()
+}
+
+func (p *publication) stageNewSides(ctx context.Context) error {
+	firstWrite := len(p.removed)
 	var ids []string
-	for _, c := range p.steps[len(p.removed):] {
+	for _, c := range p.steps[firstWrite:] {
 		ids = append(ids, c.new.ID)
 	}
-	err := p.store.read(ctx, ids, func(i int, content io.Reader) error {
-		i += len(p.removed)
-		return create(p.staged("new", i), p.steps[i].new.Mode, content, false)
+	return p.store.read(ctx, ids, func(i int, content io.Reader) error {
+		step := firstWrite + i
+		return create(p.staged("new", step), p.steps[step].new.Mode, content, false)
 	})
-	if err = cmp.Or(err, p.checkLinks()); err != nil {
-		return err
-	}
-	made := map[string]bool{}
-	var plan strings.Builder
+}
+
+func (p *publication) stageOldSides() error {
 	for i, c := range p.steps {
-		if c.old.Mode != 0 {
-			err = cmp.Or(err, duplicate(filepath.Join(p.root, c.path), p.staged("old", i), c.old.Mode, false))
-		} else if blocked, _, _ := obstacle(p.root, c.path); blocked != "" {
-			for dir := parent(c.path); len(dir) >= len(blocked) && !made[dir]; dir = parent(dir) {
-				made[dir] = true
-				plan.WriteString(dir + "\x00")
-			}
+		if c.old.Mode == 0 {
+			continue
+		}
+		if err := duplicate(filepath.Join(p.root, c.path), p.staged("old", i), c.old.Mode, false); err != nil {
+			return err
 		}
 	}
-	if err = cmp.Or(err, p.point("stage"), syncFiles(p.file("")), create(p.file("draft"), 0o600, strings.NewReader(plan.String()), true)); err != nil {
+	return nil
+}
+
+// writePlan lists the folders that the steps will make. The plan gets its name only
+// when all that was staged is durable, because from then on the tree may be touched.
+func (p *publication) writePlan() error {
+	made := map[string]bool{}
+	var plan strings.Builder
+	for _, c := range p.steps {
+		if c.old.Mode != 0 {
+			continue
+		}
+		blocked, _, _ := firstNonFolder(p.root, c.path)
+		for dir := parent(c.path); blocked != "" && len(dir) >= len(blocked) && !made[dir]; dir = parent(dir) {
+			made[dir] = true
+			plan.WriteString(dir + "\x00")
+		}
+	}
+	if err := syncFiles(p.file("")); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(p.file("draft"), p.file("plan")), syncPath(p.file("")), syncPath(p.path(stagingFolder)), syncPath(p.path()))
+	if err := create(p.file("draft"), 0o600, strings.NewReader(plan.String()), true); err != nil {
+		return err
+	}
+	if err := os.Rename(p.file("draft"), p.file("plan")); err != nil {
+		return err
+	}
+	return cmp.Or(syncPath(p.file("")), syncPath(p.path(stagingFolder)), syncPath(p.path()))
 }
 
 // checkLinks follows each new link through the tree as it will be.
@@ -187,15 +237,18 @@ func (p *publication) checkLinks() error {
 		file := filepath.Join(p.root, path)
 		if i, changed := step[path]; changed {
 			file = p.staged("new", i)
-		} else if blocked, _, _ := obstacle(p.root, path); blocked != "" {
+		} else if blocked, _, _ := firstNonFolder(p.root, path); blocked != "" {
 			return ""
 		}
 		target, _ := os.Readlink(file)
 		return target
 	}
-	escaping := slices.DeleteFunc(slices.Clone(p.steps), func(c change) bool { return !c.new.Mode.isLink() || !escapes(c.path, readlink) })
+	escaping := slices.DeleteFunc(slices.Clone(p.steps), func(c change) bool {
+		return !c.new.Mode.isLink() || !escapes(c.path, readlink)
+	})
 	if len(escaping) > 0 && !p.restoring {
-		return engine.Failf(engine.CodeScopeViolation, "the symbolic link %s leads out of the working tree", named(pathsOf(escaping)))
+		return engine.Failf(engine.CodeScopeViolation,
+			"the symbolic link %s leads out of the working tree", listPaths(pathsOf(escaping)))
 	}
 	return nil
 }
@@ -214,14 +267,14 @@ func (p *publication) apply() error {
 	begun := int(info.Size())
 	for i, c := range p.steps {
 		source := p.staged("new", i)
-		p.wrote(c.path) // perhaps in a process that died before it synced
+		p.markUnsynced(c.path) // perhaps in a process that died before it synced
 		switch {
 		case c.new.Mode == 0 && i < begun && !p.holds(c.path, c.old):
-			continue
-		case c.new.Mode == 0 && i < begun-1 && p.putBack(c.path):
-			continue
+			continue // it was removed
+		case c.new.Mode == 0 && i < begun-1 && p.isNewerThanPlan(c.path):
+			continue // it was removed, and the user has put it back
 		case c.new.Mode != 0 && !exists(source) && !exists(p.neighbour(c)):
-			continue
+			continue // it was renamed into place
 		case c.new.Mode == 0 && p.holds(c.path, c.new) && begun > 0:
 			continue // the log was behind when the power went
 		case !p.fits(c):
@@ -243,15 +296,16 @@ func (p *publication) apply() error {
 	return p.sync()
 }
 
-// putBack reports whether the file at a path is newer than the plan. If not, a loss of power undid its removal.
-func (p *publication) putBack(path string) bool {
+// isNewerThanPlan reports whether the file at a path is newer than the plan, and so is the user's.
+// If it is not, a loss of power undid its removal.
+func (p *publication) isNewerThanPlan(path string) bool {
 	file, _ := lstat(filepath.Join(p.root, path))
 	plan, _ := lstat(p.file("plan"))
 	return file.Ctime > plan.Ctime
 }
 
-// wrote notes the folders on the way to a path, any of which may be new.
-func (p *publication) wrote(path string) {
+// markUnsynced notes the folders on the way to a path, any of which may be new.
+func (p *publication) markUnsynced(path string) {
 	for path != "" {
 		path = parent(path)
 		p.unsynced[filepath.Join(p.root, path)] = true
@@ -261,7 +315,8 @@ func (p *publication) wrote(path string) {
 // sync makes the steps so far durable.
 func (p *publication) sync() error {
 	defer clear(p.unsynced)
-	return syncAll(slices.DeleteFunc(slices.Collect(maps.Keys(p.unsynced)), func(dir string) bool { return !isFolder(dir) }))
+	folders := slices.Collect(maps.Keys(p.unsynced))
+	return syncAll(slices.DeleteFunc(folders, func(dir string) bool { return !isFolder(dir) }))
 }
 
 // put makes a path hold the version that is staged at source, in one rename.
@@ -271,7 +326,7 @@ func (p *publication) put(c change, v version, source string) error {
 	if v.Mode == 0 {
 		return os.Remove(target)
 	}
-	if blocked, m, err := obstacle(p.root, c.path); m != 0 || err != nil {
+	if blocked, m, err := firstNonFolder(p.root, c.path); m != 0 || err != nil {
 		return cmp.Or(err, conflict(blocked))
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -316,7 +371,8 @@ func (p *publication) rollBack() error {
 		return removeAll(p.file("")) // only that was left to do
 	}
 	begun, _ := lstat(p.file("begun"))
-	if err = cmp.Or(err, writeFiles(p.file(""), map[string]string{"undo": ""}), syncPath(p.file(""))); err != nil {
+	err = cmp.Or(err, writeFiles(p.file(""), map[string]string{"undo": ""}), syncPath(p.file("")))
+	if err != nil {
 		return fmt.Errorf("the rollback is incomplete: %w", err)
 	}
 	var stuck []string
@@ -325,14 +381,16 @@ func (p *publication) rollBack() error {
 		if i >= int(begun.Size) && (c.new.Mode == 0 || exists(p.staged("new", i))) {
 			continue
 		}
-		p.wrote(c.path)
+		p.markUnsynced(c.path)
 		failure := p.point("undo")
-		if untaken := c.new.Mode != 0 && exists(p.staged("new", i)); failure == nil && !untaken && p.holds(c.path, c.new) {
+		untaken := c.new.Mode != 0 && exists(p.staged("new", i))
+		if failure == nil && !untaken && p.holds(c.path, c.new) {
 			failure = p.put(c, c.old, p.staged("old", i))
 		}
 		if failure != nil {
-			stuck, err = append(stuck, c.path), failure
-		} else if blocked, _, _ := obstacle(p.root, c.path); blocked == "" {
+			stuck = append(stuck, c.path)
+			err = failure
+		} else if blocked, _, _ := firstNonFolder(p.root, c.path); blocked == "" {
 			_ = os.Remove(p.neighbour(c)) // there only if the step was cut short
 		}
 	}
@@ -342,7 +400,7 @@ func (p *publication) rollBack() error {
 		p.removeIfEmpty(dir)
 	}
 	if err != nil {
-		return fmt.Errorf("the rollback is incomplete, and %s may still hold its changes: %w", named(stuck), err)
+		return fmt.Errorf("the rollback is incomplete, and %s may still hold its changes: %w", listPaths(stuck), err)
 	}
 	if err := p.sync(); err != nil {
 		return fmt.Errorf("the rollback is incomplete: %w", err)
@@ -351,7 +409,7 @@ func (p *publication) rollBack() error {
 }
 
 func (p *publication) removeIfEmpty(dir string) bool {
-	blocked, _, _ := obstacle(p.root, dir)
+	blocked, _, _ := firstNonFolder(p.root, dir)
 	return dir != p.cwd && blocked == "" && unix.Rmdir(filepath.Join(p.root, dir)) == nil
 }
 

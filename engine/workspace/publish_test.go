@@ -37,13 +37,15 @@ func TestKilled(t *testing.T) {
 	}
 	steps := 0
 	f.point = func(name string) error {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			fmt.Print(name)
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
 		}
 		if name == "stepped" && strings.Contains(args[3], "failing") {
-			if steps++; steps == 3 {
+			steps++
+			if steps == 3 {
 				return errors.New("injected")
 			}
 		}
@@ -56,7 +58,8 @@ func TestKilled(t *testing.T) {
 // point. It returns the name of that, or "" if there were not so many.
 func (f *fixture) closeAndDie(n int, how string) string {
 	cmd := exec.Command(os.Args[0], "-test.run=^TestKilled$")
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", fmt.Sprintf("WORKSPACE_KILL=%s\n%s\n%d\n%s", f.dir, f.data, n, how))
+	order := fmt.Sprintf("WORKSPACE_KILL=%s\n%s\n%d\n%s", f.dir, f.data, n, how)
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", order)
 	out, err := cmd.CombinedOutput()
 	if err == nil {
 		return ""
@@ -85,7 +88,8 @@ func TestKilledAtEveryPoint(t *testing.T) {
 				f.sh("echo 1 > a; rm -r n") // the user takes some of it back
 				edited := f.contents()
 				f.end(w, true)
-				if equal(t, f.contents(), edited); point == "" {
+				equal(t, f.contents(), edited)
+				if point == "" {
 					equal(t, n > 10, true)
 					return
 				}
@@ -112,7 +116,8 @@ func TestEditedAfterKill(t *testing.T) {
 					continue // no edit at all
 				}
 				f.sh(edit)
-				if _, err := f.Close(t.Context(), w, true); written {
+				_, err := f.Close(t.Context(), w, true)
+				if written {
 					must(t, err)
 					equal(t, f.contents(), all)
 				} else {
@@ -133,7 +138,8 @@ func TestFailureRollsBack(t *testing.T) {
 	failAt := func(n int, meanwhile string) error {
 		f.point = func(name string) error {
 			if name == "step" || name == "stepped" {
-				if n--; n == -1 {
+				n--
+				if n == -1 {
 					f.sh(meanwhile)
 					return syscall.ENOSPC
 				}
@@ -212,7 +218,8 @@ func (s *crashingStore) Append(events []engine.Event) error {
 func TestPublishResumesAfterCrash(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, small)
-	g := graph(`"entry": "a", "edges": [{"from": "a", "to": "p"}], "nodes": {"a": ` + command("echo 2 >> a", `, "workspace": {"mode": "keep", "output": "kept"}`) + `,
+	keeper := command("echo 2 >> a", `, "workspace": {"mode": "keep", "output": "kept"}`)
+	g := graph(`"entry": "a", "edges": [{"from": "a", "to": "p"}], "nodes": {"a": ` + keeper + `,
 		"p": {"type": "call", "function": "workspace.publish", "args": {"patch": "kept.patch"}}}`)
 	store, o := &crashingStore{crashed: func() bool { return f.sh("cat a") != "1" }}, f.options()
 	o.Store = store
@@ -231,7 +238,10 @@ func TestPublishResumesAfterCrash(t *testing.T) {
 }
 
 func FuzzParsePatch(f *testing.F) {
-	made := &patch{changes: []change{{path: "a\n\xff", new: version{0o100644, strings.Repeat("a", 40)}}}, bundles: []bundle{{"b", ""}}}
+	made := &patch{
+		changes: []change{{path: "a\n\xff", new: version{0o100644, strings.Repeat("a", 40)}}},
+		bundles: []bundle{{"b", ""}},
+	}
 	f.Add(made.header("w", digest("diff")) + "diff")
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := parsePatch(strings.NewReader(text))

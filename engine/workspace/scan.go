@@ -52,9 +52,11 @@ func (b *baseline) scan(root string, isCopy bool) (listing, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	visit = func(dir string) error {
 		names, stamps, err := readDir(filepath.Join(root, dir))
-		if dir != "" && (absent(err) || !isCopy && errors.Is(err, fs.ErrPermission) || slices.Contains(names, scratchMarker)) {
+		locked := !isCopy && errors.Is(err, fs.ErrPermission)
+		if dir != "" && (absent(err) || locked || slices.Contains(names, scratchMarker)) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		var below []string
@@ -65,7 +67,8 @@ func (b *baseline) scan(root string, isCopy bool) (listing, error) {
 			if known {
 				found = append(found, path)
 			}
-			switch s := stamps[i]; {
+			s := stamps[i]
+			switch {
 			case isCopy && s == e.Copy, !isCopy && s == e.Source:
 			case strings.EqualFold(name, ".git"):
 				l.repos = append(l.repos, dir)
@@ -73,7 +76,8 @@ func (b *baseline) scan(root string, isCopy bool) (listing, error) {
 				if isCopy && s.Mode&0o700 != 0o700 {
 					err = cmp.Or(err, os.Chmod(filepath.Join(root, path), s.Mode.perm()|0o700))
 				}
-				l.stamps[path], below = stamp{Mode: s.Mode | 0o700}, append(below, path)
+				l.stamps[path] = stamp{Mode: s.Mode | 0o700}
+				below = append(below, path)
 			default:
 				l.stamps[path] = s
 			}
@@ -108,13 +112,15 @@ func setOf(paths []string) map[string]bool {
 	return set
 }
 
-// readDir stats by descriptor, which saves the kernel from walking each path again.
+// readDir returns the names in a folder, and their stamps. It stats by descriptor,
+// which saves the kernel from walking each path again.
 func readDir(path string) ([]string, []stamp, error) {
 	// os.Open would also try to add the folder to the poller.
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.EINTR) {
 		return readDir(path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	dir := os.NewFile(uintptr(fd), path)
@@ -125,7 +131,8 @@ func readDir(path string) ([]string, []stamp, error) {
 	}
 	stamps := make([]stamp, len(names))
 	for i, name := range names {
-		if stamps[i], err = stampAt(fd, name); err != nil && !absent(err) {
+		stamps[i], err = stampAt(fd, name)
+		if err != nil && !absent(err) {
 			return nil, nil, fmt.Errorf("in %s: %w", path, err)
 		}
 	}

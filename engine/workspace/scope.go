@@ -23,7 +23,8 @@ func parseScope(patterns []string) (scope, error) {
 	s := make(scope, len(patterns))
 	for i, pattern := range patterns {
 		if !filepath.IsLocal(pattern) || slices.Contains(strings.Split(pattern, "/"), "..") {
-			return nil, engine.Failf(engine.CodeScopeViolation, `the scope %q must be a path from the root of the repository, without ".."`, pattern)
+			return nil, engine.Failf(engine.CodeScopeViolation,
+				`the scope %q must be a path from the root of the repository, without ".."`, pattern)
 		}
 		s[i] = path.Clean(pattern)
 	}
@@ -80,11 +81,12 @@ func (s scope) check(paths []string) error {
 	if len(outside) == 0 {
 		return nil
 	}
-	return engine.Failf(engine.CodeScopeViolation, "it changed %s, outside its scope (%s)", named(outside), named(s))
+	return engine.Failf(engine.CodeScopeViolation,
+		"it changed %s, outside its scope (%s)", listPaths(outside), listPaths(s))
 }
 
-// named lists the first few of some paths, for a message.
-func named(paths []string) string {
+// listPaths lists the first few of some paths, for a message.
+func listPaths(paths []string) string {
 	const most = 10
 	if len(paths) == 0 {
 		return "nothing"

@@ -35,7 +35,15 @@ func (m *Manager) store(ctx context.Context, origin repo) (store, error) {
 		return store{}, err
 	}
 	dir := m.path(storesFolder, string(origin.Format))
-	s := store{git{dir, []string{"GIT_DIR=" + dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS="}}, origin.Format}
+	env := []string{
+		"GIT_DIR=" + dir,
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_ATTR_NOSYSTEM=1",
+		"GIT_CONFIG_GLOBAL=" + os.DevNull,
+		"GIT_CONFIG_COUNT=0",
+		"GIT_CONFIG_PARAMETERS=",
+	}
+	s := store{git{dir, env}, origin.Format}
 	unlock, err := m.lockScratch(ctx)
 	if err != nil {
 		return s, err
@@ -48,8 +56,10 @@ func (m *Manager) store(ctx context.Context, origin repo) (store, error) {
 		return s, nil
 	}
 	config := origin.Format.config() + "[core]\n\tbare = true\n\tattributesFile = " + os.DevNull +
-		"\n\tcompression = 1\n\tfsync = objects\n\tprotectNTFS = false\n\tprotectHFS = false\n[fastimport]\n\tunpackLimit = 0\n"
-	if err := writeFiles(dir, map[string]string{"HEAD": "ref: refs/heads/main\n", "refs/": "", "config": config}); err != nil {
+		"\n\tcompression = 1\n\tfsync = objects\n\tprotectNTFS = false\n\tprotectHFS = false\n" +
+		"[fastimport]\n\tunpackLimit = 0\n"
+	files := map[string]string{"HEAD": "ref: refs/heads/main\n", "refs/": "", "config": config}
+	if err := writeFiles(dir, files); err != nil {
 		return s, err
 	}
 	return s, writeFiles(dir, map[string]string{alternates: string(borrowed) + objects + "\n"})
@@ -93,7 +103,8 @@ func (s store) add(ctx context.Context, blobs []blob) error {
 		return err
 	}
 	defer unlock()
-	if blobs, err = s.missing(ctx, blobs); err != nil || len(blobs) == 0 {
+	blobs, err = s.missing(ctx, blobs) // another import may have ended meanwhile
+	if err != nil || len(blobs) == 0 {
 		return err
 	}
 	packs := filepath.Join(s.dir, "objects", "pack")
@@ -125,7 +136,8 @@ func (s store) read(ctx context.Context, ids []string, use func(i int, content i
 		return nil
 	}
 	return pipe(func(w io.Writer) error {
-		return s.stream(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), w, "cat-file", "--buffer", "--batch=%(objectsize)")
+		in := strings.NewReader(strings.Join(ids, "\n") + "\n")
+		return s.stream(ctx, in, w, "cat-file", "--buffer", "--batch=%(objectsize)")
 	}, func(r io.Reader) error {
 		in := bufio.NewReader(r)
 		for i, id := range ids {

@@ -66,8 +66,9 @@ func (m *Manager) Abandon(ctx context.Context, dir string) (patches []Leftover, 
 	slices.SortFunc(copies, func(a, b Leftover) int { return strings.Count(b.ID, "/") - strings.Count(a.ID, "/") })
 	for _, c := range slices.DeleteFunc(copies, func(c Leftover) bool { return !isFolder(c.Path) }) {
 		out, failure := m.Close(ctx, &engine.Workspace{ID: c.ID, Node: &ir.Node{}, Dir: dir}, false)
-		if err = cmp.Or(err, failure); out.Get("patch").Text() != "" {
-			patches = append(patches, Leftover{c.ID, out.Get("patch").Text()})
+		err = cmp.Or(err, failure)
+		if patch := out.Get("patch").Text(); patch != "" {
+			patches = append(patches, Leftover{c.ID, patch})
 		}
 	}
 	return patches, err
@@ -100,8 +101,8 @@ func (m *Manager) Tidy(ctx context.Context, run *engine.Run) error {
 	}
 	folders, _ := os.ReadDir(m.path(copiesFolder)) // also has those that a crash left half removed
 	for _, folder := range folders {
-		if s := (&slot{Name: folder.Name()}); p.find(func(kept *slot) bool { return kept.Name == s.Name }) == nil {
-			err = cmp.Or(err, m.removeSlot(s))
+		if p.find(func(s *slot) bool { return s.Name == folder.Name() }) == nil {
+			err = cmp.Or(err, m.removeSlot(&slot{Name: folder.Name()}))
 		}
 	}
 	if len(p.Slots) == 0 && run.Status == engine.Completed {

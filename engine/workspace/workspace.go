@@ -55,17 +55,20 @@ func (m *Manager) Check(ctx context.Context, dir string) error {
 		return engine.AsFailure(err, CodeUnavailable)
 	}
 	if op := r.unfinished(); op != "" {
-		return engine.Failf(CodeUnavailable, `a git %s is in progress in %s; finish it, or run "git %[1]s --abort"`, op, r.Root)
+		return engine.Failf(CodeUnavailable,
+			`a git %s is in progress in %s; finish it, or run "git %[1]s --abort"`, op, r.Root)
 	}
 	for _, name := range redirects {
 		if filepath.IsAbs(os.Getenv(name)) {
-			return engine.Failf(CodeUnavailable, "%s is set, so Git in a workspace would write to your repository; unset it", name)
+			return engine.Failf(CodeUnavailable,
+				"%s is set, so Git in a workspace would write to your repository; unset it", name)
 		}
 	}
 	return nil
 }
 
-func (m *Manager) hold(id string) (unlock func()) {
+// lockWorkspace keeps other goroutines from opening or closing a workspace.
+func (m *Manager) lockWorkspace(id string) (unlock func()) {
 	mu, _ := m.busy.LoadOrStore(id, &sync.Mutex{})
 	mu.(*sync.Mutex).Lock()
 	return mu.(*sync.Mutex).Unlock
@@ -79,25 +82,32 @@ type site struct {
 }
 
 // site returns the copy of a workspace or, for nil, the tree around dir.
-func (m *Manager) site(ctx context.Context, w *engine.Workspace, dir string) (s site, err error) {
-	if known, ok := m.sites.Load(dir); ok {
-		s = known.(site)
-	} else {
-		if s.origin, err = locate(ctx, dir); err != nil {
-			return s, err
-		}
-		if s.cwd, err = s.origin.below(dir); err != nil {
-			return s, err
-		}
-		s.repo = s.origin
-		m.sites.Store(dir, s)
-	}
-	if w == nil {
-		return s, nil
+func (m *Manager) site(ctx context.Context, w *engine.Workspace, dir string) (site, error) {
+	s, err := m.userSite(ctx, dir)
+	if err != nil || w == nil {
+		return s, err
 	}
 	tree, err := m.open(ctx, w)
 	s.repo = (&checkout{Source: s.origin}).in(tree)
 	return s, err
+}
+
+// userSite returns the user's own working tree around dir. Git is asked only once for each.
+func (m *Manager) userSite(ctx context.Context, dir string) (site, error) {
+	if known, ok := m.sites.Load(dir); ok {
+		return known.(site), nil
+	}
+	origin, err := locate(ctx, dir)
+	if err != nil {
+		return site{}, err
+	}
+	cwd, err := origin.below(dir)
+	if err != nil {
+		return site{}, err
+	}
+	s := site{repo: origin, cwd: cwd, origin: origin}
+	m.sites.Store(dir, s)
+	return s, nil
 }
 
 // Open implements [engine.Workspaces].
@@ -117,7 +127,7 @@ func readOnly(n *ir.Node) bool { return n.ReadOnly && n.Type != ir.GraphNode }
 
 // open returns the root of a workspace's copy.
 func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error) {
-	defer m.hold(w.ID)()
+	defer m.lockWorkspace(w.ID)()
 	p, err := m.readPool()
 	if err != nil {
 		return "", err
@@ -140,19 +150,22 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 	if s == nil && readOnly(w.Node) {
 		m.readers.Lock()
 		defer m.readers.Unlock()
-		if s, err := m.share(ctx, w.ID, from.Root, blobs); err != nil {
+		shared, err := m.share(ctx, w.ID, from.Root, blobs)
+		if err != nil {
 			return "", err
-		} else if s != nil {
-			return m.tree(s), nil
+		}
+		if shared != nil {
+			return m.tree(shared), nil
 		}
 	}
-	if s, err = m.acquire(ctx, w.ID, from.Root, readOnly(w.Node)); err != nil {
+	s, err = m.acquire(ctx, w.ID, from.Root, readOnly(w.Node))
+	if err != nil {
 		return "", err
 	}
 	if s.Ready {
 		return m.tree(s), nil
 	}
-	if err := m.ready(ctx, w.ID, s, from, blobs); err != nil {
+	if err := m.fillSlot(ctx, w.ID, s, from, blobs); err != nil {
 		return "", errors.Join(err, m.release(context.WithoutCancel(ctx), w.ID, false))
 	}
 	return m.tree(s), nil
@@ -166,7 +179,7 @@ func (m *Manager) share(ctx context.Context, id, source string, blobs store) (jo
 	}
 	for _, s := range p.all(func(s *slot) bool { return s.Shared && s.Ready && !idle(s) && s.Source == source }) {
 		b, err := m.baseline(s)
-		if err != nil || !b.current(ctx) {
+		if err != nil || !b.sourceUnchanged(ctx) {
 			continue
 		}
 		if d, err := b.delta(ctx, m.tree(s), blobs); err != nil || len(d.changes)+len(d.special) > 0 {
@@ -175,7 +188,8 @@ func (m *Manager) share(ctx context.Context, id, source string, blobs store) (jo
 		err = m.update(ctx, func(p *pool) {
 			// While one of the same readers has it, nobody has made it anew.
 			joined = p.find(func(now *slot) bool {
-				return now.Name == s.Name && slices.ContainsFunc(now.Users, func(user string) bool { return slices.Contains(s.Users, user) })
+				wasReader := func(user string) bool { return slices.Contains(s.Users, user) }
+				return now.Name == s.Name && slices.ContainsFunc(now.Users, wasReader)
 			})
 			if joined != nil {
 				joined.Users = append(joined.Users, id)
@@ -188,8 +202,8 @@ func (m *Manager) share(ctx context.Context, id, source string, blobs store) (jo
 	return nil, nil
 }
 
-// ready makes a slot a copy of a site, with the work that the workspace had when it was last closed.
-func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blobs store) error {
+// fillSlot makes a slot a copy of a site, with the work that the workspace had when it was last closed.
+func (m *Manager) fillSlot(ctx context.Context, id string, s *slot, from site, blobs store) error {
 	// If a worker removes its .git, this stops Git from finding a repository further up.
 	dir := m.path(copiesFolder, s.Name)
 	if err := writeFiles(dir, map[string]string{".git": "no repository\n"}); err != nil {
@@ -203,22 +217,18 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 	if p, err := m.readPool(); err != nil || p.of(id) != nil && p.of(id).Ready {
 		return err // another process was first
 	}
-	pass := &mirror{source: from.repo, tree: m.tree(s)}
-	if last := m.takeOver(s); last != nil {
-		pass.baseline, pass.to = last.baseline, last.found
-	} else if pass.baseline, err = m.baseline(s); err != nil {
-		if err := removeAll(pass.tree); err != nil {
-			return err
-		}
-		pass.baseline = &baseline{Files: map[string]entry{}}
+	pass, err := m.newPass(s, from)
+	if err != nil {
+		return err
 	}
-	published, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
+	unlockSource, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
 	if err != nil {
 		return err
 	}
 	err = pass.refresh(ctx)
-	if published(); err == nil {
-		err = pass.remember(ctx, blobs)
+	unlockSource()
+	if err == nil {
+		err = pass.storeOldSides(ctx, blobs)
 	}
 	if err == nil {
 		err = m.saveBaseline(s, pass.baseline)
@@ -226,7 +236,7 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 	if err != nil {
 		return fmt.Errorf("cannot copy the working tree: %w", err)
 	}
-	settle(pass.newest)
+	awaitClockTick(pass.newest)
 	if err := m.restore(ctx, id, pass.tree, blobs); err != nil {
 		return err
 	}
@@ -237,6 +247,24 @@ func (m *Manager) ready(ctx context.Context, id string, s *slot, from site, blob
 	})
 }
 
+// newPass returns the pass that makes a slot a copy of a site. It starts from what is known of
+// the slot's folder or, if nothing is, from an empty one.
+func (m *Manager) newPass(s *slot, from site) (*copyPass, error) {
+	pass := &copyPass{source: from.repo, tree: m.tree(s)}
+	if last := m.takeOver(s); last != nil {
+		pass.baseline = last.baseline
+		pass.to = last.found
+		return pass, nil
+	}
+	if saved, err := m.baseline(s); err == nil {
+		pass.baseline = saved
+		return pass, nil
+	}
+	pass.baseline = &baseline{Files: map[string]entry{}}
+	return pass, removeAll(pass.tree)
+}
+
+// restore applies to a new copy the work that its workspace had when it was last closed.
 func (m *Manager) restore(ctx context.Context, id, tree string, blobs store) error {
 	_, kept, err := m.closed(id)
 	if err != nil || kept == nil || kept.file == "" {
@@ -246,38 +274,43 @@ func (m *Manager) restore(ctx context.Context, id, tree string, blobs store) err
 	if err := removeAll(p.file("")); err != nil { // of a try that was cut off, on a copy since made anew
 		return err
 	}
-	return refusal(p.run(ctx), kept)
+	return finalFailure(p.run(ctx), kept)
 }
 
 // Close implements [engine.Workspaces]. Its output has "patch" (a file, or null
 // if nothing was changed or the changes were discarded), "paths", "bytes" (the
 // new sizes of those paths) and, if the worker made any, "commits" (Git bundles).
 func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (state.Value, error) {
-	defer m.hold(w.ID)()
+	defer m.lockWorkspace(w.ID)()
 	if err := m.collect(ctx, w, ok); err != nil {
-		return state.Value{}, refusal(err, &patch{})
+		return state.Value{}, finalFailure(err, &patch{})
 	}
 	r, kept, err := m.closed(w.ID)
 	switch {
 	case err != nil:
-		return state.Value{}, refusal(err, &patch{})
+		return state.Value{}, finalFailure(err, &patch{})
 	case kept == nil && ok && w.Node.Type != ir.GraphNode: // only a subgraph can succeed unopened
-		return state.Value{}, refusal(errCopyGone, &patch{})
+		return state.Value{}, finalFailure(errCopyGone, &patch{})
 	case kept == nil:
 		return (&patch{}).output(), nil
 	case !ok:
 		return kept.output(), nil
 	}
-	if err = r.verdict(w, kept.changes); err == nil && w.Node.Workspace.Mode == ir.Publish {
+	err = r.checkRules(w, kept.changes)
+	if err == nil && w.Node.Workspace.Mode == ir.Publish {
 		err = m.publish(ctx, kept, w.Parent, w.Dir, false)
 	}
 	if err == nil && w.Node.Type == ir.GraphNode {
 		err = m.release(ctx, w.ID, false)
 	}
-	return kept.output(), refusal(err, kept)
+	return kept.output(), finalFailure(err, kept)
 }
 
-func (m *Manager) publish(ctx context.Context, kept *patch, into *engine.Workspace, dir string, mayBeInTree bool) error {
+// publish applies a patch to the copy of the workspace into or, if that is nil, to the tree around dir.
+// With mayBeInTree, a tree that already has all of the patch is no conflict.
+func (m *Manager) publish(
+	ctx context.Context, kept *patch, into *engine.Workspace, dir string, mayBeInTree bool,
+) error {
 	if len(kept.changes) == 0 {
 		return nil
 	}
@@ -289,20 +322,23 @@ func (m *Manager) publish(ctx context.Context, kept *patch, into *engine.Workspa
 	if into != nil {
 		p.key = digest(kept.id + into.ID)
 	}
-	if p.store, err = m.store(ctx, to.origin); err != nil {
+	p.store, err = m.store(ctx, to.origin)
+	if err != nil {
 		return err
 	}
 	return p.run(ctx)
 }
 
-// refusal makes an error name the kept work. It is never retried, since the
+// finalFailure makes an error name the kept work. It is never retried, since the
 // work has been done.
-func refusal(err error, kept *patch) error {
+func finalFailure(err error, kept *patch) error {
 	if err == nil {
 		return nil
 	}
 	f := engine.AsFailure(err, engine.CodeProcessError)
-	if f.Retryable, f.Patch = false, kept.file; f.Patch != "" {
+	f.Retryable = false
+	f.Patch = kept.file
+	if f.Patch != "" {
 		f.Message += "; its work is kept in " + f.Patch
 	}
 	return f

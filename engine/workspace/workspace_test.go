@@ -3,19 +3,19 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-const dirty = `mkdir -p src/deep build; echo a > a; echo b > src/b; echo c > src/deep/c; printf 'build/\n.env\n' > .gitignore; commit
-	echo staged > a; git add a; echo unstaged >> src/b; echo new > untracked; echo secret > .env; echo cache > build/out`
+const dirty = `mkdir -p src/deep build; echo a > a; echo b > src/b; echo c > src/deep/c
+	printf 'build/\n.env\n' > .gitignore; commit
+	echo staged > a; git add a; echo unstaged >> src/b; echo new > untracked
+	echo secret > .env; echo cache > build/out`
 
 func TestCopyIsTheTreeAsItIs(t *testing.T) {
 	t.Parallel()
@@ -31,10 +31,12 @@ func TestCopyIsTheTreeAsItIs(t *testing.T) {
 func TestWorkerCannotTouchTheUser(t *testing.T) {
 	t.Parallel()
 	const worker = `echo more >> a; echo more >> build/out; chmod 600 src/b; git stash -q -u; git stash pop -q; commit
-		git branch other; git tag t; git config user.name x; git gc -q --prune=now; git checkout -q --detach; git clean -qfdx; git reset -q --hard HEAD~`
+		git branch other; git tag t; git config user.name x; git gc -q --prune=now
+		git checkout -q --detach; git clean -qfdx; git reset -q --hard HEAD~`
 	for name, script := range map[string]string{
-		"plain":    dirty,
-		"linked":   `git commit -q --allow-empty -m first; mv .git ../main.git; git -C ../main.git config core.bare true; git -C ../main.git worktree add -q -b side "$PWD"; ` + dirty,
+		"plain": dirty,
+		"linked": `git commit -q --allow-empty -m first; mv .git ../main.git; git -C ../main.git config core.bare true
+			git -C ../main.git worktree add -q -b side "$PWD"; ` + dirty,
 		"worktree": dirty + `; git config core.worktree "$PWD"; git update-index --split-index`,
 		"sha256":   `rm -rf .git; git init -q --object-format=sha256; ` + dirty,
 	} {
@@ -53,9 +55,11 @@ func TestWorkerCannotTouchTheUser(t *testing.T) {
 // Each edit must leave the user's tree as running it there would, and so must its patch.
 func TestDelta(t *testing.T) {
 	t.Parallel()
-	const base = `mkdir -p d/e; echo a > a; echo f > d/e/f; echo x > x; chmod +x x; ln -s a link; head -c 3000 /dev/zero > bin
-		printf 'one\r\ntwo\r\n' > crlf.txt; echo lower > f.up; printf '*.txt text eol=lf\n*.up filter=up\n' > .gitattributes
-		git config filter.up.clean 'tr a-z A-Z'; git config filter.up.smudge cat; git config core.safecrlf false; commit; echo dirty >> a; echo u > u`
+	const base = `mkdir -p d/e; echo a > a; echo f > d/e/f; echo x > x; chmod +x x; ln -s a link
+		head -c 3000 /dev/zero > bin; printf 'one\r\ntwo\r\n' > crlf.txt; echo lower > f.up
+		printf '*.txt text eol=lf\n*.up filter=up\n' > .gitattributes
+		git config filter.up.clean 'tr a-z A-Z'; git config filter.up.smudge cat; git config core.safecrlf false
+		commit; echo dirty >> a; echo u > u`
 	for name, c := range map[string]struct{ edit, paths string }{
 		"nothing":      {`touch a; cp x y; mv y x; mkdir -p gone; rmdir gone`, ""},
 		"content":      {`echo more >> a; echo v > u; printf 'no newline' > new; : > empty`, "a empty new u"},
@@ -66,8 +70,14 @@ func TestDelta(t *testing.T) {
 		"types":        {`rm link a; echo file > link; ln -s d/e/f a; ln -s ../../x d/e/up`, "a d/e/up link"},
 		"file, folder": {`rm -r a d; mkdir -p a/b; echo 1 > a/b/c; echo 2 > d`, "a a/b/c d d/e/f"},
 		"link, folder": {`rm -r link d; mkdir link; echo 1 > link/a; ln -s link d`, "d d/e/f link link/a"},
-		"odd names":    {`for n in -rf ':(top)x' 'a b' '"q\' "$(printf 'l\nf')" 'é*'; do echo 1 > "./$n"; done`, "\"q\\ -rf :(top)x a b l\nf é*"},
-		"filters":      {`printf 'three\r\n' >> crlf.txt; printf 'new\r\n' > new.txt; echo more >> f.up`, "crlf.txt f.up new.txt"},
+		"odd names": {
+			`for n in -rf ':(top)x' 'a b' '"q\' "$(printf 'l\nf')" 'é*'; do echo 1 > "./$n"; done`,
+			"\"q\\ -rf :(top)x a b l\nf é*",
+		},
+		"filters": {
+			`printf 'three\r\n' >> crlf.txt; printf 'new\r\n' > new.txt; echo more >> f.up`,
+			"crlf.txt f.up new.txt",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -84,7 +94,8 @@ func TestDelta(t *testing.T) {
 			other := setUp(t, base)
 			if name == "filters" {
 				other.sh("rm -rf .git") // inside a repository, git apply runs them
-				other.sh("mv .gitattributes ..; git apply " + quote(changes.Get("patch").Text()) + "; mv ../.gitattributes .")
+				patch := quote(changes.Get("patch").Text())
+				other.sh("mv .gitattributes ..; git apply " + patch + "; mv ../.gitattributes .")
 			} else {
 				other.sh("git apply " + quote(changes.Get("patch").Text()))
 			}
@@ -118,13 +129,17 @@ func TestBytesThatAreNoText(t *testing.T) {
 
 func TestIgnoredFiles(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, dirty+`; echo 1 > build/tracked; git add -f build/tracked; mkdir -p .git/info venv; echo '*.log' > .git/info/exclude; echo '*' > venv/.gitignore`)
+	f := setUp(t, dirty+`; echo 1 > build/tracked; git add -f build/tracked
+		mkdir -p .git/info venv; echo '*.log' > .git/info/exclude; echo '*' > venv/.gitignore`)
 	scoped := `, "workspace": {"mode": "publish", "scope": ["a"]}`
-	f.completed(f.work(`echo x > .env; rm build/out; echo x > build/new; echo x > x.log; mkfifo build/pipe; echo x > venv/lib`, scoped))
+	f.completed(f.work(`echo x > .env; rm build/out; echo x > build/new; echo x > x.log
+		mkfifo build/pipe; echo x > venv/lib`, scoped))
 	equal(t, f.published(`echo 2 > build/tracked`), "build/tracked")
 	equal(t, f.published(`printf 'dist\nuntracked\n' > .gitignore; rm venv/.gitignore
-		for n in .env build/new venv/lib dist untracked; do echo x > $n; done; git add -f .env`), ".gitignore untracked")
-	equal(t, f.sh("cat .env; ls . build; ls -A venv"), "secret\n.:\na\nbuild\nsrc\nuntracked\nvenv\n\nbuild:\nout\ntracked\n.gitignore")
+		for n in .env build/new venv/lib dist untracked; do echo x > $n; done
+		git add -f .env`), ".gitignore untracked")
+	equal(t, f.sh("cat .env; ls . build; ls -A venv"),
+		"secret\n.:\na\nbuild\nsrc\nuntracked\nvenv\n\nbuild:\nout\ntracked\n.gitignore")
 }
 
 func TestRulesChangeBetweenWorkers(t *testing.T) {
@@ -143,8 +158,15 @@ func TestRulesChangeBetweenWorkers(t *testing.T) {
 func TestScope(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ pattern, in, out string }{
-		{"a.go", "a.go", "b/a.go"}, {"./src/", "src/x/y", "srcs/y"}, {"src/*", "src/y", "src/x/y"}, {"**/*.go", "a/b/c.go", "a.go/c"},
-		{"*/test", "a/test/x", "a/b/test/x"}, {"{a,b}", "b/c", "c"}, {"app/[id]", "app/[id]/page", "app/x"}, {`a\*`, "a*/b", "ab"}, {"[", "[", "a"},
+		{"a.go", "a.go", "b/a.go"},
+		{"./src/", "src/x/y", "srcs/y"},
+		{"src/*", "src/y", "src/x/y"},
+		{"**/*.go", "a/b/c.go", "a.go/c"},
+		{"*/test", "a/test/x", "a/b/test/x"},
+		{"{a,b}", "b/c", "c"},
+		{"app/[id]", "app/[id]/page", "app/x"},
+		{`a\*`, "a*/b", "ab"},
+		{"[", "[", "a"},
 	} {
 		s, err := parseScope([]string{c.pattern})
 		if err != nil || !s.allows(c.in) || s.allows(c.out) {
@@ -159,7 +181,8 @@ func TestScope(t *testing.T) {
 	for _, bad := range []string{`"../x"`, `"/etc"`, `""`} {
 		f.failure(f.work(`touch "$USER_TREE/ran"`, within(bad)).Failure, engine.CodeScopeViolation, "from the root")
 	}
-	patch := f.failure(f.work(`echo 1 > b; echo 1 > xy`, within(`"src/b", "src/{{input.odd}}"`)).Failure, engine.CodeScopeViolation, `"src/xy"`)
+	stray := f.work(`echo 1 > b; echo 1 > xy`, within(`"src/b", "src/{{input.odd}}"`))
+	patch := f.failure(stray.Failure, engine.CodeScopeViolation, `"src/xy"`)
 	equal(t, f.contents(), before)
 	equal(t, f.sh("git apply --numstat "+quote(patch)), "1\t2\tsrc/b\n1\t0\tsrc/xy")
 	f.completed(f.work(`echo 1 > b; echo 1 > '[x]*'`, within(`"src/b", "src/{{input.odd}}"`)))
@@ -189,7 +212,8 @@ func TestBreachesPublishNothing(t *testing.T) {
 func TestLinksThatAlreadyEscape(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, `mkdir src ../lib; echo 1 > src/a; echo shared > ../lib/x
-		ln -s "$PWD/src" abs; ln -s "../my repo/src/a" round; ln -s .. up; ln -s ../lib lib; ln -s "$PWD/later" dangling; commit`)
+		ln -s "$PWD/src" abs; ln -s "../my repo/src/a" round; ln -s .. up; ln -s ../lib lib
+		ln -s "$PWD/later" dangling; commit`)
 	before := f.everything()
 	const script = `git reset -q --hard; test -z "$(git status -s)"; test "$(cat lib/x)" = shared
 		echo 2 >> abs/a; echo 3 >> round; echo 4 > dangling; ! (echo 5 > "up/my repo/src/a") 2> /dev/null`
@@ -202,12 +226,16 @@ func TestLinksThatAlreadyEscape(t *testing.T) {
 func TestSubmodules(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, `git init -q ../lib; (cd ../lib; echo 1 > l; echo out > .gitignore; commit)
-		git -c protocol.file.allow=always submodule -q add ../lib lib; git -c protocol.file.allow=always submodule -q add ../lib absent
-		echo vendor > .gitignore; commit; git submodule -q deinit absent; git clone -q ../lib vendor; git clone -q ../lib nested; echo 2 >> lib/l`)
+		git -c protocol.file.allow=always submodule -q add ../lib lib
+		git -c protocol.file.allow=always submodule -q add ../lib absent
+		echo vendor > .gitignore; commit; git submodule -q deinit absent
+		git clone -q ../lib vendor; git clone -q ../lib nested; echo 2 >> lib/l`)
 	metadata := func() string { return describe(t, f.root+"/.git", true) + describe(t, f.root+"/vendor", true) }
 	before := metadata()
 	changes := f.completed(f.work(`test "$(git status -s)" = "$(git -C "$USER_TREE" --no-optional-locks status -s)"
-		for d in lib nested vendor; do (cd $d; echo 3 >> l; echo n > n; echo o > out; commit); done`, publishing), "changes")
+		for d in lib nested vendor; do
+			(cd $d; echo 3 >> l; echo n > n; echo o > out; commit)
+		done`, publishing), "changes")
 	equal(t, strings.Join(changes.Get("paths").Texts(), " "), "lib/l lib/n nested/l nested/n")
 	equal(t, changes.Get("commits").Len(), 2)
 	equal(t, f.sh("cat lib/l"), "1\n2\n3")
@@ -225,7 +253,8 @@ func TestFailedWorkIsKept(t *testing.T) {
 	equal(t, filepath.Dir(file), f.files.Dir(engine.Artifacts))
 	kept, err := readPatch(file)
 	must(t, err)
-	equal(t, f.sh("git fetch -q "+quote(kept.output().Get("commits").Index(0).Text())+" side; git show FETCH_HEAD:committed"), "1")
+	commits := kept.output().Get("commits").Index(0).Text()
+	equal(t, f.sh("git fetch -q "+quote(commits)+" side; git show FETCH_HEAD:committed"), "1")
 	equal(t, f.sh("git apply "+quote(file)+"; cat committed loose"), "1\n2")
 }
 
@@ -258,12 +287,15 @@ func TestConflicts(t *testing.T) {
 func TestBestOfN(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, dirty)
-	const publish = `{"type": "call", "function": "workspace.publish", "args": {"patch": "kept.1.patch", "scope": "allowed"}}`
+	const publish = `{"type": "call", "function": "workspace.publish",
+		"args": {"patch": "kept.1.patch", "scope": "allowed"}}`
+	const keepEach = `, "forEach": {"path": "ways"}, "workspace": {"mode": "keep", "output": "kept"}`
 	run := f.start(`"entry": "try", "initialState": {"allowed": ["a"], "ways": ["x", "yy", "zzz"]}, "nodes": {
-		"try": ` + command("echo {{item}} >> a", `, "forEach": {"path": "ways"}, "workspace": {"mode": "keep", "output": "kept"}`) + `,
+		"try": ` + command("echo {{item}} >> a", keepEach) + `,
 		"first": ` + publish + `, "edit": ` + command("echo user >> a", "") + `, "again": ` + publish + `,
 		"see": ` + command("cat a", `, "workspace": {"mode": "discard"}`) + `},
-		"edges": [{"from": "try", "to": "first"}, {"from": "first", "to": "edit"}, {"from": "edit", "to": "again"}, {"from": "again", "to": "see"}]`)
+		"edges": [{"from": "try", "to": "first"}, {"from": "first", "to": "edit"},
+		          {"from": "edit", "to": "again"}, {"from": "again", "to": "see"}]`)
 	equal(t, f.completed(run, "outputs", "again", "bytes").Int(), len("staged\nyy\n"))
 	equal(t, f.sh("cat a"), "staged\nyy\nuser")
 	equal(t, strings.Contains(f.completed(run, "outputs", "see").Display(), "user"), true)
@@ -290,8 +322,9 @@ func TestNestedAndResumed(t *testing.T) {
 	for _, evicted := range []bool{false, true} {
 		f := setUp(t, dirty)
 		before := f.contents()
-		run := f.start(`"entry": "g", "nodes": {"g": ` + subgraph(
-			`"a": `+command("echo inner >> a; git log -1", publishing)+`, "b": `+command(`grep inner a; test -e "$USER_TREE/../mended"; echo b >> a`, ""), publishing) + `}`)
+		a := command("echo inner >> a; git log -1", publishing)
+		b := command(`grep inner a; test -e "$USER_TREE/../mended"; echo b >> a`, "")
+		run := f.start(`"entry": "g", "nodes": {"g": ` + subgraph(`"a": `+a+`, "b": `+b, publishing) + `}`)
 		equal(t, exists(f.failure(run.Failure, engine.CodeProcessError, "")), true)
 		equal(t, f.contents(), before)
 		if evicted {
@@ -310,121 +343,13 @@ func TestNestedAndResumed(t *testing.T) {
 func TestConflictCanBeMended(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, dirty)
-	run := f.start(`"entry": "g", "nodes": {"g": ` + subgraph(`"a": `+command("echo w >> a", "")+`, "b": `+command(`echo u > "$USER_TREE/a"`, ""), publishing) + `}`)
+	nodes := `"a": ` + command("echo w >> a", "") + `, "b": ` + command(`echo u > "$USER_TREE/a"`, "")
+	run := f.start(`"entry": "g", "nodes": {"g": ` + subgraph(nodes, publishing) + `}`)
 	f.failure(run.Failure, engine.CodeWorkspaceConflict, `"a"`)
 	f.sh("git checkout -q a")
 	must(t, engine.Resume(t.Context(), run, engine.Resumption{}, f.options()))
 	f.completed(run)
 	equal(t, f.sh("cat a"), "staged\nw")
-}
-
-func TestOpenFindsTheCopyAsItWasLeft(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, dirty)
-	w := f.space("w", ir.Publish)
-	dir := f.opened(w)
-	f.in(dir, "echo half > a")
-	f.sh("echo later > later")
-	f.restart()
-	must(t, f.Tidy(t.Context(), &engine.Run{Status: engine.Cancelled}))
-	copies, err := f.Copies()
-	must(t, err)
-	equal(t, fmt.Sprint(copies), fmt.Sprint([]Leftover{{"w", dir}}))
-	equal(t, f.in(f.opened(w), "cat a; test ! -e later"), "half")
-
-	must(t, os.RemoveAll(f.data))
-	_, err = f.Close(t.Context(), w, true)
-	f.refused(err, engine.CodeProcessError, "has been removed")
-}
-
-func TestCopyReplacedByALink(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, dirty)
-	before := f.everything()
-	run := f.work(`cd ..; rm -rf "my repo"; ln -s "$USER_TREE" "my repo"`, publishing)
-	f.failure(run.Failure, engine.CodeProcessError, "has been removed")
-	f.completed(f.work("echo x > a", `, "workspace": {"mode": "discard"}`))
-	must(t, f.Tidy(t.Context(), &engine.Run{Status: engine.Completed, Info: run.Info}))
-	equal(t, f.everything(), before)
-	equal(t, exists(f.path(copiesFolder)), false)
-}
-
-func TestReuseLeavesNoTrace(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, dirty)
-	var first string
-	for i, c := range []struct{ worker, user string }{
-		{"echo x >> a; echo x > build/out; commit; git init -q src; mkdir -p ro/ro; touch ro/ro/f; chmod 500 ro/ro ro", "echo STAGED > a"},
-		{`rm -r src; ln -s "$USER_TREE/src" src; rm a; mkdir a; touch a/f`, "echo Staged > a; git checkout -qb side"},
-		{"chmod 0 untracked src; rm -rf .git", "rm -r build; echo file > build; rm a; mkdir a; echo 1 > a/f; commit"},
-		{"true", "true"},
-	} {
-		w := f.space(fmt.Sprint(i), ir.Discard)
-		if i%2 == 0 {
-			f.restart() // so the copy is scanned, and not handed over
-		}
-		dir := f.opened(w)
-		if i == 0 {
-			first = dir
-		}
-		equal(t, dir, first)
-		equal(t, describe(t, dir, false), f.contents())
-		const view = "git status -sb; git log --all --oneline; find . -name .git"
-		equal(t, f.in(dir, view), f.sh(view))
-		if os.Geteuid() != 0 {
-			c.worker = strings.Replace(c.worker, "chmod 0 untracked", "chmod 0", 1) // which only root can read
-		}
-		f.in(dir, c.worker)
-		f.end(w, true)
-		f.sh(c.user)
-	}
-}
-
-func TestPoolIsBounded(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, dirty)
-	spaces := make([]*engine.Workspace, maxIdle+maxParked+2)
-	dirs, errs := make([]string, len(spaces)), make([]error, len(spaces))
-	var group sync.WaitGroup
-	for i := range spaces {
-		spaces[i] = f.space(fmt.Sprint(i), ir.Keep)
-		spaces[i].Node.Type = ir.GraphNode
-		group.Go(func() { dirs[i], errs[i] = New(f.files).Open(t.Context(), spaces[i]) }) // as separate processes would
-	}
-	group.Wait()
-	for i, dir := range dirs {
-		must(t, errs[i])
-		f.in(dir, fmt.Sprintf("test ! -e mine; echo %d > mine", i))
-	}
-	for _, w := range spaces {
-		f.end(w, false)
-	}
-	equal(t, f.sh("ls "+quote(f.path(copiesFolder))+" | grep -c ."), fmt.Sprint(maxIdle+maxParked))
-	for i, w := range spaces {
-		equal(t, f.in(f.opened(w), "cat mine"), fmt.Sprint(i))
-	}
-}
-
-func TestReadersShare(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, dirty)
-	reader := func(id string) *engine.Workspace {
-		w := f.space(id, ir.Discard)
-		w.Node.ReadOnly = true
-		return w
-	}
-	dir := f.opened(reader("1"))
-	f.in(dir, "echo cache > build/more; git status")
-	equal(t, f.opened(reader("2")), dir)
-	f.end(reader("1"), true)
-	equal(t, f.opened(f.space("writer", ir.Discard)) == dir, false)
-	f.sh("echo STAGED > a")
-	later := f.opened(reader("3"))
-	equal(t, f.in(later, "cat a; echo x > a")+f.in(dir, "cat a"), "STAGEDstaged")
-	equal(t, f.in(f.opened(reader("4")), "cat a"), "STAGED")
-	f.end(reader("2"), true)
-	_, err := f.Close(t.Context(), reader("3"), true)
-	f.refused(err, engine.CodeScopeViolation, `read-only, but "a" changed in its copy of the working tree; its work is kept in `+f.data)
 }
 
 func TestDataFolderInsideTheRepository(t *testing.T) {
@@ -437,7 +362,8 @@ func TestDataFolderInsideTheRepository(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	const clash = `echo 1 > a; commit; git checkout -qb side; echo 2 > a; commit; git checkout -q main; echo 3 > a; commit; ! git `
+	const clash = `echo 1 > a; commit; git checkout -qb side; echo 2 > a; commit
+		git checkout -q main; echo 3 > a; commit; ! git `
 	for script, message := range map[string]string{
 		"rm -rf .git; echo > ../.git": "not in the working tree",
 		clash + "merge side":          "git merge --abort",
@@ -445,7 +371,8 @@ func TestCheck(t *testing.T) {
 		clash + "cherry-pick side":    "git cherry-pick --abort",
 	} {
 		f := setUp(t, script)
-		_, err := engine.Start(context.Background(), graph(`"entry": "a", "nodes": {"a": `+command("true", publishing)+`}`), engine.Launch{Info: engine.Info{Dir: f.dir}}, f.options())
+		g := graph(`"entry": "a", "nodes": {"a": ` + command("true", publishing) + `}`)
+		_, err := engine.Start(context.Background(), g, engine.Launch{Info: engine.Info{Dir: f.dir}}, f.options())
 		f.refused(err, CodeUnavailable, message)
 		equal(t, exists(f.data), false)
 	}
@@ -453,35 +380,4 @@ func TestCheck(t *testing.T) {
 	equal(t, f.published("echo 1 > first; commit"), "first")
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(f.root, ".git", "index"))
 	f.refused(f.Check(t.Context(), f.root), CodeUnavailable, "GIT_INDEX_FILE")
-}
-
-func TestReuseFollowsNoLinkThatReplacedAFolder(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, small)
-	before, first := f.contents(), f.space("first", ir.Discard)
-	f.in(f.opened(first), `rm -r d; ln -s "$USER_TREE/d" d`)
-	f.end(first, true)
-	equal(t, describe(t, f.opened(f.space("second", ir.Discard)), false), before)
-	equal(t, f.contents(), before)
-}
-
-func TestReuseKeepsOnlyAnUntouchedGitFolder(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, small+"; commit; mkdir .git/hooks; echo 1 > .git/hooks/h")
-	const look = "git show-ref --head; git ls-files -s; cat .git/hooks/*"
-	last := stamp{}
-	for i, c := range []struct{ user, worker string }{
-		{"true", "echo 2 > a"}, {"echo 3 > z", "git tag t"}, {"true", "echo 2 > .git/hooks/h"}, {"true", "true"},
-		{"git add z", "true"}, {"git tag u", "true"}, {"echo 33 > .git/hooks/h", "rm -r .git"}, {"true", "true"},
-	} {
-		f.sh(c.user)
-		w := f.space(fmt.Sprint(i), ir.Discard)
-		dir := f.opened(w)
-		now, err := lstat(filepath.Join(dir, ".git/HEAD"))
-		must(t, err)
-		equal(t, now == last, i == 1)
-		equal(t, f.in(dir, look+"; "+c.worker), f.sh(look))
-		f.end(w, true)
-		last = now
-	}
 }

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Snapshot is the state of a working tree at one moment.
-type Snapshot struct {
+// A Tree is the state of a working tree at one moment.
+type Tree struct {
 	// ID is a SHA-256 in hex over HEAD, and over the content, type and mode of
 	// all that is not ignored, submodules included. It does not depend on where
 	// the tree is, on the branch's name or on what is staged.
@@ -33,18 +33,18 @@ type Snapshot struct {
 	uncommitted map[string]bool    // which of that they lack
 }
 
-// Snap returns the state of the working tree around dir. It reads only the
+// ReadTree returns the state of the working tree around dir. It reads only the
 // files that differ from Git's index, and writes nothing.
-func Snap(ctx context.Context, dir string) (s *Snapshot, err error) {
-	err = whileStill(ctx, dir, func(r repo) error {
-		s, err = snap(ctx, r)
+func ReadTree(ctx context.Context, dir string) (s *Tree, err error) {
+	err = withTreeLocked(ctx, dir, func(r repo) error {
+		s, err = readTree(ctx, r)
 		return err
 	})
 	return s, err
 }
 
-// whileStill keeps publications out of the tree around dir while f runs.
-func whileStill(ctx context.Context, dir string, f func(repo) error) error {
+// withTreeLocked keeps publications out of the tree around dir while f runs.
+func withTreeLocked(ctx context.Context, dir string, f func(repo) error) error {
 	r, err := locate(ctx, dir)
 	if err != nil {
 		return err
@@ -57,8 +57,13 @@ func whileStill(ctx context.Context, dir string, f func(repo) error) error {
 	return f(r)
 }
 
-func snap(ctx context.Context, r repo) (*Snapshot, error) {
-	s := &Snapshot{Root: r.Root, heads: map[string]string{}, dirty: map[string]version{}, uncommitted: map[string]bool{}}
+func readTree(ctx context.Context, r repo) (*Tree, error) {
+	s := &Tree{
+		Root:        r.Root,
+		heads:       map[string]string{},
+		dirty:       map[string]version{},
+		uncommitted: map[string]bool{},
+	}
 	if err := s.add(ctx, "", r); err != nil {
 		return nil, err
 	}
@@ -73,12 +78,13 @@ func snap(ctx context.Context, r repo) (*Snapshot, error) {
 	return s, nil
 }
 
-// suspects returns HEAD, and each path that may differ from it with the mode and id that it has there, or "".
-func (r repo) suspects(ctx context.Context) (head string, committed map[string]string, err error) {
+// maybeChanged returns HEAD, and each path that may differ from it with the mode and id that it has there, or "".
+func (r repo) maybeChanged(ctx context.Context) (head string, committed map[string]string, err error) {
 	var status, index string
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		status, err = r.git().run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
+		status, err = r.git().run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+			"--untracked-files=all", "--no-renames", "--ignore-submodules=all")
 		return err
 	})
 	group.Go(func() (err error) {
@@ -93,7 +99,8 @@ func (r repo) suspects(ctx context.Context) (head string, committed map[string]s
 		// Status says nothing of submodules, nor of files that Git was told not to look at.
 		if !strings.HasPrefix(entry, "H 1") || strings.HasPrefix(entry, "H 160000") {
 			about, path, _ := strings.Cut(entry, "\t")
-			if f := strings.Fields(about); f[1] == "160000" {
+			f := strings.Fields(about) // tag, mode, id and stage
+			if f[1] == "160000" {
 				committed[path] = ""
 			} else if !strings.EqualFold(f[0], "S") || exists(filepath.Join(r.Root, path)) {
 				committed[path] = f[1] + " " + f[2]
@@ -107,9 +114,13 @@ func (r repo) suspects(ctx context.Context) (head string, committed map[string]s
 				head = id
 			}
 		case '1':
-			f := strings.SplitN(entry, " ", 9)
-			if committed[f[8]] = f[3] + " " + f[6]; f[3] == "000000" {
-				committed[f[8]] = ""
+			// An ordinary change: "1 XY sub mH mI mW hH hI path", where H is for HEAD.
+			fields := strings.SplitN(entry, " ", 9)
+			headMode, headID := fields[3], fields[6]
+			path := fields[8]
+			committed[path] = headMode + " " + headID
+			if headMode == "000000" {
+				committed[path] = ""
 			}
 		case 'u':
 			committed[strings.SplitN(entry, " ", 11)[10]] = "unmerged"
@@ -121,8 +132,9 @@ func (r repo) suspects(ctx context.Context) (head string, committed map[string]s
 	return head, committed, nil
 }
 
-func (s *Snapshot) add(ctx context.Context, at string, r repo) error {
-	head, committed, err := r.suspects(ctx)
+// add notes the HEAD and the changed paths of a repository that is at a path of the tree, and of those inside it.
+func (s *Tree) add(ctx context.Context, at string, r repo) error {
+	head, committed, err := r.maybeChanged(ctx)
 	if err != nil {
 		return err
 	}
@@ -134,16 +146,22 @@ func (s *Snapshot) add(ctx context.Context, at string, r repo) error {
 		return err
 	})
 	for i, path := range paths {
-		v, now := versions[i], ""
-		if v.Mode.hasContent() {
+		v := versions[i]
+		now := "" // its mode and id, in the form that committed has
+		switch {
+		case v.Mode.hasContent():
 			now = v.Mode.git() + " " + v.ID
-		} else if v = (version{}); versions[i].Mode.isDir() {
+		case v.Mode.isDir():
 			if inner, ok := nestedRepo(ctx, filepath.Join(r.Root, path)); ok {
 				err = cmp.Or(err, s.add(ctx, join(at, path), inner))
 			}
+			v = version{}
+		default:
+			v = version{}
 		}
 		if now != committed[path] {
-			s.dirty[join(at, path)], s.uncommitted[join(at, path)] = v, committed[path] == ""
+			s.dirty[join(at, path)] = v
+			s.uncommitted[join(at, path)] = committed[path] == ""
 		}
 	}
 	return err
@@ -151,9 +169,10 @@ func (s *Snapshot) add(ctx context.Context, at string, r repo) error {
 
 // SaveTree keeps the working tree around dir as an artifact, whose path it
 // returns. That holds only what differs from HEAD, so the commit must stay in the repository.
-func (m *Manager) SaveTree(ctx context.Context, dir string) (s *Snapshot, file string, err error) {
-	err = whileStill(ctx, dir, func(r repo) error {
-		if s, err = snap(ctx, r); err != nil {
+func (m *Manager) SaveTree(ctx context.Context, dir string) (s *Tree, file string, err error) {
+	err = withTreeLocked(ctx, dir, func(r repo) error {
+		s, err = readTree(ctx, r)
+		if err != nil {
 			return err
 		}
 		name, err := m.saveArtifact(".tar", s.archive)
@@ -165,10 +184,11 @@ func (m *Manager) SaveTree(ctx context.Context, dir string) (s *Snapshot, file s
 
 // archive writes a tar file. A folder in it is a repository, whose commit is
 // given as a link's target would be, and a FIFO is a path that was removed.
-func (s *Snapshot) archive(w io.Writer) (err error) {
+func (s *Tree) archive(w io.Writer) (err error) {
 	out := tar.NewWriter(w)
 	for _, path := range slices.Sorted(maps.Keys(s.heads)) {
-		err = cmp.Or(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "./" + path, Linkname: s.heads[path], Mode: 0o755}))
+		header := &tar.Header{Typeflag: tar.TypeDir, Name: "./" + path, Linkname: s.heads[path], Mode: 0o755}
+		err = cmp.Or(err, out.WriteHeader(header))
 	}
 	paths := slices.Sorted(maps.Keys(s.dirty))
 	for _, path := range paths {
@@ -184,7 +204,8 @@ func (s *Snapshot) archive(w io.Writer) (err error) {
 		err = readContent(file, m, func(content io.Reader, size int64) error {
 			if m.isLink() {
 				target, err := io.ReadAll(content)
-				return cmp.Or(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: path, Linkname: string(target)}))
+				header := &tar.Header{Typeflag: tar.TypeSymlink, Name: path, Linkname: string(target)}
+				return cmp.Or(err, out.WriteHeader(header))
 			}
 			if err := out.WriteHeader(&tar.Header{Name: path, Mode: int64(m.perm()), Size: size}); err != nil {
 				return err
@@ -203,7 +224,8 @@ func (s *Snapshot) archive(w io.Writer) (err error) {
 // Like a workspace, the new tree has Git metadata of its own, and borrows its
 // objects from that repository. Its HEAD is detached. The caller removes it.
 func Materialize(ctx context.Context, dir, file, target string) (cwd string, err error) {
-	if target, err = filepath.Abs(target); err != nil {
+	target, err = filepath.Abs(target)
+	if err != nil {
 		return "", err
 	}
 	if exists(target) {
@@ -220,8 +242,11 @@ func Materialize(ctx context.Context, dir, file, target string) (cwd string, err
 	if err := cmp.Or(removeAll(draft), writeFiles(draft, map[string]string{scratchMarker: ""})); err != nil {
 		return "", err
 	}
-	pass := &mirror{tree: resolveExisting(filepath.Join(draft, "tree")), baseline: &baseline{Files: map[string]entry{}}}
-	err = whileStill(ctx, dir, func(r repo) error {
+	pass := &copyPass{
+		tree:     resolveExisting(filepath.Join(draft, "tree")),
+		baseline: &baseline{Files: map[string]entry{}},
+	}
+	err = withTreeLocked(ctx, dir, func(r repo) error {
 		pass.source = r
 		cwd, err = r.below(dir)
 		return cmp.Or(err, pass.refresh(ctx))
@@ -240,25 +265,26 @@ func Materialize(ctx context.Context, dir, file, target string) (cwd string, err
 }
 
 // rewind turns a fresh copy into the tree that an archive holds.
-func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
-	root, err := os.OpenRoot(m.tree)
+func (p *copyPass) rewind(ctx context.Context, in *tar.Reader) error {
+	root, err := os.OpenRoot(p.tree)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	later := slices.Clone(m.Checkouts) // the repositories that the archive has not named
+	later := slices.Clone(p.Checkouts) // the repositories that the archive has not named
 	for {
 		h, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		path := pathIn(h)
 		if h.Typeflag != tar.TypeDir {
-			err = m.unpack(root, path, h, in)
+			err = p.unpack(root, path, h, in)
 		} else if i := slices.IndexFunc(later, func(c *checkout) bool { return c.Path == path }); i >= 0 {
-			err = later[i].in(m.tree).checkOut(ctx, h.Linkname)
+			err = later[i].in(p.tree).checkOut(ctx, h.Linkname)
 			later = slices.Delete(later, i, i+1)
 		} else {
 			err = fmt.Errorf("the repository %q is no longer there", path)
@@ -268,7 +294,7 @@ func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
 		}
 	}
 	for _, c := range later {
-		if err := removeAll(filepath.Join(m.tree, c.Path)); err != nil {
+		if err := removeAll(filepath.Join(p.tree, c.Path)); err != nil {
 			return err
 		}
 	}
@@ -277,7 +303,10 @@ func (m *mirror) rewind(ctx context.Context, in *tar.Reader) error {
 
 // checkOut makes a copy's files those of a commit, or of none, and leaves ignored ones.
 func (r repo) checkOut(ctx context.Context, commit string) error {
-	steps := [][]string{{"update-ref", "--no-deref", "HEAD", commit}, {"reset", "-q", "--hard", "--no-recurse-submodules"}}
+	steps := [][]string{
+		{"update-ref", "--no-deref", "HEAD", commit},
+		{"reset", "-q", "--hard", "--no-recurse-submodules"},
+	}
 	if commit == "" {
 		steps = [][]string{{"symbolic-ref", "HEAD", "refs/heads/pi-graph-unborn"}, {"reset", "-q", "--hard"}}
 	}
@@ -290,7 +319,8 @@ func (r repo) checkOut(ctx context.Context, commit string) error {
 	return nil
 }
 
-func (m *mirror) unpack(root *os.Root, path string, h *tar.Header, content io.Reader) error {
+// unpack makes a path of the copy hold one member of an archive.
+func (p *copyPass) unpack(root *os.Root, path string, h *tar.Header, content io.Reader) error {
 	if err := root.RemoveAll(path); err != nil && !absent(err) {
 		return err
 	}
@@ -301,7 +331,7 @@ func (m *mirror) unpack(root *os.Root, path string, h *tar.Header, content io.Re
 		return err
 	}
 	if h.Typeflag == tar.TypeSymlink {
-		return root.Symlink(cmp.Or(redirect(m.source.Root, path, h.Linkname), h.Linkname), path)
+		return root.Symlink(cmp.Or(redirect(p.source.Root, path, h.Linkname), h.Linkname), path)
 	}
-	return create(filepath.Join(m.tree, path), unix.S_IFREG|mode(h.Mode), content, false)
+	return create(filepath.Join(p.tree, path), unix.S_IFREG|mode(h.Mode), content, false)
 }
