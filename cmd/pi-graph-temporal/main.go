@@ -40,7 +40,7 @@ func (p place) config() (temporal.Config, error) {
 		return temporal.Config{}, cli.Usagef("Temporal's configuration: %v", err)
 	}
 	o.HostPort, o.Namespace = cmp.Or(p.address, o.HostPort), cmp.Or(p.namespace, o.Namespace)
-	return temporal.Config{Client: o, TaskQueue: cmp.Or(p.taskQueue, os.Getenv("TEMPORAL_TASK_QUEUE"))}.Settled(), nil
+	return temporal.Config{Client: o, TaskQueue: cmp.Or(p.taskQueue, os.Getenv("TEMPORAL_TASK_QUEUE"))}.WithDefaults(), nil
 }
 
 // check refuses an address that was given and is not one, such as an unset shell variable.

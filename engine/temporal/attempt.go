@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -25,6 +24,7 @@ import (
 // stopGrace is how long a cancelled attempt is waited for. A resume collects what comes later.
 const stopGrace = 8 * time.Second
 
+// An attempt is the coordinator's side of one attempt that runs on workers.
 type attempt struct {
 	*Executor
 	work     *engine.Work
@@ -46,7 +46,7 @@ func newAttempt(e *Executor, w *engine.Work, r engine.Reporter) *attempt {
 	if len(id) > 180 || id != w.ID {
 		id = fmt.Sprintf("%.140s~%.16x", id, sha256.Sum256([]byte(w.ID)))
 	}
-	return &attempt{Executor: e, work: w, reporter: r, id: id + "@" + e.era(w), spent: w.Spent}
+	return &attempt{Executor: e, work: w, reporter: r, id: id + "@" + e.executionID(w), spent: w.Spent}
 }
 
 // run takes the attempt to its end, in as many legs as that needs.
@@ -87,12 +87,15 @@ func (a *attempt) run(ctx context.Context) (reply engine.Reply, err error) {
 	}
 }
 
+// result turns the end of an attempt's last leg into what the engine is given.
 func (a *attempt) result(end ending, o outcome) (engine.Reply, error) {
 	switch {
 	case end.Fate == lost:
-		return o.Reply, engine.Failf(engine.CodeProcessError, "its worker, %s, was lost: it sent no heartbeat for %v", end.Last.Worker, 2*a.config.Heartbeat)
+		return o.Reply, engine.Failf(engine.CodeProcessError,
+			"its worker, %s, was lost: it sent no heartbeat for %v", end.Last.Worker, 2*a.config.Heartbeat)
 	case end.Fate == forgotten:
-		return o.Reply, engine.Failf(engine.CodeProcessError, "%s", cmp.Or(end.Problem, "its workflow was terminated, or the Temporal server has lost it"))
+		problem := cmp.Or(end.Problem, "its workflow was terminated, or the Temporal server has lost it")
+		return o.Reply, engine.Failf(engine.CodeProcessError, "%s", problem)
 	case o.Failure != nil:
 		return o.Reply, o.Failure
 	}
@@ -103,12 +106,14 @@ func (a *attempt) result(end ending, o outcome) (engine.Reply, error) {
 func (a *attempt) collect(ctx context.Context) (ending, outcome, error) {
 	found, err := a.describe(ctx, a.id, "")
 	if missing(err) {
-		end, vouched := ending{Fate: forgotten}, false
-		if vouched, err = a.vouches(ctx, a.work); vouched {
-			end.Fate = unbegun
+		// The server has no such workflow. Either it was never sent, or the server has lost it.
+		neverSent, err := a.wouldRemember(ctx, a.work)
+		if neverSent {
+			return ending{Fate: unbegun}, outcome{}, nil
 		}
-		return end, outcome{}, err
-	} else if err != nil {
+		return ending{Fate: forgotten}, outcome{}, err
+	}
+	if err != nil {
 		return ending{}, outcome{}, err
 	}
 	return a.follow(ctx, found.GetWorkflowExecutionInfo().GetExecution().GetRunId())
@@ -117,13 +122,16 @@ func (a *attempt) collect(ctx context.Context) (ending, outcome, error) {
 // send begins a leg and follows it.
 func (a *attempt) send(ctx context.Context, continued bool) (end ending, o outcome, err error) {
 	leg := order{Work: *a.work, Node: node{a.work.Node.ID, a.work.Node.Doc}, ArtifactDir: a.artifacts}
-	leg.Work.Continued, leg.Work.Spent = continued, a.spent
+	leg.Work.Continued = continued
+	leg.Work.Spent = a.spent
 	if a.work.Conversation != "" {
-		if leg.Conversation, err = os.ReadFile(a.work.Conversation); err != nil {
+		leg.Conversation, err = os.ReadFile(a.work.Conversation)
+		if err != nil {
 			return end, o, err
 		}
 	}
-	if leg.Artifacts, err = mentioned(a.work, a.artifacts); err != nil {
+	leg.Artifacts, err = artifactsIn(a.work, a.artifacts)
+	if err != nil {
 		return end, o, err
 	}
 	if err := a.leaveWitness(ctx, a.work); err != nil {
@@ -135,7 +143,7 @@ func (a *attempt) send(ctx context.Context, continued bool) (end ending, o outco
 		return end, o, err
 	}
 	// A request that is broken off may still arrive, and nobody would stop that leg.
-	graceful, cancel := lingering(ctx)
+	graceful, cancel := withStopGrace(ctx)
 	defer cancel()
 	run, err := a.start(graceful, a.id, a.before, attemptName, ticket{Queue: a.config.TaskQueue, Parcel: p}, keep)
 	if err != nil {
@@ -144,8 +152,8 @@ func (a *attempt) send(ctx context.Context, continued bool) (end ending, o outco
 	return a.follow(ctx, run)
 }
 
-// lingering returns a context that ends stopGrace after ctx.
-func lingering(ctx context.Context) (context.Context, func()) {
+// withStopGrace returns a context that ends stopGrace after ctx.
+func withStopGrace(ctx context.Context) (context.Context, func()) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		pause(later, stopGrace)
@@ -165,10 +173,11 @@ func (a *attempt) follow(ctx context.Context, run string) (end ending, o outcome
 	defer a.listen("")
 	stopping, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	graceful, cancel := lingering(stopping)
+	graceful, cancel := withStopGrace(stopping)
 	defer cancel()
 	defer context.AfterFunc(stopping, func() {
-		_ = call(graceful, func(ctx context.Context) error { return a.link.client.CancelWorkflow(ctx, a.id, run) }) // await tells how it went
+		// If this fails, await tells how the leg went.
+		_ = call(graceful, func(ctx context.Context) error { return a.link.client.CancelWorkflow(ctx, a.id, run) })
 	})()
 
 	go a.watchQueue(stopping, run, stop)
@@ -190,8 +199,9 @@ func (a *attempt) follow(ctx context.Context, run string) (end ending, o outcome
 	}
 	a.pass(o.Progress)
 	a.count(o.Spent, o.Stopped)
-	if err := a.settleConversation(o.Transcript); err != nil {
-		return end, o, engine.Failf(engine.CodeUnavailable, "cannot store the conversation of node %q: %v", a.work.Instance, err)
+	if err := a.finishConversation(o.Transcript); err != nil {
+		return end, o, engine.Failf(engine.CodeUnavailable,
+			"cannot store the conversation of node %q: %v", a.work.Instance, err)
 	}
 	a.link.release(graceful, end.Order)
 	a.link.release(graceful, end.Outcome)
@@ -212,15 +222,16 @@ func (a *attempt) watchQueue(ctx context.Context, run string, stop func(error)) 
 		if !queued() {
 			continue
 		}
-		if err := a.staffed(ctx); err != nil && queued() {
+		if err := a.checkWorkers(ctx); err != nil && queued() {
 			stop(err)
 		}
 	}
 }
 
-func (e *Executor) describe(ctx context.Context, id, run string) (d *workflowservice.DescribeWorkflowExecutionResponse, err error) {
+// describe asks how a workflow stands, for as long as the link's patience lasts. An empty run is the latest.
+func (e *Executor) describe(ctx context.Context, id, run string) (d *description, err error) {
 	err = e.link.patiently(ctx, func(ctx context.Context) (err error) {
-		d, err = e.link.look(ctx, id, run)
+		d, err = e.link.describeOnce(ctx, id, run)
 		return err
 	})
 	return d, err
@@ -229,7 +240,8 @@ func (e *Executor) describe(ctx context.Context, id, run string) (d *workflowser
 // await waits for a workflow's result, for as long as the server is there.
 func (e *Executor) await(ctx context.Context, id, run string, result any) error {
 	for {
-		// Not a deadline: in the last second of one, the server answers a long poll at once, and the SDK asks again at once.
+		// This is a cancel and not a deadline. In the last second before a deadline the server
+		// answers a long poll at once, and the SDK then asks again at once.
 		period, cancel := context.WithCancel(ctx)
 		timer := time.AfterFunc(e.watchPeriod(), cancel)
 		err := e.link.client.GetWorkflow(period, id, run).Get(period, result)
@@ -255,13 +267,14 @@ func (a *attempt) listen(run string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.legs.Delete(a.leg)
-	if a.leg = run; run != "" {
+	a.leg = run
+	if run != "" {
 		a.legs.Store(run, a)
 	}
 }
 
-// hear answers a worker's report on the leg with the given run id.
-func (e *Executor) hear(run string, r report) (v verdict, err error) {
+// answerReport answers a worker's report on the leg with the given run id.
+func (e *Executor) answerReport(run string, r report) (v verdict, err error) {
 	errUnheard := errors.New("nobody is following this attempt")
 	found, ok := e.legs.Load(run)
 	if !ok {
@@ -273,12 +286,14 @@ func (e *Executor) hear(run string, r report) (v verdict, err error) {
 	if a.leg != run {
 		return v, errUnheard
 	}
-	if v.Have, err = a.extendConversation(r.At, r.Piece); err != nil {
+	v.Have, err = a.extendConversation(r.At, r.Piece)
+	if err != nil {
 		return v, err
 	}
 	v.Pace = e.pace()
 	a.pass(r.Progress)
-	if a.count(r.Spent, r.Ask); a.refusal != nil {
+	a.count(r.Spent, r.Ask)
+	if a.refusal != nil {
 		v.Refusal = engine.AsFailure(a.refusal, engine.CodeProcessError)
 	}
 	return v, nil
@@ -290,10 +305,12 @@ func (a *attempt) pass(progress []engine.Progress) {
 	}
 }
 
-// count tells the engine what is new in total. With ask it gets a verdict even if nothing is.
+// count tells the engine of the usage in total that it has not counted yet.
+// With ask, the engine is asked whether the agent may go on even if there is none.
 func (a *attempt) count(total engine.Usage, ask bool) {
 	if news := total.Beyond(a.spent); ask || news != (engine.Usage{}) {
-		a.spent, a.refusal = a.spent.Plus(news), cmp.Or(a.refusal, a.reporter.Spend(news))
+		a.spent = a.spent.Plus(news)
+		a.refusal = cmp.Or(a.refusal, a.reporter.Spend(news))
 	}
 }
 
@@ -312,14 +329,15 @@ func (a *attempt) extendConversation(at int64, piece []byte) (int64, error) {
 	return at + int64(len(piece)), writeTail(a.work.Conversation, at, piece)
 }
 
-// settleConversation makes the file end with a leg's transcript or, if that is
+// finishConversation makes the file end with a leg's transcript or, if that is
 // nil, with the last whole line that was reported.
-func (a *attempt) settleConversation(transcript []byte) (err error) {
+func (a *attempt) finishConversation(transcript []byte) (err error) {
 	if a.work.Conversation == "" {
 		return nil
 	}
 	if transcript == nil {
-		if transcript, err = readTail(a.work.Conversation, a.work.Offset, -1); err != nil {
+		transcript, err = readTail(a.work.Conversation, a.work.Offset, -1)
+		if err != nil {
 			return err
 		}
 		transcript = transcript[:bytes.LastIndexByte(transcript, '\n')+1]

@@ -45,9 +45,9 @@ type Executor struct {
 	witnessed atomic.Bool // this execution has left its witness
 	inFlight  atomic.Int64
 
-	census  sync.Mutex // held while workers are being looked for
-	counted time.Time
-	absent  error
+	checking sync.Mutex // held while workers are being looked for
+	counted  time.Time  // when they last were
+	absent   error      // what that found, if it found none
 }
 
 // Attach makes an execution with options o use Temporal. o.Executor is kept for
@@ -57,14 +57,16 @@ type Executor struct {
 // The key must be the same for each execution of a run, and for no other run
 // of that id anywhere: a UUID stored with the run, say.
 func Attach(o *engine.Options, c Config, key string) *Executor {
-	e := &Executor{config: c.Settled(), key: key, local: o.Executor}
+	e := &Executor{config: c.WithDefaults(), key: key, local: o.Executor}
 	if e.local == nil {
 		e.local = engine.Mux{}
 	}
 	if o.Files != nil {
 		e.artifacts = o.Files.Dir(engine.Artifacts)
 	}
-	o.Executor, o.Collects, o.Queues = e, true, true
+	o.Executor = e
+	o.Collects = true
+	o.Queues = true
 	return e
 }
 
@@ -88,11 +90,13 @@ type division struct {
 func (d *division) add(g *ir.Graph, inWorkspace bool) {
 	for _, n := range g.Nodes {
 		if n.Workspace != nil && !inWorkspace {
-			if d.isolated = n; n.Workspace.Mode == ir.Publish {
+			d.isolated = n
+			if n.Workspace.Mode == ir.Publish {
 				d.publisher = n
 			}
 		}
-		switch inside := inWorkspace || n.Workspace != nil; {
+		inside := inWorkspace || n.Workspace != nil
+		switch {
 		case n.Graph != nil:
 			d.add(n.Graph, inside)
 		case sendable(n) && !inside:
@@ -109,9 +113,13 @@ func (d *division) check() error {
 	for _, n := range d.remote {
 		switch {
 		case d.publisher != nil:
-			return engine.Failf(CodeNotRemote, "node %q publishes its edits on this machine, where node %q, on a worker, would not see them; %s", d.publisher.ID, n.ID, fix)
+			return engine.Failf(CodeNotRemote,
+				"node %q publishes its edits on this machine, where node %q, on a worker, would not see them; %s",
+				d.publisher.ID, n.ID, fix)
 		case d.isolated != nil && n.Mutates():
-			return engine.Failf(CodeNotRemote, "node %q has a workspace on this machine, which would lack the edits that node %q makes on a worker; %s", d.isolated.ID, n.ID, fix)
+			return engine.Failf(CodeNotRemote,
+				"node %q has a workspace on this machine, which would lack the edits "+
+					"that node %q makes on a worker; %s", d.isolated.ID, n.ID, fix)
 		}
 	}
 	return nil
@@ -141,6 +149,7 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 // queue is where this run's workflows wait for their coordinator.
 func (e *Executor) queue() string { return "pi-graph-run/" + e.key }
 
+// connect dials the server, once, and starts to run this run's workflows.
 func (e *Executor) connect(ctx context.Context) error {
 	if e.link != nil {
 		return nil
@@ -159,24 +168,34 @@ func (e *Executor) connect(ctx context.Context) error {
 		l.client.Close()
 		return l.unavailable(ctx, err)
 	}
-	e.link, e.workflows = l, w
+	e.link = l
+	e.workflows = w
 	return nil
 }
 
 // start begins the run of a workflow that follows the run before, or its first
 // if that is empty, and returns its run id. The server takes a repeat for the
 // same request, even from a coordinator that had stalled and was replaced.
-func (e *Executor) start(ctx context.Context, id, before, name string, t ticket, life time.Duration) (run string, err error) {
-	t.Protocol, t.Heartbeat, t.Pace = protocol, e.config.Heartbeat, e.pace()
+func (e *Executor) start(
+	ctx context.Context, id, before, name string, t ticket, life time.Duration,
+) (run string, err error) {
+	t.Protocol = protocol
+	t.Heartbeat = e.config.Heartbeat
+	t.Pace = e.pace()
+	input, err := e.link.converter().ToPayloads(t)
+	if err != nil {
+		return "", err
+	}
 	request := &workflowservice.StartWorkflowExecutionRequest{
-		Namespace: e.config.Client.Namespace, WorkflowId: id, WorkflowType: &common.WorkflowType{Name: name},
+		Namespace:                e.config.Client.Namespace,
+		WorkflowId:               id,
+		WorkflowType:             &common.WorkflowType{Name: name},
+		Input:                    input,
 		RequestId:                uuid.NewSHA1(uuid.Nil, []byte(before+id)).String(),
 		TaskQueue:                &taskqueue.TaskQueue{Name: e.queue(), Kind: enums.TASK_QUEUE_KIND_NORMAL},
-		WorkflowExecutionTimeout: durationpb.New(life), WorkflowTaskTimeout: durationpb.New(min(t.Heartbeat, callTimeout)),
+		WorkflowExecutionTimeout: durationpb.New(life),
+		WorkflowTaskTimeout:      durationpb.New(min(t.Heartbeat, callTimeout)),
 		WorkflowIdConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-	}
-	if request.Input, err = e.link.converter().ToPayloads(t); err != nil {
-		return "", err
 	}
 	err = e.link.patiently(ctx, func(ctx context.Context) error {
 		started, err := e.link.client.WorkflowService().StartWorkflowExecution(ctx, request)
@@ -194,18 +213,22 @@ func (e *Executor) ask(ctx context.Context, s survey, wait time.Duration) error 
 	}
 	defer e.link.release(ctx, p)
 	id := checkName + "/" + uuid.NewString()
-	run, err := e.start(ctx, id, "", checkName, ticket{Queue: e.config.checkQueue(), Wait: wait, Parcel: p}, wait+time.Hour)
+	t := ticket{Queue: e.config.checkQueue(), Wait: wait, Parcel: p}
+	run, err := e.start(ctx, id, "", checkName, t, wait+time.Hour)
 	if err != nil {
 		return err
 	}
 	var found finding
-	switch err := e.await(ctx, id, run, &found); {
+	err = e.await(ctx, id, run, &found)
+	switch {
 	case missing(err) || errors.Is(err, errClosed):
 		return e.link.unavailable(ctx, err)
 	case err != nil:
 		return err
 	case !found.Answered:
-		return engine.Failf(engine.CodeUnavailable, "no worker answered within %v on task queue %q at %s (namespace %q); start one with: pi-graph-temporal worker",
+		return engine.Failf(engine.CodeUnavailable,
+			"no worker answered within %v on task queue %q at %s (namespace %q); "+
+				"start one with: pi-graph-temporal worker",
 			wait, e.config.TaskQueue, e.config.Client.HostPort, e.config.Client.Namespace)
 	case found.Failure != nil:
 		return found.Failure
@@ -213,14 +236,16 @@ func (e *Executor) ask(ctx context.Context, s survey, wait time.Duration) error 
 	return nil
 }
 
-// staffed returns an error if no worker is there. The server's list of pollers
+// checkWorkers returns an error if no worker is there. The server's list of pollers
 // would not tell: it keeps the dead for minutes, and drops the busy.
-func (e *Executor) staffed(ctx context.Context) error {
-	e.census.Lock()
-	defer e.census.Unlock()
+func (e *Executor) checkWorkers(ctx context.Context) error {
+	e.checking.Lock()
+	defer e.checking.Unlock()
 	if ctx.Err() == nil && time.Since(e.counted) > e.watchPeriod() {
-		if err := e.ask(ctx, survey{}, e.config.Patience); ctx.Err() == nil {
-			e.absent, e.counted = err, time.Now()
+		err := e.ask(ctx, survey{}, e.config.Patience)
+		if ctx.Err() == nil {
+			e.absent = err
+			e.counted = time.Now()
 		}
 	}
 	return e.absent

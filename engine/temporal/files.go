@@ -31,7 +31,8 @@ func writeTail(path string, at int64, tail []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteAt(tail, at); err == nil {
+	_, err = f.WriteAt(tail, at)
+	if err == nil {
 		err = f.Truncate(at + int64(len(tail)))
 	}
 	return errors.Join(err, f.Close())
@@ -49,8 +50,8 @@ func texts(w *engine.Work) []*string {
 	return all
 }
 
-// mentioned reads the files in the artifact folder whose paths w holds.
-func mentioned(w *engine.Work, dir string) (map[string][]byte, error) {
+// artifactsIn reads the files in the artifact folder whose paths w holds.
+func artifactsIn(w *engine.Work, dir string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, text := range texts(new(*w)) {
 		if dir == "" || !strings.Contains(*text, dir) {
@@ -75,22 +76,23 @@ func mentioned(w *engine.Work, dir string) (map[string][]byte, error) {
 	return files, nil
 }
 
-// A desk holds the files of one leg on its worker.
-type desk struct {
+// legFiles are the files of one leg on its worker.
+type legFiles struct {
 	scratch string
 	// theirs and ours are the artifact folder, as the coordinator and the work
 	// know it. They are empty if the work has no artifacts.
 	theirs, ours string
 }
 
-// lay writes out an order's files, and points its work at them. Artifacts go to
+// write writes out an order's files, and points its work at them. Artifacts go to
 // a folder whose name comes from id, since a later leg may look for them there.
-func (d *desk) lay(o *order, id string) (err error) {
+func (f *legFiles) write(o *order, id string) (err error) {
 	if o.Work.Conversation != "" {
-		if d.scratch, err = os.MkdirTemp("", "pi-graph-"); err != nil {
+		f.scratch, err = os.MkdirTemp("", "pi-graph-")
+		if err != nil {
 			return err
 		}
-		o.Work.Conversation = filepath.Join(d.scratch, "conversation.jsonl")
+		o.Work.Conversation = filepath.Join(f.scratch, "conversation.jsonl")
 		if err := os.WriteFile(o.Work.Conversation, o.Conversation, 0o600); err != nil {
 			return err
 		}
@@ -102,30 +104,33 @@ func (d *desk) lay(o *order, id string) (err error) {
 	if err := errors.Join(os.RemoveAll(ours), os.Mkdir(ours, 0o700)); err != nil {
 		return err
 	}
-	d.theirs, d.ours = o.ArtifactDir+"/", ours+"/"
+	f.theirs = o.ArtifactDir + "/"
+	f.ours = ours + "/"
 	for name, content := range o.Artifacts {
 		if err := os.WriteFile(filepath.Join(ours, filepath.Base(name)), content, 0o600); err != nil {
 			return err
 		}
 	}
 	for _, text := range texts(&o.Work) {
-		*text = strings.ReplaceAll(*text, d.theirs, d.ours)
+		*text = strings.ReplaceAll(*text, f.theirs, f.ours)
 	}
 	return nil
 }
 
 // restore puts the coordinator's paths back into a reply.
-func (d *desk) restore(r *engine.Reply) {
-	if d.ours == "" {
+func (f *legFiles) restore(r *engine.Reply) {
+	if f.ours == "" {
 		return
 	}
-	back := strings.NewReplacer(d.ours, d.theirs).Replace
-	r.Text, r.Stderr, r.Value = back(r.Text), back(r.Stderr), r.Value.MapText(back)
+	back := strings.NewReplacer(f.ours, f.theirs).Replace
+	r.Text = back(r.Text)
+	r.Stderr = back(r.Stderr)
+	r.Value = r.Value.MapText(back)
 	for i := range r.Messages {
 		r.Messages[i].Content = back(r.Messages[i].Content)
 	}
 }
 
-func (d *desk) clear() {
-	_ = errors.Join(os.RemoveAll(d.scratch), os.RemoveAll(d.ours)) // at worst, left for the system to clear
+func (f *legFiles) clear() {
+	_ = errors.Join(os.RemoveAll(f.scratch), os.RemoveAll(f.ours)) // at worst, left for the system to clear
 }

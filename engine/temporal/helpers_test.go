@@ -119,11 +119,12 @@ type trial struct {
 
 func newTrial(t testing.TB, config *temporal.Config, local engine.Executor) *trial {
 	r := &trial{TB: t, config: config, key: uuid.NewString(), dir: t.TempDir()}
-	r.options = engine.Options{Executor: local, Store: r, Files: engine.DirFiles(t.TempDir()), Progress: func(_ engine.Instance, p engine.Progress) {
+	r.options = engine.Options{Executor: local, Store: r, Files: engine.DirFiles(t.TempDir())}
+	r.options.Progress = func(_ engine.Instance, p engine.Progress) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.progress.WriteString(p.Text)
-	}}
+	}
 	return r
 }
 
@@ -188,7 +189,8 @@ func (r *trial) resume(limits string) *trial {
 func (r *trial) forget(after engine.EventType) *trial {
 	r.Run = &engine.Run{}
 	for i := range r.events {
-		if must(r, r.Apply(&r.events[i])); r.events[i].Type == after {
+		must(r, r.Apply(&r.events[i]))
+		if r.events[i].Type == after {
 			r.events = r.events[:i+1]
 			break
 		}

@@ -20,8 +20,9 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 )
 
+// A leg is a worker's side of one run of an attempt's workflow.
 type leg struct {
-	*station
+	*connectedWorker
 	ticket   ticket
 	workflow workflow.Execution
 	reporter *reporter
@@ -33,13 +34,13 @@ type leg struct {
 
 // attempt is the activity. It sends its own heartbeats and result, because the
 // SDK's would end the work when the server is away.
-func (s *station) attempt(ctx context.Context, t ticket) (parcel, error) {
+func (s *connectedWorker) attempt(ctx context.Context, t ticket) (parcel, error) {
 	info := activity.GetInfo(ctx)
 	held, abandon := context.WithCancel(context.Background())
 	defer abandon()
 	working, stop := context.WithCancel(held)
 	defer stop()
-	l := &leg{station: s, ticket: t, workflow: info.WorkflowExecution, stop: stop, done: make(chan struct{})}
+	l := &leg{connectedWorker: s, ticket: t, workflow: info.WorkflowExecution, stop: stop, done: make(chan struct{})}
 	l.reporter = &reporter{link: s.link, workflow: l.workflow, pace: t.Pace}
 
 	// Work that has no heartbeat on record is taken for unbegun, and offered to others.
@@ -49,15 +50,11 @@ func (s *station) attempt(ctx context.Context, t ticket) (parcel, error) {
 	}
 	go func() {
 		defer close(l.done)
-		o := l.carryOut(working)
-		var err error
-		if l.outcome, err = s.link.pack(held, call, o); err != nil {
-			failure := engine.Failf(engine.CodeProcessError, "worker %s cannot send the outcome: %v", s.Client.Identity, err)
-			l.outcome, _ = s.link.pack(held, call, outcome{Failure: failure, Spent: o.Spent}) // which is small, and plain
-		}
+		l.outcome = l.packOutcome(held, l.execute(working))
 	}()
-	for token != nil && l.attend(held, token) != nil {
-		if token = l.rejoin(held); token == nil {
+	for token != nil && l.keepAlive(held, token) != nil {
+		token = l.rejoin(held)
+		if token == nil {
 			s.logf("%s: given up, as its workflow is closed", l.workflow.ID)
 		}
 	}
@@ -66,13 +63,24 @@ func (s *station) attempt(ctx context.Context, t ticket) (parcel, error) {
 	return parcel{}, activity.ErrResultPending
 }
 
+// packOutcome makes an outcome ready to send. If it cannot, it gives a failure that says so.
+func (l *leg) packOutcome(ctx context.Context, o outcome) parcel {
+	p, err := l.link.pack(ctx, call, o)
+	if err != nil {
+		failure := engine.Failf(engine.CodeProcessError,
+			"worker %s cannot send the outcome: %v", l.Client.Identity, err)
+		p, _ = l.link.pack(ctx, call, outcome{Failure: failure, Spent: o.Spent}) // this one is small and plain
+	}
+	return p
+}
+
 // beat sends a heartbeat, and stops the work if the server says to.
 func (l *leg) beat(ctx context.Context, token []byte) error {
 	return call(ctx, func(ctx context.Context) error {
 		// A short deadline keeps the SDK from backing off for long.
 		ctx, cancel := context.WithTimeout(ctx, max(l.ticket.Heartbeat/2, time.Second))
 		defer cancel()
-		err := l.link.client.RecordActivityHeartbeat(ctx, token, pulse{l.Client.Identity, l.reporter.total()})
+		err := l.link.client.RecordActivityHeartbeat(ctx, token, heartbeatDetail{l.Client.Identity, l.reporter.total()})
 		if temporal.IsCanceledError(err) {
 			l.stop()
 			return nil
@@ -81,13 +89,15 @@ func (l *leg) beat(ctx context.Context, token []byte) error {
 	})
 }
 
-// attend keeps an activity alive, and completes it with the outcome. An error
+// keepAlive keeps an activity alive, and completes it with the outcome. An error
 // means that the server has given up on the activity.
-func (l *leg) attend(ctx context.Context, token []byte) error {
+func (l *leg) keepAlive(ctx context.Context, token []byte) error {
 	for {
 		select {
 		case <-l.done:
-			return call(ctx, func(ctx context.Context) error { return l.link.client.CompleteActivity(ctx, token, l.outcome, nil) })
+			return call(ctx, func(ctx context.Context) error {
+				return l.link.client.CompleteActivity(ctx, token, l.outcome, nil)
+			})
 		case <-time.After(min(l.reporter.paced(l.ticket.Heartbeat/8), l.ticket.Heartbeat/3)):
 			if err := l.beat(ctx, token); err != nil {
 				return err
@@ -101,51 +111,60 @@ func (l *leg) attend(ctx context.Context, token []byte) error {
 func (l *leg) rejoin(ctx context.Context) []byte {
 	for pause(ctx, retryPause) {
 		once, cancel := context.WithTimeout(ctx, callTimeout)
-		d, err := l.link.look(once, l.workflow.ID, l.workflow.RunID)
+		d, err := l.link.describeOnce(once, l.workflow.ID, l.workflow.RunID)
 		cancel()
-		if missing(err) || err == nil && d.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		running := d.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+		if missing(err) || err == nil && !running {
 			return nil
 		}
-		once, cancel = context.WithTimeout(ctx, 5*time.Second)
-		task, _ := l.link.client.WorkflowService().PollActivityTaskQueue(once, &workflowservice.PollActivityTaskQueueRequest{
-			Namespace: l.Client.Namespace, Identity: l.Client.Identity,
+		request := &workflowservice.PollActivityTaskQueueRequest{
+			Namespace: l.Client.Namespace,
+			Identity:  l.Client.Identity,
 			TaskQueue: &taskqueue.TaskQueue{Name: rejoinQueue(l.workflow.RunID), Kind: enums.TASK_QUEUE_KIND_NORMAL},
-		}) // whatever went wrong, the next round asks again
-		if cancel(); len(task.GetTaskToken()) > 0 {
+		}
+		once, cancel = context.WithTimeout(ctx, 5*time.Second)
+		task, _ := l.link.client.WorkflowService().PollActivityTaskQueue(once, request) // the next round asks again
+		cancel()
+		if len(task.GetTaskToken()) > 0 {
 			return task.GetTaskToken()
 		}
 	}
 	return nil
 }
 
-// carryOut does the work of the leg's order.
-func (l *leg) carryOut(ctx context.Context) (out outcome) {
+// execute does the work of the leg's order.
+func (l *leg) execute(ctx context.Context) (out outcome) {
 	var o order
-	var d desk
-	defer d.clear()
+	var files legFiles
+	defer files.clear()
 	err := l.open(ctx, l.ticket, &o)
 	w := &o.Work
 	o.Binary.putBack(texts(w)...)
 	if err == nil {
-		w.Node, w.Dir = o.Node.decode(), l.Dir
+		w.Node = o.Node.decode()
+		w.Dir = l.Dir
 		err = l.admit(w.Node)
 	}
 	if err == nil {
-		err = d.lay(&o, fmt.Sprintf("%.12x", sha256.Sum256([]byte(l.workflow.ID))))
+		err = files.write(&o, fmt.Sprintf("%.12x", sha256.Sum256([]byte(l.workflow.ID))))
 	}
 	if err == nil {
 		l.logf("%s: started", w.ID)
 		finish := l.reporter.begin(&o)
 		o.Conversation, o.Artifacts = nil, nil
-		out.Reply, err = w.Timed(ctx, func(ctx context.Context) (engine.Reply, error) { return l.Executor.Execute(ctx, w, l.reporter) })
+		out.Reply, err = w.Timed(ctx, func(ctx context.Context) (engine.Reply, error) {
+			return l.Executor.Execute(ctx, w, l.reporter)
+		})
 		var refusal error
 		out.Progress, refusal = finish()
-		out.Spent, out.Stopped = l.reporter.total(), refusal != nil && errors.Is(err, refusal)
-		d.restore(&out.Reply)
+		out.Spent = l.reporter.total()
+		out.Stopped = refusal != nil && errors.Is(err, refusal)
+		files.restore(&out.Reply)
 		out.Binary = takeBinary(&out.Reply.Text, &out.Reply.Stderr)
 		if w.Conversation != "" {
 			var unread error
-			if out.Transcript, unread = readTail(w.Conversation, w.Offset, -1); unread != nil {
+			out.Transcript, unread = readTail(w.Conversation, w.Offset, -1)
+			if unread != nil {
 				err = fmt.Errorf("worker %s cannot read the conversation: %w", l.Client.Identity, unread)
 			}
 		}

@@ -20,7 +20,10 @@ func counting(c *temporal.Config) func(method string) int {
 	var mu sync.Mutex
 	counts := map[string]int{}
 	c.Client.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(
-		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, o ...grpc.CallOption) error {
+		func(
+			ctx context.Context, method string, request, reply any,
+			cc *grpc.ClientConn, invoke grpc.UnaryInvoker, o ...grpc.CallOption,
+		) error {
 			mu.Lock()
 			counts[path.Base(method)]++
 			mu.Unlock()
@@ -38,13 +41,15 @@ func TestALongAttemptIsAwaitedWithoutSpinning(t *testing.T) {
 	config := newConfig(t)
 	config.Patience = 8 * time.Second // so a wait is looked into every two
 	count := counting(&config)
-	hire(t, temporal.Worker{Config: config, Executor: stub(func(context.Context, *engine.Work, engine.Reporter) (engine.Reply, error) {
+	work := func(context.Context, *engine.Work, engine.Reporter) (engine.Reply, error) {
 		time.Sleep(3 * time.Second)
 		return engine.Reply{}, nil
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, Executor: stub(work)})
 	began := time.Now()
 	newTrial(t, &config, nil).start(one(reader)).is("completed")
-	if polls, took := count("GetWorkflowExecutionHistory"), time.Since(began); polls == 0 || polls > 2+int(took.Seconds()) {
+	polls, took := count("GetWorkflowExecutionHistory"), time.Since(began)
+	if polls == 0 || polls > 2+int(took.Seconds()) {
 		t.Errorf("%d polls in %v", polls, took)
 	}
 }
@@ -53,12 +58,13 @@ func TestManyAttemptsShareARateOfReports(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t)
 	count := counting(&config)
-	hire(t, temporal.Worker{Config: config, Concurrency: 1, Executor: stub(func(ctx context.Context, _ *engine.Work, r engine.Reporter) (engine.Reply, error) {
+	work := func(ctx context.Context, _ *engine.Work, r engine.Reporter) (engine.Reply, error) {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 			r.Progress(engine.Progress{Text: "."})
 		}
 		return engine.Reply{}, ctx.Err()
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, Concurrency: 1, Executor: stub(work)})
 	// One of forty attempts reports every two seconds, once a verdict has told it so.
 	var before time.Time // the first report
 	var took time.Duration

@@ -39,6 +39,7 @@ func (p parcel) part(i int) string { return partName + "/" + p.Name + "/" + strc
 // A caller makes one request of the server, with as many tries as it sees fit.
 type caller func(context.Context, func(context.Context) error) error
 
+// pack encodes a value, and stores it in parts on the server if it is too large to go inline.
 func (l *link) pack(ctx context.Context, call caller, value any) (parcel, error) {
 	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	if err != nil || len(data) <= inlineBytes {
@@ -47,7 +48,12 @@ func (l *link) pack(ctx context.Context, call caller, value any) (parcel, error)
 	p := parcel{Name: uuid.NewString()}
 	for part := range slices.Chunk(data, partBytes) {
 		// To start a workflow that is open already is no error.
-		o := client.StartWorkflowOptions{ID: p.part(p.Parts), TaskQueue: partName, StartDelay: keep, WorkflowExecutionTimeout: time.Second}
+		o := client.StartWorkflowOptions{
+			ID:                       p.part(p.Parts),
+			TaskQueue:                partName,
+			StartDelay:               keep,
+			WorkflowExecutionTimeout: time.Second,
+		}
 		if err := call(ctx, func(ctx context.Context) error {
 			_, err := l.client.ExecuteWorkflow(ctx, o, partName, part)
 			return err
@@ -62,6 +68,7 @@ func (l *link) pack(ctx context.Context, call caller, value any) (parcel, error)
 // errGarbled marks a parcel that arrived and made no sense.
 var errGarbled = errors.New("cannot decode what came through Temporal")
 
+// unpack is the reverse of [link.pack].
 func (l *link) unpack(ctx context.Context, call caller, p parcel, value any) error {
 	data := p.Data
 	for i := range p.Parts {
@@ -93,7 +100,8 @@ func (l *link) release(ctx context.Context, p parcel) {
 	for i := range p.Parts {
 		once, cancel := context.WithTimeout(ctx, callTimeout)
 		err := l.client.TerminateWorkflow(once, p.part(i), "", "delivered")
-		if cancel(); err != nil && !missing(err) {
+		cancel()
+		if err != nil && !missing(err) {
 			return // the rest expire by themselves
 		}
 	}

@@ -47,8 +47,11 @@ func (r *reporter) begin(o *order) func() ([]engine.Progress, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ctx, r.work, r.sent = ctx, &o.Work, int64(len(o.Conversation))
-	r.spent, r.counted = o.Work.Spent, o.Work.Spent
+	r.ctx = ctx
+	r.work = &o.Work
+	r.sent = int64(len(o.Conversation))
+	r.spent = o.Work.Spent
+	r.counted = o.Work.Spent
 	var background sync.WaitGroup
 	background.Go(func() {
 		for pause(ctx, r.paced(reportPeriod)) {
@@ -102,9 +105,11 @@ func (r *reporter) Progress(p engine.Progress) {
 	p.Text = p.Text[max(0, len(p.Text)-progressBytes):]
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.progress, r.progressSize = append(r.progress, p), r.progressSize+size(p)
+	r.progress = append(r.progress, p)
+	r.progressSize += size(p)
 	for r.progressSize > progressBytes && len(r.progress) > 1 {
-		r.progress, r.progressSize = r.progress[1:], r.progressSize-size(r.progress[0])
+		r.progressSize -= size(r.progress[0])
+		r.progress = r.progress[1:]
 	}
 }
 
@@ -118,7 +123,10 @@ func (r *reporter) send(ask bool) (more bool) {
 		news.Piece, _ = readTail(r.work.Conversation, r.sent, pieceBytes) // if this lasts, the outcome says so
 	}
 	r.mu.Lock()
-	news.Spent, news.Progress, r.progress, r.progressSize = r.spent, r.progress, nil, 0
+	news.Spent = r.spent
+	news.Progress = r.progress
+	r.progress = nil
+	r.progressSize = 0
 	idle := !ask && !r.unattended && len(news.Piece) == 0 && len(news.Progress) == 0
 	r.mu.Unlock()
 	if idle {
@@ -134,10 +142,14 @@ func (r *reporter) send(ask bool) (more bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.unattended = err != nil; r.unattended {
+	r.unattended = err != nil
+	if r.unattended {
 		return false
 	}
-	if r.sent, r.counted, r.pace = v.Have, news.Spent, v.Pace; r.refusal == nil && v.Refusal != nil {
+	r.sent = v.Have
+	r.counted = news.Spent
+	r.pace = v.Pace
+	if r.refusal == nil && v.Refusal != nil {
 		r.refusal = v.Refusal
 	}
 	return len(news.Piece) == pieceBytes

@@ -70,8 +70,9 @@ var suite = []struct {
 	{"command gets its arguments, input and directory unchanged", func(s scene) {
 		const text = "`$(x)` {{y}} \"é\" -n\n\x1b"
 		must(s, os.Mkdir(filepath.Join(s.workDir, "sub dir"), 0o700))
-		must(s, s.try(s.Context(), one(`"type": "command", "cwd": "sub dir", "stdin": "{{input.t}}", "env": {"V": "{{input.t}}"},
-			"argv": ["sh", "-c", "printf '%s|%s|%s|' \"$PWD\" \"$0\" \"$V\"; cat; printf end", "{{input.t}}"]`), state.Object().With("t", state.String(text))))
+		graph := one(`"type": "command", "cwd": "sub dir", "stdin": "{{input.t}}", "env": {"V": "{{input.t}}"},
+			"argv": ["sh", "-c", "printf '%s|%s|%s|' \"$PWD\" \"$0\" \"$V\"; cat; printf end", "{{input.t}}"]`)
+		must(s, s.try(s.Context(), graph, state.Object().With("t", state.String(text))))
 		want := s.workDir + "/sub dir|" + text + "|" + text + "|" + text + "end"
 		equal(s, s.is("completed").at("a.stdout").Text(), want)
 		equal(s, s.progress.String(), want)
@@ -95,7 +96,8 @@ var suite = []struct {
 		equal(s, string(copied) == content, true)
 	}},
 	{"command that fails is retried by the graph alone", func(s scene) {
-		s.start(one(`"type": "command", "retry": {"maxAttempts": 2}, "argv": ["sh", "-c", "echo x >>tries; echo broken >&2; exit 3"]`))
+		s.start(one(`"type": "command", "retry": {"maxAttempts": 2},
+			"argv": ["sh", "-c", "echo x >>tries; echo broken >&2; exit 3"]`))
 		contains(s, s.is(engine.CodeCommandFailed).Failure.Message, "broken")
 		tries, _ := os.ReadFile(filepath.Join(s.workDir, "tries"))
 		equal(s, string(tries), "x\nx\n")
@@ -104,13 +106,16 @@ var suite = []struct {
 		s.start(one(`"type": "command", "argv": ["sh", "-c", "kill -9 $$"]`)).is(engine.CodeProcessError)
 	}},
 	{"command that is missing is refused", func(s scene) {
-		refused(s, s.try(s.Context(), one(`"type": "command", "argv": ["no-such-program"]`), state.Object()), command.CodeProgramNotFound, "no-such-program")
+		err := s.try(s.Context(), one(`"type": "command", "argv": ["no-such-program"]`), state.Object())
+		refused(s, err, command.CodeProgramNotFound, "no-such-program")
 	}},
 	{"command times out", func(s scene) {
-		s.start(one(`"type": "command", "limits": {"timeoutMs": 50}, "argv": ["sleep", "100"]`)).is(engine.CodeNodeTimeout)
+		s.start(one(`"type": "command", "limits": {"timeoutMs": 50}, "argv": ["sleep", "100"]`))
+		s.is(engine.CodeNodeTimeout)
 	}},
 	{"command that is cancelled is stopped, and not repeated unasked", func(s scene) {
-		s.cancelled(one(`"type": "command", "argv": ["sh", "-c", "test -e began && exit; trap 'touch stopped; exit 1' TERM; touch began; sleep 100 & wait"]`),
+		const script = "test -e began && exit; trap 'touch stopped; exit 1' TERM; touch began; sleep 100 & wait"
+		s.cancelled(one(`"type": "command", "argv": ["sh", "-c", "`+script+`"]`),
 			func() { eventually(s.exists("began")) })
 		eventually(s.exists("stopped"))
 		equal(s, s.exists("stopped")(), true)
@@ -118,14 +123,16 @@ var suite = []struct {
 	}},
 	{"command takes and gives more than a payload", func(s scene) {
 		big := strings.Repeat("é0123456789", temporaltest.PayloadLimit/10)
-		must(s, s.try(s.Context(), `"limits": {"maxStateBytes": 20000000}, `+
-			one(`"type": "command", "argv": ["cat"], "stdin": "{{input.big}}", "response": {"maxBytes": 6000000}`), state.Object().With("big", state.String(big))))
+		graph := `"limits": {"maxStateBytes": 20000000}, ` +
+			one(`"type": "command", "argv": ["cat"], "stdin": "{{input.big}}", "response": {"maxBytes": 6000000}`)
+		must(s, s.try(s.Context(), graph, state.Object().With("big", state.String(big))))
 		equal(s, s.is("completed").at("a.stdout").Text(), big)
 	}},
 	{"command reads an artifact", func(s scene) {
 		s.start(`"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {
 			"a": {"type": "command", "argv": ["printf", "kept"], "output": "a", "response": {"storage": "artifact"}},
-			"b": {"type": "command", "argv": ["sh", "-c", "grep -o kept \"$0\"; printf %s \"$0\"", "{{a.uri}}"], "output": "b"}}`).is("completed")
+			"b": {"type": "command", "argv": ["sh", "-c", "grep -o kept \"$0\"; printf %s \"$0\"", "{{a.uri}}"],
+			      "output": "b"}}`).is("completed")
 		equal(s, s.at("b.stdout").Text(), "kept\n"+s.at("a.uri").Text())
 		equal(s, filepath.Dir(s.at("a.uri").Text()), s.options.Files.Dir(engine.Artifacts))
 	}},
@@ -142,7 +149,8 @@ var suite = []struct {
 		s.model.Script(pitest.Rule{Func: func(r pitest.Request) pitest.Turn {
 			return pitest.Use(r.Tools[len(r.Tools)-1], `{"n": 12345678901234567890}`)
 		}})
-		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true, "response": {"schema": {"type": "object", "properties": {"n": {"type": "number"}}}}`))
+		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true,
+			"response": {"schema": {"type": "object", "properties": {"n": {"type": "number"}}}}`))
 		equal(s, s.is("completed").at("a.n").Float(), 12345678901234567890)
 	}},
 	{"agent fails in the provider's words", func(s scene) {
@@ -151,23 +159,27 @@ var suite = []struct {
 		contains(s, s.is(engine.CodeAgentFailed).Failure.Message, "no such luck")
 	}},
 	{"agent with an unknown model is refused", func(s scene) {
-		refused(s, s.try(s.Context(), one(`"type": "agent", "prompt": "Go", "model": "none/such"`), state.Object()), pi.CodeUnknownModel, "none/such")
+		err := s.try(s.Context(), one(`"type": "agent", "prompt": "Go", "model": "none/such"`), state.Object())
+		refused(s, err, pi.CodeUnknownModel, "none/such")
 	}},
 	{"agent keeps to its turns", func(s scene) {
 		s.model.Script(pitest.On("Go", look))
-		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true, "limits": {"maxTurns": 3}`)).is(engine.CodeNodeMaxTurns)
+		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true, "limits": {"maxTurns": 3}`))
+		s.is(engine.CodeNodeMaxTurns)
 		equal(s, len(s.model.Requests()), 3)
 	}},
 	{"agent stops at the run's budget, and carries on with more", func(s scene) {
 		s.model.Script(pitest.On("Go", look, look, look, pitest.Say("done")))
-		s.start(`"limits": {"maxTokens": 20}, ` + one(`"type": "agent", "prompt": "Go", "readOnly": true`)).is(engine.CodeMaxTokens)
+		s.start(`"limits": {"maxTokens": 20}, ` + one(`"type": "agent", "prompt": "Go", "readOnly": true`))
+		s.is(engine.CodeMaxTokens)
 		equal(s, len(s.model.Requests()), 2)
 		s.resume(`{"maxTokens": 100}`).is("completed")
 		equal(s, [2]int{len(s.model.Requests()), s.Usage.Tokens()}, [2]int{4, 60})
 	}},
 	{"agent that is cancelled carries on in its conversation", func(s scene) {
 		s.model.Script(pitest.On("Go", pitest.Bash("echo once | tee -a once"), pitest.Turn{Text: "done", Hold: "last"}))
-		s.cancelled(one(`"type": "agent", "prompt": "Go", "tools": ["bash"]`), func() { _ = s.model.Wait(s.Context(), 2) })
+		awaitLastTurn := func() { _ = s.model.Wait(s.Context(), 2) }
+		s.cancelled(one(`"type": "agent", "prompt": "Go", "tools": ["bash"]`), awaitLastTurn)
 		s.model.Release("last")
 		equal(s, s.resume(`{}`).is("completed").at("a").Text(), "done")
 		once, _ := os.ReadFile(filepath.Join(s.workDir, "once"))
@@ -178,8 +190,11 @@ var suite = []struct {
 		big := strings.Repeat("word ", temporaltest.PayloadLimit/4)
 		s.model.Script(pitest.On("First", pitest.Say("one")), pitest.On("Second", pitest.Say("two")))
 		const thread = `"type": "agent", "readOnly": true, "context": {"mode": "thread", "threadKey": "t"}`
-		must(s, s.try(s.Context(), `"entry": "a", "edges": [{"from": "a", "to": "b"}], "limits": {"maxStateBytes": 9000000, "maxPromptBytes": 9000000},
-			"nodes": {"a": {`+thread+`, "prompt": "First {{input.big}}."}, "b": {`+thread+`, "prompt": "Second"}}`, state.Object().With("big", state.String(big))))
+		graph := `"entry": "a", "edges": [{"from": "a", "to": "b"}],
+			"limits": {"maxStateBytes": 9000000, "maxPromptBytes": 9000000},
+			"nodes": {"a": {` + thread + `, "prompt": "First {{input.big}}."},
+			          "b": {` + thread + `, "prompt": "Second"}}`
+		must(s, s.try(s.Context(), graph, state.Object().With("big", state.String(big))))
 		equal(s, s.is("completed").transcript(), "First "+big+".|one|Second|two")
 		equal(s, s.model.Requests()[1].Contains(big), true)
 	}},

@@ -65,12 +65,13 @@ type Config struct {
 	Heartbeat time.Duration
 }
 
-// Settled returns c with its defaults filled in.
-func (c Config) Settled() Config {
+// WithDefaults returns c with its defaults filled in.
+func (c Config) WithDefaults() Config {
 	c.Client.HostPort = cmp.Or(c.Client.HostPort, client.DefaultHostPort)
 	c.Client.Namespace = cmp.Or(c.Client.Namespace, client.DefaultNamespace)
 	c.TaskQueue = cmp.Or(c.TaskQueue, DefaultTaskQueue)
-	c.Patience, c.Heartbeat = cmp.Or(c.Patience, DefaultPatience), cmp.Or(c.Heartbeat, DefaultHeartbeat)
+	c.Patience = cmp.Or(c.Patience, DefaultPatience)
+	c.Heartbeat = cmp.Or(c.Heartbeat, DefaultHeartbeat)
 	return c
 }
 
@@ -96,13 +97,15 @@ func dial(ctx context.Context, c Config) (*link, error) {
 		o.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 	}
 	// A server that is back must be found before it gives up on heartbeats.
-	o.ConnectionOptions.DialOptions = append(slices.Clip(o.ConnectionOptions.DialOptions), grpc.WithConnectParams(grpc.ConnectParams{
+	reconnect := grpc.WithConnectParams(grpc.ConnectParams{
 		Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: time.Second},
 		MinConnectTimeout: callTimeout,
-	}))
+	})
+	o.ConnectionOptions.DialOptions = append(slices.Clip(o.ConnectionOptions.DialOptions), reconnect)
 	l := &link{Config: c}
 	var err error
-	if l.client, err = client.DialContext(ctx, o); err != nil {
+	l.client, err = client.DialContext(ctx, o)
+	if err != nil {
 		return nil, l.unavailable(ctx, err)
 	}
 	return l, nil
@@ -113,7 +116,8 @@ func (l *link) unavailable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return engine.Failf(engine.CodeUnavailable, "cannot use the Temporal server at %s (namespace %q): %v", l.Client.HostPort, l.Client.Namespace, err)
+	return engine.Failf(engine.CodeUnavailable,
+		"cannot use the Temporal server at %s (namespace %q): %v", l.Client.HostPort, l.Client.Namespace, err)
 }
 
 // call makes a request, again and again if need be, until the server answers or
@@ -140,19 +144,24 @@ func (l *link) patiently(ctx context.Context, request func(context.Context) erro
 	return err
 }
 
-// look asks once how a workflow stands. An empty run is the latest.
-func (l *link) look(ctx context.Context, id, run string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+// A description is how a workflow stands.
+type description = workflowservice.DescribeWorkflowExecutionResponse
+
+// describeOnce asks once how a workflow stands. An empty run is the latest.
+func (l *link) describeOnce(ctx context.Context, id, run string) (*description, error) {
 	return l.client.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
 		Namespace: l.Client.Namespace, Execution: &common.WorkflowExecution{WorkflowId: id, RunId: run},
 	})
 }
 
+// transient reports whether a request that failed with err may succeed if it is made again.
 func transient(err error) bool {
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return true
 	}
 	switch serviceerror.ToStatus(err).Code() {
-	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Aborted, codes.Internal, codes.Canceled:
+	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted,
+		codes.Aborted, codes.Internal, codes.Canceled:
 		return true
 	}
 	return false

@@ -30,14 +30,15 @@ const (
 
 // fanOut returns a graph that runs a node for n items, all at once.
 func fanOut(n int, node string) string {
-	return fmt.Sprintf(`"limits": {"maxConcurrency": %d}, "initialState": {"items": [%s0]}, `, n, strings.Repeat("0,", n-1)) +
+	items := strings.Repeat("0,", n-1) + "0"
+	return fmt.Sprintf(`"limits": {"maxConcurrency": %d}, "initialState": {"items": [%s]}, `, n, items) +
 		one(fmt.Sprintf(`"forEach": {"path": "items", "maxItems": %d}, `, n)+node)
 }
 
 func TestAFinishedAttemptIsCollectedAndCountedOnce(t *testing.T) {
 	t.Parallel()
 	config, calls := newConfig(t), new(atomic.Int32)
-	hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: stub(func(_ context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
+	work := func(_ context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 		calls.Add(1)
 		for range 3 {
 			if err := r.Spend(engine.Usage{InputTokens: 10, Turns: 1}); err != nil {
@@ -45,7 +46,8 @@ func TestAFinishedAttemptIsCollectedAndCountedOnce(t *testing.T) {
 			}
 		}
 		return engine.Reply{Text: strings.Repeat(w.ID, 100_000)}, nil
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: stub(work)})
 	r := newTrial(t, &config, nil).start(one(deploy + `, "response": {"maxBytes": 1000000}`)).is("completed")
 	r.forget(engine.NodeSpent).resume(`{}`).is("completed")
 	equal(t, r.at("a.stdout").Text(), strings.Repeat("run/a/1", 100_000))
@@ -64,7 +66,9 @@ func TestUnsafeWorkThatWasNeverSentIsSent(t *testing.T) {
 	hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: saying("", calls)})
 	r := newTrial(t, &config, nil)
 	r.crashAt = "b"
-	equal(t, r.try(t.Context(), `"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {"a": {`+deploy+`}, "b": {`+deploy+`}}`, state.Object()), errCrash)
+	const graph = `"entry": "a", "edges": [{"from": "a", "to": "b"}],
+		"nodes": {"a": {` + deploy + `}, "b": {` + deploy + `}}`
+	equal(t, r.try(t.Context(), graph, state.Object()), errCrash)
 	equal(t, calls.Load(), 1)
 	r.resume(`{}`).is("completed")
 	equal(t, calls.Load(), 2)
@@ -80,7 +84,8 @@ func TestAnAttemptSentTwiceRunsOnce(t *testing.T) {
 	defer e.Close()
 	must(t, e.Check(t.Context(), g, engine.Info{}))
 	for range 2 {
-		reply, err := e.Execute(t.Context(), &engine.Work{ID: strings.Repeat("é", 2000), Node: g.Node("a"), Unsafe: true}, nil)
+		work := &engine.Work{ID: strings.Repeat("é", 2000), Node: g.Node("a"), Unsafe: true}
+		reply, err := e.Execute(t.Context(), work, nil)
 		must(t, err)
 		equal(t, reply.Text, "deployed")
 	}
@@ -92,7 +97,7 @@ func TestAWorkerKeepsToItsConcurrencyAndTheWaitIsNotTimed(t *testing.T) {
 	config := newConfig(t)
 	config.Patience = 5 * time.Second // a busy worker is not an absent one
 	var running atomic.Int32
-	hire(t, temporal.Worker{Config: config, Concurrency: 1, Executor: stub(func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+	work := func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
 		defer running.Add(-1)
 		if running.Add(1) > 1 {
 			t.Error("two attempts at once")
@@ -103,7 +108,8 @@ func TestAWorkerKeepsToItsConcurrencyAndTheWaitIsNotTimed(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		return engine.Reply{}, ctx.Err()
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, Concurrency: 1, Executor: stub(work)})
 	newTrial(t, &config, nil).start(fanOut(8, reader+`, "limits": {"timeoutMs": 5000}`)).is("completed")
 }
 
@@ -119,7 +125,8 @@ func TestMutationsNeedLeave(t *testing.T) {
 		}
 	}
 	r.start(one(deploy)).is(temporal.CodeMutationRefused)
-	refused(t, newTrial(t, &config, nil).try(t.Context(), one(deploy), state.Object()), temporal.CodeMutationRefused, "--allow-mutations")
+	refused(t, newTrial(t, &config, nil).try(t.Context(), one(deploy), state.Object()),
+		temporal.CodeMutationRefused, "--allow-mutations")
 	equal(t, calls.Load(), 0)
 }
 
@@ -169,7 +176,8 @@ func TestUnsafeWorkThatIsEndedInTemporalIsNotRepeatedUnasked(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return c.CompleteActivityByID(ctx, client.DefaultNamespace, id, "", d.RawResponse.GetPendingActivities()[0].GetActivityId(), nil, errors.New("stuck"))
+			activity := d.RawResponse.GetPendingActivities()[0].GetActivityId()
+			return c.CompleteActivityByID(ctx, client.DefaultNamespace, id, "", activity, nil, errors.New("stuck"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -179,13 +187,14 @@ func TestUnsafeWorkThatIsEndedInTemporalIsNotRepeatedUnasked(t *testing.T) {
 			must(t, err)
 			t.Cleanup(operator.Close)
 			r := newTrial(t, &config, nil)
-			hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: stub(func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+			work := func(ctx context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
 				if err := end(ctx, operator, fmt.Sprintf("%s@%s/%d", w.ID, r.key, w.Epoch)); err != nil {
 					return engine.Reply{}, err
 				}
 				<-ctx.Done()
 				return engine.Reply{}, ctx.Err()
-			})})
+			}
+			hire(t, temporal.Worker{Config: config, AllowMutations: true, Executor: stub(work)})
 			r.start(one(deploy)).is(engine.CodeOutcomeUnknown)
 		})
 	}
@@ -204,7 +213,7 @@ func TestAnArtifactIsCopiedForTheAttempt(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t)
 	copies := make(chan string, 1)
-	hire(t, temporal.Worker{Config: config, Executor: stub(func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+	work := func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
 		path, reads := strings.CutPrefix(w.Prompt, "Read ")
 		if !reads {
 			return engine.Reply{Text: "a long report"}, nil
@@ -213,7 +222,8 @@ func TestAnArtifactIsCopiedForTheAttempt(t *testing.T) {
 		copies <- path
 		content, err := os.ReadFile(path)
 		return engine.Reply{Text: string(content)}, err
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, Executor: stub(work)})
 	r := newTrial(t, &config, nil).start(`"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {
 		"a": {"type": "agent", "readOnly": true, "prompt": "Write", "output": "a", "response": {"storage": "artifact"}},
 		"b": {"type": "agent", "readOnly": true, "prompt": "Read {{a.uri}}.", "output": "b"}}`).is("completed")
@@ -232,8 +242,10 @@ func TestWorkspacesStayOnTheCoordinator(t *testing.T) {
 		return `"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {
 			"a": {` + deploy + `, "workspace": {"mode": "` + mode + `"}}, "b": {` + other + `}}`
 	}
-	refused(t, r.try(t.Context(), graph("publish", reader), state.Object()), temporal.CodeNotRemote, `node "b", on a worker, would not see`)
-	refused(t, r.try(t.Context(), graph("keep", deploy), state.Object()), temporal.CodeNotRemote, `edits that node "b" makes`)
+	refused(t, r.try(t.Context(), graph("publish", reader), state.Object()),
+		temporal.CodeNotRemote, `node "b", on a worker, would not see`)
+	refused(t, r.try(t.Context(), graph("keep", deploy), state.Object()),
+		temporal.CodeNotRemote, `edits that node "b" makes`)
 	r.start(graph("keep", reader)).is("completed")
 	equal(t, r.at("outputs.a.stdout").Text()+" "+r.at("outputs.b.stdout").Text(), "here there")
 }
@@ -254,8 +266,10 @@ func TestAThreadMovesBetweenWorkers(t *testing.T) {
 			hire(t, temporal.Worker{Config: config, Executor: executors, Dir: second, AllowMutations: true})
 		}
 	}
-	const node = `{"type": "agent", "prompt": "Where", "tools": ["bash"], "context": {"mode": "thread", "threadKey": "t"}}`
-	r.start(`"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {"a": ` + node + `, "b": ` + node + `}`).is("completed")
+	const node = `{"type": "agent", "prompt": "Where", "tools": ["bash"],
+		"context": {"mode": "thread", "threadKey": "t"}}`
+	r.start(`"entry": "a", "edges": [{"from": "a", "to": "b"}], "nodes": {"a": ` + node + `, "b": ` + node + `}`)
+	r.is("completed")
 	equal(t, r.transcript(), "Where|"+first+"|ok|Where|"+second+"|ok")
 }
 
@@ -263,9 +277,10 @@ func TestAConversationMayOutgrowAHistory(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t)
 	lines := strings.Repeat(strings.Repeat("x", 999)+"\n", 2*temporaltest.HistoryLimit/1000)
-	hire(t, temporal.Worker{Config: config, Executor: stub(func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+	work := func(_ context.Context, w *engine.Work, _ engine.Reporter) (engine.Reply, error) {
 		return engine.Reply{Text: "ok"}, os.WriteFile(w.Conversation, []byte(lines), 0o600)
-	})})
+	}
+	hire(t, temporal.Worker{Config: config, Executor: stub(work)})
 	r := newTrial(t, &config, nil).start(one(`"type": "agent", "prompt": "Go", "readOnly": true`)).is("completed")
 	equal(t, r.conversation(), lines)
 }

@@ -105,8 +105,8 @@ func (b binary) putBack(texts ...*string) {
 	}
 }
 
-// A pulse is the detail of a heartbeat. The server has one before the work begins.
-type pulse struct {
+// A heartbeatDetail is the detail of a heartbeat. The server has one before the work begins.
+type heartbeatDetail struct {
 	Worker string
 	Spent  engine.Usage
 }
@@ -126,9 +126,9 @@ const (
 type ending struct {
 	Fate    fate
 	Outcome parcel
-	Last    pulse  // if there is no outcome
-	Problem string // why no worker could take it, or what ended it
-	Order   parcel // without its content, so that its parts can be released
+	Last    heartbeatDetail // if there is no outcome
+	Problem string          // why no worker could take it, or what ended it
+	Order   parcel          // without its content, so that its parts can be released
 }
 
 // A report tells the coordinator how a leg stands. It can be repeated or missed

@@ -20,12 +20,12 @@ import (
 
 func witnessWorkflow(workflow.Context, ticket) error { return nil }
 
-// era names the execution in which an attempt first began, among those of all runs.
-func (e *Executor) era(w *engine.Work) string {
+// executionID names the execution in which an attempt first began, among those of all runs.
+func (e *Executor) executionID(w *engine.Work) string {
 	return e.key + "/" + strconv.FormatInt(int64(w.Epoch), 10)
 }
 
-func (e *Executor) witness(w *engine.Work) string { return witnessName + "/" + e.era(w) }
+func (e *Executor) witness(w *engine.Work) string { return witnessName + "/" + e.executionID(w) }
 
 // leaveWitness must be called before w is sent.
 func (e *Executor) leaveWitness(ctx context.Context, w *engine.Work) error {
@@ -39,20 +39,22 @@ func (e *Executor) leaveWitness(ctx context.Context, w *engine.Work) error {
 	return err
 }
 
-// vouches reports whether the server would have a record of w, had it been sent.
-func (e *Executor) vouches(ctx context.Context, w *engine.Work) (bool, error) {
+// wouldRemember reports whether the server would have a record of w, had it been sent.
+func (e *Executor) wouldRemember(ctx context.Context, w *engine.Work) (bool, error) {
 	if !w.Unsafe {
 		return false, nil
 	}
 	witness, err := e.describe(ctx, e.witness(w), "")
 	if missing(err) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	var namespace *workflowservice.DescribeNamespaceResponse
 	err = e.link.patiently(ctx, func(ctx context.Context) (err error) {
-		namespace, err = e.link.client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: e.config.Client.Namespace})
+		request := &workflowservice.DescribeNamespaceRequest{Namespace: e.config.Client.Namespace}
+		namespace, err = e.link.client.WorkflowService().DescribeNamespace(ctx, request)
 		return err
 	})
 	// Closed workflows expire in no exact order, and clocks differ.

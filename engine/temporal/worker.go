@@ -37,7 +37,8 @@ type Worker struct {
 // Run works until ctx ends, then finishes the attempts that it has, and returns
 // nil. It rides out a server that goes away, but needs one to begin.
 func (w Worker) Run(ctx context.Context) error {
-	w.Config, w.Concurrency = w.Settled(), cmp.Or(w.Concurrency, DefaultConcurrency)
+	w.Config = w.WithDefaults()
+	w.Concurrency = cmp.Or(w.Concurrency, DefaultConcurrency)
 	if w.Client.Identity == "" {
 		host, _ := os.Hostname() // it only names the worker in messages
 		w.Client.Identity = fmt.Sprintf("%d@%s", os.Getpid(), host)
@@ -47,7 +48,7 @@ func (w Worker) Run(ctx context.Context) error {
 		return err
 	}
 	defer l.client.Close()
-	s := &station{&w, l}
+	s := &connectedWorker{&w, l}
 	fatal := make(chan error, 2)
 	// Checks stop last, so that a run whose work is being finished does not give up.
 	for _, post := range []struct {
@@ -55,7 +56,10 @@ func (w Worker) Run(ctx context.Context) error {
 		serve       any
 		slots       int
 		drain       time.Duration
-	}{{w.checkQueue(), checkName, s.check, 0, 0}, {w.TaskQueue, attemptName, s.attempt, w.Concurrency, keep}} {
+	}{
+		{queue: w.checkQueue(), name: checkName, serve: s.check},
+		{queue: w.TaskQueue, name: attemptName, serve: s.attempt, slots: w.Concurrency, drain: keep},
+	} {
 		polling := worker.New(l.client, post.queue, worker.Options{
 			DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: post.slots, WorkerStopTimeout: post.drain,
 			OnFatalError: func(err error) { fatal <- err },
@@ -66,7 +70,8 @@ func (w Worker) Run(ctx context.Context) error {
 		}
 		defer polling.Stop()
 	}
-	w.logf("worker %s is ready on task queue %q at %s, for %d at once", w.Client.Identity, w.TaskQueue, w.Client.HostPort, w.Concurrency)
+	w.logf("worker %s is ready on task queue %q at %s, for %d at once",
+		w.Client.Identity, w.TaskQueue, w.Client.HostPort, w.Concurrency)
 	select {
 	case <-ctx.Done():
 		return nil
@@ -81,29 +86,33 @@ func (w *Worker) logf(format string, args ...any) {
 	}
 }
 
-// A station is a worker that is connected.
-type station struct {
+// A connectedWorker is a worker that is connected.
+type connectedWorker struct {
 	*Worker
 	link *link
 }
 
 // open unpacks a ticket's parcel, if this worker can understand it.
-func (s *station) open(ctx context.Context, t ticket, value any) error {
+func (s *connectedWorker) open(ctx context.Context, t ticket, value any) error {
 	if t.Protocol != protocol {
-		return engine.Failf(CodeWorkerMismatch, "worker %s speaks protocol %d and the run %d; use one version of pi-graph for both", s.Client.Identity, protocol, t.Protocol)
+		return engine.Failf(CodeWorkerMismatch,
+			"worker %s speaks protocol %d and the run %d; use one version of pi-graph for both",
+			s.Client.Identity, protocol, t.Protocol)
 	}
 	return s.link.unpack(ctx, call, t.Parcel, value)
 }
 
-func (s *station) admit(n *ir.Node) error {
+// admit refuses a node that may change things, unless the worker allows that.
+func (s *connectedWorker) admit(n *ir.Node) error {
 	if n.Mutates() && !s.AllowMutations {
-		return engine.Failf(CodeMutationRefused, "node %q may change things, and worker %s was started without --allow-mutations", n.ID, s.Client.Identity)
+		return engine.Failf(CodeMutationRefused,
+			"node %q may change things, and worker %s was started without --allow-mutations", n.ID, s.Client.Identity)
 	}
 	return nil
 }
 
 // check is the activity that answers a survey.
-func (s *station) check(ctx context.Context, t ticket) (finding, error) {
+func (s *connectedWorker) check(ctx context.Context, t ticket) (finding, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -117,7 +126,7 @@ func (s *station) check(ctx context.Context, t ticket) (finding, error) {
 	return finding{Answered: true}, nil
 }
 
-func (s *station) survey(ctx context.Context, t ticket) error {
+func (s *connectedWorker) survey(ctx context.Context, t ticket) error {
 	var asked survey
 	if err := s.open(ctx, t, &asked); err != nil {
 		return err

@@ -19,7 +19,8 @@ import (
 func (e *Executor) attemptWorkflow(ctx workflow.Context, t ticket) (ending, error) {
 	run := workflow.GetInfo(ctx).WorkflowExecution.RunID
 	// The answer comes from the engine, and changes nothing in the workflow.
-	if err := workflow.SetQueryHandler(ctx, reportName, func(r report) (verdict, error) { return e.hear(run, r) }); err != nil {
+	answer := func(r report) (verdict, error) { return e.answerReport(run, r) }
+	if err := workflow.SetQueryHandler(ctx, reportName, answer); err != nil {
 		return ending{}, err
 	}
 	end := ending{Fate: unbegun, Order: parcel{Name: t.Parcel.Name, Parts: t.Parcel.Parts}}
@@ -28,7 +29,8 @@ func (e *Executor) attemptWorkflow(ctx workflow.Context, t ticket) (ending, erro
 		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, DisableEagerExecution: true,
 	}
 	for {
-		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), attemptName, t).Get(ctx, &end.Outcome)
+		activity := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), attemptName, t)
+		err := activity.Get(ctx, &end.Outcome)
 		if err == nil {
 			end.Fate = delivered
 			return end, nil
@@ -36,15 +38,19 @@ func (e *Executor) attemptWorkflow(ctx workflow.Context, t ticket) (ending, erro
 		timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
 		if timedOut && timeout.HasLastHeartbeatDetails() && timeout.LastHeartbeatDetails(&end.Last) == nil {
 			// It may be the server that was away. If so, the worker is still at it.
-			end.Fate, t.Parcel = lost, parcel{}
-			options.TaskQueue, options.ScheduleToStartTimeout = rejoinQueue(run), t.Heartbeat
+			end.Fate = lost
+			t.Parcel = parcel{}
+			options.TaskQueue = rejoinQueue(run)
+			options.ScheduleToStartTimeout = t.Heartbeat
 		}
-		switch failed, _ := errors.AsType[*temporal.ApplicationError](err); {
+		failed, _ := errors.AsType[*temporal.ApplicationError](err)
+		switch {
 		case failed != nil && failed.Type() == "ActivityNotRegisteredError": // another program polls the queue
 			end.Problem = failed.Message()
 			return end, nil
 		case !timedOut && !temporal.IsCanceledError(err): // an operator or the server failed it, perhaps part way
-			end.Fate, end.Problem = forgotten, err.Error()
+			end.Fate = forgotten
+			end.Problem = err.Error()
 			return end, nil
 		case ctx.Err() != nil || !timedOut:
 			if end.Fate == lost {
@@ -65,10 +71,15 @@ type finding struct {
 
 // checkWorkflow puts a survey to any one worker.
 func checkWorkflow(ctx workflow.Context, t ticket) (found finding, err error) {
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue: t.Queue, ScheduleToStartTimeout: t.Wait, StartToCloseTimeout: 5 * time.Minute, HeartbeatTimeout: t.Heartbeat,
-		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 3}, DisableEagerExecution: true,
-	}), checkName, t).Get(ctx, &found)
+	options := workflow.ActivityOptions{
+		TaskQueue:              t.Queue,
+		ScheduleToStartTimeout: t.Wait,
+		StartToCloseTimeout:    5 * time.Minute,
+		HeartbeatTimeout:       t.Heartbeat,
+		RetryPolicy:            &temporal.RetryPolicy{MaximumAttempts: 3},
+		DisableEagerExecution:  true,
+	}
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), checkName, t).Get(ctx, &found)
 	if temporal.IsTimeoutError(err) {
 		return finding{}, nil
 	}

@@ -45,7 +45,8 @@ type Server struct {
 // fails it if CI is "true".
 func (s *Server) Address(t T) string {
 	if _, err := exec.LookPath("temporal"); err != nil {
-		const missing = "this test needs Temporal's command: see https://docs.temporal.io/cli, or install temporalio-cli from conda-forge"
+		const missing = "this test needs Temporal's command: see https://docs.temporal.io/cli, " +
+			"or install temporalio-cli from conda-forge"
 		if os.Getenv("CI") == "true" {
 			t.Fatal(missing)
 		}
@@ -63,7 +64,8 @@ func (s *Server) Address(t T) string {
 
 func (s *Server) start() (err error) {
 	if s.dir == "" {
-		if s.dir, err = os.MkdirTemp("", "temporal-"); err != nil {
+		s.dir, err = os.MkdirTemp("", "temporal-")
+		if err != nil {
 			return err
 		}
 		free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -80,10 +82,14 @@ func (s *Server) start() (err error) {
 	defer output.Close()
 	// Without syncs the file still survives the death of the process.
 	cmd := exec.Command("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", s.port,
-		"--db-filename", filepath.Join(s.dir, "db"), "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off",
-		"--dynamic-config-value", fmt.Sprint("limit.blobSize.error=", PayloadLimit), "--dynamic-config-value", fmt.Sprint("limit.blobSize.warn=", PayloadLimit-1),
+		"--db-filename", filepath.Join(s.dir, "db"),
+		"--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off",
+		"--dynamic-config-value", fmt.Sprint("limit.blobSize.error=", PayloadLimit),
+		"--dynamic-config-value", fmt.Sprint("limit.blobSize.warn=", PayloadLimit-1),
 		"--dynamic-config-value", fmt.Sprint("limit.historySize.error=", HistoryLimit))
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + s.dir, "GOGC=400"}, output, output
+	cmd.Env = []string{"HOME=" + s.dir, "GOGC=400"}
+	cmd.Stdout = output
+	cmd.Stderr = output
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -101,7 +107,8 @@ func (s *Server) start() (err error) {
 func (s *Server) ping() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	c, err := client.DialContext(ctx, client.Options{HostPort: "127.0.0.1:" + s.port, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	quiet := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	c, err := client.DialContext(ctx, client.Options{HostPort: "127.0.0.1:" + s.port, Logger: quiet})
 	if err != nil {
 		return err
 	}
