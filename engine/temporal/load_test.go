@@ -59,8 +59,11 @@ func TestManyAttemptsShareARateOfReports(t *testing.T) {
 	config := newConfig(t)
 	count := counting(&config)
 	work := func(ctx context.Context, _ *engine.Work, r engine.Reporter) (engine.Reply, error) {
-		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		// On a busy machine the run may stop before every cancel has reached the worker.
+		// Such work must end with the test, or the worker would wait for it for ever.
+		for ctx.Err() == nil && t.Context().Err() == nil {
 			r.Progress(engine.Progress{Text: "."})
+			time.Sleep(100 * time.Millisecond)
 		}
 		return engine.Reply{}, ctx.Err()
 	}
