@@ -61,11 +61,11 @@ func (c Client) call(ctx context.Context, r request, within time.Duration) (repl
 		return reply{}, engine.Failf(CodeVersion,
 			"the run's process is of another release, and speaks protocol %d, not %d", hello.Protocol, protocol)
 	}
-	var result reply
-	err = w.send(r)
-	if err == nil {
-		err = w.receive(&result, within)
+	if err := w.send(r); err != nil { // a part of a request is never acted on
+		return reply{}, engine.Failf(engine.CodeNotLive, "it did not read the request: %v", err)
 	}
+	var result reply
+	err = w.receive(&result, within)
 	switch {
 	case err != nil:
 		return reply{}, engine.Failf(engine.CodeOutcomeUnknown, "it did not say whether it took the request: %v", err)

@@ -235,10 +235,33 @@ func TestClientSaysWhetherItsOrderMayHaveArrived(t *testing.T) {
 		go func() {
 			if conn, err := listener.Accept(); err == nil {
 				fmt.Fprint(conn, c.greeting)
+				if c.code == engine.CodeOutcomeUnknown { // it dies once it has the order
+					_, _ = conn.Read(make([]byte, 100))
+				}
 				conn.Close()
 			}
 		}()
 		wantCode(t, client.Cancel(t.Context(), ""), c.code)
 		listener.Close()
+	}
+}
+
+func TestClosingLeavesNoClientInDoubt(t *testing.T) {
+	for range 10 {
+		s := serve(t, t.TempDir())
+		var clients sync.WaitGroup
+		for range 8 {
+			clients.Go(func() {
+				for s.server.closed.Err() == nil {
+					err := s.Answer(t.Context(), engine.Answer{Text: "yes"})
+					if !engine.HasCode(err, engine.CodeNotLive) {
+						t.Errorf("got %v", err)
+					}
+				}
+			})
+		}
+		time.Sleep(5 * time.Millisecond)
+		s.server.Close()
+		clients.Wait()
 	}
 }

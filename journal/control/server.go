@@ -74,8 +74,7 @@ func (s *Server) Attach(o *engine.Options) {
 	}
 }
 
-// Close removes the socket. A client whose order was carried out gets its reply
-// first, and all others are cut off at once.
+// Close removes the socket. It tells each client what became of its order, and waits for none.
 func (s *Server) Close() {
 	s.close()
 	if s.timer.Stop() {
@@ -101,7 +100,7 @@ func (s *Server) listen() {
 	slots := make(chan struct{}, maxClients)
 	for {
 		slots <- struct{}{}
-		conn, err := listener.Accept()
+		conn, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -118,23 +117,30 @@ func (s *Server) listen() {
 }
 
 // serve talks to one client. A client that is slow or gone misses its reply, and no more.
-func (s *Server) serve(conn net.Conn) {
+//
+// A client that has been greeted always gets a reply to an order, even while the server
+// closes. Without one it could not tell whether the order was taken. Such a reply is
+// small, so writing it does not wait for the client to read.
+func (s *Server) serve(conn *net.UnixConn) {
 	defer conn.Close()
-	keepOpen := context.AfterFunc(s.closed, func() { conn.Close() })
-	defer keepOpen()
+	stopWatching := context.AfterFunc(s.closed, func() { _ = conn.CloseRead() })
+	defer stopWatching()
 
 	w := newWire(conn, io.LimitReader(conn, maxRequest))
-	var r request
-	if w.send(greeting{protocol}) != nil || w.receive(&r, patience) != nil {
+	if w.send(greeting{protocol}) != nil {
 		return
 	}
-	if r.Kind == streamsRequest {
+	var r request
+	if err := w.receive(&r, patience); err != nil {
+		_ = w.send(reply{Error: engine.Failf(engine.CodeNotLive, "it could not read the request: %v", err)})
+		return
+	}
+	if r.Kind == streamsRequest { // this reply may be large, and can be cut off
+		stopWatching := context.AfterFunc(s.closed, func() { conn.Close() })
+		defer stopWatching()
 		_ = w.send(reply{Streams: s.streams.read(r.Instance)})
 		return
 	}
-	// An order may be what ends the run, and its sender must still hear that it was
-	// taken. The reply is small, so that writing it does not wait for the client to read.
-	keepOpen()
 	var result reply
 	if err := s.carryOut(r); err != nil {
 		result.Error = engine.AsFailure(err, engine.CodeOutcomeUnknown)
