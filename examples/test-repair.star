@@ -2,21 +2,21 @@
 # unless the tests pass. Give another command as input.test.
 
 implement = agent("implement", "Implement this, with tests: {{input.task}}", context = thread("coder"), output = "change")
-test = command("test", ["{{input.test}}"], title = "Run the tests", allow_failure = True, idempotent = True,
-               output = "test", response = response(max_bytes = 8192))
-count = assign("count", put("rounds", 1), hidden = True)
+test = command("test", ["{{input.test}}"], allow_failure = True, idempotent = True, output = "test", response = response(max_bytes = 8192))
+count = assign("count", put("rounds", 1))
 repair = agent("repair", "The tests fail. Mend the cause, and weaken no test.\n{{test.stdout}}\n{{test.stderr}}",
                context = thread("coder"), output = "change")
 
-# Mend the code by hand and resume the run, and the tests run again.
-give_up = stop("give_up", "the tests still fail after {{rounds}} runs", code = "TESTS_FAIL")
+def give_up(rounds):
+    fail("the tests still fail after %d runs" % rounds)
 
 main = graph(
     "test-repair",
     entry = implement,
     initial_state = {"input": {"test": ["go", "test", "./..."]}},
     edges = [edge(implement, test, count), edge(repair, test)],
-    routes = [route(count, when(truthy("test.ok"), END), when(lt("rounds", 4), repair), default = give_up)],
+    routes = [route(count, when(truthy("test.ok"), END), when(lt("rounds", 4), repair),
+                    default = call("give_up", give_up, args = {"rounds": "rounds"}))],
     reducers = {"rounds": "sum"},
     limits = limits(max_steps = 13, max_cost_usd = 8, max_tokens = 10000000),
     result = result(paths = ["change", "rounds"]),
