@@ -23,7 +23,11 @@ var (
 func TestThreadRemembersAndIsolatedDoesNot(t *testing.T) {
 	r := newRig(t, on("", say("noted")))
 	const thread = `, "context": {"mode": "thread", "threadKey": "k"}`
-	run := r.run(chain(`"prompt": "the word is plum", "model": "large"`+thread, `"prompt": "which?"`+thread, `"prompt": "which?"`), "")
+	run := r.run(chain(
+		`"prompt": "the word is plum", "model": "large"`+thread,
+		`"prompt": "which?"`+thread,
+		`"prompt": "which?"`,
+	), "")
 	got := r.requests(3)
 	equal(t, "the thread remembers", got[1].Contains("plum"), true)
 	equal(t, "the thread's second model", got[1].Model, "small")
@@ -41,7 +45,8 @@ func TestNodeSettings(t *testing.T) {
 	r.configure("prompts/greet.md", "Greet $1 warmly")
 	r.run(chain(
 		`"prompt": "where", "cwd": "sub dir", "model": "test/lar:high", "systemPrompt": "AGENTS.md"`,
-		`"prompt": "/greet you", "cwd": "sub dir", "model": "large:high", "thinking": "low", "tools": [], "includeContextFiles": false`,
+		`"prompt": "/greet you", "cwd": "sub dir", "model": "large:high", "thinking": "low", "tools": [],
+			"includeContextFiles": false`,
 		`"prompt": "/greet you", "loadSkills": true, "loadPromptTemplates": true, "tools": ["read", "pi_graph_run"]`,
 	), "")
 	got := r.requests(4)
@@ -57,7 +62,8 @@ func TestNodeSettings(t *testing.T) {
 
 func TestModelObjectAndAgentDir(t *testing.T) {
 	r := newRig(t, on("", say("ok")))
-	model := state.MustParse(`{"provider": "test", "id": "unlisted", "name": "u", "api": "openai-completions", "input": ["text"],
+	model := state.MustParse(`{"provider": "test", "id": "unlisted", "name": "u",
+		"api": "openai-completions", "input": ["text"],
 		"contextWindow": 99999, "maxTokens": 99, "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}}`)
 	r.apart(pi.Options{
 		Env:      append([]string{"PI_OFFLINE=1", "HOME=" + t.TempDir()}, shared.env[0]),
@@ -80,10 +86,12 @@ func TestReadOnlyAgentCannotWrite(t *testing.T) {
 func TestAwkwardTextArrivesUnchanged(t *testing.T) {
 	r := newRig(t, on("", pitest.Turn{Echo: true}))
 	r.configure("prompts/greet.md", "expanded")
-	g := graph(`"limits": {"maxPromptBytes": 4000000, "maxStateBytes": 4000000}, "nodes": {"a": {"type": "agent", "prompt": "{{input.text}}",
+	g := graph(`"limits": {"maxPromptBytes": 4000000, "maxStateBytes": 4000000},
+		"nodes": {"a": {"type": "agent", "prompt": "{{input.text}}",
 		"loadPromptTemplates": true, "response": {"maxBytes": 2000000}}}`)
 	for _, text := range []string{
-		"/greet", `/pi-graph-host {"op":"close"}`, "@file", "--help", "\"'`$(id)` {{x}} \\n \u2028 \x00 é 🙂\r\nend", strings.Repeat("$(é)/@-", 1<<17),
+		"/greet", `/pi-graph-host {"op":"close"}`, "@file", "--help",
+		"\"'`$(id)` {{x}} \\n \u2028 \x00 é 🙂\r\nend", strings.Repeat("$(é)/@-", 1<<17),
 	} {
 		run := r.ended(r.start(t.Context(), g, state.Object().With("text", state.String(text))), "")
 		equal(t, "echo", output(run).Text(), text)
@@ -122,7 +130,10 @@ func TestPiRetriesKeepEarlierTurns(t *testing.T) {
 
 func TestSharedCapture(t *testing.T) {
 	for capture, want := range map[string]string{
-		"none": "false false false", "compact": "true false false", "assistant-only": "true false false", "full": "true true true",
+		"none":           "false false false",
+		"compact":        "true false false",
+		"assistant-only": "true false false",
+		"full":           "true true true",
 	} {
 		t.Run(capture, func(t *testing.T) {
 			first := pitest.Bash("echo tool-$((1+1))")
@@ -133,14 +144,17 @@ func TestSharedCapture(t *testing.T) {
 				`"prompt": "second", "context": {"mode": "shared", "capture": "none"}`,
 			), "")
 			q := r.requests(3)[2]
-			equal(t, "answer, tool result and musing", fmt.Sprint(q.Contains("verdict"), q.Contains("tool-2"), q.Contains("musing")), want)
+			got := fmt.Sprint(q.Contains("verdict"), q.Contains("tool-2"), q.Contains("musing"))
+			equal(t, "answer, tool result and musing", got, want)
 		})
 	}
 }
 
 func TestNodeLimitsStopAnAgent(t *testing.T) {
 	for limit, code := range map[string]string{
-		`"maxTurns": 3`: engine.CodeNodeMaxTurns, `"maxTokens": 40`: engine.CodeNodeMaxTokens, `"maxCostUsd": 0.00005`: engine.CodeNodeMaxCost,
+		`"maxTurns": 3`:         engine.CodeNodeMaxTurns,
+		`"maxTokens": 40`:       engine.CodeNodeMaxTokens,
+		`"maxCostUsd": 0.00005`: engine.CodeNodeMaxCost,
 	} {
 		r := newRig(t, on("", look))
 		run := r.run(chain(`"prompt": "x", "readOnly": true, "limits": {`+limit+`}`), code)
@@ -152,11 +166,13 @@ func TestNodeLimitsStopAnAgent(t *testing.T) {
 func TestBudgetStopsAnAgentAndResumeCarriesOn(t *testing.T) {
 	r := newRig(t, on("long", look, look, look, say("done")), on("", say("next")))
 	run := r.run(graph(`"limits": {"maxTokens": 20}, "edges": [{"from": "a", "to": "b"}], "nodes": {
-		"a": {"type": "agent", "prompt": "long", "readOnly": true}, "b": {"type": "agent", "prompt": "short"}}`), engine.CodeMaxTokens)
+		"a": {"type": "agent", "prompt": "long", "readOnly": true},
+		"b": {"type": "agent", "prompt": "short"}}`), engine.CodeMaxTokens)
 	r.requests(2)
 
 	// The last turn crosses this budget, and its answer is kept.
-	if err := engine.Resume(t.Context(), run, engine.Resumption{Limits: state.MustParse(`{"maxTokens": 50}`)}, r.options()); err != nil {
+	raised := engine.Resumption{Limits: state.MustParse(`{"maxTokens": 50}`)}
+	if err := engine.Resume(t.Context(), run, raised, r.options()); err != nil {
 		t.Fatal(err)
 	}
 	r.ended(run, engine.CodeMaxTokens)
@@ -200,13 +216,17 @@ func TestSchema(t *testing.T) {
 		turns  []pitest.Turn
 		want   string // "" for a failure
 	}{
-		"tool":           {count, []pitest.Turn{submit(`{"n": 7}`)}, `{"n":7}`},
-		"text":           {count, []pitest.Turn{say(`{"n": 7}`)}, `{"n":7}`},
-		"beside a tool":  {count, []pitest.Turn{both}, `{"n":7}`},
-		"not rounded":    {count, []pitest.Turn{submit(`{"n": 9007199254740993}`)}, `{"n":9007199254740993}`},
-		"not coerced":    {count, []pitest.Turn{submit(`{"n": "6"}`), say("seven"), submit(`{"n": 7}`)}, `{"n":7}`},
-		"malformed":      {count, []pitest.Turn{submit(`{"n": 6, "m": [`), submit(`{"n": 7}`)}, `{"n":7}`},
-		"list":           {`{"type": "array", "items": {"$ref": "#/$defs/s"}, "$defs": {"s": {"type": "string"}}}`, []pitest.Turn{submit(`{"value": [5]}`), submit(`{"value": ["5"]}`)}, `["5"]`},
+		"tool":          {count, []pitest.Turn{submit(`{"n": 7}`)}, `{"n":7}`},
+		"text":          {count, []pitest.Turn{say(`{"n": 7}`)}, `{"n":7}`},
+		"beside a tool": {count, []pitest.Turn{both}, `{"n":7}`},
+		"not rounded":   {count, []pitest.Turn{submit(`{"n": 9007199254740993}`)}, `{"n":9007199254740993}`},
+		"not coerced":   {count, []pitest.Turn{submit(`{"n": "6"}`), say("seven"), submit(`{"n": 7}`)}, `{"n":7}`},
+		"malformed":     {count, []pitest.Turn{submit(`{"n": 6, "m": [`), submit(`{"n": 7}`)}, `{"n":7}`},
+		"list": {
+			`{"type": "array", "items": {"$ref": "#/$defs/s"}, "$defs": {"s": {"type": "string"}}}`,
+			[]pitest.Turn{submit(`{"value": [5]}`), submit(`{"value": ["5"]}`)},
+			`["5"]`,
+		},
 		"null":           {`{"type": "null"}`, []pitest.Turn{submit(`{}`), submit(`{"value": null}`)}, `null`},
 		"wrong values":   {count, []pitest.Turn{submit(`{}`), submit(`{}`), submit(`{}`)}, ""},
 		"never hands in": {count, []pitest.Turn{say("no"), say("no"), say("no")}, ""},
@@ -220,10 +240,14 @@ func TestSchema(t *testing.T) {
 				equal(t, "output", output(r.run(g, "")).String(), c.want)
 			}
 			got := r.requests(len(c.turns))
-			contains(t, string(got[0].Body), `"required":["`+map[bool]string{true: "n", false: "value"}[c.schema == count])
+			required := "value"
+			if c.schema == count {
+				required = "n"
+			}
+			contains(t, string(got[0].Body), `"required":["`+required)
 			for _, q := range got[1:] {
-				if told := q.Messages[len(q.Messages)-1].Text; name != "malformed" {
-					contains(t, told, "not accepted")
+				if name != "malformed" {
+					contains(t, q.Messages[len(q.Messages)-1].Text, "not accepted")
 				}
 			}
 		})
@@ -255,7 +279,8 @@ func TestProjectExtensionsNeedSavedTrust(t *testing.T) {
 	dir, _ := filepath.EvalSymlinks(r.dir)
 	r.configure("trust.json", fmt.Sprintf(`{%q: true}`, dir))
 	m := new(meter)
-	reply, err := r.executor.Execute(t.Context(), r.work(`"prompt": "x", "loadExtensions": true, "tools": ["look*", "pi_graph_*"]`), m)
+	work := r.work(`"prompt": "x", "loadExtensions": true, "tools": ["look*", "pi_graph_*"]`)
+	reply, err := r.executor.Execute(t.Context(), work, m)
 	equal(t, "error", err, nil)
 	equal(t, "tools used", fmt.Sprint(reply.Tools), "[lookup]")
 	q := r.requests(4)[3]
@@ -282,8 +307,9 @@ func TestManyAgentsAtOnce(t *testing.T) {
 func (r *rig) fanOut(n, atOnce int) *engine.Run {
 	items := make([]int, n)
 	input, _ := state.From(map[string]any{"items": items})
-	return r.ended(r.start(r.Context(), graph(fmt.Sprintf(`"limits": {"maxConcurrency": %d}, "nodes": {"a": {"type": "agent",
-		"prompt": "item {{itemIndex}}", "forEach": {"path": "input.items", "maxItems": %d}}}`, atOnce, n)), input), "")
+	g := graph(fmt.Sprintf(`"limits": {"maxConcurrency": %d}, "nodes": {"a": {"type": "agent",
+		"prompt": "item {{itemIndex}}", "forEach": {"path": "input.items", "maxItems": %d}}}`, atOnce, n))
+	return r.ended(r.start(r.Context(), g, input), "")
 }
 
 // BenchmarkColdRun includes starting and ending Pi.

@@ -51,9 +51,9 @@ func newAttempt(w *engine.Work, r engine.Reporter) *attempt {
 	return &attempt{work: w, reporter: r, schema: newSubmission(w)}
 }
 
-// recall takes in what the attempt did before it was cut off, and reports the
+// readProgress takes in what the attempt did before it was cut off, and reports the
 // usage that had not been counted yet.
-func (a *attempt) recall() error {
+func (a *attempt) readProgress() error {
 	if a.work.Conversation == "" {
 		return nil
 	}
@@ -65,28 +65,30 @@ func (a *attempt) recall() error {
 	var found engine.Usage
 	err = readEntries(f, a.work.Offset, -1, func(e *entry) {
 		found = found.Plus(e.Usage.spent()).Plus(e.Message.spent())
-		a.absorb(&e.Message)
+		a.addMessage(&e.Message)
 	})
 	if err != nil {
 		return err
 	}
 	if a.last != nil && (a.last.broken() || a.running > 0) {
-		a.last, a.running = nil, 0
+		a.last = nil
+		a.running = 0
 		a.schema.withdraw()
 	}
 	a.spend(found.Beyond(a.work.Spent))
 	return nil
 }
 
+// spend counts usage, and remembers if the engine allows no further request.
 func (a *attempt) spend(u engine.Usage) {
 	a.refusal = cmp.Or(a.refusal, a.reporter.Spend(u))
 }
 
-// absorb takes in a finished message.
-func (a *attempt) absorb(m *message) {
+// addMessage takes in a finished message.
+func (a *attempt) addMessage(m *message) {
 	switch m.Role {
 	case "user":
-		a.told(m.Content.text())
+		a.addPrompt(m.Content.text())
 	case "toolResult":
 		if m.Tool != submitTool {
 			a.running = max(0, a.running-1)
@@ -103,7 +105,8 @@ func (a *attempt) absorb(m *message) {
 		if a.last != nil && !a.last.broken() && !a.calledTools() {
 			a.capture(work.Message{Role: "assistant", Content: a.last.Content.text()})
 		}
-		a.last, a.running = m, 0
+		a.last = m
+		a.running = 0
 		if m.broken() {
 			return
 		}
@@ -111,7 +114,7 @@ func (a *attempt) absorb(m *message) {
 		for _, call := range m.Content.only("toolCall") {
 			if call.Name != submitTool {
 				a.running++
-				a.used(call.Name)
+				a.addTool(call.Name)
 			}
 		}
 		if a.calledTools() {
@@ -121,8 +124,8 @@ func (a *attempt) absorb(m *message) {
 	}
 }
 
-// told takes in a message to the agent: the prompt or a correction.
-func (a *attempt) told(text string) {
+// addPrompt takes in a message to the agent: the prompt or a correction.
+func (a *attempt) addPrompt(text string) {
 	if a.prompted && isCorrection(text) {
 		a.corrections++
 	}
@@ -133,7 +136,7 @@ func (a *attempt) told(text string) {
 	a.last = nil
 }
 
-func (a *attempt) used(tool string) {
+func (a *attempt) addTool(tool string) {
 	if !slices.Contains(a.tools, tool) {
 		a.tools = append(a.tools, tool)
 	}
@@ -144,6 +147,7 @@ func (a *attempt) capturing() bool {
 	return c.Mode == ir.Shared && c.Capture == ir.CaptureFull
 }
 
+// capture keeps a message for a shared channel that takes the whole conversation.
 func (a *attempt) capture(m work.Message) {
 	if !a.capturing() {
 		return
@@ -177,7 +181,8 @@ func (a *attempt) outcome() (over bool, err error) {
 	case a.last.broken():
 		return true, providerFailure(a.last)
 	case a.last.StopReason == "length" && !a.calledTools():
-		return true, engine.Failf(engine.CodeOutputTruncated, "%s/%s reached its output limit before the reply ended", a.last.Provider, a.last.Model)
+		return true, engine.Failf(engine.CodeOutputTruncated,
+			"%s/%s reached its output limit before the reply ended", a.last.Provider, a.last.Model)
 	case a.answered() && a.wrong == nil:
 		return true, nil
 	}
@@ -198,14 +203,21 @@ func (a *attempt) reply() engine.Reply {
 // run opens the conversation in j and takes it to its end.
 func (a *attempt) run(ctx context.Context, j *job) error {
 	w := a.work
-	j.hear = func(n *note) error { return a.hear(j, n) }
+	j.handle = func(n *note) error { return a.handle(j, n) }
 	defer func() { a.stopped = true }()
-	open := order{Op: "open", Tools: w.Node.Tools, Excluded: ownTools, MaxReply: a.maxReply(), ToolOutput: a.capturing()}
+	open := order{
+		Op:         "open",
+		Tools:      w.Node.Tools,
+		Excluded:   ownTools,
+		MaxReply:   a.maxReply(),
+		ToolOutput: a.capturing(),
+	}
 	if w.Conversation != "" {
 		open.File = absolute(w.Conversation)
 	}
 	if a.schema != nil {
-		open.Submit, open.Tools = a.schema.tool(), append(slices.Clip(open.Tools), submitTool)
+		open.Submit = a.schema.tool()
+		open.Tools = append(slices.Clip(open.Tools), submitTool)
 	}
 	if _, err := j.do(ctx, open); err != nil {
 		return err
@@ -224,7 +236,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		case !first:
 			return engine.Failf(engine.CodeInvalidOutput, "the run ended before the agent called %s", submitTool)
 		}
-		a.told(next.Text)
+		a.addPrompt(next.Text)
 		_, interruption := j.do(ctx, next)
 		// An answer is kept even if Pi then lingers or dies.
 		if over, err := a.outcome(); over && (err == nil || interruption == nil) {
@@ -240,11 +252,12 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 // a resource that the node loads. Text from state never names one.
 func expands(n *ir.Node) bool {
 	name, _, _ := strings.Cut(n.Prompt.Source, " ")
-	return (n.LoadPromptTemplates || n.LoadSkills || n.LoadExtensions) && strings.HasPrefix(name, "/") && !strings.Contains(name, "{{")
+	loadsResources := n.LoadPromptTemplates || n.LoadSkills || n.LoadExtensions
+	return loadsResources && strings.HasPrefix(name, "/") && !strings.Contains(name, "{{")
 }
 
-// hear handles a note from the host.
-func (a *attempt) hear(j *job, n *note) error {
+// handle acts on a note from the host.
+func (a *attempt) handle(j *job, n *note) error {
 	if n.Text != "" {
 		a.partial.WriteString(n.Text)
 		a.reporter.Progress(engine.Progress{Text: n.Text})
@@ -256,13 +269,13 @@ func (a *attempt) hear(j *job, n *note) error {
 	switch n.Type {
 	case "tool":
 		if n.Tool != submitTool {
-			a.used(n.Tool)
+			a.addTool(n.Tool)
 			a.reporter.Progress(engine.Progress{Tool: n.Tool})
 		}
 	case "usage":
 		a.spend(n.Usage.spent())
 	case "message":
-		a.absorb(&n.Message)
+		a.addMessage(&n.Message)
 		if u := n.Message.spent(); u != (engine.Usage{}) {
 			a.spend(u)
 		}

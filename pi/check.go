@@ -40,9 +40,11 @@ type Installation struct {
 func (e *Executor) Installation(ctx context.Context, dir string) (Installation, error) {
 	load := e.loadOrder(&engine.Work{Node: &ir.Node{}, Dir: dir})
 	var in Installation
-	in.Path, _ = e.options.program() // loaded reports it
-	err := e.loaded(ctx, load, func(l *launch, _ *job, found facts) error {
-		in.Version, in.Node, in.Model = l.versions.Pi, l.versions.Node, found.Model
+	in.Path, _ = e.options.program() // withJob reports the error
+	err := e.withJob(ctx, load, func(l *launch, _ *job, found facts) error {
+		in.Version = l.versions.Pi
+		in.Node = l.versions.Node
+		in.Model = found.Model
 		return found.check(load)
 	})
 	return in, err
@@ -68,13 +70,16 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 	check := func(n *ir.Node) (err error) {
 		w := &engine.Work{Node: n, Dir: info.Dir, Cwd: n.Cwd.Source, Model: cmp.Or(n.Model, info.Model)}
 		if err := command.CheckDir(w.WorkDir()); err != nil {
-			if w.Cwd = ""; !mayMakeDirs || command.CheckDir(w.Dir) != nil {
+			// A command may yet make the node's folder. The node is then checked in the run's.
+			w.Cwd = ""
+			if !mayMakeDirs || command.CheckDir(w.Dir) != nil {
 				return err
 			}
 		}
 		key := setup{w.WorkDir(), w.Model, n.LoadExtensions}
 		if toolsOf[key] == nil {
-			if toolsOf[key], err = e.probe(ctx, e.loadOrder(w)); err != nil {
+			toolsOf[key], err = e.probe(ctx, e.loadOrder(w))
+			if err != nil {
 				return err
 			}
 		}
@@ -97,7 +102,7 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 
 // probe sets up a conversation without prompting it, and returns every tool that it could have.
 func (e *Executor) probe(ctx context.Context, load order) (tools []string, err error) {
-	err = e.loaded(ctx, load, func(_ *launch, j *job, found facts) error {
+	err = e.withJob(ctx, load, func(_ *launch, j *job, found facts) error {
 		if err := found.check(load); err != nil {
 			return err
 		}
@@ -108,6 +113,7 @@ func (e *Executor) probe(ctx context.Context, load order) (tools []string, err e
 	return tools, err
 }
 
+// checkTools refuses a node that names a tool, or a pattern of tools, that Pi does not have.
 func checkTools(n *ir.Node, known []string) error {
 	for _, tool := range n.Tools {
 		matches := func(name string) bool {
@@ -115,7 +121,8 @@ func checkTools(n *ir.Node, known []string) error {
 			return ok
 		}
 		// An MCP server lists its tools only once it is connected.
-		if slices.ContainsFunc(known, matches) || slices.Contains(ownTools, tool) || n.LoadExtensions && strings.HasPrefix(tool, "mcp__") {
+		fromMCP := n.LoadExtensions && strings.HasPrefix(tool, "mcp__")
+		if slices.ContainsFunc(known, matches) || slices.Contains(ownTools, tool) || fromMCP {
 			continue
 		}
 		fix := "; Pi has " + strings.Join(known, ", ")
@@ -130,7 +137,8 @@ func checkTools(n *ir.Node, known []string) error {
 // check reports why the agent that load set up cannot run.
 func (f facts) check(load order) error {
 	if len(f.ExtensionErrors) > 0 {
-		return engine.Failf(CodeExtensionError, "Pi cannot load an extension: %s", strings.Join(f.ExtensionErrors, "; "))
+		return engine.Failf(CodeExtensionError,
+			"Pi cannot load an extension: %s", strings.Join(f.ExtensionErrors, "; "))
 	}
 	fix := `"pi --list-models" shows the models that you can use`
 	if !load.Extensions {
@@ -147,9 +155,11 @@ func (f facts) check(load order) error {
 	case strings.Contains(f.Objection, "is ambiguous"):
 		return engine.Failf(CodeUnknownModel, "%s", strings.Replace(f.Objection, "--provider or ", "", 1))
 	case f.Objection != "":
-		return engine.Failf(CodeUnknownModel, "unknown model %q%s; %s", load.Model, suggestModel(load.Model, f.Available), fix)
+		return engine.Failf(CodeUnknownModel,
+			"unknown model %q%s; %s", load.Model, suggestModel(load.Model, f.Available), fix)
 	case f.Model == "" && f.Saved != "":
-		return engine.Failf(CodeUnknownModel, "Pi's default model %q is unknown%s; %s", f.Saved, suggestModel(f.Saved, f.Available), fix)
+		return engine.Failf(CodeUnknownModel,
+			"Pi's default model %q is unknown%s; %s", f.Saved, suggestModel(f.Saved, f.Available), fix)
 	case f.Model == "" && f.ModelsError != "":
 		return engine.Failf(CodeUnknownModel, "%s", fix)
 	case f.Model == "":

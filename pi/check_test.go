@@ -15,7 +15,8 @@ import (
 
 func refused(t *testing.T, e *pi.Executor, g *ir.Graph, code, words string) {
 	t.Helper()
-	run, err := engine.Start(t.Context(), g, engine.Launch{Info: engine.Info{Dir: t.TempDir()}}, engine.Options{Executor: e})
+	launch := engine.Launch{Info: engine.Info{Dir: t.TempDir()}}
+	run, err := engine.Start(t.Context(), g, launch, engine.Options{Executor: e})
 	if run != nil || err == nil {
 		t.Fatalf("not refused, want %s", code)
 	}
@@ -26,7 +27,8 @@ func refused(t *testing.T, e *pi.Executor, g *ir.Graph, code, words string) {
 func TestCheckRefusesBeforeAnyRequest(t *testing.T) {
 	r := newRig(t)
 	for _, c := range [][3]string{
-		{`"model": "test/smoll"`, pi.CodeUnknownModel, `node "b": unknown model "test/smoll" (did you mean "test/small"?)`},
+		{`"model": "test/smoll"`, pi.CodeUnknownModel,
+			`node "b": unknown model "test/smoll" (did you mean "test/small"?)`},
 		{`"model": "nobody/nothing-at-all"`, pi.CodeUnknownModel, "pi --list-models"},
 		{`"model": "anthropic/claude"`, pi.CodeNoCredentials, "/login"},
 		{`"tools": ["raed"]`, pi.CodeUnknownTool, `(did you mean "read"?)`},

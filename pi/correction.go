@@ -63,7 +63,8 @@ func correction(n *ir.Node, wrong error) string {
 	remedy := "Reply with your answer itself, outside any reasoning."
 	switch {
 	case errors.Is(wrong, errRounded):
-		remedy = "Do not call " + submitTool + ". Reply with the answer as exactly one JSON value, and no text around it."
+		remedy = "Do not call " + submitTool + ". " +
+			"Reply with the answer as exactly one JSON value, and no text around it."
 	case n.Response.Schema != nil:
 		remedy = "Call " + submitTool + " with a corrected answer."
 	case n.Response.JSON:

@@ -37,7 +37,8 @@ func TestAgentCutAfterItsFifthTurnContinues(t *testing.T) {
 	r.Release("end")
 	r.resume(run, engine.Resumption{})
 	got := r.requests(7)
-	equal(t, "the request after the cut", fmt.Sprint(got[6].System, got[6].Messages), fmt.Sprint(got[5].System, got[5].Messages))
+	equal(t, "the request after the cut",
+		fmt.Sprint(got[6].System, got[6].Messages), fmt.Sprint(got[5].System, got[5].Messages))
 	equal(t, "turns", run.Usage.Turns, 6)
 	equal(t, "answer", output(run).Text(), "done")
 }
@@ -73,13 +74,17 @@ func TestContinuingFromEveryLine(t *testing.T) {
 }
 
 func TestTranscript(t *testing.T) {
-	r := newRig(t, on("old", say("earlier")), on("new", pitest.Bash("echo hi; exit 3"), pitest.Turn{Status: 500, Error: "oops"}))
+	r := newRig(t,
+		on("old", say("earlier")),
+		on("new", pitest.Bash("echo hi; exit 3"), pitest.Turn{Status: 500, Error: "oops"}))
 	w := r.work(`"prompt": "old"`)
 	if _, err := r.executor.Execute(t.Context(), w, new(meter)); err != nil {
 		t.Fatal(err)
 	}
 	first, _ := os.ReadFile(w.Conversation)
-	w.Prompt, w.Offset, w.Continued = "new", int64(len(first)), true
+	w.Prompt = "new"
+	w.Offset = int64(len(first))
+	w.Continued = true
 	if _, err := r.executor.Execute(t.Context(), w, new(meter)); err == nil {
 		t.Fatal("an earlier attempt's answer was taken for this one's")
 	}
@@ -93,7 +98,8 @@ func TestTranscript(t *testing.T) {
 		return text
 	}
 	equal(t, "first", show(0, w.Offset), `prompt "old"  false;reply "ear"  false;`)
-	equal(t, "second", show(w.Offset, -1), `prompt "new"  false;toolbash "hi\n" echo hi; exit 3 true;error "500"  false;`)
+	equal(t, "second", show(w.Offset, -1),
+		`prompt "new"  false;toolbash "hi\n" echo hi; exit 3 true;error "500"  false;`)
 }
 
 func FuzzReadTranscript(f *testing.F) {
@@ -172,7 +178,8 @@ func TestStuckHostIsEnded(t *testing.T) {
 
 func TestAnswerIsKeptWhenPiDiesAfterIt(t *testing.T) {
 	r := newRig(t, on("", say("kept")))
-	r.configure("extensions/e.js", `export default (pi) => pi.on("agent_end", () => new Promise(() => setTimeout(process.exit, 200, 1)))`)
+	r.configure("extensions/e.js",
+		`export default (pi) => pi.on("agent_end", () => new Promise(() => setTimeout(process.exit, 200, 1)))`)
 	reply, err := r.executor.Execute(t.Context(), r.work(`"prompt": "x", "loadExtensions": true`), new(meter))
 	equal(t, "error", err, nil)
 	equal(t, "text", reply.Text, "kept")

@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 	var err error
 	shared.model = pitest.NewServer()
 	defer shared.model.Close()
-	if shared.home, err = os.MkdirTemp("", "pi-test-"); err == nil {
+	shared.home, err = os.MkdirTemp("", "pi-test-")
+	if err == nil {
 		defer os.RemoveAll(shared.home)
 		shared.env, err = shared.model.Env(shared.home)
 	}
@@ -78,7 +79,8 @@ func (r *rig) configure(name, content string) {
 	path := filepath.Join(pitest.AgentDir(shared.home), name)
 	old, err := os.ReadFile(path)
 	r.Cleanup(func() {
-		if os.Remove(path); err == nil {
+		os.Remove(path)
+		if err == nil {
 			write(r, path, string(old))
 		}
 	})

@@ -78,16 +78,18 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	cmd.Stderr = &h.stderr
 	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG and DELAYS in host.mjs
 	cmd.WaitDelay = exitGrace / 10
-	if h.stdin, err = cmd.StdinPipe(); err != nil {
+	h.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if err = own.Start(cmd); err != nil {
+	if err := own.Start(cmd); err != nil {
 		return nil, err
 	}
 	shells.Pipe.Close()
 
 	life, kill := context.WithCancelCause(context.Background())
-	h.kill, h.dying = kill, life.Done()
+	h.kill = kill
+	h.dying = life.Done()
 	var running sync.WaitGroup
 	running.Go(h.write)
 	running.Go(func() { h.read(stdout) })
@@ -130,7 +132,7 @@ func (h *host) alive() bool {
 	}
 }
 
-// write sends the orders in the outbox. A host that does not read holds only it up.
+// write sends the orders in the outbox. If the host stops reading, only this goroutine waits.
 func (h *host) write() {
 	for {
 		o := h.outbox.pop()

@@ -22,17 +22,17 @@ type job struct {
 	// So a slow listener holds up no other job.
 	notes  *queue[note]
 	closed atomic.Bool // the host has confirmed the order to close
-	// hear is given each note but "done". Its error ends the order under way.
-	hear func(*note) error
+	// handle is given each note but "done". Its error ends the order under way.
+	handle func(*note) error
 }
 
-// newJob returns a job that allows no model request until hear is set.
+// newJob returns a job that allows no model request until handle is set.
 func (h *host) newJob() *job {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.lastJob++
 	j := &job{host: h, id: h.lastJob, notes: newQueue[note]()}
-	j.hear = func(n *note) error {
+	j.handle = func(n *note) error {
 		if n.Question != 0 {
 			j.answer(n, false, "")
 		}
@@ -57,7 +57,7 @@ func (j *job) do(ctx context.Context, o order) (facts, error) {
 		switch {
 		case n.Question != 0 && ctx.Err() != nil: // close answers it
 		case n.Type != "done":
-			if err := j.hear(n); err != nil {
+			if err := j.handle(n); err != nil {
 				return facts{}, err
 			}
 		case n.Op != o.Op: // of an order that was given up
@@ -102,9 +102,9 @@ func (j *job) close(kill bool) {
 			j.host.kill(errors.New("did not stop an agent when told to, and was ended"))
 		}
 	})
-	hear := j.hear
-	j.hear = func(n *note) error {
-		_ = hear(n) // it is too late to object, but not to count
+	handle := j.handle
+	j.handle = func(n *note) error {
+		_ = handle(n) // it is too late to object, but not to count
 		return nil
 	}
 	_, _ = j.do(context.Background(), order{Op: "close", Kill: kill}) // it has ended either way

@@ -59,7 +59,8 @@ func (o *Options) program() (string, error) {
 	name := cmp.Or(o.Program, "pi")
 	path, err := command.LookPath(name, "", o.environ())
 	if err != nil {
-		return "", engine.Failf(CodePiNotFound, "agent nodes need Pi, and %q was not found; with Node %s or later, run: %s", name, minNode, installPi)
+		return "", engine.Failf(CodePiNotFound,
+			"agent nodes need Pi, and %q was not found; with Node %s or later, run: %s", name, minNode, installPi)
 	}
 	return path, nil
 }
@@ -77,7 +78,8 @@ func (o *Options) launch(dir string) (*launch, error) {
 	}
 	cmd := exec.Command(path, "--mode", "rpc", "--no-session", "--no-approve", "--no-extensions", "--no-skills",
 		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools", "-e", script)
-	cmd.Env, cmd.Dir = env, dir
+	cmd.Env = env
+	cmd.Dir = dir
 	h, err := startHost(cmd)
 	if err != nil {
 		remove()
@@ -87,7 +89,8 @@ func (o *Options) launch(dir string) (*launch, error) {
 	go func() {
 		defer close(l.ready)
 		defer remove()
-		if l.err = l.greet(env); l.err != nil {
+		l.err = l.greet(env)
+		if l.err != nil {
 			h.kill(l.err)
 		}
 	}()
@@ -96,18 +99,23 @@ func (o *Options) launch(dir string) (*launch, error) {
 
 // greet waits until the host answers, and checks that it is recent enough.
 func (l *launch) greet(env []string) (err error) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), startTimeout, fmt.Errorf("no answer from Pi in %v", startTimeout))
+	silence := fmt.Errorf("no answer from Pi in %v", startTimeout)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), startTimeout, silence)
 	defer cancel()
 	j := l.newJob()
 	defer j.forget()
-	if l.versions, err = j.do(ctx, order{Op: "hello"}); err != nil && !l.stopped.Load() {
+	l.versions, err = j.do(ctx, order{Op: "hello"})
+	if err != nil && !l.stopped.Load() {
+		// A Pi or a Node that is too old cannot answer, so the programs are asked directly.
 		l.versions = facts{Node: versionOf("node", env), Pi: versionOf(l.path, env)}
 	}
 	switch {
 	case older(l.versions.Node, minNode):
-		return engine.Failf(CodeNodeTooOld, "Pi needs Node %s or later, and the node on PATH is %s; install a newer one", minNode, l.versions.Node)
+		return engine.Failf(CodeNodeTooOld,
+			"Pi needs Node %s or later, and the node on PATH is %s; install a newer one", minNode, l.versions.Node)
 	case older(l.versions.Pi, minPi):
-		return engine.Failf(CodePiUnusable, "%s is Pi %s, and %s or later is needed; run: %s", l.path, l.versions.Pi, minPi, installPi)
+		return engine.Failf(CodePiUnusable,
+			"%s is Pi %s, and %s or later is needed; run: %s", l.path, l.versions.Pi, minPi, installPi)
 	case err != nil && l.versions.Pi == "":
 		return engine.Failf(CodePiUnusable, "%s does not start: %v", l.path, err)
 	}
@@ -148,7 +156,8 @@ func versionOf(program string, env []string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "--version")
-	cmd.Env, cmd.WaitDelay = env, time.Second
+	cmd.Env = env
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil {
 		return ""
@@ -198,7 +207,7 @@ func install(path string) error {
 	}
 	defer os.Remove(f.Name())
 	_, err = f.Write(hostScript)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), path)

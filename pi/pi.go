@@ -87,7 +87,8 @@ func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 		}
 		return e.shared, func() {}, err
 	}
-	if l, err = e.options.launch(load.Cwd); err != nil {
+	l, err = e.options.launch(load.Cwd)
+	if err != nil {
 		return nil, nil, err
 	}
 	e.private[l] = true
@@ -99,8 +100,8 @@ func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 	}, nil
 }
 
-// loaded calls use with a job that has carried out load, and closes the job.
-func (e *Executor) loaded(ctx context.Context, load order, use func(*launch, *job, facts) error) (err error) {
+// withJob sets a conversation up as load says, calls use with it, and closes it.
+func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *job, facts) error) (err error) {
 	l, release, err := e.acquire(load)
 	if err != nil {
 		return err
@@ -122,8 +123,15 @@ func (e *Executor) loaded(ctx context.Context, load order, use func(*launch, *jo
 func (e *Executor) loadOrder(w *engine.Work) order {
 	n := w.Node
 	o := order{
-		Op: "load", Cwd: absolute(w.WorkDir()), Model: w.Model, Thinking: n.Thinking, System: w.System,
-		Extensions: n.LoadExtensions, Skills: n.LoadSkills, Templates: n.LoadPromptTemplates, ContextFiles: n.IncludeContextFiles,
+		Op:           "load",
+		Cwd:          absolute(w.WorkDir()),
+		Model:        w.Model,
+		Thinking:     n.Thinking,
+		System:       w.System,
+		Extensions:   n.LoadExtensions,
+		Skills:       n.LoadSkills,
+		Templates:    n.LoadPromptTemplates,
+		ContextFiles: n.IncludeContextFiles,
 	}
 	if n.Response.Schema != nil {
 		o.System = strings.TrimSpace(o.System + "\n\nEnd your task by calling " + submitTool + " with your answer.")
@@ -132,8 +140,10 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 	if w.Workspace != nil { // a copy is trusted as its original is, wherever it lies
 		o.Project = absolute((&engine.Work{Dir: w.Workspace.Dir, Cwd: w.Cwd}).WorkDir())
 	}
-	if m := e.options.Model; m.Exists() && (o.Model == "" || o.Model == m.Get("provider").Text()+"/"+m.Get("id").Text()) {
-		o.Model, o.ModelObject = "", m
+	given := e.options.Model
+	if given.Exists() && (o.Model == "" || o.Model == given.Get("provider").Text()+"/"+given.Get("id").Text()) {
+		o.Model = ""
+		o.ModelObject = given
 	}
 	return o
 }
@@ -142,7 +152,7 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 	a := newAttempt(w, r)
 	if w.Continued {
-		if err := a.recall(); err != nil {
+		if err := a.readProgress(); err != nil {
 			return engine.Reply{}, err
 		}
 	}
@@ -153,7 +163,7 @@ func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 		return a.reply(), err
 	}
 	load := e.loadOrder(w)
-	err := e.loaded(ctx, load, func(_ *launch, j *job, found facts) error {
+	err := e.withJob(ctx, load, func(_ *launch, j *job, found facts) error {
 		if err := found.check(load); err != nil {
 			return err
 		}

@@ -1,5 +1,7 @@
 package pi
 
+// This file holds the queue through which a host and its jobs talk.
+
 import "sync"
 
 // A queue passes items to one reader, and never makes a writer wait.
@@ -24,12 +26,14 @@ func (q *queue[T]) push(item *T) {
 }
 
 // pop returns the oldest item, or nil if there is none.
-func (q *queue[T]) pop() (item *T) {
+func (q *queue[T]) pop() *T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.items) > 0 {
-		item, q.items[0] = q.items[0], item
-		q.items = q.items[1:]
+	if len(q.items) == 0 {
+		return nil
 	}
+	item := q.items[0]
+	q.items[0] = nil // so that the queue does not keep it alive
+	q.items = q.items[1:]
 	return item
 }

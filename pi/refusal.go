@@ -13,7 +13,8 @@ import (
 var refusalPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)` + strings.Join([]string{
 		`^\W*40[123]\b`, `\(40[123]\)`, `(status|code|error|http)\W{1,4}40[123]\b`,
-		`unauthori[sz]ed`, `unauthenticated`, `authentication.(error|failed)`, `permission.(error|denied)`, `AccessDenied`,
+		`unauthori[sz]ed`, `unauthenticated`, `authentication.(error|failed)`,
+		`permission.(error|denied)`, `AccessDenied`,
 		`(invalid|incorrect|missing|no).(x.)?api.?key`, `api.?key.(is.)?(not.valid|invalid|expired)`, `invalid_grant`,
 		`(oauth|token) refresh failed`, `credit balance`, `insufficient.(quota|credits|balance|funds)`,
 		`UsageLimitError`, `usage.limit.(reached|exceeded)`, `available balance`, `out of budget`,

@@ -23,7 +23,8 @@ func TestRoundedIntegerIsAskedForAsText(t *testing.T) {
 			part = `{"functionCall": {"name": "submit_result", "args": {"id": "9007199254740993"}}}`
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, `data: {"candidates": [{"content": {"role": "model", "parts": [%s]}, "finishReason": "STOP"}]}`, part)
+		const event = `data: {"candidates": [{"content": {"role": "model", "parts": [%s]}, "finishReason": "STOP"}]}`
+		fmt.Fprintf(w, event, part)
 		fmt.Fprint(w, "\n\n")
 	}))
 	defer google.Close()

@@ -43,6 +43,7 @@ func newSubmission(w *engine.Work) *submission {
 	return &submission{work: w, wrapped: !plain}
 }
 
+// tool describes the tool through which the agent hands its value in.
 func (s *submission) tool() *toolSpec {
 	parameters := s.work.Node.Response.Schema.Doc
 	if s.wrapped {
@@ -50,7 +51,8 @@ func (s *submission) tool() *toolSpec {
 		parameters = state.MustParse(`{"type": "object", "required": ["value"]}`)
 		for _, key := range []string{"$defs", "definitions"} { // references start at the root
 			if defs := inner.Get(key); defs.Exists() {
-				parameters, inner = parameters.With(key, defs), inner.With(key, state.Value{})
+				parameters = parameters.With(key, defs)
+				inner = inner.With(key, state.Value{})
 			}
 		}
 		parameters = parameters.With("properties", state.Object().With("value", inner))
@@ -100,7 +102,8 @@ func (s *submission) read(call block, api string) (state.Value, error) {
 		return value, err
 	}
 	if s.wrapped {
-		if value = value.Get("value"); !value.Exists() {
+		value = value.Get("value")
+		if !value.Exists() {
 			return value, errors.New(`the argument "value" is missing`)
 		}
 	}

@@ -53,7 +53,9 @@ func ReadTranscript(file io.ReaderAt, start, end int64) ([]Part, error) {
 			parts = append(parts, Part{Kind: PromptPart, Text: text})
 		case m.Role == "toolResult":
 			if i, ok := calls[m.CallID]; ok {
-				parts[i].Text, parts[i].Failed, parts[i].Unfinished = text, m.IsError, false
+				parts[i].Text = text
+				parts[i].Failed = m.IsError
+				parts[i].Unfinished = false
 			}
 		case m.Role == "assistant":
 			model := m.answeredBy()
@@ -92,8 +94,9 @@ func readEntries(file io.ReaderAt, start, end int64, visit func(*entry)) error {
 	lines := bufio.NewReader(io.NewSectionReader(file, start, max(0, end-start)))
 	for {
 		line, err := lines.ReadBytes('\n')
-		if e := new(entry); json.Unmarshal(line, e, lenient) == nil {
-			visit(e)
+		var e entry
+		if json.Unmarshal(line, &e, lenient) == nil {
+			visit(&e)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil

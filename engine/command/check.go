@@ -37,32 +37,33 @@ func (e Executor) Check(_ context.Context, g *ir.Graph, info engine.Info) (err e
 		if n.Type != ir.CommandNode || len(n.Argv) == 0 || err != nil {
 			return
 		}
-		settled := makers == 0 || makers == 1 && n.Mutates()
-		if err = e.check(n, info.Dir, settled); err != nil {
-			err = fmt.Errorf("node %q: %w", n.ID, err)
-			err = engine.AsFailure(err, CodeProgramNotFound)
+		filesFixed := makers == 0 || makers == 1 && n.Mutates()
+		if problem := e.check(n, info.Dir, filesFixed); problem != nil {
+			err = engine.AsFailure(fmt.Errorf("node %q: %w", n.ID, problem), CodeProgramNotFound)
 		}
 	})
 	return err
 }
 
-// check checks one node. The files are settled if no other node changes them.
-func (e Executor) check(n *ir.Node, dir string, settled bool) error {
+// check checks one node. If filesFixed is true, no other node can change the files that it needs.
+func (e Executor) check(n *ir.Node, dir string, filesFixed bool) error {
 	dir = (&engine.Work{Dir: dir, Cwd: n.Cwd.Source}).WorkDir()
-	if settled = settled && literal(n.Cwd); settled {
+	filesFixed = filesFixed && literal(n.Cwd)
+	if filesFixed {
 		if err := CheckDir(dir); err != nil {
 			return err
 		}
 	}
 	program := n.Argv[0].Source
 	ownPath := slices.ContainsFunc(n.Env, func(v ir.EnvVar) bool { return v.Name == "PATH" })
-	if !literal(n.Argv[0]) || ownPath || strings.Contains(program, "/") && !settled {
+	if !literal(n.Argv[0]) || ownPath || strings.Contains(program, "/") && !filesFixed {
 		return nil
 	}
 	_, err := LookPath(program, dir, e.environ(nil))
 	return err
 }
 
+// literal reports whether a template has no placeholder.
 func literal(t state.Template) bool { return t.Render(state.Object()) == t.Source }
 
 // CheckDir returns a CWD_NOT_FOUND failure unless dir is a directory.

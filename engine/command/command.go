@@ -51,10 +51,11 @@ func (e Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter
 	}
 	cmd := &exec.Cmd{Args: w.Argv, Dir: w.WorkDir()}
 	cmd.Env = e.environ(append([]string{"PWD=" + absolute(cmd.Dir)}, w.Env...))
-	var err error
-	if cmd.Path, err = LookPath(w.Argv[0], cmd.Dir, cmd.Env); err != nil {
+	path, err := LookPath(w.Argv[0], cmd.Dir, cmd.Env)
+	if err != nil {
 		return engine.Reply{}, err
 	}
+	cmd.Path = path
 	stdout, stderr := collectors(w)
 	live := &progress{to: r}
 	err = run(ctx, cmd, w.Stdin, io.MultiWriter(stdout, live), io.MultiWriter(stderr, live))
@@ -78,7 +79,8 @@ func run(ctx context.Context, cmd *exec.Cmd, stdin string, stdout, stderr io.Wri
 	}
 	var s streams
 	s.connect(cmd, stdin, stdout, stderr)
-	if err = s.err; err == nil {
+	err = s.err
+	if err == nil {
 		err = group.Start(cmd)
 	}
 	closeAll(s.theirs)
@@ -91,9 +93,11 @@ func run(ctx context.Context, cmd *exec.Cmd, stdin string, stdout, stderr io.Wri
 
 	switch {
 	case errors.Is(err, syscall.E2BIG):
-		return engine.Failf(CodeBadArguments, "%s: the arguments and environment are too long for the system; pass long text as stdin", cmd.Args[0])
+		return engine.Failf(CodeBadArguments,
+			"%s: the arguments and environment are too long for the system; pass long text as stdin", cmd.Args[0])
 	case errors.Is(err, syscall.EINVAL), err != nil && strings.Contains(strings.Join(cmd.Env, ""), "\x00"):
-		return engine.Failf(CodeBadArguments, "%s: an argument or a variable holds a NUL character; pass such text as stdin", cmd.Args[0])
+		return engine.Failf(CodeBadArguments,
+			"%s: an argument or a variable holds a NUL character; pass such text as stdin", cmd.Args[0])
 	case errors.Is(err, syscall.ENOEXEC), errors.Is(err, syscall.ENOENT):
 		return engine.Failf(CodeProgramNotFound, "%v; if it is a script, check its #! line and its line endings", err)
 	case err != nil:
@@ -101,7 +105,8 @@ func run(ctx context.Context, cmd *exec.Cmd, stdin string, stdout, stderr io.Wri
 	case cmd.ProcessState.Exited():
 		return nil
 	case usedTerminal:
-		return engine.Failf(engine.CodeProcessError, "%s tried to use the terminal; a command node cannot ask questions", cmd.Args[0])
+		return engine.Failf(engine.CodeProcessError,
+			"%s tried to use the terminal; a command node cannot ask questions", cmd.Args[0])
 	}
 	return engine.Failf(engine.CodeProcessError, "%s was ended by %v", cmd.Args[0], cmd.ProcessState)
 }

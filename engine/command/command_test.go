@@ -22,7 +22,8 @@ const family = `trap '' TERM; sleep 600 & echo $$ $!; wait`
 
 func TestMain(m *testing.M) {
 	if os.Getenv("VICTIM") != "" {
-		_, _ = Executor{}.Execute(context.Background(), work("sh", "-c", family), live(func(text string) { fmt.Print(text) }))
+		echo := live(func(text string) { fmt.Print(text) })
+		_, _ = Executor{}.Execute(context.Background(), work("sh", "-c", family), echo)
 		return
 	}
 	m.Run()
@@ -60,9 +61,12 @@ func gone(t *testing.T, ids string) {
 func TestTextArrivesUnchanged(t *testing.T) {
 	const awkward = "-n \"'`id` $(id) {{x}} * é\n"
 	w := work("sh", "-c", `printf %s "$1$V"; cat; basename "$(pwd -P)" >&2; exit 3`, "sh", awkward)
-	w.Dir, w.Env, w.Stdin = t.TempDir(), []string{"V=" + awkward}, strings.Repeat(awkward, 40_000)
+	w.Dir = t.TempDir()
+	w.Env = []string{"V=" + awkward}
+	w.Stdin = strings.Repeat(awkward, 40_000)
 	got, err := Executor{}.Execute(t.Context(), w, quiet)
-	if err != nil || got.Text != awkward+awkward+w.Stdin || got.Stderr != filepath.Base(w.Dir)+"\n" || got.ExitCode != 3 || got.Truncated {
+	whole := got.Text == awkward+awkward+w.Stdin && got.Stderr == filepath.Base(w.Dir)+"\n" && !got.Truncated
+	if err != nil || !whole || got.ExitCode != 3 {
 		t.Errorf("got %.200q, %q, exit code %d, %v", got.Text, got.Stderr, got.ExitCode, err)
 	}
 }
@@ -97,14 +101,16 @@ func TestFloodIsClipped(t *testing.T) {
 	var peak uint64
 	calls := 0
 	got, err := Executor{}.Execute(t.Context(), w, live(func(string) {
-		if calls++; calls%500 == 0 {
+		calls++
+		if calls%500 == 0 {
 			var m runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&m)
 			peak = max(peak, m.HeapAlloc)
 		}
 	}))
-	if err != nil || !got.Truncated || len(got.Text) > 1000 || !strings.HasPrefix(got.Text, "first") || !strings.HasSuffix(got.Text, "last\n") {
+	hasBothEnds := strings.HasPrefix(got.Text, "first") && strings.HasSuffix(got.Text, "last\n")
+	if err != nil || !got.Truncated || len(got.Text) > 1000 || !hasBothEnds {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if peak == 0 || peak > 30<<20 {
@@ -173,7 +179,8 @@ func TestCheck(t *testing.T) {
 		{`"argv": ["sh"], "cwd": "clone"`, maker, ""},
 		{`"argv": ["./built"], "cwd": "{{input.dir}}"`, "", ""},
 	} {
-		g := ir.Decode(state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a", "nodes": {"a": {"type": "command", ` + c[0] + `}` + c[1] + `}}`))
+		g := ir.Decode(state.MustParse(`{"schemaVersion": 2, "name": "g", "entry": "a",
+			"nodes": {"a": {"type": "command", ` + c[0] + `}` + c[1] + `}}`))
 		code := ""
 		if err := (Executor{}).Check(t.Context(), g, engine.Info{Dir: t.TempDir()}); err != nil {
 			code = engine.AsFailure(err, "").Code

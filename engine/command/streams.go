@@ -16,10 +16,11 @@ import (
 // pipeBytes is at least what a pipe can hold.
 const pipeBytes = 1 << 20
 
+// streams are the pipes between this process and a command.
 type streams struct {
-	ours, theirs []*os.File
+	ours, theirs []*os.File // the ends that we keep, and those that the command gets
 	copying      sync.WaitGroup
-	err          error
+	err          error // from making a pipe
 }
 
 func (s *streams) connect(cmd *exec.Cmd, stdin string, stdout, stderr io.Writer) {
@@ -28,7 +29,9 @@ func (s *streams) connect(cmd *exec.Cmd, stdin string, stdout, stderr io.Writer)
 		return
 	}
 	r, w := s.pipe()
-	cmd.Stdin, s.ours, s.theirs = r, append(s.ours, w), append(s.theirs, r)
+	cmd.Stdin = r
+	s.ours = append(s.ours, w)
+	s.theirs = append(s.theirs, r)
 	go func() {
 		_, _ = w.WriteString(stdin) // a command need not read its input
 		w.Close()
@@ -41,9 +44,11 @@ func (s *streams) pipe() (r, w *os.File) {
 	return r, w
 }
 
+// output copies a new pipe to a writer, and returns the end that the command writes to.
 func (s *streams) output(to io.Writer) *os.File {
 	r, w := s.pipe()
-	s.ours, s.theirs = append(s.ours, r), append(s.theirs, w)
+	s.ours = append(s.ours, r)
+	s.theirs = append(s.theirs, w)
 	s.copying.Go(func() {
 		if _, err := io.Copy(to, r); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return

@@ -64,6 +64,10 @@ func (s *Server) Env(home string) ([]string, error) {
 		os.WriteFile(filepath.Join(dir, "settings.json"), []byte(settings), 0o600),
 	)
 	return []string{
-		"PATH=" + os.Getenv("PATH"), "TMPDIR=" + os.TempDir(), "HOME=" + home, "PI_CODING_AGENT_DIR=" + dir, "PI_OFFLINE=1",
+		"PATH=" + os.Getenv("PATH"),
+		"TMPDIR=" + os.TempDir(),
+		"HOME=" + home,
+		"PI_CODING_AGENT_DIR=" + dir,
+		"PI_OFFLINE=1",
 	}, err
 }

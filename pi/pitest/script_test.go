@@ -50,7 +50,8 @@ func TestPiTalksToServer(t *testing.T) {
 	cmd := exec.Command("pi", "--no-session", "-p", "sum")
 	cmd.Dir = t.TempDir()
 	var err error
-	if cmd.Env, err = s.Env(cmd.Dir); err != nil {
+	cmd.Env, err = s.Env(cmd.Dir)
+	if err != nil {
 		t.Fatal(err)
 	}
 	out, err := cmd.CombinedOutput()

@@ -107,11 +107,13 @@ func (s *Server) answer(r Request) Turn {
 	s.update(func() {
 		s.requests = append(s.requests, r)
 		var i int
-		if i, position = choose(s.rules, r.Messages); i < 0 {
+		i, position = choose(s.rules, r.Messages)
+		if i < 0 {
 			return
 		}
 		rule = s.rules[i]
-		if s.rules[i].Times--; rule.Times == 1 {
+		s.rules[i].Times--
+		if rule.Times == 1 {
 			s.rules = slices.Delete(s.rules, i, i+1)
 		}
 	})

@@ -108,9 +108,12 @@ func start(delay time.Duration, delays ...*os.File) (*Group, error) {
 		g.dog.Args = append(g.dog.Args, strconv.Itoa(int(delay.Seconds())))
 		g.dog.ExtraFiles = delays
 	}
-	g.dog.Stdin, g.dog.Dir, g.dog.Env = r, "/", []string{}
+	g.dog.Stdin = r
+	g.dog.Dir = "/"
+	g.dog.Env = []string{}
 	g.dog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if g.said, err = g.dog.StdoutPipe(); err == nil {
+	g.said, err = g.dog.StdoutPipe()
+	if err == nil {
 		err = g.dog.Start()
 	}
 	if err != nil {
