@@ -32,6 +32,9 @@ type Entry struct {
 	// Gaps counts the pieces of work that a completed run lacks.
 	Gaps     int
 	Liveness Liveness
+	// NotStarted and InheritedCostUSD are those of a fork. See [engine.Run].
+	NotStarted       bool
+	InheritedCostUSD float64
 	// MirrorOnly is true if the run has no journal. See [Journal.Import].
 	MirrorOnly bool
 	// Problem, if set, is why the run cannot be read. Only ID, Liveness and Updated are known then.
@@ -49,6 +52,9 @@ type summary struct {
 	// GapCount is missing from a seal of format 1.
 	GapCount *int         `json:"gapCount,omitzero"`
 	Usage    summaryUsage `json:"usage"`
+
+	NotStarted       bool    `json:"notStarted,omitzero"`
+	InheritedCostUSD float64 `json:"inheritedCostUsd,omitzero"`
 }
 
 type summaryUsage struct {
@@ -65,6 +71,9 @@ func summarize(run *engine.Run) *summary {
 		Rehearsal: run.Info.Rehearsal(),
 		GapCount:  new(len(run.Gaps())),
 		Usage:     summaryUsage{CostUSD: run.Usage.CostUSD},
+
+		NotStarted:       run.NotStarted,
+		InheritedCostUSD: run.Inherited.CostUSD,
 	}
 }
 
@@ -161,6 +170,8 @@ func (e *Entry) describe(s *summary) {
 	e.CostUSD = s.Usage.CostUSD
 	e.Updated = engine.At(s.UpdatedAt)
 	e.Rehearsal = s.Rehearsal
+	e.NotStarted = s.NotStarted
+	e.InheritedCostUSD = s.InheritedCostUSD
 	if s.GapCount != nil {
 		e.Gaps = *s.GapCount
 	}

@@ -18,6 +18,10 @@ type Listing struct {
 	Liveness  journal.Liveness `json:"liveness"`
 	Rehearsal bool             `json:"rehearsal,omitzero"`
 	Gaps      int              `json:"gapCount,omitzero"`
+	// NotStarted is true for a fork that has not been resumed yet. InheritedCostUSD is
+	// the part of a fork's cost that it took over from its source.
+	NotStarted       bool    `json:"notStarted,omitzero"`
+	InheritedCostUSD float64 `json:"inheritedCostUsd,omitzero"`
 	// Error and ErrorCode say why a run, whose status is then "damaged", cannot be read.
 	Error     string `json:"error,omitzero"`
 	ErrorCode string `json:"errorCode,omitzero"`
@@ -29,11 +33,22 @@ func (a *App) Runs() ([]Listing, error) {
 	runs := make([]Listing, len(entries))
 	for i, e := range entries {
 		runs[i] = Listing{
-			RunID: e.ID, GraphName: e.GraphName, Status: e.Status, Step: e.Step, CostUSD: e.CostUSD,
-			UpdatedAt: e.Updated.String(), Liveness: e.Liveness, Rehearsal: e.Rehearsal, Gaps: e.Gaps,
+			RunID:            e.ID,
+			GraphName:        e.GraphName,
+			Status:           e.Status,
+			Step:             e.Step,
+			CostUSD:          e.CostUSD,
+			UpdatedAt:        e.Updated.String(),
+			Liveness:         e.Liveness,
+			Rehearsal:        e.Rehearsal,
+			Gaps:             e.Gaps,
+			NotStarted:       e.NotStarted,
+			InheritedCostUSD: e.InheritedCostUSD,
 		}
 		if e.Problem != nil {
-			runs[i].Status, runs[i].Error, runs[i].ErrorCode = "damaged", e.Problem.Message, e.Problem.Code
+			runs[i].Status = "damaged"
+			runs[i].Error = e.Problem.Message
+			runs[i].ErrorCode = e.Problem.Code
 		}
 	}
 	return runs, err

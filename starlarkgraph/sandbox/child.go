@@ -19,6 +19,8 @@ import (
 
 const (
 	childName = "pi-graph-sandbox"
+	// socketDescriptor is where the child finds its end of the socket: the first after the standard streams.
+	socketDescriptor = 3
 
 	memoryBudget = 512 << 20
 	// timeBudget is of processor time, so that a busy machine fails no script.
@@ -52,9 +54,11 @@ type server struct {
 func serve() {
 	debug.SetTraceback("none")
 	debug.SetMemoryLimit(memoryBudget / 2) // collects in time, and by itself stops nothing
-	s := &server{responses: gob.NewEncoder(os.Stdout)}
+	socket := os.NewFile(socketDescriptor, "sandbox")
+	requests := gob.NewDecoder(bufio.NewReader(socket))
+	s := &server{responses: gob.NewEncoder(socket)}
 	s.guard.start()
-	for requests := gob.NewDecoder(bufio.NewReader(os.Stdin)); ; {
+	for {
 		var req request
 		if requests.Decode(&req) != nil {
 			return
@@ -86,7 +90,8 @@ type guard struct {
 }
 
 func (g *guard) start() {
-	g.parent, g.interval = os.Getppid(), 100*time.Millisecond
+	g.parent = os.Getppid()
+	g.interval = 100 * time.Millisecond
 	if !limitAddressSpace() {
 		g.interval = 2 * time.Millisecond
 	}
@@ -111,7 +116,8 @@ func limitAddressSpace() bool {
 func (g *guard) reset() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.began, g.used = time.Now(), processorTime()
+	g.began = time.Now()
+	g.used = processorTime()
 	g.timer.Reset(g.interval)
 }
 
@@ -135,7 +141,8 @@ func (g *guard) verdict() int {
 		return 0
 	}
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	switch metrics.Read(heap); {
+	metrics.Read(heap)
+	switch {
 	case heap[0].Value.Uint64() > memoryBudget:
 		return exitMemory
 	case processorTime()-g.used > timeBudget || time.Since(g.began) > waitBudget || os.Getppid() != g.parent:

@@ -1,18 +1,21 @@
 // Package sandbox runs Starlark in a child of this program, whose memory and
 // time are bounded as the interpreter alone cannot bound them.
 //
-// Importing the package is enough to make a program able to be that child.
+// Importing the package is enough to make any program able to be that child. The
+// child takes over in this package's init function, and never reaches main. The init
+// functions of other packages may run in it first, with the parent's environment, an
+// empty stdin and a stdout that goes nowhere. So they must be safe to run twice.
 package sandbox
 
 import (
 	"bufio"
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -48,40 +51,38 @@ func (s *Sandbox) acquire(ctx context.Context) error {
 
 // Close ends the child, once any request is over.
 func (s *Sandbox) Close() {
-	if s.acquire(context.Background()) == nil {
-		if s.child != nil {
-			s.child.kill()
-			go s.child.cmd.Wait() //nolint:errcheck // it was killed
-		}
-		s.child = nil
-		<-s.turn
+	_ = s.acquire(context.Background()) // it fails only if its context ends
+	defer s.release()
+	if s.child != nil {
+		s.child.kill()
+		go s.child.wait() //nolint:errcheck // it was killed
 	}
+	s.child = nil
 }
+
+func (s *Sandbox) release() { <-s.turn }
 
 // ask has the child answer one request.
 func (s *Sandbox) ask(ctx context.Context, req *request) (resp response, err error) {
 	if err := s.acquire(ctx); err != nil {
 		return resp, err
 	}
-	defer func() { <-s.turn }()
+	defer s.release()
 	if s.child == nil {
-		if s.child, err = startChild(); err != nil {
+		s.child, err = startChild()
+		if err != nil {
 			return resp, fmt.Errorf("cannot start the Starlark sandbox: %w", err)
 		}
 	}
-	c, task := s.child, ""
+	c := s.child
 	stop := context.AfterFunc(ctx, c.kill)
-	for err = c.requests.Encode(req); err == nil; task = resp.Task {
-		resp = response{}
-		if err = c.responses.Decode(&resp); err != nil || resp.Task == "" {
-			break
-		}
-	}
+	resp, task, err := c.exchange(req)
 	if stop() && err == nil {
 		return resp, nil
 	}
+	s.child = nil
 	c.kill()
-	s.child, err = nil, c.cmd.Wait()
+	err = c.wait()
 	if ctx.Err() != nil {
 		return resp, ctx.Err()
 	}
@@ -90,46 +91,96 @@ func (s *Sandbox) ask(ctx context.Context, req *request) (resp response, err err
 
 // causeOfDeath words what the Go runtime says in many ways.
 func causeOfDeath(code int, stderr string, err error) string {
-	said := func(text string) bool { return strings.Contains(stderr, text) }
+	// These are the words of an allocation that failed, in Go or in C.
+	outOfMemory := slices.ContainsFunc(
+		[]string{"out of memory", "allocate", "address space", "stack overflow", "pthread_create"},
+		func(text string) bool { return strings.Contains(stderr, text) })
 	switch {
 	case code == exitTime:
 		return fmt.Sprintf("the script ran for more than its limit of %v; look for a very long loop or range", timeBudget)
-	case code == exitMemory || said("out of memory") || said("allocate") || said("address space") || said("stack overflow") || said("pthread_create"):
-		return fmt.Sprintf("the script needs more than its limit of %d MiB of memory; look for a very large list or string", memoryBudget>>20)
+	case code == exitMemory || outOfMemory:
+		const format = "the script needs more than its limit of %d MiB of memory; look for a very large list or string"
+		return fmt.Sprintf(format, memoryBudget>>20)
 	}
 	first, _, _ := strings.Cut(stderr, "\n")
 	return strings.TrimSpace(fmt.Sprintf("the script ended the sandbox (%v) %s", err, first))
 }
 
+// A child is the parent's side of the process. They talk over a socket of their own,
+// since other parts of the program may use the standard streams as the child starts.
 type child struct {
 	cmd       *exec.Cmd
+	socket    *os.File
 	requests  *gob.Encoder
 	responses *gob.Decoder
 	stderr    head
 }
 
-func startChild() (*child, error) {
-	program, err := os.Executable()
+func ownProgram() (string, error) {
 	if runtime.GOOS == "linux" {
-		program, err = "/proc/self/exe", nil // still this version, if the file has been replaced
+		return "/proc/self/exe", nil // still this version, if the file has been replaced
 	}
+	return os.Executable()
+}
+
+// socketPair returns the two ends of a socket, which no other child inherits.
+func socketPair() (ours, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	return os.NewFile(uintptr(ends[0]), "sandbox"), os.NewFile(uintptr(ends[1]), "sandbox"), nil
+}
+
+func startChild() (*child, error) {
+	program, err := ownProgram()
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: &exec.Cmd{
-		Path: program, Args: []string{childName},
-		// Each further arena of the C allocator would take 64 MiB of the budget.
-		Env:         []string{"MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")},
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // Ctrl-C is the parent's to handle
-	}}
-	c.cmd.Stderr = &c.stderr
-	in, err1 := c.cmd.StdinPipe()
-	out, err2 := c.cmd.StdoutPipe()
-	if err := errors.Join(err1, err2); err != nil {
+	ours, theirs, err := socketPair()
+	if err != nil {
 		return nil, err
 	}
-	c.requests, c.responses = gob.NewEncoder(in), gob.NewDecoder(bufio.NewReader(out))
-	return c, c.cmd.Start()
+	defer theirs.Close()
+	c := &child{socket: ours, requests: gob.NewEncoder(ours), responses: gob.NewDecoder(bufio.NewReader(ours))}
+	c.cmd = &exec.Cmd{
+		Path: program,
+		Args: []string{childName},
+		// Each further arena of the C allocator would take 64 MiB of the budget.
+		Env:         append(os.Environ(), "MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "GOGC=100"),
+		Stderr:      &c.stderr,
+		ExtraFiles:  []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // Ctrl-C is the parent's to handle
+	}
+	if err := c.cmd.Start(); err != nil {
+		ours.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// exchange sends a request and reads its response. The task is the last that the child announced.
+func (c *child) exchange(req *request) (resp response, task string, err error) {
+	if err := c.requests.Encode(req); err != nil {
+		return resp, "", err
+	}
+	for {
+		resp = response{}
+		if err := c.responses.Decode(&resp); err != nil || resp.Task == "" {
+			return resp, task, err
+		}
+		task = resp.Task
+	}
+}
+
+// wait returns once the child has ended, and frees what it held.
+func (c *child) wait() error {
+	defer c.socket.Close()
+	return c.cmd.Wait()
 }
 
 func (c *child) kill() { _ = c.cmd.Process.Kill() } // it fails only if the child has ended

@@ -11,6 +11,9 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+
+	// Each test here then shows that the sandbox works in a program that has such a package.
+	_ "github.com/pi-graph/pigraph/starlarkgraph/sandbox/testdata/demanding"
 )
 
 func compile(ctx context.Context, t *testing.T, s *Sandbox, script string) (*ir.Graph, string) {

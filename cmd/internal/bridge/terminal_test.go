@@ -114,7 +114,7 @@ func TestTerminal(t *testing.T) {
 	w.repository()
 	w.model.Script(slices.Insert(workers(), 0, pitest.On("Implement the change", pitest.Turn{Text: "editing", Hold: "never"}))...)
 	tty.enter("ulw Fix it")
-	tty.shows("lg:pre-mutation:", "● implement", "editing")
+	tty.shows("lg:pre-mutation:", "● Implement", "editing")
 	tty.press("Escape")
 	tty.shows("cancelled: 1 finding", "!ulw · step")
 	tty.enter("/tree")

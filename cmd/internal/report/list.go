@@ -8,11 +8,32 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
-// ListedStanding spells the status of a run in a list.
-func ListedStanding(l app.Listing) string { return Standing(l.Status, l.Liveness, l.Gaps) }
+// ListedStanding spells the status of a run. It tells a live run from one that has crashed or
+// stalled, a run that is whole from one that has gaps, and a new fork from a run that was cancelled.
+func ListedStanding(l app.Listing) string {
+	switch {
+	case l.Status == engine.Running && (l.Liveness == journal.Crashed || l.Liveness == journal.Stalled):
+		return string(l.Liveness)
+	case l.Status == engine.Cancelled && l.NotStarted:
+		return "not started"
+	case l.Gaps > 0:
+		return "completed with gaps"
+	}
+	return string(l.Status)
+}
+
+// listedCost spells the cost of a run and, for a fork, the part that is its own.
+func listedCost(l app.Listing) string {
+	if l.InheritedCostUSD == 0 {
+		return Cost(l.CostUSD)
+	}
+	return Cost(l.CostUSD) + " (own " + Cost(l.CostUSD-l.InheritedCostUSD) + ")"
+}
 
 // listRuns shows the newest runs, at most limit of them unless that is 0.
 func listRuns(a *app.App, limit int) (View, error) {
@@ -24,7 +45,8 @@ func listRuns(a *app.App, limit int) (View, error) {
 	rows := [][]string{{"RUN", "GRAPH", "STATUS", "STEP", "COST", "UPDATED"}}
 	for _, r := range runs {
 		title := Title(r.GraphName, r.Rehearsal)
-		rows = append(rows, []string{r.RunID, title, ListedStanding(r), strconv.Itoa(r.Step), Cost(r.CostUSD), r.UpdatedAt})
+		step := strconv.Itoa(r.Step)
+		rows = append(rows, []string{r.RunID, title, ListedStanding(r), step, listedCost(r), r.UpdatedAt})
 	}
 	text := Table(rows)
 	if total == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/journal/mirror"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // An Overview is the first thing to know about a stored run.
@@ -60,16 +61,9 @@ func RunOverview(r *engine.Run) *Overview {
 	return o
 }
 
-// Standing spells a status. It tells a live run from one that has crashed or stalled,
-// and a run that is whole from one that has gaps.
-func Standing(status engine.Status, l journal.Liveness, gaps int) string {
-	switch {
-	case status == engine.Running && (l == journal.Crashed || l == journal.Stalled):
-		return string(l)
-	case gaps > 0:
-		return "completed with gaps"
-	}
-	return string(status)
+// Standing is [ListedStanding] for a run that has been read.
+func Standing(s engine.Summary, l journal.Liveness) string {
+	return ListedStanding(app.Listing{Status: s.Status, Liveness: l, Gaps: len(s.Gaps), NotStarted: s.NotStarted})
 }
 
 func (o *Overview) String() string {
@@ -77,12 +71,13 @@ func (o *Overview) String() string {
 	for _, s := range o.Largest {
 		largest = append(largest, safe.Brief(s.Path, 40)+" "+Bytes(s.Bytes))
 	}
+	active := time.Duration(o.ActiveTimeMs) * time.Millisecond
 	rows := [][]string{
 		{"run", o.RunID},
 		{"graph", Title(o.GraphName, o.Rehearsal)},
-		{"status", Standing(o.Status, o.Liveness, len(o.Gaps))},
+		{"status", Standing(o.Summary, o.Liveness)},
 		{"step", fmt.Sprintf("%d, after %s", o.Step, Count(o.NodeRuns, "node run"))},
-		{"usage", Spend(o.Usage) + ", " + Count(o.Usage.Turns, "turn") + ", " + Duration(time.Duration(o.ActiveTimeMs)*time.Millisecond)},
+		{"usage", TotalSpend(o.Summary) + ", " + Count(o.Usage.Turns, "turn") + ", " + Duration(active)},
 		{"updated", o.UpdatedAt},
 		{"source", o.GraphSource},
 		{"unfinished", Names(o.Unfinished)},

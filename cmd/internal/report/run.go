@@ -27,8 +27,8 @@ func Title(graph string, rehearsal bool) string {
 func Headline(o *app.Outcome) string {
 	r := o.Run
 	return fmt.Sprintf("%s %s: %s, %s, %s (run %s)\n",
-		Title(r.Graph.Name, r.Info.Rehearsal()), Standing(r.Status, journal.Idle, len(o.Summary.Gaps)),
-		Count(r.Step(), "step"), Duration(r.Active), Spend(r.Usage), safe.Line(r.ID))
+		Title(r.Graph.Name, r.Info.Rehearsal()), Standing(o.Summary, journal.Idle),
+		Count(r.Step(), "step"), Duration(r.Active), TotalSpend(o.Summary), safe.Line(r.ID))
 }
 
 // Problems gives the error, the warnings and the gaps of a run, unless its own account has them.

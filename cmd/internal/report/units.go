@@ -31,6 +31,14 @@ func Cost(usd float64) string {
 // Spend spells tokens and cost.
 func Spend(u engine.Usage) string { return Count(u.Tokens(), "token") + ", " + Cost(u.CostUSD) }
 
+// TotalSpend spells what a run has spent and, for a fork, the part that is its own.
+func TotalSpend(s engine.Summary) string {
+	if s.Inherited.Tokens() == 0 && s.Inherited.CostUSD == 0 {
+		return Spend(s.Usage)
+	}
+	return Spend(s.Usage) + " (its own: " + Spend(s.Usage.Beyond(s.Inherited)) + ")"
+}
+
 // Duration spells a time with no more digits than a person cares for.
 func Duration(d time.Duration) string {
 	switch {

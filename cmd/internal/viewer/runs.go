@@ -60,7 +60,7 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 	var shown []listing
 	total := 0
 	for _, run := range all {
-		standing := report.Standing(run.Status, run.Liveness, run.Gaps)
+		standing := report.ListedStanding(run)
 		text := strings.ToLower(run.RunID + " " + run.GraphName + " " + standing)
 		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
 			continue

@@ -281,7 +281,7 @@ func (s *Server) frame(w *watch, r *http.Request) (any, error) {
 		AtStep:    w.marks[w.markAt(m.run.Events)].step,
 		AtMs:      m.now.Milliseconds(),
 	}
-	f.Standing = report.Standing(run.Status, f.Liveness, len(f.Gaps))
+	f.Standing = report.Standing(f.Summary, f.Liveness)
 	f.Interrupts = gates[:min(len(gates), maxGates)]
 	if f.Result.Size() > maxShown {
 		f.Result = state.Value{}

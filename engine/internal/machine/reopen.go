@@ -53,7 +53,9 @@ func (r *Run) resume(e *event.Event) error {
 	}
 	r.Status = event.Running
 	r.Failure = nil
+	r.NotStarted = forked
 	if forked {
+		r.Inherited = r.Usage
 		r.ID = setup.RunID
 		r.Parent = setup.Parent
 		r.ParentStep = r.root.step

@@ -36,6 +36,10 @@ type Run struct {
 	// Parent and ParentStep say where a fork came from.
 	Parent     string
 	ParentStep int
+	// Inherited is the part of Usage that a fork took over from its source.
+	Inherited event.Usage
+	// NotStarted is true for a fork that has not been resumed yet.
+	NotStarted bool
 
 	root       *scope
 	format     int                    // of the events since the latest [event.Setup]

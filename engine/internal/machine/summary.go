@@ -25,6 +25,9 @@ type Summary struct {
 	Patch      string       `json:"patch,omitzero"` // see [event.Failure.Patch]
 	Gaps       []event.Gap  `json:"gaps,omitempty"`
 	Warnings   []Warning    `json:"warnings,omitempty"`
+	// NotStarted and Inherited are those of a fork. See [Run].
+	NotStarted bool        `json:"notStarted,omitzero"`
+	Inherited  event.Usage `json:"inheritedUsage,omitzero"`
 	// State is left for the caller to set.
 	State state.Value `json:"state,omitzero"`
 }
@@ -34,7 +37,9 @@ func (r *Run) Summary() Summary {
 	s := Summary{
 		RunID: r.ID, GraphName: r.Graph.Name, Status: r.Status, Rehearsal: r.Info.Rehearsal(), Step: r.Step(),
 		NodeRuns: r.root.nodeRuns, Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
+		NotStarted: r.NotStarted, Inherited: r.Inherited,
 	}
+	s.Inherited.CostUSD = bounds.RoundCost(s.Inherited.CostUSD)
 	s.Usage.CostUSD = bounds.RoundCost(s.Usage.CostUSD)
 	switch r.Status {
 	case event.Completed:

@@ -1,0 +1,1 @@
+main = graph("touch", entry = command("touch", ["touch", "made"]))
