@@ -38,8 +38,10 @@ func coordinate(c *cli.CLI) {
 		}
 		flags := cmd.Flags()
 		co.addFlags(flags, "send agents and commands to workers, through the Temporal server at `HOST:PORT`")
-		flags.DurationVar(&co.patience, "patience", co.patience, "how long the server, or all workers, may be away before the run fails")
-		flags.DurationVar(&co.heartbeat, "heartbeat", co.heartbeat, "a worker that is silent for twice this long is lost")
+		flags.DurationVar(&co.patience, "patience", co.patience,
+			"how long the server, or all workers, may be away before the run fails")
+		flags.DurationVar(&co.heartbeat, "heartbeat", co.heartbeat,
+			"a worker that is silent for twice this long is lost")
 		if cmd.Name() == "resume" {
 			flags.BoolVar(&co.local, "local", false, "carry on with a Temporal run on this machine, from now on")
 			cmd.MarkFlagsMutuallyExclusive("local", "temporal")
@@ -75,19 +77,25 @@ func (co *coordinator) adapt(_ context.Context, x *app.Execution) error {
 	case p.address == "":
 		return cli.Usagef("--namespace and --task-queue need --temporal HOST:PORT")
 	case callsFunction(x.Graph):
-		return engine.Failf(temporal.CodeNotRemote, "graph %q uses a built-in workflow, which works on this machine's files and settings; run it without --temporal", x.Graph.Name)
+		return engine.Failf(temporal.CodeNotRemote, "graph %q uses a built-in workflow, "+
+			"which works on this machine's files and settings; run it without --temporal", x.Graph.Name)
 	}
 	config, err := p.config()
 	if err != nil {
 		return err
 	}
-	config.Patience, config.Heartbeat = co.patience, co.heartbeat
+	config.Patience = co.patience
+	config.Heartbeat = co.heartbeat
 	key := before.Get("key").Text()
 	if before.Get("run").Text() != x.RunID { // it is new here, or a fork
 		key = uuid.NewString()
 	}
 	now, err := state.From(map[string]string{
-		"address": config.Client.HostPort, "namespace": config.Client.Namespace, "taskQueue": config.TaskQueue, "run": x.RunID, "key": key,
+		"address":   config.Client.HostPort,
+		"namespace": config.Client.Namespace,
+		"taskQueue": config.TaskQueue,
+		"run":       x.RunID,
+		"key":       key,
 	})
 	x.Info.Meta = x.Info.Meta.With(app.RemoteKey, now)
 	x.Defer(temporal.Attach(&x.Options, config, key).Close)

@@ -29,8 +29,10 @@ type place struct {
 
 func (p *place) addFlags(flags *pflag.FlagSet, usage string) {
 	flags.StringVar(&p.address, "temporal", "", usage)
-	flags.StringVar(&p.namespace, "namespace", "", "the Temporal `NAMESPACE` (default $TEMPORAL_NAMESPACE, the profile's, else default)")
-	flags.StringVar(&p.taskQueue, "task-queue", "", "the task `QUEUE` (default $TEMPORAL_TASK_QUEUE, else "+temporal.DefaultTaskQueue+")")
+	flags.StringVar(&p.namespace, "namespace", "",
+		"the Temporal `NAMESPACE` (default $TEMPORAL_NAMESPACE, the profile's, else default)")
+	flags.StringVar(&p.taskQueue, "task-queue", "",
+		"the task `QUEUE` (default $TEMPORAL_TASK_QUEUE, else "+temporal.DefaultTaskQueue+")")
 }
 
 // config completes p from Temporal's environment variables and configuration file.
@@ -39,8 +41,10 @@ func (p place) config() (temporal.Config, error) {
 	if err != nil {
 		return temporal.Config{}, cli.Usagef("Temporal's configuration: %v", err)
 	}
-	o.HostPort, o.Namespace = cmp.Or(p.address, o.HostPort), cmp.Or(p.namespace, o.Namespace)
-	return temporal.Config{Client: o, TaskQueue: cmp.Or(p.taskQueue, os.Getenv("TEMPORAL_TASK_QUEUE"))}.WithDefaults(), nil
+	o.HostPort = cmp.Or(p.address, o.HostPort)
+	o.Namespace = cmp.Or(p.namespace, o.Namespace)
+	queue := cmp.Or(p.taskQueue, os.Getenv("TEMPORAL_TASK_QUEUE"))
+	return temporal.Config{Client: o, TaskQueue: queue}.WithDefaults(), nil
 }
 
 // check refuses an address that was given and is not one, such as an unset shell variable.

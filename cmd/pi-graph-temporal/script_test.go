@@ -59,10 +59,16 @@ func TestScript(t *testing.T) {
 	address := shared.Address(t)
 	verbs := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, do := range map[string]func(*stage, *testscript.TestScript, []string){
-		"server": (*stage).switchServer, "lines": (*stage).lines, "model": (*stage).script, "requests": (*stage).requests,
-		"guard": (*stage).guard, "release": func(s *stage, _ *testscript.TestScript, args []string) { s.model.Release(args[0]) },
+		"server":   (*stage).switchServer,
+		"lines":    (*stage).lines,
+		"model":    (*stage).script,
+		"requests": (*stage).requests,
+		"guard":    (*stage).guard,
+		"release":  func(s *stage, _ *testscript.TestScript, args []string) { s.model.Release(args[0]) },
 	} {
-		verbs[name] = func(ts *testscript.TestScript, _ bool, args []string) { do(ts.Value(scene{}).(*stage), ts, args) }
+		verbs[name] = func(ts *testscript.TestScript, _ bool, args []string) {
+			do(ts.Value(scene{}).(*stage), ts, args)
+		}
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "script"), RequireExplicitExec: true, RequireUniqueNames: true, Cmds: verbs,
@@ -103,7 +109,8 @@ func (*stage) guard(ts *testscript.TestScript, args []string) {
 	front.StartTLS()
 	ts.Defer(func() { front.Config.Close() }) // front.Close would wait for the polls of a worker
 	ts.Setenv("GUARDED", front.Listener.Addr().String())
-	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
+	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), certificate, 0o600))
 }
 
 func (*stage) lines(ts *testscript.TestScript, args []string) {
@@ -131,7 +138,8 @@ func (s *stage) requests(ts *testscript.TestScript, args []string) {
 	ts.Check(err)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if _ = s.model.Wait(ctx, want); len(s.model.Requests()) != want {
+	_ = s.model.Wait(ctx, want) // the count says what is wrong
+	if len(s.model.Requests()) != want {
 		ts.Fatalf("the model has had %d requests", len(s.model.Requests()))
 	}
 }

@@ -27,8 +27,10 @@ TLS and the API key come from Temporal's environment variables and configuration
 		Args:    cli.Between(0, 0),
 	}
 	var p place
-	w, flags := temporal.Worker{Log: func(line string) { c.Sayf("%s\n", line) }}, cmd.Flags()
-	p.addFlags(flags, "the Temporal server's `HOST:PORT` (default $TEMPORAL_ADDRESS, the profile's, else localhost:7233)")
+	w := temporal.Worker{Log: func(line string) { c.Sayf("%s\n", line) }}
+	flags := cmd.Flags()
+	p.addFlags(flags,
+		"the Temporal server's `HOST:PORT` (default $TEMPORAL_ADDRESS, the profile's, else localhost:7233)")
 	flags.StringVar(&w.Dir, "dir", ".", "the `FOLDER` in which agents and commands work")
 	flags.IntVar(&w.Concurrency, "concurrency", temporal.DefaultConcurrency, "run at most `N` attempts at once")
 	flags.BoolVar(&w.AllowMutations, "allow-mutations", false, "also run nodes that may change things")
@@ -39,10 +41,12 @@ TLS and the API key come from Temporal's environment variables and configuration
 		if err := p.check(flags); err != nil {
 			return err
 		}
-		if w.Dir = c.App.Site.Abs(w.Dir); command.CheckDir(w.Dir) != nil {
+		w.Dir = c.App.Site.Abs(w.Dir)
+		if command.CheckDir(w.Dir) != nil {
 			return cli.Usagef("--dir: there is no directory %q", w.Dir)
 		}
-		if w.Config, err = p.config(); err != nil {
+		w.Config, err = p.config()
+		if err != nil {
 			return err
 		}
 		agents := pi.New(c.App.Pi)

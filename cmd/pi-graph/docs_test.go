@@ -27,7 +27,8 @@ func TestDocs(t *testing.T) {
 	if len(pages) == 0 {
 		t.Fatal("no pages in docs")
 	}
-	for _, path := range slices.Concat(readme, pages, []string{filepath.Join(repo, "pi", "extension", "skills", "pi-graph", "SKILL.md")}) {
+	skill := filepath.Join(repo, "pi", "extension", "skills", "pi-graph", "SKILL.md")
+	for _, path := range slices.Concat(readme, pages, []string{skill}) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(path)
@@ -56,7 +57,8 @@ func fencedBlocks(text string) (blocks []block) {
 	opening := regexp.MustCompile("^( *)(```+)([^`]*)$")
 	var margin, fence string
 	for i, line := range strings.Split(text, "\n") {
-		switch m := opening.FindStringSubmatch(line); {
+		m := opening.FindStringSubmatch(line)
+		switch {
 		case fence == "" && m != nil:
 			margin, fence = m[1], m[2]
 			blocks = append(blocks, block{line: i + 1, info: strings.Fields(m[3])})
@@ -107,11 +109,15 @@ func (p page) try(b block) {
 
 func (p page) write(name string, b block) {
 	path := filepath.Join(p.dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(b.body), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		p.t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(b.body), 0o600); err != nil {
 		p.t.Fatal(err)
 	}
 	isGraph := strings.HasSuffix(name, ".json") && strings.Contains(b.body, `"schemaVersion"`) ||
-		strings.HasSuffix(name, ".star") && !strings.HasSuffix(name, "_test.star") && regexp.MustCompile(`(?m)^main *=`).MatchString(b.body)
+		strings.HasSuffix(name, ".star") && !strings.HasSuffix(name, "_test.star") &&
+			regexp.MustCompile(`(?m)^main *=`).MatchString(b.body)
 	if invalid := slices.Contains(b.info, "invalid"); isGraph || invalid {
 		if out, err := p.run("pi-graph", "validate", name); (err != nil) != invalid {
 			p.t.Errorf("line %d: %s is marked invalid: %t, but validate says:\n%s", b.line, name, invalid, out)
@@ -124,7 +130,8 @@ func firstMissing(expected, out string) string {
 	for line := range strings.Lines(expected) {
 		for part := range strings.SplitSeq(strings.TrimSpace(line), "...") {
 			var found bool
-			if _, out, found = strings.Cut(out, part); !found {
+			_, out, found = strings.Cut(out, part)
+			if !found {
 				return line
 			}
 		}

@@ -19,7 +19,8 @@ const module = "github.com/pi-graph/pigraph/"
 var layers = func() map[string][]string {
 	graphs := []string{"engine/state", "engine/ir"}
 	core := slices.Concat(graphs, []string{"engine", "engine/history"})
-	executors := slices.Concat(core, []string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/temporal"})
+	executors := slices.Concat(core,
+		[]string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/temporal"})
 	rehearsed := slices.Concat(core, []string{"engine/rehearsal", "starlarkgraph", "starlarkgraph/compute"})
 	workflows := slices.Concat(executors, rehearsed, []string{"journal", "pi", "starlarkgraph/graphtest"})
 	service := slices.Concat(workflows, []string{"pi/dag", "pi/coding", "starlarkgraph/sandbox"})
@@ -68,11 +69,14 @@ func mayImport(dir, imported string) bool {
 }
 
 func TestImportsFollowTheLayers(t *testing.T) {
-	if mayImport("journal", module+"starlarkgraph") || mayImport("engine", "go.starlark.net/syntax") || mayImport("engine/ir", module+"engine") {
+	if mayImport("journal", module+"starlarkgraph") ||
+		mayImport("engine", "go.starlark.net/syntax") ||
+		mayImport("engine/ir", module+"engine") {
 		t.Fatal("the rules let through what they exist to stop")
 	}
 	err := fs.WalkDir(os.DirFS(repo), ".", func(name string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() && name != "." && (d.Name()[0] == '.' || d.Name() == "testdata" || d.Name() == "node_modules") {
+		if err == nil && d.IsDir() && name != "." &&
+			(d.Name()[0] == '.' || d.Name() == "testdata" || d.Name() == "node_modules") {
 			return fs.SkipDir
 		}
 		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {

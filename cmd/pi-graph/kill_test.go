@@ -24,9 +24,12 @@ const (
 	loopGraph = `{"schemaVersion": 2, "name": "loop", "entry": "tick",
  "nodes": {
   "tick": {"type": "set", "assign": [{"path": "round", "value": 1}]},
-  "left": {"type": "command", "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "left-{{round}}"], "idempotent": true},
-  "right": {"type": "command", "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "right-{{round}}"], "idempotent": true},
-  "note": {"type": "set", "assign": [{"path": "trail", "from": "outputs.left.stdout"}, {"path": "trail", "from": "outputs.right.stdout"}]}},
+  "left": {"type": "command", "idempotent": true,
+    "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "left-{{round}}"]},
+  "right": {"type": "command", "idempotent": true,
+    "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "right-{{round}}"]},
+  "note": {"type": "set", "assign": [
+    {"path": "trail", "from": "outputs.left.stdout"}, {"path": "trail", "from": "outputs.right.stdout"}]}},
  "edges": [{"from": "tick", "to": ["left", "right"]}, {"from": ["left", "right"], "to": "note"}],
  "routes": [{"from": "note", "cases": [{"when": {"path": "round", "op": "lt", "value": 12}, "to": "tick"}]}],
  "reducers": {"round": "sum", "trail": "append"},
@@ -34,7 +37,15 @@ const (
  "policy": {"allowNonInteractive": true, "allowNonInteractiveMutations": true}}`
 	nestedGraph = `{"schemaVersion": 2, "name": "nested", "entry": "each",
  "nodes": {
-  "each": {"type": "graph", "graph": {"schemaVersion": 2, "name": "item", "entry": "before", "result": {"paths": ["outputs"]}, "edges": [{"from": "before", "to": "ok"}, {"from": "ok", "to": "after"}], "nodes": {"before": {"type": "command", "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "before-{{input.name}}"], "idempotent": true}, "ok": {"type": "human", "prompt": "{{input.name}}"}, "after": {"type": "command", "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "after-{{input.name}}-{{outputs.ok}}"], "idempotent": true}}}, "input": {"name": "item"}, "forEach": {"path": "names"}}},
+  "each": {"type": "graph", "input": {"name": "item"}, "forEach": {"path": "names"}, "graph": {
+    "schemaVersion": 2, "name": "item", "entry": "before", "result": {"paths": ["outputs"]},
+    "edges": [{"from": "before", "to": "ok"}, {"from": "ok", "to": "after"}],
+    "nodes": {
+      "before": {"type": "command", "idempotent": true,
+        "argv": ["sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "before-{{input.name}}"]},
+      "ok": {"type": "human", "prompt": "{{input.name}}"},
+      "after": {"type": "command", "idempotent": true, "argv": [
+        "sh", "-c", "echo \"$1 $$\" >>log; printf %s \"$1\"", "sh", "after-{{input.name}}-{{outputs.ok}}"]}}}}},
  "initialState": {"names": ["a", "b", "c", "d", "e"]},
  "policy": {"allowNonInteractive": true, "allowNonInteractiveMutations": true}}`
 	agentGraph = `{"schemaVersion": 2, "name": "agents", "entry": ["a0", "a1", "a2"],
@@ -96,7 +107,8 @@ func (v *victim) useModel() {
 	for _, name := range []string{"a0", "a1", "a2", "last"} {
 		// The second command would outlast the test, were it left behind.
 		rules = append(rules, pitest.On("Task "+name, pitest.Bash(`echo "`+name+` $$" >>log`),
-			pitest.Bash(`echo "shell $$" >>log; echo "pi $PPID" >>log; if test -f hurdle; then exec sleep 600; fi`), pitest.Say(name)))
+			pitest.Bash(`echo "shell $$" >>log; echo "pi $PPID" >>log; if test -f hurdle; then exec sleep 600; fi`),
+			pitest.Say(name)))
 	}
 	v.model = pitest.NewServer(rules...)
 	v.t.Cleanup(v.model.Close)
@@ -122,7 +134,8 @@ func (v *victim) finish(enough int) state.Value {
 	for args := again; ; {
 		summary := v.execute(args, v.kills < enough)
 		v.audit()
-		switch gate := summary.Get("interrupts").Index(0); summary.Get("status").Text() {
+		gate := summary.Get("interrupts").Index(0)
+		switch summary.Get("status").Text() {
 		case "completed":
 			return summary
 		case "interrupted":
@@ -145,10 +158,12 @@ func (v *victim) execute(args []string, kill bool) (summary state.Value) {
 	if err != nil {
 		v.t.Fatal(err)
 	}
-	fuse, pause := v.random.IntN(24), time.Duration(v.random.IntN(4000))*time.Microsecond
+	fuse := v.random.IntN(24)
+	pause := time.Duration(v.random.IntN(4000)) * time.Microsecond
 	// Every other kill of Pi waits for a shell command that would not end by itself.
-	hurdle, shells := kill && v.model != nil && v.kills%2 == 0, len(v.log()["shell"])
-	if hurdle = hurdle && shells < 4; hurdle {
+	shells := len(v.log()["shell"])
+	hurdle := kill && v.model != nil && v.kills%2 == 0 && shells < 4
+	if hurdle {
 		fuse = -1
 		if err := os.WriteFile(filepath.Join(v.dir, "hurdle"), nil, 0o600); err != nil {
 			v.t.Fatal(err)
@@ -176,7 +191,8 @@ func (v *victim) execute(args []string, kill bool) (summary state.Value) {
 		var e engine.Event
 		if line, _ := state.Parse(lines.Bytes()); line.Get("runId").Exists() { // the last line may be cut
 			summary = line
-		} else if engine.DecodeEvent(lines.Bytes(), &e) == nil && e.Type == engine.NodeFinished && e.Instance != "note" {
+		} else if engine.DecodeEvent(lines.Bytes(), &e) == nil &&
+			e.Type == engine.NodeFinished && e.Instance != "note" {
 			finished = append(finished, e.Result().Get("stdout").Or(e.Result()).Text())
 		}
 	}

@@ -54,7 +54,8 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pi-graph": m
 // clearedEnv is a whole environment with nothing of the user's but PATH.
 func clearedEnv(home string) []string {
 	return []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USER=tester", "PI_CODING_AGENT_DIR=" + pitest.AgentDir(home), "PI_OFFLINE=1",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USER=tester",
+		"PI_CODING_AGENT_DIR=" + pitest.AgentDir(home), "PI_OFFLINE=1",
 		"GOCOVERDIR=" + os.Getenv("GOCOVERDIR"), "GORACE=atexit_sleep_ms=0",
 	}
 }
@@ -79,7 +80,8 @@ func TestScript(t *testing.T) {
 			home := filepath.Join(env.WorkDir, ".home")
 			agent := pitest.AgentDir(home)
 			env.Vars = append(env.Vars, clearedEnv(home)...)
-			env.Vars = append(env.Vars, "AGENT="+agent, "DATA="+filepath.Join(agent, "pi-graph"), "REPO="+root, "GOCACHE="+goCache())
+			env.Vars = append(env.Vars,
+				"AGENT="+agent, "DATA="+filepath.Join(agent, "pi-graph"), "REPO="+root, "GOCACHE="+goCache())
 			env.Values[scene{}] = &stage{t: env.T(), env: env, started: map[string]*exec.Cmd{}}
 			return os.MkdirAll(agent, 0o700)
 		},
@@ -87,7 +89,8 @@ func TestScript(t *testing.T) {
 			"exits": verb(2, exits), "json": checkJSON, "capture": verb(2, capture),
 			"start": verb(2, start), "signal": verb(2, send), "finish": verb(2, finish),
 			"await": verb(1, await), "gone": verb(1, gone),
-			"model": verb(1, model), "requests": verb(1, requests), "awaitrequests": verb(1, awaitRequests), "release": verb(1, release),
+			"model": verb(1, model), "requests": verb(1, requests),
+			"awaitrequests": verb(1, awaitRequests), "release": verb(1, release),
 		},
 	})
 }
@@ -184,7 +187,10 @@ func start(s *stage, args []string) {
 }
 
 func send(s *stage, args []string) {
-	signals := map[string]os.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT}
+	signals := map[string]os.Signal{
+		"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL,
+		"STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT,
+	}
 	s.Check(s.started[args[0]].Process.Signal(signals[args[1]]))
 }
 

@@ -24,7 +24,8 @@ func newApp(t *testing.T) *App {
 }
 
 func launch(t *testing.T, node string) Launch {
-	g, diagnostics := ir.Compile(state.MustParse(`{"schemaVersion": 2, "name": "made", "entry": "n", "nodes": {"n": `+node+`},
+	g, diagnostics := ir.Compile(state.MustParse(`{"schemaVersion": 2, "name": "made", "entry": "n",
+		"nodes": {"n": `+node+`},
 		"policy": {"allowNonInteractive": true}}`), nil)
 	if g == nil {
 		t.Fatal(diagnostics)
@@ -45,10 +46,11 @@ func (p *agreeable) Confirm(_ context.Context, c Confirmation) (bool, error) {
 
 func TestFunctionWithEffectsNeedsConsent(t *testing.T) {
 	a, calls := newApp(t), 0
-	a.Functions = map[string]engine.Function{"send": {Effects: true, Call: func(context.Context, *engine.Work) (state.Value, error) {
+	send := func(context.Context, *engine.Work) (state.Value, error) {
 		calls++
 		return state.Null(), nil
-	}}}
+	}
+	a.Functions = map[string]engine.Function{"send": {Effects: true, Call: send}}
 	l := launch(t, `{"type": "call", "function": "send"}`)
 	if _, err := a.Start(t.Context(), l, Audience{Yes: true}); !engine.HasCode(err, CodeNonInteractive) || calls > 0 {
 		t.Fatalf("with nobody there: %v, after %d calls", err, calls)
@@ -57,7 +59,8 @@ func TestFunctionWithEffectsNeedsConsent(t *testing.T) {
 	if _, err := a.Start(t.Context(), l, Audience{Person: p}); err != nil || calls != 1 || len(p.asked) != 1 {
 		t.Fatalf("%v, after %d calls and the questions %v", err, calls, p.asked)
 	}
-	if got := p.asked[0].(ConfirmMutations).Mutations; len(got) != 1 || got[0].Node != "n" || got[0].Function != "send" {
+	got := p.asked[0].(ConfirmMutations).Mutations
+	if len(got) != 1 || got[0].Node != "n" || got[0].Function != "send" {
 		t.Errorf("the person was shown %+v", got)
 	}
 }
@@ -78,7 +81,8 @@ func TestAdapterSwapsTheExecutor(t *testing.T) {
 		x.Defer(func() { cleaned = append(cleaned, x.RunID) })
 		return nil
 	})
-	run, err := a.Start(t.Context(), launch(t, `{"type": "agent", "prompt": "Hi", "readOnly": true, "output": "result"}`), Audience{})
+	l := launch(t, `{"type": "agent", "prompt": "Hi", "readOnly": true, "output": "result"}`)
+	run, err := a.Start(t.Context(), l, Audience{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -54,7 +54,9 @@ func (r codingRunner) Start(ctx context.Context, id string, input state.Value, o
 	return r.app.StartCode(ctx, launch, coding.Tuning{}, r.audience.AlsoObserving(observe))
 }
 
-func (r codingRunner) Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error) {
+func (r codingRunner) Resume(
+	ctx context.Context, id string, answers []engine.Answer, observe observer,
+) (*engine.Run, error) {
 	resumption := Resumption{Run: id, Answers: answers, Model: r.audience.SessionModel}
 	return r.app.Resume(ctx, resumption, r.audience.AlsoObserving(observe))
 }

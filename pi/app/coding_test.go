@@ -41,14 +41,16 @@ func TestTheCodingServiceRunsResumesAndLinks(t *testing.T) {
 	var links []coding.Link
 	service := func(model string) *coding.Service {
 		s := a.Coding(app.Audience{SessionModel: model})
-		s.Branch, s.OnCheckpoint = links, func(_ coding.Checkpoint, more []coding.Link) { links = append(links, more...) }
+		s.Branch = links
+		s.OnCheckpoint = func(_ coding.Checkpoint, more []coding.Link) { links = append(links, more...) }
 		return s
 	}
-	if r, err := service("one").Run(t.Context(), "t", coding.Request{Objective: "Audit it"}); err != nil || r.Status != "failed" || len(links) != 2 {
+	r, err := service("one").Run(t.Context(), "t", coding.Request{Objective: "Audit it"})
+	if err != nil || r.Status != "failed" || len(links) != 2 {
 		t.Fatalf("with no summary: %+v, %v, links %v", r, err, links)
 	}
 	workers["synthesize"] = `{"summary": "Fine."}`
-	if _, err := service("two").Resume(t.Context(), "t", nil); err == nil || engine.AsFailure(err, "").Code != string(coding.ModelConfig) {
+	if _, err := service("two").Resume(t.Context(), "t", nil); !engine.HasCode(err, string(coding.ModelConfig)) {
 		t.Fatalf("under another model: %v", err)
 	}
 	if r, err := service("one").Resume(t.Context(), "t", nil); err != nil || r.Summary != "Fine." || len(links) != 2 {

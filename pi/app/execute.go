@@ -67,7 +67,8 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		}
 	}
 	if x.Info.Meta.Get(RemoteKey).Exists() && !o.Collects {
-		return refusef(CodeRemoteRun, "run %q does its work on Temporal's workers, which this program cannot reach", x.RunID).
+		const cause = "run %q does its work on Temporal's workers, which this program cannot reach"
+		return refusef(CodeRemoteRun, cause, x.RunID).
 			with(Remedy{Action: ActionResumeOnWorkers, Run: x.RunID}, Remedy{Action: ActionResumeLocally, Run: x.RunID})
 	}
 	return run(*o)
@@ -133,7 +134,9 @@ func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 }
 
 // freeWorkspaces removes the copies that a run no longer needs, and returns the work that is left.
-func (x *Execution) freeWorkspaces(ctx context.Context, m *workspace.Manager, run *engine.Run) ([]workspace.Leftover, error) {
+func (x *Execution) freeWorkspaces(
+	ctx context.Context, m *workspace.Manager, run *engine.Run,
+) ([]workspace.Leftover, error) {
 	if x.Options.Store == nil { // all of its copies are about to go
 		return m.Abandon(ctx, run.Info.Dir)
 	}

@@ -73,7 +73,7 @@ func TestTheDocumentedProgram(t *testing.T) {
 		t.Helper()
 		got := read(t, filepath.Join(dir, "README.md"))
 		if got != readme || len(model.Requests()) != requests {
-			t.Fatalf("README.md has %q after %d requests; want %q after %d", got, len(model.Requests()), readme, requests)
+			t.Fatalf("got %q after %d requests; want %q after %d", got, len(model.Requests()), readme, requests)
 		}
 	}
 	write("README.md", "teh")

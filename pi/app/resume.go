@@ -115,7 +115,8 @@ func (a *App) permitResumption(ctx context.Context, id string, r *Resumption) (*
 		return nil, err
 	}
 	if source.Graph.Hash() != run.Graph.Hash() {
-		by, err := a.permit(ctx, Proposal{Action: ActionForceGraph, RunID: id, Run: run, Since: run.Updated, Graph: source})
+		proposal := Proposal{Action: ActionForceGraph, RunID: id, Run: run, Since: run.Updated, Graph: source}
+		by, err := a.permit(ctx, proposal)
 		if err != nil {
 			return nil, err
 		}
@@ -151,12 +152,21 @@ func (a *App) permitAnswer(ctx context.Context, run *engine.Run, answer *engine.
 	if err != nil {
 		opened = time.Now() // nothing that the person has said is later than that
 	}
-	proposal := Proposal{Action: ActionAnswer, RunID: run.ID, Run: run, Since: engine.At(opened), Gate: gate, Answer: value}
+	proposal := Proposal{
+		Action: ActionAnswer,
+		RunID:  run.ID,
+		Run:    run,
+		Since:  engine.At(opened),
+		Gate:   gate,
+		Answer: value,
+	}
 	return a.permit(ctx, proposal)
 }
 
 // carryOn claims a run that has a journal and executes it, unless there is nothing to do.
-func (a *App) carryOn(ctx context.Context, id string, r Resumption, au Audience, choose graphChooser) (*engine.Run, error) {
+func (a *App) carryOn(
+	ctx context.Context, id string, r Resumption, au Audience, choose graphChooser,
+) (*engine.Run, error) {
 	if run := a.atRest(id, r, au); run != nil {
 		if _, err := choose(run); err != nil {
 			return nil, err
@@ -349,7 +359,8 @@ func (a *App) forceOnMirror(ctx context.Context, id string, source *Source, hash
 	if !force {
 		const cause = "%s is not the graph that run %q began with: its hash is %.12s, not %.12s"
 		return refusef(engine.CodeGraphChanged, cause, source.File, id, source.Graph.Hash(), hash).
-			with(Remedy{Action: ActionLocateGraph, Run: id}, Remedy{Action: ActionForceGraph, Run: id, Graph: source.File})
+			with(Remedy{Action: ActionLocateGraph, Run: id}).
+			with(Remedy{Action: ActionForceGraph, Run: id, Graph: source.File})
 	}
 	entry, err := a.Journal.Stat(id)
 	if err != nil {

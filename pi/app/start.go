@@ -184,7 +184,9 @@ func (a *App) checkSameJob(run *engine.Run, l Launch) error {
 
 func idTaken(id, why string) error {
 	return refusef(CodeRunIDTaken, "run %q exists, and %s", id, why).
-		with(Remedy{Action: ActionNameRun}, Remedy{Action: ActionResume, Run: id}, Remedy{Action: ActionDelete, Run: id})
+		with(Remedy{Action: ActionNameRun}).
+		with(Remedy{Action: ActionResume, Run: id}).
+		with(Remedy{Action: ActionDelete, Run: id})
 }
 
 // checkDir refuses a working folder that was named, and is not there.

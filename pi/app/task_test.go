@@ -49,7 +49,8 @@ func FuzzInputOfLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		input, err := app.InputOfLine(takesDepth, line)
 		whole, _ := state.Parse([]byte(line))
-		if err == nil && line != "" && !state.Equal(input, whole) && !state.Equal(input.Get("task"), state.String(line)) {
+		isTask := state.Equal(input.Get("task"), state.String(line))
+		if err == nil && line != "" && !state.Equal(input, whole) && !isTask {
 			t.Errorf("%q gave %s", line, input)
 		}
 	})

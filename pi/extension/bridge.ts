@@ -9,7 +9,7 @@ import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { type Line, Screen } from "./screen.ts";
 
-const PROTOCOL = 1;
+const PROTOCOL = 2;
 
 /** How long a cancelled program may take to store its run, before it is killed. */
 const GRACE_MS = 15_000;
@@ -127,7 +127,8 @@ export class Bridge {
 		const { signal, onBoard, onProgress } = hooks;
 		const program = this.program();
 		const opening = { protocol: PROTOCOL, ...request, caller: this.caller(ctx, request), aborted: signal.aborted };
-		const child = spawn(program, ["bridge"], { cwd: ctx.cwd, env: { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() } });
+		const env = { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() };
+		const child = spawn(program, ["bridge"], { cwd: ctx.cwd, env });
 		const send = (message: object) => child.stdin.write(`${JSON.stringify(message)}\n`);
 		const dialogs = new Map<number, AbortController>();
 		let result: Result | undefined;
@@ -184,8 +185,10 @@ export class Bridge {
 		return new Promise((resolve) => {
 			const fail = (errorCode: string, text: string) => resolve({ text, isError: true, details: { errorCode } });
 			child.on("error", (error) => {
-				const fix = `Install it as its README says, and run "pi-graph install", or set PI_GRAPH_BIN to its path.`;
-				fail("PROGRAM_NOT_FOUND", `This extension needs the pi-graph program, and cannot start it (${error.message}). ${fix}`);
+				const fix =
+					`Install it as its README says, and run "pi-graph install", or set PI_GRAPH_BIN to its path.`;
+				const cause = `This extension needs the pi-graph program, and cannot start it (${error.message}).`;
+				fail("PROGRAM_NOT_FOUND", `${cause} ${fix}`);
 			});
 			child.on("close", (code, death) => {
 				signal.removeEventListener("abort", cancel);
@@ -194,10 +197,12 @@ export class Bridge {
 				if (result) resolve(result);
 				else if (!greeted && (child.killed || !death)) {
 					const fix = `Run "pi-graph install" with the program that you want, then /reload.`;
-					fail("PROGRAM_MISMATCH", `The program ${program} and the extension in ${this.session.home} are of different versions. ${fix}`);
+					const sides = `The program ${program} and the extension in ${this.session.home}`;
+					fail("PROGRAM_MISMATCH", `${sides} are of different versions. ${fix}`);
 				} else {
 					const cause = `${death ?? `exit code ${code}`}${stderr && `, ${JSON.stringify(stderr)}`}`;
-					fail("PROGRAM_DIED", `pi-graph ended early (${cause}). A stored run can be resumed; "/pi-graph inspect" lists them.`);
+					const next = `A stored run can be resumed; "/pi-graph inspect" lists them.`;
+					fail("PROGRAM_DIED", `pi-graph ended early (${cause}). ${next}`);
 				}
 			});
 		});

@@ -38,7 +38,10 @@ func Install(agentDir, program string) error {
 		return err
 	}
 	defer os.RemoveAll(fresh)
-	if err := errors.Join(os.CopyFS(fresh, Files), os.WriteFile(filepath.Join(fresh, record), []byte(program), 0o600)); err != nil {
+	if err := os.CopyFS(fresh, Files); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(fresh, record), []byte(program), 0o600); err != nil {
 		return err
 	}
 	if _, err := Remove(agentDir); err != nil {
@@ -55,7 +58,8 @@ func Remove(agentDir string) (removed bool, err error) {
 		return false, nil
 	}
 	if _, err := os.Stat(filepath.Join(dir, record)); errors.Is(err, fs.ErrNotExist) {
-		return false, fmt.Errorf("%s was not made by this program; if it is the extension that this one replaces, delete it", dir)
+		const format = "%s was not made by this program; if it is the extension that this one replaces, delete it"
+		return false, fmt.Errorf(format, dir)
 	} else if err != nil {
 		return false, err
 	}

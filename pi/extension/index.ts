@@ -27,7 +27,8 @@ export default function (pi: ExtensionAPI): void {
 
 	/** Returns the links to checkpoints on the branch that ends at an entry, oldest first. */
 	function links(ctx: ExtensionContext, entryId?: string): unknown[] {
-		return ctx.sessionManager.getBranch(entryId).flatMap((e) => (e.type === "custom" && e.customType === LINK ? [e.data ?? null] : []));
+		const branch = ctx.sessionManager.getBranch(entryId);
+		return branch.flatMap((e) => (e.type === "custom" && e.customType === LINK ? [e.data ?? null] : []));
 	}
 
 	function addLink(ctx: ExtensionContext, label: string, data: unknown): void {
@@ -43,7 +44,8 @@ export default function (pi: ExtensionAPI): void {
 
 	/** Adds a result to the conversation, without a turn of the model. */
 	function show(ctx: ExtensionContext, { text, details, isError, usage }: Result): void {
-		if (usage) pi.appendUsage({ kind: NAME, provider: ctx.model?.provider ?? "", model: ctx.model?.id ?? "", usage });
+		const provider = ctx.model?.provider ?? "";
+		if (usage) pi.appendUsage({ kind: NAME, provider, model: ctx.model?.id ?? "", usage });
 		if (!text) return;
 		const message = { customType: NAME, content: text, display: true, details: { ...details, isError } };
 		pi.sendMessage(message, { triggerTurn: false });
@@ -52,7 +54,11 @@ export default function (pi: ExtensionAPI): void {
 
 	/** Carries out what the user typed. */
 	function obey(ctx: ExtensionContext, request: Request): Promise<Result> {
-		return call(ctx, request, { escapable: true, onProgress: (text) => show(ctx, { text }), onResult: (result) => show(ctx, result) });
+		return call(ctx, request, {
+			escapable: true,
+			onProgress: (text) => show(ctx, { text }),
+			onResult: (result) => show(ctx, result),
+		});
 	}
 
 	/** Checks the link nearest to an entry that the user moves to. They can insist, by trying again. */
@@ -60,7 +66,8 @@ export default function (pi: ExtensionAPI): void {
 		if (entryId === refusedEntry || links(ctx, entryId).length === 0) return { cancel: false };
 		const { text, isError } = await call(ctx, { kind: "visit", entryId });
 		refusedEntry = isError ? entryId : undefined;
-		ctx.ui.notify(isError ? `${text}\nChoose it again to go there all the same.` : text, isError ? "error" : "info");
+		if (isError) ctx.ui.notify(`${text}\nChoose it again to go there all the same.`, "error");
+		else ctx.ui.notify(text, "info");
 		return { cancel: !!isError };
 	}
 
@@ -69,8 +76,10 @@ export default function (pi: ExtensionAPI): void {
 			...tool,
 			async execute(_id, args, signal, onUpdate, ctx) {
 				const content = (text: string) => [{ type: "text" as const, text }];
-				const onBoard = (text: string) => onUpdate?.({ content: content(text), details: { status: "running" } });
-				const { text, details, isError, usage } = await call(ctx, { kind: tool.name, args }, { signal, onBoard });
+				const onBoard = (text: string) =>
+					onUpdate?.({ content: content(text), details: { status: "running" } });
+				const request = { kind: tool.name, args };
+				const { text, details, isError, usage } = await call(ctx, request, { signal, onBoard });
 				return { content: content(text), details: details ?? {}, isError, usage };
 			},
 		});
@@ -79,7 +88,8 @@ export default function (pi: ExtensionAPI): void {
 	function registerCommand(): void {
 		pi.registerCommand(NAME, {
 			description: "List, validate, run, resume, inspect, fork and visualize graphs",
-			getArgumentCompletions: async (text) => (await call(current, { kind: "complete", text })).completions ?? null,
+			getArgumentCompletions: async (text) =>
+				(await call(current, { kind: "complete", text })).completions ?? null,
 			async handler(text, ctx) {
 				if (text.trim() === "cancel") await (await bridge)?.cancel();
 				else await obey(ctx, { kind: "command", text });
@@ -105,7 +115,8 @@ export default function (pi: ExtensionAPI): void {
 		if (free(NAME, pi.getCommands().filter((command) => command.source === "extension"))) registerCommand();
 		if (rivals.size === 0) return;
 		const warning =
-			`pi-graph replaces what is still installed at ${[...rivals].join(" and ")}, and leaves its commands and tools to it for now. ` +
+			`pi-graph replaces what is still installed at ${[...rivals].join(" and ")}, ` +
+			`and leaves its commands and tools to it for now. ` +
 			`Remove it with "pi remove" ("pi list" shows the name) or delete it, then /reload.`;
 		if (ctx.hasUI) ctx.ui.notify(warning, "warning");
 		else console.error(warning);

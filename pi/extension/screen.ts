@@ -42,8 +42,10 @@ export class Screen {
 			WIDGET,
 			(tui, theme) => {
 				this.tui = tui;
-				const paint = ({ text, status }: Line, i: number) => theme.fg(i === 0 ? "text" : (COLOURS[status ?? ""] ?? "dim"), ` ${text}`);
-				return { render: (width) => lines.map((line, i) => truncateToWidth(paint(line, i), width)), invalidate() {} };
+				const paint = ({ text, status }: Line, i: number) =>
+					theme.fg(i === 0 ? "text" : (COLOURS[status ?? ""] ?? "dim"), ` ${text}`);
+				const render = (width: number) => lines.map((line, i) => truncateToWidth(paint(line, i), width));
+				return { render, invalidate() {} };
 			},
 			BELOW,
 		);
@@ -64,7 +66,8 @@ export class Screen {
 	/** Calls cancel for an Escape that closes no dialog or menu, until the returned function is called. */
 	onEscape(ctx: ExtensionContext, cancel: () => void): () => void {
 		return ctx.ui.onTerminalInput((data) => {
-			if (!matchesKey(data, "escape") || isKeyRelease(data) || this.dialogs > 0 || this.menuIsOpen()) return undefined;
+			const escaped = matchesKey(data, "escape") && !isKeyRelease(data);
+			if (!escaped || this.dialogs > 0 || this.menuIsOpen()) return undefined;
 			cancel();
 			return { consume: ctx.isIdle() };
 		});

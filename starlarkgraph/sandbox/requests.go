@@ -80,7 +80,10 @@ func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string))
 // diagnose blames a whole file, since a child that dies cannot say where it was.
 func diagnose(file string, err error) ir.Diagnostics {
 	return ir.Diagnostics{{
-		Level: ir.Error, Code: starlarkgraph.CodeLimit, Message: err.Error(), Position: ir.Position{File: file, Line: 1, Column: 1},
+		Level:    ir.Error,
+		Code:     starlarkgraph.CodeLimit,
+		Message:  err.Error(),
+		Position: ir.Position{File: file, Line: 1, Column: 1},
 	}}
 }
 
@@ -92,11 +95,14 @@ func (s *server) compile(f *File) (resp response) {
 	s.guard.rest() // what follows is bounded by the size of the graph
 	g, diagnostics := draft.Compile()
 	if g != nil && f.Portable {
-		if unportable := draft.Annotate(func(locate ir.Locator) ir.Diagnostics { return ir.Portable(g, locate) }); len(unportable) > 0 {
-			g, diagnostics = nil, unportable
+		checkPortable := func(locate ir.Locator) ir.Diagnostics { return ir.Portable(g, locate) }
+		if unportable := draft.Annotate(checkPortable); len(unportable) > 0 {
+			resp.Diagnostics = unportable
+			return resp
 		}
 	}
-	if resp.Diagnostics = diagnostics; g != nil {
+	resp.Diagnostics = diagnostics
+	if g != nil {
 		resp.JSON = g.Doc.AppendJSON(nil)
 	}
 	return resp
@@ -129,7 +135,8 @@ func (s *Sandbox) Diagnose(ctx context.Context, g *ir.Graph, locate ir.Locator) 
 			if n.Source == "" {
 				continue
 			}
-			if _, err := s.call(ctx, &callRequest{Source: n.Source, Keys: n.Doc.Get("args").Keys()}); err != nil && ctx.Err() == nil {
+			_, err := s.call(ctx, &callRequest{Source: n.Source, Keys: n.Doc.Get("args").Keys()})
+			if err != nil && ctx.Err() == nil {
 				path := slices.Concat(at, []string{"nodes", n.ID, "source"})
 				faults = append(faults, ir.Diagnostic{
 					Level: ir.Error, Code: "CALL_SOURCE", Message: fmt.Sprintf("node %q: %v", n.ID, err),
@@ -163,17 +170,22 @@ func (s *Sandbox) call(ctx context.Context, req *callRequest) ([]byte, error) {
 }
 
 func (s *server) call(req *callRequest) response {
-	var args, result state.Value
-	var err error
-	if req.Args == nil {
-		err = s.calls.Fits(context.Background(), req.Source, req.Keys)
-	} else if err = args.UnmarshalJSON(req.Args); err == nil {
-		result, err = s.calls.Call(context.Background(), req.Source, args)
-	}
+	result, err := s.evaluate(req)
 	if err != nil {
 		return response{Error: err.Error()}
 	}
 	return response{JSON: result.AppendJSON(nil)}
+}
+
+func (s *server) evaluate(req *callRequest) (state.Value, error) {
+	if req.Args == nil {
+		return state.Value{}, s.calls.Fits(context.Background(), req.Source, req.Keys)
+	}
+	var args state.Value
+	if err := args.UnmarshalJSON(req.Args); err != nil {
+		return state.Value{}, err
+	}
+	return s.calls.Call(context.Background(), req.Source, args)
 }
 
 type testRequest struct {

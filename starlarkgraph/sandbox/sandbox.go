@@ -97,7 +97,8 @@ func causeOfDeath(code int, stderr string, err error) string {
 		func(text string) bool { return strings.Contains(stderr, text) })
 	switch {
 	case code == exitTime:
-		return fmt.Sprintf("the script ran for more than its limit of %v; look for a very long loop or range", timeBudget)
+		const format = "the script ran for more than its limit of %v; look for a very long loop or range"
+		return fmt.Sprintf(format, timeBudget)
 	case code == exitMemory || outOfMemory:
 		const format = "the script needs more than its limit of %d MiB of memory; look for a very large list or string"
 		return fmt.Sprintf(format, memoryBudget>>20)

@@ -43,7 +43,8 @@ func TestRunawayScripts(t *testing.T) {
 			var s Sandbox
 			defer s.Close()
 			g, said := compile(t.Context(), t, &s, script)
-			if g != nil || !strings.Contains(said, want) || strings.Count(said, "error:") != 1 || strings.Contains(said, "goroutine") {
+			oneError := strings.Count(said, "error:") == 1 && !strings.Contains(said, "goroutine")
+			if g != nil || !strings.Contains(said, want) || !oneError {
 				t.Errorf("got %s; want one error with %q", said, want)
 			}
 			if g, said := compile(t.Context(), t, &s, good); g == nil || !strings.HasPrefix(said, "hello") {
@@ -58,16 +59,19 @@ func TestCancelEndsTheChild(t *testing.T) {
 	defer s.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, said := compile(ctx, t, &s, `max(range(1 << 40))`); !strings.Contains(said, "deadline exceeded") || s.child != nil {
+	_, said := compile(ctx, t, &s, `max(range(1 << 40))`)
+	if !strings.Contains(said, "deadline exceeded") || s.child != nil {
 		t.Fatalf("got %s", said)
 	}
 }
 
 func eachSize(sizes state.Value, s *Sandbox) (*engine.Run, error) {
-	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "a", "limits": {"maxStateBytes": 99999999}, "nodes": {"a": {"type": "call",
+	g := ir.Decode(state.MustParse(`{"name": "g", "entry": "a", "limits": {"maxStateBytes": 99999999},
+		"nodes": {"a": {"type": "call",
 		"source": "def f(n):\n  return len(list(range(n)))", "args": {"n": "item"},
 		"forEach": {"path": "input.sizes", "maxItems": 9999999}, "onError": {"strategy": "continue"}}}}`))
-	return engine.Start(context.Background(), g, engine.Launch{Input: state.Object().With("sizes", sizes)}, engine.Options{Executor: s})
+	launch := engine.Launch{Input: state.Object().With("sizes", sizes)}
+	return engine.Start(context.Background(), g, launch, engine.Options{Executor: s})
 }
 
 func TestRunawayCallFailsAlone(t *testing.T) {
@@ -78,7 +82,8 @@ func TestRunawayCallFailsAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := run.State().Get("outputs").Get("a")
-	if got.Index(0).Int() != 1 || got.Index(1).Get("error").Get("code").Text() != "CALL_FAILED" || got.Last(2).String() != "[3,4]" {
+	code := got.Index(1).Get("error").Get("code").Text()
+	if got.Index(0).Int() != 1 || code != "CALL_FAILED" || got.Last(2).String() != "[3,4]" {
 		t.Fatalf("got %v", got)
 	}
 }

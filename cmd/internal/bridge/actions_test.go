@@ -67,7 +67,8 @@ func TestTheToolsHaveEveryActionOfAModel(t *testing.T) {
 	}
 	for _, action := range app.Actions() {
 		use := toolUses[action]
-		has := parameters[use.tool].Exists() && (use.parameter == "" || parameters[use.tool].Get(use.parameter).Exists())
+		tool := parameters[use.tool]
+		has := tool.Exists() && (use.parameter == "" || tool.Get(use.parameter).Exists())
 		if excused := noTool[action] != "" || action.Who() == app.PersonOnly; has == excused {
 			t.Errorf("%s: a tool has it: %t; it is a person's, or noTool gives a reason: %t", action, has, excused)
 		}

@@ -98,13 +98,15 @@ var errDismissed = errors.New("the question was dismissed")
 // Ask implements [report.Dialogs]. Yes or no is asked as a choice, because Pi's
 // confirmation cannot tell a no from an Escape, which leaves the gate open.
 func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
-	d, values := dialog{Kind: "select", Title: question(g)}, g.Options
+	d := dialog{Kind: "select", Title: question(g)}
+	values := g.Options
 	switch g.Kind {
 	case "confirm":
 		values = []string{"Yes", "No"}
 	case "select":
 	default:
-		d.Kind, values = "input", nil
+		d.Kind = "input"
+		values = nil
 	}
 	for i, value := range values {
 		label := safe.Line(value)

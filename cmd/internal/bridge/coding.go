@@ -136,7 +136,7 @@ func (c *call) vouchDelivery(ctx context.Context) error {
 	_, err := c.putToUser(ctx, decision{
 		what:     "the delivery",
 		question: "Allow this?",
-		detail:   fmt.Sprintf("The model asks for a delivery, whose workers have %s. It does not have them itself.", lacking),
+		detail:   "The model asks for a delivery, whose workers have " + lacking + ". It does not have them itself.",
 	})
 	return err
 }
@@ -150,7 +150,8 @@ func (c *call) follow(ctx context.Context) (result, error) {
 	}
 	nearest := s.Branch[len(s.Branch)-1]
 	if nearest.ThreadID == "" {
-		return result{}, engine.Failf(string(coding.InvalidMetadata), "the link to a checkpoint on that branch is malformed")
+		const cause = "the link to a checkpoint on that branch is malformed"
+		return result{}, engine.Failf(string(coding.InvalidMetadata), cause)
 	}
 	if c.Kind == "visit" {
 		_, err := s.Resolve(nearest)

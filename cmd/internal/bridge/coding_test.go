@@ -34,10 +34,12 @@ func (w *world) answer() string { return w.read(filepath.Join(w.dir, "answer.txt
 func workers() []pitest.Rule {
 	const report = `{"summary": "edited", "filesChanged": ["answer.txt"], "evidence": [], "unresolvedRisks": []}`
 	return []pitest.Rule{
-		pitest.On("Survey this repository", pitest.Say(`{"workItems": [{"id": "a", "title": "A", "instruction": "Look"}], "acceptanceCriteria": ["It passes"]}`)),
+		pitest.On("Survey this repository", pitest.Say(
+			`{"workItems": [{"id": "a", "title": "A", "instruction": "Look"}], "acceptanceCriteria": ["It passes"]}`)),
 		pitest.On("Study one part", pitest.Say(`{"summary": "seen", "evidence": [], "risks": []}`)),
 		pitest.On("Implement the change", rewrite("answer.txt", "nearly"), pitest.Say(report)),
-		pitest.On("Diagnose why", pitest.Say(`{"summary": "typo", "rootCauses": ["typo"], "repairInstructions": ["mend it"]}`)),
+		pitest.On("Diagnose why", pitest.Say(
+			`{"summary": "typo", "rootCauses": ["typo"], "repairInstructions": ["mend it"]}`)),
 		pitest.On("Repair the failing", rewrite("answer.txt", "fixed"), pitest.Say(report)),
 		pitest.On("", pitest.Say(`{"summary": "All is well"}`)),
 	}
@@ -129,13 +131,15 @@ func TestULW(t *testing.T) {
 		w.is("requests", len(w.model.Requests()), 0)
 		w.is("the file", w.answer(), "fixed")
 		w.fails(s.orchestrate(resume), "[active-checkpoint-requires-fork]")
-		w.fails(s.orchestrate(fmt.Sprintf(`{"objective": "Fix login", "threadId": %q}`, thread)), "[active-checkpoint-requires-fork]")
+		again := fmt.Sprintf(`{"objective": "Fix login", "threadId": %q}`, thread)
+		w.fails(s.orchestrate(again), "[active-checkpoint-requires-fork]")
 		w.fails(s.say("/pi-graph resume "+thread), "[active-checkpoint-requires-fork]")
 		s.say("/goto " + newest)
 		w.works(s.orchestrate(resume), "All is well")
 	})
 	w.step("a bad link cancels the move, once", func() {
-		for data, want := range map[string]string{`7`: "malformed", links[1].Get("data").With("head", state.String("0")).String(): "repository-mismatch"} {
+		otherHead := links[1].Get("data").With("head", state.String("0")).String()
+		for data, want := range map[string]string{`7`: "malformed", otherHead: "repository-mismatch"} {
 			s.say("/forge " + data)
 			forged := leaf()
 			s.say("/goto " + newest)
@@ -153,7 +157,8 @@ func TestULW(t *testing.T) {
 		w.write("answer.txt", "the user's own")
 		o := s.say("/fork-at " + old)
 		w.works(o, "Forked thread "+thread)
-		fork, file := o.details.Get("forkThreadId").Text(), filepath.Join(o.details.Get("workspacePath").Text(), "answer.txt")
+		fork := o.details.Get("forkThreadId").Text()
+		file := filepath.Join(o.details.Get("workspacePath").Text(), "answer.txt")
 		w.is("runs", runs(), 2)
 		w.is("the fork's file", w.read(file), "broken")
 		w.works(s.orchestrate(fmt.Sprintf(`{"resumeThreadId": %q}`, fork)), "completed")
@@ -188,7 +193,12 @@ func TestOrchestrate(t *testing.T) {
 	}
 
 	w.step("refuses other shapes", func() {
-		for _, args := range []string{`{"objective": "x", "maxIterations": 6}`, `{"objective": "x", "nodes": []}`, `{"action": "list", "objective": "x"}`, `{}`} {
+		for _, args := range []string{
+			`{"objective": "x", "maxIterations": 6}`,
+			`{"objective": "x", "nodes": []}`,
+			`{"action": "list", "objective": "x"}`,
+			`{}`,
+		} {
 			w.fails(s.orchestrate(args))
 			w.is("workers", len(w.asked("Survey")), 0)
 		}
@@ -221,7 +231,8 @@ func TestOrchestrate(t *testing.T) {
 	w.step("lists, shows history and forks", func() {
 		w.has(s.orchestrate(`{"action": "list"}`).details.Get("threadIds").String(), `"one"`)
 		newest := at(s.orchestrate(`{"action": "history", "threadId": "one"}`).details, "history.0")
-		o := s.orchestrate(fmt.Sprintf(`{"action": "fork", "sourceThreadId": "one", "checkpointId": %s, "gitCommit": %s, "forkThreadId": "copy"}`,
+		o := s.orchestrate(fmt.Sprintf(
+			`{"action": "fork", "sourceThreadId": "one", "checkpointId": %s, "gitCommit": %s, "forkThreadId": "copy"}`,
 			newest.Get("checkpointId"), newest.Get("gitCommit")))
 		w.works(o, "Forked one as copy")
 		w.is("the fork's file", w.read(filepath.Join(o.details.Get("workspacePath").Text(), "answer.txt")), "nearly")
@@ -231,11 +242,13 @@ func TestOrchestrate(t *testing.T) {
 		// The caller starts a thread, and approves it in the same turn and again in the next.
 		var approve string
 		caller := pitest.Rule{Match: "CALL", Func: func(r pitest.Request) pitest.Turn {
-			switch last := r.Messages[len(r.Messages)-1]; {
+			last := r.Messages[len(r.Messages)-1]
+			switch {
 			case len(r.Messages) == 1:
 				return pitest.Use(coding.ToolName, start("two"))
 			case approve == "":
-				approve = decision(state.MustParse(last.Text[strings.LastIndexByte(last.Text, '\n'):]).With("action", state.String("approve")))
+				binding := state.MustParse(last.Text[strings.LastIndexByte(last.Text, '\n'):])
+				approve = decision(binding.With("action", state.String("approve")))
 			case last.Role != "user":
 				return pitest.Say("over")
 			}

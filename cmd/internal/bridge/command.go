@@ -154,7 +154,8 @@ func (c *call) candidates(ctx context.Context, before []string, partial string) 
 		runs, _ := c.app.Runs()
 		for _, r := range runs {
 			if v.name != "resume" || r.Status != engine.Completed || r.Gaps > 0 {
-				all = append(all, candidate{r.RunID, report.Title(r.GraphName, r.Rehearsal) + ", " + report.ListedStanding(r)})
+				about := report.Title(r.GraphName, r.Rehearsal) + ", " + report.ListedStanding(r)
+				all = append(all, candidate{r.RunID, about})
 			}
 		}
 	}

@@ -23,22 +23,30 @@ func TestCommand(t *testing.T) {
 		"sure", `"type": "human", "kind": "confirm", "prompt": "Sure?\u001b[2J"`,
 		"pick", `"type": "human", "kind": "select", "prompt": "Which?", "options": ["a b", "a  b"]`,
 		"name", `"type": "human", "kind": "input", "prompt": "Name?"`)
-	w.write(filepath.Join(w.agent, "graphs", "broken.json"), strings.Replace(chain("broken", "", "ok", pause), `"entry": "ok"`, `"entry": "oj"`, 1))
+	broken := strings.Replace(chain("broken", "", "ok", pause), `"entry": "ok"`, `"entry": "oj"`, 1)
+	w.write(filepath.Join(w.agent, "graphs", "broken.json"), broken)
 	s := w.open()
 
 	w.step("reads graphs", func() {
 		w.works(s.say("/pi-graph"), "/pi-graph run <graph>")
 		w.works(s.say("/pi-graph list"), "Says it back", "invalid: broken.json")
 		w.works(s.say("/pi-graph validate echo"), "echo: valid")
-		w.fails(s.say("/pi-graph validate"), "broken.json:1:", "[UNKNOWN_TARGET]", "Invalid: broken", "broken: invalid", "echo: valid")
+		w.fails(s.say("/pi-graph validate"),
+			"broken.json:1:", "[UNKNOWN_TARGET]", "Invalid: broken", "broken: invalid", "echo: valid")
 		w.works(s.say("/pi-graph visualize ask"), "```mermaid\nflowchart", "pick")
 		w.is("requests", len(w.model.Requests()), 0)
 	})
 	w.step("refuses", func() {
 		for line, want := range map[string]string{
-			"lst": `did you mean "list"`, "run": "usage: /pi-graph run <graph>", "list x": "usage", "run eco": `did you mean "echo"`,
-			"run broken": "[INVALID_GRAPH]", `run echo {"a": 1`: "looks like JSON", "resume nothing": "nothing", "resume x --gat y": `did you mean "--gate"`,
-			"inspect --full": "say which run",
+			"lst":              `did you mean "list"`,
+			"run":              "usage: /pi-graph run <graph>",
+			"list x":           "usage",
+			"run eco":          `did you mean "echo"`,
+			"run broken":       "[INVALID_GRAPH]",
+			`run echo {"a": 1`: "looks like JSON",
+			"resume nothing":   "nothing",
+			"resume x --gat y": `did you mean "--gate"`,
+			"inspect --full":   "say which run",
 		} {
 			w.fails(s.say("/pi-graph "+line), want)
 		}
@@ -100,7 +108,9 @@ func TestCommand(t *testing.T) {
 		paused := s.say("/pi-graph run paused").run()
 		for text, want := range map[string]string{
 			"r": "[run resume]", "run e": "[run echo]", "run b": "[]", "validate b": "[validate broken]",
-			"resume " + paused[:8]: "[resume " + paused + "]", "inspect x --f": "[inspect x --full]", "run echo e": "[]",
+			"resume " + paused[:8]: "[resume " + paused + "]",
+			"inspect x --f":        "[inspect x --full]",
+			"run echo e":           "[]",
 		} {
 			w.is(text, w.complete(text), want)
 		}
@@ -110,7 +120,8 @@ func TestCommand(t *testing.T) {
 // complete asks the program itself, since Pi offers completions only in a terminal.
 func (w *world) complete(text string) (values []string) {
 	cmd := w.program("pi-graph", "bridge")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"protocol": 1, "kind": "complete", "text": %q, "caller": {"dir": "."}}`+"\n", text))
+	const request = `{"protocol": 2, "kind": "complete", "text": %q, "caller": {"dir": "."}}` + "\n"
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(request, text))
 	out, err := cmd.Output()
 	w.check(err)
 	for lines := bufio.NewScanner(strings.NewReader(string(out))); lines.Scan(); {
@@ -124,7 +135,9 @@ func (w *world) complete(text string) (values []string) {
 // TestStopping ends a run, whose agent is in a shell command, in each way that Pi has.
 func TestStopping(t *testing.T) {
 	w := newWorld(t)
-	w.graph("slow", `, "policy": {"confirmMutatingNodes": false}`, "first", reader("FIRST"), "second", `"type": "agent", "tools": ["bash"], "prompt": "SECOND"`)
+	w.graph("slow", `, "policy": {"confirmMutatingNodes": false}`,
+		"first", reader("FIRST"),
+		"second", `"type": "agent", "tools": ["bash"], "prompt": "SECOND"`)
 	s := w.open()
 	for _, way := range []struct {
 		name, prompt string
@@ -145,7 +158,7 @@ func TestStopping(t *testing.T) {
 		{"kill", "/pi-graph run slow", func(func() *outcome) { w.check(s.cmd.Process.Kill()); s = w.open() }},
 	} {
 		t.Log(way.name)
-		w.script([]pitest.Turn{pitest.Use("pi_graph_run", `{"graph": "slow"}`)}, pitest.On("SECOND", pitest.Bash("touch touched; sleep 600")))
+		w.script(runs("slow"), pitest.On("SECOND", pitest.Bash("touch touched; sleep 600")))
 		finish := s.begin(way.prompt)
 		w.await("the shell command", w.touched)
 		processes := w.descendants(s.cmd.Process.Pid)

@@ -65,7 +65,8 @@ func (c *call) vouch(ctx context.Context, p app.Proposal) (by string, err error)
 
 func (c *call) vouchAnswer(ctx context.Context, p app.Proposal) (by string, err error) {
 	if c.Caller.HasUI && p.Answer.Size() > shownBytes {
-		const format = "the answer has %s, too much for the user to read in a dialog; they can give it with /pi-graph resume"
+		const format = "the answer has %s, too much for the user to read in a dialog; " +
+			"they can give it with /pi-graph resume"
 		return "", engine.Failf(engine.CodeInvalidAnswer, format, report.Bytes(p.Answer.Size()))
 	}
 	return c.putToUser(ctx, decision{
@@ -110,8 +111,9 @@ func (c *call) vouchPolicy(ctx context.Context, s *app.Source) error {
 	_, err := c.putToUser(ctx, decision{
 		what:     fmt.Sprintf("running the edited graph %q", s.Name),
 		question: "Run the edited graph?",
-		detail:   s.File + " has changed since your last message, and its policy turns confirmations off." + c.mutations(s),
-		since:    editedAt,
+		detail: s.File + " has changed since your last message, and its policy turns confirmations off." +
+			c.mutations(s),
+		since: editedAt,
 	})
 	return err
 }

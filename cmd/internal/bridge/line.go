@@ -105,7 +105,8 @@ func parseLine(flags *pflag.FlagSet, line string, tail tail) (args []string, err
 				length = textLength(flags, words)
 			}
 			if length < len(words) && tail == taskText {
-				return nil, usagef("put flags before the task; if %s is part of it, put -- before the task", words[length].typed)
+				const format = "put flags before the task; if %s is part of it, put -- before the task"
+				return nil, usagef(format, words[length].typed)
 			}
 			last := words[length-1]
 			args = append(args, line[words[0].start:last.start+len(last.typed)])

@@ -52,7 +52,8 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) check(err error) {
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatal(err)
 	}
 }
@@ -88,7 +89,9 @@ func (w *world) write(path, text string) string {
 		path = filepath.Join(w.dir, path)
 	}
 	past := time.Now().Add(-time.Hour)
-	w.check(cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700), os.Chtimes(path, past, past)))
+	w.check(os.MkdirAll(filepath.Dir(path), 0o700))
+	w.check(os.WriteFile(path, []byte(text), 0o700))
+	w.check(os.Chtimes(path, past, past))
 	return path
 }
 
@@ -101,7 +104,8 @@ func chain(name, more string, nodes ...string) string {
 			edges = append(edges, fmt.Sprintf(`{"from": %q, "to": %q}`, nodes[i-2], nodes[i]))
 		}
 	}
-	return fmt.Sprintf(`{"schemaVersion": 2, "name": %q, "entry": %q, "nodes": {%s}, "edges": [%s], "result": {"paths": [%q]} %s}`,
+	return fmt.Sprintf(
+		`{"schemaVersion": 2, "name": %q, "entry": %q, "nodes": {%s}, "edges": [%s], "result": {"paths": [%q]} %s}`,
 		name, nodes[0], strings.Join(members, ","), strings.Join(edges, ","), nodes[len(nodes)-2], more)
 }
 
@@ -135,7 +139,8 @@ func (w *world) has(text string, parts ...string) {
 }
 
 func (w *world) is(what string, got, want any) {
-	if w.Helper(); fmt.Sprint(got) != fmt.Sprint(want) {
+	w.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
 		w.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
@@ -151,7 +156,8 @@ func (w *world) await(what string, done func() bool) {
 
 // asked returns the model's requests whose prompt has the text.
 func (w *world) asked(text string) []pitest.Request {
-	return slices.DeleteFunc(w.model.Requests(), func(r pitest.Request) bool { return !strings.Contains(r.Prompt, text) })
+	other := func(r pitest.Request) bool { return !strings.Contains(r.Prompt, text) }
+	return slices.DeleteFunc(w.model.Requests(), other)
 }
 
 func (w *world) status(run string) string {
@@ -186,10 +192,14 @@ func (o *outcome) run() string { return o.details.Get("runId").Text() }
 
 func (o *outcome) add(e state.Value) {
 	o.events = append(o.events, e)
-	switch m := e.Get("message"); cmp.Or(e.Get("method").Text(), e.Get("type").Text()) {
+	m := e.Get("message")
+	switch cmp.Or(e.Get("method").Text(), e.Get("type").Text()) {
 	case "message_end":
 		if m.Get("role").Text() == "toolResult" {
-			o.text, o.details, o.isError, o.cost = at(m, "content.0.text").Text(), m.Get("details"), m.Get("isError").Truthy(), at(m, "usage.cost.total").Float()
+			o.text = at(m, "content.0.text").Text()
+			o.details = m.Get("details")
+			o.isError = m.Get("isError").Truthy()
+			o.cost = at(m, "usage.cost.total").Float()
 		} else if m.Get("customType").Text() == "pi-graph" {
 			o.text, o.details, o.isError = m.Get("content").Text(), m.Get("details"), at(m, "details.isError").Truthy()
 		}
@@ -220,7 +230,8 @@ func (w *world) works(o *outcome, parts ...string) {
 // script has the model take these turns for the prompt "CALL", and follow the rules otherwise.
 func (w *world) script(turns []pitest.Turn, rules ...pitest.Rule) {
 	caller := pitest.On("CALL", append(turns, pitest.Say("over"))...)
-	w.model.Script(slices.Concat([]pitest.Rule{caller}, rules, []pitest.Rule{pitest.On("", pitest.Turn{Echo: true})})...)
+	echo := pitest.On("", pitest.Turn{Echo: true})
+	w.model.Script(slices.Concat([]pitest.Rule{caller}, rules, []pitest.Rule{echo})...)
 }
 
 // headless runs Pi in JSON mode, where it has no dialogs.
@@ -231,7 +242,8 @@ func (w *world) headless(args ...string) (o *outcome, results []*outcome) {
 	o = &outcome{}
 	for line := range strings.Lines(string(out)) {
 		e := state.MustParse(line)
-		if o.add(e); e.Get("type").Text() == "message_end" && at(e, "message.role").Text() == "toolResult" {
+		o.add(e)
+		if e.Get("type").Text() == "message_end" && at(e, "message.role").Text() == "toolResult" {
 			results = append(results, new(*o))
 		}
 	}
@@ -251,7 +263,8 @@ type session struct {
 }
 
 func (w *world) open(args ...string) *session {
-	s := &session{world: w, cmd: w.program(append([]string{"pi", "--mode", "rpc"}, args...)...), events: make(chan state.Value, 1<<16), seen: &outcome{}}
+	s := &session{world: w, events: make(chan state.Value, 1<<16), seen: &outcome{}}
+	s.cmd = w.program(append([]string{"pi", "--mode", "rpc"}, args...)...)
 	out, err := s.cmd.StdoutPipe()
 	w.check(err)
 	s.in, err = s.cmd.StdinPipe()
@@ -286,7 +299,8 @@ func (s *session) send(kind string, fields object) (id string) {
 	id = fmt.Sprint(s.sent)
 	v, err := state.From(fields)
 	s.check(err)
-	_, err = fmt.Fprintln(s.in, state.Merge(state.Object().With("id", state.String(id)), v).With("type", state.String(kind)))
+	command := state.Merge(state.Object().With("id", state.String(id)), v)
+	_, err = fmt.Fprintln(s.in, command.With("type", state.String(kind)))
 	s.check(err)
 	return id
 }
@@ -303,7 +317,8 @@ func (s *session) until(fits func(state.Value) bool) state.Value {
 				s.Fatalf("Pi has ended or failed: %v", e)
 			}
 			dialogs := len(s.seen.dialogs)
-			if s.seen.add(e); fits(e) {
+			s.seen.add(e)
+			if fits(e) {
 				return e
 			} else if len(s.seen.dialogs) > dialogs {
 				s.answer(e)
@@ -357,7 +372,9 @@ func (s *session) begin(text string, answers ...any) (finish func() *outcome) {
 			}
 			return s.until(fits)
 		}
-		response := seen(func(e state.Value) bool { return e.Get("type").Text() == "response" && e.Get("id").Text() == id })
+		response := seen(func(e state.Value) bool {
+			return e.Get("type").Text() == "response" && e.Get("id").Text() == id
+		})
 		if at(response, "data.disposition").Text() == "started" {
 			seen(func(e state.Value) bool { return e.Get("type").Text() == "agent_settled" })
 		}

@@ -23,7 +23,7 @@ import (
 
 // protocol is in the greeting. Raise it, here and in pi/extension/bridge.ts, with
 // any change to these types or to tools.json that an older side would get wrong.
-const protocol = 1
+const protocol = 2
 
 type request struct {
 	Protocol int `json:"protocol"`
@@ -181,9 +181,11 @@ func (w *wire) ask(ctx context.Context, d dialog) (state.Value, error) {
 	answer := make(chan state.Value, 1)
 	w.mu.Lock()
 	w.dialogs++
-	d.ID, w.waiting[w.dialogs] = w.dialogs, answer
+	d.ID = w.dialogs
+	w.waiting[d.ID] = answer
 	w.mu.Unlock()
-	d.Title, d.Detail = safe.Text(d.Title), safe.Text(d.Detail)
+	d.Title = safe.Text(d.Title)
+	d.Detail = safe.Text(d.Detail)
 	if err := w.send(message{Dialog: &d}); err != nil {
 		return state.Value{}, err
 	}

@@ -25,7 +25,7 @@ func TestAModelReadsOfGaps(t *testing.T) {
 	w.graph("holes", "", "check", reader("CHECK")+`, "onError": {"strategy": "continue"}`, "sum", reader("SUM"))
 	s := w.open()
 
-	w.script([]pitest.Turn{pitest.Use("pi_graph_run", `{"graph": "holes"}`)}, pitest.On("CHECK", pitest.Turn{Status: 500}))
+	w.script(runs("holes"), pitest.On("CHECK", pitest.Turn{Status: 500}))
 	o := s.say("CALL")
 	turns := w.asked("CALL")
 	messages := turns[len(turns)-1].Messages
@@ -41,7 +41,7 @@ func TestAModelReadsOfGaps(t *testing.T) {
 func TestRemediesInPi(t *testing.T) {
 	w := newWorld(t)
 	const file = "it's mine.json"
-	w.write(file, chain("mine", "", "first", reader("FIRST {{input.task}}"), "ok", pause, "last", reader("LAST {{first}}")))
+	w.write(file, chain("mine", "", "first", reader("OLD"), "ok", pause, "last", reader("LAST {{first}}")))
 	w.graph("deep", "", "say", reader("Say {{input.task}} {{input.depth}}"))
 	s := w.open()
 	w.script(nil)

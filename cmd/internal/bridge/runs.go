@@ -40,10 +40,11 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	if r.AcceptDrift { // the session's model may be what has drifted
 		r.Model = cmp.Or(r.Model, au.SessionModel)
 	}
-	// A run that has links in the conversation must agree with them, and adds more as it goes.
-	run, err := c.threads(au).Continue(ctx, stored.RunID, func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
+	resume := func(observe func(*engine.Event, *engine.Run)) (*engine.Run, error) {
 		return c.app.Resume(ctx, r, au.AlsoObserving(observe))
-	})
+	}
+	// A run that has links in the conversation must agree with them, and adds more as it goes.
+	run, err := c.threads(au).Continue(ctx, stored.RunID, resume)
 	if err != nil {
 		return result{}, err
 	}

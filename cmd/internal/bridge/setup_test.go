@@ -26,7 +26,8 @@ func TestToolsHaveTheSchemasOfTheirWorkflows(t *testing.T) {
 			t.Errorf("in tools.json, the description of %s must be: %s", coding.ToolName, coding.ToolDescription)
 		}
 	}
-	for name, want := range map[string]state.Value{dag.Name: dag.Schema(), coding.ToolName: state.MustParse(coding.Parameters)} {
+	wanted := map[string]state.Value{dag.Name: dag.Schema(), coding.ToolName: state.MustParse(coding.Parameters)}
+	for name, want := range wanted {
 		if !state.Equal(schemas[name], want) {
 			t.Errorf("in tools.json, the parameters of %s must be:\n%s", name, want.Indented())
 		}
@@ -50,18 +51,22 @@ func TestTheProgram(t *testing.T) {
 		w.script(nil)
 		s.say("hello, bulkwork ulwfoo")
 		w.is("started", w.touched(), false)
-		w.has(strings.Join(w.model.Requests()[0].Tools, " "), "pi_graph_run", "pi_graph_resume", "pi_graph_inspect", "graph_run")
+		tools := strings.Join(w.model.Requests()[0].Tools, " ")
+		w.has(tools, "pi_graph_run", "pi_graph_resume", "pi_graph_inspect", "graph_run")
 		w.works(s.say("/pi-graph list"), "There are no graphs")
 		w.is("started", w.touched(), true)
 	})
 	w.step("is of another version", func() {
-		for _, script := range []string{`echo '{"protocol":99}'; exec sleep 600`, `echo 'unknown command' >&2; exit 2`} {
+		for _, script := range []string{
+			`echo '{"protocol":99}'; exec sleep 600`,
+			`echo 'unknown command' >&2; exit 2`,
+		} {
 			w.write(program, "#!/bin/sh\n"+script)
 			w.fails(s.say("/pi-graph list"), "different versions", "pi-graph install")
 		}
 	})
 	w.step("dies", func() {
-		w.write(program, "#!/bin/sh\necho '{\"protocol\":1}'\necho '{\"board\":[{\"text\":\"x\"}]}'\nkill -9 $$")
+		w.write(program, "#!/bin/sh\necho '{\"protocol\":2}'\necho '{\"board\":[{\"text\":\"x\"}]}'\nkill -9 $$")
 		o := s.say("/pi-graph list")
 		w.fails(o, "ended early (SIGKILL)")
 		w.is("boards", len(o.boards), 2)
@@ -76,7 +81,8 @@ func TestTheProgram(t *testing.T) {
 func TestReplacedExtensionsKeepTheirNames(t *testing.T) {
 	w := newWorld(t)
 	for file, tool := range map[string]string{"old-pi-graph.js": "pi_graph_run", "pi-graph-tool.js": "graph_run"} {
-		w.write(filepath.Join(w.agent, "extensions", file), `export default (pi) => pi.registerTool({name: "`+tool+`", description: "old",
+		w.write(filepath.Join(w.agent, "extensions", file), `export default (pi) => pi.registerTool({
+					name: "`+tool+`", description: "old",
 			parameters: {type: "object"}, execute: async () => ({content: [{type: "text", text: "the old one"}]})})`)
 	}
 	s := w.open()

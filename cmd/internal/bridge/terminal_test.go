@@ -75,8 +75,11 @@ func (tty *terminal) shows(parts ...string) (screen string) {
 
 func TestTerminal(t *testing.T) {
 	w := newWorld(t)
-	w.graph("slow", `, "description": "Takes its time"`, "first", reader("FIRST"), "sure", `"type": "human", "kind": "confirm", "prompt": "Sure?"`, "second", reader("SECOND"))
-	w.script([]pitest.Turn{pitest.Use("pi_graph_run", `{"graph": "slow"}`)}, pitest.On("SECOND", pitest.Turn{Text: "**thinking** it over", Hold: "h"}))
+	w.graph("slow", `, "description": "Takes its time"`,
+		"first", reader("FIRST"),
+		"sure", `"type": "human", "kind": "confirm", "prompt": "Sure?"`,
+		"second", reader("SECOND"))
+	w.script(runs("slow"), pitest.On("SECOND", pitest.Turn{Text: "**thinking** it over", Hold: "h"}))
 	tty := w.terminal()
 
 	tty.press("-l", "/pi-graph run s")
@@ -92,7 +95,8 @@ func TestTerminal(t *testing.T) {
 	tty.shows("sure asks: Sure?")
 	tty.press("Enter")
 	screen := tty.shows("slow · step 3", "✓ first", "● second", "**thinking** it over")
-	w.is("the board is below the editor", strings.Index(screen, "slow · step") > strings.LastIndex(screen, "────"), true)
+	editorEnd := strings.LastIndex(screen, "────")
+	w.is("the board is below the editor", strings.Index(screen, "slow · step") > editorEnd, true)
 	tty.press("Escape")
 	tty.shows("slow cancelled", "!slow · step")
 
@@ -112,7 +116,8 @@ func TestTerminal(t *testing.T) {
 	tty.shows("slow completed", "**thinking** it over", "!slow · step") // not read as Markdown
 
 	w.repository()
-	w.model.Script(slices.Insert(workers(), 0, pitest.On("Implement the change", pitest.Turn{Text: "editing", Hold: "never"}))...)
+	stall := pitest.On("Implement the change", pitest.Turn{Text: "editing", Hold: "never"})
+	w.model.Script(slices.Insert(workers(), 0, stall)...)
 	tty.enter("ulw Fix it")
 	tty.shows("lg:pre-mutation:", "● Implement", "editing")
 	tty.press("Escape")

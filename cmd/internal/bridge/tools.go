@@ -22,8 +22,8 @@ const (
 )
 
 // withArgs calls a tool with its arguments, which Pi has checked against tools.json.
-func withArgs[Args any](ctx context.Context, c *call, tool func(context.Context, Args) (result, error)) (result, error) {
-	var args Args
+func withArgs[T any](ctx context.Context, c *call, tool func(context.Context, T) (result, error)) (result, error) {
+	var args T
 	if err := c.Args.Decode(&args); err != nil {
 		return result{}, usagef("%v", err)
 	}
@@ -67,7 +67,8 @@ func (c *call) runByTool(ctx context.Context, args runArgs) (result, error) {
 	if err := c.vouchPolicy(ctx, source); err != nil {
 		return result{}, err
 	}
-	return c.start(ctx, app.Launch{Graph: source, Input: input, NoCheckpoint: args.Checkpoint != nil && !*args.Checkpoint})
+	noCheckpoint := args.Checkpoint != nil && !*args.Checkpoint
+	return c.start(ctx, app.Launch{Graph: source, Input: input, NoCheckpoint: noCheckpoint})
 }
 
 // find loads the valid graph that a model names. If there is none, it tells the model which there are.

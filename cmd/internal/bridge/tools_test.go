@@ -15,7 +15,20 @@ import (
 func resumeArgs(run, more string) string { return fmt.Sprintf(`{"runId": %q %s}`, run, more) }
 
 func rewrite(path, text string) pitest.Turn {
-	return pitest.Use("write", state.Object().With("path", state.String(path)).With("content", state.String(text)).String())
+	args := state.Object().With("path", state.String(path)).With("content", state.String(text))
+	return pitest.Use("write", args.String())
+}
+
+// runs returns the turn in which the model runs a graph.
+func runs(graph string) []pitest.Turn {
+	return []pitest.Turn{pitest.Use("pi_graph_run", fmt.Sprintf(`{"graph": %q}`, graph))}
+}
+
+// editsThenRuns returns the turns in which the model writes a file, and then runs a graph.
+func editsThenRuns(path, text, graph string) []pitest.Turn {
+	edit := rewrite(path, text)
+	edit.DelayMs = 20 // a file's time can be a tick behind the clock
+	return append([]pitest.Turn{edit}, runs(graph)...)
 }
 
 func TestTools(t *testing.T) {
@@ -27,7 +40,8 @@ func TestTools(t *testing.T) {
 	w.step("take names only", func() {
 		w.write("here.json", chain("here", "", "ok", pause))
 		for _, name := range []string{echo, "here.json", "./here", "here", "../graphs/echo"} {
-			w.fails(s.use("pi_graph_run", fmt.Sprintf(`{"graph": %q}`, name)), "[GRAPH_NOT_FOUND]", "never a path", "paused")
+			o := s.use("pi_graph_run", fmt.Sprintf(`{"graph": %q}`, name))
+			w.fails(o, "[GRAPH_NOT_FOUND]", "never a path", "paused")
 		}
 		w.fails(s.use("pi_graph_run", `{"graph": "echo", "scope": "project"}`), "[GRAPH_NOT_FOUND]")
 		w.fails(s.use("pi_graph_run", `{"graph": "echo", "inputJson": "[1]"}`), "want an object")
@@ -36,7 +50,8 @@ func TestTools(t *testing.T) {
 		w.fails(s.use("pi_graph_inspect", `{"maxBytes": 1}`), "maxBytes")
 	})
 	w.step("run and inspect", func() {
-		o := s.use("pi_graph_run", `{"graph": "echo", "task": "`+strings.Repeat("long ", 12_000)+`", "inputJson": "{\"n\": 7}"}`)
+		task := strings.Repeat("long ", 12_000)
+		o := s.use("pi_graph_run", `{"graph": "echo", "task": "`+task+`", "inputJson": "{\"n\": 7}"}`)
 		w.works(o, "echo completed", "Say long")
 		w.has(w.asked("Say long")[0].Prompt, "long  7")
 		w.is("bounded", len(o.text)+o.details.Size() < 40_000, true)
@@ -54,7 +69,7 @@ func TestTools(t *testing.T) {
 			nodes = append(nodes, fmt.Sprint("n", i), reader("WORK"))
 		}
 		w.graph("wide", "", nodes...)
-		w.script([]pitest.Turn{pitest.Use("pi_graph_run", `{"graph": "wide"}`)}, pitest.On("WORK", pitest.Turn{Text: "so far\x1b]0;x\a", Hold: "h", Cut: true}))
+		w.script(runs("wide"), pitest.On("WORK", pitest.Turn{Text: "so far\x1b]0;x\a", Hold: "h", Cut: true}))
 		finish := s.begin("CALL")
 		s.until(func(state.Value) bool {
 			return slices.ContainsFunc(s.seen.cards, func(card string) bool { return strings.Contains(card, "so far") })
@@ -112,7 +127,7 @@ func TestTools(t *testing.T) {
 	})
 	w.step("do not let a model waive a confirmation", func() {
 		text := chain("own", `, "policy": {"confirmMutatingNodes": false}`, "touch", touch)
-		w.script([]pitest.Turn{{Calls: rewrite(filepath.Join(w.agent, "graphs", "own.json"), text).Calls, DelayMs: 20}, pitest.Use("pi_graph_run", `{"graph": "own"}`)})
+		w.script(editsThenRuns(filepath.Join(w.agent, "graphs", "own.json"), text, "own"))
 		w.fails(s.say("CALL", false), "[DECLINED]")
 		w.is("touched", w.touched(), false)
 	})
@@ -122,7 +137,7 @@ func TestTools(t *testing.T) {
 main = graph("star", entry = command("touch", ["touch", "touched"]), policy = policy(confirm_mutating_nodes = ASK))`)
 		w.works(s.use("pi_graph_run", `{"graph": "star"}`, true), "star completed")
 		w.is("touched", w.touched(), true)
-		w.script([]pitest.Turn{{Calls: rewrite(lib, "ASK = False").Calls, DelayMs: 20}, pitest.Use("pi_graph_run", `{"graph": "star"}`)})
+		w.script(editsThenRuns(lib, "ASK = False", "star"))
 		w.has(s.say("CALL", false).dialogs[0], "Run the edited graph?")
 		w.is("touched", w.touched(), false)
 	})
@@ -134,7 +149,8 @@ main = graph("star", entry = command("touch", ["touch", "touched"]), policy = po
 		w.works(s.use("pi_graph_resume", resumeArgs(run, `, "value": "no"`), true), "old completed", "false")
 	})
 	w.step("are hidden from agents", func() {
-		w.graph("nested", "", "a", `"type": "agent", "prompt": "INSIDE", "loadExtensions": true, "loadSkills": true, "tools": ["read", "pi_graph_run", "graph_run"]`)
+		w.graph("nested", "", "a", `"type": "agent", "prompt": "INSIDE", "loadExtensions": true, "loadSkills": true,
+					"tools": ["read", "pi_graph_run", "graph_run"]`)
 		w.works(s.use("pi_graph_run", `{"graph": "nested"}`, true), "completed")
 		inside := w.asked("INSIDE")[0]
 		w.is("tools", inside.Tools, "[read]")
@@ -155,7 +171,8 @@ func TestTaskGraphs(t *testing.T) {
 	})
 	w.step("subtasks get no tool that the caller lacks", func() {
 		o := s.use("graph_run", `{"subtasks": [
-			{"id": "a", "title": "A", "prompt": "ONE and long enough to count", "tools": ["read", " bash ", "*", "+edit", "graph_run", "write"], "workdir": "sub"},
+			{"id": "a", "title": "A", "prompt": "ONE and long enough to count", "workdir": "sub",
+			 "tools": ["read", " bash ", "*", "+edit", "graph_run", "write"]},
 			{"title": "B", "prompt": "TWO {{a}}"}]}`)
 		w.works(o, "2/2", "### B", "No subtask was given *, +edit, bash")
 		one := w.asked("ONE")[0]
@@ -165,14 +182,17 @@ func TestTaskGraphs(t *testing.T) {
 		w.is("turns billed", turns(o.cost), 2)
 	})
 	w.step("an abort keeps what finished", func() {
-		w.script([]pitest.Turn{pitest.Use("graph_run", `{"subtasks": [{"id": "a", "title": "A", "prompt": "ONE"}, {"title": "B", "prompt": "TWO", "dependsOn": ["a"]}]}`)},
+		const plan = `{"subtasks": [
+			{"id": "a", "title": "A", "prompt": "ONE"}, {"title": "B", "prompt": "TWO", "dependsOn": ["a"]}]}`
+		w.script([]pitest.Turn{pitest.Use("graph_run", plan)},
 			pitest.On("ONE", pitest.Say(longEnough)), pitest.On("TWO", pitest.Turn{Hold: "h"}))
 		finish := s.begin("CALL")
 		w.await("the second subtask", func() bool { return len(w.asked("TWO")) > 0 })
 		s.send("abort", nil)
 		o := finish()
 		w.works(o, "1/2", longEnough, "aborted")
-		w.script([]pitest.Turn{pitest.Use("pi_graph_resume", resumeArgs(o.run(), ""))}, pitest.On("", pitest.Say(longEnough)))
+		resume := pitest.Use("pi_graph_resume", resumeArgs(o.run(), ""))
+		w.script([]pitest.Turn{resume}, pitest.On("", pitest.Say(longEnough)))
 		w.works(s.say("CALL"), "2/2")
 		w.is("requests for the first", len(w.asked("ONE")), 0)
 	})
@@ -230,7 +250,9 @@ func TestWithoutDialogs(t *testing.T) {
 	force := func() pitest.Turn { return newest(`, "forceGraphVersion": true`) }
 
 	w.step("a policy is needed, and not the model's", func() {
-		talk(run("attended"), run("ours"), just(rewrite(filepath.Join(w.agent, "graphs", "attended.json"), chain("attended", unattended, "ok", pause))), run("attended"))
+		file := filepath.Join(w.agent, "graphs", "attended.json")
+		loosen := rewrite(file, chain("attended", unattended, "ok", pause))
+		talk(run("attended"), run("ours"), just(loosen), run("attended"))
 		_, results := w.headless("go")
 		w.fails(results[0], "[NON_INTERACTIVE]", "for the user to decide")
 		w.fails(results[1], "[PROJECT_NOT_TRUSTED]")
@@ -250,7 +272,8 @@ func TestWithoutDialogs(t *testing.T) {
 		w.works(results[5], "completed")
 	})
 	w.step("a changed graph needs a message after the change, and its own policy", func() {
-		talk(run("twice"), nil, just(rewrite(twice, chain("twice", unattended, "first", pause, "second", touch))), force, nil, force,
+		addCommand := rewrite(twice, chain("twice", unattended, "first", pause, "second", touch))
+		talk(run("twice"), nil, just(addCommand), force, nil, force,
 			just(rewrite(twice, chain("twice", unattended, "first", pause, "third", pause))), nil, force)
 		_, results := w.headless("go", "change it", "force it", "force that")
 		w.fails(results[2], "[USER_CONFIRMATION_REQUIRED]")

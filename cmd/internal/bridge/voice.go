@@ -50,7 +50,8 @@ var toolUses = map[app.Action]toolUse{
 func spellForModel(r app.Remedy) string {
 	use, ok := toolUses[r.Action]
 	switch {
-	case r.Action == app.ActionOpenFile:
+	case r.Action == app.ActionOpenFile, r.Action == app.ActionNameRun, r.Action == app.ActionChangeDir:
+		// These would change the call that was refused, and no tool has them.
 		return ""
 	case !ok:
 		return "the user can type " + spellForPerson(r)

@@ -197,7 +197,8 @@ func (c *CLI) dispatch(args []string) Exit {
 		args = args[:end]
 	}
 	c.JSON = c.JSON || slices.Contains(args, "--json") || slices.Contains(args, "--events")
-	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "") + options.NearestFlag(cmd.Flags(), err)
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), shieldMark, "")
+	message += options.NearestFlag(cmd.Flags(), err)
 	exit := c.refuse(Usagef("%s", message))
 	c.Sayf("See '%s --help'.\n", cmd.CommandPath())
 	return exit

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -65,9 +66,13 @@ run completes only if the repository's own checks then pass.`,
 				return err
 			}
 		}
-		return c.attend(cmd.Context(), w, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
+		err = c.attend(cmd.Context(), w, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
 			return c.App.StartCode(ctx, launch, tuning, au)
 		})
+		if engine.HasCode(err, app.CodeInvalidGraph) {
+			return fmt.Errorf("%w\nBegin with: %s --print", err, cmd.CommandPath())
+		}
+		return err
 	}
 	return cmd
 }

@@ -49,7 +49,8 @@ func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
 }
 
 // completeGraph offers discovered names, and leaves files to the shell.
-func (c *CLI) completeGraph(cmd *cobra.Command, _ []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+func (c *CLI) completeGraph(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	var names []string
 	if c.configure() != nil {
 		return nil, cobra.ShellCompDirectiveDefault
 	}

@@ -30,9 +30,17 @@ type graphObject struct {
 }
 
 func describe(s *app.Source) graphObject {
-	o := graphObject{Name: s.Name, File: s.File, Scope: s.Scope, Valid: s.Graph != nil, Overridden: s.Shadowed, Diagnostics: s.Diagnostics}
+	o := graphObject{
+		Name:        s.Name,
+		File:        s.File,
+		Scope:       s.Scope,
+		Valid:       s.Graph != nil,
+		Overridden:  s.Shadowed,
+		Diagnostics: s.Diagnostics,
+	}
 	if o.Valid {
-		o.Description, o.Hash = s.Graph.Description, s.Graph.Hash()
+		o.Description = s.Graph.Description
+		o.Hash = s.Graph.Hash()
 	}
 	return o
 }
@@ -77,7 +85,8 @@ func (c *CLI) validateCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var catalog app.Catalog
 		if len(args) == 0 {
-			if catalog, err = c.catalog(cmd); err != nil {
+			catalog, err = c.catalog(cmd)
+			if err != nil {
 				return err
 			}
 		}
@@ -97,9 +106,11 @@ func (c *CLI) validateCommand() *cobra.Command {
 		}{Valid: true}
 		var text strings.Builder
 		for i, s := range catalog.Graphs {
-			o, name := describe(s), s.File
+			o := describe(s)
 			o.Valid = o.Valid && (!*strict || len(s.Diagnostics) == 0)
-			verdict.Valid, verdict.Graphs = verdict.Valid && o.Valid, append(verdict.Graphs, o)
+			verdict.Valid = verdict.Valid && o.Valid
+			verdict.Graphs = append(verdict.Graphs, o)
+			name := s.File
 			if len(args) > 0 {
 				name = args[i]
 			}
@@ -113,9 +124,12 @@ func (c *CLI) validateCommand() *cobra.Command {
 	return cmd
 }
 
+// A translation turns a graph into a text, and into the object that --json prints.
+type translation func(*cobra.Command, *app.Source) (object any, text string, err error)
+
 // translator makes a command that turns one graph into a text. Under --json it
 // prints the object, or else says which file it wrote.
-func (c *CLI) translator(use, short string, translate func(*cobra.Command, *app.Source) (object any, text string, err error)) *cobra.Command {
+func (c *CLI) translator(use, short string, translate translation) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: Between(1, 1), ValidArgsFunction: first(c.completeGraph)}
 	output := cmd.Flags().StringP("output", "o", "-", "write to `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -127,7 +141,8 @@ func (c *CLI) translator(use, short string, translate func(*cobra.Command, *app.
 		if err != nil {
 			return err
 		}
-		if text = strings.TrimSuffix(text, "\n") + "\n"; *output == "-" {
+		text = strings.TrimSuffix(text, "\n") + "\n"
+		if *output == "-" {
 			return c.Print(object, text)
 		}
 		source, _ := os.Stat(s.File)
@@ -144,7 +159,7 @@ func (c *CLI) translator(use, short string, translate func(*cobra.Command, *app.
 
 func (c *CLI) compileCommand() *cobra.Command {
 	var portable bool
-	cmd := c.translator("compile <graph>", "Print a graph as JSON", func(cmd *cobra.Command, s *app.Source) (any, string, error) {
+	compile := func(cmd *cobra.Command, s *app.Source) (any, string, error) {
 		if portable {
 			if err := c.App.Portable(cmd.Context(), s); err != nil {
 				return nil, "", err
@@ -152,21 +167,23 @@ func (c *CLI) compileCommand() *cobra.Command {
 		}
 		c.diagnose(s.Diagnostics)
 		return s.Graph.Doc, s.Graph.Doc.Indented(), nil
-	})
+	}
+	cmd := c.translator("compile <graph>", "Print a graph as JSON", compile)
 	cmd.Flags().BoolVar(&portable, "portable", false, "refuse what pi-graph 0.0.3 cannot load")
 	return cmd
 }
 
 func (c *CLI) decompileCommand() *cobra.Command {
-	return c.translator("decompile <graph>", "Print a graph as Starlark", func(_ *cobra.Command, s *app.Source) (any, string, error) {
+	decompile := func(_ *cobra.Command, s *app.Source) (any, string, error) {
 		source, err := starlarkgraph.Decompile(s.Graph.Doc)
 		return map[string]string{"name": s.Name, "source": source}, source, err
-	})
+	}
+	return c.translator("decompile <graph>", "Print a graph as Starlark", decompile)
 }
 
 func (c *CLI) visualizeCommand() *cobra.Command {
 	var format string
-	cmd := c.translator("visualize <graph>", "Draw a graph as Mermaid or SVG", func(cmd *cobra.Command, s *app.Source) (_ any, text string, err error) {
+	draw := func(cmd *cobra.Command, s *app.Source) (_ any, text string, err error) {
 		if !cmd.Flags().Changed("format") && strings.HasSuffix(cmd.Flag("output").Value.String(), ".svg") {
 			format = "svg"
 		}
@@ -174,14 +191,16 @@ func (c *CLI) visualizeCommand() *cobra.Command {
 		case "mermaid":
 			text = diagram.Of(s.Graph).Mermaid()
 		case "svg":
-			if text, err = diagram.Of(s.Graph).SVG(); err != nil {
+			text, err = diagram.Of(s.Graph).SVG()
+			if err != nil {
 				err = engine.AsFailure(err, "CANNOT_DRAW")
 			}
 		default:
 			err = Usagef("--format %s: want mermaid or svg", format)
 		}
 		return map[string]string{"name": s.Name, "format": format, "diagram": text}, text, err
-	})
+	}
+	cmd := c.translator("visualize <graph>", "Draw a graph as Mermaid or SVG", draw)
 	cmd.Flags().StringVar(&format, "format", "mermaid", "mermaid or svg; -o FILE.svg implies svg")
 	offer(cmd, "format", "mermaid", "svg")
 	return cmd

@@ -18,8 +18,9 @@ func (c *CLI) installCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Add /pi-graph, ulw and the model's tools to Pi",
-		Long:  "Put the extension in Pi's agent directory, where every project finds it. Run it again after an upgrade.",
-		Args:  Between(0, 0),
+		Long: `Put the extension in Pi's agent directory, where every project finds it.
+		Run it again after an upgrade.`,
+		Args: Between(0, 0),
 	}
 	remove := cmd.Flags().Bool("remove", false, "take the extension away; graphs and runs stay")
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -31,7 +32,10 @@ func (c *CLI) installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.Print(object, map[bool]string{true: "Removed ", false: "Nothing is installed in "}[removed]+dir+".\n")
+			if !removed {
+				return c.Print(object, "Nothing is installed in "+dir+".\n")
+			}
+			return c.Print(object, "Removed "+dir+".\n")
 		}
 		program, err := ownPath()
 		if err == nil {
@@ -40,7 +44,8 @@ func (c *CLI) installCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.Print(object, "Installed the extension in "+dir+".\nStart Pi, or type /reload in it, and try /pi-graph list.\n")
+		const next = "Start Pi, or type /reload in it, and try /pi-graph list.\n"
+		return c.Print(object, "Installed the extension in "+dir+".\n"+next)
 	}
 	return cmd
 }

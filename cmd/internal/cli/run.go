@@ -58,7 +58,8 @@ To give both, put the words in the object, as its "task".`,
 			return c.App.Start(ctx, launch, au)
 		})
 		if engine.HasCode(err, engine.CodeMissingInput) {
-			return fmt.Errorf("%w\nUsage: %s %s [WORDS… | 'OBJECT'] [--input FILE]", err, cmd.CommandPath(), safe.Word(args[0]))
+			const format = "%w\nUsage: %s %s [WORDS… | 'OBJECT'] [--input FILE]"
+			return fmt.Errorf(format, err, cmd.CommandPath(), safe.Word(args[0]))
 		}
 		return err
 	}

@@ -44,10 +44,13 @@ func (c *CLI) testCommand() *cobra.Command {
 		var all graphtest.Report
 		for _, file := range files {
 			report := c.App.Test(cmd.Context(), file, match)
-			all.Tests, all.Coverage = append(all.Tests, report.Tests...), graphtest.Merge(all.Coverage, report.Coverage...)
+			all.Tests = append(all.Tests, report.Tests...)
+			all.Coverage = graphtest.Merge(all.Coverage, report.Coverage...)
 		}
 		if len(all.Tests) == 0 {
-			return engine.Failf(codeNoTests, "there is no test to run in %s\nA test is a function named test_* in a file named *_test.star.", strings.Join(args, ", "))
+			const format = "there is no test to run in %s\n" +
+				"A test is a function named test_* in a file named *_test.star."
+			return engine.Failf(codeNoTests, format, strings.Join(args, ", "))
 		}
 		object := struct {
 			Passed bool `json:"passed"`

@@ -35,13 +35,15 @@ it follows the newest run. A graph is drawn again whenever its file is saved.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		o := viewer.Options{User: userName(), Voice: c.voice(), Notify: func(text string) { c.Sayf("%s\n", text) }}
 		if len(args) > 0 {
-			if o.Run, o.Graph, err = c.subject(cmd.Context(), args[0]); err != nil {
+			o.Run, o.Graph, err = c.subject(cmd.Context(), args[0])
+			if err != nil {
 				return err
 			}
 		}
 		name := "--port"
 		if !cmd.Flags().Changed("port") {
-			name, port = "PORT", os.Getenv("PORT")
+			name = "PORT"
+			port = os.Getenv(name)
 		}
 		server, err := c.listen(o, name, port)
 		if err != nil {
@@ -61,7 +63,8 @@ it follows the newest run. A graph is drawn again whenever its file is saved.`,
 
 // listen takes the port that the setting of this name gives, or else the default or any other.
 func (c *CLI) listen(o viewer.Options, name, port string) (*viewer.Server, error) {
-	if o.Port = viewer.DefaultPort; port != "" {
+	o.Port = viewer.DefaultPort
+	if port != "" {
 		n, err := strconv.ParseUint(port, 10, 16)
 		if err != nil {
 			return nil, Usagef("%s is %q; want a port from 0 to 65535", name, port)
@@ -87,7 +90,8 @@ func (c *CLI) subject(ctx context.Context, ref string) (run, graph string, err e
 	}
 	source, err := c.App.Open(ctx, ref)
 	if err == nil {
-		if _, err = os.Stat(source.File); err == nil {
+		_, err = os.Stat(source.File)
+		if err == nil {
 			return "", ref, nil
 		}
 	}

@@ -26,7 +26,8 @@ func Launch(flags *pflag.FlagSet, read Reader) func() (app.Launch, error) {
 	flags.StringVar(&l.Model, "model", "", "the `MODEL` of agents that name none (default: Pi's)")
 	replies := jsonFile(flags, "replies", "rehearse: answer agents and commands from `FILE`", read)
 	flags.BoolVar(&l.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
-	flags.StringVar(&l.RunID, "run-id", "", "create the run with this `ID`, or resume it if graph and input are the same")
+	flags.StringVar(&l.RunID, "run-id", "",
+		"create the run with this `ID`, or resume it if graph and input are the same")
 	flags.StringVar(&l.Dir, "dir", "", "the `FOLDER` in which agents and commands work (default: this one)")
 	return func() (_ app.Launch, err error) {
 		if err := checkExclusive(flags, "run-id", "no-checkpoint"); err != nil {
@@ -49,7 +50,8 @@ func Resume(flags *pflag.FlagSet, read Reader) func(run string, answer *engine.A
 	flags.StringVar(&r.Graph, "graph", "", "the run's `GRAPH`, if it has moved or the run has only a mirror")
 	flags.BoolVar(&r.ForceGraph, "force-graph-version", false, "carry on with a graph that has changed")
 	flags.StringVar(&r.Model, "model", "", "change the `MODEL` of agents that name none")
-	flags.BoolVar(&r.StoredGraph, "stored-graph", false, "carry on with the run's own graph, whatever its source is now")
+	flags.BoolVar(&r.StoredGraph, "stored-graph", false,
+		"carry on with the run's own graph, whatever its source is now")
 	flags.BoolVar(&r.AcceptDrift, "accept-drift", false,
 		"carry on with a run of code after an outside edit, or with another --model")
 	flags.StringVar(&r.Dir, "dir", "", "change the `FOLDER` in which agents and commands work")
@@ -106,8 +108,9 @@ func Inspect(flags *pflag.FlagSet) func(args []string) (report.Query, error) {
 	views := map[string]*bool{
 		report.InventoryView: flags.Bool("inventory", false, "list the paths of the state by size"),
 		report.FullView:      flags.Bool("full", false, "show the whole checkpoint"),
-		report.HistoryView:   flags.Bool("history", false, "show each step: who ran, writes, routes, answers, time and cost"),
-		report.RepliesView:   flags.Bool("replies", false, "print a replies file that rehearses the run"),
+		report.HistoryView: flags.Bool("history", false,
+			"show each step: who ran, writes, routes, answers, time and cost"),
+		report.RepliesView: flags.Bool("replies", false, "print a replies file that rehearses the run"),
 	}
 	flags.StringVar(&q.Node, "transcript", "", "show the prompts, tool calls and replies of `NODE`")
 	step := flags.Int("step", 0, "look at the run as it was after step `N`; 0 is the start")

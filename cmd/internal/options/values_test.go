@@ -7,7 +7,9 @@ import (
 
 func TestParseAge(t *testing.T) {
 	const day = 24 * time.Hour
-	for text, want := range map[string]time.Duration{"0": 0, "90m": 90 * time.Minute, "30d": 30 * day, "2w": 14 * day, "1d12h": 36 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "90m": 90 * time.Minute, "30d": 30 * day, "2w": 14 * day, "1d12h": 36 * time.Hour,
+	} {
 		if got, err := parseAge(text); got != want || err != nil {
 			t.Errorf("parseAge(%q) = %v, %v", text, got, err)
 		}

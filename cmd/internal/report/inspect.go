@@ -61,7 +61,8 @@ func (in Inspection) Overview() *Overview {
 // Summary shows where the run stands. At a step, it also shows the state.
 func (in Inspection) Summary() View {
 	o := in.Overview()
-	if o.Liveness = in.Liveness; in.Step == engine.AllSteps {
+	o.Liveness = in.Liveness
+	if in.Step == engine.AllSteps {
 		text := o.String()
 		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {
 			text += in.Voice.Remedies(app.Remedy{Action: app.ActionResume, Run: in.RunID})
@@ -88,7 +89,8 @@ func (in Inspection) Value(text string) (View, error) {
 		for _, size := range Inventory(root, len(path)) {
 			paths = append(paths, size.Path)
 		}
-		return View{}, engine.Failf(app.CodePathNotFound, "the state has no %q%s", path.String(), app.Suggest(path.String(), paths))
+		name := path.String()
+		return View{}, engine.Failf(app.CodePathNotFound, "the state has no %q%s", name, app.Suggest(name, paths))
 	}
 	return in.view(map[string]any{"path": path.String(), "value": v}, Value(v)), nil
 }
@@ -105,7 +107,8 @@ func (in Inspection) Full() (View, error) {
 	if in.Run != nil {
 		envelope = mirror.Of(in.Run)
 	}
-	data, err := json.Marshal(envelope, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	data, err := json.Marshal(envelope,
+		json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	return View{envelope, safe.Text(string(data)) + "\n"}, err
 }
 

@@ -38,7 +38,8 @@ func MirrorOverview(s *mirror.Run) *Overview {
 			RunID: s.RunID, GraphName: s.GraphName, Status: s.Status, Rehearsal: s.Rehearsal, Step: s.Step,
 			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error, Gaps: s.Gaps,
 		},
-		GraphHash: s.GraphHash, GraphSource: s.GraphSource, CreatedAt: s.CreatedAt.String(), UpdatedAt: s.UpdatedAt.String(),
+		GraphHash: s.GraphHash, GraphSource: s.GraphSource,
+		CreatedAt: s.CreatedAt.String(), UpdatedAt: s.UpdatedAt.String(),
 		ActiveTimeMs: s.ActiveTimeMs, Pending: s.Pending, Largest: sizes[:min(len(sizes), 5)],
 	}
 	if s.InFlight != nil {
@@ -56,7 +57,9 @@ func MirrorOverview(s *mirror.Run) *Overview {
 // RunOverview describes a run, with the gates that are open even while it executes.
 func RunOverview(r *engine.Run) *Overview {
 	o := MirrorOverview(mirror.Of(r).Run)
-	o.Summary, o.ForkOf, o.ForkStep = r.Summary(), r.Parent, r.ParentStep
+	o.Summary = r.Summary()
+	o.ForkOf = r.Parent
+	o.ForkStep = r.ParentStep
 	o.Interrupts = r.Gates()
 	return o
 }

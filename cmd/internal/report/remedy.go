@@ -40,10 +40,13 @@ var wordings = map[app.Action]wording{
 	app.ActionRetryFailed: {verb: "resume", flag: "retry-failed", purpose: "Run what failed again"},
 	app.ActionRaiseLimit:  {verb: "resume", flag: "limit", value: "N", purpose: "Raise the limit and carry on"},
 	app.ActionForceGraph: {
-		verb: "resume", flag: "force-graph-version", purpose: "To carry on with the new graph, keeping the results so far",
+		verb: "resume", flag: "force-graph-version",
+		purpose: "To carry on with the new graph, keeping the results so far",
 	},
 	app.ActionStoredGraph: {verb: "resume", flag: "stored-graph", purpose: "To carry on with the graph as it was"},
-	app.ActionLocateGraph: {verb: "resume", flag: "graph", value: "GRAPH", purpose: "Name the graph that it began with"},
+	app.ActionLocateGraph: {
+		verb: "resume", flag: "graph", value: "GRAPH", purpose: "Name the graph that it began with",
+	},
 	app.ActionAcceptDrift: {
 		verb: "resume", flag: "accept-drift", purpose: "Undo that, or carry on regardless, adding any answer",
 	},

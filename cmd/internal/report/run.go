@@ -17,7 +17,8 @@ import (
 
 // Title names a run's graph, and marks a rehearsal.
 func Title(graph string, rehearsal bool) string {
-	if graph = safe.Brief(graph, 60); rehearsal {
+	graph = safe.Brief(graph, 60)
+	if rehearsal {
 		return graph + " (rehearsal)"
 	}
 	return graph
@@ -80,7 +81,8 @@ func SavedResult(r *engine.Run) string {
 }
 
 func resultWithin(r *engine.Run, maxBytes int) string {
-	result, text := r.Result(), ""
+	var text string
+	result := r.Result()
 	if result.Exists() {
 		sole := result
 		for sole.Kind() == state.ObjectKind && sole.Len() == 1 {

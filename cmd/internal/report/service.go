@@ -151,7 +151,8 @@ func describeTrust(c app.ConfirmTrust) string {
 	detail := fmt.Sprintf("%s holds %s.\n", safe.Line(c.Folder), cmp.Or(Names(names), "no graphs yet")) +
 		"A trusted project's graphs run by name, override your own, and can start agents and commands."
 	if c.PiConfig != "" {
-		detail += "\nTask graphs will also use the Pi configuration in " + safe.Line(c.PiConfig) + ", which can run commands."
+		detail += "\nTask graphs will also use the Pi configuration in " + safe.Line(c.PiConfig) +
+			", which can run commands."
 	}
 	return detail
 }
@@ -173,6 +174,7 @@ func (spell Voice) Forked(fork *engine.Run) string {
 
 // Stopped says how a run stands after a cancel, and how to carry on with it.
 func (spell Voice) Stopped(s *app.Stopped) (text, hint string) {
-	text = fmt.Sprintf("run %s is %s\n", safe.Line(s.RunID), Standing(s.Status, s.Liveness, 0))
+	standing := ListedStanding(app.Listing{Status: s.Status, Liveness: s.Liveness})
+	text = fmt.Sprintf("run %s is %s\n", safe.Line(s.RunID), standing)
 	return text, spell.Remedies(s.Next...)
 }

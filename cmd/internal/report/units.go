@@ -105,7 +105,8 @@ func Table(rows [][]string) string {
 	}
 	var b strings.Builder
 	for _, row := range rows {
-		line, last := "", len(row)-1
+		var line string
+		last := len(row) - 1
 		for i, cell := range row[:last] {
 			line += safe.Pad(safe.Line(cell), widths[i]+2)
 		}

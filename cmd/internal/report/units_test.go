@@ -15,7 +15,8 @@ func TestBoundHoldsAndSaysSo(t *testing.T) {
 		if len(text) <= most && got != text {
 			t.Fatalf("changed to %q", got)
 		}
-		if len(got) > max(most, 100) || !utf8.ValidString(got) || len(text) > most && !strings.Contains(got, "cut from") {
+		cutInSilence := len(text) > most && !strings.Contains(got, "cut from")
+		if len(got) > max(most, 100) || !utf8.ValidString(got) || cutInSilence {
 			t.Fatalf("got %q", got)
 		}
 	})

@@ -118,10 +118,12 @@ func (p *Person) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) 
 		answer := engine.Answer{Gate: g.ID, Text: line, By: p.Name}
 		// An option that is itself a number wins over the option in that place.
 		line = strings.TrimSpace(line)
-		if n, _ := strconv.Atoi(line); g.Kind == "select" && n >= 1 && n <= len(g.Options) && !slices.Contains(g.Options, line) {
-			answer.Value = state.String(g.Options[n-1])
+		number, _ := strconv.Atoi(line) // 0 if it is no number
+		if g.Kind == "select" && number >= 1 && number <= len(g.Options) && !slices.Contains(g.Options, line) {
+			answer.Value = state.String(g.Options[number-1])
 		}
-		if _, err = g.Accept(answer); err == nil {
+		_, err = g.Accept(answer)
+		if err == nil {
 			return answer, nil
 		}
 		fmt.Fprintln(p.out, safe.Line(err.Error()))

@@ -91,7 +91,8 @@ func (s Site) Project() string {
 // project's was left out for lack of consent, withheld is that project.
 func (s Site) Folders(scope Scope) (folders []Folder, withheld string, err error) {
 	if project := s.Project(); project != "" && scope != User {
-		switch trust, err := s.Trust(project); {
+		trust, err := s.Trust(project)
+		switch {
 		case err != nil:
 			return nil, "", err
 		case trust.Decision == Yes:
@@ -116,8 +117,9 @@ func (f Folder) Files() ([]string, error) {
 	for _, e := range entries {
 		name := strings.ToLower(e.Name())
 		// Editors and macOS leave hidden companions, such as ._a.json, beside a file.
-		helper := name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "_test.star") || strings.HasSuffix(name, ".replies.json")
-		if IsGraphFile(name) && !helper && !e.IsDir() {
+		hidden := name[0] == '.'
+		helper := name[0] == '_' || strings.HasSuffix(name, "_test.star") || strings.HasSuffix(name, ".replies.json")
+		if IsGraphFile(name) && !hidden && !helper && !e.IsDir() {
 			files = append(files, filepath.Join(f.Path, e.Name()))
 		}
 	}

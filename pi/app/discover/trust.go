@@ -75,7 +75,8 @@ func (s Site) SetTrust(project string, yes bool) error {
 
 func nearest(entries state.Value, project string) Decision {
 	for dir := range upwards(canonical(project)) {
-		switch entry := entries.Get(dir); {
+		entry := entries.Get(dir)
+		switch {
 		case state.Equal(entry, state.Bool(true)):
 			return Yes
 		case state.Equal(entry, state.Bool(false)):

@@ -65,7 +65,7 @@ const strokes = {
 /** @type {Record<string, string>} */
 const alike = {
 	retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", "completed with gaps": "handled",
-	pending: "queued", run: "graph", fail: "failed", minus: "skipped",
+	pending: "queued", "not started": "queued", run: "graph", fail: "failed", minus: "skipped",
 };
 
 /** @param {string} name */
