@@ -44,6 +44,13 @@ var attempts = map[Action]func(context.Context, *App) error{
 	ActionRaiseLimit:  resuming(Resumption{Limits: state.MustParse(`{"maxCostUsd": 9999}`)}),
 	ActionForceGraph:  resuming(Resumption{Graph: "changed.json", ForceGraph: true}),
 	ActionAcceptDrift: resuming(Resumption{AcceptDrift: true}),
+	ActionCancel: func(ctx context.Context, a *App) error {
+		_, err := a.Cancel(ctx, Cancellation{Run: "r"})
+		if engine.HasCode(err, engine.CodeNotLive) { // it was allowed, and the run only waits
+			return nil
+		}
+		return err
+	},
 	ActionTrust: func(ctx context.Context, a *App) error {
 		_, err := a.Trust(ctx, nil)
 		return err

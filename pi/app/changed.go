@@ -81,16 +81,16 @@ func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
 		fork := forkFor(run.ID, impact, now)
 		switch {
 		case over || impact.Stale && impact.Idle:
-			refusal.with(fork)
+			refusal = refusal.with(fork)
 		case impact.Stale:
 			force.Stale = &impact
-			refusal.with(fork, force)
+			refusal = refusal.with(fork, force)
 		default:
-			refusal.with(force, fork)
+			refusal = refusal.with(force, fork)
 		}
 	}
 	if !over {
-		refusal.with(Remedy{Action: ActionStoredGraph, Run: run.ID, RetryFailed: retry})
+		refusal = refusal.with(Remedy{Action: ActionStoredGraph, Run: run.ID, RetryFailed: retry})
 	}
 	return refusal
 }

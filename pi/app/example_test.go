@@ -10,6 +10,8 @@ import (
 
 // Run a graph durably on Pi. If the program is started again, the run of
 // that id carries on, and no finished node is paid for twice.
+//
+//nolint:gocritic // the sandbox ends with the program, so it does no harm that log.Fatal skips Close
 func Example() {
 	service, err := app.New(app.Options{})
 	if err != nil {

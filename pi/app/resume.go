@@ -383,7 +383,7 @@ func (a *App) explain(id string, err error) error {
 	})
 	refusal := AsRefusal(err)
 	if sound != nil {
-		refusal.with(Remedy{Action: ActionFork, Run: id, Step: step})
+		refusal = refusal.with(Remedy{Action: ActionFork, Run: id, Step: step})
 	}
 	return refusal.with(Remedy{Action: ActionDelete, Run: id})
 }

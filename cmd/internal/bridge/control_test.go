@@ -19,8 +19,9 @@ const beside = `{"schemaVersion": 2, "name": "beside", "schedule": "ready",
 	"name": {"type": "human", "prompt": "Name?"}},
 	"result": {"paths": ["outputs.ship", "outputs.name"]}, "policy": {"allowNonInteractive": true}}`
 
-// exits runs the program, and checks its exit code.
-func (w *world) exits(code int, args ...string) {
+// delivers runs the program, and checks by its exit code that a live run has taken an answer.
+func (w *world) delivers(args ...string) {
+	const code = 5
 	w.Helper()
 	out, err := w.program(append([]string{"pi-graph"}, args...)...).CombinedOutput()
 	if exit, failed := errors.AsType[*exec.ExitError](err); !failed || exit.ExitCode() != code {
@@ -81,9 +82,9 @@ func TestQuestionsAreWithdrawn(t *testing.T) {
 	tty.enter("/pi-graph run beside.json")
 	tty.shows("ship asks: Ship?")
 	run := at(state.MustParse(w.shell("pi-graph", "inspect", "--json")), "runs.0.runId").Text()
-	w.exits(5, "resume", run, "--gate", "ship", "no")
+	w.delivers("resume", run, "--gate", "ship", "no")
 	tty.shows("gate ship@1 has been answered by", "name asks: Name?", "!ship asks")
-	w.exits(5, "resume", run, "Ada")
+	w.delivers("resume", run, "Ada")
 	tty.shows("!name asks")
 	w.write("go", "")
 	tty.shows("beside completed")
@@ -93,11 +94,11 @@ func TestQuestionsAreWithdrawn(t *testing.T) {
 	tty.shows("shell>")
 	tty.press("pi-graph run beside.json --run-id shell", "Enter")
 	tty.shows("ship asks: Ship?", "yes or no")
-	w.exits(5, "resume", "shell", "--gate", "ship", "no")
+	w.delivers("resume", "shell", "--gate", "ship", "no")
 	tty.shows("gate ship@1 has been answered by", "name asks: Name?", "Answer (")
 	tty.press("Gra")
 	tty.shows("Gra")
-	w.exits(5, "resume", "shell", "Ada")
+	w.delivers("resume", "shell", "Ada")
 	tty.shows("gate name@1 has been answered by", "beside completed", `"name": "Ada"`)
 	tty.press("echo $((6*7))", "Enter")
 	tty.shows("42\n")

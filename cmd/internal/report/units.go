@@ -105,12 +105,12 @@ func Table(rows [][]string) string {
 	}
 	var b strings.Builder
 	for _, row := range rows {
-		var line string
+		var line strings.Builder
 		last := len(row) - 1
 		for i, cell := range row[:last] {
-			line += safe.Pad(safe.Line(cell), widths[i]+2)
+			line.WriteString(safe.Pad(safe.Line(cell), widths[i]+2))
 		}
-		b.WriteString(strings.TrimRight(line+safe.Line(row[last]), " ") + "\n")
+		b.WriteString(strings.TrimRight(line.String()+safe.Line(row[last]), " ") + "\n")
 	}
 	return b.String()
 }
