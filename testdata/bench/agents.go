@@ -17,7 +17,9 @@ import (
 )
 
 // withModel measures f, which must make one request for each of count agents.
-func withModel(count int, f func(dir string, command func(argv ...string) *exec.Cmd) (result, error)) func(string) (result, error) {
+func withModel(
+	count int, f func(dir string, command func(argv ...string) *exec.Cmd) (result, error),
+) func(string) (result, error) {
 	return func(dir string) (result, error) {
 		server := pitest.NewServer(pitest.On("", pitest.Turn{Text: "done"}))
 		defer server.Close()
@@ -40,7 +42,8 @@ func withModel(count int, f func(dir string, command func(argv ...string) *exec.
 
 func (p programs) agents(count int, atOnce bool) func(string) (result, error) {
 	return withModel(count, func(dir string, command func(...string) *exec.Cmd) (result, error) {
-		graph := fmt.Sprintf(`{"schemaVersion": 2, "name": "agents", "entry": "a", "policy": {"allowNonInteractive": true},
+		graph := fmt.Sprintf(`{"schemaVersion": 2, "name": "agents", "entry": "a",
+			"policy": {"allowNonInteractive": true},
 			"initialState": {"items": [%s0]}, "limits": {"maxConcurrency": %d},
 			"nodes": {"a": {"type": "agent", "prompt": "Go.", "readOnly": true, "forEach": {"path": "items"}}}}`,
 			strings.Repeat("0,", count-1), map[bool]int{true: count, false: 1}[atOnce])
@@ -77,7 +80,8 @@ func piPerNode(count int, atOnce bool) func(string) (result, error) {
 			var running sync.WaitGroup
 			for i := range count {
 				running.Go(func() {
-					cmd := command("pi", "--mode", "json", "--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates",
+					cmd := command("pi", "--mode", "json", "--no-approve",
+						"--no-extensions", "--no-skills", "--no-prompt-templates",
 						"--tools", "read,grep,find,ls", "--session", filepath.Join(dir, fmt.Sprint(i, ".jsonl")))
 					cmd.Stdin = strings.NewReader("Go.")
 					_, results[i], errs[i] = execute(cmd)

@@ -21,7 +21,9 @@ func einoLoop(j spec.Job) func(string) (result, error) {
 				}
 				return compose.END, nil
 			}, map[string]bool{"tick": true, compose.END: true})
-			if err := errors.Join(g.AddLambdaNode("tick", tick), g.AddEdge(compose.START, "tick"), g.AddBranch("tick", again)); err != nil {
+			err = errors.Join(
+				g.AddLambdaNode("tick", tick), g.AddEdge(compose.START, "tick"), g.AddBranch("tick", again))
+			if err != nil {
 				return r, err
 			}
 			loop, err := g.Compile(ctx, compose.WithMaxRunSteps(j.Count+1))
@@ -29,7 +31,11 @@ func einoLoop(j spec.Job) func(string) (result, error) {
 				return r, err
 			}
 			var n int
-			if r.time, err = timed(func() error { n, err = loop.Invoke(ctx, 0); return err }); err != nil {
+			r.time, err = timed(func() (err error) {
+				n, err = loop.Invoke(ctx, 0)
+				return err
+			})
+			if err != nil {
 				return r, err
 			}
 			if n != j.Count {

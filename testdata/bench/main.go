@@ -64,8 +64,10 @@ func measure(rounds int, only, parent string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s/%s, %d cores, %s, median of %d\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), rounds)
-	fmt.Println("| Workload | Runner | Time | Steps/s | Disk | Memory | pi-graph's speed against it |\n|---|---|--:|--:|--:|--:|--:|")
+	fmt.Printf("%s/%s, %d cores, %s, median of %d\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), rounds)
+	fmt.Println("| Workload | Runner | Time | Steps/s | Disk | Memory | pi-graph's speed against it |")
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
 	for _, w := range workloads(programs) {
 		if !chosen.MatchString(w.name) {
 			continue
@@ -109,7 +111,8 @@ func report(w workload, results [][]result) {
 	}
 	ours := median(results[0])
 	for i, e := range w.entries {
-		r, title, rate, ratio := median(results[i]), "", "", ""
+		r := median(results[i])
+		var title, rate, ratio string
 		if i == 0 {
 			title = w.name
 		} else {
@@ -118,7 +121,8 @@ func report(w workload, results [][]result) {
 		if w.steps > 0 {
 			rate = fmt.Sprintf("%.0f", float64(w.steps)/r.time.Seconds())
 		}
-		fmt.Printf("| %s | %s | %.1f ms | %s | %s | %s | %s |\n", title, e.name, r.time.Seconds()*1e3, rate, megabytes(r.disk), megabytes(r.memory), ratio)
+		fmt.Printf("| %s | %s | %.1f ms | %s | %s | %s | %s |\n",
+			title, e.name, r.time.Seconds()*1e3, rate, megabytes(r.disk), megabytes(r.memory), ratio)
 	}
 }
 
@@ -129,7 +133,8 @@ type programs struct {
 
 func prepare(scratch string) (p programs, err error) {
 	p = programs{piGraph: filepath.Join(scratch, "pi-graph"), dbos: filepath.Join(scratch, "dbos")}
-	if p.langGraph, err = filepath.Abs("langgraph/run.mjs"); err != nil {
+	p.langGraph, err = filepath.Abs("langgraph/run.mjs")
+	if err != nil {
 		return p, err
 	}
 	for _, argv := range [][]string{

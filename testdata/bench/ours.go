@@ -33,28 +33,36 @@ type prepared struct {
 
 func prepareJob(j spec.Job, node string) (*prepared, error) {
 	p := &prepared{job: j, input: state.Object().With("ballast", state.String(strings.Repeat("x", j.Ballast)))}
-	output, reducer, until := func() state.Value { return state.Int(1) }, "sum", fmt.Sprintf(`"path": "out", "op": "gte", "value": %d`, j.Count)
+	output := func() state.Value { return state.Int(1) }
+	reducer := "sum"
+	until := fmt.Sprintf(`"path": "out", "op": "gte", "value": %d`, j.Count)
 	if j.Append > 0 {
 		output = func() state.Value { return state.String(strings.Repeat("y", j.Append)) }
-		reducer, until = "append", fmt.Sprintf(`"path": "out.%d", "op": "exists"`, j.Count-1)
+		reducer = "append"
+		until = fmt.Sprintf(`"path": "out.%d", "op": "exists"`, j.Count-1)
 	}
-	flow := fmt.Sprintf(`"reducers": {"out": %q}, "routes": [{"from": "tick", "cases": [{"when": {%s}, "to": "__end__"}], "default": "tick"}]`, reducer, until)
+	flow := fmt.Sprintf(`"reducers": {"out": %q},
+		"routes": [{"from": "tick", "cases": [{"when": {%s}, "to": "__end__"}], "default": "tick"}]`, reducer, until)
 	if j.FanOut {
-		node, flow = node+`, "forEach": {"path": "input.items"}`, `"edges": []`
+		node += `, "forEach": {"path": "input.items"}`
+		flow = `"edges": []`
 		p.input = p.input.With("items", state.List(make([]state.Value, j.Count)...))
 	}
 	call := func(context.Context, *engine.Work) (state.Value, error) { return output(), nil }
 	p.options.Functions = map[string]engine.Function{"pure": {Call: call}, "effect": {Call: call, Effects: true}}
 
+	text := fmt.Sprintf(`{"schemaVersion": 2, "name": "job", "entry": "tick", "nodes": {"tick": {%s}}, %s,
+		"limits": {"maxSteps": %d, "maxNodeRuns": %[3]d, "maxConcurrency": %[3]d}}`, node, flow, j.Count)
 	var diagnostics ir.Diagnostics
-	p.graph, diagnostics = ir.Load("job.json", strings.NewReader(fmt.Sprintf(`{"schemaVersion": 2, "name": "job", "entry": "tick",
-		"nodes": {"tick": {%s}}, %s, "limits": {"maxSteps": %d, "maxNodeRuns": %[3]d, "maxConcurrency": %[3]d}}`, node, flow, j.Count)))
+	p.graph, diagnostics = ir.Load("job.json", strings.NewReader(text))
 	return p, diagnostics.Err()
 }
 
 // run does the job, and keeps it in dir unless that is empty.
 func (p *prepared) run(dir string) (err error) {
-	ctx, launch, options := context.Background(), engine.Launch{RunID: "job", Input: p.input}, p.options
+	ctx := context.Background()
+	launch := engine.Launch{RunID: "job", Input: p.input}
+	options := p.options
 	var run *engine.Run
 	if dir != "" {
 		w, createErr := journal.Open(dir, journal.Options{}).Create(launch.RunID)
@@ -62,9 +70,12 @@ func (p *prepared) run(dir string) (err error) {
 			return createErr
 		}
 		defer func() { err = errors.Join(err, w.Close(run)) }()
-		ctx, options.Store, options.Files = w.Context(ctx), w, w
+		ctx = w.Context(ctx)
+		options.Store = w
+		options.Files = w
 	}
-	if run, err = engine.Start(ctx, p.graph, launch, options); err != nil {
+	run, err = engine.Start(ctx, p.graph, launch, options)
+	if err != nil {
 		return err
 	}
 	if out := run.State().Get("out"); run.Status != engine.Completed || out.Int()+out.Len() != p.job.Count {
@@ -75,7 +86,8 @@ func (p *prepared) run(dir string) (err error) {
 
 func durable(j spec.Job, node string) func(string) (result, error) {
 	return func(dir string) (r result, err error) {
-		if r.time, err = timeJob(j, node, dir+"/warm-up", dir+"/job"); err == nil {
+		r.time, err = timeJob(j, node, dir+"/warm-up", dir+"/job")
+		if err == nil {
 			r.disk, err = diskUse(dir + "/job")
 		}
 		return r, err

@@ -21,10 +21,12 @@ import (
 // peak memory of the largest process among it and its children.
 func execute(cmd *exec.Cmd) (out string, r result, err error) {
 	var stdout, stderr strings.Builder
-	if cmd.Stderr = &stderr; cmd.Stdout == nil {
+	cmd.Stderr = &stderr
+	if cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
-	if r.time, err = timed(cmd.Run); err != nil {
+	r.time, err = timed(cmd.Run)
+	if err != nil {
 		return "", r, fmt.Errorf("%s: %w\n%s%s", cmd.Path, err, &stdout, &stderr)
 	}
 	r.memory = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * maxRSSUnit

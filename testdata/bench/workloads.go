@@ -20,7 +20,9 @@ func workloads(p programs) []workload {
 			langGraph("LangGraph, synced", j, "synced"),
 		}}
 	}
-	loop, long, fanOut := spec.Job{Count: 2000}, spec.Job{Count: 10000}, spec.Job{Count: 1000, FanOut: true}
+	loop := spec.Job{Count: 2000}
+	long := spec.Job{Count: 10000}
+	fanOut := spec.Job{Count: 1000, FanOut: true}
 	all := []workload{
 		synced("Loop of 2,000 calls with effects, each synced", loop),
 		{"Durable loop of 10,000 `set` nodes", long.Count, []entry{
@@ -42,17 +44,26 @@ func workloads(p programs) []workload {
 		synced("1,000 synced steps, each appending 1 KiB", spec.Job{Count: 1000, Append: kib}),
 	}
 	three := spec.Job{Count: 3, Cold: true}
+	dbosArgv := func(dir string) []string { return peerArgv(three, dir, p.dbos) }
+	langGraphArgv := func(dir string) []string { return peerArgv(three, dir, "node", p.langGraph, "synced") }
 	for _, file := range []string{"three.json", "three.star"} {
+		ourArgv := func(dir string) []string { return []string{p.piGraph, "run", "graphs/" + file, "--data-dir", dir} }
 		for i, store := range []string{"empty store", "existing store"} {
 			all = append(all, workload{fmt.Sprintf("Whole process, durable `%s`, %s", file, store), 0, []entry{
-				{"pi-graph", wholeProcess(i+1, func(dir string) []string { return []string{p.piGraph, "run", "graphs/" + file, "--data-dir", dir} })},
-				{"DBOS, synced", wholeProcess(i+1, func(dir string) []string { return peerArgv(three, dir, p.dbos) })},
-				{"LangGraph, synced", wholeProcess(i+1, func(dir string) []string { return peerArgv(three, dir, "node", p.langGraph, "synced") })},
+				{"pi-graph", wholeProcess(i+1, ourArgv)},
+				{"DBOS, synced", wholeProcess(i+1, dbosArgv)},
+				{"LangGraph, synced", wholeProcess(i+1, langGraphArgv)},
 			}})
 		}
 	}
 	return append(all,
-		workload{"12 agents at once, from cold", 0, []entry{{"pi-graph", p.agents(12, true)}, {"a Pi per node", piPerNode(12, true)}}},
-		workload{"40 agents in a chain", 0, []entry{{"pi-graph", p.agents(40, false)}, {"a Pi per node", piPerNode(40, false)}}},
+		workload{"12 agents at once, from cold", 0, []entry{
+			{"pi-graph", p.agents(12, true)},
+			{"a Pi per node", piPerNode(12, true)},
+		}},
+		workload{"40 agents in a chain", 0, []entry{
+			{"pi-graph", p.agents(40, false)},
+			{"a Pi per node", piPerNode(40, false)},
+		}},
 	)
 }

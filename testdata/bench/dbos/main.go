@@ -53,7 +53,9 @@ func workflow(ctx dbos.Context, in input) (count int, err error) {
 
 func run(file string, job spec.Job) (took time.Duration, err error) {
 	// DBOS's own settings, but for synchronous. It would reset that on a handle of its own.
-	db, err := sql.Open("sqlite", file+"?_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=foreign_keys(ON)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	const settings = "?_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=foreign_keys(ON)" +
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+	db, err := sql.Open("sqlite", file+settings)
 	if err != nil {
 		return 0, err
 	}

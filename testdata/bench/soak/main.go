@@ -34,7 +34,8 @@ func soak(length time.Duration) error {
 	}
 	defer os.RemoveAll(dir)
 	program := filepath.Join(dir, "pi-graph")
-	if out, err := exec.Command("go", "-C", "../..", "build", "-o", program, "./cmd/pi-graph").CombinedOutput(); err != nil {
+	build := exec.Command("go", "-C", "../..", "build", "-o", program, "./cmd/pi-graph")
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	graph, err := filepath.Abs("soak/soak.star")
@@ -57,7 +58,8 @@ func soak(length time.Duration) error {
 	defer server.Close()
 	run := exec.Command(program, "run", graph, "--quiet")
 	run.Dir, run.Stderr = dir, os.Stderr
-	if run.Env, err = server.Env(dir); err != nil {
+	run.Env, err = server.Env(dir)
+	if err != nil {
 		return err
 	}
 	if err := run.Start(); err != nil {
@@ -65,7 +67,8 @@ func soak(length time.Duration) error {
 	}
 	defer run.Process.Kill() //nolint:errcheck // it has ended, unless this returns early
 
-	fmt.Println("| Minute | Model requests | Processes | Open files | pi-graph | All processes |\n|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Minute | Model requests | Processes | Open files | pi-graph | All processes |")
+	fmt.Println("|--:|--:|--:|--:|--:|--:|")
 	const samples = 10
 	var last []string
 	for i := 1; i <= samples; i++ {
@@ -83,7 +86,8 @@ func soak(length time.Duration) error {
 	if err := run.Process.Signal(os.Interrupt); err != nil {
 		return err
 	}
-	if err := run.Wait(); run.ProcessState.ExitCode() != 130 {
+	err = run.Wait()
+	if run.ProcessState.ExitCode() != 130 {
 		return errors.Join(errors.New("the run did not last until it was cancelled"), err)
 	}
 	time.Sleep(time.Second)

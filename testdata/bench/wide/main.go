@@ -69,19 +69,23 @@ func measure(only, scratch string) error {
 		return err
 	}
 	if scratch == "" {
-		if scratch, err = os.MkdirTemp("", "pi-graph-wide-"); err != nil {
+		scratch, err = os.MkdirTemp("", "pi-graph-wide-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(scratch)
 	}
-	if scratch, err = filepath.Abs(scratch); err != nil {
+	scratch, err = filepath.Abs(scratch)
+	if err != nil {
 		return err
 	}
 	binary := filepath.Join(scratch, "pi-graph")
-	if out, err := exec.Command("go", "-C", "../..", "build", "-o", binary, "./cmd/pi-graph").CombinedOutput(); err != nil {
+	build := exec.Command("go", "-C", "../..", "build", "-o", binary, "./cmd/pi-graph")
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
-	fmt.Println("| Input | Command | Wall, ms | CPU, ms | MB | 10x: wall, ms | CPU, ms | MB | Growth |\n|---|---|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Input | Command | Wall, ms | CPU, ms | MB | 10x: wall, ms | CPU, ms | MB | Growth |")
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|")
 	var failures []error
 	for _, s := range shapes {
 		title := fmt.Sprintf(s.name, s.usual)
@@ -95,7 +99,8 @@ func measure(only, scratch string) error {
 		}
 		for i := range min(len(usual), len(large)) {
 			command, _, _ := strings.Cut(s.commands[i], " !")
-			fmt.Printf("| %s | `%s` | %s | %s | %.1f |\n", title, command, usual[i], large[i], large[i].cpu.Seconds()/usual[i].cpu.Seconds())
+			growth := large[i].cpu.Seconds() / usual[i].cpu.Seconds()
+			fmt.Printf("| %s | `%s` | %s | %s | %.1f |\n", title, command, usual[i], large[i], growth)
 			title = ""
 		}
 	}
@@ -108,11 +113,13 @@ func (c cost) String() string {
 
 // measure returns the costs of the commands, up to the first that fails.
 func (s shape) measure(binary, scratch string, n int) (costs []cost, err error) {
-	p := &place{binary: binary, dir: filepath.Join(scratch, strings.ReplaceAll(fmt.Sprintf(s.name, n), " ", "-"), "work"), reply: "A reply that is long enough."}
+	folder := strings.ReplaceAll(fmt.Sprintf(s.name, n), " ", "-")
+	p := &place{binary: binary, dir: filepath.Join(scratch, folder, "work"), reply: "A reply that is long enough."}
 	model := pitest.NewServer(pitest.Rule{Func: func(pitest.Request) pitest.Turn { return pitest.Say(p.reply) }})
 	defer model.Close()
 	p.env, p.err = model.Env(filepath.Dir(p.dir))
-	if s.setUp(p, n); p.err != nil {
+	s.setUp(p, n)
+	if p.err != nil {
 		return nil, p.err
 	}
 	for _, command := range s.commands {
@@ -138,7 +145,8 @@ func (p *place) time(command string) (cost, error) {
 	err := run(cmd)
 	wall, ended := time.Since(start), cmd.ProcessState
 	if code == "" && err != nil || code != "" && code != strconv.Itoa(ended.ExitCode()) {
-		return cost{}, errors.Join(err, fmt.Errorf("wanted exit status %s after:\n%s", cmp.Or(code, "0"), stderr.String()[max(0, stderr.Len()-1000):]))
+		end := stderr.String()[max(0, stderr.Len()-1000):]
+		return cost{}, errors.Join(err, fmt.Errorf("wanted exit status %s after:\n%s", cmp.Or(code, "0"), end))
 	}
 	memory := ended.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS == "linux" {
