@@ -113,14 +113,10 @@ func (r repo) metadata() map[string]string {
 // a .git folder that nobody has touched, if it would come out the same.
 func (c *checkout) renew(tree string, last *checkout) error {
 	gitDir := c.in(tree).GitDir
-	inputs := fmt.Sprintf("%q %q %q", c.Source, c.Branch, c.Refs)
-	files := c.Source.metadata()
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		s, _ := lstat(resolveExisting(files[name])) // copying it reports the error
-		inputs += fmt.Sprintf("%q %v", name, s)
-	}
+	inputs := c.inputs()
 	if last != nil && last.Written == fingerprint(gitDir, inputs) {
-		c.Settings, c.Written = last.Settings, last.Written
+		c.Settings = last.Settings
+		c.Written = last.Written
 		return nil
 	}
 	if err := removeAll(gitDir); err != nil {
@@ -129,6 +125,18 @@ func (c *checkout) renew(tree string, last *checkout) error {
 	err := c.write(tree)
 	c.Written = fingerprint(gitDir, inputs)
 	return err
+}
+
+// inputs returns a text that changes whenever [checkout.write] would write something else.
+func (c *checkout) inputs() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%q %q %q", c.Source, c.Branch, c.Refs)
+	files := c.Source.metadata()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		s, _ := lstat(resolveExisting(files[name])) // copying it reports the error
+		fmt.Fprintf(&text, "%q %v", name, s)
+	}
+	return text.String()
 }
 
 // fingerprint returns a digest of the stamps in a .git folder, and of what it was made from.

@@ -33,9 +33,9 @@ type Tree struct {
 	uncommitted map[string]bool    // which of that they lack
 }
 
-// ReadTree returns the state of the working tree around dir. It reads only the
+// Snap returns the state of the working tree around dir. It reads only the
 // files that differ from Git's index, and writes nothing.
-func ReadTree(ctx context.Context, dir string) (s *Tree, err error) {
+func Snap(ctx context.Context, dir string) (s *Tree, err error) {
 	err = withTreeLocked(ctx, dir, func(r repo) error {
 		s, err = readTree(ctx, r)
 		return err

@@ -11,7 +11,7 @@ const withSubmodule = `git init -q ../lib; (cd ../lib; echo 1 > l; commit)
 
 func (f *fixture) treeID(dir string) string {
 	f.Helper()
-	s, err := ReadTree(f.Context(), dir)
+	s, err := Snap(f.Context(), dir)
 	must(f, err)
 	return s.ID
 }

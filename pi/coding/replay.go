@@ -24,7 +24,7 @@ func (h *host) tree(ctx context.Context, dir string) (Tree, error) {
 	if h.rehearsal {
 		return Tree{}, nil
 	}
-	s, err := workspace.ReadTree(ctx, dir)
+	s, err := workspace.Snap(ctx, dir)
 	if err != nil {
 		return Tree{}, err
 	}

@@ -304,7 +304,7 @@ func (s *Service) sweep(ctx context.Context) {
 		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < lease {
 			continue
 		}
-		if now, err := workspace.ReadTree(ctx, dir); err == nil && "."+first12(now.ID) == began {
+		if now, err := workspace.Snap(ctx, dir); err == nil && "."+first12(now.ID) == began {
 			_ = os.RemoveAll(dir) // the next call tries again
 		}
 	}
