@@ -38,8 +38,9 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 	switch {
 	case engine.HasCode(err, journal.CodeMirrorOnly) && step == engine.AllSteps:
 		in.Mirror, err = a.Journal.Mirror(id)
-		if err == nil {
-			in.Liveness = holder.Liveness(in.Mirror.Run.Status)
+		// The listing also knows whether pi-graph 0.0.3 is executing the run.
+		if entry, err := a.Journal.Stat(id); err == nil {
+			in.Liveness = entry.Liveness
 		}
 	case err == nil && step == engine.AllSteps:
 		in.Liveness = holder.Liveness(in.Run.Status)

@@ -22,8 +22,8 @@ type history struct {
 	threads map[string]event.Thread
 }
 
-// add records that a task has ended, or has opened its gate.
-func (h *history) add(t *Task, now event.Millis) {
+// add records the event with which a task has ended, or has opened its gate.
+func (h *history) add(t *Task, e *event.Event) {
 	if t.outer() != nil {
 		return
 	}
@@ -33,8 +33,9 @@ func (h *history) add(t *Task, now event.Millis) {
 		Status:   t.Status,
 		Attempts: t.Attempt,
 		Started:  t.Started,
-		Ended:    now,
+		Ended:    e.Time,
 		Usage:    t.Usage,
+		Model:    e.Model,
 	}
 	if t.scope.graph.Ready {
 		visit.Step++ // the step that it is about to be
