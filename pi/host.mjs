@@ -234,7 +234,7 @@ function forward(job, order, event) {
 	} else if (event.type === "message_end" && event.message.role === "assistant") {
 		for (const [index, text] of job.written) {
 			const call = event.message.content[index];
-			if (call?.name === order.submit?.name) keepText(call, text);
+			if (call?.type === "toolCall" && call.name === order.submit?.name) keepText(call, text);
 		}
 		job.written.clear();
 		job.replyLength = 0;
