@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -100,6 +101,44 @@ func TestControlCancelsASlowFunction(t *testing.T) {
 			equal(t, time.Since(began) <= time.Millisecond, true)
 			equal(t, r.durable(t).Status, engine.Cancelled)
 			contains(t, fmt.Sprintf("%s", r.log.lines), `"type":"cancel_requested"`, `"by":"Ann"`)
+		})
+	}
+}
+
+func TestStalledObserverDoesNotKeepWorkGoing(t *testing.T) {
+	const beside = `"entry": ["work", "quick"], "limits": {"timeoutMs": 9000000}, "nodes": {
+		"work": {"type": "call", "function": "work"}, "quick": {"type": "call", "function": "quick"}}`
+	for name, stallsAt := range map[string]event.Type{"context": engine.NodeFinished, "order": engine.CancelRequested} {
+		simulated(t, name, func(t *testing.T) {
+			began := time.Now()
+			var worked time.Duration
+			o := engine.Options{Control: &engine.Control{}, Functions: map[string]engine.Function{
+				"quick": {Call: func(context.Context, *engine.Work) (state.Value, error) { return state.Null(), nil }},
+				"work": {Call: func(ctx context.Context, _ *engine.Work) (state.Value, error) {
+					err := sleep(ctx, time.Hour)
+					worked = time.Since(began)
+					return state.Null(), err
+				}},
+			}}
+			o.Observe = func(e *engine.Event, _ *engine.Run) {
+				if e.Type == stallsAt {
+					time.Sleep(time.Minute)
+				}
+			}
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			time.AfterFunc(time.Second, func() {
+				if name == "context" {
+					cancel()
+				} else if err := o.Control.Cancel(ctx, "Ann"); err != nil {
+					t.Error(err)
+				}
+			})
+			run, err := engine.Start(ctx, graphOf(t, beside), engine.Launch{}, o)
+			equal(t, err, nil)
+			equal(t, worked, time.Second)
+			equal(t, run.Status, engine.Cancelled)
+			equal(t, run.Task("work").Status, engine.Cancelled)
 		})
 	}
 }

@@ -46,7 +46,7 @@ func (r *runner) callInline(j *machine.Job) (_ *machine.Outcome, relieved bool) 
 	c := &r.inline
 	c.job = j
 	if c.ctx == nil {
-		c.ctx, c.cancel = context.WithCancelCause(r.ctx)
+		c.ctx, c.cancel = context.WithCancelCause(r.workCtx)
 		c.relief = time.AfterFunc(time.Hour, r.relieve)
 	}
 	// Once the timer runs, c belongs to whichever goroutine wins it.

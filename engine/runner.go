@@ -30,17 +30,18 @@ type runner struct {
 	callerDone <-chan struct{}
 	alarm      *time.Timer
 
-	// ctx is the parent of the jobs' contexts. Only the runner ends it, so a job
-	// learns of a cancel after the machine has.
+	// ctx lasts as long as the loop. workCtx is the parent of the attempts' contexts. It
+	// also ends with the caller's context, so that work stops even while an observer holds the loop up.
 	ctx     context.Context
+	workCtx context.Context
 	stop    context.CancelFunc
 	cancels map[*machine.Job]context.CancelCauseFunc
 	workers sync.WaitGroup
 	asking  chan struct{} // holds a token while a person is being asked
 	inline  inlineCall
 
-	// receipts and verdicts are the replies to orders and to Spend that wait for the next sync.
-	receipts, verdicts []reply
+	// receipts and spendReplies are the replies to orders and to Spend that wait for the next sync.
+	receipts, spendReplies []reply
 	// result gets the error with which the loop ends.
 	result chan error
 }
@@ -78,6 +79,10 @@ func execute(
 		r.files = temp
 	}
 	r.ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	workCtx, stopWork := context.WithCancel(r.ctx)
+	r.workCtx = workCtx
+	defer stopWork()
+	defer context.AfterFunc(ctx, stopWork)()
 	defer r.awaitQuestion()
 	defer r.workers.Wait()
 	defer r.stop()
@@ -188,7 +193,7 @@ func (r *runner) noteCancel() {
 }
 
 // takeOrders gives the machine an order, unless that is empty, and all that are
-// waiting. Each sender then waits for its reply, so there is an end to them.
+// waiting. A sender waits for its reply before it sends again, so this loop ends.
 func (r *runner) takeOrders(o order) {
 	for {
 		if o.input != nil {
@@ -219,7 +224,7 @@ func (r *runner) takeReports(first report) error {
 
 func (r *runner) takeReport(next report) error {
 	if next.reply != nil {
-		r.verdicts = append(r.verdicts, reply{next.reply, r.machine.Spend(next.job, *next.usage)})
+		r.spendReplies = append(r.spendReplies, reply{next.reply, r.machine.Spend(next.job, *next.usage)})
 		return nil
 	}
 	if cancel := r.cancels[next.job]; cancel != nil {
@@ -229,6 +234,7 @@ func (r *runner) takeReport(next report) error {
 	if fault, ok := errors.AsType[*storageFault](next.outcome.Err); ok {
 		return fault.error
 	}
+	r.noteCancel() // the machine must know of a cancel before it sees work that the cancel has cut off
 	r.machine.Finish(next.job, *next.outcome)
 	return nil
 }
@@ -238,23 +244,28 @@ func (r *runner) carryOut(d *machine.Decision) error {
 	if err := r.store(d); err != nil {
 		return err
 	}
-	// Whoever gave an order does not wait for the observer, which may be slow. An agent does.
+	// The observer may be slow, so work is stopped and orders are answered before it is called.
+	r.kill(d.Kill)
 	r.receipts = sendReplies(r.receipts)
 	if r.Observe != nil {
 		for i := range d.Events {
 			r.Observe(&d.Events[i], r.run)
 		}
 	}
-	r.verdicts = sendReplies(r.verdicts)
+	r.spendReplies = sendReplies(r.spendReplies)
 	for _, j := range d.Start {
 		r.launch(j)
 	}
-	for _, j := range d.Kill {
+	r.kill(d.Kill) // one decision may both start a job and kill it
+	return nil
+}
+
+func (r *runner) kill(jobs []*machine.Job) {
+	for _, j := range jobs {
 		if cancel := r.cancels[j]; cancel != nil {
 			cancel(j.Withdrawn)
 		}
 	}
-	return nil
 }
 
 func (r *runner) store(d *machine.Decision) error {
@@ -282,7 +293,11 @@ func sendReplies(replies []reply) []reply {
 
 // launch starts a job on a goroutine of its own.
 func (r *runner) launch(j *machine.Job) {
-	ctx, cancel := context.WithCancelCause(r.ctx)
+	parent := r.workCtx
+	if j.Kind == machine.AskJob {
+		parent = r.ctx // the machine withdraws a question, and says why
+	}
+	ctx, cancel := context.WithCancelCause(parent)
 	r.cancels[j] = cancel
 	if j.Killed {
 		cancel(nil)
@@ -315,10 +330,10 @@ type reporter struct {
 }
 
 func (p reporter) Spend(u Usage) error {
-	verdict := make(chan error, 1)
-	if p.runner.send(report{job: p.job, usage: &u, reply: verdict}) {
+	allowed := make(chan error, 1)
+	if p.runner.send(report{job: p.job, usage: &u, reply: allowed}) {
 		select {
-		case err := <-verdict:
+		case err := <-allowed:
 			return err
 		case <-p.runner.ctx.Done():
 		}

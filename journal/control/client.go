@@ -27,7 +27,8 @@ func (c Client) Answer(ctx context.Context, answers ...engine.Answer) error {
 	return err
 }
 
-// Cancel is [engine.Control.Cancel] for the run in that process.
+// Cancel is [engine.Control.Cancel] for the run in that process. If the run takes no orders,
+// as before its execution begins, the process ends the run's context, and by is not recorded.
 func (c Client) Cancel(ctx context.Context, by string) error {
 	_, err := c.call(ctx, request{Kind: cancelRequest, By: by}, recordWithin)
 	return err

@@ -162,6 +162,11 @@ func (s *Server) carryOut(r request) error {
 			s.stop()
 			return nil
 		}
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			s.stop()
+			return engine.Failf(engine.CodeNotLive,
+				"its work is stopped, but the run is held up, perhaps by whatever reads its output")
+		}
 	default:
 		return engine.Failf(CodeVersion, "the run's process is of an older release, which takes no %q", r.Kind)
 	}

@@ -24,7 +24,7 @@ type Delivered struct {
 }
 
 func (d *Delivered) Error() string {
-	return fmt.Sprintf("process %d has taken the answer to %s, and carries on with run %s",
+	return fmt.Sprintf("process %d has taken the answer to %s, and still holds run %s",
 		d.PID, strings.Join(d.Gates, ", "), d.RunID)
 }
 
@@ -89,7 +89,9 @@ func (a *App) answer(
 			return nil, err
 		}
 		err := holder.Control.Answer(ctx, r.Answers...)
-		if err == nil {
+		takenEarlier := unconfirmed && engine.HasCode(err, engine.CodeUnknownGate) &&
+			a.hasRecorded(id, gates[0], r.Answers[0])
+		if err == nil || takenEarlier {
 			delivered.PID = holder.PID
 			return nil, delivered
 		}
@@ -169,6 +171,8 @@ type holderWait struct {
 	socket string    // of the holder that is being waited for
 	since  time.Time // when it first did not take the order
 	told   bool      // whether the audience knows of the wait
+	// unknown is the error of the latest try that may have been taken, or nil.
+	unknown error
 }
 
 // toRetry takes the error of a try. It returns nil when it is time for another, and
@@ -178,14 +182,17 @@ func (w *holderWait) toRetry(ctx context.Context, holder *journal.Holder, err er
 	if !unknown && !engine.HasCode(err, engine.CodeNotLive) {
 		return err
 	}
+	if unknown {
+		w.unknown = err
+	}
 	if w.socket != holder.Control.Path {
 		w.socket = holder.Control.Path
 		w.since = time.Now()
 	}
 	waited := time.Since(w.since)
 	switch {
-	case waited > holderPatience && unknown:
-		return fmt.Errorf("run %q is held by process %d, and %w", w.runID, holder.PID, err)
+	case waited > holderPatience && w.unknown != nil:
+		return fmt.Errorf("run %q is held by process %d, and %w", w.runID, holder.PID, w.unknown)
 	case waited > holderPatience:
 		return engine.Failf(journal.CodeLeaseHeld, "run %q is held by process %d, which does not take the request: %v",
 			w.runID, holder.PID, err)
