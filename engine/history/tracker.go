@@ -189,6 +189,9 @@ func (t *Tracker) end(e *engine.Event, run *engine.Run, status engine.Status) *A
 	a := t.current(e.Instance, e, run)
 	a.noteReply(e)
 	a.Node = a.task.Node // a resume may have changed it
+	if status == engine.Completed && a.Node.Type == ir.FailNode {
+		status = engine.Skipped // it has not succeeded; a resume has gone back to its check
+	}
 	a.Writes = e.Writes
 	if len(a.task.Writes) == len(e.Writes) {
 		a.Writes = a.task.Writes // with the values of copies

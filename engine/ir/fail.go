@@ -1,6 +1,6 @@
 package ir
 
-// This file works out where a resume goes from a fail node, and checks such nodes.
+// This file works out where a resume goes from a fail node.
 //
 // A fail node is reached because a route, or an error route, judged what some node gave. That node
 // is its check. To judge the same state again would fail again, and to go on would ignore the
@@ -111,7 +111,30 @@ func (g *Graph) choicesOf(fail *Node) (all []choicePoint) {
 }
 
 // checksOf returns, in file order, the nodes whose outcomes decide whether a fail node is reached.
+// If a route only counts rounds, those are the nodes that decide whether there is another round.
 func (g *Graph) checksOf(fail *Node) []*Node {
+	checks := g.nearestChecks(fail)
+	for _, c := range g.choicesOf(fail) {
+		if len(checks) == 0 {
+			for _, counter := range g.writersTestedBy(c) {
+				checks = append(checks, g.nearestChecks(counter)...)
+			}
+		}
+	}
+	slices.SortFunc(checks, func(a, b *Node) int { return a.Index - b.Index })
+	return slices.Compact(checks)
+}
+
+// writersTestedBy returns the nodes that write what a choice tests.
+func (g *Graph) writersTestedBy(c choicePoint) (writers []*Node) {
+	for _, p := range pathsInCases(c.cases) {
+		writers = append(writers, g.causes().writersOf(p)...)
+	}
+	return writers
+}
+
+// nearestChecks returns the nodes that give what the choices just before a node judge.
+func (g *Graph) nearestChecks(fail *Node) []*Node {
 	checks := g.checksAmong(fail, func(*Node) bool { return true })
 	if len(checks) <= 1 {
 		return checks
@@ -121,7 +144,7 @@ func (g *Graph) checksOf(fail *Node) []*Node {
 	return g.checksAmong(fail, func(n *Node) bool { return earlier[n] })
 }
 
-// checksAmong is [Graph.checksOf] among the nodes that count. A node that only computes
+// checksAmong is [Graph.nearestChecks] among the nodes that count. A node that only computes
 // would give the same again, so the writers of what it reads take its place.
 func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node) {
 	var queue []*Node
@@ -152,7 +175,6 @@ func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node
 		}
 		seen[n] = true
 	}
-	slices.SortFunc(checks, func(a, b *Node) int { return a.Index - b.Index })
 	return checks
 }
 
@@ -198,56 +220,49 @@ func (g *Graph) leadsBack(fail *Node) bool {
 	return false
 }
 
-func (c *checker) checkFailNode(n *Node) {
-	if code := n.Code; !blank(code.Source) && len(code.Paths) == 0 && !IsCode(code.Source) {
-		c.errorf("FAIL_CODE", c.node(n, "code"),
-			`a code is one word of at most 64 characters, such as "TESTS_RED", not %s`,
-			quote(code.Source))
-	}
-	const nothingFollows = "nothing can follow the fail node %s; its resumeAt says where a resume goes"
-	for _, e := range n.Out {
-		c.errorf("FAIL_HAS_SUCCESSOR", c.edge(e), nothingFollows, quote(n.ID))
-	}
-	if n.Route != nil {
-		c.errorf("FAIL_HAS_SUCCESSOR", c.route(n.Route), nothingFollows, quote(n.ID))
-	}
-	c.checkResumeAt(n)
-	c.checkWorkBeside(n)
+// IsFinal reports whether n is a fail node at which a resume can only fail again.
+func (n *Node) IsFinal() bool {
+	return n.Type == FailNode && (len(n.ResumeAt) == 0 || slices.Contains(n.ResumeAt, n.ID))
 }
 
-func (c *checker) checkResumeAt(n *Node) {
-	unknown := func(id string) bool { return id != End && c.g.Node(id) == nil }
-	switch {
-	case n.ResumeAt == nil:
-		if checks := c.g.checksOf(n); len(checks) > 1 {
-			c.errorf("FAIL_RESUME", c.node(n),
-				"what leads here depends on %s; say in resumeAt where a resume goes back to",
-				quoteAll(idsOf(checks), "and"))
+// bypassed returns a node with a route to the fail node that a resume could get past
+// without running it again. Its verdict would then be ignored. It returns nil if there is none.
+func (g *Graph) bypassed(fail *Node) *Node {
+	certain := g.walk(fail.ResumeAt, func(n *Node) (next []string) {
+		for _, e := range n.Out {
+			next = append(next, e.To...)
 		}
-	case slices.ContainsFunc(n.ResumeAt, unknown): // reported with the wiring
-	case !c.g.leadsBack(n):
-		c.errorf("FAIL_RESUME", c.node(n, "resumeAt"),
-			"a resume would go to %s, from where nothing leads back here, so the failure would go unchecked; "+
-				"name in resumeAt the check, and all that a join after it waits for",
-			quoteAll(n.ResumeAt, "and"))
-	}
-}
-
-// checkWorkBeside warns about the edges that are followed even when the choice is to fail.
-func (c *checker) checkWorkBeside(fail *Node) {
-	warned := map[*Edge]bool{}
-	for _, choice := range c.g.choicesOf(fail) {
-		for _, e := range choice.node.Out {
-			// An error route replaces a node's plain edges, but the node still arrives at its barriers.
-			followed := !choice.byError || e.IsBarrier()
-			if !followed || warned[e] || len(c.g.indexes(e.To)) == 0 {
-				continue
+		return next
+	})
+	for _, c := range g.choicesOf(fail) {
+		decider := c.node
+		if certain[decider] {
+			continue
+		}
+		// A route may lead to it too, but only from a place that the run comes to before the decider.
+		successors := func(n *Node) []string {
+			if n == decider || n == fail {
+				return nil
 			}
-			warned[e] = true
-			c.warnf("FAIL_BESIDE_WORK", c.edge(e),
-				"this edge leads on to %s even when node %s goes to the fail node %s; "+
-					"let it start from a node that runs only if the check passes",
-				quoteAll(e.To, "and"), quote(choice.node.ID), quote(fail.ID))
+			return n.Successors()
+		}
+		earlier := g.walk(g.Entry, successors)
+		from := slices.DeleteFunc(slices.Clone(fail.ResumeAt), func(id string) bool { return !earlier[g.Node(id)] })
+		if !g.walk(from, successors)[decider] {
+			return decider
 		}
 	}
+	return nil
+}
+
+// walk returns the nodes with the given ids, and all that next leads to from them.
+func (g *Graph) walk(ids []string, next func(*Node) []string) map[*Node]bool {
+	found := map[*Node]bool{}
+	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
+		if n := g.Node(queue[0]); n != nil && !found[n] {
+			found[n] = true
+			queue = append(queue, next(n)...)
+		}
+	}
+	return found
 }

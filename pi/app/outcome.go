@@ -98,8 +98,17 @@ func nextSteps(run *engine.Run) []Remedy {
 	case run.Status == engine.Failed && limitNames[run.Failure.Code] != "":
 		next.Action = ActionRaiseLimit
 		next.Limit = limitNames[run.Failure.Code]
+	case run.Status == engine.Failed && failedForGood(run.Tasks()):
+		next.Action = ActionHistory
 	}
 	return []Remedy{next}
+}
+
+// failedForGood reports whether one of the tasks has failed at a fail node that no resume can pass.
+func failedForGood(tasks []*engine.Task) bool {
+	return slices.ContainsFunc(tasks, func(t *engine.Task) bool {
+		return t.Status == engine.Failed && (t.Node.IsFinal() || failedForGood(t.Parts()))
+	})
 }
 
 // hasFailedWork reports whether a run has completed with a gap that a retry may fill.
