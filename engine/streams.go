@@ -3,11 +3,11 @@ package engine
 // This file moves the long streams of commands to files, and reads them back for the machine.
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/stream"
 )
 
@@ -42,18 +42,6 @@ func readerOf(files Files) stream.FileReader {
 		if files == nil {
 			return "", os.ErrNotExist
 		}
-		path := filepath.Join(files.Dir(Threads), filepath.Base(name)) // see [runner.streamArea]
-		if !exists(path) {
-			path = filepath.Join(files.Dir(Artifacts), filepath.Base(name))
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		var text strings.Builder
-		text.Grow(int(size))
-		_, err = io.CopyN(&text, io.NewSectionReader(file, offset, size), size)
-		return text.String(), err
+		return disk.Read(name, offset, size, files.Dir(Threads), files.Dir(Artifacts)) // see [runner.streamArea]
 	}
 }

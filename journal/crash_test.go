@@ -61,7 +61,7 @@ type world struct {
 	graph *ir.Graph
 
 	mu      sync.Mutex
-	durable map[string]bool // the results that a Sync has vouched for
+	durable map[string]bool // the results that a Sync has attested
 	begun   map[string]bool // the ids of the attempts that have had their effect
 }
 

@@ -64,7 +64,7 @@ func TestEveryChangedByte(t *testing.T) {
 				changed[i] = b
 				overwrite(t, j, path, changed)
 				damage := fmt.Sprintf("byte %d of segment %d set to %#x", i, epoch, b)
-				// Only a seal is vouched for by nothing, and it holds no event.
+				// Only a seal is attested by nothing, and it holds no event.
 				kept, _, ok := survives(t, j, whole, damage)
 				if inSeal := int64(i) >= seal.offset; ok != inSeal || ok && kept != len(whole) {
 					t.Fatalf("%s: resumed %v, with %d of %d events", damage, ok, kept, len(whole))

@@ -21,16 +21,16 @@
 //
 // The sums are CRC-32C. The head sum covers the 18 bytes before it and starts
 // from the record's offset, so a record is valid in one place only. Synced is
-// how much of the file was durable when the record was made: the record vouches
-// for those bytes. Damage that a later record vouches for is [CodeCorrupt]. Any
+// how much of the file was durable when the record was made: the record attests
+// those bytes. Damage that a later record attests is [CodeCorrupt]. Any
 // other is a torn tail, as a crash leaves one, and is dropped.
 //
 // The kinds come in this order, and each payload is JSON:
 //
 //	H  header  the format version, and who holds the segment
 //	B  base    which segment this one continues, and where that one ends
-//	E  events  one on each line; any number of these records, and an empty one only vouches
-//	S  seal    the run's summary; it marks a clean stop, and vouches for all before it
+//	E  events  one on each line; any number of these records, and an empty one only attests
+//	S  seal    the run's summary; it marks a clean stop, and attests all before it
 //
 // Zeros may follow the last record of a segment that has no seal.
 //

@@ -68,7 +68,7 @@ func (f *Follower) news(p place) ([]record, bool) {
 		data, err = vfs.ReadFrom(file, f.at.End)
 	}
 	records, rest := window{data, f.at.End}.records()
-	if err != nil || rest.vouched() {
+	if err != nil || rest.attested() {
 		return nil, false
 	}
 	records = slices.DeleteFunc(records, func(r record) bool { return r.kind != kindEvents })

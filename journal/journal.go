@@ -55,8 +55,8 @@ type Journal struct {
 	dir   string
 	lease time.Duration
 	disk  vfs.FS
-	// vouchAfter is how long a writer is idle before it vouches for its last sync; 0 is never.
-	vouchAfter time.Duration
+	// attestAfter is how long a writer is idle before it attests its last sync; 0 is never.
+	attestAfter time.Duration
 }
 
 // Open returns the journal in dir, which is made when a run is first created.
@@ -65,10 +65,10 @@ func Open(dir string, o Options) *Journal {
 		dir = abs
 	}
 	return &Journal{
-		dir:        dir,
-		lease:      cmp.Or(max(o.Lease, 0), DefaultLease),
-		disk:       vfs.OS(),
-		vouchAfter: 20 * time.Millisecond,
+		dir:         dir,
+		lease:       cmp.Or(max(o.Lease, 0), DefaultLease),
+		disk:        vfs.OS(),
+		attestAfter: 20 * time.Millisecond,
 	}
 }
 

@@ -186,7 +186,7 @@ func TestDamageToTheLastSyncOfAKilledHolder(t *testing.T) {
 	j := unstarted(t)
 	c, path := midway(t, j, time.Hour), segmentPath(j, "r", 2)
 	var last record
-	eventually(t, "the idle holder vouches for its last sync", func() bool {
+	eventually(t, "the idle holder attests its last sync", func() bool {
 		records, _ := window{data: content(j, path)}.records()
 		last = records[len(records)-1]
 		return len(last.payload) == 0

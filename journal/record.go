@@ -88,9 +88,9 @@ func (w window) records() (all []record, rest window) {
 	}
 }
 
-// vouched reports whether a record in the window says that the window's first byte was
+// attested reports whether a record in the window says that the window's first byte was
 // durable. Damage at that byte is then corruption, and not a write that a crash cut short.
-func (w window) vouched() bool {
+func (w window) attested() bool {
 	start := w.offset
 	for {
 		i := bytes.IndexByte(w.data, marker)

@@ -137,7 +137,7 @@ func (p place) readSegment(epoch int, end int64) (*segment, error) {
 	}
 	defer f.Close()
 	// A read that overlaps the holder's writes can see a hole and, beyond it, a
-	// record that vouches for it. Only damage that is still there afterwards is real.
+	// record that attests it. Only damage that is still there afterwards is real.
 	suspect := int64(-1) // where the last read met damage
 	for {
 		data, err := vfs.ReadFrom(f, 0)
@@ -160,7 +160,7 @@ func (p place) parseSegment(epoch int, data []byte, end int64) (*segment, error)
 	}
 	s := &segment{position: position{Epoch: epoch}, data: data, durable: end}
 	records, rest := window{data: data}.records()
-	damaged := rest.offset < end || rest.vouched()
+	damaged := rest.offset < end || rest.attested()
 	for i, r := range records {
 		var ok bool
 		switch {

@@ -45,7 +45,7 @@ type Writer struct {
 	pending []byte      // records not yet written
 	timer   *time.Timer // see flushSoon
 	armed   bool
-	idle    *time.Timer // see vouchSoon
+	idle    *time.Timer // see attestSoon
 	// Offsets in the segment: synced <= written, and zeros lie from written to zeroed.
 	synced, written, zeroed int64
 	smallSyncs              int
@@ -202,19 +202,19 @@ func (w *Writer) sync() error {
 	}
 	if err == nil {
 		w.synced = w.written
-		w.vouchSoon()
+		w.attestSoon()
 	}
 	return err
 }
 
-// vouchSoon sees to it that a record follows the last sync, even while the run
+// attestSoon sees to it that a record follows the last sync, even while the run
 // waits for an agent. If the process is then killed, damage to what was synced
 // cannot pass for a torn tail.
-func (w *Writer) vouchSoon() {
+func (w *Writer) attestSoon() {
 	if w.idle != nil {
-		w.idle.Reset(w.lease.vouchAfter)
-	} else if w.lease.vouchAfter > 0 && w.events > 0 {
-		w.idle = time.AfterFunc(w.lease.vouchAfter, func() {
+		w.idle.Reset(w.lease.attestAfter)
+	} else if w.lease.attestAfter > 0 && w.events > 0 {
+		w.idle = time.AfterFunc(w.lease.attestAfter, func() {
 			// The next call reports a failure.
 			_ = w.do(func() error {
 				if w.synced < w.written || len(w.pending) > 0 {

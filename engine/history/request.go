@@ -4,15 +4,14 @@ package history
 
 import (
 	"fmt"
-	"io"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -59,7 +58,7 @@ func (a *Attempt) Request(files engine.Files) (Request, error) {
 	if a.given == nil {
 		return Request{}, nil
 	}
-	w, err := a.given.Work(reader(files, engine.Artifacts))
+	w, err := a.given.Work(reader(files))
 	r := Request{
 		System: w.System,
 		Prompt: w.Prompt,
@@ -78,7 +77,7 @@ func (a *Attempt) Request(files engine.Files) (Request, error) {
 	}
 	var thread string
 	if a.Transcript.Start > 0 {
-		thread, err = reader(files, engine.Threads)(a.Transcript.File, 0, a.Transcript.Start)
+		thread, err = reader(files)(a.Transcript.File, 0, a.Transcript.Start)
 		if err != nil {
 			return r, fmt.Errorf("the earlier part of its thread cannot be read: %w", err)
 		}
@@ -87,20 +86,13 @@ func (a *Attempt) Request(files engine.Files) (Request, error) {
 	return r, nil
 }
 
-// reader returns a function that reads a part of a file in one area of a run.
-func reader(files engine.Files, area engine.Area) stream.FileReader {
+// reader returns a function that reads a part of a stream or a conversation.
+func reader(files engine.Files) stream.FileReader {
 	return func(name string, offset, size int64) (string, error) {
 		if files == nil {
 			return "", os.ErrNotExist
 		}
-		file, err := os.Open(filepath.Join(files.Dir(area), filepath.Base(name)))
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		var text strings.Builder
-		_, err = io.CopyN(&text, io.NewSectionReader(file, offset, size), size)
-		return text.String(), err
+		return disk.Read(name, offset, size, files.Dir(engine.Threads), files.Dir(engine.Artifacts))
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-// Digest returns a SHA-256, in hex, that two attempts share just if they are given the
-// same. artifacts is the run's artifact folder, and thread is the part of an agent's
+// Digest returns a SHA-256, in hex, which is equal for two attempts only if they are given
+// the same. artifacts is the run's artifact folder, and thread is the part of an agent's
 // conversation that comes from earlier attempts.
 //
 // The run's id, the place of its artifacts, the instance, and the node's retry and

@@ -102,7 +102,7 @@ var actions = map[Action]struct {
 	ActionCancel:      {PersonOnly, "cancel a run"},
 	ActionFork:        {Anyone, "fork a run"},
 	ActionDelete:      {Anyone, "delete a run"},
-	ActionForceDelete: {Anyone, "delete a run that is in use"},
+	ActionForceDelete: {PersonOnly, "force the deletion of a run"},
 }
 
 // Actions returns all actions, in order of name.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -49,6 +50,10 @@ var attempts = map[Action]func(context.Context, *App) error{
 		if engine.HasCode(err, engine.CodeNotLive) { // it was allowed, and the run only waits
 			return nil
 		}
+		return err
+	},
+	ActionForceDelete: func(ctx context.Context, a *App) error {
+		_, _, err := a.Delete(ctx, Deletion{OlderThan: new(time.Hour), Force: true})
 		return err
 	},
 	ActionTrust: func(ctx context.Context, a *App) error {

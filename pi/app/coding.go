@@ -4,7 +4,6 @@ package app
 
 import (
 	"context"
-	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -77,7 +76,9 @@ func accountForCoding(o *Outcome) error {
 			o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.CheckpointID}}
 		}
 	case string(engine.Failed): // its summary is the run's error, which is shown anyway
-		o.Account.Text = strings.TrimPrefix(o.Account.Text, result.Summary+"\n\n")
+		rest := *result
+		rest.Summary = ""
+		o.Account.Text = rest.Text()
 	}
 	o.Summary.Result, err = state.From(result)
 	return err

@@ -1,7 +1,7 @@
 package app
 
 // This file has the table of built-in workflows. They run as ordinary graphs do.
-// The table holds the little that is their own, so that nothing else asks which graph a run has.
+// The table holds the little that is their own, so that no front end asks which graph a run has.
 
 import (
 	"github.com/pi-graph/pigraph/engine"

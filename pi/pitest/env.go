@@ -14,8 +14,6 @@ import (
 const (
 	Model      = "test/small" // the default
 	LargeModel = "test/large" // one that can think
-	// LoginModel needs [ExpiredLogin] as the agent directory's auth.json.
-	LoginModel = "plan/member"
 )
 
 // What a token costs with any model, in dollars.

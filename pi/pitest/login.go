@@ -1,6 +1,6 @@
 package pitest
 
-// This file refreshes the OAuth login of LoginModel. As with real providers, a
+// This file refreshes the OAuth login of the model plan/member. As with real providers, a
 // refresh token works only once.
 
 import (
@@ -8,9 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 )
-
-// ExpiredLogin is an auth.json with which Pi must refresh the login of [LoginModel] before it uses it.
-const ExpiredLogin = `{"plan": {"type": "oauth", "access": "expired", "refresh": "token", "expires": 1}}`
 
 // Refresh is the Prompt of the [Request] that records a refresh. The token is
 // spent by then, and the answer waits for a [Server.Release] of this name.

@@ -21,7 +21,7 @@ func (c *call) threads(au app.Audience) *coding.Service {
 	for _, stored := range c.Caller.Links {
 		var l coding.Link
 		if stored.Decode(&l) != nil {
-			l = coding.Link{} // which no thread owns to
+			l = coding.Link{} // an empty link matches no thread
 		}
 		s.Branch = append(s.Branch, l)
 	}

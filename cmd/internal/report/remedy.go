@@ -48,7 +48,7 @@ var wordings = map[app.Action]wording{
 		verb: "resume", flag: "graph", value: "GRAPH", purpose: "Name the graph that it began with",
 	},
 	app.ActionAcceptDrift: {
-		verb: "resume", flag: "accept-drift", purpose: "Undo that, or carry on regardless, adding any answer",
+		verb: "resume", flag: "accept-drift", purpose: "Undo that, or carry on regardless",
 	},
 	app.ActionChangeModel: {verb: "resume", flag: "model", value: "MODEL"},
 	app.ActionChangeDir:   {verb: "resume", flag: "dir", value: "FOLDER", purpose: "Or say where that one goes on"},

@@ -124,7 +124,7 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	}
 	if e.Gate != nil {
 		r.setStatus(t, event.Interrupted)
-		r.history.add(t, e)
+		r.visits.add(t, e)
 		return nil
 	}
 	r.setStatus(t, event.Running)
@@ -190,7 +190,7 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	}
 	r.setStatus(t, status)
 	if status != event.Retrying && status != event.Skipped {
-		r.history.add(t, e)
+		r.visits.add(t, e)
 	}
 	return nil
 }

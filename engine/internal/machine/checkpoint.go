@@ -11,11 +11,11 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-// historyLength is how many visits a run remembers. Its events have them all.
-const historyLength = 1000
+// visitsKept is how many visits a run remembers. Its events have them all.
+const visitsKept = 1000
 
-// A history holds the latest visits to the nodes of the root graph, and who has used its threads.
-type history struct {
+// A visitLog holds the latest visits to the nodes of the root graph, and who has used its threads.
+type visitLog struct {
 	visits []event.Visit // a ring, once it is full
 	oldest int
 	// threads lack their conversations, which the root scope knows.
@@ -23,7 +23,7 @@ type history struct {
 }
 
 // add records the event with which a task has ended, or has opened its gate.
-func (h *history) add(t *Task, e *event.Event) {
+func (l *visitLog) add(t *Task, e *event.Event) {
 	if t.outer() != nil {
 		return
 	}
@@ -44,23 +44,23 @@ func (h *history) add(t *Task, e *event.Event) {
 		visit.Status = event.Failed
 		visit.Error = t.Failure.Message
 	}
-	h.push(visit)
+	l.push(visit)
 	if key := t.Node.Context.ThreadKey; key != "" {
-		h.addToThread(key, visit)
+		l.addToThread(key, visit)
 	}
 }
 
-func (h *history) push(visit event.Visit) {
-	if len(h.visits) < historyLength {
-		h.visits = append(h.visits, visit)
+func (l *visitLog) push(visit event.Visit) {
+	if len(l.visits) < visitsKept {
+		l.visits = append(l.visits, visit)
 		return
 	}
-	h.visits[h.oldest] = visit
-	h.oldest = (h.oldest + 1) % historyLength
+	l.visits[l.oldest] = visit
+	l.oldest = (l.oldest + 1) % visitsKept
 }
 
-func (h *history) addToThread(key string, visit event.Visit) {
-	t := h.threads[key]
+func (l *visitLog) addToThread(key string, visit event.Visit) {
+	t := l.threads[key]
 	t.Created = cmp.Or(t.Created, visit.Started)
 	t.Updated = visit.Ended
 	t.LastNode = visit.NodeID
@@ -68,10 +68,10 @@ func (h *history) addToThread(key string, visit event.Visit) {
 	if !slices.Contains(t.Nodes, visit.NodeID) {
 		t.Nodes = append(slices.Clip(t.Nodes), visit.NodeID) // a checkpoint may share the list
 	}
-	if h.threads == nil {
-		h.threads = map[string]event.Thread{}
+	if l.threads == nil {
+		l.threads = map[string]event.Thread{}
 	}
-	h.threads[key] = t
+	l.threads[key] = t
 }
 
 // Checkpoint returns where the run stands. Later events do not change what it returns.
@@ -90,14 +90,14 @@ func (r *Run) Checkpoint() *event.Checkpoint {
 		Completions: maps.Clone(root.completions),
 		Consumed:    root.consumed(),
 		Threads:     map[string]event.Thread{},
-		Visits:      slices.Concat(r.history.visits[r.history.oldest:], r.history.visits[:r.history.oldest]),
+		Visits:      slices.Concat(r.visits.visits[r.visits.oldest:], r.visits.visits[:r.visits.oldest]),
 	}
 	for _, t := range root.tasks {
 		if !t.committed {
 			c.Tasks = append(c.Tasks, t.record())
 		}
 	}
-	for key, t := range r.history.threads {
+	for key, t := range r.visits.threads {
 		t.Conversation = root.threads[key].Conversation
 		if t.Conversation.ID != "" { // a rehearsal has no conversations
 			c.Threads[key] = t

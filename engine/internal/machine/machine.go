@@ -1,8 +1,9 @@
 // Package machine folds the events of a run, and decides which events come next.
 //
 // A [Run] is the fold, and a [Machine] makes the decisions. Both are pure: they have no
-// goroutines, disk or clock. The runner in package engine gives the machine the time and the
-// outcomes of work, and carries out the [Decision] that it gets back.
+// goroutines or clock, and do no I/O of their own. The runner in package engine gives the machine
+// the time, the outcomes of work and a function that reads stored streams. It then carries out
+// the [Decision] that it gets back.
 package machine
 
 // This file is the core of the machine: its inputs, its output, and its main loop.
@@ -74,7 +75,7 @@ type Decision struct {
 	More bool
 	Wake event.Millis
 	// Alone is the one job to start, if nothing else can happen before it ends
-	// but a cancel or, at Wake, the run's timeout.
+	// but an order or, at Wake, the run's timeout.
 	Alone *Job
 }
 
@@ -108,7 +109,7 @@ func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
 	if m.err != nil {
 		return
 	}
-	// What cannot be rescheduled was refused before the graph was taken, and else stays as it is.
+	// A graph that cannot be rescheduled was refused before this, so the error is of no account.
 	reschedulings, _ := m.run.root.reschedulings(m.run.Graph, m.router())
 	for _, e := range reschedulings {
 		m.emit(e)

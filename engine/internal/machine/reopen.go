@@ -58,7 +58,10 @@ func (r *Run) resume(e *event.Event) error {
 		r.Inherited = r.Usage
 		r.ID = setup.RunID
 		r.Parent = setup.Parent
-		r.ParentStep = r.root.step
+		r.ParentStep = r.root.lastCommit()
+		if setup.RetryFailed {
+			r.ParentStep = r.root.step // the step that is retried
+		}
 		r.Created = e.Time
 		r.Status = r.restingStatus()
 	}

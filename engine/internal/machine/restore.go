@@ -28,12 +28,12 @@ func (r *Run) restore(c *event.Checkpoint) error {
 	for id, count := range c.Completions {
 		r.tries[event.Instance("").Child(id)] = count
 	}
-	r.history.threads = maps.Clone(c.Threads)
+	r.visits.threads = maps.Clone(c.Threads)
 	for key, t := range c.Threads {
 		r.root.setThread(key, thread{Conversation: t.Conversation})
 	}
 	for _, visit := range c.Visits {
-		r.history.push(visit)
+		r.visits.push(visit)
 	}
 	r.restoreBarriers(c)
 	r.restoreGaps(c)

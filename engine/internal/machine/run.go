@@ -50,7 +50,7 @@ type Run struct {
 	tries      map[event.Instance]int // how many attempts each instance has made
 	gates      map[*Task]int          // the open ones, each with the number of its event
 	busy       int                    // attempts that are running or waiting to be retried
-	history    history
+	visits     visitLog
 
 	standIns stream.Index
 	result   wholeResult
