@@ -46,17 +46,27 @@ type Request struct {
 // Hidden stands in [Request.Env] for a secret.
 const Hidden = "[hidden]"
 
+// Recorded returns the part of [Attempt.Request] that the journal stores: the prompts and argv.
+// It reads no file, and works nothing out.
+func (a *Attempt) Recorded() Request {
+	switch {
+	case a.Gate != nil:
+		return Request{Prompt: a.Gate.Prompt}
+	case a.given == nil:
+		return Request{}
+	}
+	stored := &a.given.Recorded
+	return Request{System: stored.System, Prompt: stored.Prompt, Argv: stored.Argv}
+}
+
 // Request returns what the attempt was given, which is nothing if it was not Executed.
 // files holds the run's long streams and conversations, and may be nil.
 //
 // An error says why a part cannot be worked out, as when one of those files is gone.
 // The request then has what is known, and no digest.
 func (a *Attempt) Request(files engine.Files) (Request, error) {
-	if a.Gate != nil {
-		return Request{Prompt: a.Gate.Prompt}, nil
-	}
-	if a.given == nil {
-		return Request{}, nil
+	if a.Gate != nil || a.given == nil {
+		return a.Recorded(), nil
 	}
 	w, err := a.given.Work(reader(files))
 	r := Request{

@@ -193,6 +193,9 @@ func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
 
 // plain returns an instance without its indexes.
 func plain(in engine.Instance) (out engine.Instance) {
+	if !strings.Contains(string(in), "[") {
+		return in
+	}
 	for _, level := range in.Segments() {
 		out = out.Child(level.ID)
 	}

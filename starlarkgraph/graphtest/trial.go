@@ -167,7 +167,7 @@ func (t *trial) asked(key string) (all []history.Request) {
 	})
 	for _, in := range instances {
 		for _, a := range t.attempts[in] {
-			request, _ := a.Request(nil) // a test sees only prompts and argv, which are always known
+			request := a.Recorded()
 			all = append(all, request)
 		}
 	}

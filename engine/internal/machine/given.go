@@ -19,10 +19,11 @@ import (
 type Given struct {
 	// Artifacts is where the run kept its artifacts at the time.
 	Artifacts string
+	// Recorded is the part that the event holds.
+	Recorded event.Request
 
 	node       *ir.Node
 	view       state.Value
-	recorded   event.Request
 	dir, model string
 	// streams lacks its Files. It is nil for format 1, which gave a reader the state as it was stored.
 	streams *stream.Reader
@@ -36,7 +37,7 @@ func GivenTo(r *Run, t *Task, e *event.Event) *Given {
 		g.streams = r.reader(t.scope, nil)
 	}
 	if e.Request != nil {
-		g.recorded = *e.Request
+		g.Recorded = *e.Request
 	}
 	return g
 }
@@ -45,7 +46,7 @@ func GivenTo(r *Run, t *Task, e *event.Event) *Given {
 // error, as when the file of a stream is gone, it has what is known without the state.
 func (g *Given) Work(files stream.FileReader) (*work.Work, error) {
 	n := g.node
-	w := &work.Work{Node: n, Dir: g.dir, Prompt: g.recorded.Prompt, System: g.recorded.System, Argv: g.recorded.Argv}
+	w := &work.Work{Node: n, Dir: g.dir, Prompt: g.Recorded.Prompt, System: g.Recorded.System, Argv: g.Recorded.Argv}
 	if n.Type == ir.AgentNode {
 		w.Model = cmp.Or(n.Model, g.model)
 		w.Cwd = n.Cwd.Source

@@ -92,6 +92,7 @@ var ErrCancelled = &event.Failure{Code: "CANCELLED", Message: "the run was cance
 func New(r *Run, c Config, now event.Millis) *Machine {
 	return &Machine{
 		run:      r,
+		out:      Decision{Events: make([]event.Event, 0, 16)}, // events are large, so growing from none is costly
 		Config:   c,
 		now:      now,
 		jobs:     map[*Job]struct{}{},
