@@ -34,19 +34,10 @@ func (m *Machine) runFailNode(t *Task, view state.Value) {
 	if len(failure.Message) > maxMessageBytes {
 		failure.Message = state.Head(failure.Message, maxMessageBytes) + "… (the message is cut)"
 	}
-	if !n.IsFinal() && t.isInWorkspace() {
+	if !n.IsFinal() && m.workspace(t) != nil {
 		failure.Message += " (a resume checks again in the same workspace, which lacks later changes to your tree)"
 	}
 	m.fail(t, event.Event{Error: failure})
-}
-
-func (t *Task) isInWorkspace() bool {
-	for ; t != nil; t = t.outer() {
-		if t.Node.Workspace != nil {
-			return true
-		}
-	}
-	return false
 }
 
 // clearErrors returns the writes that remove the handled errors of the nodes that a resume goes

@@ -193,12 +193,9 @@ func (r *Run) retryHandled(s *scope) {
 				delete(s.completions, t.Node.ID)
 			}
 		}
-		s.tasks = slices.DeleteFunc(s.tasks, func(t *Task) bool {
+		r.dropTasks(s, func(t *Task) bool {
 			stale := below.finds(t.Node.ID)
 			if stale {
-				r.suspend([]*Task{t})
-				r.setStatus(t, event.Skipped)
-				delete(s.last, t.Node.ID)
 				delete(s.completions, t.Node.ID)
 			}
 			return stale
