@@ -1,6 +1,6 @@
 // Package event defines what a run records: its events, and the values that they carry.
 //
-// Package engine has an alias for each of these names, so a program need not import this one.
+// Package engine has aliases for the common names, so most programs need not import this one.
 package event
 
 // This file defines the events. Their JSON is the stored form of a run: a name

@@ -1,6 +1,6 @@
 // Package work defines what the engine gives an executor for one attempt, and what it takes back.
 //
-// Package engine has an alias for each of these names, so a program need not import this one.
+// Package engine has aliases for the common names, so most programs need not import this one.
 package work
 
 import (
