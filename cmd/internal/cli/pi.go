@@ -19,7 +19,7 @@ func (c *CLI) installCommand() *cobra.Command {
 		Use:   "install",
 		Short: "Add /pi-graph, ulw and the model's tools to Pi",
 		Long: `Put the extension in Pi's agent directory, where every project finds it.
-		Run it again after an upgrade.`,
+Run it again after an upgrade.`,
 		Args: Between(0, 0),
 	}
 	remove := cmd.Flags().Bool("remove", false, "take the extension away; graphs and runs stay")
