@@ -124,7 +124,10 @@ func (a *App) hasRecorded(id string, gate engine.Gate, answer engine.Answer) boo
 // checkDelivery refuses to hand answers to a live run if the run would refuse them when
 // paused, so that timing decides nothing, or if they come with changes that it cannot take.
 func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *journal.Holder) error {
-	if changes := append(r.changesTo(run), a.Overrides...); len(changes) > 0 {
+	if r.Model == run.Info.Model {
+		r.Model = "" // naming the run's own model is no change
+	}
+	if changes := append(r.changes(), a.Overrides...); len(changes) > 0 {
 		const cause = "run %q is being executed by process %d, which can take an answer but no change of %s, " +
 			"so the answer was not given"
 		return refusef(journal.CodeLeaseHeld, cause, run.ID, holder.PID, strings.Join(changes, " or ")).
@@ -135,27 +138,6 @@ func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *
 		return nil
 	}
 	return checkPolicy(sourceOf(run), a.Mutations(run.Graph))
-}
-
-// changesTo names what a resumption would change about a run, beside answering it.
-func (r *Resumption) changesTo(run *engine.Run) (names []string) {
-	for _, change := range []struct {
-		name   string
-		wanted bool
-	}{
-		{"its limits", r.Limits.Exists()},
-		{"its failed nodes", r.RetryFailed},
-		{"its graph", r.Graph != "" || r.ForceGraph},
-		{"its model", r.Model != "" && r.Model != run.Info.Model},
-		{"its folder", r.Dir != ""},
-		{"its replies", r.Replies.Exists()},
-		{"the drift that it accepts", r.AcceptDrift},
-	} {
-		if change.wanted {
-			names = append(names, change.name)
-		}
-	}
-	return names
 }
 
 // holderPatience is how long one holder is given to take an order. It outlasts a

@@ -284,11 +284,37 @@ func (a *App) executeStored(
 	return release(w, run, run.Events > eventsBefore, err)
 }
 
+// changes names what a resumption asks to change about a run, beside answering it.
+func (r Resumption) changes() (names []string) {
+	for _, change := range []struct {
+		name   string
+		wanted bool
+	}{
+		{"its limits", r.Limits.Exists()},
+		{"its failed nodes", r.RetryFailed},
+		{"its graph", r.Graph != "" || r.ForceGraph},
+		{"its model", r.Model != ""},
+		{"its folder", r.Dir != ""},
+		{"its replies", r.Replies.Exists()},
+		{"the drift that it accepts", r.AcceptDrift},
+	} {
+		if change.wanted {
+			names = append(names, change.name)
+		}
+	}
+	return names
+}
+
 // changesRun reports whether a resumption brings anything that a run would have to record.
 func (r Resumption) changesRun() bool {
+	// A graph that is not forced is only compared with the run's own.
+	r.Graph = ""
 	// A start that is repeated names its model and replies again, which is nothing new.
-	newSettings := r.Dir != "" || !r.again && (r.Model != "" || r.Replies.Exists())
-	return len(r.Answers) > 0 || r.Limits.Exists() || r.RetryFailed || r.ForceGraph || r.AcceptDrift || newSettings
+	if r.again {
+		r.Model = ""
+		r.Replies = state.Value{}
+	}
+	return len(r.Answers) > 0 || len(r.changes()) > 0
 }
 
 // atRest returns the run if resuming it would do nothing, so that looking at it
