@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
@@ -191,10 +192,7 @@ func idTaken(id, why string) error {
 
 // checkDir refuses a working folder that was named, and is not there.
 func (a *App) checkDir(dir string) error {
-	if dir == "" {
-		return nil
-	}
-	if info, err := os.Stat(a.Site.Abs(dir)); err != nil || !info.IsDir() {
+	if dir != "" && command.CheckDir(a.Site.Abs(dir)) != nil {
 		return refusef(CodeUsage, "there is no folder %s to work in", dir)
 	}
 	return nil

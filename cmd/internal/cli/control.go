@@ -33,7 +33,7 @@ Finished nodes are kept, and resume carries on.`,
 			stopped, err := c.App.Cancel(cmd.Context(), app.Cancellation{
 				Run:    args[0],
 				By:     userName() + " with cancel",
-				Notify: func(n app.Notice) { c.Sayf("%s\n", c.voice().Notice(n)) },
+				Notify: c.notify,
 			})
 			if err != nil {
 				return err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
@@ -74,7 +73,7 @@ func (o *Overview) String() string {
 	for _, s := range o.Largest {
 		largest = append(largest, safe.Brief(s.Path, 40)+" "+Bytes(s.Bytes))
 	}
-	active := time.Duration(o.ActiveTimeMs) * time.Millisecond
+	active := millis(o.ActiveTimeMs)
 	rows := [][]string{
 		{"run", o.RunID},
 		{"graph", Title(o.GraphName, o.Rehearsal)},
