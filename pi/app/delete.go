@@ -105,11 +105,13 @@ func (a *App) oldRuns(age time.Duration, force bool) (ids []string, spared []Spa
 		if held || time.Since(e.Updated.Time()) < age {
 			continue
 		}
-		if s := a.spare(e); s != nil && !force {
-			spared = append(spared, *s)
-		} else {
-			ids = append(ids, e.ID)
+		if !force {
+			if s := a.spare(e); s != nil {
+				spared = append(spared, *s)
+				continue
+			}
 		}
+		ids = append(ids, e.ID)
 	}
 	return ids, spared, nil
 }
