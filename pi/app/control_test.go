@@ -3,10 +3,17 @@ package app
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
+	"os"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
 
@@ -103,6 +110,96 @@ func TestResumeCarriesOnIfTheHolderStopsWithoutAReply(t *testing.T) {
 		if _, stopped := errors.AsType[*Fault](err); !stopped {
 			t.Fatalf("the holder gave %v", err)
 		}
+	}
+}
+
+// loseNextReply takes the place of a live run's socket for one request. It passes that on, and
+// hangs up once the holder has replied. The channel gives what went wrong, or nil.
+func loseNextReply(t *testing.T, a *App, id string) <-chan error {
+	holder, err := a.Journal.Holder(id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+		_, err := holder.Control.Streams(t.Context(), "")
+		if err == nil {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
+	socket := holder.Control.Path
+	aside := socket + ".aside"
+	if err := os.Rename(socket, aside); err != nil {
+		t.Fatal(err)
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	lost := make(chan error, 1)
+	go func() {
+		client, err := listener.Accept()
+		if err != nil {
+			lost <- err
+			return
+		}
+		defer client.Close()
+		lost <- errors.Join(os.Rename(aside, socket), relayAllButTheReply(client, socket))
+	}()
+	return lost
+}
+
+func relayAllButTheReply(client net.Conn, socket string) error {
+	holder, err := net.Dial("unix", socket)
+	if err != nil {
+		return err
+	}
+	defer holder.Close()
+	go func() { _, _ = io.Copy(holder, client) }() // it ends when the connections are closed
+	messages := jsontext.NewDecoder(holder)
+	greeting, err := messages.ReadValue()
+	if err != nil {
+		return err
+	}
+	if _, err := client.Write(greeting); err != nil {
+		return err
+	}
+	return messages.SkipValue()
+}
+
+func TestAnAnswerIsDeliveredThoughItsReplyIsLost(t *testing.T) {
+	dataDir, err := os.MkdirTemp("/tmp", "short") // the path of a socket has at most about 100 bytes
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dataDir)
+	a := newApp(t)
+	a.Journal = journal.Open(dataDir, journal.Options{})
+	l := launch(t, `{"type": "human", "prompt": "Well?", "forEach": {"path": "input.items"}}`)
+	l.RunID = "r"
+	l.Input = state.MustParse(`{"items": [0, 1]}`)
+	answer := func(gate, text string) {
+		r := Resumption{Run: "r", Answers: []engine.Answer{{Gate: gate, Text: text, By: "Ann"}}}
+		_, err := a.Resume(t.Context(), r, Audience{})
+		if delivered, ok := errors.AsType[*Delivered](err); !ok || !slices.Equal(delivered.Gates, []string{gate}) {
+			t.Fatalf("the answer to %s gave %v", gate, err)
+		}
+	}
+	start := func(au Audience) (*engine.Run, error) { return a.Start(t.Context(), l, au) }
+	run, err := whilePondering(start, func() {
+		// The first gate keeps the run live, so the second try finds the holder, and its gate closed.
+		lost := loseNextReply(t, a, "r")
+		answer("n[1]@1", "once")
+		if err := <-lost; err != nil {
+			t.Fatal(err)
+		}
+		answer("n[0]@1", "last")
+	})
+	if err != nil || run.Task("n").Output.String() != `["last","once"]` {
+		t.Fatalf("got %v, %v", run, err)
 	}
 }
 
