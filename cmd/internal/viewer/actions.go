@@ -165,10 +165,8 @@ func (s *Server) delete(ctx context.Context, body runRequest) (any, error) {
 	return outcome{}, err
 }
 
-func (s *Server) cancel(ctx context.Context, body struct {
-	Run string `json:"run"`
-}) (any, error) {
-	stopped, err := s.app.Cancel(ctx, app.Cancellation{Run: body.Run, By: s.options.User + " in the viewer"})
+func (s *Server) cancel(ctx context.Context, body runRequest) (any, error) {
+	stopped, err := s.app.Cancel(ctx, app.Cancellation{Run: body.Run, By: s.person()})
 	if err != nil {
 		return nil, err
 	}
