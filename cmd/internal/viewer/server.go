@@ -119,8 +119,8 @@ func (s *Server) routes() http.Handler {
 	for pattern, answer := range map[string]route{
 		"GET /api/home":     s.home,
 		"GET /api/runs":     s.listRuns,
-		"GET /api/run/{id}": s.ofRun(s.frame),
-		"GET /api/run":      s.ofRun(s.frame),
+		"GET /api/run/{id}": s.ofRun((*watch).frame),
+		"GET /api/run":      s.ofRun((*watch).frame),
 		"GET /api/node":     s.ofRun((*watch).node),
 		"GET /api/state":    s.ofRun((*watch).state),
 		"GET /api/timeline": s.ofRun((*watch).timeline),

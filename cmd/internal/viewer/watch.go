@@ -264,7 +264,7 @@ type frame struct {
 	Picture   *picture `json:"picture"`
 }
 
-func (s *Server) frame(w *watch, r *http.Request) (any, error) {
+func (w *watch) frame(r *http.Request) (any, error) {
 	m, err := w.moment(r)
 	if err != nil {
 		return nil, err
