@@ -18,7 +18,7 @@ import (
 const streamBudget = state.MaxFileBytes / 2
 
 // Record returns the script that rehearses a run as it went: each attempt's
-// reply or failure, and what it a.Usage. It leaves out delays, the answers to
+// reply or failure, and what it spent. It leaves out delays, the answers to
 // gates, and attempts that have not ended. files holds the run's artifacts.
 // Once long streams have taken 8 MiB, further ones are recorded as truncated.
 func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.Value, error) {
