@@ -187,3 +187,22 @@ func TestBoardFollowsAChangedGraph(t *testing.T) {
 	}
 	shows(t, b, 100, "step 1", "· a", "? b")
 }
+
+func TestLogWritesAgainAfterASecond(t *testing.T) {
+	var out strings.Builder
+	log := &Log{Out: &out}
+	bComesLater := func(e *engine.Event, r *engine.Run) {
+		timed := *e
+		timed.Time = 5
+		if e.Instance == "b" {
+			timed.Time = 1005
+		}
+		log.Observe(&timed, r)
+	}
+	rehearse(t, bComesLater, `"entry": "a", "initialState": {"list": [`+strings.Repeat("0,", 99)+`0]}, "nodes": {
+		"a": {"type": "agent", "prompt": "x", "forEach": {"path": "list"}}, "b": {"type": "agent", "prompt": "y"}},
+		"edges": [{"from": "a", "to": "b"}]`, `{"a": "ok", "b": "ok"}`)
+	if !strings.Contains(out.String(), " lines left out\n  b started\n") {
+		t.Errorf("got:\n%s", &out)
+	}
+}
