@@ -222,8 +222,7 @@ func (p place) notFound() error { return engine.Failf(CodeNotFound, "no run %q i
 // absent returns the error for a run that has no events: [CodeMirrorOnly] if it has a mirror, and else [CodeNotFound].
 func (p place) absent() error {
 	source, err := p.findMirror()
-	// What is wrong with the files of pi-graph 0.0.3 is reported when they are read.
-	if err != nil && !engine.HasCode(err, CodeMirrorInvalid) {
+	if !hasMirror(err) {
 		return err
 	}
 	path := cmp.Or(source.path, p.mirror())

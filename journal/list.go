@@ -132,13 +132,19 @@ func (p place) entry(verify bool) Entry {
 		f.Close()
 	}
 	incomplete := s == nil || s.Status == engine.Completed && s.GapCount == nil
-	if err == nil && (incomplete || verify) {
+	if f != nil && err == nil && (incomplete || verify) {
 		s, err = p.summarizeLog()
 	}
-	e.MirrorOnly = engine.HasCode(err, CodeMirrorOnly)
+	var source mirrorSource
+	if f == nil && err == nil || engine.HasCode(err, CodeMirrorOnly) { // it has no segment, or no event in any
+		source, err = p.findMirror()
+		e.MirrorOnly = hasMirror(err)
+	}
 	if e.MirrorOnly {
-		holder = cmp.Or(holder, p.oldHolder())
-		s, e.Updated, err = p.summarizeMirror()
+		holder = cmp.Or(holder, oldHolder(source.entry))
+		if err == nil {
+			s, e.Updated, err = p.summarizeMirror(source)
+		}
 		if err == nil && verify {
 			_, err = p.Mirror(p.id)
 		}

@@ -49,11 +49,7 @@ func (j *Journal) Mirror(id string) (*mirror.File, error) {
 }
 
 // summarizeMirror reads what a listing needs, and when the file was modified.
-func (p place) summarizeMirror() (*summary, engine.Millis, error) {
-	source, err := p.findMirror()
-	if err != nil {
-		return nil, 0, err
-	}
+func (p place) summarizeMirror(source mirrorSource) (*summary, engine.Millis, error) {
 	text, modified, err := p.readText(source.path)
 	if err != nil {
 		return nil, modified, err
@@ -79,6 +75,7 @@ func (p place) summarizeMirror() (*summary, engine.Millis, error) {
 type mirrorSource struct {
 	path  string
 	parse func(text []byte) (*mirror.File, error)
+	entry *mirror.Entry // the latest of pi-graph 0.0.3, or nil
 }
 
 // findMirror chooses between a run's mirror and the latest blob of pi-graph 0.0.3.
@@ -94,14 +91,18 @@ func (p place) findMirror() (mirrorSource, error) {
 	}
 	// A mirror is ahead of the blob only if this program has carried on with the run.
 	if entry != nil && entry.Blob != nil && entry.Blob.Revision >= p.mirrorRevision() {
-		return mirrorSource{filepath.Join(p.oldHistory(), entry.Blob.Path()), entry.Blob.Parse}, nil
+		return mirrorSource{filepath.Join(p.oldHistory(), entry.Blob.Path()), entry.Blob.Parse, entry}, nil
 	}
 	found, err := p.anyExists(p.mirror())
 	if err == nil && !found {
 		err = p.notFound()
 	}
-	return mirrorSource{p.mirror(), mirror.Parse}, err
+	return mirrorSource{p.mirror(), mirror.Parse, entry}, err
 }
+
+// hasMirror reports whether a run has a mirror, given the error of [place.findMirror].
+// Damaged files of pi-graph 0.0.3 count as one. What is wrong with them is reported when they are read.
+func hasMirror(err error) bool { return err == nil || engine.HasCode(err, CodeMirrorInvalid) }
 
 // latestEntry returns the entry that counts in the history of pi-graph 0.0.3, or nil if there is none.
 func (p place) latestEntry() (*mirror.Entry, error) {
@@ -122,10 +123,8 @@ func (p place) latestEntry() (*mirror.Entry, error) {
 	return entry, nil
 }
 
-// oldHolder returns the process of pi-graph 0.0.3 that holds the run, or nil.
-// An entry that cannot be read names none; [Journal.Mirror] reports it.
-func (p place) oldHolder() *Holder {
-	entry, _ := p.latestEntry()
+// oldHolder returns the process of pi-graph 0.0.3 that holds the run with this latest entry, or nil.
+func oldHolder(entry *mirror.Entry) *Holder {
 	if entry == nil || !entry.Held(time.Now()) {
 		return nil
 	}
@@ -134,7 +133,8 @@ func (p place) oldHolder() *Holder {
 
 // checkOldLease fails while pi-graph 0.0.3 holds the run.
 func (p place) checkOldLease() error {
-	holder := p.oldHolder()
+	entry, _ := p.latestEntry() // one that cannot be read names no holder, and Mirror reports it
+	holder := oldHolder(entry)
 	if holder == nil {
 		return nil
 	}
