@@ -160,7 +160,7 @@ func (j *Journal) idsIn(folder, suffix string) (ids []string, err error) {
 }
 
 // ids returns the sorted ids of all that have a journal, a mirror, or a history in
-// pi-graph 0.0.3 that does not end in a deletion.
+// pi-graph 0.0.3. It reads no file, so some may be of runs that are [place.gone].
 func (j *Journal) ids() ([]string, error) {
 	logged, logErr := j.idsIn(logsFolder, "")
 	mirrored, mirrorErr := j.idsIn(mirrorsFolder, mirrorSuffix)
@@ -168,15 +168,19 @@ func (j *Journal) ids() ([]string, error) {
 	if err := cmp.Or(logErr, mirrorErr, oldErr); err != nil {
 		return nil, err
 	}
-	gone := map[string]bool{}
-	for _, id := range old {
-		_, err := place{j, id, escape(id)}.findMirror()
-		gone[id] = engine.HasCode(err, CodeNotFound)
-	}
-	unlogged := slices.DeleteFunc(append(mirrored, old...), func(id string) bool { return gone[id] })
-	ids := slices.Concat(logged, unlogged)
+	ids := slices.Concat(logged, mirrored, old)
 	slices.Sort(ids)
 	return slices.Compact(ids), nil
+}
+
+// gone reports whether the run has no journal, and a history in pi-graph 0.0.3
+// that leads to no run, as when that program has deleted it.
+func (p place) gone() bool {
+	if old, _ := p.anyExists(p.oldHistory()); !old {
+		return false
+	}
+	logged, err := p.anyExists(p.logs())
+	return !logged && err == nil && engine.HasCode(p.absent(), CodeNotFound)
 }
 
 // Resolve returns the id of the run that is named so or, failing that, of the
@@ -193,7 +197,9 @@ func (j *Journal) Resolve(prefix string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, prefix) })
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		return !strings.HasPrefix(id, prefix) || place{j, id, escape(id)}.gone()
+	})
 	const shown = 5
 	n := len(ids)
 	switch {
