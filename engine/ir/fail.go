@@ -46,14 +46,14 @@ type choicePoint struct {
 type causeIndex struct {
 	choices map[string][]choicePoint // by target
 	writers pathTree[writersAt]
-	before  map[string][]*Node // the nodes that can schedule an id without a resume
+	before  map[string][]string // the ids of the nodes that can schedule an id without a resume
 }
 
 // writersAt are the nodes that write one path, and those that write inside it.
 type writersAt struct{ here, below []*Node }
 
 func newCauseIndex(g *Graph) *causeIndex {
-	x := &causeIndex{choices: map[string][]choicePoint{}, before: map[string][]*Node{}}
+	x := &causeIndex{choices: map[string][]choicePoint{}, before: map[string][]string{}}
 	for _, n := range g.Nodes {
 		if n.Type == FailNode {
 			continue
@@ -72,7 +72,7 @@ func newCauseIndex(g *Graph) *causeIndex {
 			at.here = append(at.here, n)
 		}
 		for _, id := range n.Successors() {
-			x.before[id] = append(x.before[id], n)
+			x.before[id] = append(x.before[id], n.ID)
 		}
 	}
 	return x
@@ -93,20 +93,13 @@ func (x *causeIndex) writersOf(p state.Path) (nodes []*Node) {
 
 // choicesOf returns the choices that lead to a fail node, directly or by way of plain edges.
 func (g *Graph) choicesOf(fail *Node) (all []choicePoint) {
-	seen := map[*Node]bool{}
-	for queue := []*Node{fail}; len(queue) > 0; queue = queue[1:] {
-		n := queue[0]
-		if n == nil || seen[n] {
-			continue
-		}
-		seen[n] = true
+	g.walk([]string{fail.ID}, func(n *Node) (sources []string) {
 		all = append(all, g.causes().choices[n.ID]...)
 		for _, e := range n.In {
-			for _, id := range e.From {
-				queue = append(queue, g.Node(id))
-			}
+			sources = append(sources, e.From...)
 		}
-	}
+		return sources
+	})
 	return all
 }
 
@@ -183,41 +176,25 @@ func (n *Node) onlyComputes() bool { return n.Type == SetNode || n.Source != "" 
 
 // leadingTo returns the nodes that can lead to target without a resume.
 func (g *Graph) leadingTo(target *Node) map[*Node]bool {
-	found := map[*Node]bool{}
-	for queue := []*Node{target}; len(queue) > 0; queue = queue[1:] {
-		for _, n := range g.causes().before[queue[0].ID] {
-			if !found[n] {
-				found[n] = true
-				queue = append(queue, n)
-			}
-		}
-	}
-	return found
+	before := func(n *Node) []string { return g.causes().before[n.ID] }
+	return g.walk(before(target), before)
 }
 
 // leadsBack reports whether the nodes that a resume runs can, by themselves, reach the fail node again.
 func (g *Graph) leadsBack(fail *Node) bool {
-	reached := map[*Node]bool{}
 	arrivals := map[*Edge]int{}
-	for queue := slices.Clone(fail.ResumeAt); len(queue) > 0; queue = queue[1:] {
-		n := g.Node(queue[0])
-		if n == nil || reached[n] {
-			continue
-		}
-		if n == fail {
-			return true
-		}
-		reached[n] = true
-		queue = append(queue, n.OnError.To...)
-		queue = append(queue, slices.Concat(n.routeTargets()...)...)
+	reached := g.walk(fail.ResumeAt, func(n *Node) []string {
+		next := slices.Concat(n.routeTargets()...)
+		next = append(next, n.OnError.To...)
 		for _, e := range n.Out {
 			arrivals[e]++
 			if e.Active || arrivals[e] == len(e.From) {
-				queue = append(queue, e.To...)
+				next = append(next, e.To...)
 			}
 		}
-	}
-	return false
+		return next
+	})
+	return reached[fail]
 }
 
 // IsFinal reports whether n is a fail node at which a resume can only fail again.
@@ -253,16 +230,4 @@ func (g *Graph) bypassed(fail *Node) *Node {
 		}
 	}
 	return nil
-}
-
-// walk returns the nodes with the given ids, and all that next leads to from them.
-func (g *Graph) walk(ids []string, next func(*Node) []string) map[*Node]bool {
-	found := map[*Node]bool{}
-	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
-		if n := g.Node(queue[0]); n != nil && !found[n] {
-			found[n] = true
-			queue = append(queue, next(n)...)
-		}
-	}
-	return found
 }

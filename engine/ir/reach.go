@@ -1,8 +1,25 @@
 package ir
 
-// This file finds the nodes that a run can reach when some comparisons are decided in advance.
+// This file finds the nodes that a run can reach, also when some comparisons are decided in advance.
 
-import "github.com/pi-graph/pigraph/engine/state"
+import (
+	"slices"
+
+	"github.com/pi-graph/pigraph/engine/state"
+)
+
+// walk returns the nodes with the given ids, and all that next leads to from them.
+// It calls next once for each, the nearest first, and passes over ids that name no node.
+func (g *Graph) walk(ids []string, next func(*Node) []string) map[*Node]bool {
+	found := map[*Node]bool{}
+	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
+		if n := g.Node(queue[0]); n != nil && !found[n] {
+			found[n] = true
+			queue = append(queue, next(n)...)
+		}
+	}
+	return found
+}
 
 // A decider says whether a comparison holds, if that is known.
 type decider func(comparison *state.Condition) (holds, known bool)
@@ -12,21 +29,17 @@ type decider func(comparison *state.Condition) (holds, known bool)
 func (g *Graph) reach(due []string, decide decider) []bool {
 	reached := make([]bool, len(g.Nodes))
 	followed := map[*Edge]bool{}
-	for queue := g.indexes(due); len(queue) > 0; queue = queue[1:] {
-		n := g.Nodes[queue[0]]
-		if reached[n.Index] {
-			continue
-		}
+	g.walk(due, func(n *Node) []string {
 		reached[n.Index] = true
-		queue = append(queue, g.indexes(n.afterFailure())...)
-		queue = append(queue, g.indexes(decide.targets(n.Route))...)
+		next := slices.Concat(n.afterFailure(), decide.targets(n.Route))
 		for _, e := range n.Out {
 			if !followed[e] {
 				followed[e] = true
-				queue = append(queue, g.indexes(e.To)...)
+				next = append(next, e.To...)
 			}
 		}
-	}
+		return next
+	})
 	return reached
 }
 

@@ -80,25 +80,16 @@ func (g *Graph) KeysIn(p state.Path) (keys []string, readsAll bool) {
 // MayRead reports whether a run in which the nodes are due may read what is now at p,
 // before a node overwrites it.
 func (g *Graph) MayRead(due []string, p state.Path) bool {
-	seen := make([]bool, len(g.Nodes))
-	for queue := g.indexes(due); len(queue) > 0; queue = queue[1:] {
-		n := g.Nodes[queue[0]]
-		if seen[n.Index] {
-			continue
+	isRead := false
+	g.walk(due, func(n *Node) []string {
+		isRead = isRead || slices.ContainsFunc(pathsRead(n), p.Overlaps)
+		if isRead || g.overwrites(n, p) {
+			return nil
 		}
-		seen[n.Index] = true
-		if slices.ContainsFunc(pathsRead(n), p.Overlaps) {
-			return true
-		}
-		if g.overwrites(n, p) {
-			continue
-		}
-		if slices.ContainsFunc(pathsTested(n), p.Overlaps) {
-			return true
-		}
-		queue = append(queue, g.indexes(n.Successors())...)
-	}
-	return false
+		isRead = slices.ContainsFunc(pathsTested(n), p.Overlaps)
+		return n.Successors()
+	})
+	return isRead
 }
 
 // overwrites reports whether nothing is left of the value at p once the run has gone past n.
