@@ -104,6 +104,25 @@ func templatesOf(n *Node) []placedTemplate {
 	return slices.DeleteFunc(all, func(t placedTemplate) bool { return t.Source == "" })
 }
 
+// templatePaths returns the paths of the placeholders in all of n's templates.
+func templatePaths(n *Node) (all []state.Path) {
+	for _, t := range templatesOf(n) {
+		all = append(all, t.Paths...)
+	}
+	return all
+}
+
+// comparisonsIn returns the parts of a condition that test a path, in the order written.
+func comparisonsIn(c *state.Condition) (all []*state.Condition) {
+	if c.Path != nil {
+		all = append(all, c)
+	}
+	for _, term := range c.Terms {
+		all = append(all, comparisonsIn(term)...)
+	}
+	return all
+}
+
 // A pathTree keeps a T for each path that it has been asked about.
 type pathTree[T any] struct {
 	value T

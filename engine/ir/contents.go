@@ -5,10 +5,8 @@ package ir
 import "github.com/pi-graph/pigraph/engine/state"
 
 // contentsOf returns [Node.Contents].
-func contentsOf(n *Node) (all []state.Path) {
-	for _, t := range templatesOf(n) {
-		all = append(all, t.Paths...)
-	}
+func contentsOf(n *Node) []state.Path {
+	all := templatePaths(n)
 	if n.Type == AgentNode {
 		all = append(all, n.Reads...)
 	}
@@ -24,14 +22,13 @@ func contentsOf(n *Node) (all []state.Path) {
 }
 
 // comparedPaths returns [Case.Contents].
-func comparedPaths(c *state.Condition) (all []state.Path) {
-	for _, term := range c.Terms {
-		all = append(all, comparedPaths(term)...)
-	}
-	// Whether a stream was cut is itself a matter of its contents.
-	asksIfCut := len(c.Path) > 0 && c.Path[len(c.Path)-1] == "truncated"
-	if c.Path != nil && (asksIfCut || c.Op != "exists" && c.Op != "truthy") {
-		all = append(all, c.Path)
+func comparedPaths(when *state.Condition) (all []state.Path) {
+	for _, c := range comparisonsIn(when) {
+		// Whether a stream was cut is itself a matter of its contents.
+		asksIfCut := len(c.Path) > 0 && c.Path[len(c.Path)-1] == "truncated"
+		if asksIfCut || c.Op != "exists" && c.Op != "truthy" {
+			all = append(all, c.Path)
+		}
 	}
 	return all
 }

@@ -25,21 +25,14 @@ func newFactTable(g *Graph) *factTable {
 	tester := map[string]*Route{}
 	shared := map[string]bool{}
 	var all []*state.Condition
-	var gather func(r *Route, c *state.Condition)
-	gather = func(r *Route, c *state.Condition) {
-		for _, term := range c.Terms {
-			gather(r, term)
-		}
-		if c.Path != nil {
-			path := c.Path.String()
-			shared[path] = shared[path] || tester[path] != nil && tester[path] != r
-			tester[path] = r
-			all = append(all, c)
-		}
-	}
 	for _, r := range g.Routes {
-		for _, c := range r.Cases {
-			gather(r, c.When)
+		for _, option := range r.Cases {
+			for _, c := range comparisonsIn(option.When) {
+				path := c.Path.String()
+				shared[path] = shared[path] || tester[path] != nil && tester[path] != r
+				tester[path] = r
+				all = append(all, c)
+			}
 		}
 	}
 	l := &factTable{number: map[*state.Condition]int{}}

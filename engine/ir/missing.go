@@ -218,10 +218,7 @@ func (in *inputReader) readsBy(n *Node) (all []inputRead) {
 	if !showsInput(n) {
 		return nil
 	}
-	var paths []state.Path
-	for _, t := range templatesOf(n) {
-		paths = append(paths, t.Paths...)
-	}
+	paths := templatePaths(n)
 	if n.Type == AgentNode {
 		paths = append(paths, n.Reads...)
 	}

@@ -10,10 +10,7 @@ import (
 
 // pathsRead returns the paths that n reads before it writes.
 func pathsRead(n *Node) []state.Path {
-	paths := slices.Concat(n.Reads, []state.Path{n.Context.MessagesPath})
-	for _, t := range templatesOf(n) {
-		paths = append(paths, t.Paths...)
-	}
+	paths := slices.Concat(n.Reads, []state.Path{n.Context.MessagesPath}, templatePaths(n))
 	for _, a := range n.Assign {
 		paths = append(paths, a.From)
 	}
@@ -35,17 +32,10 @@ func pathsTested(n *Node) []state.Path {
 }
 
 func pathsInCases(cases []Case) (paths []state.Path) {
-	var add func(*state.Condition)
-	add = func(c *state.Condition) {
-		if c.Path != nil {
-			paths = append(paths, c.Path)
-		}
-		for _, term := range c.Terms {
-			add(term)
-		}
-	}
 	for _, c := range cases {
-		add(c.When)
+		for _, comparison := range comparisonsIn(c.When) {
+			paths = append(paths, comparison.Path)
+		}
 	}
 	return paths
 }
