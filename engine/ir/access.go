@@ -73,35 +73,39 @@ type placedTemplate struct {
 	field place
 }
 
-func templatesOf(n *Node) []placedTemplate {
-	all := []placedTemplate{
-		{n.Prompt, place{"prompt"}},
-		{n.SystemPrompt, place{"systemPrompt"}},
-		{n.Stdin, place{"stdin"}},
+// templatesOf returns the templates of n that are not empty.
+func templatesOf(n *Node) (all []placedTemplate) {
+	add := func(t state.Template, field ...string) {
+		if t.Source != "" {
+			// With the copy, only the templates that a node has cost an allocation.
+			all = append(all, placedTemplate{t, slices.Clone(field)})
+		}
 	}
-	if n.Type == FailNode {
-		all = append(all, placedTemplate{n.Message, place{"message"}}, placedTemplate{n.Code, place{"code"}})
-	}
+	add(n.Prompt, "prompt")
+	add(n.SystemPrompt, "systemPrompt")
+	add(n.Stdin, "stdin")
+	add(n.Message, "message")
+	add(n.Code, "code")
 	if n.Type == CommandNode {
-		all = append(all, placedTemplate{n.Cwd, place{"cwd"}})
+		add(n.Cwd, "cwd")
 	}
 	for i, t := range n.Argv {
-		all = append(all, placedTemplate{t, place{"argv"}.item(i)})
+		add(t, "argv", strconv.Itoa(i))
 	}
 	for _, v := range n.Env {
-		all = append(all, placedTemplate{v.Value, place{"env", v.Name}})
+		add(v.Value, "env", v.Name)
 	}
 	for i, a := range n.Assign {
 		if a.Template != nil {
-			all = append(all, placedTemplate{*a.Template, place{"assign"}.item(i).in("template")})
+			add(*a.Template, "assign", strconv.Itoa(i), "template")
 		}
 	}
 	if n.Workspace != nil {
 		for i, t := range n.Workspace.Scope {
-			all = append(all, placedTemplate{t, place{"workspace", "scope"}.item(i)})
+			add(t, "workspace", "scope", strconv.Itoa(i))
 		}
 	}
-	return slices.DeleteFunc(all, func(t placedTemplate) bool { return t.Source == "" })
+	return all
 }
 
 // templatePaths returns the paths of the placeholders in all of n's templates.
