@@ -223,9 +223,13 @@ func (s *scope) graphIn(root *ir.Graph) *ir.Graph {
 // their subgraphs are not compared.
 func sameWork(a, b *ir.Node) bool { return state.Equal(workOf(a), workOf(b)) }
 
+// labels are the members of a node that only displays read.
+var labels = []string{"title", "hidden"}
+
 // workOf returns the members of a node's JSON that decide what it gives when it succeeds.
 func workOf(n *ir.Node, ignored ...string) state.Value {
-	doc := without(n.Doc, "retry", "onError", "limits", "idempotent", "title", "hidden")
+	doc := without(n.Doc, labels...)
+	doc = without(doc, "retry", "onError", "limits", "idempotent")
 	if n.Type == ir.FailNode { // it gives nothing; where it leads is compared like a route
 		doc = without(doc, "message", "code", "resumeAt")
 	}
@@ -240,7 +244,7 @@ func workOf(n *ir.Node, ignored ...string) state.Value {
 
 // withoutLabels returns a node's JSON without what only displays read, in its subgraph too.
 func withoutLabels(n *ir.Node) state.Value {
-	doc := without(n.Doc, "title", "hidden")
+	doc := without(n.Doc, labels...)
 	if n.Graph == nil {
 		return doc
 	}
