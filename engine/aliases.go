@@ -46,6 +46,18 @@ type Reply = work.Reply
 // A Workspace asks for a private copy of a Git working tree. See [work.Workspace].
 type Workspace = work.Workspace
 
+// Files keeps what a run holds outside its events. See [work.Files].
+type Files = work.Files
+
+// An Area is a folder of one run's files. See [work.Area].
+type Area = work.Area
+
+// The areas.
+const (
+	Threads   = work.Threads
+	Artifacts = work.Artifacts
+)
+
 // An Event is one fact about a run. See [event.Event].
 type Event = event.Event
 

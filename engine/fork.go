@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -36,7 +37,7 @@ const AtRetry = machine.AtRetry
 // ImpactOf compares g with a run up to a step, as [Replay] takes it, or [AtRetry]. The files, which
 // may be nil, are the run's: a route may read a stream from them.
 func ImpactOf(events iter.Seq2[*Event, error], files Files, step int, g *ir.Graph) (Impact, error) {
-	return machine.ImpactOf(events, readerOf(files), step, g)
+	return machine.ImpactOf(events, disk.Reader(files), step, g)
 }
 
 // Forking says where a fork begins and how it differs from its source.
@@ -73,7 +74,7 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	if f.Graph != nil {
 		setup.Graph = f.Graph.Doc
 	}
-	own, err := machine.BeginFork(r, setup, readerOf(from), At(time.Now()))
+	own, err := machine.BeginFork(r, setup, disk.Reader(from), At(time.Now()))
 	if err != nil {
 		return nil, err
 	}

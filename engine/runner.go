@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 )
 
@@ -92,7 +93,7 @@ func execute(
 	}
 
 	r.machine = machine.New(run, machine.Config{
-		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: readerOf(r.files),
+		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: disk.Reader(r.files),
 		Records: o.Store != nil, Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
 	}, At(time.Now()))
 	r.machine.Begin(first, answers)

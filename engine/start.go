@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -128,7 +129,7 @@ type Resumption struct {
 // the run as it was.
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	change := machine.Change{Graph: with.Graph, Answers: with.Answers, RetryFailed: with.RetryFailed}
-	plan, err := machine.PlanResume(r, change, readerOf(o.Files), time.Now())
+	plan, err := machine.PlanResume(r, change, disk.Reader(o.Files), time.Now())
 	if err != nil || plan == nil {
 		return err
 	}

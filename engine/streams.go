@@ -1,14 +1,11 @@
 package engine
 
-// This file moves the long streams of commands to files, and reads them back for the machine.
+// This file moves the long streams of commands to files.
 
 import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/pi-graph/pigraph/engine/internal/disk"
-	"github.com/pi-graph/pigraph/engine/internal/stream"
 )
 
 // saveStream is the [stream.FileWriter] of a run. It fails if the disk is full, or if the
@@ -34,14 +31,4 @@ func (r *runner) streamArea() Area {
 		return Threads
 	}
 	return Artifacts
-}
-
-// readerOf returns the function with which the machine reads streams from files, which may be nil.
-func readerOf(files Files) stream.FileReader {
-	return func(name string, offset, size int64) (string, error) {
-		if files == nil {
-			return "", os.ErrNotExist
-		}
-		return disk.Read(name, offset, size, files.Dir(Threads), files.Dir(Artifacts)) // see [runner.streamArea]
-	}
 }

@@ -5,14 +5,12 @@ package history
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/internal/disk"
-	"github.com/pi-graph/pigraph/engine/internal/stream"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -68,7 +66,7 @@ func (a *Attempt) Request(files engine.Files) (Request, error) {
 	if a.Gate != nil || a.given == nil {
 		return a.Recorded(), nil
 	}
-	w, err := a.given.Work(reader(files))
+	w, err := a.given.Work(disk.Reader(files))
 	r := Request{
 		System: w.System,
 		Prompt: w.Prompt,
@@ -87,23 +85,13 @@ func (a *Attempt) Request(files engine.Files) (Request, error) {
 	}
 	var thread string
 	if a.Transcript.Start > 0 {
-		thread, err = reader(files)(a.Transcript.File, 0, a.Transcript.Start)
+		thread, err = disk.Reader(files)(a.Transcript.File, 0, a.Transcript.Start)
 		if err != nil {
 			return r, fmt.Errorf("the earlier part of its thread cannot be read: %w", err)
 		}
 	}
 	r.Digest = w.Digest(a.given.Artifacts, thread)
 	return r, nil
-}
-
-// reader returns a function that reads a part of a stream or a conversation.
-func reader(files engine.Files) stream.FileReader {
-	return func(name string, offset, size int64) (string, error) {
-		if files == nil {
-			return "", os.ErrNotExist
-		}
-		return disk.Read(name, offset, size, files.Dir(engine.Threads), files.Dir(engine.Artifacts))
-	}
 }
 
 // secretName matches the names under which programs usually take a secret.

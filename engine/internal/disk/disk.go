@@ -8,18 +8,25 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/pi-graph/pigraph/engine/internal/stream"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
-// Read returns a part of the file of the given name, from the first of the folders that has one.
-func Read(name string, offset, size int64, dirs ...string) (text string, err error) {
-	err = fs.ErrNotExist
-	for _, dir := range dirs {
-		text, err = readPart(filepath.Join(dir, filepath.Base(name)), offset, size)
-		if !errors.Is(err, fs.ErrNotExist) {
-			break
+// Reader returns a function that reads a part of a stream or a conversation from files, which may be nil.
+// It looks in both areas, since a run that is not stored keeps its streams with its conversations.
+func Reader(files work.Files) stream.FileReader {
+	return func(name string, offset, size int64) (string, error) {
+		if files == nil {
+			return "", fs.ErrNotExist
 		}
+		name = filepath.Base(name)
+		text, err := readPart(filepath.Join(files.Dir(work.Threads), name), offset, size)
+		if errors.Is(err, fs.ErrNotExist) {
+			return readPart(filepath.Join(files.Dir(work.Artifacts), name), offset, size)
+		}
+		return text, err
 	}
-	return text, err
 }
 
 func readPart(path string, offset, size int64) (string, error) {
