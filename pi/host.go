@@ -27,7 +27,7 @@ const (
 	loginGrace = 30 * time.Second
 )
 
-// A host is a Pi process that runs host.mjs.
+// A host is a Pi process that runs the modules in the folder host.
 type host struct {
 	stdin  io.WriteCloser
 	stderr tail
@@ -76,7 +76,7 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, outbox: newQueue[order]()}
 	cmd.Stdout = theirs
 	cmd.Stderr = &h.stderr
-	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG and DELAYS in host.mjs
+	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG in children.mjs, and DELAYS in logins.mjs
 	cmd.WaitDelay = exitGrace / 10
 	h.stdin, err = cmd.StdinPipe()
 	if err != nil {

@@ -3,16 +3,12 @@ package pi
 // This file finds Pi, and starts it as a host.
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,9 +17,6 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
 )
-
-//go:embed host.mjs
-var hostScript []byte
 
 const (
 	minPi        = "1.11.0"
@@ -178,37 +171,3 @@ func older(version, minimum string) bool {
 	return v != nil && slices.Compare(v, parse(minimum)) < 0
 }
 
-// writeScript puts the host script on disk. Pi caches its compiled form by path,
-// so it is kept in the user's cache if there is one, and else until remove is called.
-func writeScript() (path string, remove func(), err error) {
-	name := fmt.Sprintf("host-%.8x.mjs", sha256.Sum256(hostScript))
-	if cache, err := os.UserCacheDir(); err == nil {
-		path = filepath.Join(cache, "pi-graph", name)
-		if old, _ := os.ReadFile(path); bytes.Equal(old, hostScript) || install(path) == nil {
-			return path, func() {}, nil
-		}
-	}
-	dir, err := os.MkdirTemp("", "pi-graph-")
-	if err != nil {
-		return "", nil, err
-	}
-	path = filepath.Join(dir, name)
-	return path, func() { os.RemoveAll(dir) }, install(path)
-}
-
-// install writes the host script so that no reader sees a part of it.
-func install(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), "host-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(hostScript)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
-}

@@ -6,7 +6,7 @@
 // command of an agent, outlives the Executor or this process, except that a host
 // first finishes saving a login that it is refreshing.
 //
-// The host runs the embedded script host.mjs, which asks before every model
+// The host runs the modules of the folder host, and asks before every model
 // request. Pi's own retries of transient errors stay as the user has set them,
 // since they keep the turns already paid for; they ask like any other request.
 package pi

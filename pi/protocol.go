@@ -1,6 +1,6 @@
 package pi
 
-// This file defines the messages between Go and host.mjs.
+// This file defines the messages between Go and the host.
 //
 // A job is one conversation. Go gives it orders, each of which ends in a "done" note:
 //

@@ -1,0 +1,73 @@
+// @ts-check
+// The order "load": reads Pi's settings and resources for a job, and resolves its model.
+
+import * as sdk from "@earendil-works/pi-coding-agent";
+
+/** @import { Job, Model, Order } from "./job.mjs" */
+
+/** @param {Model} model @returns {string} */
+const nameOf = (model) => `${model.provider}/${model.id}`;
+
+/** @param {string} cwd @param {Order} order @returns {sdk.SettingsManager} */
+function settingsFor(cwd, order) {
+	const dir = sdk.getAgentDir();
+	const settings = sdk.SettingsManager.create(cwd, dir, { projectTrusted: false });
+	if (!sdk.hasTrustRequiringProjectResources(cwd)) return settings;
+	const projectTrusted = new sdk.ProjectTrustStore(dir).get(order.project) ?? settings.getDefaultProjectTrust() === "always";
+	return sdk.SettingsManager.create(cwd, dir, { projectTrusted });
+}
+
+/** @param {Job} job @param {Order} order */
+export async function load(job, order) {
+	const { cwd } = order;
+	const modelRuntime = await job.place.runtime();
+	const settingsManager = settingsFor(cwd, order);
+	const builtIn = { codemode: sdk.createCodemodeExtension, "tool-search": sdk.createToolSearchExtension, mcp: sdk.createMcpExtension };
+	const resourceLoaderOptions = {
+		noExtensions: !order.extensions,
+		noSkills: !order.skills,
+		noPromptTemplates: !order.templates,
+		noContextFiles: !order.contextFiles,
+		noThemes: true,
+		appendSystemPromptOverride: (/** @type {string[]} */ base) => (order.system ? [...base, order.system] : base),
+		extensionFactories: Object.entries(order.extensions ? builtIn : {}).map(([name, create]) => ({
+			name, factory: create(), replaceable: true, builtin: true,
+		})),
+	};
+	const base = { cwd, agentDir: sdk.getAgentDir(), settingsManager, modelRuntime };
+	if (order.extensions) {
+		job.services = await sdk.createAgentSessionServices({ ...base, resourceLoaderOptions });
+	} else {
+		// The same, less a refresh of every provider.
+		const resourceLoader = new sdk.DefaultResourceLoader({ ...base, ...resourceLoaderOptions });
+		await resourceLoader.reload();
+		job.services = { ...base, resourceLoader, diagnostics: [] };
+	}
+
+	const named = sdk.resolveCliModel({ cliModel: order.model, cliThinking: order.thinking, modelRuntime });
+	const [provider, id] = [settingsManager.getDefaultProvider(), settingsManager.getDefaultModel()];
+	const saved = provider && id ? `${provider}/${id}` : undefined;
+	const chosen = job.place.model();
+	const started = chosen && modelRuntime.getProvider(chosen.provider) && chosen;
+	const available = modelRuntime.getAvailableSnapshot();
+	if (order.modelObject) job.model = order.modelObject;
+	else if (order.model) job.model = named.model;
+	else if (provider && id) job.model = modelRuntime.getModel(provider, id) ?? [started].find((m) => m && nameOf(m) === saved);
+	else job.model = started ?? available[0];
+
+	const { model } = job;
+	const preferred = model && settingsManager.getModelThinkingLevel(model.provider, model.id);
+	job.thinking = order.thinking ?? named.thinkingLevel ?? preferred ?? settingsManager.getDefaultThinkingLevel();
+	const authorized = model && (modelRuntime.hasConfiguredAuth(model.provider) || !!(await modelRuntime.checkAuth(model.provider)));
+	const objection = named.error ?? named.warning;
+	return {
+		saved, authorized, objection,
+		model: model && nameOf(model),
+		available: authorized && !objection ? [] : available.map(nameOf),
+		modelsError: modelRuntime.getError(),
+		extensionErrors: [
+			...job.services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
+			...job.services.diagnostics.filter(({ type }) => type === "error").map(({ message }) => message),
+		],
+	};
+}
