@@ -21,6 +21,7 @@ import (
 //	Succeeded(), Gaps()     whether it completed with no work missing, and what is missing
 //	Result(), State()       what it gives, and its whole state
 //	Gates()                 the questions that wait for an answer
+//	Waits(), ResumeAt       the providers that it waits for, and when to resume it if it paused for one
 //	Tasks(), Task(instance) the latest visit to each node
 //	Summary()               most of the above, for encoding as JSON
 type Run = machine.Run
@@ -82,6 +83,9 @@ type Answer = event.Answer
 // A Gap is a piece of work that a completed run lacks. See [event.Gap].
 type Gap = event.Gap
 
+// A Wait is a model that cannot be asked for the time being. See [event.Wait].
+type Wait = event.Wait
+
 // Usage is what models were paid for. See [event.Usage].
 type Usage = event.Usage
 
@@ -117,6 +121,7 @@ const (
 	RunLocated      = event.RunLocated
 	RunEnded        = event.RunEnded
 	CancelRequested = event.CancelRequested
+	RunSlept        = event.RunSlept
 	StepStarted     = event.StepStarted
 	StepCommitted   = event.StepCommitted
 	StepRescheduled = event.StepRescheduled
@@ -125,6 +130,7 @@ const (
 	NodeStarted     = event.NodeStarted
 	NodeSpent       = event.NodeSpent
 	NodeStopped     = event.NodeStopped
+	NodeWaiting     = event.NodeWaiting
 	NodeReset       = event.NodeReset
 	NodeHeld        = event.NodeHeld
 	NodeFinished    = event.NodeFinished
@@ -141,6 +147,7 @@ const (
 	Cancelled   = event.Cancelled
 	Queued      = event.Queued
 	Retrying    = event.Retrying
+	Waiting     = event.Waiting
 	Handled     = event.Handled
 	Skipped     = event.Skipped
 )
@@ -165,7 +172,7 @@ const (
 
 // Codes of a failed attempt that is not retried.
 const (
-	CodeProviderRefused   = event.CodeProviderRefused
+	CodeRequestRefused    = event.CodeRequestRefused
 	CodeOutputLimit       = event.CodeOutputLimit
 	CodePromptBudget      = event.CodePromptBudget
 	CodeThreadMissing     = event.CodeThreadMissing
@@ -183,6 +190,13 @@ const (
 	CodeScopeViolation    = event.CodeScopeViolation
 	CodeWorkspaceConflict = event.CodeWorkspaceConflict
 	CodeSkipped           = event.CodeSkipped
+)
+
+// Codes of a provider's fault. They are not the node's, so its onError sees only those listed in its also.
+const (
+	CodeProviderBusy    = event.CodeProviderBusy
+	CodeProviderQuota   = event.CodeProviderQuota
+	CodeProviderRefused = event.CodeProviderRefused
 )
 
 // Codes that fail a whole graph. Its own nodes' onError never sees them.

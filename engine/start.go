@@ -54,7 +54,10 @@ type Options struct {
 	// Progress is called with live output, from any goroutine.
 	Progress func(Instance, Progress)
 
-	// NoBackoff retries at once.
+	// MaxWait is the longest that the run waits for a model which answers nothing meanwhile. Rather than
+	// wait longer, it pauses: see [Run.ResumeAt]. Zero means [DefaultMaxWait], and less means not at all.
+	MaxWait time.Duration
+	// NoBackoff retries at once, and waits for no provider.
 	NoBackoff bool
 	// Collects says that the executor's work outlives this process. It is then
 	// handed work that is both Continued and Unsafe, which otherwise fails with
@@ -65,11 +68,16 @@ type Options struct {
 	Queues bool
 }
 
+// DefaultMaxWait is the default of [Options.MaxWait].
+const DefaultMaxWait = 15 * time.Minute
+
 // A Launch is what a new run starts with.
 type Launch struct {
 	RunID string      // default: a new UUID
 	Input state.Value // an object, or missing
 	Info  Info        // Dir defaults to the working directory
+	// Limits overrides members of the graph's limits, by their JSON names.
+	Limits state.Value
 	// AllowMissingInput starts the run though a node reads input that it lacks,
 	// which is otherwise refused with MISSING_INPUT. It is for tests of a graph.
 	AllowMissingInput bool
@@ -102,6 +110,7 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 		Graph:     g.Doc,
 		Input:     l.Input,
 		Info:      x.Info,
+		Limits:    l.Limits,
 		Artifacts: o.artifacts(),
 	}
 	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)

@@ -33,10 +33,13 @@ const (
 	RunLocated Type = "run_located"
 	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
 	// run's result, if that has a stream of which the state holds only a stand-in.
+	// RetryAt is set if it pauses for a provider, and is when a resume is worth trying.
 	RunEnded Type = "run_ended"
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
 	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
 	CancelRequested Type = "cancel_requested"
+	// RunSlept says that the computer was asleep for SleptMs since the event before. No timeout counts that.
+	RunSlept Type = "run_slept"
 
 	// StepStarted schedules Nodes as Step of the graph that Instance runs.
 	StepStarted Type = "step_started"
@@ -59,8 +62,12 @@ const (
 	// NodeSpent counts the Usage of one model turn of Instance.
 	NodeSpent Type = "node_spent"
 	// NodeStopped records that an attempt was cut off by a cancel or a limit,
-	// and can be taken up again: Instance, Conversation, Tools, Model.
+	// and can be taken up again: Instance, Conversation, Tools, Model. Error is set if a provider
+	// was the cause, as when the agent moves to a fallback, and FollowUp if the agent is to be told more.
 	NodeStopped Type = "node_stopped"
+	// NodeWaiting records that an attempt waits for a provider until RetryAt, and is then taken
+	// up again: Instance, Error, RetryAt, Conversation, Tools, Model.
+	NodeWaiting Type = "node_waiting"
 	// NodeReset gives up an unfinished attempt of Instance, because its
 	// node has changed. The next attempt starts afresh.
 	NodeReset Type = "node_reset"
@@ -71,7 +78,7 @@ const (
 	// Model, Changes, Streams, and By for a gate.
 	NodeFinished Type = "node_finished"
 	// NodeFailed is a failed attempt: Instance, Error, Then, RetryAt, Writes,
-	// Conversation, Tools, Model.
+	// Conversation, Tools, Model, Kept.
 	NodeFailed Type = "node_failed"
 	// NodeSkipped passes over a descendant of a handled failure: Instance, Writes.
 	NodeSkipped Type = "node_skipped"
@@ -123,6 +130,12 @@ type Event struct {
 	// Then is what follows a failure: [Retrying], [Handled] or [Failed].
 	Then    Status `json:"then,omitzero"`
 	RetryAt Millis `json:"retryAt,omitzero"`
+	// Kept is true if the next attempt of an agent carries on with the conversation and
+	// the workspace of this one, which has failed.
+	Kept bool `json:"kept,omitzero"`
+	// FollowUp is one more message for an agent, which it gets when it carries on.
+	FollowUp string `json:"followUp,omitzero"`
+	SleptMs  int64  `json:"sleptMs,omitzero"`
 
 	Status Status `json:"status,omitzero"`
 	Setup  *Setup `json:"setup,omitzero"`
@@ -163,11 +176,12 @@ const (
 	Running     Status = "running"
 	Completed   Status = "completed"
 	Failed      Status = "failed"
-	Interrupted Status = "interrupted" // waiting at a gate
+	Interrupted Status = "interrupted" // paused at a gate, or for a provider
 	Cancelled   Status = "cancelled"   // for a task: cut off, and can be taken up again
 
 	Queued   Status = "queued"
 	Retrying Status = "retrying" // waiting out a backoff
+	Waiting  Status = "waiting"  // for a provider; see [Wait]
 	Handled  Status = "handled"  // failed, and onError carries on
 	Skipped  Status = "skipped"
 )
@@ -214,6 +228,10 @@ type Request struct {
 	Argv   []string `json:"argv,omitempty"`
 	// Continued is true if the attempt had been cut off, and is taken up again.
 	Continued bool `json:"continued,omitzero"`
+	// CarriesOn is true if a new attempt continues the conversation of a failed one. See [Event.Kept].
+	CarriesOn bool `json:"carriesOn,omitzero"`
+	// Fallback is the model that is asked, if that is not the node's first.
+	Fallback string `json:"fallback,omitzero"`
 	// Effects is true for a call of a function that has effects.
 	Effects bool `json:"effects,omitzero"`
 }
@@ -237,6 +255,12 @@ type Info struct {
 	Dir string `json:"dir,omitzero"`
 	// Model is for agents that name none. Empty leaves it to Pi.
 	Model string `json:"model,omitzero"`
+	// Roles maps the name of a role, such as "fast" for the model "@fast", to its model.
+	Roles map[string]string `json:"roles,omitempty"`
+	// NodeModels maps the id of an agent, in any subgraph, to the model that replaces its own.
+	NodeModels map[string]string `json:"nodeModels,omitempty"`
+	// Fallbacks are for all agents, after their own. See [Info.Models].
+	Fallbacks []string `json:"fallbacks,omitempty"`
 	// Replies, if it exists, makes the run a rehearsal, and is its script.
 	Replies state.Value `json:"replies,omitzero"`
 	// Meta is for the program that starts the run; the engine only keeps it.
@@ -277,6 +301,11 @@ func (i Info) With(changes Info) Info {
 	i.Source = cmp.Or(changes.Source, i.Source)
 	i.Dir = cmp.Or(changes.Dir, i.Dir)
 	i.Model = cmp.Or(changes.Model, i.Model)
+	i.Roles = merged(i.Roles, changes.Roles)
+	i.NodeModels = merged(i.NodeModels, changes.NodeModels)
+	if len(changes.Fallbacks) > 0 {
+		i.Fallbacks = changes.Fallbacks
+	}
 	if i.Rehearsal() {
 		i.Replies = changes.Replies.Or(i.Replies)
 	}

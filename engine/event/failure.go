@@ -21,7 +21,7 @@ const (
 
 // Codes of a failed attempt that is not retried.
 const (
-	CodeProviderRefused   = "PROVIDER_REFUSED" // authentication or quota
+	CodeRequestRefused    = "REQUEST_REFUSED" // the provider would refuse this one request again
 	CodeOutputLimit       = "OUTPUT_LIMIT"
 	CodePromptBudget      = "PROMPT_BUDGET_EXCEEDED"
 	CodeThreadMissing     = "THREAD_SESSION_MISSING"
@@ -39,6 +39,13 @@ const (
 	CodeScopeViolation    = "SCOPE_VIOLATION"
 	CodeWorkspaceConflict = "WORKSPACE_CONFLICT"
 	CodeSkipped           = "SKIPPED"
+)
+
+// Codes of a provider's fault. They are not the node's, so its onError sees only those listed in its also.
+const (
+	CodeProviderBusy    = "PROVIDER_BUSY"    // passes soon, and is waited out
+	CodeProviderQuota   = "PROVIDER_QUOTA"   // lasts until a reset: a fallback is used, or it is waited out
+	CodeProviderRefused = "PROVIDER_REFUSED" // needs the user: a fallback is used, or the run stops
 )
 
 // Codes that fail a whole graph. Its own nodes' onError never sees them.
@@ -80,6 +87,11 @@ type Failure struct {
 	Retryable bool   `json:"retryable,omitzero"`
 	// Patch is the file that keeps the changes of a workspace that was not published.
 	Patch string `json:"patch,omitzero"`
+	// Model is the provider/id that was asked, if the failure is the provider's answer or its silence.
+	// An AGENT_FAILED can be part of an outage only if it has one.
+	Model string `json:"model,omitzero"`
+	// WaitMs is how long the provider said to wait, or how far off its reset is. It is 0 if that is unknown.
+	WaitMs int64 `json:"waitMs,omitzero"`
 }
 
 func (f *Failure) Error() string { return f.Message }

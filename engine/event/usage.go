@@ -10,6 +10,8 @@ type Usage struct {
 	CacheWriteTokens int     `json:"cacheWriteTokens"`
 	Turns            int     `json:"turns"`
 	CostUSD          float64 `json:"costUsd"`
+	// SubscriptionUSD is the part of CostUSD that a subscription covers. It is at API prices, which nobody pays.
+	SubscriptionUSD float64 `json:"subscriptionUsd,omitzero"`
 }
 
 // Tokens returns the total that token limits count.
@@ -25,6 +27,7 @@ func (u Usage) Plus(v Usage) Usage {
 	u.CacheWriteTokens += v.CacheWriteTokens
 	u.Turns += v.Turns
 	u.CostUSD += v.CostUSD
+	u.SubscriptionUSD += v.SubscriptionUSD
 	return u
 }
 
@@ -39,11 +42,13 @@ func (u Usage) Beyond(counted Usage) Usage {
 	}
 	if cost := u.CostUSD - counted.CostUSD; cost > 1e-12 { // less is rounding
 		rest.CostUSD = cost
+		rest.SubscriptionUSD = min(cost, max(0, u.SubscriptionUSD-counted.SubscriptionUSD))
 	}
 	return rest
 }
 
 // Valid reports whether no count is negative.
 func (u Usage) Valid() bool {
-	return min(u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.Turns) >= 0 && u.CostUSD >= 0
+	least := min(u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.Turns)
+	return least >= 0 && min(u.CostUSD, u.SubscriptionUSD) >= 0
 }

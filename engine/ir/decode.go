@@ -162,6 +162,7 @@ func decodeNode(id string, doc state.Value) *Node {
 			Strategy: textOr(onError.Get("strategy"), Fail),
 			To:       onError.Get("to").Texts(),
 			Output:   path(textOr(onError.Get("output"), "errors."+id)),
+			Also:     onError.Get("also").Texts(),
 		},
 		Limits: NodeLimits{
 			MaxTurns:       limits.Get("maxTurns").Int(),
@@ -220,6 +221,7 @@ func (n *Node) decodeAgent(doc state.Value) {
 	n.SystemPrompt = template(doc.Get("systemPrompt"))
 	n.Reviewer = doc.Get("purpose").Text() == "reviewer"
 	n.Model = doc.Get("model").Text()
+	n.FallbackModels = doc.Get("fallbackModels").Texts()
 	n.Thinking = doc.Get("thinking").Text()
 	n.LoadExtensions = doc.Get("loadExtensions").Bool()
 	n.LoadSkills = doc.Get("loadSkills").Bool()

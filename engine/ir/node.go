@@ -65,7 +65,8 @@ type Node struct {
 	// Agent nodes.
 	SystemPrompt        state.Template
 	Reviewer            bool
-	Model               string
+	Model               string // or a role, such as "@fast"
+	FallbackModels      []string
 	Thinking            string
 	Tools               []string // the default set if the graph names none
 	LoadExtensions      bool
@@ -168,6 +169,8 @@ type OnError struct {
 	Strategy string
 	To       []string
 	Output   state.Path
+	// Also lists the faults of a provider that fail the node, and are not waited out.
+	Also []string
 }
 
 // NodeLimits bound one attempt. Zero means no limit, except for the cost.

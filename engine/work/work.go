@@ -24,11 +24,16 @@ type Work struct {
 	Try  int      `json:"try"`
 	Node *ir.Node `json:"-"`
 
-	// Continued is true if the attempt was cut off before. An agent should then
-	// carry on from what its conversation holds after Offset, and be sent the
-	// prompt only if that is nothing. Spent is the usage counted for it so far.
+	// Continued is true if the attempt was cut off before, or carries on from one that failed. An agent
+	// should then carry on from what its conversation holds after Offset, and be sent the prompt only
+	// if that is nothing. Spent is the usage counted for all of that. Earlier is the part of Spent
+	// that failed attempts used, which the node's limits no longer count.
 	Continued bool        `json:"continued,omitzero"`
 	Spent     event.Usage `json:"spent,omitzero"`
+	Earlier   event.Usage `json:"earlier,omitzero"`
+	// FollowUps are all the messages for an agent that come after its prompt, in order. It is to be sent
+	// those that its conversation lacks, even if it has answered, and to answer the last.
+	FollowUps []string `json:"followUps,omitempty"`
 	// Unsafe is true for work with effects that is not declared safe to repeat.
 	// See engine.Options.Collects.
 	Unsafe bool `json:"unsafe,omitzero"`
@@ -46,8 +51,8 @@ type Work struct {
 	// has opened it.
 	Workspace *Workspace `json:"-"`
 
-	// Agents. Model is the node's or else the run's; System is appended to Pi's
-	// own system prompt.
+	// Agents. Model is the one of [event.Info.Models] to ask, and may differ each time that
+	// the attempt is continued. System is appended to Pi's own system prompt.
 	Model  string `json:"model,omitzero"`
 	Prompt string `json:"prompt,omitzero"`
 	System string `json:"system,omitzero"`

@@ -87,12 +87,14 @@ func (r *Run) start(e *event.Event) error {
 	r.Info = setup.Info
 	r.Input = setup.Input
 	r.artifacts = setup.Artifacts
-	r.Limits = r.Graph.Limits
+	r.overrides = setup.Limits
+	r.Limits = r.Graph.Limits.With(r.overrides)
 	r.Status = event.Running
 	r.Created = e.Time
 	r.root = newScope(r.Graph, nil, r.startState(r.Graph, setup.Input))
 	r.tries = map[event.Instance]int{}
 	r.gates = map[*Task]int{}
+	r.waiting = map[*Task]int{}
 	if setup.Checkpoint != nil {
 		return r.restore(setup.Checkpoint)
 	}
@@ -103,8 +105,8 @@ func (r *Run) end(e *event.Event) error {
 	switch {
 	case e.Status == event.Completed && (r.root.open > 0 || len(r.root.pending) > 0):
 		return errors.New("the run has work left")
-	case e.Status == event.Interrupted && len(r.gates) == 0:
-		return errors.New("no gate is open")
+	case e.Status == event.Interrupted && len(r.gates) == 0 && len(r.waiting) == 0:
+		return errors.New("no gate is open, and no agent waits")
 	case (e.Status == event.Failed) != (e.Error != nil):
 		return errors.New("a run that failed needs an error, and no other may have one")
 	case !slices.Contains([]event.Status{event.Completed, event.Interrupted, event.Failed, event.Cancelled}, e.Status):
@@ -112,6 +114,7 @@ func (r *Run) end(e *event.Event) error {
 	}
 	r.Status = e.Status
 	r.Failure = e.Error
+	r.ResumeAt = e.RetryAt
 	r.result = wholeResult{e.Output, r.artifacts}
 	return nil
 }

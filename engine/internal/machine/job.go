@@ -3,7 +3,6 @@ package machine
 // This file holds the work that the machine hands out, and takes its outcomes in.
 
 import (
-	"cmp"
 	"strconv"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -167,7 +166,7 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 	}
 	switch t.Node.Type {
 	case ir.AgentNode:
-		w.Model = cmp.Or(t.Node.Model, m.run.Info.Model)
+		w.Model = m.run.Info.Models(t.Node)[0]
 		w.Cwd = t.Node.Cwd.Source
 		j.view = view
 		// An override also raises the limit of a node or a subgraph, since a failure of either asks for it.

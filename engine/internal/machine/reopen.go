@@ -53,6 +53,7 @@ func (r *Run) resume(e *event.Event) error {
 	}
 	r.Status = event.Running
 	r.Failure = nil
+	r.ResumeAt = 0
 	r.NotStarted = forked
 	if forked {
 		r.Inherited = r.Usage

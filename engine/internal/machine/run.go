@@ -26,10 +26,12 @@ type Run struct {
 	Status  event.Status
 	Failure *event.Failure // why the run failed
 	Usage   event.Usage
+	// ResumeAt is set if the run has paused for a provider, and is when a resume is worth trying.
+	ResumeAt event.Millis
 
 	Created, Updated event.Millis
 	// Active is the time that the run has taken, less what it spent waiting for
-	// a person or for a resume.
+	// a person, a provider or a resume, and while the computer slept.
 	Active time.Duration
 	// Events counts the events applied.
 	Events int
@@ -49,6 +51,7 @@ type Run struct {
 	epoch      event.Millis           // when the latest execution began
 	tries      map[event.Instance]int // how many attempts each instance has made
 	gates      map[*Task]int          // the open ones, each with the number of its event
+	waiting    map[*Task]int          // the same for the tasks that wait for a provider
 	busy       int                    // attempts that are running or waiting to be retried
 	visits     visitLog
 
@@ -78,8 +81,11 @@ func (r *Run) Gates() []event.Gate {
 	return gates
 }
 
-func (r *Run) gateTasks() []*Task {
-	return slices.SortedFunc(maps.Keys(r.gates), func(a, b *Task) int { return cmp.Compare(r.gates[a], r.gates[b]) })
+func (r *Run) gateTasks() []*Task { return inOrder(r.gates) }
+
+// inOrder returns the tasks of a map, by the numbers of their events.
+func inOrder(tasks map[*Task]int) []*Task {
+	return slices.SortedFunc(maps.Keys(tasks), func(a, b *Task) int { return cmp.Compare(tasks[a], tasks[b]) })
 }
 
 // Tasks returns the latest task of each root node scheduled so far, in file order.
@@ -118,10 +124,31 @@ func (r *Run) scope(in event.Instance) *scope {
 
 // Waiting reports whether a gate is open and no attempt is under way, so that
 // only an answer can move the run on.
-func (r *Run) Waiting() bool { return r.busy == 0 && len(r.gates) > 0 }
+func (r *Run) Waiting() bool { return r.busy == 0 && len(r.gates) > 0 && len(r.waiting) == 0 }
+
+// Idle reports whether the run only waits, for a person or for a provider. It then needs no executor.
+func (r *Run) Idle() bool { return r.busy == 0 && len(r.gates)+len(r.waiting) > 0 }
+
+// Waits returns the models that agents wait for, each with its latest fault.
+func (r *Run) Waits() []event.Wait {
+	var waits []event.Wait
+	for _, t := range inOrder(r.waiting) {
+		i := slices.IndexFunc(waits, func(w event.Wait) bool { return w.Model == t.Failure.Model })
+		if i < 0 {
+			i = len(waits)
+			waits = append(waits, event.Wait{Model: t.Failure.Model})
+		}
+		w := &waits[i]
+		w.Code = t.Failure.Code
+		w.Message = t.Failure.Message
+		w.Until = t.retryAt
+		w.Instances = append(w.Instances, t.Instance)
+	}
+	return waits
+}
 
 // counting reports whether time counts toward the run's timeout.
-func (r *Run) counting() bool { return r.Status == event.Running && !r.Waiting() }
+func (r *Run) counting() bool { return r.Status == event.Running && !r.Idle() }
 
 // activeAt returns what Active will be if the next event comes at now.
 func (r *Run) activeAt(now event.Millis) time.Duration {

@@ -25,6 +25,9 @@ type Summary struct {
 	Patch      string       `json:"patch,omitzero"` // see [event.Failure.Patch]
 	Gaps       []event.Gap  `json:"gaps,omitempty"`
 	Warnings   []Warning    `json:"warnings,omitempty"`
+	// Waits and ResumeAt are those of a run that waits for a provider, or has paused for one. See [Run].
+	Waits    []event.Wait `json:"waits,omitempty"`
+	ResumeAt string       `json:"resumeAt,omitzero"`
 	// NotStarted and Inherited are those of a fork. See [Run].
 	NotStarted bool        `json:"notStarted,omitzero"`
 	Inherited  event.Usage `json:"inheritedUsage,omitzero"`
@@ -37,10 +40,14 @@ func (r *Run) Summary() Summary {
 	s := Summary{
 		RunID: r.ID, GraphName: r.Graph.Name, Status: r.Status, Rehearsal: r.Info.Rehearsal(), Step: r.Step(),
 		NodeRuns: r.root.nodeRuns, Usage: r.Usage, StateBytes: r.State().Size(), Warnings: r.Warnings(),
-		NotStarted: r.NotStarted, Inherited: r.Inherited,
+		NotStarted: r.NotStarted, Inherited: r.Inherited, Waits: r.Waits(),
+	}
+	if r.ResumeAt != 0 {
+		s.ResumeAt = r.ResumeAt.String()
 	}
 	s.Inherited.CostUSD = bounds.RoundCost(s.Inherited.CostUSD)
 	s.Usage.CostUSD = bounds.RoundCost(s.Usage.CostUSD)
+	s.Usage.SubscriptionUSD = bounds.RoundCost(s.Usage.SubscriptionUSD)
 	switch r.Status {
 	case event.Completed:
 		s.Result = r.Result()
