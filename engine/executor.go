@@ -94,3 +94,8 @@ type Workspaces interface {
 	// An error fails the node.
 	Close(ctx context.Context, w *Workspace, ok bool) (state.Value, error)
 }
+
+// A WriteGuard is a [Workspaces] that has a say in what the file tools of agents write. See [Work.BeforeWrite].
+type WriteGuard interface {
+	BeforeWrite(ctx context.Context, w *Workspace, file string) error
+}

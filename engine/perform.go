@@ -51,7 +51,7 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 	}
 	o.Err = ctx.Err()
 	if o.Err == nil && w.Workspace != nil && !r.rehearsal {
-		w.Dir, o.Err = r.Workspaces.Open(ctx, w.Workspace)
+		o.Err = r.openWorkspace(ctx, w)
 	}
 	if o.Err == nil {
 		o.Reply, o.Err = r.execute(ctx, j)
@@ -71,6 +71,15 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 		r.storeOutput(j, &o)
 	}
 	return o
+}
+
+// openWorkspace points an attempt at its copy.
+func (r *runner) openWorkspace(ctx context.Context, w *Work) (err error) {
+	if guard, ok := r.Workspaces.(WriteGuard); ok {
+		w.BeforeWrite = func(file string) error { return guard.BeforeWrite(ctx, w.Workspace, file) }
+	}
+	w.Dir, err = r.Workspaces.Open(ctx, w.Workspace)
+	return err
 }
 
 // storeOutput moves to files what the state is not to hold: an artifact, or a command's long streams.

@@ -212,6 +212,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		MaxReply:   a.maxReply(),
 		ToolOutput: a.capturing(),
 	}
+	open.GuardWrites = w.BeforeWrite != nil
 	if w.Conversation != "" {
 		open.File = absolute(w.Conversation)
 	}
@@ -282,6 +283,12 @@ func (a *attempt) handle(j *job, n *note) error {
 	case "submit":
 		ok, text := a.schema.verdict(n.Call)
 		j.answer(n, ok, text)
+	case "write":
+		if err := a.work.BeforeWrite(n.Path); err != nil {
+			j.answer(n, false, err.Error())
+		} else {
+			j.answer(n, true, "")
+		}
 	case "request":
 		j.answer(n, a.mayRequest(n.Compacting), "")
 	}

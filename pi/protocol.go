@@ -11,10 +11,11 @@ package pi
 //	resume  run on from where the conversation stops
 //	close   stop whatever runs, and forget the job
 //
-// Meanwhile the host sends notes. Two are questions, which wait for an "answer" order:
+// Meanwhile the host sends notes. Three are questions, which wait for an "answer" order:
 //
 //	request  may a model request go out?
 //	submit   what is the result of this call of the submit tool?
+//	write    may a file tool write this path?
 //	message  a finished reply or tool result; it is in the conversation file by now
 //	usage    a cost that belongs to no message
 //	tool     a tool starts
@@ -58,6 +59,8 @@ type order struct {
 	Submit     *toolSpec `json:"submit,omitzero"`
 	MaxReply   int       `json:"maxReply,omitzero"`   // the length at which a reply is cut off
 	ToolOutput bool      `json:"toolOutput,omitzero"` // whether notes carry the text of tool results
+	// GuardWrites makes the file tools ask before they write.
+	GuardWrites bool `json:"guardWrites,omitzero"`
 
 	// prompt, answer
 	Text     string `json:"text,omitzero"`
@@ -86,6 +89,7 @@ type note struct {
 	Compacting bool    `json:"compacting"`
 	Call       string  `json:"call"`
 	Tool       string  `json:"tool"`
+	Path       string  `json:"path"`
 	Message    message `json:"message"`
 	Usage      usage   `json:"usage"`
 

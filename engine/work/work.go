@@ -50,6 +50,9 @@ type Work struct {
 	// Workspace is the innermost workspace around the node, or nil. The engine
 	// has opened it.
 	Workspace *Workspace `json:"-"`
+	// BeforeWrite, if it is set, must be given the absolute path of each file that a tool of
+	// an agent is about to write. Its error refuses the write, and is for the agent to read.
+	BeforeWrite func(file string) error `json:"-"`
 
 	// Agents. Model is the one of [event.Info.Models] to ask, and may differ each time that
 	// the attempt is continued. System is appended to Pi's own system prompt.

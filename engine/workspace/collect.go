@@ -146,8 +146,10 @@ func (m *Manager) saveCommits(ctx context.Context, checkouts []*checkout, tree s
 	var broken []string
 	for _, c := range checkouts {
 		write, err := c.newCommits(ctx, tree)
-		if err != nil {
+		if gitSaidNo(err) {
 			broken = append(broken, join(c.Path, ".git"))
+		} else if err != nil {
+			return nil, err
 		}
 		if write == nil {
 			continue

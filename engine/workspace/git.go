@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // redirects are the variables that would point Git away from the repository around it.
@@ -36,6 +37,8 @@ func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...st
 		return slices.Contains(redirects, name) || strings.HasSuffix(name, "_PATHSPECS") || name == "GIT_DIFF_OPTS"
 	})
 	cmd.Env = append(append(cmd.Env, "GIT_OPTIONAL_LOCKS=0", "GIT_FLUSH=0"), g.env...)
+	// Ctrl-C at a terminal goes to a whole process group. It is for ctx to say whether Git stops.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var stderr bytes.Buffer
 	cmd.Stdin = in
 	cmd.Stdout = out
@@ -64,6 +67,13 @@ func (g git) search(ctx context.Context, input string, args ...string) (string, 
 		err = nil
 	}
 	return out, err
+}
+
+// gitSaidNo reports whether Git ran and gave an error of its own. Only such an error says anything about
+// a repository; one of a Git that was killed or could not start must never count against a worker.
+func gitSaidNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.Exited()
 }
 
 // records splits output in which each record ends with a separator.

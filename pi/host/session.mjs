@@ -3,6 +3,7 @@
 
 import * as sdk from "@earendil-works/pi-coding-agent";
 import { forwardEvents } from "./events.mjs";
+import { fileTools } from "./files.mjs";
 import { gated } from "./requests.mjs";
 
 /** @import { Job, Order } from "./job.mjs" */
@@ -39,7 +40,7 @@ export async function open(job, order) {
 		thinkingLevel: job.thinking,
 		tools: order.allTools ? undefined : (order.tools ?? []),
 		excludeTools: order.excluded,
-		customTools: submit ? [submitTool(job, submit)] : [],
+		customTools: [...fileTools(job, order), ...(submit ? [submitTool(job, submit)] : [])],
 	});
 	job.session = session;
 	const transform = session.agent.transformContext;

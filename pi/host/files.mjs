@@ -1,0 +1,43 @@
+// @ts-check
+// Pi's tools that write files, made to ask Go first. They are used in a workspace.
+
+import { constants } from "node:fs";
+import * as fs from "node:fs/promises";
+import { dirname } from "node:path";
+import * as sdk from "@earendil-works/pi-coding-agent";
+
+/** @import { Job, Order } from "./job.mjs" */
+
+/**
+ * Returns the tools that replace Pi's "write" and "edit". Pi resolves the path as usual, and Go sees the result.
+ * @param {Job} job @param {Order} order @returns {sdk.ToolDefinition<any, any, any>[]}
+ */
+export function fileTools(job, order) {
+	if (!order.guardWrites) return [];
+	const { cwd, resourceLoader } = /** @type {sdk.AgentSessionServices} */ (job.services);
+
+	/** @param {string} path */
+	const askLeave = async (path) => {
+		const { ok, text } = await job.ask("write", { path });
+		if (!ok) throw new Error(text ?? "Stopped by pi-graph");
+	};
+	/** @type {sdk.WriteOperations & sdk.EditOperations} */
+	const operations = {
+		readFile: (path) => fs.readFile(path),
+		async access(path) {
+			await askLeave(path); // or a file of a copy that is gone would only be "not found"
+			await fs.access(path, constants.R_OK | constants.W_OK);
+		},
+		async mkdir() {}, // the folders wait until the file is allowed
+		async writeFile(path, content) {
+			await askLeave(path);
+			await fs.mkdir(dirname(path), { recursive: true });
+			await fs.writeFile(path, content, "utf-8");
+		},
+	};
+
+	// A tool that an extension has replaced stays as the user chose it.
+	const { extensions } = resourceLoader.getExtensions();
+	return [sdk.createWriteToolDefinition(cwd, { operations }), sdk.createEditToolDefinition(cwd, { operations })]
+		.filter(({ name }) => !extensions.some(({ tools }) => tools.has(name)));
+}
