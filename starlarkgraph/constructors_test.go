@@ -18,14 +18,14 @@ def count(items):
 def common(id):
     return dict(description = "d", title = "t", hidden = True, reads = ["r"], output = id, idempotent = True,
                 retry = retry(2, backoff_ms = 1.5, backoff_multiplier = 3),
-                    on_error = on_error("route", END, output = "why"),
+                    on_error = on_error("route", END, output = "why", also = ["PROVIDER_BUSY"]),
                 limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5,
                     max_prompt_bytes = 4))
 
 each = for_each("xs", as_ = "x", max_items = 5, max_concurrency = 1)
 copied = workspace("keep", scope = ["src"], output = "patch")
 a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thinking = "low",
-          tools = ["read"], read_only = True,
+          tools = ["read"], read_only = True, fallback_models = ["n"],
           cwd = "c", load_extensions = False, load_skills = True,
               load_prompt_templates = True, include_context_files = False,
           context = shared("talk", max_messages = 1, max_prompt_bytes = 2,
