@@ -3,8 +3,8 @@ package pitest
 // This file sets Pi up to use a server.
 
 import (
+	"encoding/base64"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,12 +14,24 @@ import (
 const (
 	Model      = "test/small" // the default
 	LargeModel = "test/large" // one that can think
+
+	// These can think too, and each has an API of its own.
+	MessagesModel  = "messages/poet"
+	ResponsesModel = "responses/sage"
+	CodexModel     = "codex/coder"
 )
+
+// apis says which API the model of a [Fault] speaks.
+var apis = map[string]api{
+	Model: completions{}, MessagesModel: messages{}, ResponsesModel: responses{}, CodexModel: codex{},
+}
 
 // What a token costs with any model, in dollars.
 const (
-	InputPrice  = 1e-6
-	OutputPrice = 2e-6
+	InputPrice      = 1e-6
+	OutputPrice     = 2e-6
+	CacheReadPrice  = 0.1 * InputPrice
+	CacheWritePrice = 1.25 * InputPrice
 )
 
 // T is the part of a test that [Require] needs. Both testing.TB and testscript.T have it.
@@ -49,16 +61,10 @@ func AgentDir(home string) string { return filepath.Join(home, ".pi", "agent") }
 // scripted error is final.
 func (s *Server) Env(home string) ([]string, error) {
 	dir := AgentDir(home)
-	model := fmt.Sprintf(`"contextWindow": 1000000, "maxTokens": 4096,
-		"cost": {"input": %v, "output": %v, "cacheRead": 0, "cacheWrite": 0}`, InputPrice*1e6, OutputPrice*1e6)
-	models := fmt.Sprintf(`{"providers": {"test": {"baseUrl": %q, "api": "openai-completions", "apiKey": "scripted",
-		"models": [{"id": "small", %s}, {"id": "large", "reasoning": true, %[2]s}]},
-		"plan": {"baseUrl": %[1]q, "api": "openai-completions", "oauth": "radius",
-		"models": [{"id": "member", %[2]s}]}}}`, s.URL, model)
 	const settings = `{"defaultProvider": "test", "defaultModel": "small", "retry": {"enabled": false}}`
 	err := errors.Join(
 		os.MkdirAll(dir, 0o700),
-		os.WriteFile(filepath.Join(dir, "models.json"), []byte(models), 0o600),
+		os.WriteFile(filepath.Join(dir, "models.json"), []byte(encode(s.models())), 0o600),
 		os.WriteFile(filepath.Join(dir, "settings.json"), []byte(settings), 0o600),
 	)
 	return []string{
@@ -68,4 +74,29 @@ func (s *Server) Env(home string) ([]string, error) {
 		"PI_CODING_AGENT_DIR=" + dir,
 		"PI_OFFLINE=1",
 	}, err
+}
+
+// models returns the content of Pi's models.json.
+func (s *Server) models() object {
+	model := func(id string, thinks bool) object {
+		return object{"id": id, "reasoning": thinks, "contextWindow": 1000000, "maxTokens": 4096, "cost": object{
+			"input": InputPrice * 1e6, "output": OutputPrice * 1e6,
+			"cacheRead": CacheReadPrice * 1e6, "cacheWrite": CacheWritePrice * 1e6,
+		}}
+	}
+	provider := func(api, url, key string, models ...object) object {
+		return object{"api": api, "baseUrl": url, "apiKey": key, "models": models}
+	}
+	// Pi reads the account from Codex's key, which has the form of a JSON Web Token.
+	claims := encode(object{"https://api.openai.com/auth": object{"chatgpt_account_id": "scripted"}})
+	codexKey := "scripted." + base64.StdEncoding.EncodeToString([]byte(claims)) + ".scripted"
+	return object{"providers": object{
+		"test":      provider("openai-completions", s.URL, "scripted", model("small", false), model("large", true)),
+		"messages":  provider("anthropic-messages", s.http.URL, "scripted", model("poet", true)),
+		"responses": provider("openai-responses", s.URL, "scripted", model("sage", true)),
+		"codex":     provider("openai-codex-responses", s.URL, codexKey, model("coder", true)),
+		"plan": object{
+			"api": "openai-completions", "baseUrl": s.URL, "oauth": "radius", "models": []object{model("member", false)},
+		},
+	}}
 }

@@ -18,7 +18,7 @@ func (s *Server) serveToken(w http.ResponseWriter, req *http.Request) {
 	token := req.PostFormValue("refresh_token")
 	var spent bool
 	s.update(func() {
-		s.requests = append(s.requests, Request{Prompt: Refresh})
+		s.requests = append(s.requests, &Request{Prompt: Refresh})
 		spent = s.spent[token]
 		s.spent[token] = true
 	})

@@ -1,10 +1,11 @@
 package pitest
 
-// This file reads what Pi sends to a model.
+// This file says what a request to a model holds, whichever API it came by.
 
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,12 +14,31 @@ import (
 // A Request is one request that the server received.
 type Request struct {
 	Model    string
-	Thinking string    // the reasoning effort, if any
+	Thinking string    // the reasoning effort, if any; for Anthropic's API it is "enabled"
 	Tools    []string  // the names of the tools on offer
 	System   string    // the system prompt
 	Prompt   string    // the newest user message
 	Messages []Message // the conversation, without the system prompt
 	Body     []byte    // the request as sent
+	Time     time.Time // when it arrived
+
+	// Schemas holds the schema of each tool's arguments, by the tool's name.
+	Schemas map[string]map[string]any
+	// Place is the turn of the script that the request asks for.
+	Place Place
+	// Rejected says why the real API would not take the request. It got HTTP 400.
+	Rejected string
+	// Answered is set once the end of a reply that is no fault is about to be sent.
+	Answered bool
+
+	// calls has, for each message, the ids of its tool calls or of the call whose result it is.
+	calls [][]string
+}
+
+// A Place is a turn of a scripted conversation.
+type Place struct {
+	Prompt  string // the user message that the rule matched
+	Replies int    // how many replies follow it
 }
 
 // A Message is a part of a request's conversation.
@@ -32,37 +52,25 @@ func (r Request) Contains(text string) bool {
 	return slices.ContainsFunc(r.Messages, func(m Message) bool { return strings.Contains(m.Text, text) })
 }
 
-func parseRequest(body []byte) (Request, error) {
-	var wire struct {
-		Model    string `json:"model"`
-		Effort   string `json:"reasoning_effort"`
-		Messages []struct {
-			Role    string         `json:"role"`
-			Content jsontext.Value `json:"content"`
-		} `json:"messages"`
-		Tools []struct {
-			Function Call `json:"function"`
-		} `json:"tools"`
+// add appends a message to the system prompt or the conversation, as its role says.
+func (r *Request) add(m Message, calls ...string) {
+	switch m.Role {
+	case "system", "developer":
+		r.System += m.Text
+		return
+	case "user":
+		r.Prompt = m.Text
 	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return Request{}, err
+	r.Messages = append(r.Messages, m)
+	r.calls = append(r.calls, calls)
+}
+
+func (r *Request) offer(tool string, schema object) {
+	if r.Schemas == nil {
+		r.Schemas = map[string]object{}
 	}
-	r := Request{Model: wire.Model, Thinking: wire.Effort, Body: body}
-	for _, tool := range wire.Tools {
-		r.Tools = append(r.Tools, tool.Function.Name)
-	}
-	for _, m := range wire.Messages {
-		text := contentText(m.Content)
-		switch m.Role {
-		case "system", "developer":
-			r.System += text
-			continue
-		case "user":
-			r.Prompt = text
-		}
-		r.Messages = append(r.Messages, Message{m.Role, text})
-	}
-	return r, nil
+	r.Tools = append(r.Tools, tool)
+	r.Schemas[tool] = schema
 }
 
 // contentText reads content that is a string, a list of parts, or neither.

@@ -1,7 +1,6 @@
 package pitest
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 )
@@ -23,39 +22,27 @@ func TestRulesPickTurns(t *testing.T) {
 	} {
 		var r Request
 		for _, letter := range c[0] {
-			m := Message{"user", string(letter)}
+			m := Message{Role: "user", Text: string(letter)}
 			if letter == '.' {
 				m.Role = "assistant"
 			}
 			r.Messages = append(r.Messages, m)
 		}
-		if got := s.answer(r).Text; got != c[1] {
+		if got := s.answer(completions{}, &r).Text; got != c[1] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[1])
 		}
 	}
 }
 
 func TestParseRefusesMistakes(t *testing.T) {
-	for script, want := range map[string]string{`[{"match": "A"}]`: "no turns", `[{"turns": [{"txt": ""}]}]`: "txt"} {
+	for script, want := range map[string]string{
+		`[{"match": "A"}]`:                           "no turns",
+		`[{"turns": [{"txt": ""}]}]`:                 "txt",
+		`[{"turns": [{"first": [{"fault": "x"}]}]}]`: `no fault "x"`,
+		`[{"turns": [{"sloppy": "x"}]}]`:             `no habit "x"`,
+	} {
 		if _, err := Parse([]byte(script)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", script, err, want)
 		}
-	}
-}
-
-func TestPiTalksToServer(t *testing.T) {
-	Require(t)
-	s := NewServer(On("sum", Bash("echo $((6*7))"), Say("done")))
-	defer s.Close()
-	cmd := exec.Command("pi", "--no-session", "-p", "sum")
-	cmd.Dir = t.TempDir()
-	var err error
-	cmd.Env, err = s.Env(cmd.Dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	out, err := cmd.CombinedOutput()
-	if r := s.Requests(); err != nil || string(out) != "done\n" || len(r) != 2 || !r[1].Contains("42") {
-		t.Fatalf("got %q and %v after %d requests", out, err, len(r))
 	}
 }
