@@ -15,8 +15,8 @@ import (
 )
 
 // Format is the version of the stored form. A run that an earlier release began
-// has events of both formats, and each [Setup] says which follow it.
-const Format = 2
+// has events of several formats, and each [Setup] says which follow it.
+const Format = 3
 
 // A Type says what happened, and so which fields of an [Event] are set.
 type Type string
