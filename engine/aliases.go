@@ -18,7 +18,8 @@ import (
 //
 //	ID, Info, Graph, Input  what it was started with
 //	Status, Failure, Usage  how it stands, why it failed, and what it has cost
-//	Succeeded(), Gaps()     whether it completed with no work missing, and what is missing
+//	Succeeded(), Gaps()     whether it completed unflagged and with no work missing, and what is missing
+//	Flagged()               whether it completed, and its graph's result.failIf held
 //	Result(), State()       what it gives, and its whole state
 //	Gates()                 the questions that wait for an answer
 //	Waits(), ResumeAt       the providers that it waits for, and when to resume it if it paused for one

@@ -31,6 +31,7 @@ type Entry struct {
 	Rehearsal bool
 	// Gaps counts the pieces of work that a completed run lacks.
 	Gaps     int
+	Flagged  bool // see [engine.Run]
 	Liveness Liveness
 	// NotStarted and InheritedCostUSD are those of a fork. See [engine.Run].
 	NotStarted       bool
@@ -49,6 +50,7 @@ type summary struct {
 	Step      int           `json:"step"`
 	UpdatedAt time.Time     `json:"updatedAt"`
 	Rehearsal bool          `json:"rehearsal,omitzero"`
+	Flagged   bool          `json:"flagged,omitzero"`
 	// GapCount is missing from a seal of format 1.
 	GapCount *int         `json:"gapCount,omitzero"`
 	Usage    summaryUsage `json:"usage"`
@@ -69,6 +71,7 @@ func summarize(run *engine.Run) *summary {
 		Step:      run.Step(),
 		UpdatedAt: run.Updated.Time(),
 		Rehearsal: run.Info.Rehearsal(),
+		Flagged:   run.Flagged(),
 		GapCount:  new(len(run.Gaps())),
 		Usage:     summaryUsage{CostUSD: run.Usage.CostUSD},
 
@@ -176,6 +179,7 @@ func (e *Entry) describe(s *summary) {
 	e.CostUSD = s.Usage.CostUSD
 	e.Updated = engine.At(s.UpdatedAt)
 	e.Rehearsal = s.Rehearsal
+	e.Flagged = s.Flagged
 	e.NotStarted = s.NotStarted
 	e.InheritedCostUSD = s.InheritedCostUSD
 	if s.GapCount != nil {

@@ -65,6 +65,7 @@ func (p place) summarizeMirror(source mirrorSource) (*summary, engine.Millis, er
 		Step:      m.Step,
 		UpdatedAt: m.UpdatedAt.Time(),
 		Rehearsal: m.Rehearsal,
+		Flagged:   m.FlaggedBy != "",
 		GapCount:  new(len(m.Gaps)),
 		Usage:     summaryUsage{CostUSD: m.Usage.CostUSD},
 	}

@@ -12,6 +12,7 @@ import "github.com/pi-graph/pigraph/engine/state"
 type Checkpoint struct {
 	Status  Status   `json:"status"`
 	Failure *Failure `json:"error,omitzero"` // why the run failed
+	Flagged bool     `json:"flagged,omitzero"`
 	Created Millis   `json:"created"`
 	// ActiveMs is the time that the run has taken, less its pauses.
 	ActiveMs int64 `json:"activeMs"`

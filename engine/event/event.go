@@ -31,8 +31,8 @@ const (
 	RunForked Type = "run_forked"
 	// RunLocated is never stored. A reader applies it last, to say where it found the run: Setup. See [Located].
 	RunLocated Type = "run_located"
-	// RunEnded closes an execution that did not crash: Status, Error, and as Output the
-	// run's result, if that has a stream of which the state holds only a stand-in.
+	// RunEnded closes an execution that did not crash: Status, Error, Flagged, and as Output
+	// the run's result, if that has a stream of which the state holds only a stand-in.
 	// RetryAt is set if it pauses for a provider, and is when a resume is worth trying.
 	RunEnded Type = "run_ended"
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
@@ -139,6 +139,8 @@ type Event struct {
 
 	Status Status `json:"status,omitzero"`
 	Setup  *Setup `json:"setup,omitzero"`
+	// Flagged is true if a run completes and the result.failIf of its graph holds.
+	Flagged bool `json:"flagged,omitzero"`
 }
 
 // Result returns the output in a NodeFinished event of any node but a set node.

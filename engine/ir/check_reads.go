@@ -57,6 +57,9 @@ func (c *checker) checkReads(p *simulation) {
 	for i, path := range c.g.Result.Paths {
 		f.check(read{path: path, at: c.at.in("result", "paths").item(i)})
 	}
+	if failIf := c.g.Result.FailIf; failIf != nil {
+		f.checkCondition(nil, failIf, c.at.in("result", "failIf"))
+	}
 }
 
 func (f *flow) add(s source) {

@@ -26,6 +26,7 @@ func Compile(doc state.Value, locate Locator) (*Graph, Diagnostics) {
 	for _, c := range checkers {
 		c.checkWiring()
 		c.checkNodes()
+		c.checkFailIf()
 		c.checkConcurrency()
 	}
 	if r.count[Error] > 0 {

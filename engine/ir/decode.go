@@ -46,6 +46,9 @@ func Decode(doc state.Value) *Graph {
 		IncludeState: result.Get("includeState").Bool(),
 		MaxBytes:     intOr(result.Get("maxBytes"), 16<<10),
 	}
+	if failIf := result.Get("failIf"); failIf.Exists() {
+		g.Result.FailIf = state.ParseCondition(failIf)
+	}
 
 	for key, name := range doc.Get("reducers").Members() {
 		g.Reducers[path(key).String()] = state.Reducer(name.Text())

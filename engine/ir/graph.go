@@ -120,6 +120,8 @@ type Policy struct {
 // Result selects what a finished run returns.
 type Result struct {
 	Paths []state.Path // nil for the default choice
+	// FailIf, unless it is nil, flags a completed run in whose state it holds. See [Result.Flags].
+	FailIf *state.Condition
 	// AllowGaps makes a run that completes with work missing count as a success.
 	AllowGaps bool
 	// IncludeState and MaxBytes shape only text shown to a person or a model.

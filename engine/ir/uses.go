@@ -57,7 +57,7 @@ func (g *Graph) KeysIn(p state.Path) (keys []string, readsAll bool) {
 			name(w.path)
 		}
 	}
-	for _, q := range g.Result.Paths {
+	for _, q := range slices.Concat(g.Result.Paths, g.Result.tested()) {
 		name(q)
 	}
 	if g.InputSchema != nil && len(p) > 0 && p[0] == "input" {
@@ -70,7 +70,7 @@ func (g *Graph) KeysIn(p state.Path) (keys []string, readsAll bool) {
 // MayRead reports whether a run in which the nodes are due may read what is now at p,
 // before a node overwrites it.
 func (g *Graph) MayRead(due []string, p state.Path) bool {
-	isRead := false
+	isRead := slices.ContainsFunc(g.Result.tested(), p.Overlaps)
 	g.walk(due, func(n *Node) []string {
 		isRead = isRead || slices.ContainsFunc(pathsRead(n), p.Overlaps)
 		if isRead || g.overwrites(n, p) {

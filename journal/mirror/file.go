@@ -70,6 +70,8 @@ type Run struct {
 	// answered from a script. pi-graph 0.0.3 writes neither.
 	Gaps      []engine.Gap `json:"gaps,omitempty"`
 	Rehearsal bool         `json:"rehearsal,omitzero"`
+	// FlaggedBy is that of [engine.Summary], which pi-graph 0.0.3 does not write either.
+	FlaggedBy string `json:"flaggedBy,omitzero"`
 }
 
 // A Visit is the outcome of one visit to a node of the root graph.

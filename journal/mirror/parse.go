@@ -140,6 +140,7 @@ type Summary struct {
 	Usage     engine.Usage  `json:"usage"`
 	Gaps      []engine.Gap  `json:"gaps"`
 	Rehearsal bool          `json:"rehearsal"`
+	FlaggedBy string        `json:"flaggedBy"`
 }
 
 // Summarize reads the summary in a mirror or a blob. It is much cheaper than

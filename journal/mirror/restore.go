@@ -29,6 +29,7 @@ const (
 func (r *Run) Checkpoint() *event.Checkpoint {
 	c := &event.Checkpoint{
 		Status:      r.Status,
+		Flagged:     r.FlaggedBy != "",
 		Created:     r.CreatedAt.Millis,
 		ActiveMs:    r.ActiveTimeMs,
 		Usage:       r.Usage,

@@ -43,6 +43,7 @@ func Of(run *engine.Run) *File {
 		InFlight:         inFlightOf(c, run.Graph),
 		Interrupt:        interruptOf(run),
 		Gaps:             run.Gaps(),
+		FlaggedBy:        run.FlaggedBy(),
 		Rehearsal:        run.Info.Rehearsal(),
 	}
 	for index, consumed := range c.Consumed {

@@ -16,6 +16,7 @@ type Verdict string
 // The verdicts. Only Succeeded is a success.
 const (
 	Succeeded Verdict = "succeeded"
+	Flagged   Verdict = "completed and flagged" // its graph's result.failIf holds, whatever gaps it has
 	HasGaps   Verdict = "completed with gaps"
 	Paused    Verdict = "paused at a gate"
 	Failed    Verdict = "failed"
@@ -60,6 +61,8 @@ func verdictOf(run *engine.Run) Verdict {
 	switch {
 	case run.Succeeded():
 		return Succeeded
+	case run.Flagged():
+		return Flagged
 	case run.Status == engine.Completed:
 		return HasGaps
 	case run.Status == engine.Interrupted:

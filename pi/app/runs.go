@@ -18,6 +18,7 @@ type Listing struct {
 	Liveness  journal.Liveness `json:"liveness"`
 	Rehearsal bool             `json:"rehearsal,omitzero"`
 	Gaps      int              `json:"gapCount,omitzero"`
+	Flagged   bool             `json:"flagged,omitzero"`
 	// NotStarted is true for a fork that has not been resumed yet. InheritedCostUSD is
 	// the part of a fork's cost that it took over from its source.
 	NotStarted       bool    `json:"notStarted,omitzero"`
@@ -42,6 +43,7 @@ func (a *App) Runs() ([]Listing, error) {
 			Liveness:         e.Liveness,
 			Rehearsal:        e.Rehearsal,
 			Gaps:             e.Gaps,
+			Flagged:          e.Flagged,
 			NotStarted:       e.NotStarted,
 			InheritedCostUSD: e.InheritedCostUSD,
 		}

@@ -40,7 +40,7 @@ type Launch struct {
 // attendance, and returns its result. The graph's policy must allow that.
 //
 // The error is nil only if the run succeeded. It is an [*Unfinished] if the run
-// failed, paused, was cancelled or has gaps, and otherwise as for [App.Start].
+// failed, paused, was cancelled, is flagged or has gaps, and otherwise as for [App.Start].
 func (a *App) Run(ctx context.Context, graph string, l Launch) (result state.Value, err error) {
 	l.Graph, err = a.Graph(ctx, graph)
 	if err != nil {

@@ -39,6 +39,7 @@ func (t *trial) value() starlark.Value {
 		"gates":      texts(gates),
 		"warnings":   texts(warnings),
 		"gaps":       texts(gaps),
+		"flagged":    starlark.Bool(t.run.Flagged()),
 		"cost_usd":   starlark.Float(summary.Usage.CostUSD),
 		"tokens":     starlark.MakeInt(summary.Usage.Tokens()),
 	}

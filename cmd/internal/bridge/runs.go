@@ -115,6 +115,8 @@ func (c *call) next(o *app.Outcome) string {
 	switch {
 	case !c.byModel:
 		return remedies
+	case o.Verdict == app.Flagged:
+		return "The graph's own check has failed on this result. Tell the user so, and name any gaps.\n" + remedies
 	case o.Verdict == app.HasGaps:
 		return "Work is missing from this result. Tell the user so, and name the gaps.\n" + remedies
 	case o.Verdict == app.Paused:

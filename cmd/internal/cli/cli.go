@@ -33,7 +33,8 @@ const (
 	ExitRefused     Exit = 2
 	ExitInterrupted Exit = 3
 	ExitGaps        Exit = 4
-	ExitDelivered   Exit = 5
+	ExitFlagged     Exit = 5
+	ExitDelivered   Exit = 6
 	ExitCancelled   Exit = 130
 )
 

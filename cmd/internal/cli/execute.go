@@ -25,6 +25,7 @@ import (
 // A watch says how to attend a run. It holds the flags that all commands which execute one share.
 type watch struct {
 	yes, state, events, quiet bool
+	outputs                   outputs
 	// unstored is true if the run has no journal, and so cannot be resumed.
 	unstored bool
 	// log, if set, replaces the usual lines of progress where there is no board.
@@ -39,6 +40,7 @@ func newWatch(cmd *cobra.Command) *watch {
 	flags.BoolVar(&w.state, "state", false, "also print the whole state")
 	flags.BoolVar(&w.events, "events", false, "stream events to stdout as JSON lines, and end with the --json object")
 	flags.BoolVarP(&w.quiet, "quiet", "q", false, "show no progress")
+	flags.Var(&w.outputs, "output", "write a value of the state to a file, as `PATH=FILE` (repeatable)")
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
 		if w.events {
 			_ = cmd.Flags().Set("json", "true") // the root command defines it
@@ -165,6 +167,7 @@ func onSignal(cancel, announce func()) {
 
 // exits has the exit code of each verdict but a success.
 var exits = map[app.Verdict]error{
+	app.Flagged:   ExitFlagged,
 	app.HasGaps:   ExitGaps,
 	app.Paused:    ExitInterrupted,
 	app.Failed:    ExitFailed,
@@ -177,8 +180,9 @@ func (c *CLI) conclude(w *watch, o *app.Outcome) error {
 		o.Summary.State = o.Run.State()
 	}
 	c.Sayf("%s%s", report.Headline(o), report.Problems(o))
+	written := c.writeOutputs(w.outputs, o.Run)
 	// A run that did not complete keeps its own exit code, even if nobody could be told.
-	if err := c.printResult(o); err != nil && o.Run.Status == engine.Completed {
+	if err := cmp.Or(c.printResult(o), written); err != nil && o.Run.Status == engine.Completed {
 		return err
 	}
 	if !w.unstored {

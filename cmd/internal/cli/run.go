@@ -73,6 +73,9 @@ func launchFlags(cmd *cobra.Command) (*watch, func() (app.Launch, error)) {
 	return w, func() (app.Launch, error) {
 		launch, err := read()
 		w.unstored = launch.NoCheckpoint
+		if err == nil && w.unstored && w.outputs != nil {
+			err = Usagef("--output reads the stored run, so it cannot go with --no-checkpoint")
+		}
 		return launch, err
 	}
 }
@@ -83,7 +86,7 @@ func (c *CLI) resumeCommand() *cobra.Command {
 		Short: "Answer a gate, or carry on with a run that stopped",
 		Long: `Carry on with a run, given as its id or a unique prefix. Finished nodes do not run again.
 A value answers the open gate. With no value, a paused run lists its open gates.
-If another process is executing the run, it is given the answer, and this exits with 5.`,
+If another process is executing the run, it is given the answer, and this exits with 6.`,
 		Example: `  pi-graph resume 3f2a yes
   pi-graph resume 3f2a --gate 'review[2]' '{"score": 4}'
   pi-graph resume 3f2a --limit maxCostUsd=20`,

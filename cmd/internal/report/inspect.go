@@ -85,14 +85,19 @@ func (in Inspection) Value(text string) (View, error) {
 	}
 	v := root.Lookup(path)
 	if !v.Exists() {
-		var paths []string
-		for _, size := range Inventory(root, len(path)) {
-			paths = append(paths, size.Path)
-		}
-		name := path.String()
-		return View{}, engine.Failf(app.CodePathNotFound, "the state has no %q%s", name, app.Suggest(name, paths))
+		return View{}, NoSuchPath(root, path)
 	}
 	return in.view(map[string]any{"path": path.String(), "value": v}, Value(v)), nil
+}
+
+// NoSuchPath returns the error for a path that a state lacks, with the nearest that it has.
+func NoSuchPath(root state.Value, path state.Path) error {
+	var paths []string
+	for _, size := range Inventory(root, len(path)) {
+		paths = append(paths, size.Path)
+	}
+	name := path.String()
+	return engine.Failf(app.CodePathNotFound, "the state has no %q%s", name, app.Suggest(name, paths))
 }
 
 // Inventory shows the paths of the state by size.

@@ -14,13 +14,16 @@ import (
 )
 
 // ListedStanding spells the status of a run. It tells a live run from one that has crashed or
-// stalled, a run that is whole from one that has gaps, and a new fork from a run that was cancelled.
+// stalled, a run that is whole from one that is flagged or has gaps, and a new fork from a run that
+// was cancelled.
 func ListedStanding(l app.Listing) string {
 	switch {
 	case l.Status == engine.Running && (l.Liveness == journal.Crashed || l.Liveness == journal.Stalled):
 		return string(l.Liveness)
 	case l.Status == engine.Cancelled && l.NotStarted:
 		return "not started"
+	case l.Flagged:
+		return string(app.Flagged)
 	case l.Gaps > 0:
 		return "completed with gaps"
 	}

@@ -36,6 +36,7 @@ func MirrorOverview(s *mirror.Run) *Overview {
 		Summary: engine.Summary{
 			RunID: s.RunID, GraphName: s.GraphName, Status: s.Status, Rehearsal: s.Rehearsal, Step: s.Step,
 			NodeRuns: s.NodeRuns, Usage: s.Usage, StateBytes: s.State.Size(), Error: s.Error, Gaps: s.Gaps,
+			FlaggedBy: s.FlaggedBy,
 		},
 		GraphHash: s.GraphHash, GraphSource: s.GraphSource,
 		CreatedAt: s.CreatedAt.String(), UpdatedAt: s.UpdatedAt.String(),
@@ -65,7 +66,9 @@ func RunOverview(r *engine.Run) *Overview {
 
 // Standing is [ListedStanding] for a run that has been read.
 func Standing(s engine.Summary, l journal.Liveness) string {
-	return ListedStanding(app.Listing{Status: s.Status, Liveness: l, Gaps: len(s.Gaps), NotStarted: s.NotStarted})
+	return ListedStanding(app.Listing{
+		Status: s.Status, Liveness: l, Gaps: len(s.Gaps), Flagged: s.FlaggedBy != "", NotStarted: s.NotStarted,
+	})
 }
 
 func (o *Overview) String() string {
@@ -95,5 +98,5 @@ func (o *Overview) String() string {
 	if o.Error != "" {
 		f = &engine.Failure{Code: o.ErrorCode, Message: o.Error}
 	}
-	return Table(rows) + problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
+	return Table(rows) + flagged(o.Summary) + problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
 }

@@ -35,9 +35,17 @@ func Headline(o *app.Outcome) string {
 // Problems gives the error, the warnings and the gaps of a run, unless its own account has them.
 func Problems(o *app.Outcome) string {
 	if o.Account != nil && o.Account.Explained {
+		return flagged(o.Summary)
+	}
+	return flagged(o.Summary) + problems(o.Run.Failure, o.Summary.Warnings) + Gaps(o.Summary.Gaps)
+}
+
+// flagged says which condition has flagged a run, if one has.
+func flagged(s engine.Summary) string {
+	if s.FlaggedBy == "" {
 		return ""
 	}
-	return problems(o.Run.Failure, o.Summary.Warnings) + Gaps(o.Summary.Gaps)
+	return "flagged by failIf: " + safe.Brief(s.FlaggedBy, 500) + "\n"
 }
 
 // Gaps lists the work that a completed run lacks.

@@ -28,7 +28,7 @@ interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; 
 
 interface Frame {
 	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number;
-	rehearsal?: boolean; inheritedUsage?: Usage;
+	rehearsal?: boolean; inheritedUsage?: Usage; flaggedBy?: string;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
 	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
 	picture: Picture;

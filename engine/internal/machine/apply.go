@@ -114,6 +114,7 @@ func (r *Run) end(e *event.Event) error {
 	}
 	r.Status = e.Status
 	r.Failure = e.Error
+	r.flagged = e.Flagged
 	r.ResumeAt = e.RetryAt
 	r.result = wholeResult{e.Output, r.artifacts}
 	return nil

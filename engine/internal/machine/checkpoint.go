@@ -80,6 +80,7 @@ func (r *Run) Checkpoint() *event.Checkpoint {
 	c := &event.Checkpoint{
 		Status:      r.Status,
 		Failure:     r.Failure,
+		Flagged:     r.Flagged(),
 		Created:     r.Created,
 		ActiveMs:    r.Active.Milliseconds(),
 		Usage:       r.Usage,

@@ -27,9 +27,10 @@ func (r *Run) Gaps() []event.Gap {
 	return gaps
 }
 
-// Succeeded reports whether the run has completed, with no gap but those that its graph allows.
+// Succeeded reports whether the run has completed, is not flagged, and has no gap but those that its graph allows.
 func (r *Run) Succeeded() bool {
-	return r.Status == event.Completed && !slices.ContainsFunc(r.Gaps(), func(g event.Gap) bool { return !g.Allowed })
+	lacksWork := slices.ContainsFunc(r.Gaps(), func(g event.Gap) bool { return !g.Allowed })
+	return r.Status == event.Completed && !r.flagged && !lacksWork
 }
 
 // An openGap is a gap that later work may still fill.

@@ -156,7 +156,7 @@ func (r *Run) restoreStatus(c *event.Checkpoint) error {
 		r.Status = r.restingStatus()
 		return nil
 	case event.Completed, event.Failed, event.Cancelled:
-		return r.end(&event.Event{Status: c.Status, Error: c.Failure})
+		return r.end(&event.Event{Status: c.Status, Error: c.Failure, Flagged: c.Flagged})
 	}
 	return fmt.Errorf("a run cannot be %q", c.Status)
 }

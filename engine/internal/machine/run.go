@@ -57,6 +57,7 @@ type Run struct {
 
 	standIns stream.Index
 	result   wholeResult
+	flagged  bool // by the latest RunEnded event
 }
 
 // Step returns the number of the root graph's latest step, committed or not.

@@ -90,7 +90,12 @@ func (x router) follow(s *scope, route *ir.Route, v state.Value) (event.RouteTak
 // complete ends a run whose graph has finished. The event holds the result if the state has only part of it.
 func (m *Machine) complete() {
 	root := m.run.root
-	e := event.Event{Type: event.RunEnded, Status: event.Completed}
+	flagged, failure := m.judge()
+	if failure != nil {
+		m.end(event.Failed, failure)
+		return
+	}
+	e := event.Event{Type: event.RunEnded, Status: event.Completed, Flagged: flagged}
 	if !m.run.standIns.Empty() {
 		stored := m.run.State()
 		read, failure := m.read(root, stored, resultPaths(root.graph, stored))
@@ -120,4 +125,13 @@ func (r *Run) wholeResult() state.Value {
 	return r.result.value.MapText(func(text string) string {
 		return stream.Relocate(text, r.result.artifacts, r.artifacts)
 	})
+}
+
+// Whole returns what the run's state holds at a path, with every stream in it made whole.
+func Whole(r *Run, files stream.FileReader, p state.Path) (state.Value, error) {
+	read, failure := r.reader(r.root, files).Read(r.State(), []state.Path{p})
+	if failure != nil {
+		return state.Value{}, withSubject(failure, "the path %q", p)
+	}
+	return read.View.Lookup(p), nil
 }

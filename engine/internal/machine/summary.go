@@ -28,6 +28,8 @@ type Summary struct {
 	// Waits and ResumeAt are those of a run that waits for a provider, or has paused for one. See [Run].
 	Waits    []event.Wait `json:"waits,omitempty"`
 	ResumeAt string       `json:"resumeAt,omitzero"`
+	// FlaggedBy is the graph's result.failIf, for a person to read, if it held.
+	FlaggedBy string `json:"flaggedBy,omitzero"`
 	// NotStarted and Inherited are those of a fork. See [Run].
 	NotStarted bool        `json:"notStarted,omitzero"`
 	Inherited  event.Usage `json:"inheritedUsage,omitzero"`
@@ -52,6 +54,7 @@ func (r *Run) Summary() Summary {
 	case event.Completed:
 		s.Result = r.Result()
 		s.Gaps = r.Gaps()
+		s.FlaggedBy = r.FlaggedBy()
 	case event.Interrupted:
 		s.Interrupts = r.Gates()
 	case event.Failed:

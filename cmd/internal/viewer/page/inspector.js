@@ -130,6 +130,7 @@ function troubles() {
 	return [
 		frame?.problem && notice("failed", frame.problem.code, frame.problem.message),
 		frame?.error && notice("failed", frame.errorCode ?? "", frame.error),
+		frame?.flaggedBy && notice("failed", "Flagged by failIf", frame.flaggedBy),
 		frame?.gaps && gaps(frame.gaps),
 		frame?.warnings?.slice(0, 50).map((w) => notice("handled", w.code, w.message)),
 		preview?.findings.slice(0, 100).map((f) => h("div.finding", {},

@@ -65,6 +65,7 @@ const strokes = {
 const alike = {
 	retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", "completed with gaps": "handled",
 	pending: "queued", "not started": "queued", run: "graph", fail: "failed", minus: "skipped",
+	"completed and flagged": "handled",
 };
 
 /** @param {string} name */
