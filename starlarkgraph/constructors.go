@@ -151,6 +151,13 @@ func (c *constructor) faultf(a *argument, format string, args ...any) *fault {
 // bind names the field of each argument, and leaves out those that are None.
 // It reports an unknown keyword and carries on, so that all are found at once.
 func (c *constructor) bind(in *Interpreter, args starlark.Tuple, kwargs []starlark.Tuple) ([]argument, error) {
+	if c.name == "agent" {
+		var err error
+		kwargs, err = in.withProfile(kwargs)
+		if err != nil {
+			return nil, err
+		}
+	}
 	bound := make([]argument, 0, len(args)+len(kwargs))
 	for i, v := range args {
 		if i >= len(c.params) {
@@ -374,6 +381,9 @@ func (c *constructor) keywordHint(keyword string) (meant, hint string) {
 	meant = synonyms[keyword]
 	if c.keywords[meant] == "" {
 		meant = ir.Nearest(keyword, c.names)
+	}
+	if meant == "" && c.name == "agent" {
+		meant = ir.Nearest(keyword, []string{profileKeyword})
 	}
 	if meant != "" {
 		return meant, fmt.Sprintf("; did you mean %q?", meant)

@@ -1,6 +1,6 @@
 package starlarkgraph
 
-// This file is a script's whole view of the disk: load and read_file.
+// This file is a script's view of the disk, but for profiles: load and read_file.
 
 import (
 	"embed"
@@ -23,21 +23,32 @@ import (
 //go:embed std/*.star
 var std embed.FS
 
-const stdPrefix = "@std//"
+const (
+	stdPrefix  = "@std//"
+	userPrefix = "@user//"
+)
 
-func (in *Interpreter) openMain(file string) error {
-	in.main = &source{name: file}
-	full := file
-	if !filepath.IsAbs(file) {
-		full = filepath.Join(in.opts.Dir, file)
+var errNoFiles = errors.New("this source cannot read files; put what it needs in its own text")
+
+// A file is a path inside a root, which is a folder that no link may lead out of.
+type file struct{ root, path string }
+
+func (f file) abs() string { return filepath.Join(f.root, f.path) }
+
+func (in *Interpreter) openMain(name string) error {
+	in.main = &source{name: name}
+	full := name
+	if !filepath.IsAbs(name) {
+		full = filepath.Join(in.opts.Dir, name)
 	}
 	full, err := filepath.Abs(full)
 	if err == nil {
-		in.root = rootOf(full, in.opts.Root)
-		in.main.path, err = filepath.Rel(in.root, full)
+		in.main.file.root = rootOf(full, in.opts.Root)
+		in.main.file.path, err = filepath.Rel(in.main.file.root, full)
 	}
 	in.main.text = in.opts.Text
 	if err == nil && in.main.text == "" {
+		in.sought[full] = true
 		in.main.text, err = readText(full, os.Stat, os.Open)
 	}
 	if err == nil {
@@ -47,7 +58,7 @@ func (in *Interpreter) openMain(file string) error {
 		Level:    ir.Error,
 		Code:     codeFile,
 		Message:  "cannot read the file: " + err.Error(),
-		Position: ir.Position{File: file, Line: 1, Column: 1},
+		Position: ir.Position{File: name, Line: 1, Column: 1},
 	}
 	if bad, ok := errors.AsType[*state.SyntaxError](err); ok {
 		d.Message = bad.Err.Error()
@@ -85,39 +96,57 @@ func readText(
 	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
 }
 
-// resolve returns the path in the root of a name that a file mentions.
-func (in *Interpreter) resolve(from *source, name string) (string, error) {
-	inRoot := filepath.Join(filepath.Dir(from.path), name)
-	if filepath.IsAbs(name) || !filepath.IsLocal(inRoot) {
-		return "", fmt.Errorf("it is outside the graph's root; give a relative path inside %s", in.shown("."))
+// resolve returns the file of a name that a source mentions.
+func (in *Interpreter) resolve(from *source, name string) (file, error) {
+	beside := from.file
+	name, isUsers := strings.CutPrefix(name, userPrefix)
+	switch {
+	case in.opts.NoFiles:
+		return file{}, errNoFiles
+	case isUsers && in.opts.Library.User == "":
+		return file{}, errors.New("this program has no folder of the user's graphs")
+	case isUsers:
+		beside = file{root: in.opts.Library.User}
 	}
-	return inRoot, nil
+	f := file{beside.root, filepath.Join(filepath.Dir(beside.path), name)}
+	if filepath.IsAbs(name) || !filepath.IsLocal(f.path) {
+		return file{}, fmt.Errorf("it is outside the graph's root; give a relative path inside %s", in.shownRoot(f))
+	}
+	return f, nil
 }
 
-// shown spells a path in the root as the main file's name was spelt.
-func (in *Interpreter) shown(inRoot string) string {
-	up := strings.Repeat("../", strings.Count(in.main.path, "/"))
-	return filepath.Join(filepath.Dir(in.main.name), up, inRoot)
+// shown spells a file as the main file's name was spelt or, if it has another root, in full.
+func (in *Interpreter) shown(f file) string {
+	if f.root != in.main.file.root {
+		return f.abs()
+	}
+	up := strings.Repeat("../", strings.Count(in.main.file.path, "/"))
+	return filepath.Join(filepath.Dir(in.main.name), up, f.path)
 }
 
-func (in *Interpreter) read(inRoot string) (string, error) {
-	if text, ok := in.texts[inRoot]; ok {
+func (in *Interpreter) shownRoot(f file) string { return in.shown(file{f.root, "."}) }
+
+func (in *Interpreter) read(f file) (string, error) {
+	if text, ok := in.texts[f]; ok {
 		return text, nil
 	}
-	root, err := os.OpenRoot(in.root)
-	if err != nil {
+	in.sought[f.abs()] = true
+	root, err := os.OpenRoot(f.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errors.New("there is no file " + in.shown(f))
+	} else if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	text, err := readText(inRoot, root.Stat, root.Open)
+	text, err := readText(f.path, root.Stat, root.Open)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("there is no file %s%s",
-			in.shown(inRoot), suggest(filepath.Base(inRoot), namesIn(root.FS(), filepath.Dir(inRoot))))
+			in.shown(f), suggest(filepath.Base(f.path), namesIn(root.FS(), filepath.Dir(f.path))))
 	case err != nil && strings.Contains(err.Error(), "escapes"):
-		return "", errors.New("a link leads outside the graph's root; copy the file into " + in.shown("."))
+		return "", errors.New("a link leads outside the graph's root; copy the file into " + in.shownRoot(f))
 	case err == nil:
-		in.texts[inRoot] = text
+		in.texts[f] = text
 	}
 	return text, err
 }
@@ -148,9 +177,9 @@ func readFile(
 		return nil, err
 	}
 	in := interpreterOf(thread)
-	inRoot, err := in.resolve(in.caller(thread), name)
+	f, err := in.resolve(in.caller(thread), name)
 	if err == nil {
-		text, err = in.read(inRoot)
+		text, err = in.read(f)
 	}
 	if err != nil {
 		return nil, faultf(codeFile, "cannot read %q: %v", name, err)
@@ -177,24 +206,24 @@ func (in *Interpreter) load(thread *starlark.Thread, module string) (starlark.St
 }
 
 func (in *Interpreter) find(from *source, module string) (*source, error) {
-	if strings.HasPrefix(module, "@") {
+	if strings.HasPrefix(module, "@") && !strings.HasPrefix(module, userPrefix) {
 		return in.findEmbedded(module)
 	}
 	if path.Ext(module) == ".json" {
 		return nil, fmt.Errorf("it is not Starlark; write json.decode(read_file(%q))", module)
 	}
-	inRoot, err := in.resolve(from, module)
+	f, err := in.resolve(from, module)
 	if err != nil {
 		return nil, err
 	}
-	if inRoot == in.main.path {
+	if f == in.main.file {
 		return in.main, nil
 	}
-	if s := in.files[in.shown(inRoot)]; s != nil {
+	if s := in.files[in.shown(f)]; s != nil {
 		return s, nil
 	}
-	text, err := in.read(inRoot)
-	return &source{name: in.shown(inRoot), path: inRoot, text: text}, err
+	text, err := in.read(f)
+	return &source{name: in.shown(f), file: f, text: text}, err
 }
 
 // findEmbedded returns a file of the standard library, or one of [Options.Modules].
@@ -212,7 +241,8 @@ func (in *Interpreter) findEmbedded(module string) (*source, error) {
 			names = append(names, stdPrefix+name)
 		}
 		names = append(names, slices.Sorted(maps.Keys(in.opts.Modules))...)
-		return nil, fmt.Errorf("the embedded files are %s", strings.Join(names, ", "))
+		return nil, fmt.Errorf("the embedded files are %s; a file of your own graphs folder is %sNAME",
+			strings.Join(names, ", "), userPrefix)
 	}
 	return &source{name: module, text: string(text), embedded: true}, nil
 }

@@ -70,22 +70,23 @@ func sum(
 // may use it, or the values that it made, at a time.
 type Interpreter struct {
 	opts   Options
-	root   string
 	main   *source
 	files  map[string]*source // by the name that positions give
-	texts  map[string]string  // what read_file has read, by path in the root
+	texts  map[file]string    // what has been read
+	sought map[string]bool    // see [Draft.Files]
 	thread *starlark.Thread   // nil unless code is running
 
 	serial    int
 	built     []*part        // the nodes, edges, routes and graphs of the main file
 	mistakes  ir.Diagnostics // errors that did not stop evaluation
+	warnings  ir.Diagnostics // of what profiles have and agents cannot
 	nodeShown bool           // a node has been turned into text
 	aborted   error          // raised where no error can be returned
 }
 
 // NewInterpreter returns an interpreter that has executed nothing yet.
 func NewInterpreter(opts Options) *Interpreter {
-	return &Interpreter{opts: opts, files: map[string]*source{}, texts: map[string]string{}}
+	return &Interpreter{opts: opts, files: map[string]*source{}, texts: map[file]string{}, sought: map[string]bool{}}
 }
 
 const interpreterKey = "starlarkgraph"

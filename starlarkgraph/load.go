@@ -2,7 +2,8 @@
 //
 // It builds a graph's JSON and remembers where each part was written; the rules
 // that a graph must meet are those of package ir. A script has no clock,
-// randomness, environment or network, and reads only files inside its root.
+// randomness, environment or network, and reads only files inside its root,
+// and those of [Options.Library].
 //
 // Evaluation happens in this process. Steps, printed text and the size of
 // values that become JSON are bounded. Memory is not, nor is the time that one
@@ -12,6 +13,8 @@ package starlarkgraph
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -30,6 +33,10 @@ type Options struct {
 	Root string
 	// Text, if set, stands for the content of the file, which then need not exist.
 	Text string
+	// Library says where the files are that graphs share.
+	Library Library
+	// NoFiles keeps the script from reading any file, of its root or of the library. Set Text with it.
+	NoFiles bool
 	// Modules are further embedded files that load can name, such as "@builtin//code.star", with their text.
 	Modules map[string]string
 	// Print receives the lines of print, which are dropped if it is nil.
@@ -37,6 +44,14 @@ type Options struct {
 	// Predeclared are further names, seen by the file that is executed but not
 	// by those that it loads.
 	Predeclared starlark.StringDict
+}
+
+// A Library has the folders that a script may read beside its root. Their paths are absolute.
+type Library struct {
+	// User is the folder that a path beginning with @user// is in.
+	User string
+	// Profiles are the folders of named agents, the one that overrides first.
+	Profiles []ProfileFolder
 }
 
 // Load evaluates and validates a file. The graph is nil if any finding is an error.
@@ -50,6 +65,9 @@ type Draft struct {
 	Doc state.Value
 	// Diagnostics are the findings of evaluation alone.
 	Diagnostics ir.Diagnostics
+	// Files are the absolute paths that evaluation read, or looked for in vain, in order of name.
+	// The main file is among them, unless [Options.Text] stood for it.
+	Files []string
 
 	in     *Interpreter
 	origin *origin
@@ -59,6 +77,13 @@ type Draft struct {
 // Evaluate runs a file, and returns its global main.
 func Evaluate(ctx context.Context, file string, opts Options) *Draft {
 	in := NewInterpreter(opts)
+	d := in.evaluate(ctx, file)
+	d.Diagnostics = append(d.Diagnostics, in.warnings...)
+	d.Files = slices.Sorted(maps.Keys(in.sought))
+	return d
+}
+
+func (in *Interpreter) evaluate(ctx context.Context, file string) *Draft {
 	globals, err := in.execMain(ctx, file)
 	if err != nil {
 		return &Draft{Diagnostics: append(in.mistakes, in.Diagnose(err)...)}

@@ -14,7 +14,7 @@ import (
 // A source is one Starlark file.
 type source struct {
 	name     string // as positions give it
-	path     string // in the root
+	file     file   // unless it is embedded
 	embedded bool   // part of @std
 	text     string
 	tree     *syntax.File // nil if it does not parse

@@ -22,6 +22,7 @@ const (
 	ActionVisualize  Action = "visualize"
 	ActionTrust      Action = "trust"
 	ActionDistrust   Action = "distrust"
+	ActionSave       Action = "save"       // keep a one-off graph in a file
 	ActionEditPolicy Action = "editPolicy" // done in an editor, and not by the service
 
 	ActionStart    Action = "start"
@@ -76,6 +77,7 @@ var actions = map[Action]struct {
 	ActionVisualize:  {Anyone, "draw a graph"},
 	ActionTrust:      {PersonOnly, "trust a project"},
 	ActionDistrust:   {Anyone, "distrust a project"},
+	ActionSave:       {PersonOnly, "save a one-off graph"},
 	ActionEditPolicy: {PersonOnly, "loosen a graph's policy"},
 
 	ActionStart:    {Anyone, "start a run"},

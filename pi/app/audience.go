@@ -77,6 +77,8 @@ type ConfirmTrust struct {
 	Files  []string
 	// PiConfig is the project's own Pi configuration, if it has one.
 	PiConfig string
+	// Agents is the project's folder of named agents, if it has one.
+	Agents string
 }
 
 func (ConfirmProjectGraph) confirmation() {}

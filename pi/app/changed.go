@@ -26,7 +26,7 @@ func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (s
 	if r.Graph != "" {
 		source, err = a.Graph(ctx, r.Graph)
 	} else {
-		source, err = a.reload(ctx, source, r.StoredGraph)
+		source, err = a.reload(ctx, run, r.StoredGraph)
 	}
 	switch {
 	case err != nil:
@@ -39,8 +39,10 @@ func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (s
 	return source, nil
 }
 
-// reload reads a stored graph's file again, unless it is to be kept or is gone.
-func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, error) {
+// reload reads a run's graph from its file again, unless it is to be kept or is gone.
+// Its named agents are those of the folder that the run works in, wherever it is resumed from.
+func (a *App) reload(ctx context.Context, run *engine.Run, keep bool) (*Source, error) {
+	stored := sourceOf(run)
 	if stored.Scope == discover.Project {
 		project := filepath.Join(stored.File, "..", "..", "..")
 		trust, err := a.Site.Trust(project)
@@ -58,7 +60,7 @@ func (a *App) reload(ctx context.Context, stored *Source, keep bool) (*Source, e
 	if keep || gone || piped {
 		return stored, nil
 	}
-	current := a.Load(ctx, stored.File)
+	current := a.load(ctx, stored.File, discover.Site{AgentDir: a.Site.AgentDir, Dir: run.Info.Dir}, false)
 	current.Scope = stored.Scope
 	return current, nil
 }
@@ -141,7 +143,7 @@ func (a *App) checkForced(run *engine.Run, step int, now *Source, retries bool, 
 // warnIfStale says so if the file of a completed run would now give another result.
 // The run is shown whatever has become of the file, so errors are of no account here.
 func (a *App) warnIfStale(ctx context.Context, run *engine.Run, au Audience) {
-	now, err := a.reload(ctx, sourceOf(run), false)
+	now, err := a.reload(ctx, run, false)
 	if err != nil || now.Graph == nil || now.Graph.Hash() == run.Graph.Hash() {
 		return
 	}

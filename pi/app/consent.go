@@ -4,8 +4,10 @@ package app
 // one, and by the graph's policy if not. It also records trust in a project.
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -54,6 +56,8 @@ func (a *App) authorize(ctx context.Context, s *Source, info *engine.Info, au Au
 	switch {
 	case info.Rehearsal():
 		return nil
+	case au.Person == nil && s.Text != "":
+		err = checkUnattended(s, a.Mutations(s.Graph))
 	case au.Person == nil:
 		err = checkPolicy(s, a.Mutations(s.Graph))
 	case au.Yes:
@@ -143,7 +147,11 @@ func (a *App) confirmTrust(ctx context.Context, project string, p Person) error 
 	if err != nil {
 		return err
 	}
-	return confirm(ctx, p, ConfirmTrust{folder.Path, files, a.piConfig()}, "nothing was changed")
+	question := ConfirmTrust{Folder: folder.Path, Files: files, PiConfig: a.piConfig()}
+	if withAgents := a.Site.ProjectWithAgents(); strings.HasPrefix(withAgents, project) {
+		question.Agents = discover.ProjectAgents(withAgents)
+	}
+	return confirm(ctx, p, question, "nothing was changed")
 }
 
 // Distrust records a no for the nearest project, and returns its directory.
@@ -160,13 +168,13 @@ func (a *App) Distrust(ctx context.Context) (project string, err error) {
 
 // project returns the nearest directory that has something to trust.
 func (a *App) project() (string, error) {
-	if project := a.Site.Project(); project != "" {
+	if project := cmp.Or(a.Site.Project(), a.Site.ProjectWithAgents()); project != "" {
 		return project, nil
 	}
 	if a.piConfig() != "" {
 		return a.Site.Dir, nil
 	}
-	return "", refusef(CodeGraphNotFound, "there is no .pi/graphs folder in or above %s", a.Site.Dir)
+	return "", refusef(CodeGraphNotFound, "there is no .pi/graphs or .pi/agents folder in or above %s", a.Site.Dir)
 }
 
 // piConfig returns the working directory's own Pi configuration, or "".

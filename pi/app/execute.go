@@ -23,6 +23,7 @@ const (
 
 	scopeKey      = "scope"         // where the graph was discovered
 	authorizedKey = "authorized"    // the graph and the folder that were consented to
+	oneOffKey     = "oneOffSource"  // the Starlark of a graph that has no file
 	inheritsKey   = "inheritsModel" // the model is the session's
 )
 

@@ -51,6 +51,9 @@ type Account struct {
 // OutcomeOf judges a run that has stopped.
 func OutcomeOf(run *engine.Run) (*Outcome, error) {
 	o := &Outcome{Run: run, Summary: run.Summary(), Verdict: verdictOf(run), Next: nextSteps(run)}
+	if run.Status == engine.Completed && sourceOf(run).Text != "" {
+		o.Next = append(o.Next, Remedy{Action: ActionSave, Run: run.ID})
+	}
 	if account := workflowOf(run.Graph).account; account != nil {
 		return o, account(o)
 	}

@@ -16,6 +16,7 @@ const (
 	CodeUsage              = "USAGE"
 	CodeInvalidGraph       = "INVALID_GRAPH"
 	CodeGraphFile          = "GRAPH_FILE" // the diagnostic of a file that cannot be read
+	CodeFileExists         = "FILE_EXISTS"
 	CodeGraphNotFound      = "GRAPH_NOT_FOUND"
 	CodeNotTrusted         = "PROJECT_NOT_TRUSTED"
 	CodeNonInteractive     = "NON_INTERACTIVE"

@@ -3,6 +3,7 @@ package app
 // This file reads a graph from its file.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app/discover"
+	"github.com/pi-graph/pigraph/starlarkgraph"
 	"github.com/pi-graph/pigraph/starlarkgraph/graphtest"
 	"github.com/pi-graph/pigraph/starlarkgraph/sandbox"
 )
@@ -26,11 +28,19 @@ type Source struct {
 	// File is absolute. Scope is empty unless the graph was discovered.
 	File  string
 	Scope discover.Scope
+	// Files are the absolute paths on which the graph depends: its own, and all that it read or looked for.
+	// They are known only for a graph that has just been loaded.
+	Files []string
+	// Text is the Starlark of a one-off graph, which has no file. See [App.OneOff].
+	Text string
 	// Graph is nil if Diagnostics has an error.
 	Graph       *ir.Graph
 	Diagnostics ir.Diagnostics
 	// Shadowed is set in a catalog if the name stands for another file.
 	Shadowed bool
+
+	// withheld is the project whose named agents lacked consent, or "".
+	withheld string
 }
 
 // Err returns the refusal of a graph that is invalid, or nil.
@@ -39,7 +49,7 @@ func (s *Source) Err() error {
 		return nil
 	}
 	errs := slices.DeleteFunc(slices.Clone(s.Diagnostics), func(d ir.Diagnostic) bool { return d.Level != ir.Error })
-	name := filepath.Base(s.File)
+	name := filepath.Base(cmp.Or(s.File, oneOffName))
 	var refusal *Refusal
 	switch len(errs) {
 	case 0:
@@ -50,6 +60,9 @@ func (s *Source) Err() error {
 		refusal = refusef(CodeInvalidGraph, "%s has %d errors, first: %s", name, len(errs), errs[0].Message)
 	}
 	refusal.Diagnostics = s.Diagnostics
+	if slices.ContainsFunc(errs, func(d ir.Diagnostic) bool { return d.Code == starlarkgraph.CodeUntrustedProfile }) {
+		return refusal.with(Remedy{Action: ActionTrust, Project: s.withheld})
+	}
 	return refusal
 }
 
@@ -66,12 +79,18 @@ func Valid(s *Source, err error) (*Source, error) {
 
 // origin returns what a run remembers of where its graph came from, with the rest of its Meta.
 func (s *Source) origin(meta state.Value) engine.Info {
-	return engine.Info{Source: s.File, Meta: meta.Or(state.Object()).With(scopeKey, state.String(string(s.Scope)))}
+	var text state.Value
+	if s.Text != "" {
+		text = state.String(s.Text)
+	}
+	meta = meta.Or(state.Object()).With(scopeKey, state.String(string(s.Scope))).With(oneOffKey, text)
+	return engine.Info{Source: s.File, Meta: meta}
 }
 
 // sourceOf is the converse of [Source.origin].
 func sourceOf(run *engine.Run) *Source {
-	return &Source{Name: run.Graph.Name, File: run.Info.Source, Scope: ScopeOf(run), Graph: run.Graph}
+	text := run.Info.Meta.Get(oneOffKey).Text()
+	return &Source{Name: run.Graph.Name, File: run.Info.Source, Scope: ScopeOf(run), Text: text, Graph: run.Graph}
 }
 
 // ScopeOf returns where a run's graph was discovered, or "" if it was not.
@@ -81,14 +100,7 @@ func ScopeOf(run *engine.Run) discover.Scope {
 
 // Load reads the graph in a file. Whatever is wrong with the file, even that it
 // is missing, is among the diagnostics.
-func (a *App) Load(ctx context.Context, file string) *Source {
-	s := &Source{Name: discover.Stem(file), File: a.Site.Abs(file)}
-	s.Graph, s.Diagnostics = a.compile(ctx, file, false)
-	if s.Graph != nil {
-		s.Name = s.Graph.Name
-	}
-	return s
-}
+func (a *App) Load(ctx context.Context, file string) *Source { return a.load(ctx, file, a.Site, false) }
 
 // Portable refuses, as invalid, a graph that pi-graph 0.0.3 cannot load.
 func (a *App) Portable(ctx context.Context, s *Source) error {
@@ -96,23 +108,34 @@ func (a *App) Portable(ctx context.Context, s *Source) error {
 		return nil
 	}
 	// Only now are the author's lines worth finding.
-	judged := Source{Name: s.Name, File: s.File}
-	judged.Graph, judged.Diagnostics = a.compile(ctx, s.File, true)
-	return judged.Err()
+	return a.load(ctx, s.File, a.Site, true).Err()
 }
 
-// compile returns a nil graph if any finding is an error.
-func (a *App) compile(ctx context.Context, file string, portable bool) (*ir.Graph, ir.Diagnostics) {
-	info, err := os.Stat(a.Site.Abs(file))
+// load is [App.Load] with the named agents of a site. If portable is set, what pi-graph 0.0.3 cannot load is an error.
+func (a *App) load(ctx context.Context, file string, site discover.Site, portable bool) *Source {
+	s := &Source{Name: discover.Stem(file), File: a.Site.Abs(file)}
+	info, err := os.Stat(s.File)
 	switch {
 	case err != nil:
-		return nil, unreadable(file, err)
+		s.Diagnostics = unreadable(file, err)
 	case info.IsDir():
-		return nil, unreadable(file, errors.New("it is a folder"))
+		s.Diagnostics = unreadable(file, errors.New("it is a folder"))
 	case discover.IsStarlark(file):
-		return a.compileStarlark(ctx, file, portable)
+		f := a.starlarkFile(file)
+		f.Library, s.withheld = a.library(site)
+		f.Portable = portable
+		compiled := a.sandbox.Compile(ctx, f, a.Print)
+		s.Graph, s.Diagnostics, s.Files = compiled.Graph, compiled.Diagnostics, compiled.Files
+	default:
+		s.Graph, s.Diagnostics = a.compileJSON(ctx, file, portable)
 	}
-	return a.compileJSON(ctx, file, portable)
+	if s.Files == nil {
+		s.Files = []string{s.File}
+	}
+	if s.Graph != nil {
+		s.Name = s.Graph.Name
+	}
+	return s
 }
 
 func unreadable(file string, err error) ir.Diagnostics {
@@ -152,10 +175,22 @@ func (a *App) compileJSON(ctx context.Context, file string, portable bool) (*ir.
 	return g, diagnostics
 }
 
-func (a *App) compileStarlark(ctx context.Context, file string, portable bool) (*ir.Graph, ir.Diagnostics) {
-	f := a.starlarkFile(file)
-	f.Portable = portable
-	return a.sandbox.Compile(ctx, f, a.Print)
+// library returns the files that the graphs of a site share. The named agents of a project
+// that is distrusted are left out. If it lacks a yes, withheld is that project.
+func (a *App) library(site discover.Site) (library starlarkgraph.Library, withheld string) {
+	library.User = site.UserFolder().Path
+	if project := site.ProjectWithAgents(); project != "" && !a.Distrusted && a.Scope != discover.User {
+		trust, _ := site.Trust(project) // a record that cannot be read is no yes, and "trust" reports it
+		if trust.Decision != discover.Yes {
+			withheld = project
+		}
+		if trust.Decision != discover.No {
+			folder := starlarkgraph.ProfileFolder{Path: discover.ProjectAgents(project), Untrusted: withheld != ""}
+			library.Profiles = append(library.Profiles, folder)
+		}
+	}
+	library.Profiles = append(library.Profiles, starlarkgraph.ProfileFolder{Path: site.UserAgents()})
+	return library, withheld
 }
 
 func (a *App) starlarkFile(name string) sandbox.File {
@@ -164,5 +199,7 @@ func (a *App) starlarkFile(name string) sandbox.File {
 
 // Test runs those tests of a Starlark file whose names match, or all if match is nil.
 func (a *App) Test(ctx context.Context, file string, match *regexp.Regexp) graphtest.Report {
-	return a.sandbox.Test(ctx, a.starlarkFile(file), match)
+	f := a.starlarkFile(file)
+	f.Library, _ = a.library(a.Site)
+	return a.sandbox.Test(ctx, f, match)
 }

@@ -9,7 +9,7 @@ import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { type Line, Screen } from "./screen.ts";
 
-const PROTOCOL = 2;
+const PROTOCOL = 3;
 
 /** How long a cancelled program may take to store its run, before it is killed. */
 const GRACE_MS = 15_000;

@@ -27,8 +27,9 @@ const Timeout = 10 * time.Second
 
 // Options may be zero.
 type Options struct {
-	// Dir, Root and Modules are those of [starlarkgraph.Options].
+	// Dir, Root, Library and Modules are those of [starlarkgraph.Options].
 	Dir, Root string
+	Library   starlarkgraph.Library
 	Modules   map[string]string
 	// Match picks tests by name. Nil picks all.
 	Match *regexp.Regexp
@@ -55,7 +56,7 @@ type suite struct {
 func Run(ctx context.Context, file string, o Options) Report {
 	s := &suite{calls: &compute.Executor{}, compiled: map[any]*tally{}}
 	s.in = starlarkgraph.NewInterpreter(starlarkgraph.Options{
-		Dir: o.Dir, Root: o.Root, Modules: o.Modules,
+		Dir: o.Dir, Root: o.Root, Library: o.Library, Modules: o.Modules,
 		Print: func(line string) { s.output.WriteString(line + "\n") },
 		Predeclared: starlark.StringDict{
 			"rehearse": starlark.NewBuiltin("rehearse", s.rehearse),

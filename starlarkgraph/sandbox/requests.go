@@ -32,6 +32,7 @@ type response struct {
 	JSON        []byte
 	Diagnostics ir.Diagnostics
 	Printed     []string
+	Files       []string
 	Error       string
 	Report      graphtest.Report
 }
@@ -49,32 +50,44 @@ func (s *server) answer(req *request) response {
 // A File is a graph to compile, or its tests. Dir and Root are those of [starlarkgraph.Options].
 type File struct {
 	Name, Dir, Root string
-	// Modules are those of [starlarkgraph.Options].
+	// Library and Modules are those of [starlarkgraph.Options].
+	Library starlarkgraph.Library
 	Modules map[string]string
+	// Text, if set, is a graph that has no file and may read none. Name is then only for diagnostics.
+	Text string
 	// Portable refuses what pi-graph 0.0.3 cannot load.
 	Portable bool
 }
 
+// Compiled is what became of a file.
+type Compiled struct {
+	// Graph is nil if any of the diagnostics is an error.
+	Graph       *ir.Graph
+	Diagnostics ir.Diagnostics
+	// Files are those of [starlarkgraph.Draft]. A script that outgrows the sandbox reports none.
+	Files []string
+}
+
 // Compile evaluates and validates a file, and passes what it prints to output, if that is set.
-// The graph is nil if any finding is an error.
-func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string)) (*ir.Graph, ir.Diagnostics) {
+func (s *Sandbox) Compile(ctx context.Context, f File, output func(line string)) Compiled {
 	resp, err := s.ask(ctx, &request{Compile: &f})
 	var doc state.Value
 	if err == nil && resp.JSON != nil {
 		err = doc.UnmarshalJSON(resp.JSON)
 	}
 	if err != nil {
-		return nil, diagnose(f.Name, err)
+		return Compiled{Diagnostics: diagnose(f.Name, err)}
 	}
 	if output != nil {
 		for _, line := range resp.Printed {
 			output(line)
 		}
 	}
-	if !doc.Exists() {
-		return nil, resp.Diagnostics
+	c := Compiled{Diagnostics: resp.Diagnostics, Files: resp.Files}
+	if doc.Exists() {
+		c.Graph = ir.Decode(doc)
 	}
-	return ir.Decode(doc), resp.Diagnostics
+	return c
 }
 
 // diagnose blames a whole file, since a child that dies cannot say where it was.
@@ -89,9 +102,10 @@ func diagnose(file string, err error) ir.Diagnostics {
 
 func (s *server) compile(f *File) (resp response) {
 	draft := starlarkgraph.Evaluate(context.Background(), f.Name, starlarkgraph.Options{
-		Dir: f.Dir, Root: f.Root, Modules: f.Modules,
+		Dir: f.Dir, Root: f.Root, Library: f.Library, Modules: f.Modules, Text: f.Text, NoFiles: f.Text != "",
 		Print: func(line string) { resp.Printed = append(resp.Printed, line) },
 	})
+	resp.Files = draft.Files
 	s.guard.rest() // what follows is bounded by the size of the graph
 	g, diagnostics := draft.Compile()
 	if g != nil && f.Portable {
@@ -213,7 +227,7 @@ func (s *Sandbox) Test(ctx context.Context, f File, match *regexp.Regexp) grapht
 
 func (s *server) test(req *testRequest) response {
 	return response{Report: graphtest.Run(context.Background(), req.File.Name, graphtest.Options{
-		Dir: req.File.Dir, Root: req.File.Root, Modules: req.File.Modules,
+		Dir: req.File.Dir, Root: req.File.Root, Library: req.File.Library, Modules: req.File.Modules,
 		Match: regexp.MustCompile(req.Match), Starting: s.announce,
 	})}
 }

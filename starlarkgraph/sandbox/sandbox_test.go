@@ -23,7 +23,8 @@ func compile(ctx context.Context, t *testing.T, s *Sandbox, script string) (*ir.
 		t.Fatal(err)
 	}
 	var printed string
-	g, diagnostics := s.Compile(ctx, File{Name: "g.star", Dir: dir}, func(line string) { printed += line })
+	compiled := s.Compile(ctx, File{Name: "g.star", Dir: dir}, func(line string) { printed += line })
+	g, diagnostics := compiled.Graph, compiled.Diagnostics
 	return g, printed + diagnostics.String()
 }
 

@@ -39,6 +39,7 @@ var verbs = []verb{
 	{"fork", "<run> --step N", "Make a new run from a step of another", 1, moreArguments, (*call).forkVerb},
 	{"delete", "[run…]", "Delete runs", anyNumber, moreArguments, (*call).deleteVerb},
 	{"visualize", "<graph>", "Draw a graph", 1, moreArguments, (*call).visualizeVerb},
+	{"save", "<run> [file]", "Keep the source that the model wrote for a run", 2, moreArguments, (*call).saveVerb},
 	{"trust", "", "Let this project's graphs be discovered", 0, moreArguments, (*call).trustVerb},
 	{"cancel", "[run]", "Stop a run, or what this session is running", 1, moreArguments, (*call).cancelVerb},
 }

@@ -7,9 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -127,20 +125,14 @@ func (c *call) mutations(s *app.Source) string {
 	return "\nIt can change files and run programs:\n" + report.Mutations(mutations, 20)
 }
 
-// edited returns when a graph's source last changed. Discovered Starlark can read
-// any file of its folder. A time in the future is a wrong clock's, and is passed over.
+// edited returns when one of a graph's files last changed. A time in the future is a wrong
+// clock's, and is passed over.
 func edited(s *app.Source) (at engine.Millis) {
-	note := func(path string, _ fs.DirEntry, _ error) error {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && time.Until(info.ModTime()) < time.Minute {
+	for _, path := range s.Files {
+		if info, err := os.Stat(path); err == nil && time.Until(info.ModTime()) < time.Minute {
 			at = max(at, engine.At(info.ModTime()))
 		}
-		return nil
 	}
-	root := s.File
-	if s.Scope != "" && discover.IsStarlark(s.File) {
-		root = filepath.Dir(s.File) + "/" // which follows a link
-	}
-	_ = filepath.WalkDir(root, note) // note returns no error
 	return at
 }
 
@@ -157,12 +149,7 @@ func (c *call) checkTools(run *engine.Run, retry bool) error {
 	if run == nil || run.Info.Source != "" || run.Status == engine.Completed && !retry {
 		return nil
 	}
-	var tools []string
-	run.Graph.Walk(func(n *ir.Node) { tools = append(tools, n.Tools...) })
-	if slices.Contains(c.Caller.Tools, "read") { // the other tools that only read show no more than that one
-		tools = slices.DeleteFunc(tools, func(tool string) bool { return slices.Contains(ir.ReadOnlyTools(), tool) })
-	}
-	if lacking := c.lacking(tools); len(lacking) > 0 {
+	if lacking := c.lackingFor(run.Graph); len(lacking) > 0 {
 		const format = "the agents of run %q have %s, which you lack; the user can resume it with /pi-graph resume"
 		return engine.Failf(CodeToolLacks, format, run.ID, report.Names(lacking))
 	}

@@ -23,7 +23,7 @@ import (
 
 // protocol is in the greeting. Raise it, here and in pi/extension/bridge.ts, with
 // any change to these types or to tools.json that an older side would get wrong.
-const protocol = 2
+const protocol = 3
 
 type request struct {
 	Protocol int `json:"protocol"`

@@ -32,6 +32,7 @@ func withArgs[T any](ctx context.Context, c *call, tool func(context.Context, T)
 
 type runArgs struct {
 	Graph      string `json:"graph"`
+	Source     string `json:"source"`
 	Task       string `json:"task"`
 	InputJSON  string `json:"inputJson"`
 	Scope      string `json:"scope"`
@@ -60,15 +61,21 @@ func (c *call) runByTool(ctx context.Context, args runArgs) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	source, err := c.find(ctx, args.Graph)
+	launch := app.Launch{Input: input, NoCheckpoint: args.Checkpoint != nil && !*args.Checkpoint}
+	switch {
+	case (args.Graph == "") == (args.Source == ""):
+		return result{}, usagef("give either graph or source")
+	case args.Source != "":
+		return c.runOneOff(ctx, args.Source, launch)
+	}
+	launch.Graph, err = c.find(ctx, args.Graph)
 	if err != nil {
 		return result{}, err
 	}
-	if err := c.vouchPolicy(ctx, source); err != nil {
+	if err := c.vouchPolicy(ctx, launch.Graph); err != nil {
 		return result{}, err
 	}
-	noCheckpoint := args.Checkpoint != nil && !*args.Checkpoint
-	return c.start(ctx, app.Launch{Graph: source, Input: input, NoCheckpoint: noCheckpoint})
+	return c.start(ctx, launch)
 }
 
 // find loads the valid graph that a model names. If there is none, it tells the model which there are.

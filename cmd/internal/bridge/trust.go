@@ -3,7 +3,9 @@ package bridge
 // This file keeps a project's graphs and configuration out until the user has agreed to them.
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
@@ -53,8 +55,10 @@ func (c *call) projectToTrust(err error) string {
 	if err == nil {
 		return ""
 	}
+	site := c.app.Site
+	own := []string{cmp.Or(site.Project(), site.ProjectWithAgents()), site.Dir}
 	for _, r := range app.AsRefusal(err).Remedies {
-		if r.Action == app.ActionTrust && (r.Project == c.app.Site.Project() || r.Project == c.app.Site.Dir) {
+		if r.Action == app.ActionTrust && slices.Contains(own, r.Project) {
 			return r.Project
 		}
 	}

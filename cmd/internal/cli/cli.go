@@ -83,12 +83,14 @@ func newCLI() *CLI {
 	c.Options.Print = func(line string) { c.Sayf("%s\n", line) }
 	c.Root = c.rootCommand()
 	c.Add(GraphCommands,
+		c.newCommand(),
 		c.listCommand(),
 		c.validateCommand(),
 		c.testCommand(),
 		c.compileCommand(),
 		c.decompileCommand(),
 		c.visualizeCommand(),
+		c.saveCommand(),
 	)
 	c.Add(RunCommands,
 		c.runCommand(),

@@ -29,6 +29,7 @@ var wordings = map[app.Action]wording{
 	app.ActionVisualize:  {verb: "visualize"},
 	app.ActionTrust:      {verb: "trust", purpose: "To use what the project has, trust it"},
 	app.ActionDistrust:   {verb: "trust", flag: "revoke", purpose: "To use only what is your own"},
+	app.ActionSave:       {verb: "save", purpose: "To keep this graph"},
 	app.ActionEditPolicy: {purpose: "To allow it"},
 
 	app.ActionStart:    {verb: "run"},

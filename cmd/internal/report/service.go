@@ -134,8 +134,12 @@ func (p person) Confirm(ctx context.Context, confirmation app.Confirmation) (boo
 		detail := fmt.Sprintf("The graph %q comes from this project: %s", c.Graph.Graph.Name, safe.Line(c.Graph.File))
 		return p.Dialogs.Confirm(ctx, "Run it?", detail)
 	case app.ConfirmMutations:
-		detail := fmt.Sprintf("The graph %q can change files and run programs, starting in %s:\n%s",
-			c.Graph.Graph.Name, safe.Line(c.Dir), Mutations(c.Mutations, 20))
+		subject := fmt.Sprintf("The graph %q", c.Graph.Graph.Name)
+		if c.Graph.Text != "" {
+			subject += ", which the model wrote,"
+		}
+		detail := fmt.Sprintf("%s can change files and run programs, starting in %s:\n%s",
+			subject, safe.Line(c.Dir), Mutations(c.Mutations, 20))
 		return p.Dialogs.Confirm(ctx, "Allow this?", detail)
 	case app.ConfirmTrust:
 		return p.Dialogs.Confirm(ctx, "Trust this project?", describeTrust(c))
@@ -150,6 +154,9 @@ func describeTrust(c app.ConfirmTrust) string {
 	}
 	detail := fmt.Sprintf("%s holds %s.\n", safe.Line(c.Folder), cmp.Or(Names(names), "no graphs yet")) +
 		"A trusted project's graphs run by name, override your own, and can start agents and commands."
+	if c.Agents != "" {
+		detail += "\nGraphs can also take profiles from " + safe.Line(c.Agents) + "."
+	}
 	if c.PiConfig != "" {
 		detail += "\nTask graphs will also use the Pi configuration in " + safe.Line(c.PiConfig) +
 			", which can run commands."
@@ -164,6 +171,9 @@ func Trusted(project string, trusted bool) string {
 	}
 	return "The graphs of " + safe.Line(project) + " are not trusted.\n"
 }
+
+// Saved says where a one-off graph has been saved.
+func Saved(file string) string { return "Saved " + safe.Line(file) + "\n" }
 
 // Forked says that a fork was made, and how to run it.
 func (spell Voice) Forked(fork *engine.Run) string {

@@ -43,6 +43,7 @@ var leftOut = map[app.Action]string{
 	app.ActionOpenFile:        "the address must not give access to every file",
 	app.ActionTrust:           "the address must not widen what it can run",
 	app.ActionDistrust:        "it goes with trust",
+	app.ActionSave:            "the address must not write files",
 	app.ActionEditPolicy:      "it is done in an editor",
 	app.ActionForceDelete:     "the page cancels a live run first",
 	app.ActionResumeOnWorkers: "it needs pi-graph-temporal",

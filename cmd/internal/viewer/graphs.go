@@ -5,7 +5,6 @@ package viewer
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/pi/app"
-	"github.com/pi-graph/pigraph/pi/app/discover"
 )
 
 // previews holds the graphs that the page has shown, by the name that it uses.
@@ -46,37 +44,19 @@ func (p *previews) stamp(name string) string {
 	if p.graphs[name] == nil {
 		return ""
 	}
-	return stampOf(p.graphs[name].source.File)
+	return stampOf(p.graphs[name].source)
 }
 
-// stampOf returns a text that changes when a graph's file is saved, or one nearby that it may load.
-func stampOf(file string) string {
+// stampOf returns a text that changes when one of a graph's files is saved, made or removed.
+func stampOf(source *app.Source) string {
 	var stamp strings.Builder
-	note := func(path string) {
+	for _, path := range source.Files {
+		fmt.Fprintln(&stamp, path)
 		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+			fmt.Fprintln(&stamp, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	note(file)
-	if !discover.IsStarlark(file) {
-		return file + stamp.String()
-	}
-	root := filepath.Dir(file)
-	budget := 500                                                                  // of entries to look at
-	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error { // the function returns no error
-		budget--
-		switch {
-		case err != nil:
-		case budget < 0:
-			return fs.SkipAll
-		case d.IsDir() && path != root && (d.Name()[0] == '.' || d.Name() == "node_modules"):
-			return fs.SkipDir
-		case discover.IsGraphFile(path) || strings.HasSuffix(path, ".md") || strings.HasSuffix(path, ".txt"):
-			note(path)
-		}
-		return nil
-	})
-	return file + stamp.String()
+	return stamp.String()
 }
 
 type finding struct {
@@ -125,7 +105,7 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 		p = &preview{source: &app.Source{}}
 	}
 	// Taken before the graph is read, the stamp cannot hide a save in between.
-	stamp := stampOf(p.source.File)
+	stamp := stampOf(p.source)
 	if p.source.File == "" || stamp != p.stamp {
 		source, err := s.source(context.WithoutCancel(r.Context()), name)
 		if err != nil {

@@ -76,11 +76,24 @@ func ProjectFolder(project string) Folder {
 	return Folder{Project, filepath.Join(project, ".pi", "graphs")}
 }
 
+// UserAgents returns the folder of the user's named agents, which need not exist.
+func (s Site) UserAgents() string { return filepath.Join(s.AgentDir, "agents") }
+
+// ProjectAgents returns the folder of a project's named agents.
+func ProjectAgents(project string) string { return filepath.Join(project, ".pi", "agents") }
+
 // Project returns the nearest directory that has a .pi/graphs, or "".
-func (s Site) Project() string {
-	user, _ := os.Stat(s.UserFolder().Path)
+func (s Site) Project() string { return s.nearestWith("graphs") }
+
+// ProjectWithAgents returns the nearest directory that has a .pi/agents, or "".
+func (s Site) ProjectWithAgents() string { return s.nearestWith("agents") }
+
+// nearestWith returns the nearest directory whose .pi has a folder that is not the user's of that name, or "".
+func (s Site) nearestWith(folder string) string {
+	user, _ := os.Stat(filepath.Join(s.AgentDir, folder))
 	for dir := range upwards(s.Dir) {
-		if info, err := os.Stat(ProjectFolder(dir).Path); err == nil && info.IsDir() && !os.SameFile(info, user) {
+		info, err := os.Stat(filepath.Join(dir, ".pi", folder))
+		if err == nil && info.IsDir() && !os.SameFile(info, user) {
 			return dir
 		}
 	}
