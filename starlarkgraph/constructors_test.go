@@ -57,7 +57,7 @@ main = graph(
     state_policy = state_policy({"p": {"maxBytes": 9, "accumulates": True}}),
     policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True, confirm_project_graph = False,
                     confirm_mutating_nodes = False),
-    result = result(["a"], allow_gaps = True, include_state = True, max_bytes = 10),
+    result = result(["a"], fail_if = truthy("a"), allow_gaps = True, include_state = True, max_bytes = 10),
 )
 `
 
