@@ -56,6 +56,13 @@ var attempts = map[Action]func(context.Context, *App) error{
 		_, _, err := a.Delete(ctx, Deletion{OlderThan: new(time.Hour), Force: true})
 		return err
 	},
+	ActionSave: func(ctx context.Context, a *App) error {
+		_, err := a.Save(ctx, "r", "")
+		if engine.HasCode(err, CodeUsage) { // it was allowed, and the run's graph has a file already
+			return nil
+		}
+		return err
+	},
 	ActionTrust: func(ctx context.Context, a *App) error {
 		_, err := a.Trust(ctx, nil)
 		return err
