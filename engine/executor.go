@@ -25,6 +25,9 @@ type Executor interface {
 	// counts as PROCESS_ERROR. There is one exception. EXECUTOR_UNAVAILABLE says
 	// that the attempt could not be begun or followed; the run fails with it, and
 	// a resume takes the attempt up again. The Reply's Tools count even with an error.
+	//
+	// An agent returns at once on its provider's fault, with one of the PROVIDER_ codes and
+	// [Failure.Model]. The engine waits or picks a fallback, and hands the work out again as Continued.
 	Execute(ctx context.Context, w *Work, r Reporter) (Reply, error)
 }
 
@@ -33,7 +36,8 @@ type Reporter interface {
 	// Spend counts usage, durably: call it after each model turn, failed ones
 	// and compactions included. An error means that no further model request may
 	// be made. If the agent has finished anyway, return its reply; if not, stop
-	// it and return this error. Zero usage only asks, and records nothing.
+	// it and return this error. Zero usage only asks, and records nothing: call it
+	// before each request. Count a turn only if the model has answered.
 	Spend(Usage) error
 	// Progress passes on live output, which is never stored.
 	Progress(Progress)

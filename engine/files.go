@@ -79,11 +79,19 @@ func (t *tempFiles) release(run *Run) {
 		return
 	}
 	if run.Status == Completed {
-		_ = os.RemoveAll(t.root.Dir(Threads)) // at worst, left for the system to clear
-		_ = os.Remove(string(t.root))
+		t.dropConversations()
 	}
 	key := weak.Make(run)
 	if _, known := tempFolders.LoadOrStore(key, t); !known {
-		runtime.AddCleanup(run, tempFolders.Delete, any(key))
+		runtime.AddCleanup(run, func(key weak.Pointer[Run]) {
+			tempFolders.Delete(key)
+			t.dropConversations()
+		}, key)
 	}
+}
+
+// dropConversations removes them, and the folder too unless it has artifacts.
+func (t *tempFiles) dropConversations() {
+	_ = os.RemoveAll(t.root.Dir(Threads)) // at worst, left for the system to clear
+	_ = os.Remove(string(t.root))
 }

@@ -61,7 +61,7 @@ func TestRunLimits(t *testing.T) {
 	})
 	simulated(t, "a function is stopped by the timeout and by a cancel, and does not fail", func(t *testing.T) {
 		call := func(ctx context.Context, _ *engine.Work) (state.Value, error) {
-			return state.Int(1), sleep(ctx, 20*time.Minute)
+			return state.Int(1), sleep(ctx, 20*time.Hour)
 		}
 		slow := map[string]engine.Function{"one": {Call: call}}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -59,7 +59,7 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 	o.Cut = o.Err != nil
 	if j.Conversation != nil {
 		var err error
-		o.Length, err = syncFile(w.Conversation)
+		o.Length, err = measureFile(w.Conversation, r.Store != nil)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			o.Err = &storageFault{err}
 		}
@@ -168,8 +168,8 @@ func (r *runner) openConversation(w *Work, c Conversation) error {
 	return nil
 }
 
-// syncFile makes what another process wrote durable, and returns its length or -1.
-func syncFile(path string) (int64, error) {
+// measureFile returns the length of what another process wrote, or -1. With sync it makes that durable.
+func measureFile(path string, sync bool) (int64, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return -1, err
@@ -179,7 +179,10 @@ func syncFile(path string) (int64, error) {
 	if err != nil {
 		return -1, err
 	}
-	return stat.Size(), file.Sync()
+	if sync {
+		err = file.Sync()
+	}
+	return stat.Size(), err
 }
 
 // saveArtifact writes an output to a file, and returns the reference to it.

@@ -19,14 +19,14 @@ import (
 func TestOnlyFailedWorkRunsAgain(t *testing.T) {
 	agent := saying(func(w *engine.Work) string {
 		if (w.Prompt == "7" || w.Prompt == "93") && w.Try <= 5 {
-			return "!PROVIDER_REFUSED"
+			return "!REQUEST_REFUSED"
 		}
 		return w.Prompt
 	})
 	r := start(t, `"entry": "a", "limits": {"maxConcurrency": 100},
 		"nodes": {"a": {"type": "agent", "prompt": "{{itemIndex}}", "forEach": {"path": "input.items"}}}`,
 		`{"items": [`+strings.Repeat("0,", 99)+`0]}`, engine.Options{Executor: agent})
-	contains(t, r.is("PROVIDER_REFUSED").Failure.Message, `node "a[7]" failed: scripted failure (1 more`)
+	contains(t, r.is("REQUEST_REFUSED").Failure.Message, `node "a[7]" failed: scripted failure (1 more`)
 	equal(t, len(strings.Fields(agent.take())), 100)
 	for range 5 {
 		r.resume(engine.Resumption{})

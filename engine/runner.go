@@ -3,6 +3,7 @@ package engine
 // This file does the I/O that the machine asks for, in the order that makes it safe.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -23,6 +24,7 @@ type runner struct {
 	machine   *machine.Machine
 	files     Files
 	rehearsal bool
+	ticked    time.Time // when the machine was last told the time
 
 	// The loop waits for these four. callerDone is the end of the context of Start
 	// or Resume, and is nil once the machine knows of it.
@@ -70,6 +72,7 @@ func execute(
 		files:      o.Files,
 		reports:    make(chan report, 64),
 		callerDone: ctx.Done(),
+		ticked:     time.Now(),
 		cancels:    map[*machine.Job]context.CancelCauseFunc{},
 		asking:     make(chan struct{}, 1),
 		result:     make(chan error, 1),
@@ -94,8 +97,8 @@ func execute(
 
 	r.machine = machine.New(run, machine.Config{
 		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: disk.Reader(r.files),
-		Records: o.Store != nil, Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
-	}, At(time.Now()))
+		MaxWait: cmp.Or(o.MaxWait, DefaultMaxWait), Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
+	}, At(r.ticked))
 	r.machine.Begin(first, answers)
 	if unavailable != nil {
 		r.machine.Fail(unavailable)
@@ -151,13 +154,32 @@ func (r *runner) loop() error {
 		case !more:
 			firstReport, firstOrder = r.wait(wake)
 		}
-		r.machine.Tick(At(time.Now()))
+		r.tick()
 		r.noteCancel()
 		r.takeOrders(firstOrder)
 		if err := r.takeReports(firstReport); err != nil {
 			return err
 		}
 	}
+}
+
+// Go's monotonic clock, which timers follow, stands still while the computer sleeps.
+const (
+	// leastSleep is how far the time of day must get ahead of that clock to count as sleep.
+	leastSleep = time.Second
+	// longestAlarm is how late a moment can be noticed that has passed during a sleep.
+	longestAlarm = time.Minute
+)
+
+// tick tells the machine the time, and how much of it the computer has slept through.
+func (r *runner) tick() {
+	now := time.Now()
+	asleep := now.Round(0).Sub(r.ticked.Round(0)) - now.Sub(r.ticked) // Round(0) leaves only the time of day
+	if asleep >= leastSleep {
+		r.machine.Slept(At(now), asleep)
+	}
+	r.ticked = now
+	r.machine.Tick(At(now))
 }
 
 // wait returns the next report or order. It returns neither if the caller
@@ -168,7 +190,7 @@ func (r *runner) wait(until Millis) (next report, o order) {
 		if r.alarm == nil {
 			r.alarm = time.NewTimer(0)
 		}
-		r.alarm.Reset(time.Until(until.Time()))
+		r.alarm.Reset(min(time.Until(until.Time()), longestAlarm))
 		timeUp = r.alarm.C
 	}
 	select {

@@ -57,7 +57,7 @@ const (
 	// NodeExpanded fixes the list of a forEach: Instance, Items.
 	NodeExpanded Type = "node_expanded"
 	// NodeStarted begins an attempt, or takes up one that was cut off:
-	// Instance, Visit, Attempt, Request, Conversation, Gate. Set nodes have none.
+	// Instance, Visit, Attempt, Request, Conversation, FollowUp, Gate. Set nodes have none.
 	NodeStarted Type = "node_started"
 	// NodeSpent counts the Usage of one model turn of Instance.
 	NodeSpent Type = "node_spent"

@@ -36,8 +36,8 @@ type Attempt struct {
 	Outer *Attempt
 	Parts []*Attempt
 
-	// Status is Running, or Interrupted while it waits for a person. Cancelled means
-	// cut off or given up. A failure is Retrying, Handled or Failed, by what followed it.
+	// Status is Running, Interrupted while it waits for a person, or Waiting for a provider.
+	// Cancelled means cut off or given up. A failure is Retrying, Handled or Failed, by what followed it.
 	Status engine.Status
 	// Executed is false if the attempt ended as it began, with nothing started.
 	Executed bool
@@ -48,6 +48,15 @@ type Attempt struct {
 
 	// Model is the provider/id that gave an agent's last reply, if that is known.
 	Model string
+	// Faults are those of providers that the attempt has outlasted or is waiting out, oldest first.
+	Faults []Fault
+	// Fallback is the model that it last asked, if that is not its node's first.
+	Fallback string
+	// CarriesOn is true if it continues the conversation of the failed attempt before it.
+	// Its Transcript then includes that one's.
+	CarriesOn bool
+	// FollowUps are the messages that an agent was given in this attempt, after its prompt.
+	FollowUps []string
 	// Usage is the attempt's own, and leaves out that of its Parts.
 	Usage engine.Usage
 	// Transcript says where an agent's conversation is. It is zero if none was kept.
@@ -73,6 +82,14 @@ type Attempt struct {
 	worked time.Duration // up to until
 	task   *engine.Task  // nil once the attempt is over
 	given  *machine.Given
+}
+
+// A Fault is a provider's fault that stopped an attempt and did not fail it.
+type Fault struct {
+	At    engine.Millis
+	Error *engine.Failure
+	// Until is when the wait for it was to end. It is 0 if the agent changed its model or the run stopped.
+	Until engine.Millis
 }
 
 // A Transcript is the part of a conversation file that one attempt wrote.
@@ -105,7 +122,7 @@ func (a *Attempt) TotalUsage() engine.Usage {
 }
 
 // Worked returns how long the attempt has been at work when the run's clock reads
-// now. Waiting for a person, or for a resume, is not work.
+// now. Waiting for a person, a provider or a resume is not work.
 func (a *Attempt) Worked(now time.Duration) time.Duration {
 	if a.Status != engine.Running {
 		return a.worked
@@ -115,7 +132,7 @@ func (a *Attempt) Worked(now time.Duration) time.Duration {
 
 // Until returns where the attempt ends on the run's clock, which reads now.
 func (a *Attempt) Until(now time.Duration) time.Duration {
-	if a.Status == engine.Running || a.Status == engine.Interrupted {
+	if a.Status == engine.Running || a.Status == engine.Interrupted || a.Status == engine.Waiting {
 		return max(now, a.until)
 	}
 	return a.until

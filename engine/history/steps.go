@@ -19,7 +19,7 @@ type Step struct {
 	// Committed is false for a last step whose writes have not reached the state.
 	Committed bool
 	StartedAt engine.Millis
-	// Worked leaves out the time in which the run waited for a person or a resume.
+	// Worked leaves out the time in which the run waited for a person, a provider or a resume.
 	Worked time.Duration
 	Usage  engine.Usage
 	// Interventions are those since the step before.

@@ -85,10 +85,9 @@ func (t *Tracker) Observe(e *engine.Event, run *engine.Run) *Attempt {
 		a.noteReply(e)
 		return a
 	case engine.NodeStopped:
-		a := t.current(e.Instance, e, run)
-		a.noteReply(e)
-		a.setStatus(engine.Cancelled, run.Active)
-		return a
+		return t.stop(e, run, engine.Cancelled)
+	case engine.NodeWaiting:
+		return t.stop(e, run, engine.Waiting)
 	case engine.NodeFinished:
 		return t.end(e, run, engine.Completed)
 	case engine.NodeFailed:
@@ -164,6 +163,11 @@ func (t *Tracker) start(e *engine.Event, run *engine.Run) *Attempt {
 			a.given = machine.GivenTo(run, a.task, e)
 		}
 	}
+	if e.Request != nil {
+		a.Fallback = e.Request.Fallback
+		a.CarriesOn = a.CarriesOn || e.Request.CarriesOn
+	}
+	a.noteFollowUp(e)
 	a.Gate = e.Gate
 	if e.Gate != nil {
 		a.setStatus(engine.Interrupted, run.Active)
@@ -175,6 +179,24 @@ func (t *Tracker) start(e *engine.Event, run *engine.Run) *Attempt {
 		a.Transcript = Transcript{File: c.File(), Start: c.Bytes, End: -1}
 	}
 	return a
+}
+
+// stop notes that an attempt has stopped, and is to be taken up again.
+func (t *Tracker) stop(e *engine.Event, run *engine.Run, status engine.Status) *Attempt {
+	a := t.current(e.Instance, e, run)
+	a.noteReply(e)
+	a.noteFollowUp(e)
+	if e.Error != nil {
+		a.Faults = append(a.Faults, Fault{At: e.Time, Error: e.Error, Until: e.RetryAt})
+	}
+	a.setStatus(status, run.Active)
+	return a
+}
+
+func (a *Attempt) noteFollowUp(e *engine.Event) {
+	if e.FollowUp != "" {
+		a.FollowUps = append(a.FollowUps, e.FollowUp)
+	}
 }
 
 // noteReply takes from an event what the executor said of the attempt.
@@ -224,6 +246,8 @@ func (t *Tracker) suspend(parts []*Attempt, run *engine.Run) {
 		case a.Over():
 		case a.Gate != nil:
 			t.giveUp(a, run)
+		case a.Status == engine.Waiting:
+			a.setStatus(engine.Cancelled, run.Active)
 		case a.Holds():
 			a.setStatus(engine.Cancelled, run.Active)
 			t.close(a)
@@ -250,6 +274,8 @@ func (t *Tracker) giveUp(a *Attempt, run *engine.Run) {
 func (t *Tracker) pauseAll(ending engine.Status, run *engine.Run) {
 	for _, a := range t.open {
 		switch {
+		case a.Status == engine.Waiting && ending != engine.Interrupted:
+			a.setStatus(engine.Cancelled, run.Active)
 		case a.Status != engine.Running:
 		case ending == engine.Interrupted:
 			a.setStatus(engine.Interrupted, run.Active)

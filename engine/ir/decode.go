@@ -27,8 +27,8 @@ func Decode(doc state.Value) *Graph {
 		MaxNodeRuns:    128,
 		MaxConcurrency: 4,
 		MaxCostUSD:     10,
-		MaxTokens:      1_000_000,
-		Timeout:        30 * time.Minute,
+		MaxTokens:      100_000_000,
+		Timeout:        24 * time.Hour,
 		MaxStateBytes:  64 << 20,
 	}.With(doc.Get("limits"))
 
@@ -184,7 +184,7 @@ func decodeNode(id string, doc state.Value) *Node {
 	var timeout time.Duration
 	switch n.Type {
 	case AgentNode:
-		timeout = 10 * time.Minute
+		timeout = 2 * time.Hour
 		n.decodeAgent(doc)
 	case SetNode:
 		for _, a := range doc.Get("assign").Items() {
@@ -195,7 +195,7 @@ func decodeNode(id string, doc state.Value) *Node {
 		n.Options = doc.Get("options").Texts()
 		n.Pause = doc.Get("pause").Bool()
 	case CommandNode:
-		timeout = 10 * time.Minute
+		timeout = 2 * time.Hour
 		n.Response.MaxBytes = doc.Get("response").Get("maxBytes").Int()
 		n.Argv = templates(doc.Get("argv"))
 		n.Stdin = template(doc.Get("stdin"))
@@ -260,7 +260,7 @@ func decodeContext(id string, doc state.Value) Context {
 func decodeResponse(doc state.Value) Response {
 	r := Response{
 		Schema:       NewSchema(doc.Get("schema")),
-		MaxBytes:     intOr(doc.Get("maxBytes"), 64<<10),
+		MaxBytes:     intOr(doc.Get("maxBytes"), 1<<20),
 		StoreOutput:  unlessFalse(doc.Get("storeOutput")),
 		Artifact:     doc.Get("storage").Text() == "artifact",
 		MediaType:    "text/plain",

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -64,14 +65,17 @@ func (x *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 		return engine.Reply{}, err
 	}
 	usage := engine.Usage{OutputTokens: entry.Get("tokens").Int(), CostUSD: entry.Get("costUsd").Float()}
-	if n.Type == ir.AgentNode {
+	if n.Type == ir.AgentNode && !strings.HasPrefix(entry.Get("code").Text(), "PROVIDER_") {
 		usage.Turns = 1
 	}
-	if usage != (engine.Usage{}) && w.Spent == (engine.Usage{}) {
+	counted := w.Spent != (engine.Usage{}) && w.Setbacks == 0 // before a crash
+	if usage != (engine.Usage{}) && !counted {
 		_ = r.Spend(usage) // it forbids a further turn, and there is none
 	}
 	if why := entry.Get("error"); why.Exists() {
-		return engine.Reply{}, engine.Failf(cmp.Or(entry.Get("code").Text(), failureCodes[n.Type]), "%s", why.Text())
+		failure := engine.Failf(cmp.Or(entry.Get("code").Text(), failureCodes[n.Type]), "%s", why.Text())
+		failure.WaitMs = int64(entry.Get("waitMs").Int())
+		return engine.Reply{}, failure
 	}
 	if n.Type == ir.CallNode {
 		return engine.Reply{Value: entry.Get("json").Or(entry.Get("text"))}, nil
@@ -115,7 +119,7 @@ func (x *Executor) entry(w *engine.Work) state.Value {
 		return state.Value{}
 	}
 	entries := x.script[keys[i]]
-	return entries[min(w.Try, len(entries))-1]
+	return entries[min(w.Try+w.Setbacks, len(entries))-1]
 }
 
 func (x *Executor) wait(ctx context.Context, n *ir.Node, ms float64) error {

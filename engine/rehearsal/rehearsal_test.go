@@ -32,7 +32,7 @@ var sample = ir.Decode(state.MustParse(`{"schemaVersion": 2, "name": "sample", "
 const script = `{
 	"scout": [{"error": "busy", "tokens": 5, "costUsd": 0.25}, "not JSON", {"text": "[]", "delayMs": 6000},
 		{"json": ["a", "b", "c"], "tokens": 10}],
-	"read": ["by id"], "each[1]/read": "by instance", "each[2]/read": {"error": "no key", "code": "PROVIDER_REFUSED"},
+	"read": ["by id"], "each[1]/read": "by instance", "each[2]/read": {"error": "no key", "code": "REQUEST_REFUSED"},
 	"check": {"exitCode": 3, "stderr": "the head, then the tail"},
 	"send": {"json": {"id": 7}},
 	"report": "# Done"}`
@@ -87,7 +87,7 @@ func TestRehearseAndRecord(t *testing.T) {
 		t.Fatal(run, err)
 	}
 	for path, want := range map[string]string{
-		"notes.0.result": `"by id"`, "notes.1.result": `"by instance"`, "notes.2.error.code": `"PROVIDER_REFUSED"`,
+		"notes.0.result": `"by id"`, "notes.1.result": `"by instance"`, "notes.2.error.code": `"REQUEST_REFUSED"`,
 		"check": `{"exitCode":3,"ok":false,"stdout":"","stderr":"the headthe tail","truncated":true}`,
 		"sent":  `{"id":7}`, "report.preview": `"# Done"`,
 	} {

@@ -10,6 +10,7 @@
 //
 //	text, json, error   one of them: the reply, the reply as a value, or why the attempt fails
 //	code                the code of the error
+//	waitMs              the wait that a provider's fault asks for; the attempt then goes on with the next entry
 //	exitCode, stderr    of a command, which then needs none of the first three
 //	truncated           whether a command's output was cut; without response.maxBytes, nothing can then read it
 //	tokens, costUsd     what the attempt spends
@@ -42,7 +43,11 @@ var fields = []struct {
 	{"text", state.StringKind}, {"json", state.Missing}, {"error", state.StringKind}, {"code", state.StringKind},
 	{"exitCode", state.NumberKind}, {"stderr", state.StringKind}, {"truncated", state.BoolKind},
 	{"tokens", state.NumberKind}, {"costUsd", state.NumberKind}, {"delayMs", state.NumberKind},
+	{"waitMs", state.NumberKind},
 }
+
+// waitCodes are those of the faults that are waited out.
+var waitCodes = []string{engine.CodeProviderBusy, engine.CodeProviderQuota}
 
 var commandFields = []string{"exitCode", "stderr", "truncated"}
 
@@ -96,6 +101,8 @@ func checkEntry(entry state.Value) error {
 		return fmt.Errorf("has both error and %s; want one", ran[0])
 	case entry.Get("code").Exists() && !entry.Get("error").Exists():
 		return fmt.Errorf("has a code and no error; a command's status is exitCode")
+	case entry.Get("waitMs").Exists() && !slices.Contains(waitCodes, entry.Get("code").Text()):
+		return fmt.Errorf("has waitMs, which needs the code %s", strings.Join(waitCodes, " or "))
 	}
 	return nil
 }
@@ -112,7 +119,7 @@ func checkField(name string, v state.Value) error {
 			return fmt.Errorf("has %s as its %s; want %s", v.Kind().Phrase(), name, field.kind.Phrase())
 		case number < 0 && name != "json" && name != "exitCode":
 			return fmt.Errorf("has %s as its %s; want 0 or more", v, name)
-		case number != math.Trunc(number) && (name == "tokens" || name == "exitCode"):
+		case number != math.Trunc(number) && (name == "tokens" || name == "waitMs" || name == "exitCode"):
 			return fmt.Errorf("has %s as its %s; want a whole number", v, name)
 		}
 		return nil

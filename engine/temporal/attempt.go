@@ -46,6 +46,10 @@ func newAttempt(e *Executor, w *engine.Work, r engine.Reporter) *attempt {
 	if len(id) > 180 || id != w.ID {
 		id = fmt.Sprintf("%.140s~%.16x", id, sha256.Sum256([]byte(w.ID)))
 	}
+	// The engine has dealt with the end of each leg before a setback, so those must not be collected again.
+	if w.Setbacks > 0 {
+		id += "+" + strconv.Itoa(w.Setbacks)
+	}
 	return &attempt{Executor: e, work: w, reporter: r, id: id + "@" + e.executionID(w), spent: w.Spent}
 }
 

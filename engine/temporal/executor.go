@@ -139,7 +139,8 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 	if err := e.connect(ctx); err != nil {
 		return err
 	}
-	s := survey{Model: info.Model}
+	var s survey
+	s.Info = engine.Info{Model: info.Model, Roles: info.Roles, NodeModels: info.NodeModels, Fallbacks: info.Fallbacks}
 	for _, n := range d.remote {
 		s.Nodes = append(s.Nodes, node{n.ID, n.Doc})
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // protocol changes with any change of meaning in this file.
-const protocol = 2
+const protocol = 3
 
 // The names of workflows, of their activities, and of the query.
 const (
@@ -50,7 +50,8 @@ func (n node) decode() *ir.Node {
 // A survey asks a worker whether it could run some nodes.
 type survey struct {
 	Nodes []node `json:"nodes"`
-	Model string `json:"model"`
+	// Info has only the members that choose models.
+	Info engine.Info `json:"info"`
 }
 
 // An order is one leg of an attempt. The paths in it are the coordinator's.

@@ -139,7 +139,8 @@ func (s *connectedWorker) survey(ctx context.Context, t ticket) error {
 		}
 		g.Nodes = append(g.Nodes, n)
 	}
-	if err := s.Executor.Check(ctx, g, engine.Info{Dir: s.Dir, Model: asked.Model}); err != nil {
+	asked.Info.Dir = s.Dir
+	if err := s.Executor.Check(ctx, g, asked.Info); err != nil {
 		return fmt.Errorf("on worker %s: %w", s.Client.Identity, err)
 	}
 	return nil

@@ -5,6 +5,7 @@ package work
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/bounds"
@@ -42,14 +43,18 @@ func (w *Work) Read(r Reply) (state.Value, error) {
 	return v, nil
 }
 
-// Timed calls execute within the timeout of w's node. See engine.Options.Queues.
+// Timed calls execute within what is left of the timeout of w's node. See engine.Options.Queues.
 func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
 	if timeout := w.Node.Limits.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout-time.Duration(w.WorkedMs)*time.Millisecond)
 		defer cancel()
 	}
+	began := time.Now()
 	reply, err := execute(ctx)
+	if err != nil {
+		reply.WorkedMs = w.WorkedMs + time.Since(began).Milliseconds()
+	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !event.HasCode(err, event.CodeUnavailable) {
 		err = bounds.TimedOut(w.Node)
 	}
@@ -75,7 +80,7 @@ type Budget struct {
 // has not heard of. The first is held to the node's limits, and the second to
 // w.Share, so that all attempts together keep to what the run had left.
 func (w *Work) Unattended(total, uncounted event.Usage) error {
-	if f := bounds.Exceeded(total, 1, &w.Node.Limits); f != nil {
+	if f := bounds.Exceeded(total.Beyond(w.Earlier), 1, &w.Node.Limits); f != nil {
 		return f
 	}
 	cost := bounds.RoundCost(uncounted.CostUSD)

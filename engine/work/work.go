@@ -34,6 +34,11 @@ type Work struct {
 	// FollowUps are all the messages for an agent that come after its prompt, in order. It is to be sent
 	// those that its conversation lacks, even if it has answered, and to answer the last.
 	FollowUps []string `json:"followUps,omitempty"`
+	// Setbacks counts the times in the whole run that an attempt of this instance came back, and the
+	// engine had it go on: after a provider's fault, or with a follow-up. A cancel or a crash is none.
+	Setbacks int `json:"setbacks,omitzero"`
+	// WorkedMs is the part of the node's timeout that the attempt took before a provider's fault.
+	WorkedMs int64 `json:"workedMs,omitzero"`
 	// Unsafe is true for work with effects that is not declared safe to repeat.
 	// See engine.Options.Collects.
 	Unsafe bool `json:"unsafe,omitzero"`
@@ -60,8 +65,8 @@ type Work struct {
 	Prompt string `json:"prompt,omitzero"`
 	System string `json:"system,omitzero"`
 	// Conversation is the Pi session file to use, which exists and may be empty.
-	// Its first Offset bytes come from earlier attempts. If the path is empty,
-	// keep the conversation in memory.
+	// Its first Offset bytes come from earlier attempts. If the path is empty, as
+	// in a rehearsal, keep no file.
 	Conversation string `json:"conversation,omitzero"`
 	Offset       int64  `json:"offset,omitzero"`
 
@@ -98,6 +103,8 @@ type Reply struct {
 
 	// Model is the provider/id that gave an agent's last reply. It counts even with an error.
 	Model string `json:"model,omitzero"`
+	// WorkedMs is set by [Work.Timed] if an attempt fails, and includes [Work.WorkedMs].
+	WorkedMs int64 `json:"workedMs,omitzero"`
 	// Tools names the tools that an agent called, each once.
 	Tools []string `json:"tools,omitempty"`
 	// Messages are an agent's messages before its last, needed only for capture "full".

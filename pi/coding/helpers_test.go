@@ -195,7 +195,7 @@ func (w *world) Execute(_ context.Context, work *engine.Work, _ engine.Reporter)
 	if do := w.workers[work.Node.ID]; do != nil {
 		return do(work), nil
 	}
-	return engine.Reply{}, engine.Failf(engine.CodeProviderRefused, "no worker for %s", work.Node.ID)
+	return engine.Reply{}, engine.Failf(engine.CodeRequestRefused, "no worker for %s", work.Node.ID)
 }
 
 // ran checks which workers have run since it was last called, and returns their work.

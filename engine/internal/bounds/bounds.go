@@ -2,6 +2,7 @@
 package bounds
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -22,12 +23,21 @@ func Exceeded(used event.Usage, more int, limits *ir.NodeLimits) *event.Failure 
 		return event.Failf(event.CodeNodeMaxTokens,
 			"it used %d tokens, over its maxTokens (%d)", used.Tokens(), limits.MaxTokens)
 	case RoundCost(used.CostUSD) > limits.MaxCostUSD:
-		return event.Failf(event.CodeNodeMaxCost,
-			"it cost $%g, over its maxCostUsd ($%g)", RoundCost(used.CostUSD), limits.MaxCostUSD)
+		return event.Failf(event.CodeNodeMaxCost, "it cost $%g, over its maxCostUsd ($%g)%s",
+			RoundCost(used.CostUSD), limits.MaxCostUSD, SubscriptionNote(used))
 	case limits.MaxTurns > 0 && used.Turns+more > limits.MaxTurns:
 		return event.Failf(event.CodeNodeMaxTurns, "it did not finish within its maxTurns (%d)", limits.MaxTurns)
 	}
 	return nil
+}
+
+// SubscriptionNote returns what to add to a message about a cost, if a subscription covers some of it.
+func SubscriptionNote(used event.Usage) string {
+	if used.SubscriptionUSD == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; $%g of that is on a subscription, where it is counted at API prices and not charged",
+		RoundCost(used.SubscriptionUSD))
 }
 
 // TimedOut returns the failure of a node that has run out of time.

@@ -21,7 +21,7 @@ func (r *Run) Apply(e *event.Event) error {
 		return r.locate(e.Setup)
 	}
 	if e.Type != event.RunResumed && e.Type != event.RunForked {
-		r.Active = r.activeAt(e.Time)
+		r.passTime(e)
 	}
 	if err := r.apply(e); err != nil {
 		return fmt.Errorf("event %d (%s %s): %w", r.Events+1, e.Type, e.Instance, err)
@@ -49,7 +49,7 @@ func (r *Run) apply(e *event.Event) error {
 		return fmt.Errorf("the run is %s", r.Status)
 	case e.Type == event.RunEnded:
 		return r.end(e)
-	case e.Type == event.CancelRequested:
+	case e.Type == event.CancelRequested, e.Type == event.RunSlept:
 		return nil
 	case e.Type == event.StepStarted, e.Type == event.StepCommitted, e.Type == event.StepRescheduled,
 		e.Type == event.NodeReady:
@@ -93,6 +93,7 @@ func (r *Run) start(e *event.Event) error {
 	r.Created = e.Time
 	r.root = newScope(r.Graph, nil, r.startState(r.Graph, setup.Input))
 	r.tries = map[event.Instance]int{}
+	r.setbacks = map[event.Instance]int{}
 	r.gates = map[*Task]int{}
 	r.waiting = map[*Task]int{}
 	if setup.Checkpoint != nil {
@@ -105,12 +106,17 @@ func (r *Run) end(e *event.Event) error {
 	switch {
 	case e.Status == event.Completed && (r.root.open > 0 || len(r.root.pending) > 0):
 		return errors.New("the run has work left")
-	case e.Status == event.Interrupted && len(r.gates) == 0 && len(r.waiting) == 0:
-		return errors.New("no gate is open, and no agent waits")
+	case e.Status == event.Interrupted && len(r.gates) == 0 && e.RetryAt == 0:
+		return errors.New("no gate is open, and no provider is waited for")
 	case (e.Status == event.Failed) != (e.Error != nil):
 		return errors.New("a run that failed needs an error, and no other may have one")
 	case !slices.Contains([]event.Status{event.Completed, event.Interrupted, event.Failed, event.Cancelled}, e.Status):
 		return fmt.Errorf("a run cannot end as %q", e.Status)
+	}
+	if e.Status != event.Interrupted {
+		for t := range r.waiting {
+			r.setStatus(t, event.Cancelled) // nothing is waited for any more
+		}
 	}
 	r.Status = e.Status
 	r.Failure = e.Error

@@ -29,7 +29,7 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 	case event.NodeReset:
 		r.reset(t)
 		return nil
-	case event.NodeSpent, event.NodeStopped, event.NodeHeld:
+	case event.NodeSpent, event.NodeStopped, event.NodeWaiting, event.NodeHeld:
 	default:
 		return errors.New("unknown type of event")
 	}
@@ -48,6 +48,20 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 		}
 	case event.NodeStopped:
 		r.setStatus(t, event.Cancelled)
+		t.held = nil
+		if e.FollowUp != "" {
+			r.addFollowUp(t, e.FollowUp)
+		} else if e.Error != nil {
+			r.setbacks[t.Instance]++
+		}
+	case event.NodeWaiting:
+		if e.Error == nil {
+			return errors.New("a wait needs its fault")
+		}
+		r.setStatus(t, event.Waiting)
+		r.setbacks[t.Instance]++
+		t.Failure = e.Error
+		t.retryAt = e.RetryAt
 	default:
 		t.held = new(*e)
 		r.suspend(t.inner())
@@ -107,11 +121,23 @@ func (r *Run) expand(e *event.Event, t *Task) error {
 func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	continued := e.Request != nil && e.Request.Continued
 	// A gate that is open may be asked anew.
-	if t.fansOut() || t.Status == event.Running || continued != (t.Status == event.Cancelled) {
+	if t.fansOut() || t.Status == event.Running || continued != t.isCutOff() {
 		return fmt.Errorf("the task is %s", t.Status)
 	}
-	if !continued {
+	switch {
+	case continued:
+	case e.Request != nil && e.Request.CarriesOn:
+		t.earlier = t.earlier.Plus(t.spent)
 		r.countAttempt(t, e.Time)
+	default:
+		r.countAttempt(t, e.Time)
+		t.workspaceTry = t.try
+		t.earlier = event.Usage{}
+		t.followUps = nil
+	}
+	t.kept = nil
+	if e.FollowUp != "" {
+		r.addFollowUp(t, e.FollowUp)
 	}
 	if e.Attempt != t.Attempt || (e.Gate != nil) != (t.Node.Type == ir.HumanNode) {
 		return fmt.Errorf("it is not attempt %d of a %s node", t.Attempt, t.Node.Type)
@@ -169,9 +195,7 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	if err != nil {
 		return err
 	}
-	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
-		t.scope.setThread(key, thread{Conversation: *e.Conversation})
-	}
+	r.noteConversation(e, t)
 	t.Failure = e.Error
 	t.Ended = e.Time
 	t.retryAt = e.RetryAt
@@ -217,13 +241,15 @@ func resolveCopies(t *Task, writes []event.Write) ([]event.Write, error) {
 	return writes, nil
 }
 
-// suspend closes the gates and backoffs inside a task that has failed. They
+// suspend closes the gates, backoffs and waits inside a task that has failed. They
 // start anew if it carries on.
 func (r *Run) suspend(tasks []*Task) {
 	for _, t := range tasks {
 		switch t.Status {
 		case event.Interrupted, event.Retrying:
 			r.setStatus(t, event.Queued)
+		case event.Waiting:
+			r.setStatus(t, event.Cancelled)
 		case event.Running:
 			r.suspend(t.inner())
 		}

@@ -95,7 +95,7 @@ func (m *Machine) enqueue(t *Task) {
 // it halts the task's graph and returns false.
 func (m *Machine) admit(t *Task) (stream.Reading, bool) {
 	s := t.scope
-	counts := t.each == nil && t.Status != event.Cancelled // an item or a continued attempt is no new node run
+	counts := t.each == nil && !t.isCutOff() // an item or a continued attempt is no new node run
 	if limit := m.limits(s).MaxNodeRuns; counts && s.nodeRuns >= limit {
 		m.halt(s, letFinish, event.Failf(event.CodeMaxNodeRuns,
 			"%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
@@ -133,7 +133,7 @@ func (m *Machine) showsStandIn(t *Task) bool {
 // started returns the event for a task's next attempt.
 func started(t *Task) event.Event {
 	e := event.Event{Type: event.NodeStarted, Instance: t.Instance, Visit: t.Visit, Attempt: t.Attempt + 1}
-	if t.Status == event.Cancelled {
+	if t.isCutOff() {
 		e.Attempt = t.Attempt
 	}
 	return e
@@ -210,7 +210,7 @@ func (m *Machine) watchChild(t *Task) {
 	if timeout <= 0 {
 		return
 	}
-	taken := m.run.activeAt(m.now) - t.since
+	taken := m.run.takenBy(t, m.now)
 	if taken > timeout {
 		m.halt(t.child, stopNow, bounds.TimedOut(t.Node))
 	} else {
@@ -281,11 +281,12 @@ func (m *Machine) fail(t *Task, e event.Event) {
 	e.Output = state.Value{}
 	e.Writes = nil
 	e.Streams = nil
+	e.Kept = e.Conversation != nil && keepsConversation(e.Error.Code)
 	switch {
 	case e.Error.Retryable && attempt < n.Retry.MaxAttempts && !t.fansOut():
 		e.Then = event.Retrying
 		e.RetryAt = m.now + m.backoff(n, attempt)
-	case n.OnError.Strategy == ir.Fail, t.each != nil && n.OnError.Strategy == ir.RouteTo:
+	case n.OnError.Strategy == ir.Fail, t.each != nil && n.OnError.Strategy == ir.RouteTo, t.passesUp(e.Error):
 		e.Then = event.Failed
 	case n.Type == ir.CommandNode && e.Error.Code == event.CodeMaxStateBytes:
 		e.Then = event.Failed // a limit of the graph, and no fault of the node

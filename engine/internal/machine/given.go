@@ -4,8 +4,6 @@ package machine
 // arguments follow from the node and the state, so no event has to store them.
 
 import (
-	"cmp"
-
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
 	"github.com/pi-graph/pigraph/engine/internal/stream"
@@ -22,16 +20,20 @@ type Given struct {
 	// Recorded is the part that the event holds.
 	Recorded event.Request
 
-	node       *ir.Node
-	view       state.Value
-	dir, model string
+	node  *ir.Node
+	view  state.Value
+	dir   string
+	model string // the first of an agent
 	// streams lacks its Files. It is nil for format 1, which gave a reader the state as it was stored.
 	streams *stream.Reader
 }
 
 // GivenTo returns what the task was given by the NodeStarted event e, which r has applied.
 func GivenTo(r *Run, t *Task, e *event.Event) *Given {
-	g := &Given{Artifacts: r.artifacts, node: t.Node, dir: r.Info.Dir, model: r.Info.Model}
+	g := &Given{Artifacts: r.artifacts, node: t.Node, dir: r.Info.Dir}
+	if t.Node.Type == ir.AgentNode {
+		g.model = r.Info.Models(t.Node)[0]
+	}
 	g.view, _ = t.view() // it was good when the attempt began
 	if r.format > 1 {
 		g.streams = r.reader(t.scope, nil)
@@ -48,7 +50,7 @@ func (g *Given) Work(files stream.FileReader) (*work.Work, error) {
 	n := g.node
 	w := &work.Work{Node: n, Dir: g.dir, Prompt: g.Recorded.Prompt, System: g.Recorded.System, Argv: g.Recorded.Argv}
 	if n.Type == ir.AgentNode {
-		w.Model = cmp.Or(n.Model, g.model)
+		w.Model = g.model
 		w.Cwd = n.Cwd.Source
 		if n.Workspace == nil {
 			return w, nil

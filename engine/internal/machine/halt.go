@@ -24,11 +24,11 @@ const (
 
 // halt lets nothing more start in a graph. A second halt can raise the level, but the first reason stands.
 func (m *Machine) halt(s *scope, level haltLevel, why *event.Failure) {
-	if earlier, halted := m.halts[s]; halted {
-		if level <= earlier.level {
+	if first, halted := m.halts[s]; halted {
+		if level <= first.level {
 			return
 		}
-		why = earlier.why
+		why = first.why
 	}
 	m.halts[s] = halt{why: why, level: level}
 	m.agenda.push(move{scope: s})
@@ -83,7 +83,8 @@ func (m *Machine) checkBudget() {
 	switch {
 	case cost > limits.MaxCostUSD:
 		m.halt(m.run.root, stopAfterTurn, event.Failf(event.CodeMaxCost,
-			"the run has cost $%g, over its maxCostUsd ($%g)", cost, limits.MaxCostUSD))
+			"the run has cost $%g, over its maxCostUsd ($%g)%s",
+			cost, limits.MaxCostUSD, bounds.SubscriptionNote(m.run.Usage)))
 	case tokens > limits.MaxTokens:
 		m.halt(m.run.root, stopAfterTurn, event.Failf(event.CodeMaxTokens,
 			"the run has used %d tokens, over its maxTokens (%d)", tokens, limits.MaxTokens))

@@ -229,7 +229,7 @@ var labels = []string{"title", "hidden"}
 // workOf returns the members of a node's JSON that decide what it gives when it succeeds.
 func workOf(n *ir.Node, ignored ...string) state.Value {
 	doc := without(n.Doc, labels...)
-	doc = without(doc, "retry", "onError", "limits", "idempotent")
+	doc = without(doc, "retry", "onError", "limits", "idempotent", "fallbackModels")
 	if n.Type == ir.FailNode { // it gives nothing; where it leads is compared like a route
 		doc = without(doc, "message", "code", "resumeAt")
 	}

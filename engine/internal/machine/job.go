@@ -3,6 +3,7 @@ package machine
 // This file holds the work that the machine hands out, and takes its outcomes in.
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -45,6 +46,14 @@ type Job struct {
 	durable bool           // its start and its end are synced
 	stopped bool           // it has been told to stop, for no fault of its own
 	limit   *event.Failure // it has been told to stop, for this limit of its node
+
+	turnedBack *event.Failure // it has been told to stop, since it may not ask its model
+	waitsSeen  int            // how many waits had begun when it last asked its model
+}
+
+// isAgents reports whether the job is an attempt of an agent, or leads to one.
+func (j *Job) isAgents() bool {
+	return j.Kind == CopyJob || j.Kind == AttemptJob && j.task.Node.Type == ir.AgentNode
 }
 
 // An Outcome is how a job ended.
@@ -83,16 +92,21 @@ func (m *Machine) dispatch(t *Task) {
 	if !m.mayStart(t) || t.Status.Ended() || t.Status == event.Running {
 		return
 	}
+	model, mayStart := m.takeModel(t)
+	if !mayStart {
+		return
+	}
 	if j := m.copyJob(t); j != nil {
+		j.Work.Model = model
 		m.slots++
 		m.handOut(j)
 		return
 	}
-	m.startAttempt(t, m.conversationOf(t))
+	m.startAttempt(t, model, m.conversationOf(t))
 }
 
-// startAttempt hands out the job of an attempt, which has this conversation, or none.
-func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
+// startAttempt hands out the job of an attempt, which has this model and conversation if it is an agent's.
+func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conversation) {
 	read, ok := m.admit(t)
 	if !ok {
 		return
@@ -101,14 +115,15 @@ func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
 	function, known := m.Functions[n.Function]
 	effects := n.Function != "" && (function.Any || !known)
 	mutates := effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly
-	j := &Job{task: t, Conversation: conversation}
+	j := &Job{task: t, Conversation: conversation, waitsSeen: m.waits}
 	j.durable = effects || n.Type != ir.CallNode // a pure call can simply be made again after a crash
 	j.Work = work.Work{
 		RunID:     m.run.ID,
 		Instance:  t.Instance,
 		Node:      n,
 		Dir:       m.run.Info.Dir,
-		Continued: t.Status == event.Cancelled,
+		Model:     model,
+		Continued: t.isCutOff(),
 		Unsafe:    mutates && !n.Idempotent,
 	}
 	w := &j.Work
@@ -128,12 +143,24 @@ func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
 			Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects,
 		}
 	}
+	if m.carriesOn(t) {
+		e.Request.CarriesOn = true
+		e.FollowUp = t.kept.followUpFor(n)
+		w.Continued = true
+	}
+	if len(m.faulty) > 0 && n.Type == ir.AgentNode && model != m.run.Info.Models(n)[0] {
+		e.Request.Fallback = cmp.Or(model, defaultModel)
+	}
 	m.emit(e)
 
 	// These are known only now that the run has counted the attempt.
 	w.ID = m.attemptID(t, t.try)
 	w.Try = t.try
-	w.Spent = t.spent
+	w.Spent = t.earlier.Plus(t.spent)
+	w.Earlier = t.earlier
+	w.FollowUps = t.followUps
+	w.Setbacks = m.run.setbacks[t.Instance]
+	w.WorkedMs = m.worked[w.ID]
 	w.Workspace = m.workspace(t)
 	if m.Collects {
 		w.Share = m.share(t)
@@ -146,7 +173,7 @@ func (m *Machine) startAttempt(t *Task, conversation *event.Conversation) {
 // failToStart fails an attempt that cannot be handed out. If it was cut off earlier in a workspace,
 // it is first taken up again, so that the workspace is closed and its changes are kept.
 func (m *Machine) failToStart(t *Task, why *event.Failure) {
-	if t.Status != event.Cancelled || t.Node.Workspace == nil {
+	if !t.isCutOff() || t.Node.Workspace == nil {
 		m.fail(t, event.Event{Error: why})
 		return
 	}
@@ -166,7 +193,6 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 	}
 	switch t.Node.Type {
 	case ir.AgentNode:
-		w.Model = m.run.Info.Models(t.Node)[0]
 		w.Cwd = t.Node.Cwd.Source
 		j.view = view
 		// An override also raises the limit of a node or a subgraph, since a failure of either asks for it.
@@ -212,6 +238,9 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 		m.emit(event.Event{Type: event.NodeSpent, Instance: t.Instance, Usage: &u})
 		m.out.Sync = true
 	}
+	if u.Turns > 0 {
+		m.answered(j)
+	}
 	m.checkBudget()
 	for s := t.scope; s.owner != nil; s = s.parent() {
 		if f := overLimit(s.owner, 0); f != nil {
@@ -225,6 +254,13 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 	j.limit = overLimit(t, 1)
 	if j.limit != nil {
 		return j.limit
+	}
+	if u != (event.Usage{}) {
+		return nil // it asks again before its next request, by when a wait may be over
+	}
+	j.turnedBack = cmp.Or(j.turnedBack, m.turnBack(j))
+	if j.turnedBack != nil {
+		return j.turnedBack
 	}
 	return nil
 }
@@ -243,7 +279,7 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 	case CopyJob:
 		m.slots--
 		if m.mayStart(t) {
-			m.startAttempt(t, j.Conversation)
+			m.startAttempt(t, j.Work.Model, j.Conversation)
 		}
 	case CloseJob:
 		m.finishClosing(t, o)
@@ -277,7 +313,16 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit
+	case o.Cut && j.isAgents() && isProviderFault(e.Error.Code):
+		m.worked[j.Work.ID] = o.Reply.WorkedMs
+		m.meetFault(j, e)
+		return
+	case o.Cut && j.isAgents() && e.Error.Code == event.CodeAgentFailed && e.Error.Model != "":
+		m.worked[j.Work.ID] = o.Reply.WorkedMs
+		m.meetServerError(j, e)
+		return
 	case e.Error == nil:
+		m.answered(j)
 		e.Output = o.Value
 		if t.Node.Context.Captures() {
 			e.Writes = []event.Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}

@@ -50,6 +50,14 @@ type Machine struct {
 	progress map[*Task]*eachProgress // of each forEach under way
 	queued   map[*Task]bool          // the tasks of subgraphs that are in waiting
 
+	// These are about providers. See model.go and outage.go.
+	faulty     []*model
+	models     map[string]*model // the same, by each of their names
+	waits      int               // how many have begun
+	doubts     []doubt
+	failsAlone map[*Task]bool   // has had a server error, though its model went on to answer others
+	worked     map[string]int64 // by the id of an attempt; see [work.Work.WorkedMs]
+
 	// err is an event that the run refused, which is a bug in the machine.
 	err error
 }
@@ -60,8 +68,10 @@ type Config struct {
 	Functions map[string]work.Effects
 	// ReadFile reads streams. Their files are named by their content, so the machine stays deterministic.
 	ReadFile stream.FileReader
-	// Records is true if even an isolated agent gets a conversation file.
-	Records, Asks, NoBackoff, Collects bool
+	// MaxWait is the longest that a model is waited for, while it answers nothing.
+	MaxWait time.Duration
+
+	Asks, NoBackoff, Collects bool
 }
 
 // A Decision is what the runner must do, in this order.
@@ -100,6 +110,10 @@ func New(r *Run, c Config, now event.Millis) *Machine {
 		joins:    map[*scope]*readyJoins{},
 		progress: map[*Task]*eachProgress{},
 		queued:   map[*Task]bool{},
+
+		models:     map[string]*model{},
+		failsAlone: map[*Task]bool{},
+		worked:     map[string]int64{},
 	}
 }
 
@@ -159,16 +173,15 @@ func (m *Machine) Decide() *Decision {
 			break
 		}
 	}
+	m.out.Wake = m.nextOpening()
 	if len(m.timers) > 0 {
-		m.out.Wake = m.timers[0].at
-	} else if len(m.jobs) == 1 && len(m.out.Start) == 1 && !m.out.More && !m.out.Start[0].Killed {
+		m.out.Wake = earlier(m.out.Wake, m.timers[0].at)
+	}
+	if m.out.Wake == 0 && len(m.jobs) == 1 && len(m.out.Start) == 1 && !m.out.More && !m.out.Start[0].Killed {
 		m.out.Alone = m.out.Start[0]
 	}
 	if r.counting() && m.halts[r.root].level != stopNow {
-		deadline := m.after(r.Limits.Timeout - r.activeAt(m.now))
-		if m.out.Wake == 0 || deadline < m.out.Wake {
-			m.out.Wake = deadline
-		}
+		m.out.Wake = earlier(m.out.Wake, m.after(r.Limits.Timeout-r.activeAt(m.now)))
 	}
 	return &m.out
 }
@@ -188,6 +201,8 @@ func (m *Machine) after(d time.Duration) event.Millis {
 // next takes one move, and reports whether there was one.
 func (m *Machine) next() bool {
 	switch {
+	case m.settleDoubt(false):
+	case m.slots < m.run.Limits.MaxConcurrency && m.releaseHeld():
 	case m.slots < m.run.Limits.MaxConcurrency && m.waiting.len() > 0:
 		m.dispatch(m.waiting.pop())
 	case m.agenda.len() > 0:
@@ -199,12 +214,27 @@ func (m *Machine) next() bool {
 		}
 	case m.asking == nil && m.toAsk.len() > 0:
 		m.ask(m.toAsk.pop())
+	case m.settleDoubt(true):
 	case len(m.jobs) > 0 || m.run.busy > 0:
+		return false
+	default:
+		return m.pause()
+	}
+	return true
+}
+
+// pause moves toward the end of an execution in which nothing is at work. It reports
+// false if the run waits for a model instead.
+func (m *Machine) pause() bool {
+	awaits, resumeAt := m.awaitsModel()
+	switch {
+	case awaits:
 		return false
 	case len(m.failed) > 0:
 		m.passUpFailure()
 	default:
-		m.end(event.Interrupted, nil)
+		m.emit(event.Event{Type: event.RunEnded, Status: event.Interrupted, RetryAt: resumeAt})
+		m.out.Sync = true
 	}
 	return true
 }
@@ -215,7 +245,7 @@ func (m *Machine) end(status event.Status, f *event.Failure) {
 }
 
 // passUpFailure fails the forEach or the graph around a failed task. That usually waits for the
-// task's siblings to end, but only gates are left now, and a failure does not wait for a person.
+// task's siblings to end, but only gates and long waits are left now, and a failure waits for neither.
 func (m *Machine) passUpFailure() {
 	last := len(m.failed) - 1
 	t := m.failed[last]

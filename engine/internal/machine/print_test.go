@@ -23,7 +23,9 @@ func (d *driver) printDecision(decision *machine.Decision) {
 		d.print("> sync")
 	}
 	for _, j := range decision.Start {
-		d.print("> %s", describeJob(j))
+		if j.Kind != machine.CopyJob {
+			d.print("> %s", describeJob(j))
+		}
 	}
 	var killed []string
 	for _, j := range decision.Kill {
@@ -58,6 +60,7 @@ func describeEvent(e *event.Event) string {
 	add(e.Visit > 1, "visit=%d", e.Visit)
 	add(e.Attempt > 1, "attempt=%d", e.Attempt)
 	add(e.Request != nil && e.Request.Continued, "continued")
+	add(e.Request != nil && e.Request.CarriesOn, "carries on")
 	add(e.Output.Exists(), "output=%s", e.Output)
 	add(e.Status != "", "%s", e.Status)
 	add(e.Then != "", "then=%s", e.Then)

@@ -97,7 +97,7 @@ func (r *Run) cutOff(tasks []*Task, forked bool) {
 			continue
 		}
 		r.cutOff(t.inner(), forked)
-		working := t.Status == event.Running && t.busy()
+		working := t.Status == event.Running && t.busy() || t.Status == event.Waiting
 		switch {
 		case forked && (working || t.Status == event.Cancelled || t.child != nil && t.Node.Workspace != nil):
 			r.reset(t)
@@ -244,6 +244,9 @@ func (s *scope) edit(edit event.Write) error {
 	overwritten := func(w event.Write) bool { return edit.Path.Contains(w.Path) }
 	for _, t := range s.tasks {
 		t.forgetViews()
+		for _, part := range t.withItems() {
+			part.kept = nil // its prompt may now be another
+		}
 		if !t.committed {
 			continue
 		}

@@ -50,6 +50,7 @@ type Run struct {
 	firstEdits []event.Write          // of the state, made before any node was scheduled
 	epoch      event.Millis           // when the latest execution began
 	tries      map[event.Instance]int // how many attempts each instance has made
+	setbacks   map[event.Instance]int // see [work.Work.Setbacks]
 	gates      map[*Task]int          // the open ones, each with the number of its event
 	waiting    map[*Task]int          // the same for the tasks that wait for a provider
 	busy       int                    // attempts that are running or waiting to be retried
@@ -146,17 +147,6 @@ func (r *Run) Waits() []event.Wait {
 		w.Instances = append(w.Instances, t.Instance)
 	}
 	return waits
-}
-
-// counting reports whether time counts toward the run's timeout.
-func (r *Run) counting() bool { return r.Status == event.Running && !r.Idle() }
-
-// activeAt returns what Active will be if the next event comes at now.
-func (r *Run) activeAt(now event.Millis) time.Duration {
-	if !r.counting() || now < r.Updated {
-		return r.Active
-	}
-	return r.Active + time.Duration(now-r.Updated)*time.Millisecond
 }
 
 // project builds a graph's result from its state.

@@ -19,7 +19,7 @@ type Task struct {
 	// Usage includes all attempts, items and subgraphs.
 	Usage          event.Usage
 	Started, Ended event.Millis
-	Failure        *event.Failure // of the latest attempt
+	Failure        *event.Failure // of the latest attempt, or the fault that it waits out
 	Gate           *event.Gate
 	// Writes have their values, even those that were stored as a copy.
 	Writes []event.Write
@@ -52,6 +52,12 @@ type Task struct {
 	outdated     bool         // its node has changed, so that it must begin again
 	hasFailed    bool         // of a fail node: this visit has failed, so a resume passes it
 
+	// The conversation of an agent, which may go on through several attempts.
+	workspaceTry int          // the try that began it, and so names its workspace
+	earlier      event.Usage  // what the attempts before the latest spent on it
+	followUps    []string     // see [work.Work.FollowUps]
+	kept         *keptAttempt // the latest attempt, if it has failed and can be carried on from
+
 	// In a ready graph.
 	committed     bool
 	before, after state.Value // the task's view without and with its writes, once known
@@ -76,6 +82,9 @@ func (t *Task) fansOut() bool { return t.Node.ForEach != nil && t.each == nil }
 func (t *Task) busy() bool {
 	return t.Status == event.Retrying || t.Status == event.Running && t.Node.Graph == nil && !t.fansOut()
 }
+
+// isCutOff reports whether t has an attempt that has stopped, and is to be taken up again.
+func (t *Task) isCutOff() bool { return t.Status == event.Cancelled || t.Status == event.Waiting }
 
 // outer returns the forEach or the graph node around t, or nil.
 func (t *Task) outer() *Task {
@@ -134,12 +143,21 @@ func (t *Task) view() (state.Value, error) {
 // setStatus moves a task on, and keeps the counts that depend on its status.
 func (r *Run) setStatus(t *Task, status event.Status) {
 	r.count(t, -1)
-	if t.Status == event.Interrupted {
+	switch t.Status {
+	case event.Interrupted:
 		delete(r.gates, t)
+	case event.Waiting:
+		delete(r.waiting, t)
+		if !status.Ended() && status != event.Retrying {
+			t.Failure = nil // the wait is over
+		}
 	}
 	t.Status = status
-	if status == event.Interrupted {
+	switch status {
+	case event.Interrupted:
 		r.gates[t] = r.Events
+	case event.Waiting:
+		r.waiting[t] = r.Events
 	}
 	r.count(t, +1)
 }

@@ -59,6 +59,7 @@ type driver struct {
 	wake    event.Millis // the last that was printed
 	stored  [][]byte     // the events, encoded
 	synced  int          // how many of them would survive a crash
+	ids     int
 	out     strings.Builder
 }
 
@@ -143,8 +144,14 @@ func (d *driver) resume(t *testing.T, c *datadriven.TestData) error {
 func (d *driver) begin(c *datadriven.TestData, first event.Event, answers map[*machine.Task]event.Answer) {
 	d.jobs = map[string]*machine.Job{}
 	d.wake = 0
-	d.machine = machine.New(d.run, machine.Config{Asks: c.HasArg("asks")}, d.now)
+	config := machine.Config{Asks: c.HasArg("asks"), MaxWait: 15 * time.Minute, NewID: d.newID}
+	d.machine = machine.New(d.run, config, d.now)
 	d.machine.Begin(first, answers)
+}
+
+func (d *driver) newID() string {
+	d.ids++
+	return strconv.Itoa(d.ids)
 }
 
 // decide carries out decisions until the machine waits for an input.
@@ -160,12 +167,20 @@ func (d *driver) decide(t *testing.T) {
 		if decision.Sync {
 			d.synced = len(d.stored)
 		}
+		var copies []*machine.Job // of conversations, which take no time here
 		for _, j := range decision.Start {
-			d.jobs[nameOf(j)] = j
+			if j.Kind == machine.CopyJob {
+				copies = append(copies, j)
+			} else {
+				d.jobs[nameOf(j)] = j
+			}
 		}
 		d.printDecision(decision)
-		more = decision.More
+		more = decision.More || copies != nil
 		d.machine.Done()
+		for _, j := range copies {
+			d.machine.Finish(j, machine.Outcome{})
+		}
 	}
 	// Only Apply changes a run, so its stored events must give the same run again.
 	live := describeRun(t, d.run)

@@ -16,7 +16,7 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 			continue
 		}
 		w := &work.Workspace{
-			ID:     m.attemptID(t, t.try),
+			ID:     m.attemptID(t, t.workspaceTry),
 			Node:   t.Node,
 			Parent: m.workspace(t.scope.owner),
 			Dir:    m.run.Info.Dir,
