@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -317,4 +320,57 @@ func TestForksAndRewordingsChangeNothing(t *testing.T) {
 			endsAsSource(fork, log)
 		}
 	})
+}
+
+var faultSeeds = flag.Int("fault-seeds", 20, "how many random graphs meet random faults")
+
+// Random graphs meet random faults, cancels and limits, and are resumed until they complete.
+func TestFaultsChangeNothing(t *testing.T) {
+	codes := []string{
+		engine.CodeProviderBusy, engine.CodeProviderQuota, engine.CodeProviderRefused,
+		engine.CodeAgentFailed, engine.CodeProcessError,
+	}
+	yes := func(context.Context, engine.Gate) (engine.Answer, error) { return engine.Answer{Text: "yes"}, nil }
+	endings := map[string]int{}
+	for seed := range uint64(*faultSeeds) {
+		rng := rand.New(rand.NewPCG(seed, 3))
+		members := strings.NewReplacer(
+			`"strategy": "continue"`, `"strategy": "fail"`,
+			`"maxNodeRuns": 999`, `"maxNodeRuns": 99999`,
+			`"type": "agent"`, `"type": "agent", "limits": {"maxTurns": 2}`+
+				[...]string{"", `, "fallbackModels": ["spare"]`}[seed%2],
+		).Replace(randomGraph(rng, 1))
+		simulated(t, fmt.Sprint(seed), func(t *testing.T) {
+			p := &provider{turns: 2, latency: 10 * time.Millisecond}
+			o := p.options()
+			o.Ask = yes
+			want := start(t, members, `{}`, o).is("completed")
+
+			p.fault = func(*engine.Work, int) *engine.Failure {
+				if rng.IntN(4) > 0 {
+					return nil
+				}
+				return fault(codes[rng.IntN(len(codes))], [...]time.Duration{0, time.Second, time.Hour}[rng.IntN(3)])
+			}
+			r := start(t, members, `{}`, o)
+			for tries := 0; r.Status != engine.Completed; tries++ {
+				equal(t, tries < 1000, true)
+				endings[string(r.Status)]++
+				after := time.Duration(1+sum(seed, tries)%9) * 10 * time.Millisecond << (sum(tries, seed) % 16)
+				budget := state.Object().With("maxTokens", state.Int(r.Usage.Tokens()+1+int(sum(tries)%200)))
+				ctx, cancel := context.WithTimeout(t.Context(), after)
+				r.Run = r.log.replay(t)
+				equal(t, engine.Resume(ctx, r.Run, engine.Resumption{Limits: budget}, r.options), nil)
+				cancel()
+			}
+			equal(t, r.log.replay(t).State().String(), want.State().String())
+			equal(t, r.Usage, want.Usage) // so no turn that was answered was asked again
+			attempts, err := history.Attempts(r.log.events(), nil)
+			equal(t, err, nil)
+			equal(t, slices.ContainsFunc(attempts, func(a *history.Attempt) bool { return !a.Over() }), false)
+		})
+	}
+	if len(endings) < 3 {
+		t.Errorf("runs ended as %v; the test needs them to fail, to pause and to be cancelled", endings)
+	}
 }

@@ -171,12 +171,13 @@ func (md *model) opensBefore(other *model) bool {
 	return md.until < other.until
 }
 
-// hold has a task wait until a model opens, ahead of the others or behind them.
-func (m *Machine) hold(t *Task, md *model, first bool) {
+// hold has a task wait until a model opens. One that is under way goes first, unless the model
+// keeps failing: it may be failing only that request, so the others then get their turn.
+func (m *Machine) hold(t *Task, md *model) {
 	if t.scope.owner != nil {
 		m.queued[t] = true
 	}
-	if first {
+	if t.Status == event.Waiting && md.strikes <= 1 {
 		md.held = slices.Insert(md.held, 0, t)
 	} else {
 		md.held = append(md.held, t)
@@ -186,17 +187,22 @@ func (m *Machine) hold(t *Task, md *model, first bool) {
 	}
 }
 
-// holding reports whether any task is held back for a model.
+// holding reports whether a task is held back for a model, so that there is no use in beginning more.
+// In an outage there is, if all that are held have had the error: it may be theirs alone.
 func (m *Machine) holding() bool {
-	return slices.ContainsFunc(m.faulty, func(md *model) bool { return len(md.held) > 0 })
+	return slices.ContainsFunc(m.faulty, func(md *model) bool { return slices.ContainsFunc(md.held, md.isUntried) })
 }
+
+// isUntried reports whether a task has had no server error since the model last answered.
+func (md *model) isUntried(t *Task) bool { return !slices.Contains(md.row, t) }
 
 // releaseHeld starts a task whose model has opened, and reports whether there was one. A slot must be free.
 func (m *Machine) releaseHeld() bool {
 	for _, md := range m.faulty {
 		if len(md.held) > 0 && md.opens() <= m.now {
-			t := md.held[0]
-			md.held = md.held[1:]
+			i := max(slices.IndexFunc(md.held, md.isUntried), 0)
+			t := md.held[i]
+			md.held = slices.Delete(md.held, i, i+1)
 			m.dispatch(t)
 			return true
 		}

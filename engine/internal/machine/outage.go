@@ -32,7 +32,7 @@ type doubt struct {
 func (m *Machine) meetServerError(j *Job, e event.Event) {
 	t := j.task
 	md := m.modelOf(j.Work.Model, e.Error)
-	if !m.failsAlone[t] && !slices.Contains(md.row, t) {
+	if !m.failsAlone[t] && md.isUntried(t) {
 		md.row = append(md.row, t)
 	}
 	switch {
@@ -71,7 +71,7 @@ func (m *Machine) settleDoubt(idle bool) bool {
 	for i, d := range m.doubts {
 		t := d.job.task
 		outage := len(d.model.row) >= outageRow
-		alone := !slices.Contains(d.model.row, t) || d.until <= m.now || idle && !m.mayBeAsked(d.model)
+		alone := d.model.isUntried(t) || d.until <= m.now || idle && !m.mayBeAsked(d.model)
 		if !outage && !alone {
 			continue
 		}

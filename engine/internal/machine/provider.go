@@ -46,7 +46,7 @@ func (m *Machine) takeModel(t *Task) (name string, mayStart bool) {
 	case md.closed(m.now) && !m.waitsQuietly(t, md):
 		return name, true // see turnBack
 	case md.opens() > m.now:
-		m.hold(t, md, t.Status == event.Waiting && md.strikes <= 1)
+		m.hold(t, md)
 		return "", false
 	}
 	md.started(m.now)
@@ -125,7 +125,6 @@ func (m *Machine) meetFault(j *Job, e event.Event) {
 		e.Type = event.NodeWaiting
 		e.RetryAt = max(md.until, m.now)
 		m.emit(e)
-		// A model that keeps failing may fail only this request, so the others get their turn.
-		m.hold(t, md, md.strikes <= 1)
+		m.enqueue(t)
 	}
 }
