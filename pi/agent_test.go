@@ -105,7 +105,7 @@ func TestProviderErrorsFail(t *testing.T) {
 		requests    int
 	}{
 		{pitest.Turn{Status: 500, Error: "gears jammed"}, engine.CodeAgentFailed, "gears jammed", 2},
-		{pitest.Turn{Status: 429, Error: "slow down, 401 requests so far"}, engine.CodeAgentFailed, "slow down", 2},
+		{pitest.Turn{Status: 400, Error: "bad schema"}, engine.CodeRequestRefused, "bad schema", 1},
 		{pitest.Turn{Status: 401, Error: "who are you"}, engine.CodeProviderRefused, "who are you", 1},
 		{pitest.Turn{Status: 429, Error: "insufficient_quota"}, engine.CodeProviderRefused, "insufficient_quota", 1},
 		{pitest.Turn{Text: "half", Cut: true}, engine.CodeAgentFailed, "test/small", 2},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -27,28 +28,35 @@ var ownTools = []string{"pi_graph_run", "pi_graph_resume", "pi_graph_inspect", "
 type attempt struct {
 	work     *engine.Work
 	reporter engine.Reporter
-	schema   *submission // nil unless the node has response.schema
+	schema   *submission   // nil unless the node has response.schema
+	silence  time.Duration // see [Options]
+	setup    facts         // what Pi has loaded for it
 
-	prompted bool            // the conversation holds the prompt
-	last     *message        // the newest reply to the newest user message, or nil
-	running  int             // how many of its tool calls, submissions aside, have no result
-	text     string          // the newest text of a whole message
-	partial  strings.Builder // the text of the reply under way
-	streamed int             // the length of all of that reply
-	model    string          // that wrote the newest whole reply
-	tools    []string
-	messages []work.Message
+	prompted   bool            // the conversation holds the prompt
+	unsent     []string        // the follow-ups that it lacks
+	last       *message        // the newest reply to the newest user message, or nil
+	running    int             // how many of its tool calls, submissions aside, have no result
+	toolFailed bool            // whether one of them has failed, as one does that is cancelled
+	text       string          // the newest text of a whole message
+	partial    strings.Builder // the text of the reply under way
+	streamed   int             // the length of all of that reply
+	model      string          // that wrote the newest whole reply
+	tools      []string
+	messages   []work.Message
 
 	wrong       error // why last, a reply of text alone, is not the answer
 	corrections int   // how often the agent has been told that its answer is wrong
 	failure     error // set by a wrong answer that gets no correction
 
+	fault    *fault // the newest since the last prompt or whole reply, or nil
+	silences int    // how many requests have been silent since the last whole reply
+
 	stopped bool  // nothing more may be requested
 	refusal error // from Spend
 }
 
-func newAttempt(w *engine.Work, r engine.Reporter) *attempt {
-	return &attempt{work: w, reporter: r, schema: newSubmission(w)}
+func newAttempt(w *engine.Work, r engine.Reporter, silence time.Duration) *attempt {
+	return &attempt{work: w, reporter: r, schema: newSubmission(w), silence: silence, unsent: w.FollowUps}
 }
 
 // readProgress takes in what the attempt did before it was cut off, and reports the
@@ -71,9 +79,11 @@ func (a *attempt) readProgress() error {
 		return err
 	}
 	if a.last != nil && (a.last.broken() || a.running > 0) {
+		if a.running > 0 || a.toolFailed {
+			a.schema.withdraw()
+		}
 		a.last = nil
 		a.running = 0
-		a.schema.withdraw()
 	}
 	a.spend(found.Beyond(a.work.Spent))
 	return nil
@@ -81,6 +91,9 @@ func (a *attempt) readProgress() error {
 
 // spend counts usage, and remembers if the engine allows no further request.
 func (a *attempt) spend(u engine.Usage) {
+	if a.setup.Subscription {
+		u.SubscriptionUSD = u.CostUSD
+	}
 	a.refusal = cmp.Or(a.refusal, a.reporter.Spend(u))
 }
 
@@ -92,6 +105,7 @@ func (a *attempt) addMessage(m *message) {
 	case "toolResult":
 		if m.Tool != submitTool {
 			a.running = max(0, a.running-1)
+			a.toolFailed = a.toolFailed || m.IsError
 			a.capture(work.Message{Role: "tool", Name: m.Tool, Content: m.Content.text()})
 		}
 	case "assistant":
@@ -111,6 +125,9 @@ func (a *attempt) addMessage(m *message) {
 			return
 		}
 		a.model = m.answeredBy()
+		a.toolFailed = false
+		a.silences = 0
+		a.forgetAnswer()
 		for _, call := range m.Content.only("toolCall") {
 			if call.Name != submitTool {
 				a.running++
@@ -124,16 +141,40 @@ func (a *attempt) addMessage(m *message) {
 	}
 }
 
-// addPrompt takes in a message to the agent: the prompt or a correction.
+// addPrompt takes in a message to the agent: the prompt, follow-ups or a correction.
 func (a *attempt) addPrompt(text string) {
-	if a.prompted && isCorrection(text) {
+	if sent := followUpsIn(text, a.unsent); sent > 0 {
+		a.unsent = a.unsent[sent:]
+		a.corrections = 0
+	} else if a.prompted && isCorrection(text) {
 		a.corrections++
 	}
+	a.forgetAnswer()
 	if a.answered() {
 		a.capture(work.Message{Role: "assistant", Content: a.last.Content.text()})
 	}
 	a.prompted = true
 	a.last = nil
+}
+
+// forgetAnswer drops what was made of an earlier reply, since the conversation has gone on.
+func (a *attempt) forgetAnswer() {
+	a.schema.withdraw()
+	a.wrong = nil
+	a.failure = nil
+	a.fault = nil
+}
+
+// paragraphs returns the one message in which several texts are sent, so that they cost one request.
+func paragraphs(texts ...string) string { return strings.Join(texts, "\n\n") }
+
+// followUpsIn returns how many of the first follow-ups a message holds. An extension may have added to it.
+func followUpsIn(message string, followUps []string) int {
+	n := len(followUps)
+	for n > 0 && !strings.Contains(paragraphs("", message, ""), paragraphs("", paragraphs(followUps[:n]...), "")) {
+		n--
+	}
+	return n
 }
 
 func (a *attempt) addTool(tool string) {
@@ -172,14 +213,16 @@ func (a *attempt) answered() bool {
 // outcome reports whether the conversation, as it stands, ends the attempt, and how.
 func (a *attempt) outcome() (over bool, err error) {
 	switch {
+	case len(a.unsent) > 0:
 	case a.schema.accepted():
 		return a.running == 0, nil
 	case a.failure != nil:
 		return true, a.failure
 	case a.last == nil:
 	case a.last.broken() && a.stopped && a.refusal != nil: // Pi would have tried again
+	case a.last.broken() && a.mayRepeatSilent():
 	case a.last.broken():
-		return true, providerFailure(a.last)
+		return true, a.providerFailure()
 	case a.last.StopReason == "length" && !a.calledTools():
 		return true, engine.Failf(engine.CodeOutputTruncated,
 			"%s/%s reached its output limit before the reply ended", a.last.Provider, a.last.Model)
@@ -211,6 +254,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		Excluded:   ownTools,
 		MaxReply:   a.maxReply(),
 		ToolOutput: a.capturing(),
+		SilenceMs:  a.silence.Milliseconds(),
 	}
 	open.GuardWrites = w.BeforeWrite != nil
 	if w.Conversation != "" {
@@ -227,7 +271,11 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		next := order{Op: "resume"}
 		switch {
 		case !a.prompted:
-			next = order{Op: "prompt", Text: w.Prompt, Expand: expands(w.Node)}
+			text := paragraphs(slices.Concat([]string{w.Prompt}, a.unsent)...)
+			next = order{Op: "prompt", Text: text, Expand: expands(w.Node)}
+		case len(a.unsent) > 0:
+			next = order{Op: "prompt", Text: paragraphs(a.unsent...)}
+		case a.last != nil && a.last.broken(): // by silence
 		case a.answered():
 			next = order{Op: "prompt", Text: correction(w.Node, a.wrong)}
 		case !first && a.last == nil:
@@ -280,6 +328,14 @@ func (a *attempt) handle(j *job, n *note) error {
 		if u := n.Message.spent(); u != (engine.Usage{}) {
 			a.spend(u)
 		}
+		if n.Message.StopReason == "error" {
+			return a.stopForFault()
+		}
+	case "fault":
+		a.addFault(n.Fault)
+		if n.Compacting { // no message follows
+			return a.stopForFault()
+		}
 	case "submit":
 		ok, text := a.schema.verdict(n.Call)
 		j.answer(n, ok, text)
@@ -308,12 +364,40 @@ func (a *attempt) mayRequest(compacting bool) bool {
 	return !a.stopped
 }
 
-// providerFailure puts a broken reply in the provider's words.
-func providerFailure(m *message) error {
-	code := engine.CodeAgentFailed
-	if refused(m.Error) {
-		code = engine.CodeProviderRefused
+// addFault takes in how a request has failed.
+func (a *attempt) addFault(f *fault) {
+	a.fault = f
+	// Pi ends a connection that carries no byte at all before we do, by default after five minutes.
+	f.silent = time.Duration(f.QuietMs)*time.Millisecond >= a.silence*2/5 && f.Status < 300
+	if f.silent {
+		a.silences++
 	}
-	words := cmp.Or(m.Error, fmt.Sprintf("the reply ended with %q", m.StopReason))
-	return engine.Failf(code, "%s/%s: %.4000s", m.Provider, m.Model, words)
+}
+
+// mayRepeatSilent reports whether the newest request was silent, and is to be made once more.
+func (a *attempt) mayRepeatSilent() bool { return a.fault != nil && a.fault.silent && a.silences == 1 }
+
+// stopForFault returns the failure of the newest request, unless Pi may go on. Pi may repeat a request after
+// a server error or a dropped connection, and compact a conversation that is too long. It must not repeat
+// one that the engine is to wait for, since it heeds neither the provider's wait nor the other agents.
+func (a *attempt) stopForFault() error {
+	if a.fault == nil || a.stopped {
+		return nil
+	}
+	f := a.providerFailure()
+	mayPass := f.Code == engine.CodeAgentFailed && a.silences < 2
+	if mayPass || f.Code == engine.CodeRequestRefused && a.fault.Overflow {
+		return nil
+	}
+	a.stopped = true
+	return f
+}
+
+// providerFailure returns the failure of an attempt whose newest request has failed.
+func (a *attempt) providerFailure() *engine.Failure {
+	if a.fault == nil { // it broke off inside Pi
+		words := cmp.Or(a.last.Error, fmt.Sprintf("the reply ended with %q", a.last.StopReason))
+		return engine.Failf(engine.CodeAgentFailed, "%s: %.4000s", a.setup.Model, words)
+	}
+	return a.fault.failure(a.setup.Model, time.Now())
 }

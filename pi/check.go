@@ -3,9 +3,9 @@ package pi
 // This file finds what would keep agents from running, without spending a token.
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -50,8 +50,26 @@ func (e *Executor) Installation(ctx context.Context, dir string) (Installation, 
 	return in, err
 }
 
-// Check implements [engine.Executor]. It starts Pi, which stays warm for the run,
-// and loads the extensions of nodes that ask for them. Its error is ctx's or a
+// Roles returns the member modelRoles of Pi's settings, as an agent in dir would find them: the
+// model of each role, by the role's name. It starts Pi, which stays warm for the run.
+func (e *Executor) Roles(ctx context.Context, dir string) (map[string]string, error) {
+	roles := map[string]string{}
+	load := e.loadOrder(&engine.Work{Node: &ir.Node{}, Dir: dir})
+	err := e.withJob(ctx, load, func(_ *launch, _ *job, found facts) error {
+		for _, set := range found.Roles {
+			if set.Decode(&roles) != nil {
+				return engine.Failf(CodeUnknownModel,
+					`modelRoles in Pi's settings.json must be like {"fast": "provider/id"}, not %.200s`, set)
+			}
+		}
+		return nil
+	})
+	return roles, err
+}
+
+// Check implements [engine.Executor]. It checks every model that an agent may use. It starts Pi, which
+// stays warm for the run, and loads the extensions of nodes that ask for them.
+// Its error is ctx's or a
 // [*engine.Failure]. A missing cwd passes if the graph has a command that may make it.
 func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) error {
 	var agents []*ir.Node
@@ -67,8 +85,8 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 		extensions bool
 	}
 	toolsOf := map[setup][]string{}
-	check := func(n *ir.Node) (err error) {
-		w := &engine.Work{Node: n, Dir: info.Dir, Cwd: n.Cwd.Source, Model: cmp.Or(n.Model, info.Model)}
+	check := func(n *ir.Node, model string) (err error) {
+		w := &engine.Work{Node: n, Dir: info.Dir, Cwd: n.Cwd.Source, Model: model}
 		if err := command.CheckDir(w.WorkDir()); err != nil {
 			// A command may yet make the node's folder. The node is then checked in the run's.
 			w.Cwd = ""
@@ -86,11 +104,18 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 		return checkTools(n, toolsOf[key])
 	}
 	for _, n := range agents {
-		if err := check(n); err != nil {
+		for i, model := range info.Models(n) {
+			err := check(n, model)
+			if err == nil {
+				continue
+			}
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			f := engine.AsFailure(err, CodePiUnusable)
+			if f.Code == CodeUnknownModel || f.Code == CodeNoCredentials {
+				f.Message = origin(model, i > 0, info.Roles) + f.Message
+			}
 			if !slices.Contains([]string{CodePiNotFound, CodePiUnusable, CodeNodeTooOld}, f.Code) {
 				f.Message = fmt.Sprintf("node %q: %s", n.ID, f.Message)
 			}
@@ -98,6 +123,19 @@ func (e *Executor) Check(ctx context.Context, g *ir.Graph, info engine.Info) err
 		}
 	}
 	return nil
+}
+
+// origin returns the start of a message about a model that is a fallback or has a role, or else "".
+func origin(model string, isFallback bool, roles map[string]string) (prefix string) {
+	if isFallback {
+		prefix = "fallback: "
+	}
+	for _, role := range slices.Sorted(maps.Keys(roles)) {
+		if roles[role] == model {
+			return prefix + "role @" + role + ": "
+		}
+	}
+	return prefix
 }
 
 // probe sets up a conversation without prompting it, and returns every tool that it could have.
@@ -142,14 +180,16 @@ func (f facts) check(load order) error {
 	}
 	fix := `"pi --list-models" shows the models that you can use`
 	if !load.Extensions {
-		fix += ", and one from an extension needs loadExtensions"
+		fix += ", and one that an extension adds from a hook needs loadExtensions"
 	}
 	if f.ModelsError != "" {
 		fix = "Pi cannot read its models.json: " + f.ModelsError
 	}
 	login := `run "pi" and then /login, or set the provider's API key`
-	if !load.Extensions {
-		login += "; a provider that an extension registers needs loadExtensions"
+	if len(f.ProviderErrors) > 0 {
+		broken := "; an extension, which may be the one to provide it, does not load: " + f.ProviderErrors[0]
+		fix += broken
+		login += broken
 	}
 	switch {
 	case strings.Contains(f.Objection, "is ambiguous"):

@@ -22,7 +22,7 @@ const (
 
 // judge reads the newest reply, which is not broken, as the node's answer.
 func (a *attempt) judge() {
-	if a.last.StopReason == "length" || a.schema.accepted() {
+	if a.last.StopReason == "length" {
 		return
 	}
 	if a.calledTools() {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,6 +33,7 @@ type host struct {
 	stdin  io.WriteCloser
 	stderr tail
 	outbox *queue[order]
+	pipes  []string // the inodes of the pipes to its watchdogs
 
 	kill  context.CancelCauseFunc // ends the process; the first cause is the one reported
 	dying <-chan struct{}
@@ -77,6 +79,13 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	cmd.Stdout = theirs
 	cmd.Stderr = &h.stderr
 	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG in children.mjs, and DELAYS in logins.mjs
+	for _, pipe := range cmd.ExtraFiles {
+		info, err := pipe.Stat()
+		if err != nil {
+			return nil, err
+		}
+		h.pipes = append(h.pipes, fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino))
+	}
 	cmd.WaitDelay = exitGrace / 10
 	h.stdin, err = cmd.StdinPipe()
 	if err != nil {

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	minPi        = "1.11.0"
+	minPi        = "1.6.0"  // the oldest on which the tests pass
+	testedPi     = "1.11.0" // the one in .ci/package.json
 	minNode      = "22.19.0"
 	installPi    = "npm install -g @earendil-works/pi-coding-agent"
 	startTimeout = 2 * time.Minute
@@ -70,7 +71,8 @@ func (o *Options) launch(dir string) (*launch, error) {
 		return nil, engine.Failf(CodePiUnusable, "cannot write the script that Pi is to load: %v", err)
 	}
 	cmd := exec.Command(path, "--mode", "rpc", "--no-session", "--no-approve", "--no-extensions", "--no-skills",
-		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools", "-e", script)
+		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools",
+		"-e", "builtin:llama.cpp", "-e", script)
 	cmd.Env = env
 	cmd.Dir = dir
 	h, err := startHost(cmd)
@@ -90,7 +92,7 @@ func (o *Options) launch(dir string) (*launch, error) {
 	return l, nil
 }
 
-// greet waits until the host answers, and checks that it is recent enough.
+// greet waits until the host answers, and checks that it has all that it needs.
 func (l *launch) greet(env []string) (err error) {
 	silence := fmt.Errorf("no answer from Pi in %v", startTimeout)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), startTimeout, silence)
@@ -111,8 +113,25 @@ func (l *launch) greet(env []string) (err error) {
 			"%s is Pi %s, and %s or later is needed; run: %s", l.path, l.versions.Pi, minPi, installPi)
 	case err != nil && l.versions.Pi == "":
 		return engine.Failf(CodePiUnusable, "%s does not start: %v", l.path, err)
+	case err != nil && older(testedPi, l.versions.Pi):
+		return l.unsupported(fmt.Sprintf("cannot run the host (%v)", err))
+	case err != nil:
+		return err
+	case len(l.versions.Missing) > 0:
+		return l.unsupported("lacks " + strings.Join(l.versions.Missing, ", "))
+	case l.versions.LoginsUnprotected:
+		return l.unsupported("lacks ModelRuntime.credentials.modify")
+	case !slices.Equal(l.versions.Pipes, l.pipes):
+		return engine.Failf(CodePiUnusable, "%s starts Pi without passing on descriptors 3 and 4, "+
+			"so shell commands could outlive the run; make it exec Pi, or put Pi itself first on PATH", l.path)
 	}
-	return err
+	return nil
+}
+
+// unsupported returns the failure of a Pi that has changed what the host relies on.
+func (l *launch) unsupported(how string) error {
+	return engine.Failf(CodePiUnusable, "%s is Pi %s, which %s; upgrade pi-graph, or run: %s@%s",
+		l.path, l.versions.Pi, how, installPi, testedPi)
 }
 
 // await returns a job, once the host has started.
@@ -170,4 +189,3 @@ func older(version, minimum string) bool {
 	v := parse(version)
 	return v != nil && slices.Compare(v, parse(minimum)) < 0
 }
-

@@ -6,9 +6,9 @@
 // command of an agent, outlives the Executor or this process, except that a host
 // first finishes saving a login that it is refreshing.
 //
-// The host runs the modules of the folder host, and asks before every model
-// request. Pi's own retries of transient errors stay as the user has set them,
-// since they keep the turns already paid for; they ask like any other request.
+// The host runs the modules of the folder host, and asks before every model request.
+// A fault that is the provider's ends an attempt at once, with its conversation intact, and
+// the engine does the waiting. Pi's own retries are left to a server error or a dropped connection.
 package pi
 
 import (
@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
@@ -36,6 +37,9 @@ type Options struct {
 	// Model, if it exists, is a full Pi model object. It is used by agents that
 	// name no model, or name it as provider/id. Pi must have credentials for its provider.
 	Model state.Value
+	// Silence is how long a model may send nothing. The request is then made once more,
+	// and a second silence fails the attempt. The default is 10 minutes.
+	Silence time.Duration
 }
 
 // An Executor is an [engine.Executor] for agent nodes. Its methods may be
@@ -53,6 +57,9 @@ type Executor struct {
 func New(o Options) *Executor {
 	if o.AgentDir != "" {
 		o.AgentDir = absolute(o.AgentDir)
+	}
+	if o.Silence <= 0 {
+		o.Silence = 10 * time.Minute
 	}
 	return &Executor{options: o, private: map[*launch]bool{}}
 }
@@ -111,7 +118,8 @@ func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *j
 	if err != nil {
 		return err
 	}
-	defer func() { j.close(err != nil) }()
+	// An agent that only waits for its provider will want the servers that it has started.
+	defer func() { j.close(err != nil && !isProviders(err)) }()
 	found, err := j.do(ctx, load)
 	if err != nil {
 		return err
@@ -150,7 +158,7 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 
 // Execute implements [engine.Executor]. With an error, the reply holds the text so far.
 func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
-	a := newAttempt(w, r)
+	a := newAttempt(w, r, e.options.Silence)
 	if w.Continued {
 		if err := a.readProgress(); err != nil {
 			return engine.Reply{}, err
@@ -167,6 +175,7 @@ func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporte
 		if err := found.check(load); err != nil {
 			return err
 		}
+		a.setup = found
 		return a.run(ctx, j)
 	})
 	return a.reply(), err

@@ -4,7 +4,7 @@ package pi
 //
 // A job is one conversation. Go gives it orders, each of which ends in a "done" note:
 //
-//	hello   the versions of Pi and Node
+//	hello   the versions of Pi and Node, and whether the host has all that it needs
 //	load    read settings and resources, and resolve the model
 //	open    make the session
 //	prompt  send a message, and run until the agent rests
@@ -17,6 +17,7 @@ package pi
 //	submit   what is the result of this call of the submit tool?
 //	write    may a file tool write this path?
 //	message  a finished reply or tool result; it is in the conversation file by now
+//	fault    a request has failed; its message, if it has one, follows
 //	usage    a cost that belongs to no message
 //	tool     a tool starts
 //	delta    nothing but the streamed text that any note may carry
@@ -59,6 +60,7 @@ type order struct {
 	Submit     *toolSpec `json:"submit,omitzero"`
 	MaxReply   int       `json:"maxReply,omitzero"`   // the length at which a reply is cut off
 	ToolOutput bool      `json:"toolOutput,omitzero"` // whether notes carry the text of tool results
+	SilenceMs  int64     `json:"silenceMs,omitzero"`  // after which a request is ended
 	// GuardWrites makes the file tools ask before they write.
 	GuardWrites bool `json:"guardWrites,omitzero"`
 
@@ -76,6 +78,7 @@ type toolSpec struct {
 	Name        string      `json:"name"`
 	Description string      `json:"description"`
 	Parameters  state.Value `json:"parameters"`
+	Sampling    state.Value `json:"constrainedSampling,omitzero"`
 }
 
 type note struct {
@@ -92,6 +95,7 @@ type note struct {
 	Path       string  `json:"path"`
 	Message    message `json:"message"`
 	Usage      usage   `json:"usage"`
+	Fault      *fault  `json:"fault"`
 
 	Op    string `json:"op"`
 	Error string `json:"error"`
@@ -101,17 +105,23 @@ type note struct {
 // facts are what an order found out.
 type facts struct {
 	// hello. Node is empty in a Pi that was compiled with its own runtime.
-	Pi   string `json:"pi"`
-	Node string `json:"node"`
+	Pi                string   `json:"pi"`
+	Node              string   `json:"node"`
+	Missing           []string `json:"missing"` // names that the host uses
+	Pipes             []string `json:"pipes"`   // the inodes behind the descriptors of the watchdogs
+	LoginsUnprotected bool     `json:"loginsUnprotected"`
 
 	// load
-	Model           string   `json:"model"`
-	Saved           string   `json:"saved"`     // the default model in Pi's settings
-	Objection       string   `json:"objection"` // the resolver's error or warning
-	Authorized      bool     `json:"authorized"`
-	Available       []string `json:"available"` // only when the model is unusable
-	ModelsError     string   `json:"modelsError"`
-	ExtensionErrors []string `json:"extensionErrors"`
+	Model           string        `json:"model"`
+	Saved           string        `json:"saved"`     // the default model in Pi's settings
+	Objection       string        `json:"objection"` // the resolver's error or warning
+	Authorized      bool          `json:"authorized"`
+	Available       []string      `json:"available"` // only when the model is unusable
+	ModelsError     string        `json:"modelsError"`
+	ExtensionErrors []string      `json:"extensionErrors"`
+	ProviderErrors  []string      `json:"providerErrors"` // of extensions that were loaded only for their providers
+	Subscription    bool          `json:"subscription"`   // whether a plan pays for the model
+	Roles           []state.Value `json:"roles"`          // modelRoles of the user's settings, and of the project's
 
 	// open
 	Tools []string `json:"tools"`
@@ -134,11 +144,10 @@ type message struct {
 	IsError       bool   `json:"isError"`
 }
 
-// spent returns what the message cost. A request that failed before it used a
-// token is no turn.
+// spent returns what the message cost. Only a whole reply is a turn.
 func (m *message) spent() engine.Usage {
 	u := m.Usage.spent()
-	if m.Role == "assistant" && (u.Tokens() > 0 || !m.broken()) {
+	if m.Role == "assistant" && !m.broken() {
 		u.Turns = 1
 	}
 	return u

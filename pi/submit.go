@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,8 +23,7 @@ var errRounded = errors.New("it has a number of 2^53 or more, whose last digits 
 // A submission judges what an agent hands in through the tool. A nil one accepts nothing.
 type submission struct {
 	work *engine.Work
-	// wrapped is true if the value is the tool's argument "value", since
-	// providers take only a plain object's schema as a tool's parameters.
+	// wrapped is true if the value is the tool's argument "value". See [needsWrapping].
 	wrapped bool
 
 	value    state.Value      // what was accepted
@@ -37,32 +35,24 @@ func newSubmission(w *engine.Work) *submission {
 	if schema == nil {
 		return nil
 	}
-	has := func(keyword string) bool { return schema.Doc.Get(keyword).Exists() }
-	plain := schema.Doc.Get("type").Text() == "object" &&
-		!slices.ContainsFunc([]string{"anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"}, has)
-	return &submission{work: w, wrapped: !plain}
+	return &submission{work: w, wrapped: needsWrapping(schema.Doc)}
 }
 
 // tool describes the tool through which the agent hands its value in.
 func (s *submission) tool() *toolSpec {
-	parameters := s.work.Node.Response.Schema.Doc
-	if s.wrapped {
-		inner := parameters
-		parameters = state.MustParse(`{"type": "object", "required": ["value"]}`)
-		for _, key := range []string{"$defs", "definitions"} { // references start at the root
-			if defs := inner.Get(key); defs.Exists() {
-				parameters = parameters.With(key, defs)
-				inner = inner.With(key, state.Value{})
-			}
-		}
-		parameters = parameters.With("properties", state.Object().With("value", inner))
-	} else {
-		parameters = parameters.With("properties", parameters.Get("properties").Or(state.Object()))
-	}
-	return &toolSpec{
-		Name: submitTool, Parameters: parameters,
+	schema := s.work.Node.Response.Schema
+	tool := &toolSpec{
+		Name:        submitTool,
 		Description: "Hand in your final answer. Call this once, by itself, when the work is done; it ends your task.",
+		Parameters:  parameters(schema, s.wrapped),
 	}
+	if about := schema.Doc.Get("description").Text(); about != "" && !s.wrapped {
+		tool.Description += " The answer: " + about // Pi drops it from the parameters for Anthropic
+	}
+	if mayBeStrict(tool.Parameters) {
+		tool.Sampling = state.MustParse(`{"type": "json_schema", "strict": "prefer"}`)
+	}
+	return tool
 }
 
 // judge reads the calls of the tool in a whole reply. If there are some and none
@@ -107,7 +97,7 @@ func (s *submission) read(call block, api string) (state.Value, error) {
 			return value, errors.New(`the argument "value" is missing`)
 		}
 	}
-	return s.work.Read(engine.Reply{Value: value})
+	return s.work.Read(engine.Reply{Value: s.work.Node.Response.Schema.Mend(value)})
 }
 
 // hasHugeNumber reports whether a value holds a number that a float may have rounded to another integer.

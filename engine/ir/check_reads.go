@@ -108,6 +108,7 @@ type read struct {
 
 func (f *flow) checkNode(n *Node) {
 	f.checkSchemaConstrains(n.Response.Schema, f.node(n, "response", "schema"))
+	f.checkToolSchema(n, f.node(n, "response", "schema"))
 	local := f.checkForEach(n)
 	use := func(p state.Path, field ...string) read {
 		return read{path: p, at: f.node(n, field...), node: n, local: local}

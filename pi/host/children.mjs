@@ -4,7 +4,7 @@
 import { ChildProcess } from "node:child_process";
 import { writeSync } from "node:fs";
 
-const WATCHDOG = 3; // the descriptor of the pipe to the watchdog of shell commands
+export const WATCHDOG = 3; // the descriptor of the pipe to the watchdog of shell commands
 
 /** @type {Map<number, string | undefined>} Process groups, each with the session that started it. */
 const groups = new Map();

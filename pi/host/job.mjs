@@ -5,13 +5,15 @@
  * @import * as sdk from "@earendil-works/pi-coding-agent"
  * @typedef {import("@earendil-works/pi-ai").Model<any>} Model
  * @typedef {Record<string, any>} Order
+ * @typedef {{runtime: sdk.ModelRuntime, errors: string[]}} Models with why extensions could not add theirs
  */
 
 /**
  * What jobs need of the process that they run in.
  * @typedef {object} Place
  * @property {(note: string) => void} post sends Go a note
- * @property {() => Promise<sdk.ModelRuntime>} runtime the models and logins, which all jobs share
+ * @property {() => object} describe adds to the answer to "hello"
+ * @property {(load: Order) => Promise<Models>} models the models and logins of a job
  * @property {() => Model | undefined} model the one that Pi has chosen for itself
  * @property {(session: string) => void} killShells ends what the shell commands of a session left running
  */

@@ -8,20 +8,35 @@ import * as sdk from "@earendil-works/pi-coding-agent";
 /** @param {Model} model @returns {string} */
 const nameOf = (model) => `${model.provider}/${model.id}`;
 
-/** @param {string} cwd @param {Order} order @returns {sdk.SettingsManager} */
-function settingsFor(cwd, order) {
+/**
+ * Reports whether cwd has Pi resources of its own, and the user has consented to those of project.
+ * @param {string} cwd @param {string} project
+ */
+export function trusts(cwd, project) {
+	if (!sdk.hasTrustRequiringProjectResources(cwd)) return false;
 	const dir = sdk.getAgentDir();
-	const settings = sdk.SettingsManager.create(cwd, dir, { projectTrusted: false });
-	if (!sdk.hasTrustRequiringProjectResources(cwd)) return settings;
-	const projectTrusted = new sdk.ProjectTrustStore(dir).get(order.project) ?? settings.getDefaultProjectTrust() === "always";
-	return sdk.SettingsManager.create(cwd, dir, { projectTrusted });
+	const saved = new sdk.ProjectTrustStore(dir).get(project);
+	return saved ?? sdk.SettingsManager.create(cwd, dir, { projectTrusted: false }).getDefaultProjectTrust() === "always";
+}
+
+/** @param {string} cwd @param {string} project @returns {sdk.SettingsManager} */
+export function settingsFor(cwd, project) {
+	return sdk.SettingsManager.create(cwd, sdk.getAgentDir(), { projectTrusted: trusts(cwd, project) });
+}
+
+/** @param {sdk.AgentSessionServices} services @returns {string[]} */
+export function extensionErrors({ resourceLoader, diagnostics }) {
+	return [
+		...resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
+		...diagnostics.filter(({ type }) => type === "error").map(({ message }) => message),
+	];
 }
 
 /** @param {Job} job @param {Order} order */
 export async function load(job, order) {
 	const { cwd } = order;
-	const modelRuntime = await job.place.runtime();
-	const settingsManager = settingsFor(cwd, order);
+	const { runtime: modelRuntime, errors: providerErrors } = await job.place.models(order);
+	const settingsManager = settingsFor(cwd, order.project);
 	const builtIn = { codemode: sdk.createCodemodeExtension, "tool-search": sdk.createToolSearchExtension, mcp: sdk.createMcpExtension };
 	const resourceLoaderOptions = {
 		noExtensions: !order.extensions,
@@ -65,9 +80,12 @@ export async function load(job, order) {
 		model: model && nameOf(model),
 		available: authorized && !objection ? [] : available.map(nameOf),
 		modelsError: modelRuntime.getError(),
-		extensionErrors: [
-			...job.services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
-			...job.services.diagnostics.filter(({ type }) => type === "error").map(({ message }) => message),
-		],
+		providerErrors,
+		extensionErrors: extensionErrors(job.services),
+		// Kimi's plan is used with a key, and Pi marks it too.
+		subscription: model && (model.provider === "kimi-coding" || modelRuntime.isUsingSubscription(model.provider)),
+		roles: [settingsManager.getGlobalSettings(), settingsManager.getProjectSettings()].map(
+			(/** @type {any} */ settings) => settings.modelRoles ?? {},
+		),
 	};
 }

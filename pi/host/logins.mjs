@@ -4,7 +4,12 @@
 import { writeSync } from "node:fs";
 import * as sdk from "@earendil-works/pi-coding-agent";
 
-const DELAYS = 4; // the descriptor of the pipe to the host's own watchdog
+export const DELAYS = 4; // the descriptor of the pipe to the host's own watchdog
+
+let foundStore = false;
+
+/** Reports whether Pi keeps its logins where protectLogins looks for them. It is known once Pi has started. */
+export const loginsAreProtected = () => foundStore;
 
 /**
  * Keeps the process alive while Pi changes a login. A refresh token works once, so
@@ -57,7 +62,8 @@ export function protectLogins(stopJobs) {
 	const wrapped = new WeakSet();
 	prototype.refresh = function (/** @type {unknown[]} */ ...args) {
 		const store = this.credentials;
-		if (!wrapped.has(store)) {
+		if (typeof store?.modify === "function" && !wrapped.has(store)) {
+			foundStore = true;
 			wrapped.add(store);
 			store.modify = protect(store.modify.bind(store));
 		}

@@ -2,22 +2,34 @@
 // The host: the extension that pi-graph loads into a Pi of its own, to run many conversations there.
 //
 // Orders come in as the command "/pi-graph-host JSON", and notes go out as notifications.
-// Only this module, children.mjs and logins.mjs touch the process as a whole.
+// Only this module, children.mjs, logins.mjs and providers.mjs touch the process as a whole.
 
-import * as sdk from "@earendil-works/pi-coding-agent";
-import { killShells, watchChildren } from "./children.mjs";
-import { protectLogins } from "./logins.mjs";
+import { fstatSync } from "node:fs";
+import { killShells, WATCHDOG, watchChildren } from "./children.mjs";
+import { DELAYS, loginsAreProtected, protectLogins } from "./logins.mjs";
 import { Jobs } from "./orders.mjs";
+import { modelsFor } from "./providers.mjs";
+
+/** @import * as sdk from "@earendil-works/pi-coding-agent" */
+
+/** @param {number} descriptor @returns {string} what tells its file from others, or "" if it is not open */
+function inodeOf(descriptor) {
+	try {
+		return String(BigInt.asUintN(64, fstatSync(descriptor, { bigint: true }).ino));
+	} catch {
+		return "";
+	}
+}
 
 /** @param {sdk.ExtensionAPI} pi */
 export default function host(pi) {
 	/** @type {sdk.ExtensionCommandContext} */
 	let context;
-	/** @type {Promise<sdk.ModelRuntime> | undefined} */
-	let runtime;
 	const jobs = new Jobs({
 		post: (note) => context.ui.notify(note),
-		runtime: () => (runtime ??= sdk.ModelRuntime.create()),
+		describe: () => ({ pipes: [WATCHDOG, DELAYS].map(inodeOf), loginsUnprotected: !loginsAreProtected() }),
+		// Pi does not export this extension of its own, so it is started with it.
+		models: (load) => modelsFor(load, context.modelRegistry.getProvider("llama.cpp")),
 		model: () => context.model,
 		killShells,
 	});

@@ -4,16 +4,12 @@
 // Neither this module nor any that it imports changes the process, so they can run in any Pi.
 // They pass messages and decide nothing.
 
-import * as sdk from "@earendil-works/pi-coding-agent";
+import { hello } from "./contract.mjs";
 import { Job } from "./job.mjs";
 import { load } from "./load.mjs";
 import { close, open, prompt, resume } from "./session.mjs";
 
 /** @import { Order, Place } from "./job.mjs" */
-
-async function hello() {
-	return { pi: sdk.VERSION, node: process.versions.bun ? "" : process.versions.node };
-}
 
 /** @type {Record<string, (job: Job, order: Order) => Promise<object | void>>} */
 const orders = { hello, load, open, prompt, resume, close };

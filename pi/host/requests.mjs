@@ -1,16 +1,81 @@
 // @ts-check
-// Stands between a conversation and its model.
+// Stands between a conversation and its model: asks Go before each request, and reports how it failed.
 
-import { lazyStream } from "@earendil-works/pi-ai";
+import { isContextOverflow, isRetryableAssistantError, lazyStream } from "@earendil-works/pi-ai";
 
 /** @import * as sdk from "@earendil-works/pi-coding-agent" */
-/** @import { Job } from "./job.mjs" */
+/** @import { Job, Order } from "./job.mjs" */
+/** @typedef {Parameters<sdk.ModelRuntime["streamSimple"]>} Request */
+
+/**
+ * Makes a request, and ends it if it stays silent for silenceMs.
+ * A failure is told to onFault, with all that is known of it, before Pi hears of it.
+ * @param {sdk.ModelRuntime} runtime @param {Request} request
+ * @param {number} silenceMs @param {(fault: object) => void} onFault
+ */
+function watched(runtime, [model, transcript, options], silenceMs, onFault) {
+	const silence = new AbortController();
+	const timer = setTimeout(() => silence.abort(), silenceMs);
+	let heard = performance.now();
+	/** @type {{status?: number, headers?: object, event?: string}} */
+	let answer = {};
+	const stream = runtime.streamSimple(model, transcript, {
+		...options,
+		signal: AbortSignal.any([silence.signal, ...(options?.signal ? [options.signal] : [])]),
+		maxRetries: 0, // these would repeat a request without asking
+		onResponse(response, model) {
+			answer = { status: response.status, headers: response.headers };
+			return options?.onResponse?.(response, model);
+		},
+		onProviderStreamEvent(/** @type {any} */ event, model) {
+			if (event?.type === "error" || event?.type === "response.failed") {
+				answer.event = JSON.stringify(event.response?.error ?? event);
+			}
+			return options?.onProviderStreamEvent?.(event, model);
+		},
+	});
+
+	/** @param {import("@earendil-works/pi-ai").AssistantMessage} reply */
+	const report = (reply) => {
+		if (silence.signal.aborted) {
+			// To Pi "aborted" means that the user wants no more.
+			reply.stopReason = "error";
+			reply.errorMessage = "The model stayed silent";
+		}
+		if (reply.stopReason !== "error") return;
+		onFault({
+			...answer,
+			words: reply.errorMessage,
+			stop: reply.rawStopReason,
+			overflow: isContextOverflow(reply),
+			transient: isRetryableAssistantError(reply),
+			quietMs: Math.round(performance.now() - heard),
+		});
+	};
+	async function* events() {
+		try {
+			for await (const event of stream) {
+				if (event.type === "error") report(event.error);
+				// Pi itself ends the blocks of a reply that breaks off.
+				if (!event.type.endsWith("_end")) {
+					heard = performance.now();
+					timer.refresh();
+				}
+				yield event;
+			}
+		} finally {
+			clearTimeout(timer);
+		}
+	}
+	return Object.assign(events(), { result: () => stream.result() });
+}
 
 /**
  * Returns a view of runtime in which each model request waits for leave.
- * @param {Job} job @param {sdk.ModelRuntime} runtime @returns {sdk.ModelRuntime}
+ * @param {Job} job @param {sdk.ModelRuntime} runtime @param {Order} order the one that opens the session
+ * @returns {sdk.ModelRuntime}
  */
-export function gated(job, runtime) {
+export function gated(job, runtime, order) {
 	/** @type {sdk.ModelRuntime["streamSimple"]} */
 	const streamSimple = (model, transcript, options) => {
 		const request = async () => {
@@ -19,7 +84,8 @@ export function gated(job, runtime) {
 				void job.session?.abort();
 				throw new Error("Stopped by pi-graph");
 			}
-			const stream = runtime.streamSimple(model, transcript, options);
+			const onFault = (/** @type {object} */ fault) => job.send("fault", { fault, compacting });
+			const stream = watched(runtime, [model, transcript, options], order.silenceMs, onFault);
 			if (compacting) {
 				job.summarized = true;
 				void stream.result().then(({ usage }) => job.send("usage", { usage }));

@@ -34,7 +34,7 @@ export async function open(job, order) {
 	const { file, submit } = order;
 	const { session } = await sdk.createAgentSession({
 		...services,
-		modelRuntime: gated(job, services.modelRuntime),
+		modelRuntime: gated(job, services.modelRuntime, order),
 		sessionManager: file ? sdk.SessionManager.open(file, undefined, services.cwd) : sdk.SessionManager.inMemory(services.cwd),
 		model: job.model,
 		thinkingLevel: job.thinking,
@@ -45,7 +45,7 @@ export async function open(job, order) {
 	job.session = session;
 	const transform = session.agent.transformContext;
 	/** @param {import("@earendil-works/pi-ai").Tool} tool */
-	const declare = (tool) => (tool.name === submit?.name ? { ...tool, parameters: submit.parameters } : tool);
+	const declare = (tool) => (tool.name === submit?.name ? { ...tool, ...submit } : tool);
 	session.agent.transformContext = async (messages, signal) =>
 		((await transform?.(messages, signal)) ?? messages)
 			.filter((m) => m.role !== "custom" || m.customType !== RESUMED)
