@@ -36,6 +36,11 @@ type Entry struct {
 	// NotStarted and InheritedCostUSD are those of a fork. See [engine.Run].
 	NotStarted       bool
 	InheritedCostUSD float64
+	// SubscriptionUSD is the part of CostUSD that a subscription covers.
+	SubscriptionUSD float64
+	// WaitsFor and WaitsUntil are the model and the end of the first of [engine.Run.Waits], if there is one.
+	WaitsFor   string
+	WaitsUntil time.Time
 	// MirrorOnly is true if the run has no journal. See [Journal.Import].
 	MirrorOnly bool
 	// Problem, if set, is why the run cannot be read. Only ID, Liveness and Updated are known then.
@@ -57,14 +62,18 @@ type summary struct {
 
 	NotStarted       bool    `json:"notStarted,omitzero"`
 	InheritedCostUSD float64 `json:"inheritedCostUsd,omitzero"`
+
+	WaitsFor   string    `json:"waitsFor,omitzero"`
+	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
 }
 
 type summaryUsage struct {
-	CostUSD float64 `json:"costUsd"`
+	CostUSD         float64 `json:"costUsd"`
+	SubscriptionUSD float64 `json:"subscriptionUsd,omitzero"`
 }
 
 func summarize(run *engine.Run) *summary {
-	return &summary{
+	s := &summary{
 		RunID:     run.ID,
 		GraphName: run.Graph.Name,
 		Status:    run.Status,
@@ -73,11 +82,15 @@ func summarize(run *engine.Run) *summary {
 		Rehearsal: run.Info.Rehearsal(),
 		Flagged:   run.Flagged(),
 		GapCount:  new(len(run.Gaps())),
-		Usage:     summaryUsage{CostUSD: run.Usage.CostUSD},
+		Usage:     summaryUsage{CostUSD: run.Usage.CostUSD, SubscriptionUSD: run.Usage.SubscriptionUSD},
 
 		NotStarted:       run.NotStarted,
 		InheritedCostUSD: run.Inherited.CostUSD,
 	}
+	if waits := run.Waits(); len(waits) > 0 {
+		s.WaitsFor, s.WaitsUntil = waits[0].Model, waits[0].Until.Time()
+	}
+	return s
 }
 
 // List returns all runs, the most recently updated first. Of a run that stopped
@@ -182,6 +195,9 @@ func (e *Entry) describe(s *summary) {
 	e.Flagged = s.Flagged
 	e.NotStarted = s.NotStarted
 	e.InheritedCostUSD = s.InheritedCostUSD
+	e.SubscriptionUSD = s.Usage.SubscriptionUSD
+	e.WaitsFor = s.WaitsFor
+	e.WaitsUntil = s.WaitsUntil
 	if s.GapCount != nil {
 		e.Gaps = *s.GapCount
 	}

@@ -39,6 +39,9 @@ const (
 	ActionAcceptDrift Action = "acceptDrift"
 	ActionChangeModel Action = "changeModel"
 	ActionChangeDir   Action = "changeDir"
+	ActionModelFor    Action = "modelFor" // give a role or an agent its model
+	ActionFallback    Action = "fallback"
+	ActionMaxWait     Action = "maxWait"
 
 	ActionResumeOnWorkers Action = "resumeOnWorkers"
 	ActionResumeLocally   Action = "resumeLocally"
@@ -94,6 +97,9 @@ var actions = map[Action]struct {
 	ActionAcceptDrift: {PersonOnly, "accept a change to a run's surroundings"},
 	ActionChangeModel: {Anyone, "change a run's model"},
 	ActionChangeDir:   {Anyone, "change a run's folder"},
+	ActionModelFor:    {Anyone, "choose the model of a role or an agent"},
+	ActionFallback:    {Anyone, "give a run fallback models"},
+	ActionMaxWait:     {Anyone, "say how long a run waits for a provider"},
 
 	ActionResumeOnWorkers: {Anyone, "resume a run on its workers"},
 	ActionResumeLocally:   {Anyone, "move a run to this machine"},

@@ -103,6 +103,9 @@ type StaleResults struct {
 // EditNotRead says that nothing which a fork has still to run reads an edited path.
 type EditNotRead struct{ Path string }
 
+// RoleUnset says that a role has no model, so its agents use the run's.
+type RoleUnset struct{ Role string }
+
 // NothingToRetry says that a retry was asked for, and the run has no handled failure.
 type NothingToRetry struct{}
 
@@ -130,3 +133,4 @@ func (EditNotRead) notice()      {}
 func (NothingToRetry) notice()   {}
 func (RetryingInFork) notice()   {}
 func (UnfinishedWork) notice()   {}
+func (RoleUnset) notice()        {}

@@ -75,7 +75,7 @@ func accountForCoding(o *Outcome) error {
 		if result.Interrupt != nil {
 			o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.CheckpointID}}
 		}
-	case string(engine.Failed): // its summary is the run's error, which is shown anyway
+	case string(engine.Failed), string(engine.Interrupted): // its summary is the run's error or wait, shown anyway
 		rest := *result
 		rest.Summary = ""
 		o.Account.Text = rest.Text()

@@ -37,7 +37,9 @@ type Execution struct {
 	pi pi.Options
 	// ownModel is true if Pi is configured for this run in particular, so no session's model applies.
 	ownModel bool
-	cleanups []func()
+	// knownUnset are the roles of which an earlier execution has said that they have no model.
+	knownUnset []string
+	cleanups   []func()
 }
 
 // Defer has a function called when the execution is over.
@@ -91,6 +93,7 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 	x.addWorkspaces(ctx, au)
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
+	x.fillRoles(ctx, agents, au)
 	x.Options.DefaultModel = func(ctx context.Context, dir string) string {
 		found, _ := agents.Installation(ctx, dir) // the engine's check reports what is wrong
 		return found.Model

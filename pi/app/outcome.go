@@ -19,6 +19,7 @@ const (
 	Flagged   Verdict = "completed and flagged" // its graph's result.failIf holds, whatever gaps it has
 	HasGaps   Verdict = "completed with gaps"
 	Paused    Verdict = "paused at a gate"
+	Waiting   Verdict = "paused for a provider"
 	Failed    Verdict = "failed"
 	Cancelled Verdict = "cancelled"
 )
@@ -68,6 +69,8 @@ func verdictOf(run *engine.Run) Verdict {
 		return Flagged
 	case run.Status == engine.Completed:
 		return HasGaps
+	case run.Status == engine.Interrupted && len(run.Gates()) == 0:
+		return Waiting
 	case run.Status == engine.Interrupted:
 		return Paused
 	case run.Status == engine.Cancelled:
@@ -97,10 +100,9 @@ func nextSteps(run *engine.Run) []Remedy {
 	case run.Status == engine.Completed:
 		next.Action = ActionInspect
 	case run.Status == engine.Interrupted:
-		next.Action = ActionAnswer
-		if gates := run.Gates(); len(gates) > 1 {
-			next.Gate = gates[0].ID
-		}
+		return waysOnFromPause(run)
+	case run.Status == engine.Failed && run.Failure.Code == engine.CodeProviderRefused:
+		return []Remedy{next, {Action: ActionFallback, Run: run.ID}}
 	case run.Status == engine.Failed && limitNames[run.Failure.Code] != "":
 		next.Action = ActionRaiseLimit
 		next.Limit = limitNames[run.Failure.Code]
@@ -108,6 +110,26 @@ func nextSteps(run *engine.Run) []Remedy {
 		next.Action = ActionHistory
 	}
 	return []Remedy{next}
+}
+
+// waysOnFromPause returns the remedies for a run that waits at gates, for a provider, or both.
+func waysOnFromPause(run *engine.Run) (ways []Remedy) {
+	switch gates := run.Gates(); {
+	case len(gates) == 1:
+		ways = append(ways, Remedy{Action: ActionAnswer, Run: run.ID})
+	case len(gates) > 1:
+		ways = append(ways, Remedy{Action: ActionAnswer, Run: run.ID, Gate: gates[0].ID})
+	}
+	if run.ResumeAt == 0 {
+		return ways
+	}
+	ways = append(ways,
+		Remedy{Action: ActionResume, Run: run.ID, After: run.ResumeAt}, Remedy{Action: ActionMaxWait, Run: run.ID})
+	// A model that is only busy is waited for, fallback or not.
+	if slices.ContainsFunc(run.Waits(), func(w engine.Wait) bool { return w.Code == engine.CodeProviderQuota }) {
+		ways = append(ways, Remedy{Action: ActionFallback, Run: run.ID})
+	}
+	return ways
 }
 
 // failedForGood reports whether one of the tasks has failed at a fail node that no resume can pass.

@@ -27,6 +27,7 @@ const (
 	CodeNotRehearsal       = "NOT_A_REHEARSAL"
 	CodePathNotFound       = "PATH_NOT_FOUND"
 	CodeNoTranscript       = "NO_TRANSCRIPT"
+	CodeUnknownRole        = "UNKNOWN_ROLE"
 	CodeRemoteRun          = "REMOTE_RUN"
 	// CodeIO is the code of an error that has none of its own.
 	CodeIO = "IO_ERROR"
@@ -66,6 +67,8 @@ type Remedy struct {
 	Step int `json:"step,omitzero"`
 	// Limit is the JSON name of the limit to raise.
 	Limit string `json:"limit,omitzero"`
+	// After, if set, is when the action is worth taking.
+	After engine.Millis `json:"after,omitzero"`
 	// Project is the folder of the project to trust or distrust.
 	Project string `json:"project,omitzero"`
 	// RetryFailed is true if a resume is also to retry what failed, as was first asked.

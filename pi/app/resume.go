@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
@@ -32,6 +31,10 @@ type Resumption struct {
 	// Model, Dir and Replies replace the run's, if set.
 	Model, Dir string
 	Replies    state.Value
+	// ModelFor is added to the run's, and FallbackModels replace them. These and MaxWait are as in a [Launch].
+	ModelFor       map[string]string
+	FallbackModels []string
+	MaxWait        time.Duration
 	// AcceptDrift carries on with the coding workflow under another model, or after an outside edit.
 	AcceptDrift bool
 
@@ -45,15 +48,13 @@ type Resumption struct {
 type graphChooser func(*engine.Run) (*Source, error)
 
 // Resume is like [App.Start] for a stored run. If the run is completed, or is
-// paused and given nothing new, it is returned as it stands.
+// paused only at gates and given nothing new, it is returned as it stands.
 //
 // If the run is live, its process is given the answers, and the error is [*Delivered].
 // Without answers, a live run is refused with RUN_LEASE_HELD.
 func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Run, error) {
-	if r.Limits.Exists() {
-		if err := ir.CheckLimits(r.Limits); err != nil {
-			return nil, engine.AsFailure(err, engine.CodeInvalidInput)
-		}
+	if err := checkLimits(r.Limits); err != nil {
+		return nil, err
 	}
 	if err := a.checkDir(r.Dir); err != nil {
 		return nil, err
@@ -106,6 +107,9 @@ func (a *App) permitResumption(ctx context.Context, id string, r *Resumption) (*
 		ActionAcceptDrift: r.AcceptDrift,
 		ActionChangeModel: r.Model != "",
 		ActionChangeDir:   r.Dir != "",
+		ActionModelFor:    len(r.ModelFor) > 0,
+		ActionFallback:    len(r.FallbackModels) > 0,
+		ActionMaxWait:     r.MaxWait != 0,
 	})
 	if err != nil {
 		return nil, err
@@ -220,6 +224,14 @@ func (a *App) prepareResumption(
 		x.Info.Model = r.Model
 		x.Info.Meta = x.Info.Meta.With(inheritsKey, state.Value{})
 	}
+	x.Info.Roles = run.Info.Roles
+	x.Info.NodeModels = run.Info.NodeModels
+	x.Info.Fallbacks = run.Info.Fallbacks
+	x.knownUnset = run.Info.UnsetRoles(run.Graph)
+	x.Options.MaxWait = r.MaxWait
+	if err := x.chooseModels(r.ModelFor, r.FallbackModels); err != nil {
+		return nil, err
+	}
 	x.Info.Dir = run.Info.Dir
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
@@ -293,7 +305,9 @@ func (r Resumption) changes() (names []string) {
 		{"its limits", r.Limits.Exists()},
 		{"its failed nodes", r.RetryFailed},
 		{"its graph", r.Graph != "" || r.ForceGraph},
-		{"its model", r.Model != ""},
+		{"its model", r.Model != "" || len(r.ModelFor) > 0},
+		{"its fallback models", len(r.FallbackModels) > 0},
+		{"its longest wait", r.MaxWait != 0},
 		{"its folder", r.Dir != ""},
 		{"its replies", r.Replies.Exists()},
 		{"the drift that it accepts", r.AcceptDrift},
@@ -309,10 +323,10 @@ func (r Resumption) changes() (names []string) {
 func (r Resumption) changesRun() bool {
 	// A graph that is not forced is only compared with the run's own.
 	r.Graph = ""
-	// A start that is repeated names its model and replies again, which is nothing new.
+	r.MaxWait = 0 // which is not stored
+	// A start that is repeated names its models, limits and replies again, which is nothing new.
 	if r.again {
-		r.Model = ""
-		r.Replies = state.Value{}
+		r = Resumption{Dir: r.Dir}
 	}
 	return len(r.Answers) > 0 || len(r.changes()) > 0
 }
@@ -330,7 +344,7 @@ func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
 	}
 	run, err := a.Journal.Load(id)
 	expired := func(g engine.Gate) bool { return g.Expired(time.Now()) }
-	if err != nil || run.Status != entry.Status || slices.ContainsFunc(run.Gates(), expired) {
+	if err != nil || run.Status != entry.Status || run.ResumeAt != 0 || slices.ContainsFunc(run.Gates(), expired) {
 		return nil
 	}
 	return run

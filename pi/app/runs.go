@@ -3,6 +3,8 @@ package app
 // This file lists runs.
 
 import (
+	"time"
+
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
 )
@@ -23,6 +25,11 @@ type Listing struct {
 	// the part of a fork's cost that it took over from its source.
 	NotStarted       bool    `json:"notStarted,omitzero"`
 	InheritedCostUSD float64 `json:"inheritedCostUsd,omitzero"`
+	// SubscriptionUSD is the part of the cost that a subscription covers.
+	SubscriptionUSD float64 `json:"subscriptionUsd,omitzero"`
+	// WaitsFor is the model that the run waits for, or the first of several, and WaitsUntil is how long.
+	WaitsFor   string    `json:"waitsFor,omitzero"`
+	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
 	// Error and ErrorCode say why a run, whose status is then "damaged", cannot be read.
 	Error     string `json:"error,omitzero"`
 	ErrorCode string `json:"errorCode,omitzero"`
@@ -46,6 +53,9 @@ func (a *App) Runs() ([]Listing, error) {
 			Flagged:          e.Flagged,
 			NotStarted:       e.NotStarted,
 			InheritedCostUSD: e.InheritedCostUSD,
+			SubscriptionUSD:  e.SubscriptionUSD,
+			WaitsFor:         e.WaitsFor,
+			WaitsUntil:       e.WaitsUntil,
 		}
 		if e.Problem != nil {
 			runs[i].Status = "damaged"

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -27,6 +28,16 @@ type Launch struct {
 	RunID string
 	// Model is for the agents that name none. The default is Pi's.
 	Model string
+	// ModelFor gives models to roles, such as "fast" for the model "@fast", and to agents by their ids.
+	// A name that is both stands for both, and "@fast" for the role alone. Other roles take their
+	// models from modelRoles in Pi's settings.
+	ModelFor map[string]string
+	// FallbackModels carry on, after an agent's own, while its model is out of quota or refused.
+	FallbackModels []string
+	// MaxWait is [engine.Options.MaxWait]. It holds for this execution only.
+	MaxWait time.Duration
+	// Limits replace the graph's, by their JSON names.
+	Limits state.Value
 	// Dir is the folder in which the run works. The default is the site's, and a
 	// run that exists is then resumed only if that is its folder.
 	Dir string
@@ -76,6 +87,10 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	x.Info.Dir = a.Site.Abs(l.Dir)
 	x.Info.Model = l.Model
 	x.Info.Replies = l.Replies
+	x.Options.MaxWait = l.MaxWait
+	if err := x.chooseModels(l.ModelFor, l.FallbackModels); err != nil {
+		return nil, err
+	}
 	if err := a.authorize(ctx, l.Graph, &x.Info, au, false); err != nil {
 		return nil, err
 	}
@@ -86,7 +101,7 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 		}
 		defer files.Close()
 		x.Options.Files = files
-		return a.executeNew(ctx, x, l.Input, au)
+		return a.executeNew(ctx, x, l, au)
 	}
 
 	w, err := a.Journal.Create(x.RunID)
@@ -98,14 +113,15 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	}
 	x.Options.Store = w
 	x.Options.Files = w
-	run, err := a.executeNew(w.Context(ctx), x, l.Input, au)
+	run, err := a.executeNew(w.Context(ctx), x, l, au)
 	return release(w, run, run != nil, err)
 }
 
-func (a *App) executeNew(ctx context.Context, x *Execution, input state.Value, au Audience) (*engine.Run, error) {
+func (a *App) executeNew(ctx context.Context, x *Execution, l Launch, au Audience) (*engine.Run, error) {
 	var run *engine.Run
 	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
-		run, err = engine.Start(ctx, x.Graph, engine.Launch{RunID: x.RunID, Input: input, Info: x.Info}, o)
+		launch := engine.Launch{RunID: x.RunID, Input: l.Input, Info: x.Info, Limits: l.Limits}
+		run, err = engine.Start(ctx, x.Graph, launch, o)
 		return err
 	})
 	return run, err
@@ -126,11 +142,30 @@ func (a *App) checkLaunch(ctx context.Context, l Launch) error {
 	if err := a.checkDir(l.Dir); err != nil {
 		return err
 	}
+	if err := checkLimits(l.Limits); err != nil {
+		return err
+	}
+	limits := l.Graph.Graph.Limits
 	return a.permitAll(ctx, nil, map[Action]bool{
-		ActionStart:    !l.Replies.Exists(),
-		ActionRehearse: l.Replies.Exists(),
-		ActionNameRun:  l.RunID != "",
+		ActionRaiseLimit: !l.Replies.Exists() && limits.With(l.Limits).Exceed(limits),
+		ActionModelFor:   len(l.ModelFor) > 0,
+		ActionFallback:   len(l.FallbackModels) > 0,
+		ActionMaxWait:    l.MaxWait != 0,
+		ActionStart:      !l.Replies.Exists(),
+		ActionRehearse:   l.Replies.Exists(),
+		ActionNameRun:    l.RunID != "",
 	})
+}
+
+// checkLimits refuses limits that are given, and that a graph could not have.
+func checkLimits(limits state.Value) error {
+	if !limits.Exists() {
+		return nil
+	}
+	if err := ir.CheckLimits(limits); err != nil {
+		return engine.AsFailure(err, engine.CodeInvalidInput)
+	}
+	return nil
 }
 
 // release closes a run's writer after an execution, which began or was refused.
@@ -156,9 +191,19 @@ func firstGate(g *ir.Graph) (gate *ir.Node) {
 
 // startAgain resumes the run that a launch names, if it is the same job.
 func (a *App) startAgain(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
-	r := Resumption{Dir: l.Dir, Model: l.Model, Replies: l.Replies, again: true}
+	r := Resumption{
+		Limits:         l.Limits,
+		Model:          l.Model,
+		ModelFor:       l.ModelFor,
+		FallbackModels: l.FallbackModels,
+		MaxWait:        l.MaxWait,
+		Dir:            l.Dir,
+		Replies:        l.Replies,
+		again:          true,
+	}
 	run, err := a.carryOn(ctx, l.RunID, r, au, func(run *engine.Run) (*Source, error) {
-		return l.Graph, a.checkSameJob(run, l)
+		raises := map[Action]bool{ActionRaiseLimit: run.Limits.With(l.Limits).Exceed(run.Limits)}
+		return l.Graph, cmp.Or(a.checkSameJob(run, l), a.permitAll(ctx, run, raises))
 	})
 	if engine.HasCode(err, journal.CodeMirrorOnly) {
 		return nil, idTaken(l.RunID, "has only a mirror")

@@ -66,16 +66,10 @@ func TestClassification(t *testing.T) {
 	}
 }
 
-func TestTuningReachesEveryRole(t *testing.T) {
-	g, err := coding.Tuning{
-		Models: map[string]string{"candidate": "big"},
-		Limits: state.MustParse(`{"maxCostUsd": 2}`),
-	}.Apply(coding.Graph())
+func TestTuningSetsLimits(t *testing.T) {
+	g, err := coding.Tuning{Limits: state.MustParse(`{"maxCostUsd": 2}`)}.Apply(coding.Graph())
 	equal(t, err, nil)
 	equal(t, g.Limits.MaxCostUSD, 2)
-	equal(t, g.Node("compare").Graph.Node("candidate").Model+g.Node("repair").Model, "big")
-	_, err = coding.Tuning{Models: map[string]string{"verify": "big"}}.Apply(g)
-	refused(t, err, coding.CodeUnknownRole)
 }
 
 func TestTheGraphHasNoWarnings(t *testing.T) {

@@ -10,9 +10,7 @@ package coding
 import (
 	"context"
 	_ "embed"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -50,7 +48,6 @@ const (
 	CodeNoChecks       = "NO_CHECKS"
 	CodeInvalidPlan    = "INVALID_PLAN"
 	CodeMisreported    = "EDIT_MISREPORTED" // filesChanged is not what was changed
-	CodeUnknownRole    = "UNKNOWN_ROLE"
 	CodeBadDecision    = "INVALID_DECISION"
 )
 
@@ -67,50 +64,19 @@ func Uses(g *ir.Graph) bool {
 
 // Tuning changes the graph for one run. Zero fields change nothing.
 type Tuning struct {
-	// Models maps roles, which are the ids of agent nodes, to models.
-	Models map[string]string
 	// Limits are members of the graph's limits, by their JSON names.
 	Limits state.Value
 }
 
 // Apply returns the graph as tuned, which is g itself if nothing changes.
 func (t Tuning) Apply(g *ir.Graph) (*ir.Graph, error) {
-	if len(t.Models) == 0 && t.Limits.Len() == 0 {
+	if t.Limits.Len() == 0 {
 		return g, nil
 	}
-	var roles []string
-	g.Walk(func(n *ir.Node) {
-		if n.Type == ir.AgentNode {
-			roles = append(roles, n.ID)
-		}
-	})
-	slices.Sort(roles)
-	for _, role := range slices.Sorted(maps.Keys(t.Models)) {
-		if !slices.Contains(roles, role) {
-			return nil, engine.Failf(CodeUnknownRole,
-				"there is no role %q; the roles are %s", role, strings.Join(slices.Compact(roles), ", "))
-		}
+	if err := ir.CheckLimits(t.Limits); err != nil {
+		return nil, engine.AsFailure(err, engine.CodeInvalidInput)
 	}
-	doc := t.withModels(g)
-	if t.Limits.Len() > 0 {
-		if err := ir.CheckLimits(t.Limits); err != nil {
-			return nil, engine.AsFailure(err, engine.CodeInvalidInput)
-		}
-		doc = doc.With("limits", state.Merge(doc.Get("limits"), t.Limits))
-	}
-	return ir.Decode(doc), nil
-}
-
-func (t Tuning) withModels(g *ir.Graph) state.Value {
-	nodes := g.Doc.Get("nodes")
-	for _, n := range g.Nodes {
-		if model := t.Models[n.ID]; n.Type == ir.AgentNode && model != "" {
-			nodes = nodes.With(n.ID, n.Doc.With("model", state.String(model)))
-		} else if n.Graph != nil {
-			nodes = nodes.With(n.ID, n.Doc.With("graph", t.withModels(n.Graph)))
-		}
-	}
-	return g.Doc.With("nodes", nodes)
+	return ir.Decode(g.Doc.With("limits", state.Merge(g.Doc.Get("limits"), t.Limits))), nil
 }
 
 // facts is the state of a run. A rule gets the members that its node passes.

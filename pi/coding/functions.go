@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -104,9 +105,23 @@ func newHost(dataDir string, x *engine.Execution) *host {
 	}
 	// The model is final only once all the functions are open.
 	h.policy = sync.OnceValue(func() string {
-		return state.List(x.Graph.Doc.Get("nodes"), state.String(x.Info.Model)).Hash()
+		models := state.String(x.Info.Model)
+		if len(x.Info.Roles)+len(x.Info.NodeModels) > 0 {
+			models = state.Strings(firstModels(x.Graph, x.Info)...)
+		}
+		return state.List(x.Graph.Doc.Get("nodes"), models).Hash()
 	})
 	return h
+}
+
+// firstModels returns the model that each agent of a graph asks first.
+func firstModels(g *ir.Graph, info engine.Info) (models []string) {
+	g.Walk(func(n *ir.Node) {
+		if n.Type == ir.AgentNode {
+			models = append(models, info.Models(n)[0])
+		}
+	})
+	return models
 }
 
 // admit returns an error if the workflow cannot run in this execution, and else prepares for it.

@@ -89,6 +89,8 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 		return nil
 	case x.Info.Model != run.Info.Model && !x.AcceptDrift:
 		return ModelConfig.because("run %q uses the model %q, not %q", run.ID, run.Info.Model, x.Info.Model)
+	case !slices.Equal(firstModels(x.Graph, x.Info), firstModels(x.Graph, run.Info)) && !x.AcceptDrift:
+		return ModelConfig.because("run %q has other models for its roles", run.ID)
 	}
 	now, err := h.tree(ctx, x.Info.Dir)
 	if err != nil {

@@ -209,10 +209,13 @@ func ResultOf(run *engine.Run) (*Result, error) {
 		r.Status = string(run.Status)
 		r.Phase = phaseOf(run.State())
 		gates := run.Gates()
-		switch run.Status {
-		case engine.Failed:
+		switch {
+		case run.Status == engine.Failed:
 			r.Summary = run.Failure.Message
-		case engine.Interrupted:
+		case run.Status == engine.Interrupted && len(gates) == 0:
+			w := run.Waits()[0]
+			r.Summary = fmt.Sprintf("Waiting for %s until %s: %s", w.Model, run.ResumeAt, w.Message)
+		case run.Status == engine.Interrupted:
 			r.Status = AwaitingApproval
 			r.Summary = strings.TrimSpace(gates[0].Prompt)
 			r.Interrupt = f.interrupt(run.ID, gates[0])

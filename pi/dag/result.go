@@ -38,6 +38,8 @@ type Details struct {
 	WaveSeconds float64     `json:"waveSeconds"` // of the whole run
 	Violations  []Violation `json:"violations"`
 	CostUSD     float64     `json:"costUsd"`
+	// SubscriptionUSD is the part of the cost that a subscription covers.
+	SubscriptionUSD float64 `json:"subscriptionUsd,omitzero"`
 }
 
 // An Outcome is how one subtask ended.
@@ -81,7 +83,8 @@ func (p *Plan) Result(r *engine.Run) Result {
 	if r != nil {
 		d.RunID = r.ID
 		d.WaveSeconds = seconds(r.Active)
-		d.CostUSD = r.Summary().Usage.CostUSD
+		usage := r.Summary().Usage
+		d.CostUSD, d.SubscriptionUSD = usage.CostUSD, usage.SubscriptionUSD
 	}
 	for _, t := range p.Subtasks {
 		d.Nodes = append(d.Nodes, t.outcome(r))
@@ -163,6 +166,8 @@ func (t *Subtask) outcome(r *engine.Run) Outcome {
 		o.SkipReason = "it depends on " + strings.Join(missing, ", ") + ", which did not succeed"
 	case r != nil && r.Status == engine.Failed:
 		o.SkipReason = "the run stopped: " + r.Failure.Message
+	case r != nil && r.Status == engine.Interrupted:
+		o.SkipReason = "the run is paused for a provider until " + r.ResumeAt.String()
 	default:
 		o.SkipReason = "aborted by the user"
 	}
@@ -187,7 +192,11 @@ func (d *Details) headline() string {
 		}
 	}
 	if d.CostUSD > 0 {
-		parts = append(parts, fmt.Sprintf("$%.4f", d.CostUSD))
+		cost := fmt.Sprintf("$%.4f", d.CostUSD)
+		if d.SubscriptionUSD > 0 {
+			cost += " (sub)"
+		}
+		parts = append(parts, cost)
 	}
 	return strings.Join(parts, ", ")
 }

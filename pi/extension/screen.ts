@@ -21,6 +21,7 @@ const COLOURS: Record<string, ThemeColor> = {
 	completed: "success",
 	failed: "error",
 	retrying: "warning",
+	waiting: "warning",
 	interrupted: "warning",
 	cancelled: "warning",
 	handled: "warning",

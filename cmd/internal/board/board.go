@@ -22,6 +22,9 @@ import (
 // Height is the most lines that a board has.
 const Height = 10
 
+// mostWaits is how many of those lines may be about providers.
+const mostWaits = 3
+
 // A Board is the picture of one execution. An event costs the same however
 // large the run is. The zero Board is empty, and it is safe for concurrent use.
 type Board struct {
@@ -35,6 +38,7 @@ type Board struct {
 	active  time.Duration
 	updated engine.Millis
 	waiting bool
+	waits   []engine.Wait
 	rows    []*row
 	byID    map[string]*row
 }
@@ -67,7 +71,8 @@ func (b *Board) Observe(e *engine.Event, r *engine.Run) {
 		b.begin(r)
 	}
 	b.step, b.usage = r.Step(), r.Usage
-	b.active, b.updated, b.waiting = r.Active, r.Updated, r.Waiting()
+	b.active, b.updated, b.waiting = r.Active, r.Updated, r.Idle()
+	b.waits = r.Waits()
 	attempt := b.tracker.Observe(e, r)
 	if e.Instance == "" {
 		b.observeStep(e, r)
@@ -164,6 +169,8 @@ func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
 		r.done = 0
 	case e.Type == engine.NodeFailed:
 		r.say(a.Instance, safe.Brief(a.Error.Message, 200))
+	case report.ModelChange(e) != "":
+		r.say(a.Instance, report.ModelChange(e)+"\n")
 	case a.Status == engine.Interrupted:
 		r.say(a.Instance, safe.Brief(a.Gate.Prompt, 200))
 		r.asking = true
@@ -239,14 +246,18 @@ func (b *Board) Lines(now time.Time, columns int) []Line {
 	heading := fmt.Sprintf("%s · step %d · %s · %s",
 		b.title, b.step, active.Truncate(time.Second), report.Spend(b.usage))
 	lines := []Line{{Text: heading}}
+	for _, w := range b.waits[:min(len(b.waits), mostWaits)] {
+		lines = append(lines, Line{report.Wait(w, now), engine.Waiting})
+	}
 
-	shown, rest := b.chooseRows()
+	top := len(lines)
+	shown, rest := b.chooseRows(Height - top)
 	var cells [][]string
 	for _, r := range shown {
 		cells = append(cells, r.cells(b.graph, active))
 	}
 	for text := range strings.Lines(report.Table(cells)) {
-		lines = append(lines, Line{strings.TrimSuffix(text, "\n"), shown[len(lines)-1].status})
+		lines = append(lines, Line{strings.TrimSuffix(text, "\n"), shown[len(lines)-top].status})
 	}
 	if len(rest) > 0 {
 		lines = append(lines, Line{Text: tally(rest)})
@@ -257,18 +268,18 @@ func (b *Board) Lines(now time.Time, columns int) []Line {
 	return lines
 }
 
-// chooseRows returns the rows that get a line, and those for which there is no room.
-func (b *Board) chooseRows() (shown, rest []*row) {
+// chooseRows returns the rows that get one of so many lines, and those for which there is no room.
+func (b *Board) chooseRows(room int) (shown, rest []*row) {
 	all := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool {
 		return r.node.Hidden && !r.asking && !report.NeedsAttention(r.status)
 	})
-	if len(all) < Height {
+	if len(all) <= room {
 		return all, nil
 	}
 	slices.SortStableFunc(all, func(x, y *row) int {
 		return cmp.Or(cmp.Compare(looks[x.status].rank, looks[y.status].rank), cmp.Compare(y.ended, x.ended))
 	})
-	shown, rest = all[:Height-2], all[Height-2:]
+	shown, rest = all[:room-1], all[room-1:]
 	slices.SortFunc(shown, func(x, y *row) int { return cmp.Compare(x.node.Index, y.node.Index) })
 	return shown, rest
 }
@@ -282,6 +293,7 @@ var looks = map[engine.Status]struct {
 	engine.Interrupted: {"?", "asking", "33", 1},
 	engine.Running:     {"●", "running", "36", 2},
 	engine.Retrying:    {"↻", "retrying", "33", 2},
+	engine.Waiting:     {"◷", "waiting", "33", 2},
 	engine.Cancelled:   {"■", "stopped", "33", 3},
 	engine.Handled:     {"!", "handled", "33", 4},
 	engine.Queued:      {"○", "queued", "", 5},
@@ -312,6 +324,9 @@ func (r *row) cells(g *ir.Graph, now time.Duration) []string {
 		facts = append(facts, report.Effort(r.earlier+r.latest.Worked(now), r.usage))
 	case r.usage != engine.Usage{}:
 		facts = append(facts, report.Spend(r.usage))
+	}
+	if r.latest != nil && r.latest.Model != "" && r.status == engine.Completed {
+		facts = append(facts, r.latest.Model)
 	}
 	if r.part != "" {
 		facts = append(facts, strings.TrimPrefix(report.Label(g, r.part), r.node.Title+"/"))

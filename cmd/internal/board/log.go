@@ -22,6 +22,8 @@ type Log struct {
 	tracker          history.Tracker
 	routine, trouble allowance
 	omitted          int
+	// told has the end of the last wait that was written for each model.
+	told map[string]engine.Millis
 }
 
 // An allowance is a rate limit, kept as the time until which lines are paid for.
@@ -40,6 +42,9 @@ func (a *allowance) take(now engine.Millis) bool {
 // Observe is an [engine.Options.Observe].
 func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 	attempt := l.tracker.Observe(e, r)
+	if l.ObserveProviders(e, r) {
+		return
+	}
 	budget := &l.routine
 	switch e.Type {
 	case engine.RunStarted, engine.RunResumed:
@@ -57,12 +62,39 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 	default:
 		return
 	}
+	l.write(budget, e, safe.Line(report.Label(r.Graph, e.Instance))+" "+happened(e, attempt, r.Active))
+}
+
+// ObserveProviders reports whether an event is about a wait or a fallback, and writes what is new in it.
+func (l *Log) ObserveProviders(e *engine.Event, r *engine.Run) bool {
+	if change := report.ModelChange(e); change != "" {
+		l.write(&l.trouble, e, safe.Line(report.Label(r.Graph, e.Instance))+" "+change)
+		return true
+	}
+	if e.Type != engine.NodeWaiting {
+		return false
+	}
+	if l.told == nil {
+		l.told = map[string]engine.Millis{}
+	}
+	// The agents of a model wait together, so one line does for them all.
+	const second = 1000
+	if f := e.Error; e.RetryAt >= l.told[f.Model]+second {
+		l.told[f.Model] = e.RetryAt
+		wait := engine.Wait{Model: f.Model, Code: f.Code, Message: f.Message, Until: e.RetryAt}
+		l.write(&l.trouble, e, report.Wait(wait, e.Time.Time().Local()))
+	}
+	return true
+}
+
+// write writes the line of an event, if the budget allows.
+func (l *Log) write(budget *allowance, e *engine.Event, line string) {
 	if !budget.take(e.Time) {
 		l.omitted++
 		return
 	}
 	l.reportOmitted()
-	fmt.Fprintf(l.Out, "  %s %s\n", safe.Line(report.Label(r.Graph, e.Instance)), happened(e, attempt, r.Active))
+	fmt.Fprintf(l.Out, "  %s\n", line)
 }
 
 func (l *Log) reportOmitted() {
@@ -86,11 +118,13 @@ func happened(e *engine.Event, a *history.Attempt, now time.Duration) string {
 	case a.Status == engine.Failed:
 		return "failed: " + report.Failure(a.Error, 300)
 	case a.Status == engine.Completed:
-		return "done (" + report.Effort(a.Worked(now), a.TotalUsage()) + ")"
+		return "done (" + report.Effort(a.Worked(now), a.TotalUsage()) + ")" + report.AnsweredBy(a.Model)
 	case e.Gate != nil:
 		return "waits for an answer"
 	case e.Request != nil && e.Request.Continued:
 		return "continues"
+	case e.Request != nil && e.Request.CarriesOn:
+		return "continues its conversation"
 	case e.Attempt > 1:
 		return fmt.Sprintf("started, attempt %d", e.Attempt)
 	}

@@ -69,7 +69,7 @@ func concludeThread(thread *coding.Result) result {
 	stopped := thread.Status == string(engine.Failed) || thread.Status == string(engine.Cancelled)
 	voice := report.Voice(spellForPerson)
 	next := "Thread: " + thread.ThreadID
-	if stopped {
+	if stopped || thread.Status == string(engine.Interrupted) {
 		next = "Finished work is kept. " + voice.Remedies(app.Remedy{Action: app.ActionResume, Run: thread.ThreadID})
 	} else if thread.Status == coding.AwaitingApproval {
 		next = voice.Remedies(app.Remedy{Action: app.ActionAnswer, Run: thread.ThreadID})

@@ -121,6 +121,9 @@ func (c *call) next(o *app.Outcome) string {
 		return "Work is missing from this result. Tell the user so, and name the gaps.\n" + remedies
 	case o.Verdict == app.Paused:
 		return "The run waits for the user. Ask them, and pass on what they say. Never answer for them.\n" + remedies
+	case o.Verdict == app.Waiting:
+		return "The run waits for a provider, and its work is kept. Tell the user until when. Do not start it anew.\n" +
+			remedies
 	case o.Verdict == app.Cancelled: // it was the user who stopped it
 		return report.Voice(spellForPerson).Remedies(o.Next...)
 	}

@@ -80,7 +80,6 @@ run completes only if the repository's own checks then pass.`,
 // tuningFlags adds the flags that change the workflow for one run, and returns the function that reads them.
 func tuningFlags(flags *pflag.FlagSet) func() (coding.Tuning, error) {
 	var tuning coding.Tuning
-	flags.StringToStringVar(&tuning.Models, "model-for", nil, "the model of a role, as `ROLE=MODEL` (repeatable)")
 	cost := flags.Float64("max-cost", 0, "the budget in `DOLLARS` (default 10)")
 	concurrency := flags.Int("concurrency", 0, "the most workers at a time (default 16)")
 	return func() (coding.Tuning, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pi-graph/pigraph/cmd/internal/board"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/dag"
@@ -30,7 +31,11 @@ In a prompt, {{id}} stands for the answer of that subtask.`,
 			c.Sayf("%s\n", line)
 		}
 	}}
-	w.log = subtasks.Observe
+	providers := &board.Log{Out: os.Stderr}
+	w.log = func(e *engine.Event, r *engine.Run) {
+		providers.ObserveProviders(e, r)
+		subtasks.Observe(e, r)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		launch, err := readLaunch()
 		if err != nil {

@@ -170,6 +170,7 @@ var exits = map[app.Verdict]error{
 	app.Flagged:   ExitFlagged,
 	app.HasGaps:   ExitGaps,
 	app.Paused:    ExitInterrupted,
+	app.Waiting:   ExitInterrupted,
 	app.Failed:    ExitFailed,
 	app.Cancelled: ExitCancelled,
 }

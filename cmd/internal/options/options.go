@@ -6,6 +6,8 @@
 package options
 
 import (
+	"time"
+
 	"github.com/spf13/pflag"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
@@ -24,6 +26,8 @@ func Usagef(format string, args ...any) error { return engine.Failf(app.CodeUsag
 func Launch(flags *pflag.FlagSet, read Reader) func() (app.Launch, error) {
 	var l app.Launch
 	flags.StringVar(&l.Model, "model", "", "the `MODEL` of agents that name none (default: Pi's)")
+	providerFlags(flags, &l.ModelFor, &l.FallbackModels, &l.MaxWait)
+	limits := flags.StringArray("limit", nil, "replace a limit of the graph, as `NAME=N` (repeatable)")
 	replies := jsonFile(flags, "replies", "rehearse: answer agents and commands from `FILE`", read)
 	flags.BoolVar(&l.NoCheckpoint, "no-checkpoint", false, "store nothing; the run cannot be resumed or inspected")
 	flags.StringVar(&l.RunID, "run-id", "",
@@ -34,6 +38,10 @@ func Launch(flags *pflag.FlagSet, read Reader) func() (app.Launch, error) {
 			return l, err
 		}
 		if err := checkRunID(flags, l.RunID); err != nil {
+			return l, err
+		}
+		l.Limits, err = parseLimits(*limits)
+		if err != nil {
 			return l, err
 		}
 		l.Replies, err = replies()
@@ -50,6 +58,7 @@ func Resume(flags *pflag.FlagSet, read Reader) func(run string, answer *engine.A
 	flags.StringVar(&r.Graph, "graph", "", "the run's `GRAPH`, if it has moved or the run has only a mirror")
 	flags.BoolVar(&r.ForceGraph, "force-graph-version", false, "carry on with a graph that has changed")
 	flags.StringVar(&r.Model, "model", "", "change the `MODEL` of agents that name none")
+	providerFlags(flags, &r.ModelFor, &r.FallbackModels, &r.MaxWait)
 	flags.BoolVar(&r.StoredGraph, "stored-graph", false,
 		"carry on with the run's own graph, whatever its source is now")
 	flags.BoolVar(&r.AcceptDrift, "accept-drift", false,
@@ -80,6 +89,19 @@ func Resume(flags *pflag.FlagSet, read Reader) func(run string, answer *engine.A
 		r.Replies, err = replies()
 		return r, err
 	}
+}
+
+// providerFlags adds the flags about models that a start and a resume share.
+func providerFlags(flags *pflag.FlagSet, modelFor *map[string]string, fallbacks *[]string, maxWait *time.Duration) {
+	flags.StringToStringVar(modelFor, "model-for", nil,
+		"the model of a role or an agent, as `NAME=MODEL` (repeatable)")
+	flags.StringArrayVar(fallbacks, "fallback-model", nil,
+		"a `MODEL` that carries on while another is out of quota or refused (repeatable)")
+	const usage = "pause the run rather than wait longer than `DURATION` for a provider (default 15m)"
+	flags.Func("max-wait", usage, func(text string) (err error) {
+		*maxWait, err = ParseMaxWait(text)
+		return err
+	})
 }
 
 // Fork has the flags of fork.
@@ -162,9 +184,12 @@ func Delete(flags *pflag.FlagSet) func(runs []string) (app.Deletion, error) {
 		if *older == "" {
 			return d, nil
 		}
-		age, err := parseAge(*older)
+		age, err := parseDuration(*older)
+		if err != nil {
+			return d, Usagef("--older-than %s: %v", *older, err)
+		}
 		d.OlderThan = &age
-		return d, err
+		return d, nil
 	}
 }
 

@@ -3,6 +3,7 @@ package options
 // This file reads the values of flags.
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"regexp"
@@ -73,8 +74,15 @@ func parseEdits(pairs []string) (edits []engine.Write, err error) {
 	return edits, nil
 }
 
-// parseAge reads a Go duration, which may begin with a number of days or weeks.
-func parseAge(text string) (age time.Duration, err error) {
+// ParseMaxWait reads the longest wait for a provider, as an [app.Launch] takes it. There zero is the default.
+func ParseMaxWait(text string) (time.Duration, error) {
+	const never = -1
+	wait, err := parseDuration(text)
+	return cmp.Or(wait, never), err
+}
+
+// parseDuration reads a Go duration, which may begin with a number of days or weeks.
+func parseDuration(text string) (age time.Duration, err error) {
 	rest := text
 	if m := regexp.MustCompile(`^(\d{1,4})([dw])(\d.*)?$`).FindStringSubmatch(text); m != nil {
 		days, _ := strconv.Atoi(m[1])
@@ -86,7 +94,7 @@ func parseAge(text string) (age time.Duration, err error) {
 	}
 	more, err := time.ParseDuration(rest)
 	if err != nil || more < 0 || age+more < 0 {
-		return 0, Usagef("--older-than %s: want a duration such as 30d, 12h or 90m", text)
+		return 0, errors.New("want a duration such as 30d, 12h or 90m")
 	}
 	return age + more, nil
 }

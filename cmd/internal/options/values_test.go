@@ -10,13 +10,13 @@ func TestParseAge(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"0": 0, "90m": 90 * time.Minute, "30d": 30 * day, "2w": 14 * day, "1d12h": 36 * time.Hour,
 	} {
-		if got, err := parseAge(text); got != want || err != nil {
-			t.Errorf("parseAge(%q) = %v, %v", text, got, err)
+		if got, err := parseDuration(text); got != want || err != nil {
+			t.Errorf("parseDuration(%q) = %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "30", "d", "-1h", "-1d", "1d-30h", "1d5", "99999999d"} {
-		if got, err := parseAge(text); err == nil {
-			t.Errorf("parseAge(%q) = %v", text, got)
+		if got, err := parseDuration(text); err == nil {
+			t.Errorf("parseDuration(%q) = %v", text, got)
 		}
 	}
 }
@@ -25,8 +25,8 @@ func TestParseAge(t *testing.T) {
 func FuzzParseAge(f *testing.F) {
 	f.Add("9999w2562047h")
 	f.Fuzz(func(t *testing.T, text string) {
-		if age, err := parseAge(text); err == nil && age < 0 {
-			t.Errorf("parseAge(%q) = %v", text, age)
+		if age, err := parseDuration(text); err == nil && age < 0 {
+			t.Errorf("parseDuration(%q) = %v", text, age)
 		}
 	})
 }

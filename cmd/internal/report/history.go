@@ -172,7 +172,7 @@ func (a Attempt) String() string {
 	if a.Attempt > 1 {
 		fmt.Fprintf(&b, ", attempt %d", a.Attempt)
 	}
-	b.WriteString(answeredBy(cmp.Or(a.AnsweredBy, a.Model)))
+	b.WriteString(AnsweredBy(cmp.Or(a.AnsweredBy, a.Model)))
 	fmt.Fprintf(&b, " (%s)\n", Effort(millis(a.DurationMs), a.Usage))
 	if a.Error != nil {
 		b.WriteString("    error: " + Failure(a.Error, 200) + "\n")
@@ -183,8 +183,8 @@ func (a Attempt) String() string {
 	return b.String()
 }
 
-// answeredBy returns the clause that names a person or a model, or nothing if who is empty.
-func answeredBy(who string) string {
+// AnsweredBy returns the clause that names a person or a model, or nothing if who is empty.
+func AnsweredBy(who string) string {
 	if who == "" {
 		return ""
 	}

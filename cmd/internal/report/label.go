@@ -53,7 +53,7 @@ func Hidden(g *ir.Graph, in engine.Instance) bool {
 // NeedsAttention reports whether a node with this status is shown though it is hidden.
 func NeedsAttention(status engine.Status) bool {
 	switch status {
-	case engine.Failed, engine.Handled, engine.Retrying, engine.Interrupted:
+	case engine.Failed, engine.Handled, engine.Retrying, engine.Waiting, engine.Interrupted:
 		return true
 	}
 	return false

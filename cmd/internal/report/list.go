@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
@@ -32,10 +33,11 @@ func ListedStanding(l app.Listing) string {
 
 // listedCost spells the cost of a run and, for a fork, the part that is its own.
 func listedCost(l app.Listing) string {
+	total := markedCost(l.CostUSD, l.SubscriptionUSD)
 	if l.InheritedCostUSD == 0 {
-		return Cost(l.CostUSD)
+		return total
 	}
-	return Cost(l.CostUSD) + " (own " + Cost(l.CostUSD-l.InheritedCostUSD) + ")"
+	return total + " (own " + Cost(l.CostUSD-l.InheritedCostUSD) + ")"
 }
 
 // listRuns shows the newest runs, at most limit of them unless that is 0.
@@ -49,7 +51,11 @@ func listRuns(a *app.App, limit int) (View, error) {
 	for _, r := range runs {
 		title := Title(r.GraphName, r.Rehearsal)
 		step := strconv.Itoa(r.Step)
-		rows = append(rows, []string{r.RunID, title, ListedStanding(r), step, listedCost(r), r.UpdatedAt})
+		standing := ListedStanding(r)
+		if r.WaitsFor != "" {
+			standing += ", waiting for " + r.WaitsFor + " until " + Clock(engine.At(r.WaitsUntil), time.Now())
+		}
+		rows = append(rows, []string{r.RunID, title, standing, step, listedCost(r), r.UpdatedAt})
 	}
 	text := Table(rows)
 	if total == 0 {
@@ -87,7 +93,7 @@ func Deleted(ids []string, spared []app.Spared) (view View, hint string) {
 func reasonToSpare(s app.Spared) string {
 	switch {
 	case s.Paused:
-		return "it is paused at a gate"
+		return "it is paused"
 	case s.Err != nil:
 		return "it may have unpublished work: " + s.Err.Error()
 	case len(s.Unpublished) > 1:

@@ -98,5 +98,6 @@ func (o *Overview) String() string {
 	if o.Error != "" {
 		f = &engine.Failure{Code: o.ErrorCode, Message: o.Error}
 	}
-	return Table(rows) + flagged(o.Summary) + problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
+	return Table(rows) + Waits(o.Summary) + flagged(o.Summary) +
+		problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
 }

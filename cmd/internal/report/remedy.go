@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/pi/app"
@@ -53,6 +54,9 @@ var wordings = map[app.Action]wording{
 	},
 	app.ActionChangeModel: {verb: "resume", flag: "model", value: "MODEL"},
 	app.ActionChangeDir:   {verb: "resume", flag: "dir", value: "FOLDER", purpose: "Or say where that one goes on"},
+	app.ActionModelFor:    {verb: "resume", flag: "model-for", value: "NAME=MODEL"},
+	app.ActionFallback:    {verb: "resume", flag: "fallback-model", value: "MODEL", purpose: "Or use another model"},
+	app.ActionMaxWait:     {verb: "resume", flag: "max-wait", value: "DURATION", purpose: "Or let it wait"},
 
 	app.ActionResumeOnWorkers: {verb: "resume", purpose: "Carry on there"},
 	app.ActionResumeLocally:   {verb: "resume", flag: "local", purpose: "Move it to this machine"},
@@ -77,6 +81,8 @@ func Purpose(r app.Remedy) string {
 	switch {
 	case r.Stale != nil:
 		return "This run would keep " + staleResults(*r.Stale) + " if it carried on with"
+	case r.After != 0:
+		return "Carry on after " + Clock(r.After, time.Now())
 	case r.Action == app.ActionFork && r.Graph != "":
 		return "To run all that changed, make a fork from the last step that still holds, and resume it"
 	}

@@ -32,12 +32,13 @@ func Headline(o *app.Outcome) string {
 		Count(r.Step(), "step"), Duration(r.Active), TotalSpend(o.Summary), safe.Line(r.ID))
 }
 
-// Problems gives the error, the warnings and the gaps of a run, unless its own account has them.
+// Problems gives what a run waits for, and its error, warnings and gaps unless its own account has them.
 func Problems(o *app.Outcome) string {
+	text := Waits(o.Summary) + flagged(o.Summary)
 	if o.Account != nil && o.Account.Explained {
-		return flagged(o.Summary)
+		return text
 	}
-	return flagged(o.Summary) + problems(o.Run.Failure, o.Summary.Warnings) + Gaps(o.Summary.Gaps)
+	return text + problems(o.Run.Failure, o.Summary.Warnings) + Gaps(o.Summary.Gaps)
 }
 
 // flagged says which condition has flagged a run, if one has.

@@ -64,6 +64,9 @@ func (spell Voice) Notice(notice app.Notice) string {
 	case app.EditNotRead:
 		return fmt.Sprintf("warning: no node or route that is still to run reads the new value of %s; "+
 			"fork at an earlier step for it to have an effect [EDIT_NOT_READ]", safe.Line(n.Path))
+	case app.RoleUnset:
+		return fmt.Sprintf("note: the role @%s has no model, so it uses the run's; "+
+			"set it with --model-for %[1]s=MODEL, or under modelRoles in Pi's settings [ROLE_UNSET]", safe.Line(n.Role))
 	case app.NothingToRetry:
 		return "No failure was handled, so there is none to retry."
 	case app.RetryingInFork:

@@ -106,7 +106,7 @@ func (in Inspection) Transcript(node string) (View, error) {
 func (x Exchange) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n%s, visit %d, attempt %d: %s%s\n",
-		safe.Line(string(x.Instance)), x.Visit, x.Attempt, x.Status, answeredBy(x.Model))
+		safe.Line(string(x.Instance)), x.Visit, x.Attempt, x.Status, AnsweredBy(x.Model))
 	section := func(title, text string) {
 		if text != "" {
 			b.WriteString("  " + safe.Line(title) + ":\n" + indent(text, "    "))
@@ -129,6 +129,8 @@ func (x Exchange) String() string {
 	}
 	for _, p := range x.Parts {
 		switch {
+		case p.Kind != pi.ToolPart && p.Model != "" && p.Model != x.Model:
+			section(p.Kind+", from "+p.Model, p.Text)
 		case p.Kind != pi.ToolPart:
 			section(p.Kind, p.Text)
 		case p.Unfinished:

@@ -29,7 +29,20 @@ func Cost(usd float64) string {
 }
 
 // Spend spells tokens and cost.
-func Spend(u engine.Usage) string { return Count(u.Tokens(), "token") + ", " + Cost(u.CostUSD) }
+func Spend(u engine.Usage) string {
+	return Count(u.Tokens(), "token") + ", " + markedCost(u.CostUSD, u.SubscriptionUSD)
+}
+
+// markedCost spells dollars, and marks as Pi does those that a subscription covers.
+func markedCost(usd, covered float64) string {
+	switch {
+	case covered == 0:
+		return Cost(usd)
+	case Cost(covered) == Cost(usd):
+		return Cost(usd) + " (sub)"
+	}
+	return Cost(usd-covered) + " + " + Cost(covered) + " (sub)"
+}
 
 // TotalSpend spells what a run has spent and, for a fork, the part that is its own.
 func TotalSpend(s engine.Summary) string {

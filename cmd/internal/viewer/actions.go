@@ -5,7 +5,9 @@ package viewer
 import (
 	"context"
 	"strings"
+	"time"
 
+	"github.com/pi-graph/pigraph/cmd/internal/options"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -23,6 +25,28 @@ type startRequest struct {
 	Dir   string `json:"dir"`
 	// Replies, if set, is the JSON that makes the run a rehearsal.
 	Replies string `json:"replies"`
+
+	Limits state.Value `json:"limits"`
+	providerChoices
+}
+
+// providerChoices are the members about models that a start and a resume share.
+type providerChoices struct {
+	ModelFor       map[string]string `json:"modelFor,omitempty"`
+	FallbackModels []string          `json:"fallbackModels,omitempty"`
+	// MaxWait is a duration, as --max-wait takes it.
+	MaxWait string `json:"maxWait,omitzero"`
+}
+
+func (c providerChoices) maxWait() (time.Duration, error) {
+	if c.MaxWait == "" {
+		return 0, nil
+	}
+	wait, err := options.ParseMaxWait(c.MaxWait)
+	if err != nil {
+		return 0, engine.Failf(engine.CodeInvalidInput, "the longest wait is %q: %v", c.MaxWait, err)
+	}
+	return wait, nil
 }
 
 func (s *Server) start(ctx context.Context, body startRequest) (any, error) {
@@ -30,7 +54,19 @@ func (s *Server) start(ctx context.Context, body startRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch := app.Launch{Graph: source, Model: body.Model, RunID: body.RunID, Dir: body.Dir}
+	launch := app.Launch{
+		Graph:          source,
+		RunID:          body.RunID,
+		Model:          body.Model,
+		ModelFor:       body.ModelFor,
+		FallbackModels: body.FallbackModels,
+		Limits:         body.Limits,
+		Dir:            body.Dir,
+	}
+	launch.MaxWait, err = body.maxWait()
+	if err != nil {
+		return nil, err
+	}
 	launch.Input, err = app.InputOfLine(source.Graph, body.Task)
 	if err != nil {
 		return nil, err
@@ -63,18 +99,27 @@ type resumeRequest struct {
 	ForceGraph  bool `json:"forceGraph,omitzero"`
 	StoredGraph bool `json:"storedGraph,omitzero"`
 	AcceptDrift bool `json:"acceptDrift,omitzero"`
+
+	providerChoices
 }
 
 func (s *Server) resume(ctx context.Context, body resumeRequest) (any, error) {
+	maxWait, err := body.maxWait()
+	if err != nil {
+		return nil, err
+	}
 	r := app.Resumption{
-		Run:         body.Run,
-		Limits:      body.Limits,
-		Model:       body.Model,
-		Dir:         body.Dir,
-		RetryFailed: body.RetryFailed,
-		ForceGraph:  body.ForceGraph,
-		StoredGraph: body.StoredGraph,
-		AcceptDrift: body.AcceptDrift,
+		Run:            body.Run,
+		Limits:         body.Limits,
+		Model:          body.Model,
+		ModelFor:       body.ModelFor,
+		FallbackModels: body.FallbackModels,
+		MaxWait:        maxWait,
+		Dir:            body.Dir,
+		RetryFailed:    body.RetryFailed,
+		ForceGraph:     body.ForceGraph,
+		StoredGraph:    body.StoredGraph,
+		AcceptDrift:    body.AcceptDrift,
 	}
 	if body.Gate != "" {
 		r.Answers = []engine.Answer{{Gate: body.Gate, Text: body.Answer, By: s.person()}}

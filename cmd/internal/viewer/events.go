@@ -40,6 +40,10 @@ func gist(e *engine.Event) string {
 		next = " → " + report.Names(e.Next)
 	}
 	switch {
+	case e.Type == engine.NodeWaiting:
+		return "until " + report.Clock(e.RetryAt, e.Time.Time().Local()) + ": " + report.Failure(e.Error, 200)
+	case report.ModelChange(e) != "":
+		return report.ModelChange(e)
 	case e.Error != nil:
 		return report.Failure(e.Error, 200)
 	case e.Type == engine.StepStarted:

@@ -4,9 +4,10 @@ interface Point { x: number; y: number }
 interface Rect extends Point { width: number; height: number }
 interface Usage {
 	inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number; turns: number;
-	costUsd: number;
+	costUsd: number; subscriptionUsd?: number;
 }
 interface Failure { code: string; message: string }
+interface Wait extends Failure { model: string; until: number }
 interface Field { title: string; text: string; json?: boolean; folded?: boolean }
 interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
 
@@ -31,7 +32,7 @@ interface Frame {
 	rehearsal?: boolean; inheritedUsage?: Usage; flaggedBy?: string;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
 	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
-	picture: Picture;
+	picture: Picture; waits?: Wait[];
 }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
@@ -63,7 +64,7 @@ interface Timeline { ms: number; rows: Row[]; more: number }
 interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
 interface Listing {
 	runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string;
-	rehearsal?: boolean;
+	rehearsal?: boolean; subscriptionUsd?: number; waitsFor?: string; waitsUntil?: string;
 }
 interface Catalog {
 	graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string;

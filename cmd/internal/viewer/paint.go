@@ -40,7 +40,7 @@ func (m *moment) status(t *engine.Task) engine.Status {
 	switch {
 	case t == nil:
 		return pending
-	case m.moving || t.Status != engine.Running && t.Status != engine.Retrying:
+	case m.moving || t.Status != engine.Running && t.Status != engine.Retrying && t.Status != engine.Waiting:
 		return t.Status
 	case m.run.Status == engine.Interrupted:
 		return engine.Interrupted

@@ -68,6 +68,41 @@ const textField = (label, name, typed, placeholder) =>
 const folded = (title, open, ...fields) =>
 	h("details", { open }, h("summary", {}, title), h("div.more", {}, fields));
 
+/** The fields about models that a start and a resume share. @param {Typed} typed */
+const providerFields = (typed) => folded("Providers", Boolean(typed.fallbacks || typed.modelFor || typed.maxWait),
+	textField("Fallback models", "fallbacks", typed, "MODEL, MODEL"),
+	textField("Models of roles and agents", "modelFor", typed, "fast=MODEL, review=MODEL"),
+	textField("Longest wait", "maxWait", typed, "15m"));
+
+/** What a request has for those fields. @param {Typed} typed */
+function providerChoices({ fallbacks, modelFor, maxWait }) {
+	/** @param {string} text */
+	const list = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
+	const pairs = list(modelFor).map((pair) => pair.split("=")).map(([name, ...model]) => [name, model.join("=")]);
+	return { fallbackModels: list(fallbacks), modelFor: Object.fromEntries(pairs), maxWait };
+}
+
+const limits = {
+	maxCostUsd: "Cost ($)",
+	maxTokens: "Tokens",
+	timeoutMs: "Time (ms)",
+	maxSteps: "Steps",
+	maxNodeRuns: "Node runs",
+	maxStateBytes: "State (bytes)",
+	maxPromptBytes: "Prompt (bytes)",
+};
+
+/** The limits that were typed, if any. @param {Typed} typed */
+function changedLimits(typed) {
+	const changed = Object.keys(limits).filter((name) => typed[name]).map((name) => [name, Number(typed[name])]);
+	return changed.length ? Object.fromEntries(changed) : undefined;
+}
+
+/** @param {Typed} typed */
+const limitFields = (typed, open = false) => folded("Change limits", open || Boolean(changedLimits(typed)),
+	h("div.grid", {}, Object.entries(limits).map(([name, label]) => field(label,
+		h("input", { name, type: "number", min: 0, step: "any", value: typed[name], placeholder: "unchanged" })))));
+
 /** @param {Error} error */
 function explain(error) {
 	if (!(error instanceof Refusal)) return notice("failed", "The viewer does not answer", error.message);
@@ -161,11 +196,16 @@ export async function start() {
 				textField("Run id", "runId", typed, "a new one"),
 				textField("Folder", "dir", typed, "where the viewer was started"),
 				field("Replies, which make it a rehearsal", h("textarea", replies, typed.replies))),
+			limitFields(typed),
+			providerFields(typed),
 			catalog.note && h("p", {}, catalog.note),
 		];
 	};
-	await insist("New run", "Start", form, ({ graph, task, model, runId, dir, replies }) =>
-		act("start", { graph, task, model, runId, dir, replies }));
+	await insist("New run", "Start", form, (typed) => {
+		const { graph, task, model, runId, dir, replies } = typed;
+		const choices = { limits: changedLimits(typed), ...providerChoices(typed) };
+		return act("start", { graph, task, model, runId, dir, replies, ...choices });
+	});
 }
 
 let answering = false;
@@ -205,38 +245,22 @@ export const deleteRun = () => confirmAndAct({
 	verb: "Delete",
 }, "delete");
 
-const limits = {
-	maxCostUsd: "Cost ($)",
-	maxTokens: "Tokens",
-	timeoutMs: "Time (ms)",
-	maxSteps: "Steps",
-	maxNodeRuns: "Node runs",
-	maxStateBytes: "State (bytes)",
-	maxPromptBytes: "Prompt (bytes)",
-};
-
 export function resume() {
 	const run = ui.run;
 	const crossed = /^(MAX_|TIMEOUT|PROMPT_BUDGET)/.test(ui.frame?.errorCode ?? "");
 	/** @param {Typed} typed */
-	const changedLimits = (typed) => Object.keys(limits).filter((name) => typed[name]);
-	/** @param {Typed} typed */
 	const form = (typed) => [
 		h("p", {}, "Nodes that have finished do not run again."),
 		textField("Model", "model", typed, "unchanged"),
-		folded("Change limits", crossed || changedLimits(typed).length > 0,
-			h("div.grid", {}, Object.entries(limits).map(([name, label]) => field(label,
-				h("input", { name, type: "number", min: 0, step: "any", value: typed[name],
-					placeholder: "unchanged" }))))),
+		limitFields(typed, crossed),
 		folded("More", Boolean(typed.dir || typed.graph),
 			textField("Folder", "dir", typed, "unchanged"),
 			textField("Graph", "graph", typed, "its name, if it has moved")),
+		providerFields(typed),
 	];
 	return insist("Resume the run", "Resume", form, (typed) => {
 		const { model, dir, graph } = typed;
-		const changed = changedLimits(typed).map((name) => [name, Number(typed[name])]);
-		const limits = changed.length ? Object.fromEntries(changed) : undefined;
-		return act("resume", { run, model, dir, graph, limits });
+		return act("resume", { run, model, dir, graph, limits: changedLimits(typed), ...providerChoices(typed) });
 	});
 }
 

@@ -3,8 +3,8 @@
 import { answerGate, submitOnControlEnter, toast } from "./actions.js";
 import { byId, h, render } from "./dom.js";
 import { guardChangedForms } from "./guard.js";
-import { badge, block, compact, cost, count, duration, icon, joined, notice, number, section, spell, tabs, tokens,
-	tool } from "./parts.js";
+import { badge, block, compact, cost, count, duration, icon, joined, markedCost, notice, number, section, spell, tabs,
+	tokens, tool, waitingFor } from "./parts.js";
 import { address, look, select, show, ui } from "./store.js";
 
 /** @param {Field} f */
@@ -59,7 +59,7 @@ function attempt(d, a) {
 			h("div", {},
 				h("b", {}, `Visit ${number(a.visit)}, attempt ${a.attempt}`),
 				h("small", {}, joined(`${number(a.index + 1)} of ${number(d.attempts)}`, spell(a.status),
-					duration(a.ms), a.usage.costUsd && cost(a.usage.costUsd)))),
+					duration(a.ms), a.usage.costUsd && markedCost(a.usage), a.model))),
 			tool("next", "Later attempt", () => select(ui.node, a.index + 2 === d.attempts ? null : a.index + 1),
 				a.index + 1 === d.attempts)),
 		a.error && notice(a.status, a.error.code, a.error.message),
@@ -199,6 +199,8 @@ export function drawInspector() {
 	const gates = frame?.interrupts ?? [];
 	const showsState = frame && ui.inspectorTab === "State";
 	render(byId("inspector"),
+		frame?.waits && h("div.gates", { id: "waits" }, frame.waits.map((w) =>
+			notice("waiting", waitingFor(w.model, w.until), `${w.message} [${w.code}]`))),
 		frame && gates.length > 0 && h("div.gates", {}, gates.map((g) => gate(g, frame)),
 			frame.gates > gates.length && h("p", {}, `${number(frame.gates - gates.length)} more are open.`)),
 		frame && tabs(["Details", "State"], ui.inspectorTab, (inspectorTab) => look({ inspectorTab })),

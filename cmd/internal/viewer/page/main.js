@@ -5,7 +5,8 @@ import { drawCanvas, fit, step, zoom } from "./canvas.js";
 import { drawDock } from "./dock.js";
 import { byId, h, keepingTails, render } from "./dom.js";
 import { drawInspector } from "./inspector.js";
-import { badge, compact, cost, count, duration, icon, joined, number, spell, tabs, tokens, tool } from "./parts.js";
+import { badge, compact, cost, count, duration, icon, joined, markedCost, number, spell, tabs, tokens, tool,
+	waitingFor } from "./parts.js";
 import { anchor, changes, get, goToStep, listen, look, position, refreshCatalog, refreshList, select, show,
 	toggleReplay, ui, visit } from "./store.js";
 
@@ -19,14 +20,15 @@ function ago(time) {
 /** @param {Listing} r */
 function runRow(r) {
 	const fresh = ui.frame?.runId === r.runId ? ui.frame : null;
-	const [standing, spent] = [fresh?.standing ?? r.standing, fresh?.usage.costUsd ?? r.costUsd];
+	const [standing, spent] = [fresh?.standing ?? r.standing, fresh?.usage ?? r];
 	return h("a.item", { "data-key": r.runId, "data-status": standing, href: anchor("run", r.runId),
 		"aria-current": r.runId === ui.run },
 		h("span.mark", { role: "img", title: spell(standing), "aria-label": spell(standing) }, icon(standing)),
 		h("b", {}, r.graphName || r.runId),
 		h("time", { title: new Date(r.updatedAt).toLocaleString() }, ago(r.updatedAt)),
 		h("small", {}, joined(/^[\da-f-]{36}$/.test(r.runId) ? r.runId.slice(0, 8) : r.runId,
-			count(fresh?.step ?? r.step, "step"), spent && cost(spent), r.rehearsal && "rehearsal")));
+			count(fresh?.step ?? r.step, "step"), spent.costUsd && markedCost(spent), r.rehearsal && "rehearsal",
+			r.waitsFor && waitingFor(r.waitsFor, r.waitsUntil ?? 0))));
 }
 
 /** @param {Partial<typeof ui>} change */
@@ -78,7 +80,7 @@ function drawHeader() {
 	const total = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
 	const live = f?.liveness === "live";
 	const hasFailures = f?.warnings?.some((w) => w.code !== "JOIN_NOT_REACHED");
-	const onlyWaits = f?.status === "interrupted" && !f.interrupts?.some((g) => g.expiresAt);
+	const onlyWaits = f?.status === "interrupted" && !f.waits && !f.interrupts?.some((g) => g.expiresAt);
 	const canResume = !live && f?.status !== "completed" && !f?.problem;
 	document.title = joined(f && `${f.graphName} (${spell(f.standing)})`, preview?.name, "pi-graph");
 	render(byId("header"),
@@ -89,7 +91,7 @@ function drawHeader() {
 				h("span.badge", { "data-status": "handled" }, icon("handled"), "with failures"),
 			f.rehearsal && h("span.badge", { "data-status": "queued" }, "rehearsal"),
 			h("dl.totals", {}, total("Steps", number(f.step)), total("Time", duration(f.ms)),
-				total("Tokens", compact(tokens(f.usage))), total("Cost", cost(f.usage.costUsd)),
+				total("Tokens", compact(tokens(f.usage))), total("Cost", markedCost(f.usage)),
 				f.inheritedUsage && total("Own cost", cost(f.usage.costUsd - f.inheritedUsage.costUsd))),
 			!live && action("delete", "delete", "Delete", deleteRun),
 			action("fork", "fork", "Fork", fork),

@@ -14,6 +14,16 @@ export function duration(ms) {
 /** @param {number} usd */
 export const cost = (usd) => (usd > 0 && usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`);
 
+/** A cost, marked as Pi marks what a subscription covers. @param {{costUsd: number, subscriptionUsd?: number}} u */
+export function markedCost({ costUsd, subscriptionUsd }) {
+	if (!subscriptionUsd) return cost(costUsd);
+	const paid = cost(costUsd) === cost(subscriptionUsd) ? "" : `${cost(costUsd - subscriptionUsd)} + `;
+	return `${paid}${cost(subscriptionUsd)} (sub)`;
+}
+
+/** @param {string} model @param {number | string} until */
+export const waitingFor = (model, until) => `Waiting for ${model} until ${new Date(until).toLocaleString()}`;
+
 export const number = new Intl.NumberFormat("en").format;
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 
@@ -65,7 +75,7 @@ const strokes = {
 const alike = {
 	retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", "completed with gaps": "handled",
 	pending: "queued", "not started": "queued", run: "graph", fail: "failed", minus: "skipped",
-	"completed and flagged": "handled",
+	"completed and flagged": "handled", waiting: "interrupted",
 };
 
 /** @param {string} name */

@@ -1,0 +1,56 @@
+package report
+
+// This file says what a run waits for, and how its agents move between models.
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// Clock spells a moment in local time, with the day unless that is today.
+func Clock(at engine.Millis, now time.Time) string {
+	t := at.Time().In(now.Location())
+	if t.Format(time.DateOnly) == now.Format(time.DateOnly) {
+		return t.Format("15:04:05 MST")
+	}
+	return t.Format("Jan 2 15:04 MST")
+}
+
+// Until spells when a wait ends, and how far off that is.
+func Until(at engine.Millis, now time.Time) string {
+	text := "until " + Clock(at, now)
+	if left := at.Time().Sub(now).Round(time.Second); left > 0 {
+		text += " (" + left.String() + ")"
+	}
+	return text
+}
+
+// Wait says on one line which model is waited for, until when, and why.
+func Wait(w engine.Wait, now time.Time) string {
+	cause := Failure(&engine.Failure{Code: w.Code, Message: w.Message}, 300)
+	return fmt.Sprintf("waiting for %s %s: %s", safe.Line(w.Model), Until(w.Until, now), cause)
+}
+
+// Waits lists the models that a run waits for, or has paused for.
+func Waits(s engine.Summary) string {
+	var b strings.Builder
+	for _, w := range s.Waits {
+		b.WriteString(Wait(w, time.Now()) + "\n")
+	}
+	return b.String()
+}
+
+// ModelChange says how an event moves an agent off its model or onto a fallback. It is empty for any other event.
+func ModelChange(e *engine.Event) string {
+	switch {
+	case e.Type == engine.NodeStopped && e.Error != nil:
+		return "cannot use " + safe.Line(e.Error.Model) + ": " + Failure(e.Error, 300)
+	case e.Request != nil && e.Request.Fallback != "":
+		return "uses the fallback " + safe.Line(e.Request.Fallback)
+	}
+	return ""
+}
