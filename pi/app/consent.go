@@ -4,7 +4,6 @@ package app
 // one, and by the graph's policy if not. It also records trust in a project.
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,18 +27,19 @@ type Mutation struct {
 }
 
 // Mutations returns the nodes of a graph, at any depth, that can change things outside a run.
-func (a *App) Mutations(g *ir.Graph) (mutations []Mutation) {
+// Nothing enforces a command's readOnly, so a one-off graph is not taken at its word.
+func (a *App) Mutations(s *Source) (mutations []Mutation) {
 	functions := a.allFunctions()
 	readOnly := func(tool string) bool { return slices.Contains(ir.ReadOnlyTools(), tool) }
-	g.Walk(func(n *ir.Node) {
+	s.Graph.Walk(func(n *ir.Node) {
 		m := Mutation{Node: n.ID}
 		switch {
 		case functions[n.Function].Effects:
 			m.Function = n.Function
+		case n.Type == ir.CommandNode && (n.Mutates() || s.Text != ""):
+			m.Argv = n.Doc.Get("argv").Texts()
 		case !n.Mutates():
 			return
-		case n.Type == ir.CommandNode:
-			m.Argv = n.Doc.Get("argv").Texts()
 		default:
 			m.Tools = slices.DeleteFunc(slices.Clone(n.Tools), readOnly)
 			m.Extensions = n.LoadExtensions
@@ -56,10 +56,8 @@ func (a *App) authorize(ctx context.Context, s *Source, info *engine.Info, au Au
 	switch {
 	case info.Rehearsal():
 		return nil
-	case au.Person == nil && s.Text != "":
-		err = checkUnattended(s, a.Mutations(s.Graph))
 	case au.Person == nil:
-		err = checkPolicy(s, a.Mutations(s.Graph))
+		err = a.checkPolicy(s)
 	case au.Yes:
 	case askAgain || !state.Equal(info.Meta.Get(authorizedKey), grant):
 		err = a.confirmRun(ctx, s, info.Dir, au.Person)
@@ -78,7 +76,7 @@ func (a *App) confirmRun(ctx context.Context, s *Source, dir string, p Person) e
 			return err
 		}
 	}
-	mutations := a.Mutations(s.Graph)
+	mutations := a.Mutations(s)
 	if len(mutations) > 0 && s.Graph.Policy.ConfirmMutatingNodes {
 		return confirm(ctx, p, ConfirmMutations{s, dir, mutations}, declined)
 	}
@@ -95,7 +93,11 @@ func confirm(ctx context.Context, p Person, c Confirmation, cause string) error 
 }
 
 // checkPolicy refuses a graph whose policy does not let it run unattended.
-func checkPolicy(s *Source, mutations []Mutation) error {
+func (a *App) checkPolicy(s *Source) error {
+	mutations := a.Mutations(s)
+	if s.Text != "" {
+		return checkUnattended(s, mutations)
+	}
 	policy := s.Graph.Policy
 	mutates := len(mutations) > 0
 	if policy.AllowNonInteractive && (policy.AllowNonInteractiveMutations || !mutates) {
@@ -168,11 +170,14 @@ func (a *App) Distrust(ctx context.Context) (project string, err error) {
 
 // project returns the nearest directory that has something to trust.
 func (a *App) project() (string, error) {
-	if project := cmp.Or(a.Site.Project(), a.Site.ProjectWithAgents()); project != "" {
+	if project := a.Site.Project(); project != "" {
 		return project, nil
 	}
 	if a.piConfig() != "" {
 		return a.Site.Dir, nil
+	}
+	if project := a.Site.ProjectWithAgents(); project != "" {
+		return project, nil
 	}
 	return "", refusef(CodeGraphNotFound, "there is no .pi/graphs or .pi/agents folder in or above %s", a.Site.Dir)
 }

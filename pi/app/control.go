@@ -137,7 +137,7 @@ func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *
 	if run.Info.Rehearsal() || au.Person != nil {
 		return nil
 	}
-	return checkPolicy(sourceOf(run), a.Mutations(run.Graph))
+	return a.checkPolicy(sourceOf(run))
 }
 
 // holderPatience is how long one holder is given to take an order. It outlasts a

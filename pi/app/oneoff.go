@@ -46,7 +46,7 @@ func (a *App) OneOff(ctx context.Context, text string) (*Source, error) {
 	return s, nil
 }
 
-// checkUnattended is [checkPolicy] for a one-off graph, which has no policy to allow changes.
+// checkUnattended is [App.checkPolicy] for a one-off graph, which has no policy to allow changes.
 func checkUnattended(s *Source, mutations []Mutation) error {
 	if len(mutations) == 0 {
 		return nil

@@ -100,7 +100,7 @@ func (c *call) vouchPolicy(ctx context.Context, s *app.Source) error {
 	waived := policy.AllowNonInteractive
 	if c.Caller.HasUI {
 		waivesProject := s.Scope == discover.Project && !policy.ConfirmProjectGraph
-		waivesMutations := len(c.app.Mutations(s.Graph)) > 0 && !policy.ConfirmMutatingNodes
+		waivesMutations := len(c.app.Mutations(s)) > 0 && !policy.ConfirmMutatingNodes
 		waived = waivesProject || waivesMutations
 	}
 	if !waived {
@@ -118,7 +118,7 @@ func (c *call) vouchPolicy(ctx context.Context, s *app.Source) error {
 
 // mutations returns the lines of a dialog that say what a graph can change, or "".
 func (c *call) mutations(s *app.Source) string {
-	mutations := c.app.Mutations(s.Graph)
+	mutations := c.app.Mutations(s)
 	if len(mutations) == 0 {
 		return ""
 	}

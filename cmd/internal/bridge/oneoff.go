@@ -23,7 +23,7 @@ func (c *call) runOneOff(ctx context.Context, text string, l app.Launch) (r resu
 	if err != nil {
 		return result{}, fmt.Errorf("%w\nNothing ran. The skill pi-graph teaches the language", err)
 	}
-	if lacking := c.lackingFor(l.Graph.Graph); len(lacking) > 0 {
+	if lacking := c.lackingFor(l.Graph.Graph, c.toolsOfFunctions(l.Graph)...); len(lacking) > 0 {
 		const format = "the graph needs %s, which you lack\n" +
 			"An agent has read, bash, edit and write unless it has read_only = True or tools, and a command needs bash."
 		return result{}, engine.Failf(CodeToolLacks, format, report.Names(lacking))
@@ -38,23 +38,32 @@ func (c *call) runOneOff(ctx context.Context, text string, l app.Launch) (r resu
 // since nothing says beforehand which they are.
 const extensions = "loadExtensions"
 
-// lackingFor returns the tools that the calling model would need to do by itself all that a graph can.
-func (c *call) lackingFor(g *ir.Graph) []string {
-	var tools []string
-	g.Walk(func(n *ir.Node) {
-		tools = append(tools, n.Tools...)
-		switch {
-		case n.Type == ir.CommandNode: // readOnly is only its author's word
-			tools = append(tools, "bash")
-		case n.LoadExtensions:
-			tools = append(tools, extensions)
-		case n.Function != "": // the built-in functions look at the repository
+// toolsOfFunctions returns the tools that stand for the built-in functions which a graph calls.
+// Those look at the repository, and the ones with effects also change it and run its checks.
+func (c *call) toolsOfFunctions(s *app.Source) (tools []string) {
+	s.Graph.Walk(func(n *ir.Node) {
+		if n.Function != "" {
 			tools = append(tools, "read")
 		}
 	})
-	if slices.ContainsFunc(c.app.Mutations(g), func(m app.Mutation) bool { return m.Function != "" }) {
+	if slices.ContainsFunc(c.app.Mutations(s), func(m app.Mutation) bool { return m.Function != "" }) {
 		tools = append(tools, "bash", "edit", "write")
 	}
+	return tools
+}
+
+// lackingFor returns those that the calling model lacks of the given tools, and of the ones that
+// it would need to do by itself what a graph's agents and commands can.
+func (c *call) lackingFor(g *ir.Graph, tools ...string) []string {
+	g.Walk(func(n *ir.Node) {
+		tools = append(tools, n.Tools...)
+		if n.Type == ir.CommandNode {
+			tools = append(tools, "bash")
+		}
+		if n.LoadExtensions {
+			tools = append(tools, extensions)
+		}
+	})
 	if slices.Contains(c.Caller.Tools, "read") { // the other tools that only read show no more than that one
 		tools = slices.DeleteFunc(tools, func(tool string) bool { return slices.Contains(ir.ReadOnlyTools(), tool) })
 	}

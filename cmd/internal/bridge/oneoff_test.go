@@ -59,6 +59,7 @@ func TestOneOffGraphs(t *testing.T) {
 		o := run(oneOff("g", touches, ""), false)
 		w.fails(o, "[DECLINED]")
 		w.has(o.dialogs[0], "which the model wrote", "touch runs touch touched")
+		w.fails(run(oneOff("g", `command("c", ["touch", "touched"], read_only = True)`, ""), false), "[DECLINED]")
 		w.is("touched", w.touched(), false)
 		w.works(run(oneOff("g", touches, ""), true), "g completed")
 		w.is("touched", w.touched(), true)

@@ -344,6 +344,13 @@ func TestPageNamesGapsAndRetriesThem(t *testing.T) {
 	b.sees(`#header .badge[data-status=completed]`)
 	b.sees("[data-key='Result · outputs']", "mended")
 	b.sees(`.item[data-key=holed][data-status="completed with gaps"]`)
+
+	s.write("flag.json", graph("flag", `"entry": "a", "result": {"failIf": {"path": "n", "op": "gt", "value": 0}},
+		"nodes": {"a": {"type": "set", "assign": [{"path": "n", "value": 1}]}}`))
+	s.start("run", "flag.json", "--run-id", "red").exits(5)
+	b.click(`.item[data-key=red][data-status="completed and flagged"]`, "")
+	b.sees("#header .badge", "completed and flagged")
+	b.sees("#inspector", "Flagged by failIf", "n > 0")
 }
 
 func TestPageSaysHowToGiveMissingInput(t *testing.T) {
