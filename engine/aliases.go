@@ -202,19 +202,21 @@ const (
 
 // Codes that fail a whole graph. Its own nodes' onError never sees them.
 const (
-	CodeMaxSteps          = event.CodeMaxSteps
-	CodeMaxNodeRuns       = event.CodeMaxNodeRuns
-	CodeMaxCost           = event.CodeMaxCost
-	CodeMaxTokens         = event.CodeMaxTokens
-	CodeTimeout           = event.CodeTimeout
-	CodeMaxStateBytes     = event.CodeMaxStateBytes
-	CodeMaxStatePathBytes = event.CodeMaxStatePathBytes
-	CodeMaxStateDepth     = event.CodeMaxStateDepth
-	CodeStateConflict     = event.CodeStateConflict
-	CodeParallelThread    = event.CodeParallelThread
-	CodeConditionFailed   = event.CodeConditionFailed
-	CodeStreamLost        = event.CodeStreamLost
-	CodeUnavailable       = event.CodeUnavailable
+	CodeMaxFailures          = event.CodeMaxFailures
+	CodeWorkspaceUnavailable = event.CodeWorkspaceUnavailable
+	CodeMaxSteps             = event.CodeMaxSteps
+	CodeMaxNodeRuns          = event.CodeMaxNodeRuns
+	CodeMaxCost              = event.CodeMaxCost
+	CodeMaxTokens            = event.CodeMaxTokens
+	CodeTimeout              = event.CodeTimeout
+	CodeMaxStateBytes        = event.CodeMaxStateBytes
+	CodeMaxStatePathBytes    = event.CodeMaxStatePathBytes
+	CodeMaxStateDepth        = event.CodeMaxStateDepth
+	CodeStateConflict        = event.CodeStateConflict
+	CodeParallelThread       = event.CodeParallelThread
+	CodeConditionFailed      = event.CodeConditionFailed
+	CodeStreamLost           = event.CodeStreamLost
+	CodeUnavailable          = event.CodeUnavailable
 )
 
 // Codes of a refusal: an error returned before anything is recorded.

@@ -84,6 +84,9 @@ func noExecutor(n *ir.Node) error {
 
 // Workspaces makes and ends private copies. Its methods are called from many
 // goroutines, and again with the same workspace after a crash.
+//
+// An error with the code WORKSPACE_UNAVAILABLE is no failure of the node. The run
+// fails with it, and a resume makes the same call again.
 type Workspaces interface {
 	// Check reports why nodes cannot have workspaces in dir.
 	Check(ctx context.Context, dir string) error
@@ -95,7 +98,7 @@ type Workspaces interface {
 	// Close ends a workspace, opened or not, as its mode says, and returns the
 	// object for the node's workspace.output. It publishes only if ok, and never
 	// twice. The changes of a failed attempt are kept as the object's "patch".
-	// An error fails the node.
+	// An error fails the node, unless it is a [work.SendBack].
 	Close(ctx context.Context, w *Workspace, ok bool) (state.Value, error)
 }
 

@@ -22,7 +22,7 @@ def common(id):
                 limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5,
                     max_prompt_bytes = 4))
 
-each = for_each("xs", as_ = "x", max_items = 5, max_concurrency = 1)
+each = for_each("xs", as_ = "x", max_items = 5, max_concurrency = 1, max_failures = 2)
 copied = workspace("keep", scope = ["src"], output = "patch")
 a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thinking = "low",
           tools = ["read"], read_only = True, fallback_models = ["n"],

@@ -85,6 +85,7 @@ func TestScript(t *testing.T) {
 			env.Values[scene{}] = &stage{t: env.T(), env: env, started: map[string]*exec.Cmd{}}
 			return os.MkdirAll(agent, 0o700)
 		},
+		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": verb(2, exits), "json": checkJSON, "capture": verb(2, capture),
 			"start": verb(2, start), "signal": verb(2, send), "finish": verb(2, finish),
@@ -93,6 +94,14 @@ func TestScript(t *testing.T) {
 			"awaitrequests": verb(1, awaitRequests), "release": verb(1, release),
 		},
 	})
+}
+
+// condition knows [mount]: whether a script can mount small file systems in a namespace of its own.
+func condition(name string) (bool, error) {
+	if name != "mount" {
+		return false, errors.New("unknown condition")
+	}
+	return exec.Command("unshare", "-Urm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 }
 
 // A stage is what one script has set up. It is kept under the key scene.

@@ -50,19 +50,21 @@ const (
 
 // Codes that fail a whole graph. Its own nodes' onError never sees them.
 const (
-	CodeMaxSteps          = "MAX_STEPS"
-	CodeMaxNodeRuns       = "MAX_NODE_RUNS"
-	CodeMaxCost           = "MAX_COST"
-	CodeMaxTokens         = "MAX_TOKENS"
-	CodeTimeout           = "TIMEOUT"
-	CodeMaxStateBytes     = "MAX_STATE_BYTES"
-	CodeMaxStatePathBytes = "MAX_STATE_PATH_BYTES"
-	CodeMaxStateDepth     = "MAX_STATE_DEPTH"
-	CodeStateConflict     = "STATE_CONFLICT"
-	CodeParallelThread    = "PARALLEL_THREAD_CONTEXT"
-	CodeConditionFailed   = "CONDITION_ERROR"
-	CodeStreamLost        = "STREAM_LOST"          // something reads a stream that was kept only in part
-	CodeUnavailable       = "EXECUTOR_UNAVAILABLE" // see engine.Executor
+	CodeMaxSteps             = "MAX_STEPS"
+	CodeMaxNodeRuns          = "MAX_NODE_RUNS"
+	CodeMaxCost              = "MAX_COST"
+	CodeMaxTokens            = "MAX_TOKENS"
+	CodeTimeout              = "TIMEOUT"
+	CodeMaxStateBytes        = "MAX_STATE_BYTES"
+	CodeMaxStatePathBytes    = "MAX_STATE_PATH_BYTES"
+	CodeMaxStateDepth        = "MAX_STATE_DEPTH"
+	CodeStateConflict        = "STATE_CONFLICT"
+	CodeParallelThread       = "PARALLEL_THREAD_CONTEXT"
+	CodeConditionFailed      = "CONDITION_ERROR"
+	CodeMaxFailures          = "MAX_FAILURES"
+	CodeWorkspaceUnavailable = "WORKSPACE_UNAVAILABLE" // see engine.Workspaces
+	CodeStreamLost           = "STREAM_LOST"           // something reads a stream that was kept only in part
+	CodeUnavailable          = "EXECUTOR_UNAVAILABLE"  // see engine.Executor
 )
 
 // Codes of a refusal: an error returned before anything is recorded.

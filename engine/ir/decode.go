@@ -296,6 +296,7 @@ func decodeForEach(doc state.Value) *ForEach {
 	return &ForEach{
 		Path: path(doc.Get("path").Text()), As: as, AsIndex: path(as.String() + "Index"),
 		MaxItems: intOr(doc.Get("maxItems"), 1000), MaxConcurrency: doc.Get("maxConcurrency").Int(),
+		MaxFailures: doc.Get("maxFailures").Int(),
 	}
 }
 

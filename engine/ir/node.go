@@ -188,6 +188,7 @@ type ForEach struct {
 	As, AsIndex    state.Path // where an instance sees its item and its position
 	MaxItems       int
 	MaxConcurrency int // 0 if the node sets none
+	MaxFailures    int // likewise
 }
 
 // The modes of a [Workspace].

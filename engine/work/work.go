@@ -146,4 +146,24 @@ type Workspace struct {
 	// Scope holds the node's patterns, rendered, with a backslash before each
 	// glob character in inserted text. It is nil for the whole tree.
 	Scope []string
+	// Thread tells the node's thread from any other in the run, or is empty.
+	// The workspaces of one thread should have one path, since its agent remembers it.
+	Thread string
+	// Rechecks is true once a resume has passed a fail node inside the workspace. If that
+	// has been closed meanwhile, opening it should bring in what the user has mended.
+	Rechecks bool
+	// MaySendBack allows closing the workspace to end in a [SendBack].
+	MaySendBack bool
 }
+
+// A SendBack is the error of a workspace that refuses some work and stays open, so that it can be put right.
+// The agent that did it goes on with its conversation. In a subgraph, the nodes after it then run again.
+type SendBack struct {
+	Why     *event.Failure
+	Message string // for the agent
+}
+
+func (b *SendBack) Error() string { return b.Why.Message }
+
+// Unwrap returns the refusal.
+func (b *SendBack) Unwrap() error { return b.Why }

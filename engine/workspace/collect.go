@@ -4,7 +4,9 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +18,7 @@ import (
 // before the copy is given up, and nothing is published but from a record.
 type record struct {
 	Patch string // the name of an artifact, or ""
+	Slot  string // the name of the one that it had
 	// Discarded are the changes that no patch holds.
 	Discarded []string
 	Bytes     int64
@@ -66,26 +69,23 @@ func (r *record) checkRules(w *engine.Workspace, changes []change) error {
 	return allowed.check(pathsOf(changes))
 }
 
-// collect records the work in a workspace's copy, if it has one, and gives the copy up.
-func (m *Manager) collect(ctx context.Context, w *engine.Workspace, ok bool) error {
-	p, err := m.readPool()
-	if err != nil {
-		return err
-	}
-	s := p.of(w.ID)
-	if s == nil || s.Parked {
+// collect records the work in a workspace's copy, if it has one. The workspace
+// keeps the copy until it is closed, in case the work is sent back.
+func (m *Manager) collect(ctx context.Context, w *engine.Workspace, s *slot, ok bool) error {
+	if s == nil || !s.Ready || s.Parked || s.Collected {
 		return nil
 	}
-	if s.Ready {
-		if err := m.record(ctx, w, s, ok); err != nil {
-			return fmt.Errorf("cannot collect the changes in %s: %w", m.tree(s), err)
-		}
+	err := m.record(ctx, w, s, ok)
+	if errors.Is(err, fs.ErrPermission) { // the worker has made a file unreadable
+		err = engine.AsFailure(err, engine.CodeProcessError)
 	}
-	if err := m.point("recorded"); err != nil {
+	if err != nil {
+		return fmt.Errorf("cannot collect the changes in %s: %w", m.tree(s), err)
+	}
+	if err := m.point("recorded"); err != nil || !ok || s.Shared {
 		return err
 	}
-	// A subgraph may carry on after a failure, and is then glad of what it built.
-	return m.release(ctx, w.ID, s.Ready && w.Node.Type == ir.GraphNode)
+	return m.updateSlot(ctx, w.ID, func(s *slot) { s.Collected = true })
 }
 
 // record saves what a worker changed in its copy: as a patch, unless the changes are to be discarded.
@@ -108,7 +108,7 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		return err
 	}
 	m.handOver(s, b, d.found)
-	r := record{Special: d.special}
+	r := record{Slot: s.Name, Special: d.special}
 	kept := &patch{changes: d.changes}
 	// A repository inside the tree may be removed, but only as a whole.
 	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool {

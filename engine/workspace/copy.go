@@ -20,6 +20,9 @@ type copyPass struct {
 	source repo
 	tree   string
 	*baseline
+	// redone is set if the same worker goes on in the copy, once this patch of its work has been applied again.
+	// What it did to ignored files then stays as it is, unless the source has changed them too.
+	redone *patch
 
 	// from is the listing of the source, and to that of the copy. The caller may know to already.
 	from, to listing
@@ -43,6 +46,11 @@ func (p *copyPass) refresh(ctx context.Context) error {
 	group.Go(func() error { return p.scanCopy(ctx, root) })
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	if p.redone != nil {
+		if err := p.spareIgnored(ctx); err != nil {
+			return err
+		}
 	}
 	p.Checkouts = []*checkout{root}
 	p.dropChanged()

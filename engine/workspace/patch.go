@@ -24,6 +24,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -38,6 +39,7 @@ type patch struct {
 	id      string // the digest of its header
 	changes []change
 	bundles []bundle
+	merged  []string // the paths at which publishing merged it with other patches
 }
 
 // A bundle is an artifact that holds a worker's commits to one repository.
@@ -53,6 +55,9 @@ func (p *patch) output() state.Value {
 	out.Add("patch", file)
 	out.Add("paths", state.Strings(pathsOf(p.changes)...))
 	out.Add("bytes", state.Int(p.size()))
+	if len(p.merged) > 0 {
+		out.Add("merged", state.Strings(p.merged...))
+	}
 	if len(p.bundles) > 0 {
 		var files []string
 		for _, b := range p.bundles {
@@ -152,12 +157,43 @@ func (m *Manager) savePatch(ctx context.Context, s store, p *patch, workspace, s
 		return "", err
 	}
 	return m.spool(func(out io.Writer) error {
+		if _, err := io.WriteString(out, permissionDiffs(p.changes)); err != nil {
+			return err
+		}
 		return after.stream(ctx, nil, out,
 			"diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", strings.TrimSpace(base))
 	}, func(diffDigest string) (string, string) {
 		header := p.header(workspace, diffDigest)
 		return digest(header) + ".patch", header
 	})
+}
+
+// permissionDiffs returns the diffs of the changes that Git does not see, since it records no permission but
+// "executable". Without them a patch could be empty, and "git apply" would refuse it. Git gives each file that it
+// applies a diff to one of its own two modes, so a file that had another is left out, unless nothing else is there.
+func permissionDiffs(changes []change) string {
+	empty := !slices.ContainsFunc(changes, func(c change) bool { return !c.old.sameInGit(c.new) })
+	var diffs strings.Builder
+	for _, c := range changes {
+		if c.old.sameInGit(c.new) && (empty || c.old.Mode&0o044 == 0o044) {
+			fmt.Fprintf(&diffs, "diff --git %s %s\nold mode %o\nnew mode %o\n",
+				quotePath("a/"+c.path), quotePath("b/"+c.path), c.old.Mode, c.new.Mode)
+		}
+	}
+	return diffs.String()
+}
+
+// quotePath quotes a path as Git does in a diff.
+func quotePath(path string) string {
+	var quoted strings.Builder
+	for _, b := range []byte(path) {
+		if b < ' ' || b > '~' || b == '"' || b == '\\' {
+			fmt.Fprintf(&quoted, `\%03o`, b)
+		} else {
+			quoted.WriteByte(b)
+		}
+	}
+	return `"` + quoted.String() + `"`
 }
 
 func readPatch(path string) (*patch, error) {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 // scratchArea is deleted with its run, and a fork does not copy it.
@@ -46,6 +47,20 @@ type slot struct {
 	// Parked says that its user has been closed but may be opened again. Its
 	// work is in a patch, so the copy may be taken for another.
 	Parked bool
+	// Collected says that its user is being closed, and that its work is in a record.
+	Collected bool
+	// SentBack is why its user was not closed after all, until that is opened again.
+	SentBack *work.SendBack
+	// Renewing says that it is being brought up to date for the same user, whose ignored files stay.
+	Renewing bool
+	// Reserved says that only the thread that it is named after may have it.
+	Reserved bool
+}
+
+// renew has a copy brought up to date before its user goes on in it.
+func (s *slot) renew() {
+	s.Renewing = s.Renewing || s.Ready
+	s.Ready = false
 }
 
 type pool struct{ Slots []*slot }
@@ -142,6 +157,12 @@ func (m *Manager) update(ctx context.Context, change func(*pool)) error {
 		surplus = m.trim(p)
 		err = m.save(poolFile, p)
 	}
+	// A slot's name may be used again at once, so its folder makes way before the slow work of removing it.
+	for _, s := range surplus {
+		if err == nil {
+			err = m.moveAside(s)
+		}
+	}
 	unlock()
 	for _, s := range surplus {
 		if err == nil {
@@ -149,6 +170,19 @@ func (m *Manager) update(ctx context.Context, change func(*pool)) error {
 		}
 	}
 	return err
+}
+
+// moveAside gives a slot that has left the pool a name that no other will get.
+func (m *Manager) moveAside(s *slot) error {
+	folder := m.path(copiesFolder, s.Name)
+	if err := os.RemoveAll(m.path(s.baselineFile())); err != nil {
+		return err
+	}
+	s.Name = rand.Text()
+	if err := os.Rename(folder, m.path(copiesFolder, s.Name)); !absent(err) {
+		return err
+	}
+	return nil
 }
 
 func (m *Manager) removeSlot(s *slot) error {
@@ -166,45 +200,80 @@ func (m *Manager) trim(p *pool) (surplus []*slot) {
 		s.Parked = false
 	}
 	if spare := p.all(idle); len(spare) > maxIdle {
-		surplus = spare[maxIdle:]
+		surplus = spare[:len(spare)-maxIdle] // the oldest, which may be reserved for threads that are over
 	}
 	p.Slots = slices.DeleteFunc(p.Slots, func(s *slot) bool { return slices.Contains(surplus, s) })
 	return surplus
 }
 
-// acquire gives a workspace a slot: its own if it has one, else an idle or a new one.
-func (m *Manager) acquire(ctx context.Context, id, source string, shared bool) (s *slot, err error) {
+// updateSlot changes the slot of a workspace, if it has one.
+func (m *Manager) updateSlot(ctx context.Context, id string, change func(*slot)) error {
+	return m.update(ctx, func(p *pool) {
+		if s := p.of(id); s != nil {
+			change(s)
+		}
+	})
+}
+
+// acquire gives a workspace a slot, its own if it has one, and makes a change to it.
+func (m *Manager) acquire(
+	ctx context.Context, w *engine.Workspace, source string, change func(*slot),
+) (s *slot, err error) {
+	var last record
+	if _, err := m.load(recordFile(w.ID), &last); err != nil {
+		return nil, err
+	}
 	err = m.update(ctx, func(p *pool) {
-		s = p.of(id)
-		if s != nil {
-			s.Parked = false
-			return
-		}
-		// The copy's folder has the name of the source's, which some tools go by.
-		base := cmp.Or(strings.Trim(filepath.Base(source), "/"), "root")
-		sameSource := p.find(func(s *slot) bool { return idle(s) && s.Source == source })
-		sameName := p.find(func(s *slot) bool { return idle(s) && s.Base == base })
-		s = cmp.Or(sameSource, sameName)
+		s = p.of(w.ID)
 		if s == nil {
-			s = &slot{Name: strings.ToLower(rand.Text()[:10]), Base: base}
-			p.Slots = append(p.Slots, s)
+			s = p.vacant(w.Thread, last.Slot, source)
+			*s = slot{Name: s.Name, Base: s.Base, Reserved: s.Reserved, Source: source, Users: []string{w.ID}}
+			s.Shared = mayShare(w)
 		}
-		s.Source = source
-		s.Users = []string{id}
-		s.Ready = false
-		s.Shared = shared
+		change(s)
+		s.Parked = false
 	})
 	return s, err
 }
 
+// vacant returns an idle slot or a new one, for a copy of source. An agent remembers the paths
+// that it has seen, so a thread always gets the same, and a workspace the last that it had if it can.
+func (p *pool) vacant(thread, last, source string) *slot {
+	const nameLength = 10
+	// The copy's folder has the name of the source's, which some tools go by.
+	base := cmp.Or(strings.Trim(filepath.Base(source), "/"), "root")
+	wanted := last
+	if thread != "" {
+		wanted = digest(thread + "/" + base)[:nameLength]
+	}
+	s := p.find(func(s *slot) bool { return s.Name == wanted })
+	switch {
+	case wanted != "" && s == nil:
+		s = &slot{Name: wanted, Base: base, Reserved: thread != ""}
+		p.Slots = append(p.Slots, s)
+		return s
+	case s != nil && s.Base == base && (idle(s) || s.Reserved && s.Parked):
+		return s
+	}
+	free := func(s *slot) bool { return idle(s) && !s.Reserved }
+	sameSource := p.find(func(s *slot) bool { return free(s) && s.Source == source })
+	sameName := p.find(func(s *slot) bool { return free(s) && s.Base == base })
+	s = cmp.Or(sameSource, sameName)
+	if s == nil {
+		s = &slot{Name: strings.ToLower(rand.Text()[:nameLength]), Base: base}
+		p.Slots = append(p.Slots, s)
+	}
+	return s
+}
+
 // release takes a workspace's slot from it, or only parks it.
 func (m *Manager) release(ctx context.Context, id string, park bool) error {
-	return m.update(ctx, func(p *pool) {
-		if s := p.of(id); s != nil {
-			s.Parked = park
-			if !park {
-				s.Users = slices.DeleteFunc(s.Users, func(user string) bool { return user == id })
-			}
+	return m.updateSlot(ctx, id, func(s *slot) {
+		s.Parked = park && s.Ready && !s.Shared
+		s.Collected = false
+		s.SentBack = nil
+		if !s.Parked {
+			s.Users = slices.DeleteFunc(s.Users, func(user string) bool { return user == id })
 		}
 	})
 }

@@ -45,6 +45,7 @@ type publication struct {
 	root  string
 	cwd   string // the run's directory in the tree, which stays even if it is emptied
 	key   string
+	into  string // see [receipt.Into]
 
 	restoring   bool // the tree is the copy that the patch came from, so any link will do
 	mayBeInTree bool // a tree that already has all of the patch is no conflict
@@ -55,11 +56,14 @@ type publication struct {
 }
 
 func (p *publication) file(name string) string { return p.path(stagingFolder, p.key, name) }
-func (p *publication) claim() string           { return p.key + ".published" }
+func (p *publication) claim() string           { return p.key + claimSuffix }
 
 func (p *publication) staged(side string, i int) string { return p.file(side + "." + strconv.Itoa(i)) }
 
-const neighbourPrefix = ".pi-graph-"
+const (
+	claimSuffix     = ".published"
+	neighbourPrefix = ".pi-graph-"
+)
 
 // neighbour is where a file waits to be renamed if the scratch area is on another file system.
 func (p *publication) neighbour(c change) string {
@@ -76,13 +80,40 @@ func (p *publication) run(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if exists(p.path(p.claim())) {
-		return removeAll(p.file(""))
-	}
 	ctx = context.WithoutCancel(ctx)
-	p.removed, p.unsynced = map[string]bool{}, map[string]bool{}
+	if !p.restoring {
+		if err := p.finishOthers(); err != nil {
+			return err
+		}
+	}
+	asKept := p.patch
+	p.setPatch(asKept)
+	if exists(p.path(p.claim())) || exists(p.file("plan")) {
+		if err := p.followReceipt(); err != nil {
+			return err
+		}
+		if err := p.carryOn(); err != nil || exists(p.path(p.claim())) {
+			return err
+		}
+		p.setPatch(asKept) // it was being taken back, and now has been
+	}
+	if p.mayBeInTree && !slices.ContainsFunc(p.steps, func(c change) bool { return !p.holds(c.path, c.new) }) {
+		return p.finish()
+	}
+	if err := p.stage(ctx); err != nil {
+		return errors.Join(err, removeAll(p.file("")))
+	}
+	return p.carryOn()
+}
+
+// setPatch says which patch to apply, and puts its changes in order.
+func (p *publication) setPatch(applied *patch) {
+	p.patch = applied
+	p.steps = nil
+	p.removed = map[string]bool{}
+	p.unsynced = map[string]bool{}
 	var writes []change
-	for _, c := range p.patch.changes {
+	for _, c := range applied.changes {
 		if c.new.Mode == 0 {
 			p.steps = append(p.steps, c)
 			p.removed[c.path] = true
@@ -91,19 +122,15 @@ func (p *publication) run(ctx context.Context) error {
 		}
 	}
 	p.steps = append(p.steps, writes...)
+}
 
-	if exists(p.file("undo")) {
-		if err := p.rollBack(); err != nil {
-			return err
-		}
+// carryOn takes a publication that has been staged to its end: the claim, or else the tree as it was.
+func (p *publication) carryOn() error {
+	if exists(p.path(p.claim())) {
+		return removeAll(p.file(""))
 	}
-	if !exists(p.file("plan")) {
-		if p.mayBeInTree && !slices.ContainsFunc(p.steps, func(c change) bool { return !p.holds(c.path, c.new) }) {
-			return p.finish()
-		}
-		if err := p.stage(ctx); err != nil {
-			return errors.Join(err, removeAll(p.file("")))
-		}
+	if exists(p.file("undo")) {
+		return p.rollBack()
 	}
 	if err := p.apply(); err != nil {
 		return errors.Join(err, p.rollBack())
@@ -149,10 +176,7 @@ func conflict(paths ...string) error {
 
 // stage checks every step and prepares both its sides, without touching the tree.
 func (p *publication) stage(ctx context.Context) error {
-	if conflicts := slices.DeleteFunc(slices.Clone(p.patch.changes), p.fits); len(conflicts) > 0 {
-		return conflict(pathsOf(conflicts)...)
-	}
-	if err := p.patch.load(ctx, p.store, p.root); err != nil {
+	if err := p.merge(ctx); err != nil {
 		return err
 	}
 	if err := removeAll(p.file("")); err != nil {
@@ -169,6 +193,11 @@ func (p *publication) stage(ctx context.Context) error {
 	}
 	if err := p.stageOldSides(); err != nil {
 		return err
+	}
+	if !p.restoring {
+		if err := p.saveReceipt(); err != nil {
+			return err
+		}
 	}
 	if err := p.point("stage"); err != nil {
 		return err
@@ -426,9 +455,23 @@ func (p *publication) finish() error {
 		return err
 	}
 	if !p.restoring {
-		if err := p.files.Put(scratchArea, p.claim(), strings.NewReader(p.root+"\n")); err != nil {
+		if err := p.makeClaim(); err != nil {
 			return fmt.Errorf("its changes were published, but that could not be recorded: %w", err)
 		}
 	}
 	return cmp.Or(p.point("claimed"), removeAll(p.file("")))
+}
+
+// makeClaim records that the publication is done. The patch that a merge made is then published too.
+func (p *publication) makeClaim() error {
+	claims := []string{p.claim()}
+	if len(p.patch.merged) > 0 {
+		claims = []string{strings.TrimSuffix(filepath.Base(p.patch.file), ".patch") + claimSuffix, p.claim()}
+	}
+	for _, name := range claims {
+		if err := p.files.Put(scratchArea, name, strings.NewReader(p.root+"\n")); err != nil {
+			return err
+		}
+	}
+	return nil
 }

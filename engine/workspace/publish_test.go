@@ -150,10 +150,10 @@ func TestFailureRollsBack(t *testing.T) {
 		return err
 	}
 	for n := range 16 {
-		equal(t, exists(f.refused(failAt(n, "true"), engine.CodeProcessError, "no space left")), true)
+		equal(t, exists(f.refused(failAt(n, "true"), CodeUnavailable, "no space left")), true)
 		equal(t, f.contents(), before)
 	}
-	f.refused(failAt(15, "echo user > a"), engine.CodeProcessError, "no space left")
+	f.refused(failAt(15, "echo user > a"), CodeUnavailable, "no space left")
 	equal(t, f.sh("cat a; echo 1 > a"), "user")
 	equal(t, f.contents(), before)
 
@@ -163,7 +163,7 @@ func TestFailureRollsBack(t *testing.T) {
 		}
 		return os.Rename(from, to)
 	}
-	f.refused(failAt(-1, ""), engine.CodeProcessError, `the rollback is incomplete, and "a" may still hold`)
+	f.refused(failAt(-1, ""), CodeUnavailable, `the rollback is incomplete, and "a" may still hold`)
 	f.restart()
 	f.end(w, true)
 	equal(t, f.sh("cat a g"), "1\n2\n2")

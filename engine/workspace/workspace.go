@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,13 +20,13 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// CodeUnavailable is the code with which [Manager.Check] refuses a run.
-const CodeUnavailable = "WORKSPACE_UNAVAILABLE"
+// CodeUnavailable is the code with which [Manager.Check] refuses a run. It is
+// also that of a fault which is not the worker's, such as a full disk.
+const CodeUnavailable = engine.CodeWorkspaceUnavailable
 
-var errCopyGone = errors.New("its copy of the working tree has been removed")
+var errCopyGone error = engine.Failf(engine.CodeProcessError, "its copy of the working tree has been removed")
 
 // A Manager is the [engine.Workspaces] of one run. All that it knows is on
 // disk, so a new one carries on where another stopped, and several processes
@@ -36,6 +37,7 @@ type Manager struct {
 	readers sync.Mutex // held while a read-only workspace opens, so that the next can share its copy
 	busy    sync.Map   // a *sync.Mutex for each workspace id
 	sites   sync.Map   // the site of each directory of a run
+	past    sync.Map   // a pastPublication for each key that has been looked up
 	vacated sync.Map   // a *handover for the name of each slot that has just been closed
 
 	// Tests replace these. point is passed at each place where a crash matters.
@@ -45,7 +47,18 @@ type Manager struct {
 
 // New returns the manager for a run's files. It touches no disk until a workspace is opened.
 func New(files engine.Files) *Manager {
-	return &Manager{files: files, point: func(string) error { return nil }, rename: os.Rename}
+	return &Manager{files: plainErrors{files}, point: func(string) error { return nil }, rename: os.Rename}
+}
+
+// plainErrors takes the codes off the errors of a run's files. In this package,
+// an error with a code is a verdict on the worker, and any other is a fault of ours.
+type plainErrors struct{ engine.Files }
+
+func (f plainErrors) Put(area engine.Area, name string, content io.Reader) error {
+	if err := f.Files.Put(area, name, content); err != nil {
+		return errors.New(err.Error())
+	}
+	return nil
 }
 
 // Check implements [engine.Workspaces].
@@ -116,14 +129,20 @@ func (m *Manager) Open(ctx context.Context, w *engine.Workspace) (string, error)
 		return "", err
 	}
 	s, err := m.site(ctx, w, w.Dir)
-	if err != nil {
-		return "", err
-	}
 	dir := filepath.Join(s.Root, s.cwd)
-	return dir, os.MkdirAll(dir, 0o777)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o777)
+	}
+	if err != nil {
+		return "", engine.AsFailure(err, CodeUnavailable)
+	}
+	return dir, nil
 }
 
 func readOnly(n *ir.Node) bool { return n.ReadOnly && n.Type != ir.GraphNode }
+
+// mayShare reports whether a workspace can be in one copy with others.
+func mayShare(w *engine.Workspace) bool { return readOnly(w.Node) && w.Thread == "" }
 
 // open returns the root of a workspace's copy.
 func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error) {
@@ -133,7 +152,7 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 		return "", err
 	}
 	s := p.of(w.ID)
-	if s != nil && s.Ready && !s.Parked {
+	if s != nil && s.Ready && !s.Parked && s.SentBack == nil {
 		if !isFolder(m.tree(s)) {
 			return "", errCopyGone
 		}
@@ -147,7 +166,7 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if s == nil && readOnly(w.Node) {
+	if s == nil && mayShare(w) {
 		m.readers.Lock()
 		defer m.readers.Unlock()
 		shared, err := m.share(ctx, w.ID, from.Root, blobs)
@@ -158,15 +177,24 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 			return m.tree(shared), nil
 		}
 	}
-	s, err = m.acquire(ctx, w.ID, from.Root, readOnly(w.Node))
+	s, err = m.acquire(ctx, w, from.Root, func(s *slot) {
+		s.SentBack = nil
+		if s.Parked && w.Rechecks {
+			s.renew()
+		}
+	})
 	if err != nil {
 		return "", err
 	}
 	if s.Ready {
 		return m.tree(s), nil
 	}
-	if err := m.fillSlot(ctx, w.ID, s, from, blobs); err != nil {
-		return "", errors.Join(err, m.release(context.WithoutCancel(ctx), w.ID, false))
+	err = m.fillSlot(ctx, w, s, from, blobs)
+	if err != nil && !s.Renewing {
+		err = errors.Join(err, m.release(context.WithoutCancel(ctx), w.ID, false))
+	}
+	if err != nil {
+		return "", err
 	}
 	return m.tree(s), nil
 }
@@ -203,7 +231,8 @@ func (m *Manager) share(ctx context.Context, id, source string, blobs store) (jo
 }
 
 // fillSlot makes a slot a copy of a site, with the work that the workspace had when it was last closed.
-func (m *Manager) fillSlot(ctx context.Context, id string, s *slot, from site, blobs store) error {
+// If the workspace is being closed, it is for the caller to put the work back and to make the slot ready.
+func (m *Manager) fillSlot(ctx context.Context, w *engine.Workspace, s *slot, from site, blobs store) error {
 	// If a worker removes its .git, this stops Git from finding a repository further up.
 	dir := m.path(copiesFolder, s.Name)
 	if err := writeFiles(dir, map[string]string{".git": "no repository\n"}); err != nil {
@@ -214,12 +243,19 @@ func (m *Manager) fillSlot(ctx context.Context, id string, s *slot, from site, b
 		return err
 	}
 	defer unlock()
-	if p, err := m.readPool(); err != nil || p.of(id) != nil && p.of(id).Ready {
+	if p, err := m.readPool(); err != nil || p.of(w.ID) != nil && p.of(w.ID).Ready {
 		return err // another process was first
 	}
 	pass, err := m.newPass(s, from)
 	if err != nil {
 		return err
+	}
+	_, kept, err := m.closed(w.ID)
+	if err != nil {
+		return err
+	}
+	if s.Renewing && len(pass.Checkouts) > 0 {
+		pass.redone = kept
 	}
 	unlockSource, err := lock(ctx, from.Root, unix.LOCK_SH) // a copy has all of a publication or none
 	if err != nil {
@@ -237,13 +273,17 @@ func (m *Manager) fillSlot(ctx context.Context, id string, s *slot, from site, b
 		return fmt.Errorf("cannot copy the working tree: %w", err)
 	}
 	awaitClockTick(pass.newest)
-	if err := m.restore(ctx, id, pass.tree, blobs); err != nil {
-		return err
+	if s.Collected {
+		return nil
 	}
-	return m.update(ctx, func(p *pool) {
-		if s := p.of(id); s != nil {
-			s.Ready = true
+	if kept != nil && kept.file != "" {
+		if err := m.restore(ctx, w, kept, pass.tree, blobs); err != nil {
+			return finalFailure(err, kept)
 		}
+	}
+	return m.updateSlot(ctx, w.ID, func(s *slot) {
+		s.Ready = true
+		s.Renewing = false
 	})
 }
 
@@ -264,82 +304,20 @@ func (m *Manager) newPass(s *slot, from site) (*copyPass, error) {
 	return pass, removeAll(pass.tree)
 }
 
-// restore applies to a new copy the work that its workspace had when it was last closed.
-func (m *Manager) restore(ctx context.Context, id, tree string, blobs store) error {
-	_, kept, err := m.closed(id)
-	if err != nil || kept == nil || kept.file == "" {
-		return err
-	}
-	p := &publication{Manager: m, store: blobs, patch: kept, root: tree, key: digest("restore " + id), restoring: true}
+// restore applies a workspace's earlier work to a copy that has just been made.
+func (m *Manager) restore(ctx context.Context, w *engine.Workspace, kept *patch, tree string, blobs store) error {
+	p := &publication{Manager: m, store: blobs, patch: kept, root: tree, into: idOf(w.Parent), restoring: true}
+	p.key = digest("restore " + w.ID)
 	if err := removeAll(p.file("")); err != nil { // of a try that was cut off, on a copy since made anew
-		return err
-	}
-	return finalFailure(p.run(ctx), kept)
-}
-
-// Close implements [engine.Workspaces]. Its output has "patch" (a file, or null
-// if nothing was changed or the changes were discarded), "paths", "bytes" (the
-// new sizes of those paths) and, if the worker made any, "commits" (Git bundles).
-func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (state.Value, error) {
-	defer m.lockWorkspace(w.ID)()
-	if err := m.collect(ctx, w, ok); err != nil {
-		return state.Value{}, finalFailure(err, &patch{})
-	}
-	r, kept, err := m.closed(w.ID)
-	switch {
-	case err != nil:
-		return state.Value{}, finalFailure(err, &patch{})
-	case kept == nil && ok && w.Node.Type != ir.GraphNode: // only a subgraph can succeed unopened
-		return state.Value{}, finalFailure(errCopyGone, &patch{})
-	case kept == nil:
-		return (&patch{}).output(), nil
-	case !ok:
-		return kept.output(), nil
-	}
-	err = r.checkRules(w, kept.changes)
-	if err == nil && w.Node.Workspace.Mode == ir.Publish {
-		err = m.publish(ctx, kept, w.Parent, w.Dir, false)
-	}
-	if err == nil && w.Node.Type == ir.GraphNode {
-		err = m.release(ctx, w.ID, false)
-	}
-	return kept.output(), finalFailure(err, kept)
-}
-
-// publish applies a patch to the copy of the workspace into or, if that is nil, to the tree around dir.
-// With mayBeInTree, a tree that already has all of the patch is no conflict.
-func (m *Manager) publish(
-	ctx context.Context, kept *patch, into *engine.Workspace, dir string, mayBeInTree bool,
-) error {
-	if len(kept.changes) == 0 {
-		return nil
-	}
-	to, err := m.site(ctx, into, dir)
-	if err != nil {
-		return err
-	}
-	p := &publication{Manager: m, patch: kept, root: to.Root, cwd: to.cwd, key: kept.id, mayBeInTree: mayBeInTree}
-	if into != nil {
-		p.key = digest(kept.id + into.ID)
-	}
-	p.store, err = m.store(ctx, to.origin)
-	if err != nil {
 		return err
 	}
 	return p.run(ctx)
 }
 
-// finalFailure makes an error name the kept work. It is never retried, since the
-// work has been done.
-func finalFailure(err error, kept *patch) error {
-	if err == nil {
-		return nil
+// idOf returns the id of a workspace, or "" for nil, which stands for the user's tree.
+func idOf(w *engine.Workspace) string {
+	if w == nil {
+		return ""
 	}
-	f := engine.AsFailure(err, engine.CodeProcessError)
-	f.Retryable = false
-	f.Patch = kept.file
-	if f.Patch != "" {
-		f.Message += "; its work is kept in " + f.Patch
-	}
-	return f
+	return w.ID
 }

@@ -73,6 +73,7 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 	}
 	for _, t := range s.tasks {
 		s.completions[t.Node.ID]++
+		s.noteError(t)
 	}
 	s.arriveAll()
 	joins := s.previous.joins[:0]

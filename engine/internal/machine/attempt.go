@@ -98,7 +98,7 @@ func (m *Machine) admit(t *Task) (stream.Reading, bool) {
 	counts := t.each == nil && !t.isCutOff() // an item or a continued attempt is no new node run
 	if limit := m.limits(s).MaxNodeRuns; counts && s.nodeRuns >= limit {
 		m.halt(s, letFinish, event.Failf(event.CodeMaxNodeRuns,
-			"%q has used its maxNodeRuns (%d), with %s still to run", s.graph.Name, limit, t.Instance))
+			"%q has used its maxNodeRuns (%d), with %s still to run%s", s.graph.Name, limit, t.Instance, s.lastError()))
 		return stream.Reading{}, false
 	}
 	view, err := t.view()
@@ -330,9 +330,7 @@ func (m *Machine) taskEnded(t *Task) {
 	s := t.scope
 	switch {
 	case t.each != nil:
-		if progress := m.progress[t.each]; progress != nil {
-			progress.busy--
-		}
+		m.itemEnded(t)
 		m.agenda.push(move{each: t.each})
 	case s.graph.Ready:
 		if joins := m.joins[s]; joins != nil && t.Status != event.Failed {

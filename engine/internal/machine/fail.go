@@ -34,9 +34,6 @@ func (m *Machine) runFailNode(t *Task, view state.Value) {
 	if len(failure.Message) > maxMessageBytes {
 		failure.Message = state.Head(failure.Message, maxMessageBytes) + "… (the message is cut)"
 	}
-	if !n.IsFinal() && m.workspace(t) != nil {
-		failure.Message += " (a resume checks again in the same workspace, which lacks later changes to your tree)"
-	}
 	m.fail(t, event.Event{Error: failure})
 }
 
@@ -72,4 +69,7 @@ func (t *Task) noteFailNode(e *event.Event) {
 	// A limit that fits the graph's own loops has no room for going back. Each resume
 	// is someone's decision, so counting anew cannot let a run go on for ever.
 	t.scope.uncountedSteps = t.scope.step
+	for s := t.scope; s != nil; s = s.parent() {
+		s.passedFailNode = true
+	}
 }

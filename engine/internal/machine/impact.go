@@ -234,7 +234,7 @@ func workOf(n *ir.Node, ignored ...string) state.Value {
 		doc = without(doc, "message", "code", "resumeAt")
 	}
 	if n.ForEach != nil {
-		doc = doc.With("forEach", without(doc.Get("forEach"), "maxItems", "maxConcurrency"))
+		doc = doc.With("forEach", without(doc.Get("forEach"), "maxItems", "maxConcurrency", "maxFailures"))
 	}
 	if n.Graph != nil {
 		doc = doc.With("graph", without(n.Graph.Doc, "nodes", "name", "description", "limits", "statePolicy", "policy"))

@@ -275,7 +275,11 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 	switch j.Kind {
 	case AttemptJob:
 		m.slots--
-		m.finishAttempt(j, o)
+		if o.Cut && event.HasCode(o.Err, event.CodeWorkspaceUnavailable) {
+			m.finishUnavailable(j, o)
+		} else {
+			m.finishAttempt(j, o)
+		}
 	case CopyJob:
 		m.slots--
 		if m.mayStart(t) {

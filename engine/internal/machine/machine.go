@@ -35,6 +35,7 @@ type Machine struct {
 	out     Decision
 	agenda  queue[move]
 	waiting queue[*Task] // for a concurrency slot
+	fanOuts []*Task      // each forEach that may begin an item, the innermost first
 	toAsk   queue[*Task]
 	timers  timers
 	jobs    map[*Job]struct{}
@@ -214,6 +215,7 @@ func (m *Machine) next() bool {
 		}
 	case m.asking == nil && m.toAsk.len() > 0:
 		m.ask(m.toAsk.pop())
+	case m.beginAnItem():
 	case m.settleDoubt(true):
 	case len(m.jobs) > 0 || m.run.busy > 0:
 		return false

@@ -25,6 +25,7 @@ type scope struct {
 	nodeRuns int
 	// uncountedSteps are those up to the last fail node that a resume passed. maxSteps leaves them out.
 	uncountedSteps int
+	passedFailNode bool     // in this graph, or in one inside it
 	pending        []string // the nodes of the next step
 	// tasks are those of the current step, or all those of a ready graph.
 	tasks []*Task
@@ -39,6 +40,7 @@ type scope struct {
 	// problems are those of the committed steps, which become the warnings of the run.
 	problems []problem
 	gaps     gapList
+	erred    *Task // see [scope.noteError]
 	// previous is the last step that committed, and graphChanged is true if the graph
 	// has been replaced since what follows that step was decided.
 	previous     committedStep

@@ -44,7 +44,8 @@ func (m *Machine) advanceSteps(s *scope) bool {
 func (m *Machine) checkStep(s *scope) *event.Failure {
 	if limit := m.limits(s).MaxSteps; s.step-s.uncountedSteps >= limit {
 		return event.Failf(event.CodeMaxSteps,
-			"%q has used its maxSteps (%d), with %s still to run", s.graph.Name, limit, abridge(s.pending, ", "))
+			"%q has used its maxSteps (%d), with %s still to run%s",
+			s.graph.Name, limit, abridge(s.pending, ", "), s.lastError())
 	}
 	if len(s.pending) == 1 {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine/event"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -138,4 +139,35 @@ func (s *scope) allProblems(completed bool) []problem {
 		}
 	}
 	return all
+}
+
+// erred reports whether a task let its graph go on after an error: a
+// failure that was handled, or the exit code of a command with allowFailure.
+func (t *Task) erred() bool {
+	return t.Status == event.Handled ||
+		t.Node.Type == ir.CommandNode && !t.Node.Response.JSON && t.Output.Get("exitCode").Int() != 0
+}
+
+// noteError keeps track of the latest error in a graph that its node has not since made good.
+func (s *scope) noteError(committed *Task) {
+	if committed.erred() {
+		s.erred = committed
+	} else if s.erred != nil && s.erred.Node.ID == committed.Node.ID {
+		s.erred = nil
+	}
+}
+
+// lastError returns what to add to the message of a graph that has run out of rounds.
+func (s *scope) lastError() string {
+	const mostBytes = 1000
+	t := s.erred
+	switch {
+	case t == nil || !t.erred(): // a retry may have reopened it
+		return ""
+	case t.Status == event.Handled:
+		return fmt.Sprintf("; its last error was in %s: %s", t.Instance, t.Failure.Message)
+	}
+	printed := strings.TrimSpace(t.Output.Get("stdout").Text() + t.Output.Get("stderr").Text())
+	return fmt.Sprintf("; its last error was in %s: exit code %d: %s",
+		t.Instance, t.Output.Get("exitCode").Int(), state.Tail(printed, mostBytes))
 }

@@ -3,6 +3,8 @@ package machine
 // This file describes the workspaces of tasks, and closes them.
 
 import (
+	"fmt"
+
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -23,6 +25,10 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 		}
 		if t.child != nil {
 			w.ID = m.attemptID(t, t.child.try)
+			w.Rechecks = t.child.passedFailNode
+		}
+		if key := t.Node.Context.ThreadKey; key != "" {
+			w.Thread = string(t.scope.instance()) + " " + key
 		}
 		view, _ := t.view() // the view and the scope were checked when the attempt began
 		w.Scope, _ = prompt.Scope(t.Node, view)
@@ -32,7 +38,9 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 }
 
 // closeWorkspace hands out the job that ends the workspace of a task whose outcome is held.
+// That takes a slot without waiting for one, so that the next copy is made after this publication.
 func (m *Machine) closeWorkspace(t *Task) {
+	m.slots++
 	m.handOut(&Job{
 		Kind:      CloseJob,
 		Work:      work.Work{Workspace: m.workspace(t)},
@@ -44,6 +52,11 @@ func (m *Machine) closeWorkspace(t *Task) {
 
 // finishClosing ends an attempt with its held outcome, and with what closing its workspace gave.
 func (m *Machine) finishClosing(t *Task, o Outcome) {
+	m.slots--
+	if event.HasCode(o.Err, event.CodeWorkspaceUnavailable) { // the outcome stays held, for a resume
+		m.haltForWorkspace(t, o.Err)
+		return
+	}
 	e := *t.held
 	e.Changes = o.Value
 	if len(t.tools) > 0 {
@@ -58,4 +71,26 @@ func (m *Machine) finishClosing(t *Task, o Outcome) {
 		e.Error.Patch = patch
 	}
 	m.conclude(t, e)
+}
+
+// finishUnavailable deals with an attempt whose copy was not made, or whose publication met a fault
+// of ours. That is no failure of the node, so the attempt can be taken up again.
+func (m *Machine) finishUnavailable(j *Job, o Outcome) {
+	t := j.task
+	if !j.stopped {
+		m.haltForWorkspace(t, o.Err)
+	}
+	if j.Work.Unsafe && !j.Work.Continued { // it is known to have had no effect
+		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
+		return
+	}
+	j.stopped = true
+	m.finishAttempt(j, o)
+}
+
+// haltForWorkspace fails the run, and not the task, for a fault that the task's workspace met.
+func (m *Machine) haltForWorkspace(t *Task, err error) {
+	why := event.AsFailure(err, "")
+	why.Message = fmt.Sprintf("node %q is held up, and a resume takes it on from here: %s", t.Instance, why.Message)
+	m.halt(m.run.root, letFinish, why)
 }

@@ -1,0 +1,207 @@
+package workspace
+
+// This file merges a patch with what the same run has published since the patch's copy was made.
+//
+// Only the run's own publications are merged with. A file counts as such if they lead, version by
+// version, from the old side of the change to what the tree holds now. Any other file is the user's.
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// A clash is the error for changes that overlap what the run has published meanwhile.
+type clash struct{ changes []change }
+
+func (c *clash) Error() string { return c.Unwrap().Error() }
+
+func (c *clash) Unwrap() error {
+	return engine.Failf(engine.CodeWorkspaceConflict,
+		"its changes to %s overlap others that this run published after the copy was made",
+		listPaths(pathsOf(c.changes)))
+}
+
+// merge makes the publication's patch fit its tree, or returns a conflict or a [clash].
+// It leaves the store with both sides of the patch.
+func (p *publication) merge(ctx context.Context) error {
+	misfits := slices.DeleteFunc(slices.Clone(p.patch.changes), p.fits)
+	theirs, err := p.publishedOver(misfits)
+	if err != nil {
+		return err
+	}
+	if err := p.patch.load(ctx, p.store, p.root); err != nil || len(misfits) == 0 {
+		return err
+	}
+	if err := p.store.add(ctx, blobsIn(p.root, theirs, newSide)); err != nil {
+		return err
+	}
+	merged := *p.patch
+	merged.changes = slices.Clone(merged.changes)
+	merged.merged = pathsOf(misfits)
+	var clashed []change
+	for i, ours := range misfits {
+		both, ok, err := p.store.merge(ctx, ours, theirs[i].new)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			clashed = append(clashed, ours)
+		}
+		merged.changes[slices.Index(merged.changes, ours)] = both
+	}
+	if len(clashed) > 0 {
+		return &clash{clashed}
+	}
+	if !p.restoring { // only a patch of what was really done can undo it
+		name, err := p.savePatch(ctx, p.store, &merged, "merge of "+p.key, p.root, p.root)
+		if err != nil {
+			return err
+		}
+		merged.file = p.artifact(name)
+	}
+	p.setPatch(&merged)
+	return nil
+}
+
+// publishedOver returns, for each of some changes, what the run has done to its path in the tree since
+// its old side. If anything else has happened to one of the paths, it returns a conflict.
+func (p *publication) publishedOver(changes []change) (theirs []change, err error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	history, err := p.history(p.into, setOf(pathsOf(changes)))
+	if err != nil {
+		return nil, err
+	}
+	var users []string
+	for _, c := range changes {
+		have, err := p.store.format.versionIn(p.root, c.path)
+		if err != nil || have.is(c.old) || !leads(history[c.path], c.old, have) {
+			users = append(users, c.path)
+		}
+		theirs = append(theirs, change{path: c.path, old: c.old, new: have})
+	}
+	if len(users) > 0 {
+		return nil, conflict(users...)
+	}
+	return theirs, nil
+}
+
+// leads reports whether some of the changes to one path, taken in any order, turn one version into another.
+func leads(changes []change, from, to version) bool {
+	reached := []version{from}
+	for i := 0; i < len(reached); i++ {
+		for _, c := range changes {
+			if c.old.is(reached[i]) && !slices.Contains(reached, c.new) {
+				reached = append(reached, c.new)
+			}
+		}
+	}
+	return slices.ContainsFunc(reached, to.is)
+}
+
+// merge returns the change that adds ours to theirs, which is another successor of its old side.
+// It reports false unless all three are text files, and the hunks of the two are apart.
+//
+// "git merge-file" would take two identical hunks for one. But two workers that each count 5 up to 6 meant 7.
+func (s store) merge(ctx context.Context, ours change, theirs version) (both change, ok bool, err error) {
+	base := ours.old
+	both = change{path: ours.path, old: theirs, new: ours.new}
+	switch {
+	case !base.Mode.isFile() || !ours.new.Mode.isFile() || !theirs.Mode.isFile():
+		return both, false, nil
+	case ours.new.hasModeOf(base):
+		both.new.Mode = theirs.Mode
+	case !theirs.hasModeOf(base):
+		return both, false, nil
+	}
+	var texts [3][]byte
+	err = s.read(ctx, []string{base.ID, ours.new.ID, theirs.ID}, func(i int, content io.Reader) (err error) {
+		texts[i], err = io.ReadAll(content)
+		return err
+	})
+	if err != nil {
+		return both, false, err
+	}
+	var hunks []hunk
+	for i, side := range []version{ours.new, theirs} {
+		diff, err := s.diff(ctx, base, side, 0)
+		if err != nil {
+			return both, false, err
+		}
+		found := parseHunks(diff, texts[i+1])
+		if len(found) == 0 && side.ID != base.ID { // Git takes it for binary
+			return both, false, nil
+		}
+		hunks = append(hunks, found...)
+	}
+	text, ok := splice(texts[0], hunks)
+	if !ok {
+		return both, false, nil
+	}
+	both.size = int64(len(text))
+	id, err := s.feed(ctx, string(text), "hash-object", "-w", "--stdin")
+	both.new.ID = strings.TrimSpace(id)
+	return both, true, err
+}
+
+func (v version) hasModeOf(other version) bool { return v.is(version{other.Mode, v.ID}) }
+
+// diff returns Git's diff of two blobs, with so many lines of context.
+func (s store) diff(ctx context.Context, from, to version, context int) (string, error) {
+	return s.run(ctx, "diff", "--no-color", "--no-ext-diff", "--unified="+strconv.Itoa(context), from.ID, to.ID)
+}
+
+// A hunk replaces the lines of a text from start up to end, counted from 0.
+type hunk struct {
+	start, end int
+	text       []byte
+}
+
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
+
+// parseHunks returns the hunks of a diff without context, which ends in the text after.
+func parseHunks(diff string, after []byte) (hunks []hunk) {
+	// A range without a count has one line. An empty one is named by the line before it.
+	span := func(first, count string) (start, end int) {
+		start, _ = strconv.Atoi(first) // the pattern allows only digits
+		length, err := strconv.Atoi(count)
+		if err != nil {
+			length = 1
+		}
+		if length > 0 {
+			start--
+		}
+		return start, start + length
+	}
+	lines := slices.Collect(bytes.Lines(after))
+	for _, header := range hunkHeader.FindAllStringSubmatch(diff, -1) {
+		start, end := span(header[1], header[2])
+		from, to := span(header[3], header[4])
+		hunks = append(hunks, hunk{start, end, slices.Concat(lines[from:to]...)})
+	}
+	return hunks
+}
+
+// splice applies hunks to a text. As in Git's merges, it fails unless an unchanged line lies between any two.
+func splice(base []byte, hunks []hunk) (text []byte, ok bool) {
+	lines := slices.Collect(bytes.Lines(base))
+	slices.SortFunc(hunks, func(a, b hunk) int { return a.start - b.start })
+	next := 0
+	for i, h := range hunks {
+		if i > 0 && h.start <= next {
+			return nil, false
+		}
+		text = append(text, slices.Concat(lines[next:h.start]...)...)
+		text = append(text, h.text...)
+		next = h.end
+	}
+	return append(text, slices.Concat(lines[next:]...)...), true
+}
