@@ -94,7 +94,8 @@ var (
 	// These say little, and so count only where nothing else does.
 	vagueQuota = words(`quota exceeded`, `exceeded your current quota`, `billing`, `available balance`)
 	vagueLogin = words(`unauthori[sz]ed`, `unauthenticated`, `authentication.(error|failed)`, `permission.(error|denied)`)
-	badRequest = words(`invalid_request_error`, `^Validation error`)
+	badRequest = words(`schema`, `\b(tools?|messages?|input|contents?)[.\[]\w`, `\bparameter`, `\b(field|property|image)\b`,
+		`unsupported`, `not support`, `malformed`, `invalid.(argument|value|type|json)`)
 )
 
 // failure returns the fault as the engine takes it. Model is the one that was asked.
@@ -182,7 +183,9 @@ func (f *fault) classify(wait time.Duration) (code, fix string) {
 		return engine.CodeProviderRefused, fixLogin
 	case f.Transient: // as when a gateway passes a failure on with a status of its own
 		return engine.CodeAgentFailed, ""
-	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity, status == 0 && badRequest.in(text):
+	// A bare 400 is not enough to give up a conversation, since some providers send it for a lack of credit.
+	case status == http.StatusUnprocessableEntity, status == http.StatusBadRequest && badRequest.in(text),
+		strings.HasPrefix(text, "Validation error"): // Bedrock's 400
 		return engine.CodeRequestRefused, ""
 	}
 	return engine.CodeAgentFailed, ""

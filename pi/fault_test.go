@@ -115,6 +115,29 @@ func TestConversationMovesBetweenAPIs(t *testing.T) {
 	}
 }
 
+func TestFinishedCallOutlivesACrashOfItsNeighbour(t *testing.T) {
+	both := pitest.Bash("echo $((6*7))")
+	both.Calls = append(both.Calls, pitest.Bash("sleep 600").Calls...)
+	r := newRig(t, on("", both, say("done")))
+	w := r.work(`"prompt": "x"`)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, _ = r.executor.Execute(ctx, w, new(meter))
+	}()
+	var atCrash []byte
+	eventually(t, "the first result", func() bool {
+		atCrash, _ = os.ReadFile(w.Conversation)
+		return strings.Contains(string(atCrash), `"42\n"`) && strings.HasSuffix(string(atCrash), "\n")
+	})
+	cancel()
+	<-ended
+	write(t, w.Conversation, string(atCrash))
+	r.carryOn(w, new(meter))
+	equal(t, "results", fmt.Sprint(r.requests(2)[1].Messages[2:]), "[{tool 42\n} {tool No result provided}]")
+}
+
 func TestServersOutliveAProvidersFault(t *testing.T) {
 	serve := pitest.Bash("sleep 600 >/dev/null 2>&1 & echo $! > pids")
 	probe := pitest.Bash("ps -o stat= -p $(cat pids) | grep -qv Z && echo still up")

@@ -13,7 +13,7 @@ const undocumented = {
 		sdk,
 		"resolveCliModel ProjectTrustStore hasTrustRequiringProjectResources createAgentSessionServices",
 	],
-	AgentSession: [sdk.AgentSession?.prototype, "extensionRunner isCompacting bindExtensions sendCustomMessage"],
+	AgentSession: [sdk.AgentSession?.prototype, "extensionRunner isCompacting state bindExtensions sendCustomMessage"],
 	ModelRuntime: [
 		sdk.ModelRuntime?.prototype,
 		"streamSimple refresh getProvider registerNativeProvider getAvailableSnapshot getError " +

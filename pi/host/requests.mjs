@@ -81,7 +81,8 @@ export function gated(job, runtime, order) {
 		const request = async () => {
 			const compacting = job.session?.isCompacting && options?.sessionId !== job.session.sessionId;
 			if (!(await job.ask("request", { compacting })).ok) {
-				void job.session?.abort();
+				// Pi refreshes its cache while tools run, and they are to finish.
+				if (!job.session?.state.pendingToolCalls.size) void job.session?.abort();
 				throw new Error("Stopped by pi-graph");
 			}
 			const onFault = (/** @type {object} */ fault) => job.send("fault", { fault, compacting });

@@ -5,6 +5,7 @@ import * as sdk from "@earendil-works/pi-coding-agent";
 import { forwardEvents } from "./events.mjs";
 import { fileTools } from "./files.mjs";
 import { gated } from "./requests.mjs";
+import { keepEarlyResults, restoreEarlyResults } from "./results.mjs";
 
 /** @import { Job, Order } from "./job.mjs" */
 
@@ -32,10 +33,14 @@ function submitTool(job, { name, description }) {
 export async function open(job, order) {
 	const services = /** @type {sdk.AgentSessionServices} */ (job.services);
 	const { file, submit } = order;
+	const sessionManager = file
+		? sdk.SessionManager.open(file, undefined, services.cwd)
+		: sdk.SessionManager.inMemory(services.cwd);
+	restoreEarlyResults(sessionManager);
 	const { session } = await sdk.createAgentSession({
 		...services,
 		modelRuntime: gated(job, services.modelRuntime, order),
-		sessionManager: file ? sdk.SessionManager.open(file, undefined, services.cwd) : sdk.SessionManager.inMemory(services.cwd),
+		sessionManager,
 		model: job.model,
 		thinkingLevel: job.thinking,
 		tools: order.allTools ? undefined : (order.tools ?? []),
@@ -51,6 +56,7 @@ export async function open(job, order) {
 			.filter((m) => m.role !== "custom" || m.customType !== RESUMED)
 			.map((m) => (submit && m.role === "system" && m.toolsAdded ? { ...m, toolsAdded: m.toolsAdded.map(declare) } : m));
 	forwardEvents(job, session, order);
+	keepEarlyResults(session);
 	await session.bindExtensions({});
 	return { tools: session.getAllTools().map(({ name }) => name) };
 }
