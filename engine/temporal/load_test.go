@@ -54,6 +54,26 @@ func TestALongAttemptIsAwaitedWithoutSpinning(t *testing.T) {
 	}
 }
 
+// The docs give the number of heartbeats in an hour from this rate.
+func TestAWorkerSendsEightHeartbeatsInEachPeriod(t *testing.T) {
+	t.Parallel()
+	config := newConfig(t) // and so a period of ten seconds
+	count := counting(&config)
+	var took time.Duration
+	work := func(context.Context, *engine.Work, engine.Reporter) (engine.Reply, error) {
+		before, began := count("RecordActivityTaskHeartbeat"), time.Now()
+		eventually(func() bool { return count("RecordActivityTaskHeartbeat") >= before+4 })
+		took = time.Since(began)
+		return engine.Reply{}, nil
+	}
+	hire(t, temporal.Worker{Config: config, Executor: stub(work)})
+	newTrial(t, &config, nil).start(one(reader)).is("completed")
+	t.Logf("4 heartbeats took %v", took)
+	if took < 3*1250*time.Millisecond || took >= time.Minute {
+		t.Errorf("4 heartbeats took %v", took)
+	}
+}
+
 func TestManyAttemptsShareARateOfReports(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t)

@@ -176,6 +176,42 @@ var suite = []struct {
 		s.resume(`{"maxTokens": 100}`).is("completed")
 		equal(s, [2]int{len(s.model.Requests()), s.Usage.Tokens()}, [2]int{4, 60})
 	}},
+	{"agent waits for its provider, pauses for it, and moves to a fallback", func(s scene) {
+		after := func(turn, fault pitest.Turn) pitest.Turn {
+			turn.First = []pitest.Turn{fault}
+			return turn
+		}
+		s.model.Script(pitest.On("Go",
+			after(look, pitest.Turn{Fault: "openai-rate", WaitMs: 50}),
+			after(look, pitest.Turn{Fault: "openai-rate", WaitMs: 3_600_000}),
+			after(pitest.Say("done"), pitest.Turn{Status: 401, Error: "who are you"})))
+		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true`)).is("interrupted")
+		equal(s, s.Waits()[0].Model, pitest.Model)
+		must(s, s.execute(func(o engine.Options) error {
+			fallback := engine.Info{Fallbacks: []string{pitest.LargeModel}}
+			return engine.Resume(s.Context(), s.Run, engine.Resumption{Info: fallback}, o)
+		}))
+		equal(s, s.is("completed").at("a").Text(), "done")
+		equal(s, [3]int{len(s.model.Requests()), len(s.model.Repeated()), s.Usage.Turns}, [3]int{6, 0, 3})
+		equal(s, s.model.Requests()[5].Model, "large")
+	}},
+	{"agent carries on past its turns, and its long reply is taken once there is room", func(s scene) {
+		s.model.Script(pitest.On("Go", look, look, pitest.Say("rather long")))
+		const agent = `"type": "agent", "prompt": "Go", "readOnly": true, "limits": {"maxTurns": 2}`
+		s.start(one(agent + `, "response": {"maxBytes": 4}`)).is(engine.CodeNodeMaxTurns)
+		s.resume(`{}`).is(engine.CodeOutputLimit)
+		must(s, s.execute(func(o engine.Options) error {
+			return engine.Resume(s.Context(), s.Run, engine.Resumption{Graph: graphOf(s, one(agent))}, o)
+		}))
+		equal(s, s.is("completed").at("a").Text(), "rather long")
+		equal(s, [2]int{len(s.model.Requests()), s.Usage.Turns}, [2]int{3, 3})
+	}},
+	{"agent whose reply is too long is asked for a shorter one on resume", func(s scene) {
+		s.model.Script(pitest.On("shorter", pitest.Say("ok")), pitest.On("Go", look, pitest.Say("rather long")))
+		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true, "response": {"maxBytes": 4}`))
+		equal(s, s.is(engine.CodeOutputLimit).resume(`{}`).is("completed").at("a").Text(), "ok")
+		equal(s, len(s.model.Requests()), 3)
+	}},
 	{"agent that is cancelled carries on in its conversation", func(s scene) {
 		s.model.Script(pitest.On("Go", pitest.Bash("echo once | tee -a once"), pitest.Turn{Text: "done", Hold: "last"}))
 		awaitLastTurn := func() { _ = s.model.Wait(s.Context(), 2) }

@@ -311,9 +311,12 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	case exceeded != nil:
 		e.Error = exceeded
 	case o.Cut && j.stopped:
-		m.emit(event.Event{
-			Type: event.NodeStopped, Instance: t.Instance, Conversation: e.Conversation, Tools: e.Tools, Model: e.Model,
-		})
+		if e.Error.Model == "" {
+			e.Error = nil // it only says that the attempt was stopped, and not that a provider failed it meanwhile
+		}
+		e.Type = event.NodeStopped
+		e.Instance = t.Instance
+		m.emit(e)
 		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit

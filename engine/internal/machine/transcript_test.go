@@ -13,10 +13,12 @@ package machine_test
 //	       [answer=(GATE,TEXT)]    the latest graph
 //	reply NODE                     end a job with the text below
 //	fail NODE CODE                 end a job with an error
+//	fault NODE CODE [WAIT]         end a job with an error from its provider
 //	spend NODE DOLLARS             report a model turn
 //	answer GATE TEXT               answer a gate while the run executes
 //	cancel                         cancel the run
 //	wait DURATION                  let time pass
+//	sleep DURATION                 let time pass with the computer asleep
 //	crash                          lose the machine, its jobs, and the events that were not synced
 //	show                           print the state, the gaps and the warnings
 //
@@ -98,6 +100,13 @@ func (d *driver) input(t *testing.T, c *datadriven.TestData) error {
 		d.machine.Finish(j, o)
 	case "fail":
 		d.machine.Finish(d.takeJob(t, arg(0)), machine.Outcome{Err: event.Failf(arg(1), "scripted"), Cut: true})
+	case "fault":
+		fault := event.Failf(arg(1), "scripted")
+		fault.Model = "test/model"
+		if len(c.CmdArgs) > 2 {
+			fault.WaitMs = duration(t, arg(2)).Milliseconds()
+		}
+		d.machine.Finish(d.takeJob(t, arg(0)), machine.Outcome{Err: fault, Cut: true})
 	case "spend":
 		cost, err := strconv.ParseFloat(arg(1), 64)
 		check(t, err)
@@ -106,10 +115,11 @@ func (d *driver) input(t *testing.T, c *datadriven.TestData) error {
 		return d.machine.Answer([]event.Answer{{Gate: arg(0), Text: arg(1)}})
 	case "cancel":
 		d.machine.Cancel("")
-	case "wait":
-		duration, err := time.ParseDuration(arg(0))
-		check(t, err)
-		d.now += event.Millis(duration.Milliseconds())
+	case "wait", "sleep":
+		d.now += event.Millis(duration(t, arg(0)).Milliseconds())
+		if c.Cmd == "sleep" {
+			d.machine.Slept(d.now, duration(t, arg(0)))
+		}
 		if d.machine != nil {
 			d.machine.Tick(d.now)
 		}
@@ -216,6 +226,12 @@ func (d *driver) print(format string, args ...any) { fmt.Fprintf(&d.out, format+
 
 // objectIn returns the JSON below a command, which is an empty object if there is none.
 func objectIn(c *datadriven.TestData) state.Value { return state.MustParse(cmp.Or(c.Input, "{}")) }
+
+func duration(t *testing.T, text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	check(t, err)
+	return d
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
