@@ -106,3 +106,9 @@ type Workspaces interface {
 type WriteGuard interface {
 	BeforeWrite(ctx context.Context, w *Workspace, file string) error
 }
+
+// A Relocator is a [Workspaces] that has a say in the environment of the programs that run in a copy.
+type Relocator interface {
+	// Relocation returns the [Work.Relocate] for a workspace that is open.
+	Relocation(ctx context.Context, w *Workspace) (func(env []string) []string, error)
+}

@@ -79,6 +79,9 @@ func (r *runner) openWorkspace(ctx context.Context, w *Work) (err error) {
 		w.BeforeWrite = func(file string) error { return guard.BeforeWrite(ctx, w.Workspace, file) }
 	}
 	w.Dir, err = r.Workspaces.Open(ctx, w.Workspace)
+	if relocator, ok := r.Workspaces.(Relocator); ok && err == nil {
+		w.Relocate, err = relocator.Relocation(ctx, w.Workspace)
+	}
 	return err
 }
 

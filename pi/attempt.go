@@ -31,6 +31,7 @@ type attempt struct {
 	schema   *submission   // nil unless the node has response.schema
 	silence  time.Duration // see [Options]
 	setup    facts         // what Pi has loaded for it
+	environ  []string      // of the host
 
 	prompted   bool            // the conversation holds the prompt
 	unsent     []string        // the follow-ups that it lacks
@@ -257,6 +258,9 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		SilenceMs:  a.silence.Milliseconds(),
 	}
 	open.GuardWrites = w.BeforeWrite != nil
+	if w.Relocate != nil {
+		open.ShellEnv = w.Relocate(a.environ)
+	}
 	if w.Conversation != "" {
 		open.File = absolute(w.Conversation)
 	}

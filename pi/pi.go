@@ -159,6 +159,7 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 // Execute implements [engine.Executor]. With an error, the reply holds the text so far.
 func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 	a := newAttempt(w, r, e.options.Silence)
+	a.environ = e.options.environ()
 	if w.Continued {
 		if err := a.readProgress(); err != nil {
 			return engine.Reply{}, err

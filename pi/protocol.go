@@ -63,6 +63,8 @@ type order struct {
 	SilenceMs  int64     `json:"silenceMs,omitzero"`  // after which a request is ended
 	// GuardWrites makes the file tools ask before they write.
 	GuardWrites bool `json:"guardWrites,omitzero"`
+	// ShellEnv holds the NAME=value pairs that the shell tool has in place of the host's.
+	ShellEnv []string `json:"shellEnv,omitzero"`
 
 	// prompt, answer
 	Text     string `json:"text,omitzero"`

@@ -50,7 +50,11 @@ func (e Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter
 		return engine.Reply{}, err
 	}
 	cmd := &exec.Cmd{Args: w.Argv, Dir: w.WorkDir()}
-	cmd.Env = e.environ(append([]string{"PWD=" + absolute(cmd.Dir)}, w.Env...))
+	cmd.Env = e.environ([]string{"PWD=" + absolute(cmd.Dir)})
+	if w.Relocate != nil {
+		cmd.Env = append(cmd.Env, w.Relocate(cmd.Env)...)
+	}
+	cmd.Env = append(cmd.Env, w.Env...)
 	path, err := LookPath(w.Argv[0], cmd.Dir, cmd.Env)
 	if err != nil {
 		return engine.Reply{}, err

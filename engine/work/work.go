@@ -58,6 +58,9 @@ type Work struct {
 	// BeforeWrite, if it is set, must be given the absolute path of each file that a tool of
 	// an agent is about to write. Its error refuses the write, and is for the agent to read.
 	BeforeWrite func(file string) error `json:"-"`
+	// Relocate, if it is set, takes the NAME=value pairs that a program would inherit. It returns
+	// those to set instead, because they lead into the user's tree and not the copy, as PATH may.
+	Relocate func(env []string) []string `json:"-"`
 
 	// Agents. Model is the one of [event.Info.Models] to ask, and may differ each time that
 	// the attempt is continued. System is appended to Pi's own system prompt.

@@ -21,6 +21,8 @@ type baseline struct {
 	// Checkouts has the root first, and each repository before those inside it.
 	// It omits the ignored ones.
 	Checkouts []*checkout
+
+	lent map[string]bool // the folders of the source that a scan takes for links; see lend.go
 }
 
 // An entry is one file or link of a baseline.
@@ -28,7 +30,9 @@ type entry struct {
 	Source, Copy stamp
 	Visible      bool   // it is tracked, or not ignored
 	ID           string // of the source's content, which the store has; set if it is visible or a .gitignore
-	Redirected   string // where the copy's link points, if not where the source's does
+	// Redirected is set if the copy leads elsewhere than the source does. For a link it is the
+	// target, and for a file the root that has been written into it.
+	Redirected string
 }
 
 func (e entry) version() version { return version{e.Source.Mode, e.ID} }
@@ -116,6 +120,7 @@ func decodeBaseline(data []byte) (*baseline, error) {
 		at++
 		b.Files[path] = e
 	}
+	b.lent = setOf(b.loans())
 	return b, gob.NewDecoder(bytes.NewReader(data[at:])).Decode(&b.Checkouts)
 }
 

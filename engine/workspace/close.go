@@ -15,6 +15,7 @@ import (
 // Close implements [engine.Workspaces]. Its output has "patch" (a file, or null if nothing was changed or
 // the changes were discarded), "paths", "bytes" (the new sizes of those paths) and, if there are any,
 // "merged" (the paths that were merged with the run's other publications) and "commits" (Git bundles).
+// Of ignored files it may have "forceAdded", "ignored" and "archive".
 func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (state.Value, error) {
 	defer m.lockWorkspace(w.ID)()
 	p, err := m.readPool()
@@ -89,10 +90,11 @@ func (m *Manager) publish(
 	if err == nil {
 		err = p.run(ctx)
 	}
-	if err == nil {
-		*kept = *p.patch
+	if err != nil {
+		return err
 	}
-	return err
+	*kept = *p.patch
+	return m.noteForced(ctx, kept, into, to.repo)
 }
 
 // isFault reports whether an error is one of ours or of the machine that we run on, and no verdict on a worker.

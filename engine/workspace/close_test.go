@@ -28,7 +28,7 @@ func TestOurGitIsKilled(t *testing.T) {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	for n := 1; ; n++ {
 		f := setUp(t, "echo 1 > a; rm -f "+quote(bin)+"/armed "+quote(bin)+"/calls")
-		worker := fmt.Sprintf(`echo 2 >> a; echo 2 > b; commit
+		worker := fmt.Sprintf(`git config user.name x; echo 2 >> a; echo 2 > b; commit
 			echo ran >> "$USER_TREE/../runs"; echo %d > %s/armed`, n, quote(bin))
 		run := f.work(worker, publishing+`, "onError": {"strategy": "continue"}`)
 		killed := run.Status != engine.Completed

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -24,6 +25,9 @@ type record struct {
 	Bytes     int64
 	// These cannot be in a patch.
 	Special, Settings []string
+	Submodules        []string // what the worker did to them, as phrases
+	Ignored           ignoredWork
+	Names             naming
 }
 
 func recordFile(id string) string { return digest(id) + ".closed" }
@@ -33,15 +37,19 @@ func (m *Manager) closed(id string) (r record, kept *patch, err error) {
 	if found, err := m.load(recordFile(id), &r); err != nil || !found {
 		return r, nil, err
 	}
+	kept = &patch{}
 	if r.Patch != "" {
 		kept, err = readPatch(m.artifact(r.Patch))
-		return r, kept, err
+		if err != nil {
+			return r, nil, err
+		}
 	}
-	kept = &patch{}
+	kept.ignored = r.Ignored
+	kept.ignored.Archive = m.artifact(r.Ignored.Archive)
 	for _, path := range r.Discarded {
 		kept.changes = append(kept.changes, change{path: path})
 	}
-	if len(kept.changes) > 0 {
+	if len(r.Discarded) > 0 {
 		kept.changes[0].size = r.Bytes
 	}
 	return r, kept, nil
@@ -65,8 +73,12 @@ func (r *record) checkRules(w *engine.Workspace, changes []change) error {
 	case len(r.Settings) > 0:
 		return engine.Failf(engine.CodeScopeViolation,
 			"it changed %s, and Git's own files are never published", listPaths(r.Settings))
+	case len(r.Submodules) > 0:
+		return engine.Failf(engine.CodeScopeViolation,
+			"it %s; that is recorded in Git's index, which is never published, so do it in your own tree",
+			strings.Join(r.Submodules, ", and "))
 	}
-	return allowed.check(pathsOf(changes))
+	return allowed.check(pathsOf(changes), r.Names)
 }
 
 // collect records the work in a workspace's copy, if it has one. The workspace
@@ -94,11 +106,7 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 	if err != nil {
 		return err
 	}
-	at, err := m.site(ctx, nil, w.Dir)
-	if err != nil {
-		return err
-	}
-	blobs, err := m.store(ctx, at.origin)
+	blobs, err := m.storeFor(ctx, w)
 	if err != nil {
 		return err
 	}
@@ -108,14 +116,26 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		return err
 	}
 	m.handOver(s, b, d.found)
-	r := record{Slot: s.Name, Special: d.special}
+	forced, err := m.addForced(ctx, w, b, tree, &d)
+	if err != nil {
+		return err
+	}
+	r := record{Slot: s.Name, Special: d.special, Names: b.Checkouts[0].Names}
+	r.Submodules, err = b.checkSubmodules(ctx, tree, &d)
+	if err != nil {
+		return err
+	}
 	kept := &patch{changes: d.changes}
 	// A repository inside the tree may be removed, but only as a whole.
 	checkouts := slices.DeleteFunc(slices.Clone(b.Checkouts), func(c *checkout) bool {
 		return !isFolder(filepath.Join(tree, c.Path))
 	})
 	for _, c := range checkouts {
-		r.Settings = append(r.Settings, c.changedSettings(ctx, tree)...)
+		changed, err := c.changedSettings(ctx, tree)
+		if err != nil {
+			return err
+		}
+		r.Settings = append(r.Settings, changed...)
 	}
 	if ok && w.Node.Workspace.Mode == ir.Discard && r.checkRules(w, d.changes) == nil {
 		r.Discarded = pathsOf(d.changes)
@@ -123,6 +143,10 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		return m.save(recordFile(w.ID), r)
 	}
 
+	r.Ignored.ForceAdded = forced
+	if err := m.keepIgnored(w.ID, tree, d, &r); err != nil {
+		return err
+	}
 	if _, earlier, _ := m.closed(w.ID); earlier != nil {
 		kept.bundles = earlier.bundles // a copy that was made anew lacks those commits
 	}

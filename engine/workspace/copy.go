@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,15 +26,23 @@ type copyPass struct {
 	// What it did to ignored files then stays as it is, unless the source has changed them too.
 	redone *patch
 
+	finalPath string   // where tree will be moved to afterwards, if anywhere
+	forced    []string // paths that count even if they are ignored; see [Manager.forcedIn]
+	lend      bool     // ignored folders are lent and not copied
+
 	// from is the listing of the source, and to that of the copy. The caller may know to already.
 	from, to listing
 	// visible has all that is not ignored or, if sameNames, as much of that as is copied again.
 	visible []string
 	// sameNames is true if the same paths are ignored as in the last pass.
 	sameNames  bool
+	copied     []string // the files and links that this pass has copied
 	unreadable map[string]error
 	newest     int64 // the last ctime that this pass caused
 }
+
+// home returns the root that the copy has for its worker.
+func (p *copyPass) home() string { return cmp.Or(p.finalPath, p.tree) }
 
 // refresh makes the copy, and brings the baseline up to date. An entry is
 // trusted only if both its stamps still hold, so a pass may be cut off anywhere.
@@ -41,6 +51,9 @@ func (p *copyPass) refresh(ctx context.Context) error {
 		return err
 	}
 	root := &checkout{Source: p.source}
+	if err := root.readConfig(ctx); err != nil {
+		return err
+	}
 	var group errgroup.Group
 	group.Go(func() error { return p.scanSource(ctx, root) })
 	group.Go(func() error { return p.scanCopy(ctx, root) })
@@ -63,12 +76,22 @@ func (p *copyPass) refresh(ctx context.Context) error {
 	if err := p.copyNestedRepos(ctx); err != nil {
 		return err
 	}
-	return p.markVisible(ctx)
+	if err := p.markVisible(ctx); err != nil {
+		return err
+	}
+	return p.relocate(ctx)
 }
 
 // scanSource finds how the source differs from the baseline, and which of its paths are not ignored.
 func (p *copyPass) scanSource(ctx context.Context, root *checkout) (err error) {
-	root.Rules = p.source.rules(ctx)
+	root.Rules = fmt.Sprint(p.source.rules(ctx), root.Names)
+	p.lent = nil
+	if p.lend {
+		p.lent, err = p.source.ignoredFolders(ctx, p.forced)
+		if err != nil {
+			return err
+		}
+	}
 	p.from, err = p.scan(p.source.Root, false)
 	if err != nil {
 		return err
@@ -100,10 +123,10 @@ func (p *copyPass) scanCopy(ctx context.Context, root *checkout) (err error) {
 	if len(p.Checkouts) > 0 {
 		last = p.Checkouts[0]
 	}
-	if err := root.readRefs(ctx); err != nil {
+	if err := root.readState(ctx); err != nil {
 		return err
 	}
-	if err := root.renew(p.tree, last); err != nil {
+	if err := root.renew(ctx, p.tree, last); err != nil {
 		return err
 	}
 	if last == nil || last.Written != root.Written {
@@ -132,7 +155,15 @@ func (p *copyPass) ignoresTheSame(rules string) bool {
 // dropChanged drops from the baseline each file that differs on either side. The
 // listings then have just what the baseline lacks.
 func (p *copyPass) dropChanged() {
-	for _, path := range keysOf(p.from.stamps, p.to.stamps) {
+	paths := keysOf(p.from.stamps, p.to.stamps)
+	for path, e := range p.Files {
+		// These name the root of the source or of the copy, and either may have moved.
+		isOldLoan := e.Source == loanStamp && e.Redirected != filepath.Join(p.source.Root, path)
+		if isOldLoan || e.Redirected != "" && e.Source.Mode.isFile() && e.Redirected != p.home() {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range paths {
 		e, known := p.Files[path]
 		if !known {
 			continue
@@ -148,14 +179,14 @@ func (p *copyPass) dropChanged() {
 
 // prune removes from the copy all that is not as the source has it.
 func (p *copyPass) prune() error {
-	var stale []string
+	stale := map[string]bool{}
 	for path, s := range p.to.stamps {
 		if !s.Mode.isDir() || !p.from.stamps[path].Mode.isDir() {
-			stale = append(stale, path)
+			stale[path] = true
 		}
 	}
-	for _, path := range stale {
-		if dir := parent(path); dir != "" && !p.from.stamps[dir].Mode.isDir() {
+	for path := range stale {
+		if stale[parent(path)] {
 			continue // it goes with its folder
 		}
 		if err := removeAll(filepath.Join(p.tree, path)); err != nil {
@@ -194,6 +225,7 @@ func (p *copyPass) fill(ctx context.Context) error {
 		}
 		return failures[i]
 	})
+	p.copied = paths
 	p.unreadable = map[string]error{}
 	for i, path := range paths {
 		if failures[i] == nil {
@@ -210,6 +242,9 @@ func (p *copyPass) fill(ctx context.Context) error {
 func (p *copyPass) copy(path string) (e entry, err error) {
 	from, to := filepath.Join(p.source.Root, path), filepath.Join(p.tree, path)
 	e.Source = p.from.stamps[path]
+	if e.Source == loanStamp {
+		return lendFolder(from, to)
+	}
 	if e.Source.Mode.isLink() {
 		target, err := os.Readlink(from)
 		if err != nil {
@@ -233,14 +268,8 @@ func (p *copyPass) copy(path string) (e entry, err error) {
 
 // copyNestedRepos gives submodules, and other repositories in the tree, their own metadata.
 func (p *copyPass) copyNestedRepos(ctx context.Context) error {
-	listed := map[string]bool{}
-	note := func(paths []string) {
-		for _, path := range paths {
-			if p.from.stamps[path].Mode.isDir() {
-				listed[path] = true
-			}
-		}
-	}
+	names := p.Checkouts[0].Names
+	var listed map[string]bool // most trees have no need of it
 	for _, dir := range p.from.repos {
 		if dir == "" {
 			continue
@@ -250,13 +279,13 @@ func (p *copyPass) copyNestedRepos(ctx context.Context) error {
 			continue
 		}
 		c := &checkout{Path: dir, Source: r}
-		if err := cmp.Or(c.readRefs(ctx), c.write(p.tree)); err != nil {
+		if err := cmp.Or(c.readConfig(ctx), c.readState(ctx), c.write(ctx, p.tree)); err != nil {
 			return err
 		}
-		if len(listed) == 0 {
-			note(p.visible)
+		if listed == nil {
+			listed = names.keys(p.visible)
 		}
-		if !listed[dir] {
+		if !listed[names.key(dir)] {
 			continue
 		}
 		paths, err := r.unignored(ctx)
@@ -266,7 +295,7 @@ func (p *copyPass) copyNestedRepos(ctx context.Context) error {
 		for i, path := range paths {
 			paths[i] = join(dir, path)
 		}
-		note(paths)
+		maps.Copy(listed, names.keys(paths))
 		p.Checkouts = append(p.Checkouts, c)
 		p.visible = append(p.visible, paths...)
 	}
@@ -275,19 +304,20 @@ func (p *copyPass) copyNestedRepos(ctx context.Context) error {
 
 // markVisible marks the entries that are not ignored.
 func (p *copyPass) markVisible(ctx context.Context) error {
-	visible := setOf(p.visible)
+	names := p.Checkouts[0].Names
+	visible := names.keys(slices.Concat(p.visible, p.forced))
 	for path, err := range p.unreadable {
-		if visible[path] {
+		if visible[names.key(path)] {
 			return err
 		}
 	}
 	for path, e := range p.Files {
 		// With sameNames the list has only what was copied again, so what it lacks stays visible.
-		if (!e.Visible || !p.sameNames) && e.Visible != visible[path] {
-			e.Visible = visible[path]
+		if (!e.Visible || !p.sameNames) && e.Visible != visible[names.key(path)] {
+			e.Visible = !e.Visible
 			p.Files[path] = e
 		}
-		if e.Visible && e.Redirected != "" {
+		if e.Visible && e.Redirected != "" && e.Source.Mode.isLink() {
 			// Git must not put the link back as it was. It refuses if the link is untracked, which is as good.
 			c, rel := p.owner(path)
 			_, _ = c.in(p.tree).git().run(ctx, "update-index", "--skip-worktree", "--", rel)

@@ -22,6 +22,7 @@ type change struct {
 type delta struct {
 	changes []change // sorted by path
 	special []string // sockets, pipes and devices that are not ignored
+	ignored []string // sorted; the ignored paths that are new or touched
 	found   listing  // in the copy
 }
 
@@ -54,27 +55,42 @@ func (b *baseline) delta(ctx context.Context, tree string, s store) (d delta, er
 	}
 
 	// A path that the old rules or the new ones ignore is ignored.
-	unknown, err = b.dropIgnored(ctx, unknown, tree)
-	if err == nil && rulesChanged && len(unknown) > 0 {
-		unknown, err = b.dropOnceIgnored(ctx, unknown, s)
+	d.ignored, err = b.ignoredOf(ctx, unknown, tree)
+	if err == nil && rulesChanged && len(d.ignored) < len(unknown) {
+		var once []string
+		once, err = b.onceIgnoredOf(ctx, without(unknown, d.ignored), s)
+		d.ignored = append(d.ignored, once...)
 	}
 	if err != nil {
 		return d, err
 	}
-	touched = append(touched, unknown...)
-	slices.Sort(touched)
-	d.changes = make([]change, len(touched))
-	err = inParallel(ctx, len(touched), func(i int) (err error) {
-		d.changes[i], err = b.compare(tree, touched[i], l.stamps[touched[i]], s.format)
+	slices.Sort(d.ignored)
+	err = b.addChanges(ctx, &d, tree, append(touched, without(unknown, d.ignored)...))
+	return d, err
+}
+
+// without returns the paths that are not among some others.
+func without(paths, others []string) []string {
+	isOther := setOf(others)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return isOther[path] })
+}
+
+// addChanges adds to a delta those of some paths that differ.
+func (b *baseline) addChanges(ctx context.Context, d *delta, tree string, paths []string) error {
+	slices.Sort(paths)
+	changes := make([]change, len(paths))
+	err := inParallel(ctx, len(paths), func(i int) (err error) {
+		changes[i], err = b.compare(tree, paths[i], d.found.stamps[paths[i]], b.Checkouts[0].Source.Format)
 		return err
 	})
-	for _, path := range touched {
-		if m := l.stamps[path].Mode; m != 0 && !m.isDir() && !m.hasContent() {
+	for _, path := range paths {
+		if m := d.found.stamps[path].Mode; m != 0 && !m.isDir() && !m.hasContent() {
 			d.special = append(d.special, path)
 		}
 	}
-	d.changes = slices.DeleteFunc(d.changes, func(c change) bool { return c.old.is(c.new) })
-	return d, err
+	d.changes = append(d.changes, slices.DeleteFunc(changes, func(c change) bool { return c.old.is(c.new) })...)
+	slices.SortFunc(d.changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
+	return err
 }
 
 // compare returns the change at one path, whose two sides may turn out to be equal.
@@ -97,30 +113,27 @@ func (b *baseline) compare(tree, path string, now stamp, f objectFormat) (c chan
 	return c, err
 }
 
-// dropIgnored returns the paths that neither the .gitignore files in tree nor the source's settings ignore.
-func (b *baseline) dropIgnored(ctx context.Context, paths []string, tree string) ([]string, error) {
+// ignoredOf returns the paths that the .gitignore files in tree, or the source's settings, ignore.
+func (b *baseline) ignoredOf(ctx context.Context, paths []string, tree string) (ignored []string, err error) {
 	questions := map[*checkout][]string{}
 	for _, path := range paths {
 		c, rel := b.owner(path)
-		questions[c] = append(questions[c], "./"+rel+"\x00") // a leading colon would be read as magic
+		questions[c] = append(questions[c], rel)
 	}
-	ignored := map[string]bool{}
 	for c, list := range questions {
-		dir := filepath.Join(tree, c.Path)
-		slices.Sort(list) // Git reloads its rules whenever the folder changes
-		out, err := c.Source.at(dir).search(ctx, strings.Join(list, ""), "check-ignore", "--no-index", "-z", "--stdin")
+		list, err = c.ignores(ctx, filepath.Join(tree, c.Path), list)
 		if err != nil {
 			return nil, err
 		}
-		for _, rel := range records(out, "\x00") {
-			ignored[join(c.Path, strings.TrimPrefix(rel, "./"))] = true
+		for _, rel := range list {
+			ignored = append(ignored, join(c.Path, rel))
 		}
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return ignored[path] }), nil
+	return ignored, nil
 }
 
-// dropOnceIgnored applies the .gitignore files that the copy began with.
-func (b *baseline) dropOnceIgnored(ctx context.Context, paths []string, s store) ([]string, error) {
+// onceIgnoredOf is [baseline.ignoredOf] for the .gitignore files that the copy began with.
+func (b *baseline) onceIgnoredOf(ctx context.Context, paths []string, s store) ([]string, error) {
 	dir, err := s.tempDir()
 	if err != nil {
 		return nil, err
@@ -148,5 +161,5 @@ func (b *baseline) dropOnceIgnored(ctx context.Context, paths []string, s store)
 	if err := writeFiles(dir, files); err != nil {
 		return nil, err
 	}
-	return b.dropIgnored(ctx, paths, dir)
+	return b.ignoredOf(ctx, paths, dir)
 }

@@ -228,6 +228,9 @@ func create(path string, m mode, content io.Reader, durable bool) error {
 
 // duplicate copies a file or a link, and never shares its storage for writing.
 func duplicate(from, to string, m mode, durable bool) error {
+	if m.isFile() && !durable && clone(from, to, m) {
+		return nil
+	}
 	return readContent(from, m, func(content io.Reader, _ int64) error { return create(to, m, content, durable) })
 }
 
@@ -278,23 +281,36 @@ func syncFiles(dir string) error {
 	return cmp.Or(syncAll(files), err)
 }
 
-// syncAll syncs many paths at once, so that they can share a flush of the disk.
+// syncAll syncs many paths of one file system at once, so that they can share a flush of the disk.
 func syncAll(paths []string) error {
 	var group errgroup.Group
 	group.SetLimit(32)
 	for _, path := range paths {
-		group.Go(func() error { return syncPath(path) })
+		group.Go(func() error { return syncWith(path, func(f *os.File) error { return fsync(int(f.Fd())) }) })
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil || fsyncEmptiesTheDrive || len(paths) == 0 {
+		return err
+	}
+	return syncPath(paths[0])
 }
 
-func syncPath(path string) error {
+func fsync(fd int) error {
+	for {
+		if err := unix.Fsync(fd); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func syncPath(path string) error { return syncWith(path, (*os.File).Sync) }
+
+func syncWith(path string, sync func(*os.File) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := sync(file); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil

@@ -44,7 +44,10 @@ func (m *Manager) callPublish(ctx context.Context, w *engine.Work) (state.Value,
 	if w.Workspace != nil {
 		dir = w.Workspace.Dir
 	}
-	err = allowed.check(pathsOf(kept.changes))
+	names, err := m.naming(ctx, dir)
+	if err == nil {
+		err = allowed.check(pathsOf(kept.changes), names)
+	}
 	if err == nil {
 		err = m.publish(ctx, kept, w.Workspace, dir, true)
 	}

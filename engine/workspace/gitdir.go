@@ -24,6 +24,25 @@ type checkout struct {
 	Rules    string            // see [repo.rules]
 	Settings map[string]string // see [readSettings]
 	Written  string            // see [fingerprint]
+	Links    map[string]string // see [repo.links]
+	Names    naming
+
+	config []string // the source's, while it is being copied; see [repo.config]
+}
+
+// readConfig reads the source's configuration.
+func (c *checkout) readConfig(ctx context.Context) (err error) {
+	c.config, err = c.Source.config(ctx)
+	c.Names = namingIn(c.config)
+	return err
+}
+
+// readState reads the source's refs, and the commits of its submodules.
+func (c *checkout) readState(ctx context.Context) (err error) {
+	if c.Source.hasSubmodules() {
+		c.Links, err = c.Source.links(ctx)
+	}
+	return cmp.Or(err, c.readRefs(ctx))
 }
 
 func (c *checkout) readRefs(ctx context.Context) (err error) {
@@ -42,28 +61,12 @@ func (c *checkout) in(tree string) repo {
 	return repo{root, filepath.Join(root, ".git"), filepath.Join(root, ".git"), c.Source.Format}
 }
 
-// config returns the start of the configuration of a repository.
-func (f objectFormat) config() string {
-	if f == "sha1" {
-		return "[core]\n\trepositoryformatversion = 0\n"
-	}
-	return "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = " + string(f) + "\n"
-}
-
-// Files keep their mtime in a copy, but not their inode or ctime. These
-// settings let Git go on trusting the index, and so not read every file.
-const copyConfig = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n" +
-	"\tfsmonitor = false\n\tuntrackedCache = false\n" +
-	"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
-
 // write makes the .git folder. It borrows the source's objects and includes
 // its configuration; Git writes to neither, and takes no core.worktree from an include.
-func (c *checkout) write(tree string) error {
+func (c *checkout) write(ctx context.Context, tree string) error {
 	from, to := c.Source, c.in(tree).GitDir
-	config, head := from.Format.config(), "ref: "+c.Branch
-	for _, path := range []string{filepath.Join(from.Common, "config"), filepath.Join(from.GitDir, "config.worktree")} {
-		config += "[include]\n\tpath = \"" + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + "\"\n"
-	}
+	config := from.Format.config() + from.includes() + configText("include.path", conditionalConfig) + copyConfig
+	head := "ref: " + c.Branch
 	var refs strings.Builder
 	for line := range strings.Lines(c.Refs) {
 		id, name, _ := strings.Cut(line, " ")
@@ -74,24 +77,26 @@ func (c *checkout) write(tree string) error {
 		}
 	}
 	err := writeFiles(to, map[string]string{
-		"HEAD":                    head,
-		"config":                  config + copyConfig,
-		"packed-refs":             refs.String(),
-		"refs/":                   "",
-		"hooks/":                  "",
-		"info/":                   "",
-		"objects/info/alternates": filepath.Join(from.Common, "objects") + "\n",
+		"HEAD":         head,
+		"config":       config,
+		"packed-refs":  refs.String(),
+		"refs/":        "",
+		"hooks/":       "",
+		"info/":        "",
+		alternatesFile: withAlternate(to, from),
 	})
-	for name, file := range from.metadata() {
+	for name, file := range c.metadata() {
 		err = cmp.Or(err, copyMetadata(file, filepath.Join(to, name)))
 	}
+	err = cmp.Or(err, c.writeConditional(ctx, tree))
 	c.Settings = readSettings(to)
 	return err
 }
 
 // metadata returns the files that a copy's .git takes as they are, by their names in it.
-func (r repo) metadata() map[string]string {
-	files := map[string]string{}
+func (c *checkout) metadata() map[string]string {
+	r := c.Source
+	files := c.filterState()
 	take := func(dir, folder string, wanted func(name string) bool) {
 		entries, _ := os.ReadDir(filepath.Join(dir, folder)) // it may be missing
 		for _, e := range entries {
@@ -111,7 +116,7 @@ func (r repo) metadata() map[string]string {
 
 // renew is [checkout.write] over what last wrote, which may be nil. It keeps
 // a .git folder that nobody has touched, if it would come out the same.
-func (c *checkout) renew(tree string, last *checkout) error {
+func (c *checkout) renew(ctx context.Context, tree string, last *checkout) error {
 	gitDir := c.in(tree).GitDir
 	inputs := c.inputs()
 	if last != nil && last.Written == fingerprint(gitDir, inputs) {
@@ -122,7 +127,7 @@ func (c *checkout) renew(tree string, last *checkout) error {
 	if err := removeAll(gitDir); err != nil {
 		return err
 	}
-	err := c.write(tree)
+	err := c.write(ctx, tree)
 	c.Written = fingerprint(gitDir, inputs)
 	return err
 }
@@ -130,8 +135,8 @@ func (c *checkout) renew(tree string, last *checkout) error {
 // inputs returns a text that changes whenever [checkout.write] would write something else.
 func (c *checkout) inputs() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%q %q %q", c.Source, c.Branch, c.Refs)
-	files := c.Source.metadata()
+	fmt.Fprintf(&text, "%q %q %q %q", c.Source, c.Branch, c.Refs, c.config)
+	files := c.metadata()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		s, _ := lstat(resolveExisting(files[name])) // copying it reports the error
 		fmt.Fprintf(&text, "%q %v", name, s)
@@ -164,24 +169,20 @@ func copyMetadata(from, to string) error {
 	if err != nil || !s.Mode.isFile() {
 		return err
 	}
-	return cmp.Or(duplicate(from, to, s.Mode, false), setMtime(to, s.Mtime))
+	return cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), duplicate(from, to, s.Mode, false), setMtime(to, s.Mtime))
 }
 
-// readSettings returns a digest of each file in a .git folder that committing,
-// stashing and switching branches do not write.
+// readSettings returns a digest of each file in a .git folder that says how Git behaves: its
+// configuration, its hooks, and what is in info but for the files that Git writes by itself.
 func readSettings(gitDir string) map[string]string {
 	settings := map[string]string{}
 	for _, folder := range []string{"", "hooks", "info"} {
 		entries, _ := os.ReadDir(filepath.Join(gitDir, folder)) // what is missing shows as a difference
 		for _, e := range entries {
 			name := join(folder, e.Name())
-			stem, _, _ := strings.Cut(name, ".")
-			switch stem {
-			case "index", "sharedindex", "packed-refs", "shallow", "description", "gc",
-				"info/refs", "info/sparse-checkout":
-				continue
-			}
-			if !e.IsDir() && stem != strings.ToUpper(stem) && !strings.HasSuffix(name, ".sample") {
+			isOther := folder == "" && !strings.HasPrefix(name, "config")
+			isGits := name == "info/refs" || name == "info/sparse-checkout" || strings.HasSuffix(name, ".sample")
+			if !e.IsDir() && !isOther && !isGits {
 				content, _ := os.ReadFile(filepath.Join(gitDir, name))
 				settings[name] = digest(string(content))
 			}
@@ -192,41 +193,25 @@ func readSettings(gitDir string) map[string]string {
 
 // changedSettings returns the settings in a copy's .git that the worker edited. They
 // cannot be published, so to drop them quietly would be a false success.
-func (c *checkout) changedSettings(ctx context.Context, tree string) (paths []string) {
+func (c *checkout) changedSettings(ctx context.Context, tree string) (paths []string, err error) {
 	r := c.in(tree)
 	if !exists(r.GitDir) {
-		return []string{join(c.Path, ".git")}
+		return []string{join(c.Path, ".git")}, nil
 	}
 	now := readSettings(r.GitDir)
-	all := maps.Clone(now)
-	maps.Copy(all, c.Settings)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if now[name] != c.Settings[name] && (name != "config" || c.reconfigured(ctx, r)) {
+	for _, name := range keysOf(now, c.Settings) {
+		changed := now[name] != c.Settings[name]
+		if changed && name == "config" {
+			changed, err = c.reconfigured(ctx, r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if changed {
 			paths = append(paths, join(c.Path, ".git/"+name))
 		}
 	}
-	return paths
-}
-
-// reconfigured reports whether the worker changed the configuration of a copy. It passes
-// over what tools set in passing, and over values that the source has too.
-func (c *checkout) reconfigured(ctx context.Context, r repo) bool {
-	theirs, err := c.Source.git().run(ctx, "config", "-z", "--list")
-	if err != nil {
-		return true
-	}
-	ours, err := r.git().run(ctx, "config", "-z", "--list", "--local")
-	if err != nil {
-		return true
-	}
-	inSource := records(theirs, "\x00")
-	written := strings.ToLower(c.Source.Format.config() + copyConfig)
-	return slices.ContainsFunc(records(ours, "\x00"), func(entry string) bool {
-		key, value, _ := strings.Cut(entry, "\n")
-		section, name, _ := strings.Cut(key, ".")
-		harmless := slices.Contains([]string{"user", "branch", "lfs", "submodule", "include"}, section)
-		return !harmless && !slices.Contains(inSource, entry) && !strings.Contains(written, "\t"+name+" = "+value+"\n")
-	})
+	return paths, nil
 }
 
 // newCommits returns a function that writes the commits made in a copy as a

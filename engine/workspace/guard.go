@@ -3,13 +3,11 @@ package workspace
 // This file keeps an agent's file tools inside its copy, and remembers what they wrote.
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 )
@@ -26,9 +24,12 @@ func (m *Manager) BeforeWrite(ctx context.Context, w *engine.Workspace, file str
 	if err != nil {
 		return err
 	}
+	if err := m.endLoansFor(ctx, w, file); err != nil {
+		return err
+	}
 	target := followLinks(file)
 	if rel, inside := within(s.Root, target); inside {
-		return m.noteWritten(w.ID, rel)
+		return m.addToList(writtenFile(w.ID), rel)
 	}
 	refuse := func(place, rel string) error {
 		return fmt.Errorf("%s is in %s, and was not changed. You work in a private copy of the repository: use %s",
@@ -62,23 +63,6 @@ func followLinks(path string) string {
 	return path
 }
 
-func (m *Manager) noteWritten(id, path string) error {
-	list, err := os.OpenFile(m.path(writtenFile(id)), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = list.WriteString(path + "\x00")
-	return cmp.Or(err, list.Close())
-}
-
 // written returns the paths, sorted, that file tools were allowed to write in a workspace.
 // Some may be unchanged, or gone.
-func (m *Manager) written(id string) ([]string, error) {
-	list, err := os.ReadFile(m.path(writtenFile(id)))
-	if absent(err) {
-		return nil, nil
-	}
-	paths := records(string(list), "\x00")
-	slices.Sort(paths)
-	return slices.Compact(paths), err
-}
+func (m *Manager) written(id string) ([]string, error) { return m.readList(writtenFile(id)) }

@@ -37,8 +37,10 @@ type fixture struct {
 }
 
 // setUp runs a script in a new repository, in which "commit" commits everything.
-func setUp(t testing.TB, script string) *fixture {
-	base, err := canonical(t.TempDir())
+func setUp(t testing.TB, script string) *fixture { return setUpIn(t, t.TempDir(), script) }
+
+func setUpIn(t testing.TB, dir, script string) *fixture {
+	base, err := canonical(dir)
 	must(t, err)
 	f := &fixture{TB: t, root: filepath.Join(base, "my repo"), data: filepath.Join(base, "data")}
 	f.dir = f.root

@@ -39,7 +39,8 @@ type patch struct {
 	id      string // the digest of its header
 	changes []change
 	bundles []bundle
-	merged  []string // the paths at which publishing merged it with other patches
+	merged  []string    // the paths at which publishing merged it with other patches
+	ignored ignoredWork // from the record of its workspace; no patch file holds it
 }
 
 // A bundle is an artifact that holds a worker's commits to one repository.
@@ -65,6 +66,7 @@ func (p *patch) output() state.Value {
 		}
 		out.Add("commits", state.Strings(files...))
 	}
+	p.ignored.addTo(&out)
 	return out.Object()
 }
 

@@ -55,6 +55,8 @@ type slot struct {
 	Renewing bool
 	// Reserved says that only the thread that it is named after may have it.
 	Reserved bool
+	// Loans are the folders that are only links to the source's. See lend.go.
+	Loans []string
 }
 
 // renew has a copy brought up to date before its user goes on in it.
@@ -142,6 +144,39 @@ func (m *Manager) readPool() (*pool, error) {
 	p := &pool{}
 	_, err := m.load(poolFile, p)
 	return p, err
+}
+
+// slotOf returns the slot of a workspace that is open.
+func (m *Manager) slotOf(id string) (*slot, error) {
+	p, err := m.readPool()
+	if err == nil && p.of(id) == nil {
+		err = errCopyGone
+	}
+	return p.of(id), err
+}
+
+// addToList adds paths to a list, which is a file of the scratch area.
+func (m *Manager) addToList(name string, paths ...string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	list, err := os.OpenFile(m.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = list.WriteString(strings.Join(paths, "\x00") + "\x00")
+	return cmp.Or(err, list.Close())
+}
+
+// readList returns the paths in a list, sorted and each once.
+func (m *Manager) readList(name string) ([]string, error) {
+	list, err := os.ReadFile(m.path(name))
+	if absent(err) {
+		return nil, nil
+	}
+	paths := records(string(list), "\x00")
+	slices.Sort(paths)
+	return slices.Compact(paths), err
 }
 
 // update changes the pool, and then removes the copies that are over its bounds.

@@ -52,7 +52,8 @@ type publication struct {
 
 	steps    []change // removals, then writes
 	removed  map[string]bool
-	unsynced map[string]bool // the folders that have been written to
+	respelt  map[string][]string // see [respeltIn]
+	unsynced map[string]bool     // the folders that have been written to
 }
 
 func (p *publication) file(name string) string { return p.path(stagingFolder, p.key, name) }
@@ -112,6 +113,7 @@ func (p *publication) setPatch(applied *patch) {
 	p.steps = nil
 	p.removed = map[string]bool{}
 	p.unsynced = map[string]bool{}
+	p.respelt = respeltIn(applied.changes)
 	var writes []change
 	for _, c := range applied.changes {
 		if c.new.Mode == 0 {
@@ -138,8 +140,12 @@ func (p *publication) carryOn() error {
 	return p.finish()
 }
 
-// holds reports whether the tree has a version at a path. A folder there counts as no file.
+// holds reports whether the tree has a version at a path. A folder there counts as no
+// file, and so does one that is spelt in the patch's other way.
 func (p *publication) holds(path string, want version) bool {
+	if len(p.misspelt(path)) > 0 {
+		return want.Mode == 0
+	}
 	have, err := p.store.format.versionIn(p.root, path)
 	if have.Mode.isDir() {
 		have = version{}
@@ -152,7 +158,7 @@ func (p *publication) fits(c change) bool {
 	if !p.holds(c.path, c.old) {
 		return false
 	}
-	if c.old.Mode != 0 {
+	if c.old.Mode != 0 || p.replacesItself(c.path) {
 		return true
 	}
 	if blocked, m, _ := firstNonFolder(p.root, c.path); blocked != "" {
@@ -358,7 +364,7 @@ func (p *publication) put(c change, v version, source string) error {
 	if blocked, m, err := firstNonFolder(p.root, c.path); m != 0 || err != nil {
 		return cmp.Or(err, conflict(blocked))
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := cmp.Or(p.respell(c.path), os.MkdirAll(dir, 0o777)); err != nil {
 		return err
 	}
 	removeEmpty(target)

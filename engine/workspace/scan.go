@@ -68,6 +68,9 @@ func (b *baseline) scan(root string, isCopy bool) (listing, error) {
 				found = append(found, path)
 			}
 			s := stamps[i]
+			if !isCopy && s.Mode.isDir() && b.lent[path] {
+				s = loanStamp
+			}
 			switch {
 			case isCopy && s == e.Copy, !isCopy && s == e.Source:
 			case strings.EqualFold(name, ".git"):

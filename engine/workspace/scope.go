@@ -73,11 +73,15 @@ func CheckScope(patterns, paths []string) error {
 	if err != nil {
 		return err
 	}
-	return s.check(paths)
+	return s.check(paths, naming{})
 }
 
-func (s scope) check(paths []string) error {
-	outside := slices.DeleteFunc(slices.Clone(paths), s.allows)
+func (s scope) check(paths []string, names naming) error {
+	keys := slices.Clone(s)
+	for i, pattern := range keys {
+		keys[i] = names.key(pattern)
+	}
+	outside := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return keys.allows(names.key(path)) })
 	if len(outside) == 0 {
 		return nil
 	}

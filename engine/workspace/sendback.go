@@ -120,15 +120,11 @@ func (p *copyPass) spareIgnored(ctx context.Context) error {
 			paths = append(paths, path)
 		}
 	}
-	visible, err := p.dropIgnored(ctx, slices.Clone(paths), p.tree)
+	ignored, err := p.ignoredOf(ctx, paths, p.tree)
 	if err != nil {
 		return err
 	}
-	isVisible := setOf(visible)
-	for _, path := range paths {
-		if isVisible[path] {
-			continue
-		}
+	for _, path := range ignored {
 		delete(p.to.stamps, path)
 		for dir := parent(path); dir != ""; dir = parent(dir) { // a folder that the source lacks would go whole
 			_, inSource := p.from.stamps[dir]

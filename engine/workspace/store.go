@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pi-graph/pigraph/engine"
 )
 
 // A store holds blobs exactly as they are on disk: it has no attributes and no
@@ -49,10 +51,8 @@ func (m *Manager) store(ctx context.Context, origin repo) (store, error) {
 		return s, err
 	}
 	defer unlock()
-	const alternates = "objects/info/alternates"
-	borrowed, _ := os.ReadFile(filepath.Join(dir, alternates)) // missing the first time
-	objects := filepath.Join(origin.Common, "objects")
-	if slices.Contains(records(string(borrowed), "\n"), objects) {
+	borrowed, _ := os.ReadFile(filepath.Join(dir, alternatesFile)) // missing the first time
+	if slices.Contains(records(string(borrowed), "\n"), filepath.Join(origin.Common, "objects")) {
 		return s, nil
 	}
 	config := origin.Format.config() + "[core]\n\tbare = true\n\tattributesFile = " + os.DevNull +
@@ -62,7 +62,16 @@ func (m *Manager) store(ctx context.Context, origin repo) (store, error) {
 	if err := writeFiles(dir, files); err != nil {
 		return s, err
 	}
-	return s, writeFiles(dir, map[string]string{alternates: string(borrowed) + objects + "\n"})
+	return s, writeFiles(dir, map[string]string{alternatesFile: withAlternate(dir, origin)})
+}
+
+// storeFor returns the store for the work in a workspace.
+func (m *Manager) storeFor(ctx context.Context, w *engine.Workspace) (store, error) {
+	at, err := m.userSite(ctx, w.Dir)
+	if err != nil {
+		return store{}, err
+	}
+	return m.store(ctx, at.origin)
 }
 
 func (s store) tempDir() (string, error) { return os.MkdirTemp(s.dir, "temp-") }

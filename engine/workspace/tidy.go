@@ -35,7 +35,7 @@ func (m *Manager) Copies() (copies []Leftover, err error) {
 }
 
 // Unpublished returns the paths of the run's work that has not reached the user's tree:
-// the copies that are still open, and the patches that were kept and never published.
+// the copies that are still open, the patches that were never published, and the ignored files that were kept.
 func (m *Manager) Unpublished() ([]string, error) {
 	copies, err := m.Copies()
 	if err != nil {
@@ -52,7 +52,8 @@ func (m *Manager) Unpublished() ([]string, error) {
 	}
 	for _, artifact := range artifacts {
 		id, isPatch := strings.CutSuffix(artifact.Name(), ".patch")
-		if isPatch && !exists(m.path((&publication{key: id}).claim())) {
+		isUnpublished := isPatch && !exists(m.path((&publication{key: id}).claim()))
+		if isUnpublished || strings.HasSuffix(artifact.Name(), ignoredExtension) {
 			paths = append(paths, filepath.Join(dir, artifact.Name()))
 		}
 	}

@@ -243,8 +243,9 @@ func Materialize(ctx context.Context, dir, file, target string) (cwd string, err
 		return "", err
 	}
 	pass := &copyPass{
-		tree:     resolveExisting(filepath.Join(draft, "tree")),
-		baseline: &baseline{Files: map[string]entry{}},
+		tree:      resolveExisting(filepath.Join(draft, "tree")),
+		finalPath: resolveExisting(target),
+		baseline:  &baseline{Files: map[string]entry{}},
 	}
 	err = withTreeLocked(ctx, dir, func(r repo) error {
 		pass.source = r

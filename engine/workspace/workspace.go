@@ -32,6 +32,10 @@ var errCopyGone error = engine.Failf(engine.CodeProcessError, "its copy of the w
 // disk, so a new one carries on where another stopped, and several processes
 // may have one at once.
 type Manager struct {
+	// Lend spares the copying of ignored folders for agents that have only file tools: their copies get
+	// links to the user's folders. Set it only if the executor of agents obeys [engine.Work.BeforeWrite].
+	Lend bool
+
 	files   engine.Files
 	scratch sync.Mutex
 	readers sync.Mutex // held while a read-only workspace opens, so that the next can share its copy
@@ -118,6 +122,9 @@ func (m *Manager) userSite(ctx context.Context, dir string) (site, error) {
 	if err != nil {
 		return site{}, err
 	}
+	if err := m.follow(ctx, origin); err != nil {
+		return site{}, err
+	}
 	s := site{repo: origin, cwd: cwd, origin: origin}
 	m.sites.Store(dir, s)
 	return s, nil
@@ -129,6 +136,9 @@ func (m *Manager) Open(ctx context.Context, w *engine.Workspace) (string, error)
 		return "", err
 	}
 	s, err := m.site(ctx, w, w.Dir)
+	if err == nil {
+		err = m.endLoansFor(ctx, w, "")
+	}
 	dir := filepath.Join(s.Root, s.cwd)
 	if err == nil {
 		err = os.MkdirAll(dir, 0o777)
@@ -169,7 +179,7 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 	if s == nil && mayShare(w) {
 		m.readers.Lock()
 		defer m.readers.Unlock()
-		shared, err := m.share(ctx, w.ID, from.Root, blobs)
+		shared, err := m.share(ctx, w, from.Root, blobs)
 		if err != nil {
 			return "", err
 		}
@@ -200,12 +210,15 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 }
 
 // share adds a reader to a copy that other readers have, if both it and its source are unchanged.
-func (m *Manager) share(ctx context.Context, id, source string, blobs store) (joined *slot, err error) {
+func (m *Manager) share(ctx context.Context, w *engine.Workspace, source string, blobs store) (joined *slot, err error) {
 	p, err := m.readPool()
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range p.all(func(s *slot) bool { return s.Shared && s.Ready && !idle(s) && s.Source == source }) {
+		if len(s.Loans) > 0 && !m.mayBorrow(w) {
+			continue
+		}
 		b, err := m.baseline(s)
 		if err != nil || !b.sourceUnchanged(ctx) {
 			continue
@@ -220,7 +233,7 @@ func (m *Manager) share(ctx context.Context, id, source string, blobs store) (jo
 				return now.Name == s.Name && slices.ContainsFunc(now.Users, wasReader)
 			})
 			if joined != nil {
-				joined.Users = append(joined.Users, id)
+				joined.Users = append(joined.Users, w.ID)
 			}
 		})
 		if err != nil || joined != nil {
@@ -250,8 +263,11 @@ func (m *Manager) fillSlot(ctx context.Context, w *engine.Workspace, s *slot, fr
 	if err != nil {
 		return err
 	}
-	_, kept, err := m.closed(w.ID)
+	last, kept, err := m.closed(w.ID)
 	if err != nil {
+		return err
+	}
+	if err := m.planIgnored(w, pass, last.Ignored); err != nil {
 		return err
 	}
 	if s.Renewing && len(pass.Checkouts) > 0 {
@@ -273,8 +289,11 @@ func (m *Manager) fillSlot(ctx context.Context, w *engine.Workspace, s *slot, fr
 		return fmt.Errorf("cannot copy the working tree: %w", err)
 	}
 	awaitClockTick(pass.newest)
-	if s.Collected {
-		return nil
+	if err := m.restoreIgnored(pass, last.Ignored); err != nil {
+		return err
+	}
+	if err := m.noteLoans(ctx, w.ID, s, pass.baseline); err != nil || s.Collected {
+		return err
 	}
 	if kept != nil && kept.file != "" {
 		if err := m.restore(ctx, w, kept, pass.tree, blobs); err != nil {

@@ -200,7 +200,7 @@ func TestBreachesPublishNothing(t *testing.T) {
 		`ln -s .git/hooks hooks`:                    `link "hooks"`,
 		`rm a; mkfifo a`:                            `it left "a"`,
 		`echo x > .git/hooks/pre-commit`:            `".git/hooks/pre-commit"`,
-		`git config core.hooksPath /tmp`:            `".git/config"`,
+		`git config core.autocrlf input`:            `".git/config"`,
 		`rm -rf .git; ! git rev-parse 2> /dev/null`: `".git"`,
 	} {
 		got := f.failure(f.work("echo 1 > good; "+script, publishing).Failure, engine.CodeScopeViolation, message)

@@ -115,6 +115,20 @@ type RetryingInFork struct{ Fork, Source string }
 // UnfinishedWork says where the changes of a node that did not finish are kept.
 type UnfinishedWork struct{ Node, Path string }
 
+// IgnoredFilesKept says that an agent in a workspace wrote files that Git ignores.
+// They are not published, and are in the tar file Archive.
+type IgnoredFilesKept struct {
+	Node    string
+	Paths   []string
+	Archive string
+}
+
+// FilesForceAdded says that the changes of a node have files that Git ignores, and so would leave out of a commit.
+type FilesForceAdded struct {
+	Node  string
+	Paths []string
+}
+
 // QuestionClosed says why a gate is no longer being asked, or why an answer to it was not taken.
 type QuestionClosed struct{ Why *engine.Failure }
 
@@ -132,5 +146,7 @@ func (StaleResults) notice()     {}
 func (EditNotRead) notice()      {}
 func (NothingToRetry) notice()   {}
 func (RetryingInFork) notice()   {}
+func (IgnoredFilesKept) notice() {}
+func (FilesForceAdded) notice()  {}
 func (UnfinishedWork) notice()   {}
 func (RoleUnset) notice()        {}

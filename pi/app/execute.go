@@ -114,15 +114,17 @@ func (x *Execution) inheritModel(model string) {
 // addWorkspaces gives an execution private copies of the working tree, which it frees afterwards.
 func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 	manager := workspace.New(x.Options.Files)
+	manager.Lend = true
 	x.Options.Workspaces = manager
 
 	var ended *engine.Run
-	noteEnd := func(e *engine.Event, run *engine.Run) {
+	observe := func(e *engine.Event, run *engine.Run) {
 		if e.Type == engine.RunEnded {
 			ended = run
 		}
+		au.notifyIgnored(e)
 	}
-	x.Options.Observe = both(noteEnd, x.Options.Observe)
+	x.Options.Observe = both(observe, x.Options.Observe)
 	x.Defer(func() {
 		if ended == nil { // it was refused, or another process has taken it over
 			return
@@ -135,6 +137,16 @@ func (x *Execution) addWorkspaces(ctx context.Context, au Audience) {
 			au.notify(Warning{fmt.Errorf("the run's workspaces could not be freed: %w", err)})
 		}
 	})
+}
+
+// notifyIgnored tells of the ignored files in the work of a node that has just ended, which are easily lost.
+func (au Audience) notifyIgnored(e *engine.Event) {
+	if kept := e.Changes.Get("ignored"); kept.Exists() {
+		au.notify(IgnoredFilesKept{string(e.Instance), kept.Texts(), e.Changes.Get("archive").Text()})
+	}
+	if added := e.Changes.Get("forceAdded"); added.Exists() && e.Error == nil {
+		au.notify(FilesForceAdded{string(e.Instance), added.Texts()})
+	}
 }
 
 // freeWorkspaces removes the copies that a run no longer needs, and returns the work that is left.

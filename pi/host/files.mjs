@@ -1,5 +1,6 @@
 // @ts-check
-// Pi's tools that write files, made to ask Go first. They are used in a workspace.
+// Pi's tools that write files, made to ask Go first, and its shell, made to use the copy's programs.
+// They are used in a workspace.
 
 import { constants } from "node:fs";
 import * as fs from "node:fs/promises";
@@ -9,7 +10,7 @@ import * as sdk from "@earendil-works/pi-coding-agent";
 /** @import { Job, Order } from "./job.mjs" */
 
 /**
- * Returns the tools that replace Pi's "write" and "edit". Pi resolves the path as usual, and Go sees the result.
+ * Returns the tools that replace Pi's own. Pi resolves a path as usual, and Go sees the result.
  * @param {Job} job @param {Order} order @returns {sdk.ToolDefinition<any, any, any>[]}
  */
 export function fileTools(job, order) {
@@ -38,6 +39,32 @@ export function fileTools(job, order) {
 
 	// A tool that an extension has replaced stays as the user chose it.
 	const { extensions } = resourceLoader.getExtensions();
-	return [sdk.createWriteToolDefinition(cwd, { operations }), sdk.createEditToolDefinition(cwd, { operations })]
-		.filter(({ name }) => !extensions.some(({ tools }) => tools.has(name)));
+	return [
+		sdk.createWriteToolDefinition(cwd, { operations }),
+		sdk.createEditToolDefinition(cwd, { operations }),
+		...shellTool(job, order),
+	].filter(({ name }) => !extensions.some(({ tools }) => tools.has(name)));
+}
+
+/**
+ * Returns the tool that replaces Pi's "bash", if variables such as PATH must lead into the copy.
+ * @param {Job} job @param {Order} order @returns {sdk.ToolDefinition<any, any, any>[]}
+ */
+function shellTool(job, { shellEnv }) {
+	if (!shellEnv) return [];
+	const { cwd, settingsManager } = /** @type {sdk.AgentSessionServices} */ (job.services);
+	const tool = sdk.createBashToolDefinition(cwd, {
+		commandPrefix: settingsManager.getShellCommandPrefix(),
+		shellPath: settingsManager.getShellPath(),
+		spawnHook(context) {
+			for (const pair of shellEnv) {
+				const name = pair.slice(0, pair.indexOf("="));
+				const value = pair.slice(name.length + 1);
+				// What Pi has added stays, as its own folder in PATH does.
+				context.env[name] = context.env[name]?.replace(process.env[name] ?? "", () => value) ?? value;
+			}
+			return context;
+		},
+	});
+	return [tool];
 }

@@ -77,10 +77,25 @@ func (spell Voice) Notice(notice app.Notice) string {
 		return "Stopping, as asked by " + safe.Line(n.By) + "."
 	case app.WaitingForHolder:
 		return fmt.Sprintf("Waiting for process %d, which holds the run.", n.PID)
+	case app.IgnoredFilesKept:
+		return fmt.Sprintf("warning: %s wrote %s, which Git ignores and so is not published; it is kept in %s "+
+			"[IGNORED_FILES]", safe.Line(n.Node), somePaths(n.Paths), safe.Line(n.Archive))
+	case app.FilesForceAdded:
+		return fmt.Sprintf(`The changes of %s include %s, which Git ignores: a commit needs "git add -f".`,
+			safe.Line(n.Node), somePaths(n.Paths))
 	case app.UnfinishedWork:
 		return fmt.Sprintf("The unfinished work of %s is in %s", safe.Line(n.Node), safe.Line(n.Path))
 	}
 	return safe.Line(fmt.Sprintf("%T %+[1]v", notice))
+}
+
+// somePaths lists the first few of some paths.
+func somePaths(paths []string) string {
+	const most = 5
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", somePaths(paths[:most]), len(paths)-most)
+	}
+	return safe.Line(strings.Join(paths, ", "))
 }
 
 func staleResults(impact engine.Impact) string {
