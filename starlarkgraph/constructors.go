@@ -25,8 +25,11 @@ type constructor struct {
 	// signature lists the positional parameters, as "field" or "name:field". A
 	// final ? makes one optional, and a leading * gathers the rest.
 	signature string
+	// extra lists the keywords that are no field of that object, and without lists fields that are no keyword.
+	extra, without string
 
 	params   []parameter
+	extras   []string
 	shapes   map[string]shape  // by field
 	keywords map[string]string // the field of each
 	names    []string          // the keywords, in order
@@ -46,14 +49,21 @@ const (
 
 var constructors = sync.OnceValue(func() []*constructor {
 	all := []*constructor{
-		{name: "graph", kind: "graph", signature: "name entry?"},
-		{name: "agent", kind: "node", fixed: "type=agent", signature: "id prompt"},
+		{name: "graph", kind: "graph", signature: "name entry?", extra: "flow input"},
+		{name: "agent", kind: "node", fixed: "type=agent", signature: "id prompt", extra: "returns"},
 		{name: "human", kind: "node", fixed: "type=human", signature: "id prompt"},
 		{name: "assign", kind: "node", fixed: "type=set", signature: "id *writes:assign"},
-		{name: "command", kind: "node", fixed: "type=command", signature: "id argv"},
+		{name: "command", kind: "node", fixed: "type=command", signature: "id argv", extra: "returns"},
 		{name: "subgraph", kind: "node", fixed: "type=graph", signature: "id graph"},
 		{name: "call", kind: "node", fixed: "type=call", signature: "id fn?"},
 		{name: "stop", kind: "node", fixed: "type=fail", signature: "id message"}, // fail is Starlark's own
+		{
+			name: "each", kind: "node", fixed: "type=graph", signature: "id list function",
+			extra: "list function maxItems maxConcurrency", without: "graph input forEach",
+		},
+		{name: "parallel", kind: "flow", signature: "*parts"},
+		{name: "branch", kind: "flow", signature: "*whens:cases", extra: "default"},
+		{name: "loop", kind: "flow", signature: "*steps", extra: "until atMost otherwise"},
 		{name: "unset", kind: "assignment", fixed: "mode=unset", signature: "path"},
 		{name: "put", kind: "assignment", signature: "path value"},
 		{name: "render", kind: "assignment", signature: "path template"},
@@ -115,11 +125,15 @@ func (c *constructor) prepare() {
 	}
 	for _, object := range objects {
 		for _, field := range object.fields() {
-			if field != fixedField {
+			if field != fixedField && !slices.Contains(strings.Fields(c.without), field) {
 				c.shapes[field] = object.field(field)
 				accept(Keyword(field), field)
 			}
 		}
+	}
+	c.extras = strings.Fields(c.extra)
+	for _, field := range c.extras {
+		accept(Keyword(field), field)
 	}
 }
 
@@ -189,7 +203,12 @@ func (c *constructor) bind(in *Interpreter, args starlark.Tuple, kwargs []starla
 		}
 		bound = append(bound, a)
 	}
-	bound = slices.DeleteFunc(bound, func(a argument) bool { return a.value == starlark.None && a.field != "value" })
+	bound = slices.DeleteFunc(bound, func(a argument) bool {
+		return a.value == starlark.None && (a.field != "value" || c.kind == "result")
+	})
+	if c.name == "stop" {
+		bound = in.withStopID(bound)
+	}
 	for _, p := range c.params {
 		if !p.optional && !has(p.field) && p.field != chainField {
 			return nil, c.faultf(nil, "missing %s; write %s", p.name, c.usage())
@@ -216,6 +235,16 @@ func (c *constructor) call(
 		err = b.graph()
 	case "edge":
 		err = b.edge()
+	case "when":
+		err = b.when()
+	case "parallel":
+		err = b.parallel()
+	case "branch":
+		err = b.branch()
+	case "loop":
+		err = b.loop()
+	case "each":
+		err = b.each()
 	default:
 		err = b.object()
 	}
@@ -234,6 +263,15 @@ func (c *constructor) call(
 type building struct {
 	*part
 	*converter
+}
+
+// argument returns the argument that gives a field, if the call has one.
+func (b *building) argument(field string) (argument, bool) {
+	i := slices.IndexFunc(b.origin.args, func(a argument) bool { return a.field == field })
+	if i < 0 {
+		return argument{}, false
+	}
+	return b.origin.args[i], true
 }
 
 // convert returns an argument as JSON.
@@ -264,6 +302,13 @@ func (b *building) object() (err error) {
 		fields.Add(fixedField, state.String(fixedValue))
 	}
 	for i, a := range b.origin.args {
+		if slices.Contains(b.maker.extras, a.field) {
+			continue
+		}
+		if _, isReference := a.value.(*reference); isReference && b.kind == "condition" && a.field == "value" {
+			a.field = "valuePath"
+			b.origin.args[i] = a
+		}
 		var made piece
 		switch a.field {
 		case idField:
@@ -292,6 +337,9 @@ func (b *building) object() (err error) {
 		}
 	}
 	b.doc = fields.Object()
+	if a, given := b.argument("returns"); given {
+		return b.returns(a)
+	}
 	return nil
 }
 
@@ -412,4 +460,11 @@ var synonyms = map[string]string{
 	"else_":           "default",
 	"recursion_limit": "max_steps",
 	"state":           "initial_state",
+	"steps":           "flow",
+	"rounds":          "at_most",
+	"times":           "at_most",
+	"max_iterations":  "at_most",
+	"max_rounds":      "at_most",
+	"max":             "at_most",
+	"concurrency":     "max_concurrency",
 }

@@ -18,7 +18,7 @@ def count(items):
 def common(id):
     return dict(description = "d", title = "t", hidden = True, reads = ["r"], output = id, idempotent = True,
                 retry = retry(2, backoff_ms = 1.5, backoff_multiplier = 3),
-                    on_error = on_error("route", END, output = "why", also = ["PROVIDER_BUSY"]),
+                    on_error = on_error("route", END, output = "why", unset_output = True, also = ["PROVIDER_BUSY"]),
                 limits = limits(timeout_ms = 1, max_turns = 2, max_tokens = 3, max_cost_usd = 0.5,
                     max_prompt_bytes = 4))
 
@@ -34,14 +34,15 @@ a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thin
               storage = "artifact",
                               media_type = "a/b", preview_bytes = 1),
           for_each = each, workspace = copied, **common("a"))
-b = assign("b", put("p", None, mode = "overwrite"), render("q", "t"), copy("r", source = "p"), unset("s"),
-          **common("b"))
+b = assign("b", put("p", None, mode = "overwrite"), render("q", "t"), copy("r", source = "p", optional = True),
+          unset("s"), **common("b"))
 c = human("c", "p", kind = "select", options = ("x", "y"), pause = True, for_each = each, **common("c"))
 d = command("d", ["ls"], stdin = "i", env = {"A": "1"}, cwd = "c", allow_failure = True, read_only = True,
           response = response(),
             for_each = each, workspace = copied, **common("d"))
 e = call("e", count, args = {"items": "xs"}, for_each = each, **common("e"))
-inner = graph("inner", schedule = "ready", entry = [call("go", "lookup"), agent("t", "p", context = thread("key"))])
+inner = graph("inner", schedule = "ready", result = result(value = "outputs.t"),
+              entry = [call("go", "lookup"), agent("t", "p", context = thread("key"))])
 f = subgraph("f", inner, input = {"k": "xs"}, for_each = each, workspace = copied, **common("f"))
 g = stop("g", "m", code = "C", resume_at = a, description = "d", title = "t", hidden = False)
 
@@ -49,6 +50,7 @@ main = graph(
     "all", schema_url = "s.json", description = "d", entry = a, input_schema = True, initial_state = {"xs": []},
     edges = [edge(a, [b, c], d, wait = "active")],
     routes = [route(d, when(all_of(exists("p"), any_of(not_(gte("q", 1)))), [e, f]), when(exists("q"), g),
+        when({"path": "p", "op": "lt", "valuePath": "q"}, END),
         default = END)],
     reducers = {"n": "sum"},
     limits = limits(max_steps = 1, max_node_runs = 2, max_concurrency = 3, max_cost_usd = 4,

@@ -3,6 +3,7 @@ package starlarkgraph
 // This file converts between Starlark values and JSON.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -62,7 +63,7 @@ var (
 		"the value holds itself, or is nested deeper than the limit of %d levels", state.MaxDepth)
 	errNotText = errors.New("a string is cut in the middle of a character; " +
 		"slices count bytes, so slice list(text.codepoints()) instead")
-	errNodeText = errors.New(`a node was formatted into this text; for what it wrote, write "{{%s}}" % node.output, ` +
+	errNodeText = errors.New(`a node was formatted into this text; for what it wrote, write "%s" % node.out, ` +
 		`and for its name node.id`)
 )
 
@@ -96,8 +97,19 @@ func (c *converter) charge(size, depth int) error {
 // piece converts a value for a place that wants the given shape. It refuses
 // only what would be unclear once it is JSON, and leaves the rest to validation.
 func (c *converter) piece(v starlark.Value, want shape, depth int) (piece, error) {
+	dict, isDict := v.(*starlark.Dict)
+	items, isList := sequence(v)
+	r, isReference := v.(*reference)
 	switch {
 	case !want.schema.Exists():
+	case isReference && spellings[want.item().name] == "":
+		doc, err := r.convert(want)
+		return piece{doc: doc}, cmp.Or(err, c.charge(doc.Size(), depth))
+	case isList && want.item().takesReference():
+		doc, err := c.list(items, want.item(), depth)
+		return piece{doc: doc}, err
+	case isDict && want.field("").takesReference():
+		return c.members(dict, want, depth)
 	case want.name == "ids":
 		return c.ids(v, depth)
 	case spellings[want.name] != "":
@@ -177,10 +189,17 @@ func (p *part) fits(want shape) bool {
 // object converts what a constructor made, or a dict with the JSON's own keys.
 func (c *converter) object(v starlark.Value, want shape, depth int) (piece, error) {
 	if p, ok := v.(*part); ok && p.fits(want) {
+		if p.kind == "case" && !p.doc.Get("to").Exists() {
+			return piece{}, errors.New("a route leads to nodes; for a when that holds a loop, a parallel or a branch, " +
+				"write branch(when(condition, steps)) in the flow")
+		}
 		return p.piece, c.take(p, depth)
 	}
 	dict, ok := v.(*starlark.Dict)
 	if !ok {
+		if p, ok := v.(*part); ok && p.kind == "node" && want.name == "condition" {
+			return piece{}, fmt.Errorf("got a node, want a condition on what it gives, such as %s.out.ok", p.id)
+		}
 		return piece{}, mismatch(v, want.name)
 	}
 	switch want.name {
@@ -218,6 +237,9 @@ func (c *converter) objects(v starlark.Value, want shape, depth int) (piece, err
 }
 
 func keyOf(key starlark.Value) (string, error) {
+	if r, ok := key.(*reference); ok {
+		return r.use(), nil
+	}
 	text, ok := key.(starlark.String)
 	if !ok {
 		return "", fmt.Errorf("a dict has a key of type %s, but JSON keys are strings; write str(key)", key.Type())
@@ -326,7 +348,7 @@ func (c *converter) newData(v starlark.Value, depth int) (doc state.Value, err e
 		}
 		return c.data(dict, depth)
 	case starlark.Sequence:
-		return c.list(v, depth)
+		return c.list(v, shape{}, depth)
 	default:
 		return doc, mismatch(v, "data")
 	}
@@ -336,24 +358,24 @@ func (c *converter) newData(v starlark.Value, depth int) (doc state.Value, err e
 	return doc, c.charge(doc.Size(), depth)
 }
 
-func (c *converter) list(v starlark.Sequence, depth int) (state.Value, error) {
+func (c *converter) list(v starlark.Sequence, want shape, depth int) (state.Value, error) {
 	if err := c.charge(1+min(v.Len(), state.MaxFileBytes), depth+1); err != nil {
 		return state.Value{}, err
 	}
 	var items []state.Value
 	for item := range starlark.Elements(v) {
-		doc, err := c.data(item, depth+1)
+		made, err := c.piece(item, want, depth+1)
 		if err != nil {
-			return doc, err
+			return state.Value{}, err
 		}
-		items = append(items, doc)
+		items = append(items, made.doc)
 	}
 	return state.List(items...), nil
 }
 
 // spellings say how to write each kind of object.
 var spellings = map[string]string{
-	"graph":       "graph(name, entry = ...)",
+	"graph":       "graph(name, flow = [...])",
 	"node":        "a node, such as agent(id, prompt)",
 	"assignment":  "put(path, value), render(path, template), copy(path, source) or unset(path)",
 	"edge":        "edge(a, b)",
@@ -379,6 +401,8 @@ func mismatch(v starlark.Value, kind string) error {
 	switch kind {
 	case "ids":
 		want = "a node, a node's id, END or a list of them"
+	case "flow":
+		want = "a step: a node, parallel, branch, loop, each, stop, END or a list of them"
 	case "data":
 		want = "data that JSON can hold"
 	}
@@ -393,18 +417,30 @@ func mismatch(v starlark.Value, kind string) error {
 		hint = "; is a return missing?"
 	case starlark.Callable:
 		switch kind {
-		case "condition", "case", "ids":
+		case "condition", "case", "ids", "flow":
 			hint = "; to run a function, make it a node with call(id, fn)"
 		case "graph":
 			hint = "; give what the function returns, as in main = build()"
 		default:
 			hint = "; to call it, write " + v.Name() + "()"
 		}
+	case *reference:
+		hint = "; " + v.name + " has no value until the graph runs, so it can stand only for a path, " +
+			"in a template, or in a condition"
+		if kind == "ids" || kind == "flow" {
+			hint = "; give the node itself, without .out"
+		}
 	case *part:
 		switch {
+		case v.kind == "flow":
+			hint = "; a " + v.maker.name + " is a step, and goes in the graph's flow = [...]"
+		case v.kind == "case" && kind == "flow":
+			hint = "; write branch(when(condition, steps))"
+		case v.kind == "edge" && kind == "flow", v.kind == "route" && kind == "flow":
+			hint = "; it goes in the graph's " + v.kind + "s = [...]"
 		case v.kind == "node" && kind == "data":
-			hint = "; for the path of what it writes use node.output, and for its name node.id"
-		case v.kind == "graph" && (kind == "ids" || kind == "node"):
+			hint = "; for what it writes use node.out, and for its name node.id"
+		case v.kind == "graph" && (kind == "ids" || kind == "node" || kind == "flow"):
 			hint = "; make it a node with subgraph(id, graph)"
 		case v.kind == "edge" && kind == "route":
 			hint = "; edges go in edges = [...]"

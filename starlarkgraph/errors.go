@@ -25,6 +25,7 @@ const (
 	codeRuntime    = "STARLARK_ERROR"
 	codeArgument   = "STARLARK_ARGUMENT"
 	codeCondition  = "STARLARK_CONDITION"
+	codeReference  = "STARLARK_REFERENCE"
 	codeLoad       = "STARLARK_LOAD"
 	codeFile       = "FILE_UNREADABLE"
 	codeMain       = "NO_MAIN"
@@ -70,11 +71,22 @@ func (in *Interpreter) diagnostic(f *fault, stack starlark.CallStack) ir.Diagnos
 }
 
 // report records an error of the running call that need not stop evaluation.
-func (in *Interpreter) report(f *fault) {
+func (in *Interpreter) report(f *fault) { in.record(in.diagnostic(f, in.thread.CallStack())) }
+
+// reportAt is like report, for an error in something that an earlier call made.
+func (in *Interpreter) reportAt(where site, f *fault) {
+	d := in.diagnostic(f, in.thread.CallStack())
+	if at, notes := in.locate(where); at.File != "" {
+		d.Position = at
+		d.Notes = notes
+	}
+	in.record(d)
+}
+
+func (in *Interpreter) record(d ir.Diagnostic) {
 	if len(in.mistakes) >= maxFindings {
 		return
 	}
-	d := in.diagnostic(f, in.thread.CallStack())
 	// One slip in a helper or a loop is one finding.
 	same := func(m ir.Diagnostic) bool { return m.Position == d.Position && m.Message == d.Message }
 	if !slices.ContainsFunc(in.mistakes, same) {

@@ -1,11 +1,13 @@
 package starlarkgraph
 
-// This file gathers the nodes of a graph, and notices what no graph took.
+// This file puts a graph together, and notices what no graph took.
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"go.starlark.net/starlark"
 
@@ -13,46 +15,166 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// graph makes the part, with its fields in the order of the schema.
+// graph makes the part.
 func (b *building) graph() error {
-	docs := map[string]state.Value{"schemaVersion": state.Int(2)}
+	fields := state.Object()
 	var listed []*part
+	var flow *step
 	for _, a := range b.origin.args {
 		var made piece
 		var err error
-		if a.field == "nodes" {
+		switch a.field {
+		case "nodes":
 			listed, err = b.listedNodes(a.value)
 			err = b.blame(a, err)
-		} else {
+		case "flow":
+			flow, err = b.graphFlow(a)
+		case "input":
+			made, err = b.inputSchema(a)
+			a.field = "inputSchema"
+		default:
 			made, err = b.convert(a, b.maker.shapes[a.field])
 		}
 		if err != nil {
 			return err
 		}
-		docs[a.field] = made.doc
+		fields = fields.With(a.field, made.doc)
 		b.origin.hold(a.field, made.origin)
 	}
-	if !docs["entry"].Exists() && len(b.in.mistakes) == 0 {
-		return b.maker.faultf(nil, "missing entry; write entry = the node that runs first")
+	if !fields.Get("entry").Exists() && flow == nil && len(b.in.mistakes) == 0 {
+		return b.maker.faultf(nil, "missing flow; write flow = [first, second], or entry = the node that runs first")
 	}
-	var nodes state.Builder
-	made := &origin{}
-	for _, n := range b.gather(listed) {
-		nodes.Add(n.id, n.doc)
-		made.hold(n.id, n.origin)
-	}
-	docs["nodes"] = nodes.Object()
-	b.origin.hold("nodes", made)
-
-	var fields state.Builder
-	for _, field := range definition("graph").fields() {
-		fields.Add(field, docs[field])
-	}
-	b.doc = fields.Object()
+	r := b.newRegion(flow, listed, b.nodes)
+	r.settings = fields
+	b.doc = r.compile(piece{fields, b.origin}).doc
 	if b.doc.Size() > state.MaxFileBytes {
 		return errTooLarge
 	}
 	return nil
+}
+
+func (b *building) graphFlow(a argument) (*step, error) {
+	flow, err := b.steps(a.value)
+	if _, ready := b.argument("schedule"); err == nil && ready {
+		err = errors.New("a flow has no schedule; the parts of a parallel run at their own pace")
+	} else if err == nil && flow.firstNode() == nil {
+		err = errors.New("there are no steps")
+	}
+	return flow, b.blame(a, err)
+}
+
+// compile returns the JSON of a graph, given the fields that its author wrote.
+func (r *region) compile(graph piece) piece {
+	w := r.newWiring()
+	isEach := func(p *part) bool { return p.flow != nil }
+	if r.flow == nil && len(r.b.in.referred) == 0 && !slices.ContainsFunc(r.nodes, isEach) {
+		w.made = r.nodes // there is nothing to check or to add
+		return w.finish(graph, nil)
+	}
+	var links []state.Value
+	for _, field := range []string{"edges", "routes"} {
+		for _, link := range graph.doc.Get(field).Items() {
+			links = append(links, link)
+		}
+	}
+	r.index(links)
+	if r.flow != nil {
+		result := graph.doc.Get("result")
+		named := result.Get("paths").Or(result.Get("value")).Exists()
+		if links == nil && !named && !r.writesResult() && r.writers.overlapping(state.Path{"report"}) == nil {
+			w.keepLastOutput(r.flow)
+		}
+		graph.doc = graph.doc.With("entry", graph.doc.Get("entry").Or(idsDoc(w.wireAll(r.flow))))
+	}
+	w.addOthers()
+	for _, field := range []string{"edges", "routes", "result"} {
+		checked := r.check(site{piece: graph}.in(field), definition("graph").field(field), nil)
+		graph.doc = graph.doc.With(field, w.withDefaults(checked))
+	}
+	return w.finish(graph, r.flow)
+}
+
+// withDefaults returns a list of the author's routes, in which those from a step of the flow go on with it by default.
+func (w *wiring) withDefaults(links state.Value) state.Value {
+	if links.Kind() != state.ListKind {
+		return links
+	}
+	var all []state.Value
+	for _, link := range links.Items() {
+		if next := w.defaults[link.Get("from").Text()]; next != nil && link.Get("cases").Exists() {
+			link = link.With("default", link.Get("default").Or(idsDoc(next)))
+		}
+		all = append(all, link)
+	}
+	return state.List(all...)
+}
+
+// finish adds what has been wired to the fields of a graph, and puts them in the order of the schema.
+func (w *wiring) finish(graph piece, flow *step) piece {
+	var nodes state.Builder
+	made := &origin{}
+	for _, n := range w.made {
+		nodes.Add(n.id, n.doc)
+		made.hold(n.id, n.origin)
+	}
+	graph.doc = graph.doc.With("schemaVersion", state.Int(2)).With("nodes", nodes.Object())
+	graph.origin.hold("nodes", made)
+	graph.extend("edges", w.edges)
+	graph.extend("routes", w.routes)
+	for _, counter := range w.counters {
+		reducers := graph.doc.Get("reducers").Or(state.Object())
+		graph.doc = graph.doc.With("reducers", reducers.With(counter, state.String(string(state.Sum))))
+	}
+	if flow != nil {
+		// A step runs each node at most once, so the limit on steps is enough.
+		limits := graph.doc.Get("limits").Or(state.Object())
+		spare := ir.Decode(state.Object()).Limits.MaxSteps // for edges and routes
+		limits = limits.With("maxSteps", limits.Get("maxSteps").Or(state.Int(min(flow.mostSteps()+spare, noLimit))))
+		limits = limits.With("maxNodeRuns", limits.Get("maxNodeRuns").Or(state.Int(noLimit)))
+		graph.doc = graph.doc.With("limits", limits)
+	}
+	var fields state.Builder
+	for _, field := range definition("graph").fields() {
+		fields.Add(field, graph.doc.Get(field))
+	}
+	return piece{fields.Object(), graph.origin}
+}
+
+// extend adds to a list in the piece's object.
+func (p *piece) extend(field string, more []piece) {
+	if more == nil {
+		return
+	}
+	var docs []state.Value
+	for _, doc := range p.doc.Get(field).Items() {
+		docs = append(docs, doc)
+	}
+	list := p.origin.inner[field].clone()
+	for _, item := range more {
+		list.hold(strconv.Itoa(len(docs)), item.origin)
+		docs = append(docs, item.doc)
+	}
+	p.doc = p.doc.With(field, state.List(docs...))
+	p.origin.hold(field, list)
+}
+
+// noLimit is a limit that no run reaches.
+const noLimit = 1_000_000_000
+
+// mostSteps returns a number of the engine's steps that is enough for s, with the nodes that are generated for it.
+func (s *step) mostSteps() int {
+	const generated = 4
+	steps := 1 + generated
+	for _, inner := range s.steps {
+		passes := 1
+		if inner.isBody() && s.boundIsPath() {
+			passes = noLimit
+		} else if inner.isBody() {
+			passes = s.part.doc.Get("atMost").Int()
+		}
+		steps = min(steps+passes*inner.mostSteps(), noLimit)
+	}
+	return steps
 }
 
 // listedNodes reads the nodes keyword: a list of nodes, or a dict by id as in the JSON.
@@ -91,7 +213,7 @@ func (b *building) listedNodes(v starlark.Value) (listed []*part, err error) {
 
 // gather returns the listed nodes and all that are mentioned, in the order in
 // which they were built, unless the list has them all and so gives the order.
-func (b *building) gather(listed []*part) (nodes []*part) {
+func (b *building) gather(listed, mentioned []*part) (nodes []*part) {
 	seen := map[*part]bool{}
 	add := func(more []*part) {
 		for _, n := range more {
@@ -105,7 +227,7 @@ func (b *building) gather(listed []*part) (nodes []*part) {
 	}
 	add(listed)
 	count := len(nodes)
-	add(b.nodes)
+	add(mentioned)
 	for i := 0; i < len(nodes); i++ { //nolint:intrange // nodes grows
 		add(nodes[i].mentions)
 	}
@@ -165,8 +287,8 @@ func (in *Interpreter) unused() (warnings ir.Diagnostics) {
 		f := faultf(codeUnusedFlow, "this %[1]s is built but never used; add it to the graph's %[1]ss = [...]", p.kind)
 		if p.kind == "node" {
 			f = faultf(codeUnusedNode,
-				"node %q is built but never used; mention its value in entry, an edge or a route, "+
-					"or add it to nodes = [...]", p.id)
+				"node %q is built but never used; put it in the flow, mention its value in entry, an edge or a route, "+
+					"or add it to nodes = [...]", p.decoded().Label())
 		}
 		d := in.diagnostic(f, p.origin.stack)
 		d.Level = ir.Warning

@@ -19,7 +19,7 @@ var syntaxHabits = []habit{
 	{
 		`got string literal`,
 		`\b[fF]("|')[^‸]*‸|\b[fF]‸["']`,
-		`there are no f-strings; write "text %s" % value, or {{path}} for a value of the run's state`,
+		`there are no f-strings; write "text %s" % value, which also takes a reference such as node.out`,
 	},
 	{`invalid escape`, ``, `a backslash starts an unknown escape; write a raw string, such as r"\d+"`},
 	{`got string literal`, `^\s*print\s`, `print is a function; write print("text")`},
@@ -51,7 +51,7 @@ var syntaxHabits = []habit{
 	{
 		``,
 		`^\s*‸?(async|await|yield)\b`,
-		`there are no coroutines or generators; return a list, and run nodes in parallel with edge(a, [b, c])`,
+		`there are no coroutines or generators; return a list, and run steps side by side with parallel(a, b)`,
 	},
 	{``, `^\s*‸?@`, `there are no decorators; make a function a node with call(id, fn)`},
 	{``, `\bas‸?\s*=`, `as is a reserved word; write as_ = ...`},
@@ -92,7 +92,12 @@ var otherHabits = []habit{
 	{
 		`^undefined: (state|input|outputs)\b`,
 		``,
-		`the state exists only when the graph runs; name it by path, as in "{{input.task}}" or eq("review.ok", True)`,
+		`the state exists only when the graph runs; write INPUT.task or node.out.ok, or name it by path, as in "{{input.task}}"`,
+	},
+	{
+		`^undefined: \w+|referenced before assignment`,
+		`‸\w+\.out\b`,
+		`for the output of a node that is defined further down, write OUT.id`,
 	},
 	{`^undefined: START\b`, ``, `write graph(name, entry = node)`},
 	{`^undefined: (end|End|__end__)\b`, ``, `write END`},
@@ -125,7 +130,7 @@ var otherHabits = []habit{
 	},
 	{`unknown binary op: (node|list) (>>|>|\|) (node|list)`, ``, `write edge(a, b)`},
 	{`unknown binary op: condition|unknown unary op: ~ ?condition`, ``, `write all_of(a, b), any_of(a, b) or not_(a)`},
-	{`unknown binary op: (string \+ node|node \+ string)`, ``, `for what a node wrote, write "{{%s}}" % node.output`},
+	{`unknown binary op: (string \+ node|node \+ string)`, ``, `for what a node wrote, write "%s" % node.out`},
 	{`unknown binary op: (string \+ (int|float|bool)|(int|float) \+ string)`, ``, `write str(x), or "text %s" % x`},
 	{
 		`unknown binary op: (list \+ (edge|route|node)|(edge|route|node) \+ list)`,
@@ -144,7 +149,13 @@ var otherHabits = []habit{
 		``,
 		`what a constructor returns is frozen; pass the value as a keyword`,
 	},
-	{`^string has no \.`, `\.output‸?\.`, `node.output is a path, so write node.output + ".key"`},
+	{`^string has no \.`, `\.output‸?\.`, `node.output is the text of a path; write node.out.key`},
+	{`reference (value )?is not iterable|got reference, want iterable`, ``, `go through it with each(id, list, function)`},
+	{
+		`value of type reference has no len|got reference|reference is not|requires integer: cannot convert reference`,
+		``,
+		`a reference has no value until the graph runs; format it with %s, or compute in a call node`,
+	},
 	{`^dict has no \.`, ``, `write value["key"]`},
 	{
 		`^module has no \.(dumps|loads)|^json module has no \.(dumps|loads)`,

@@ -17,6 +17,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 const (
@@ -42,6 +43,9 @@ var graphNames = sync.OnceValue(func() starlark.StringDict {
 	names := maps.Clone(pureNames())
 	names["END"] = starlark.String(ir.End)
 	names["read_file"] = starlark.NewBuiltin("read_file", readFile)
+	names["one_of"] = starlark.NewBuiltin("one_of", oneOf)
+	names["optional"] = starlark.NewBuiltin("optional", optional)
+	names["field"] = starlark.NewBuiltin("field", field)
 	for _, c := range constructors() {
 		names[c.name] = starlark.NewBuiltin(c.name, c.call)
 	}
@@ -82,11 +86,19 @@ type Interpreter struct {
 	warnings  ir.Diagnostics // of what profiles have and agents cannot
 	nodeShown bool           // a node has been turned into text
 	aborted   error          // raised where no error can be returned
+
+	referred   map[string]*reference // those that were put to use, by path
+	eachDepth  int                   // how many functions of an each are running
+	usedInEach []*reference          // to nodes, put to use while one was
+	stopIDs    nameSet
 }
 
 // NewInterpreter returns an interpreter that has executed nothing yet.
 func NewInterpreter(opts Options) *Interpreter {
-	return &Interpreter{opts: opts, files: map[string]*source{}, texts: map[file]string{}, sought: map[string]bool{}}
+	return &Interpreter{
+		opts: opts, files: map[string]*source{}, texts: map[file]string{}, sought: map[string]bool{},
+		referred: map[string]*reference{}, stopIDs: nameSet{},
+	}
 }
 
 const interpreterKey = "starlarkgraph"
@@ -194,6 +206,12 @@ func (in *Interpreter) exec(
 	thread *starlark.Thread, s *source, names starlark.StringDict,
 ) (starlark.StringDict, error) {
 	in.files[s.name] = s
+	all := starlark.StringDict{
+		"INPUT": &reference{in: in, path: state.Path{"input"}, name: "INPUT"},
+		"OUT":   &reference{in: in, path: state.Path{"outputs"}, name: "OUT"},
+	}
+	maps.Copy(all, names)
+	names = all
 	program, err := s.compile(names)
 	if err != nil {
 		return nil, err

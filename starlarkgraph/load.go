@@ -158,7 +158,10 @@ func (d *Draft) Compile() (*ir.Graph, ir.Diagnostics) {
 		g, ds = ir.Compile(d.Doc, locate)
 		return ds
 	})
-	if d.Diagnostics.HasErrors() {
+	if !d.Diagnostics.HasErrors() {
+		d.in.refuseEarlyReads(findings)
+	}
+	if d.Diagnostics.HasErrors() || g != nil && findings.HasErrors() {
 		// Warnings about a graph that lacks what was miswritten would mislead.
 		g = nil
 		findings = errorsOf(findings)

@@ -3,6 +3,8 @@ package starlarkgraph
 // This file leads from a place in a graph's JSON back to the author's text.
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +21,34 @@ type origin struct {
 	stack starlark.CallStack // of the constructor; nil for a plain list or dict
 	args  []argument
 	inner map[string]*origin // by key or index
+	// as, if it is set, is what the piece was compiled from. The rest is then unset.
+	as *site
+	// sole, if it is set, is the one argument that gave all of the piece.
+	sole *argument
 }
+
+// at returns the origin of what one argument of the call was compiled to.
+func (o *origin) at(a argument) *origin { return &origin{stack: o.stack, sole: &a} }
+
+// clone returns an origin that can be added to. o may be nil.
+func (o *origin) clone() *origin {
+	if o == nil {
+		return &origin{}
+	}
+	copied := *o
+	copied.inner = maps.Clone(o.inner)
+	return &copied
+}
+
+// A site is a place in a piece of JSON.
+type site struct {
+	piece
+	path []string
+}
+
+func (p *part) site() site { return site{piece: p.piece} }
+
+func (s site) in(keys ...string) site { return site{s.piece, slices.Concat(s.path, keys)} }
 
 func (o *origin) hold(key string, inner *origin) {
 	if inner == nil {
@@ -137,10 +166,15 @@ func (in *Interpreter) place(stack starlark.CallStack, t *target) (at ir.Positio
 	return at, notes
 }
 
-func (d *Draft) locate(path []string) (ir.Position, []ir.Note) {
+// locate returns where the author wrote a site. The position is zero if no constructor made it.
+func (in *Interpreter) locate(s site) (ir.Position, []ir.Note) {
 	var maker *origin
 	depth := 0
-	for i, o := 0, d.origin; o != nil; i++ {
+	path := s.path
+	for i, o := 0, s.origin; o != nil; i++ {
+		if o.as != nil {
+			return in.locate(o.as.in(path[i:]...))
+		}
 		if o.stack != nil {
 			maker, depth = o, i
 		}
@@ -150,14 +184,17 @@ func (d *Draft) locate(path []string) (ir.Position, []ir.Note) {
 		o = o.inner[path[i]]
 	}
 	if maker == nil {
-		return d.whole, nil
+		return ir.Position{}, nil
+	}
+	if maker.sole != nil {
+		return in.place(maker.stack, &target{argument: *maker.sole})
 	}
 	for _, a := range maker.args {
 		if depth < len(path) && a.field == path[depth] {
-			return d.in.place(maker.stack, &target{a, d.Doc.Lookup(path[:depth+1]), path[depth+1:]})
+			return in.place(maker.stack, &target{a, s.doc.Lookup(path[:depth+1]), path[depth+1:]})
 		}
 	}
-	return d.in.place(maker.stack, nil)
+	return in.place(maker.stack, nil)
 }
 
 // Annotate runs a check with the draft's locator, and adds to each finding the
@@ -165,9 +202,9 @@ func (d *Draft) locate(path []string) (ir.Position, []ir.Note) {
 func (d *Draft) Annotate(check func(ir.Locator) ir.Diagnostics) ir.Diagnostics {
 	callers := map[string][]ir.Note{}
 	findings := check(func(path []string) ir.Position {
-		at, notes := d.locate(path)
+		at, notes := d.in.locate(site{piece{d.Doc, d.origin}, path})
 		callers[strings.Join(path, ".")] = notes
-		return at
+		return cmp.Or(at, d.whole)
 	})
 	for i, f := range findings {
 		findings[i].Notes = slices.Concat(callers[f.Path], f.Notes)

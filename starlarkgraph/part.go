@@ -30,6 +30,11 @@ type part struct {
 	serial   int
 	used     bool
 
+	// flow is the step of a form, the steps of a when, or the body of an each.
+	flow       *step
+	references []*reference // to nodes, made in the function of an each
+	node       *ir.Node     // see [part.decoded]
+
 	compiled *ir.Graph // see [Interpreter.Graph]
 	findings ir.Diagnostics
 }
@@ -56,15 +61,45 @@ func (p *part) Truth() starlark.Bool {
 	if p.kind == "condition" {
 		p.in.abort(faultf(codeCondition,
 			"a condition is tested when the graph runs, so and, or, not and if cannot use it; "+
-				"write all_of(a, b), any_of(a, b) or not_(a), and branch with route(node, when(condition, to))"))
+				"write all_of(a, b), any_of(a, b) or not_(a), and choose with branch(when(condition, steps))"))
 	}
 	return true
 }
 
-// Attr gives a node's id and output path, and any field as it was written.
+// decoded returns a node as the engine would read it.
+func (p *part) decoded() *ir.Node {
+	if p.node == nil {
+		p.node = ir.DecodeNode(p.id, p.doc)
+	}
+	return p.node
+}
+
+// outputType returns what is known of a node's output.
+func (p *part) outputType() ir.Type {
+	n := p.decoded()
+	if p.flow == nil {
+		return n.TypeOfAll(n.OutputType())
+	}
+	writesResult := func(inner *part) bool {
+		return slices.ContainsFunc(inner.decoded().Writes(), state.Path{resultPath}.Overlaps)
+	}
+	var one ir.Type
+	if sole := p.flow.soleLast(); sole != nil && !slices.ContainsFunc(p.flow.nodes(), writesResult) {
+		one = sole.outputType()
+	}
+	return n.TypeOfAll(one)
+}
+
+// Attr gives a node's id, its output as a reference and as a path, and any field as it was written.
 func (p *part) Attr(name string) (starlark.Value, error) {
 	field, ok := p.maker.keywords[name]
 	switch {
+	case name == "out" && p.kind == "node":
+		return p.out()
+	case name == "out" && p.kind == "flow":
+		return p.lastOutput()
+	case p.kind == "flow":
+		return nil, faultf(codeReference, "a %s has no .%s; refer to a node inside it", p.maker.name, name)
 	case !ok || p.kind == "edge":
 		return nil, nil
 	case field == idField:
@@ -80,6 +115,9 @@ func (p *part) Attr(name string) (starlark.Value, error) {
 func (p *part) AttrNames() []string {
 	if p.kind == "edge" {
 		return nil
+	}
+	if p.kind == "node" {
+		return append(slices.Clone(p.maker.names), "out")
 	}
 	return slices.Clone(p.maker.names)
 }

@@ -45,8 +45,13 @@ func (s shape) field(name string) shape {
 	if s.name == "route" && name == "from" {
 		return definition("ids")
 	}
-	return shapeOf(s.schema.Get("properties").Get(name))
+	return shapeOf(s.schema.Get("properties").Get(name).Or(s.schema.Get("additionalProperties")))
 }
+
+func (s shape) isTemplate() bool { return s.name == "template" || s.name == "prompt" }
+
+// takesReference reports whether the shape is a path or a template.
+func (s shape) takesReference() bool { return s.name == "path" || s.isTemplate() }
 
 func (s shape) item() shape { return shapeOf(s.schema.Get("items")) }
 

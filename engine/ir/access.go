@@ -43,7 +43,7 @@ func writesOf(n *Node) (all []write) {
 	for i, a := range n.Assign {
 		all = append(all, write{n, a.Path, fromAssignment, a.Mode, i})
 	}
-	if n.storesOutput() {
+	if n.HasOutput() {
 		all = append(all, write{node: n, path: n.Output, origin: fromOutput})
 	}
 	if n.Context.Captures() {
@@ -58,7 +58,16 @@ func writesOf(n *Node) (all []write) {
 	return slices.DeleteFunc(all, func(w write) bool { return w.path == nil })
 }
 
-func (n *Node) storesOutput() bool {
+// Writes returns the paths that n may write.
+func (n *Node) Writes() (paths []state.Path) {
+	for _, w := range writesOf(n) {
+		paths = append(paths, w.path)
+	}
+	return paths
+}
+
+// HasOutput reports whether n writes a result to its Output.
+func (n *Node) HasOutput() bool {
 	return n.Type != SetNode && n.Type != FailNode && n.Response.StoreOutput
 }
 

@@ -49,7 +49,7 @@ func (c *checker) checkID(n *Node) {
 		c.errorf("NODE_ID", c.node(n), "this id is reserved")
 		return
 	}
-	if n.Output == nil && n.storesOutput() && !n.Doc.Get("output").Exists() {
+	if n.Output == nil && n.HasOutput() && !n.Doc.Get("output").Exists() {
 		c.errorf("STATE_PATH", c.node(n), "the id is not a valid path, so the node needs an explicit output")
 	}
 	// Under ready, any node may be skipped, which is recorded as its error.
@@ -208,7 +208,7 @@ func (c *checker) checkShared(n *Node, channels map[string]*Node) {
 				"the prompt already begins with the channel %s; drop {{%s}}", quote(channel), t.Paths[i])
 		}
 	}
-	if n.storesOutput() && overlaps(n.Output) {
+	if n.HasOutput() && overlaps(n.Output) {
 		c.errorf("SHARED_OUTPUT_OVERLAP", c.node(n, "output"),
 			"the output %s overlaps the channel %s", quote(n.Output.String()), quote(channel))
 	}

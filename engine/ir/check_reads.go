@@ -55,7 +55,11 @@ func (c *checker) checkReads(p *simulation) {
 		}
 	}
 	for i, path := range c.g.Result.Paths {
-		f.check(read{path: path, at: c.at.in("result", "paths").item(i)})
+		at := c.at.in("result", "paths").item(i)
+		if c.g.Result.Bare {
+			at = c.at.in("result", "value")
+		}
+		f.check(read{path: path, at: at})
 	}
 	if failIf := c.g.Result.FailIf; failIf != nil {
 		f.checkCondition(nil, failIf, c.at.in("result", "failIf"))
@@ -159,12 +163,14 @@ func (f *flow) checkCondition(n *Node, c *state.Condition, at place) {
 	if c.Path != nil {
 		res := f.check(read{path: c.Path, at: at.in("path"), node: n, phase: afterCommit})
 		operand := read{at: at.in("value"), node: n, phase: afterCommit}
-		if p := f.placeholderIn(c, operand); p != nil {
+		if c.ValuePath != nil {
+			f.check(read{path: c.ValuePath, at: at.in("valuePath"), node: n, phase: afterCommit})
+		} else if p := f.placeholderIn(c, operand); p != nil {
 			f.warnf("TEMPLATE_IN_VALUE", operand.at,
 				"a condition's value is a constant, so {{%s}} is compared as that very text; "+
-					"write the value itself, or compare the two paths in a call node and route on its output", p)
-		} else if res.written {
-			f.checkComparison(c, res.forms, at.in("value"))
+					"write the value itself, or give the path as valuePath, which in Starlark is a reference", p)
+		} else if why := whyImpossible(c, res.forms); res.written && why != "" {
+			f.warnf("IMPOSSIBLE_COMPARISON", operand.at, "%s", why)
 		}
 	}
 	for i, term := range c.Terms {
@@ -321,8 +327,11 @@ func (f *flow) check(r read) resolution {
 	case advice != "":
 		f.warnf("PATH_SYNTAX", r.at, "nothing is known at %s: %s", name, advice)
 	case res.writers != nil:
-		f.warnf("READ_BEFORE_WRITE", r.at, "%s is always missing here: it is written only by %s, and never earlier",
-			name, quoteAll(slices.Compact(idsOf(res.writers)), "and")).see(f.node(res.writers[0]), "the writer is here")
+		early := f.warnf("READ_BEFORE_WRITE", r.at,
+			"%s is always missing here: it is written only by %s, and never earlier",
+			name, quoteAll(slices.Compact(idsOf(res.writers)), "and"))
+		early.see(f.node(res.writers[0]), "the writer is here")
+		early.tooEarly = r.path.String()
 	case res.source == nil:
 		f.warnf("UNWRITTEN_PATH", r.at, "nothing writes %s%s", name, f.suggestPath(r, res))
 	default:
@@ -395,7 +404,7 @@ func (f *flow) suggestPath(r read, res resolution) string {
 	if len(rest) > 1 && rest[0] == "outputs" {
 		rest = rest[1:]
 	}
-	if n := f.g.Node(rest[0]); n != nil && n.storesOutput() && !n.Output.Contains(r.path) {
+	if n := f.g.Node(rest[0]); n != nil && n.HasOutput() && !n.Output.Contains(r.path) {
 		return fmt.Sprintf("; node %s writes to %s", quote(n.ID), quote(n.Output.String()))
 	}
 	if res.taken == 0 && strings.EqualFold(r.path[0], "task") {

@@ -4,20 +4,21 @@ package ir
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// checkComparison warns if no value of the given forms can pass a comparison.
+// whyImpossible returns a message if no value of the given forms can pass a comparison, and else "".
 // One with constants alone is a switch that the author sets, and no mistake.
-func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place) {
+func whyImpossible(c *state.Condition, forms []state.Value) string {
 	kind := c.Value.Kind()
 	if kind != state.StringKind && kind != state.NumberKind && kind != state.BoolKind ||
 		!slices.Contains([]string{"eq", "ne", "gt", "gte", "lt", "lte"}, c.Op) ||
 		!slices.ContainsFunc(forms, func(form state.Value) bool { return !form.Get("const").Exists() }) {
-		return
+		return ""
 	}
 	exact := c.Op == "eq" || c.Op == "ne"
 	var holds, spellings []string
@@ -30,11 +31,11 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 		if values.Exists() {
 			types = nil
 		} else if types == nil {
-			return
+			return ""
 		}
 		for _, v := range values.Items() {
 			if state.Equal(v, c.Value) || !exact && v.Kind() == kind {
-				return
+				return ""
 			}
 			holds = append(holds, describe(v))
 			spellings = append(spellings, v.Text())
@@ -44,7 +45,7 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 				name = "number"
 			}
 			if hasType(c.Value, name) {
-				return
+				return ""
 			}
 			holds = append(holds, cmp.Or(typePhrases[name], name))
 		}
@@ -60,8 +61,7 @@ func (f *flow) checkComparison(c *state.Condition, forms []state.Value, at place
 	} else if kind != state.StringKind && slices.Equal(holds, []string{typePhrases["string"]}) {
 		hint = "; text is never converted, so ask for JSON"
 	}
-	f.warnf("IMPOSSIBLE_COMPARISON", at,
-		"%s is always %t: the path holds %s%s", c, c.Op == "ne", strings.Join(holds, " or "), hint)
+	return fmt.Sprintf("%s is always %t: the path holds %s%s", c, c.Op == "ne", strings.Join(holds, " or "), hint)
 }
 
 // alternatives returns forms that between them allow all that the given ones do.

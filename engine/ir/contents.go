@@ -27,7 +27,7 @@ func comparedPaths(when *state.Condition) (all []state.Path) {
 		// Whether a stream was cut is itself a matter of its contents.
 		asksIfCut := len(c.Path) > 0 && c.Path[len(c.Path)-1] == "truncated"
 		if asksIfCut || c.Op != "exists" && c.Op != "truthy" {
-			all = append(all, c.Path)
+			all = append(all, c.Paths()...)
 		}
 	}
 	return all

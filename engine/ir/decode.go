@@ -49,6 +49,10 @@ func Decode(doc state.Value) *Graph {
 	if failIf := result.Get("failIf"); failIf.Exists() {
 		g.Result.FailIf = state.ParseCondition(failIf)
 	}
+	if value := result.Get("value"); value.Exists() {
+		g.Result.Paths = []state.Path{path(value.Text())}
+		g.Result.Bare = true
+	}
 
 	for key, name := range doc.Get("reducers").Members() {
 		g.Reducers[path(key).String()] = state.Reducer(name.Text())
@@ -59,7 +63,7 @@ func Decode(doc state.Value) *Graph {
 		}
 	}
 	for id, node := range doc.Get("nodes").Members() {
-		g.addNode(decodeNode(id, node))
+		g.addNode(DecodeNode(id, node))
 	}
 	for i, edge := range doc.Get("edges").Items() {
 		if edge.Get("cases").Exists() {
@@ -143,8 +147,8 @@ func (g *Graph) addRoute(field string, index int, doc state.Value) {
 	}
 }
 
-// decodeNode reads one node, which has no edges and no route yet.
-func decodeNode(id string, doc state.Value) *Node {
+// DecodeNode reads one node without judging it. The node has no edges and no route.
+func DecodeNode(id string, doc state.Value) *Node {
 	retry := doc.Get("retry")
 	onError := doc.Get("onError")
 	limits := doc.Get("limits")
@@ -165,7 +169,9 @@ func decodeNode(id string, doc state.Value) *Node {
 			Strategy: textOr(onError.Get("strategy"), Fail),
 			To:       onError.Get("to").Texts(),
 			Output:   path(textOr(onError.Get("output"), "errors."+id)),
-			Also:     onError.Get("also").Texts(),
+
+			UnsetOutput: onError.Get("unsetOutput").Bool(),
+			Also:        onError.Get("also").Texts(),
 		},
 		Limits: NodeLimits{
 			MaxTurns:       limits.Get("maxTurns").Int(),
@@ -275,7 +281,7 @@ func decodeResponse(doc state.Value) Response {
 }
 
 func decodeAssignment(doc state.Value) Assignment {
-	a := Assignment{Path: path(doc.Get("path").Text()), Value: doc.Get("value")}
+	a := Assignment{Path: path(doc.Get("path").Text()), Value: doc.Get("value"), Optional: doc.Get("optional").Bool()}
 	if mode := doc.Get("mode").Text(); mode != "reduce" {
 		a.Mode = WriteMode(mode)
 	}

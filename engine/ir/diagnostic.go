@@ -38,6 +38,8 @@ type Diagnostic struct {
 	Advice bool `json:"advice,omitzero"`
 	// Path is the place in the graph's JSON, such as "nodes.review.prompt".
 	Path string `json:"path"`
+	// TooEarly is the path of the state that a READ_BEFORE_WRITE is about.
+	TooEarly string `json:"-"`
 	Position
 	// Notes point at related places, such as the callers of a helper.
 	Notes []Note `json:"notes,omitzero"`

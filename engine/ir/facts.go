@@ -28,6 +28,9 @@ func newFactTable(g *Graph) *factTable {
 	for _, r := range g.Routes {
 		for _, option := range r.Cases {
 			for _, c := range comparisonsIn(option.When) {
+				if c.ValuePath != nil {
+					continue // two paths may compare either way
+				}
 				path := c.Path.String()
 				shared[path] = shared[path] || tester[path] != nil && tester[path] != r
 				tester[path] = r

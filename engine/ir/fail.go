@@ -161,7 +161,7 @@ func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node
 		n := queue[0]
 		switch {
 		case seen[n] || !counts(n):
-		case n.onlyComputes():
+		case n.OnlyComputes():
 			follow(pathsRead(n))
 		default:
 			checks = append(checks, n)
@@ -171,8 +171,8 @@ func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node
 	return checks
 }
 
-// onlyComputes reports whether what n writes follows from the state alone.
-func (n *Node) onlyComputes() bool { return n.Type == SetNode || n.Source != "" }
+// OnlyComputes reports whether what n writes follows from the state alone.
+func (n *Node) OnlyComputes() bool { return n.Type == SetNode || n.Source != "" }
 
 // leadingTo returns the nodes that can lead to target without a resume.
 func (g *Graph) leadingTo(target *Node) map[*Node]bool {

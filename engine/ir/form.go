@@ -75,7 +75,7 @@ func outputForm(n *Node) state.Value {
 		return form
 	case n.Type == GraphNode && n.Graph.Result.Paths == nil:
 		return recordForm("result", "report", "outputs")
-	case n.Type == GraphNode:
+	case n.Type == GraphNode && !n.Graph.Result.Bare:
 		form := recordForm()
 		for _, p := range n.Graph.Result.Paths {
 			form = withField(form, p, state.Value{})
@@ -100,12 +100,9 @@ func (c *checker) formOf(w write) (form state.Value) {
 	case fromWorkspace:
 		form = recordForm("patch", "paths", "bytes", "tools", "commits")
 	case fromOutput:
-		form = outputForm(n)
-		if n.ForEach != nil && n.OnError.Strategy == Continue {
-			form = eitherForm(form, recordForm("item", "error"))
-		}
+		form = n.TypeOfAll(Type{outputForm(n)}).form
 	}
-	if n.ForEach != nil && (w.origin == fromOutput || w.origin == fromWorkspace) {
+	if n.ForEach != nil && w.origin == fromWorkspace {
 		form = listForm(form)
 	}
 	if w.mode != Reduce {

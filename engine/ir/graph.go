@@ -122,6 +122,8 @@ type Result struct {
 	Paths []state.Path // nil for the default choice
 	// FailIf, unless it is nil, flags a completed run in whose state it holds. See [Result.Flags].
 	FailIf *state.Condition
+	// Bare makes the value at the only path the result, and not an object that holds it.
+	Bare bool
 	// AllowGaps makes a run that completes with work missing count as a success.
 	AllowGaps bool
 	// IncludeState and MaxBytes shape only text shown to a person or a model.

@@ -128,7 +128,7 @@ func (in *inputReader) constant(p state.Path) (v state.Value, known bool) {
 // decide is the verdict on comparisons that depend on the input alone.
 func (in *inputReader) decide(c *state.Condition) (holds, known bool) {
 	v, known := in.constant(c.Path)
-	if !known {
+	if !known || c.ValuePath != nil {
 		return false, false
 	}
 	holds, err := c.Compare(v)
@@ -194,6 +194,9 @@ func (in *inputReader) doesWithout(n *Node, absent state.Path) bool {
 	key := absent.String()
 	if in.without[key] == nil {
 		in.without[key] = in.g.reach(in.due, func(c *state.Condition) (holds, known bool) {
+			if c.ValuePath != nil {
+				return c.Op == "ne", absent.Contains(c.Path) && !in.gives(c.Path)
+			}
 			holds, _ = c.Compare(state.Value{}) // only a match against text can fail
 			return holds, absent.Contains(c.Path) && !in.gives(c.Path)
 		})

@@ -5,6 +5,7 @@ package ir
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/state"
@@ -105,8 +106,20 @@ type Node struct {
 	ResumeAt []string
 }
 
+// GeneratedPrefix starts the id of a node that a flow was compiled to, and that its author did not write.
+const GeneratedPrefix = "flow:"
+
+// IsGenerated reports whether a node id has the [GeneratedPrefix]. Nothing that a run does depends on it,
+// but messages, replies and displays speak of the author's nodes in its place.
+func IsGenerated(id string) bool { return strings.HasPrefix(id, GeneratedPrefix) }
+
 // Label returns what a display calls the node: its title, or else its id.
-func (n *Node) Label() string { return cmp.Or(n.Title, n.ID) }
+func (n *Node) Label() string {
+	if n.Type == FailNode && IsGenerated(n.ID) {
+		return cmp.Or(n.Title, "stop")
+	}
+	return cmp.Or(n.Title, n.ID)
+}
 
 // ReadOnlyTools returns the tools that a read-only agent may have.
 func ReadOnlyTools() []string { return []string{"read", "grep", "find", "ls"} }
@@ -169,6 +182,8 @@ type OnError struct {
 	Strategy string
 	To       []string
 	Output   state.Path
+	// UnsetOutput makes a handled failure remove what an earlier visit left at the node's output.
+	UnsetOutput bool
 	// Also lists the faults of a provider that fail the node, and are not waited out.
 	Also []string
 }
@@ -266,6 +281,8 @@ type Assignment struct {
 	Value    state.Value
 	Template *state.Template
 	From     state.Path
+	// Optional makes a copy of a missing path remove Path, where it would otherwise fail.
+	Optional bool
 }
 
 // A Binding passes the value at a path under a key.

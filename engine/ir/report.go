@@ -59,6 +59,7 @@ type finding struct {
 	at                   place
 	note                 string
 	noteAt               place
+	tooEarly             string
 }
 
 // see points at a related place.
@@ -123,10 +124,13 @@ func (r *report) diagnostics(locate Locator) (ds Diagnostics) {
 			Code:     f.code,
 			Message:  f.message,
 			Advice:   f.advice,
+			TooEarly: f.tooEarly,
 			Path:     strings.Join(f.at, "."),
 			Position: locate(f.at),
 		}
-		if ids, _ := f.at.split(); ids != nil {
+		ids, _ := f.at.split()
+		ids = slices.DeleteFunc(ids, IsGenerated)
+		if len(ids) > 0 {
 			d.Message = "node " + quote(strings.Join(ids, "/")) + ": " + d.Message
 		}
 		if f.note != "" {

@@ -217,6 +217,12 @@ func (w shapeWalker) refine(name string, v state.Value, at place) {
 		case !unset && sources != 1:
 			w.errorf("SET_ASSIGNMENT_SOURCE", at,
 				"a write needs exactly one of a value, a template and a path to copy from; this one has %d", sources)
+		case v.Get("optional").Bool() && !v.Get("from").Exists():
+			w.errorf("SET_ASSIGNMENT_SOURCE", at.in("optional"), "only a write that copies can be optional")
+		}
+	case "result":
+		if present(v, "paths", "value") == 2 {
+			w.errorf("RESULT_PATHS", at, `a result has either "paths" or "value"`)
 		}
 	case "onError":
 		routes := v.Get("strategy").Text() == RouteTo
@@ -235,7 +241,7 @@ func (w shapeWalker) refine(name string, v state.Value, at place) {
 }
 
 func (w shapeWalker) checkCondition(v state.Value, at place) {
-	compares := min(present(v, "path", "op", "value"), 1)
+	compares := min(present(v, "path", "op", "value", "valuePath"), 1)
 	op := v.Get("op").Text()
 	switch {
 	case present(v, "all", "any", "not")+compares != 1:
@@ -243,6 +249,12 @@ func (w shapeWalker) checkCondition(v state.Value, at place) {
 	case compares == 0:
 	case present(v, "path", "op") != 2:
 		w.errorf("CONDITION", at, `a comparison needs both "path" and "op"`)
+	case present(v, "value", "valuePath") == 2:
+		w.errorf("CONDITION_VALUE", at, `a comparison has either "value" or "valuePath"`)
+	case v.Get("valuePath").Exists():
+		if op == "exists" || op == "truthy" || op == "matches" {
+			w.errorf("CONDITION_VALUE", at.in("valuePath"), "the operator %s cannot compare two paths", quote(op))
+		}
 	case op != "exists" && op != "truthy" && !v.Get("value").Exists():
 		w.errorf("CONDITION_VALUE", at, "the operator %s needs a value to compare with", quote(op))
 	case op == "matches":

@@ -34,7 +34,7 @@ func pathsTested(n *Node) []state.Path {
 func pathsInCases(cases []Case) (paths []state.Path) {
 	for _, c := range cases {
 		for _, comparison := range comparisonsIn(c.When) {
-			paths = append(paths, comparison.Path)
+			paths = append(paths, comparison.Paths()...)
 		}
 	}
 	return paths

@@ -25,6 +25,8 @@ type Condition struct {
 	// Path and Value are the operands of a comparison.
 	Path  Path
 	Value Value
+	// ValuePath, if it is not nil, is where the state holds what to compare with, in place of Value.
+	ValuePath Path
 	// Err tells why a comparison's path or pattern is unusable. Eval returns it.
 	Err error
 
@@ -48,6 +50,9 @@ func ParseCondition(doc Value) *Condition {
 	}
 	c := &Condition{Op: doc.Get("op").Text(), Value: doc.Get("value")}
 	c.Path, c.Err = ParsePath(doc.Get("path").Text())
+	if other := doc.Get("valuePath"); c.Err == nil && other.Exists() {
+		c.ValuePath, c.Err = ParsePath(other.Text())
+	}
 	if c.Err == nil && c.Op == "matches" && c.Value.Kind() == StringKind {
 		c.pattern, c.Err = CompilePattern(c.Value.Text())
 	}
@@ -85,10 +90,25 @@ func (c *Condition) Eval(v Value) (bool, error) {
 		ok, err := c.Terms[0].Eval(v)
 		return !ok && err == nil, err
 	}
-	return c.Compare(v.Lookup(c.Path))
+	if c.ValuePath == nil {
+		return c.Compare(v.Lookup(c.Path))
+	}
+	other := v.Lookup(c.ValuePath)
+	if !other.Exists() {
+		return c.Op == "ne", nil // as when the first path is missing
+	}
+	return (&Condition{Op: c.Op, Path: c.Path, Value: other}).Compare(v.Lookup(c.Path))
 }
 
-// Compare tests a comparison on the value at its path, which may be missing.
+// Paths returns the paths that a comparison reads: its own, and its ValuePath if it has one.
+func (c *Condition) Paths() []Path {
+	if c.ValuePath == nil {
+		return []Path{c.Path}
+	}
+	return []Path{c.Path, c.ValuePath}
+}
+
+// Compare tests a comparison with a constant on the value at its path, which may be missing.
 func (c *Condition) Compare(got Value) (bool, error) {
 	switch c.Op {
 	case "exists":
@@ -175,6 +195,9 @@ func (c *Condition) String() string {
 	op, ok := map[string]string{"eq": "==", "ne": "!=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}[c.Op]
 	if !ok {
 		op = c.Op
+	}
+	if c.ValuePath != nil {
+		return c.Path.String() + " " + op + " " + c.ValuePath.String()
 	}
 	return c.Path.String() + " " + op + " " + c.Value.String()
 }

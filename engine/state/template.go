@@ -81,6 +81,18 @@ func (t Template) RenderFunc(v Value, show func(Value) string) string {
 	return out.String()
 }
 
+// MapPaths returns the source with the path of each placeholder replaced by what f gives for it.
+func (t Template) MapPaths(f func(Path) Path) string {
+	if len(t.Paths) == 0 {
+		return t.Source
+	}
+	var out strings.Builder
+	for i, path := range t.Paths {
+		out.WriteString(t.literals[i] + "{{" + f(path).String() + "}}")
+	}
+	return out.String() + t.literals[len(t.Paths)]
+}
+
 // MinSize returns a lower bound on the length of Render(v), without rendering.
 func (t Template) MinSize(v Value) int {
 	size := 0

@@ -163,7 +163,9 @@ func (m *Machine) assign(t *Task, view state.Value) {
 		case a.From != nil:
 			stored, _ := t.view() // a copy passes a stand-in on as it is
 			value := stored.Lookup(a.From)
-			if !value.Exists() {
+			if !value.Exists() && a.Optional {
+				w.Mode = ir.Unset
+			} else if !value.Exists() {
 				failure := event.Failf(event.CodeSetNode, "there is nothing at %q to copy to %q", a.From, a.Path)
 				m.fail(t, event.Event{Error: failure})
 				return
@@ -294,6 +296,9 @@ func (m *Machine) fail(t *Task, e event.Event) {
 		e.Then = event.Handled
 		if t.each == nil {
 			e.Writes = []event.Write{{Path: n.OnError.Output, Value: errorRecord(e.Error, attempt)}}
+			if n.OnError.UnsetOutput && n.HasOutput() {
+				e.Writes = append(e.Writes, event.Write{Path: n.Output, Mode: ir.Unset})
+			}
 		}
 	}
 	m.emit(e)

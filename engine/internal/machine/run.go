@@ -151,6 +151,9 @@ func (r *Run) Waits() []event.Wait {
 
 // project builds a graph's result from its state.
 func project(g *ir.Graph, from state.Value) (result state.Value) {
+	if g.Result.Bare {
+		return from.Lookup(g.Result.Paths[0])
+	}
 	for _, p := range resultPaths(g, from) {
 		if v := from.Lookup(p); v.Exists() {
 			// Set fails only inside a list that the result already holds whole.
