@@ -175,7 +175,9 @@ func (x reading) checkCondition(v state.Value, at []string) state.Value {
 		return v
 	}
 	t, err := x.typeAt(c.Path)
-	if c.Op == bareOp && t.Kind() == "array" {
+	if c.Op == bareOp && t.Kind() == "array" && slices.Equal(x.path, []string{"result"}) {
+		return v.With("op", state.String("ne")).With("value", state.List()) // so that a missing list fails the run
+	} else if c.Op == bareOp && t.Kind() == "array" {
 		return v.With("path", state.String(c.Path.String()+".0")).With("op", state.String("exists"))
 	}
 	if why := x.whyMisleading(c, t); why != "" && err == nil && x.checkOrder(c.Path, x.step, false) == nil {

@@ -65,6 +65,24 @@ func (in Instance) Contains(other Instance) bool {
 	return other == in
 }
 
+// Authored returns the instance as the graph's author would name it, without the levels that a flow
+// was compiled to. It is for people and for replies, and addresses nothing in a run.
+func (in Instance) Authored() (authored Instance) {
+	if !strings.Contains(string(in), ir.GeneratedPrefix) {
+		return in
+	}
+	for _, level := range in.Segments() {
+		if ir.IsGenerated(level.ID) {
+			continue
+		}
+		authored = authored.Child(level.ID)
+		if level.Index >= 0 {
+			authored = authored.Item(level.Index)
+		}
+	}
+	return authored
+}
+
 // Segments returns the levels of the instance, outermost first.
 func (in Instance) Segments() []Segment {
 	var all []Segment

@@ -3,6 +3,7 @@
 package ir
 
 import (
+	"regexp"
 	"sync"
 	"time"
 
@@ -53,6 +54,20 @@ type Graph struct {
 
 // Node returns the node with the given id, or nil.
 func (g *Graph) Node(id string) *Node { return g.byID[id] }
+
+// AuthoredNode is like [Graph.Node], but also looks into the subgraphs that a flow was compiled to.
+func (g *Graph) AuthoredNode(id string) *Node {
+	found := g.Node(id)
+	for _, n := range g.Nodes {
+		if found == nil && n.Graph != nil && IsGenerated(n.ID) {
+			found = n.Graph.AuthoredNode(id)
+		}
+		if found != nil {
+			break
+		}
+	}
+	return found
+}
 
 // Hash returns the SHA-256 of the graph's JSON in canonical form.
 func (g *Graph) Hash() string { return g.hash() }
@@ -161,3 +176,8 @@ type Case struct {
 	// Contents are the paths whose values When compares, and not just looks for.
 	Contents []state.Path
 }
+
+var generatedCounter = regexp.MustCompile(GeneratedPrefix + `\w+`)
+
+// Label returns the condition for a person to read. The count that a flow keeps for a loop reads "passes".
+func (c Case) Label() string { return generatedCounter.ReplaceAllString(c.When.String(), "passes") }

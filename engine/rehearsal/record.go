@@ -37,10 +37,11 @@ func Record(events iter.Seq2[*engine.Event, error], files engine.Files) (state.V
 		if err != nil {
 			return state.Value{}, fmt.Errorf("the reply of %q: %w", a.Instance, err)
 		}
-		if entries[a.Instance] == nil {
-			order = append(order, a.Instance)
+		key := a.Instance.Authored()
+		if entries[key] == nil {
+			order = append(order, key)
 		}
-		entries[a.Instance] = append(entries[a.Instance], entry)
+		entries[key] = append(entries[key], entry)
 	}
 	var script state.Builder
 	for _, in := range order {

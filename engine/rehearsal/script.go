@@ -170,6 +170,9 @@ func (x *Executor) fit(g *ir.Graph) error {
 // Keys returns the keys that name an instance, the closest first.
 func Keys(in engine.Instance) []string {
 	keys := []string{string(in)}
+	if in.Authored() != in {
+		return append(keys, Keys(in.Authored())...)
+	}
 	if at := strings.LastIndexByte(string(in), '['); at > 0 && strings.HasSuffix(string(in), "]") {
 		keys = append(keys, string(in[:at])) // all the items of one forEach
 	}
@@ -182,10 +185,13 @@ func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
 	levels := in.Segments()
 	indexed := plain(in) != in
 	for i, level := range levels {
-		if g == nil || g.Node(level.ID) == nil {
+		if g == nil {
 			return nil
 		}
-		n = g.Node(level.ID)
+		n = g.AuthoredNode(level.ID)
+		if n == nil {
+			return nil
+		}
 		spelt = spelt.Child(level.ID)
 		g = n.Graph
 		if indexed && n.ForEach != nil && (level.Index >= 0 || i < len(levels)-1) {
@@ -215,7 +221,13 @@ func whyNot(n *ir.Node) string {
 	case ir.HumanNode:
 		return "is a gate: a person answers it, in a rehearsal too"
 	case ir.GraphNode:
-		example := engine.Instance("").Child(n.ID).Child(n.Graph.Entry[0])
+		first := n.Graph.Entry[0]
+		n.Graph.Walk(func(inner *ir.Node) {
+			if ir.IsGenerated(first) && scripted(inner) {
+				first = inner.ID
+			}
+		})
+		example := engine.Instance("").Child(n.ID).Child(first)
 		return fmt.Sprintf("is a subgraph: name a node inside it, as in %q", example)
 	}
 	return fmt.Sprintf("is a %s node and runs as it is written", n.Type)
@@ -230,7 +242,7 @@ func unknownKey(g *ir.Graph, key string) error {
 			if n.Graph != nil {
 				collect(n.Graph, owner.Child(n.ID))
 			} else if scripted(n) {
-				paths = append(paths, string(owner.Child(n.ID)))
+				paths = append(paths, string(owner.Child(n.ID).Authored()))
 				ids = append(ids, n.ID)
 			}
 		}

@@ -65,14 +65,20 @@ func newTally(g *ir.Graph) *tally {
 
 func (t *tally) list(g *ir.Graph, owner engine.Instance) {
 	for _, n := range g.Nodes {
+		name := n.ID
+		if ir.IsGenerated(n.ID) {
+			name = n.Label()
+		}
 		add := func(way int, description string) {
 			t.index[partKey{n, way}] = len(t.Parts)
-			t.Parts = append(t.Parts, Part{Node: string(owner.Child(n.ID)), Case: description})
+			t.Parts = append(t.Parts, Part{Node: string(owner.Authored().Child(name)), Case: description})
 		}
-		add(itself, "")
+		if !ir.IsGenerated(n.ID) { // the ways of a flow are covered by the cases of its routes
+			add(itself, "")
+		}
 		if n.Route != nil {
 			for i, c := range n.Route.Cases {
-				add(i, fmt.Sprintf("case %d (%s)", i+1, c.When))
+				add(i, fmt.Sprintf("case %d (%s)", i+1, c.Label()))
 			}
 			if n.Route.Default != nil {
 				add(engine.DefaultCase, "the default")

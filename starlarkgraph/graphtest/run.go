@@ -21,13 +21,13 @@ func (t *trial) value() starlark.Value {
 	summary := t.run.Summary()
 	var gates, warnings, gaps []string
 	for _, gate := range summary.Interrupts {
-		gates = append(gates, string(gate.Instance))
+		gates = append(gates, string(gate.Instance.Authored()))
 	}
 	for _, warning := range summary.Warnings {
 		warnings = append(warnings, warning.Code)
 	}
 	for _, gap := range summary.Gaps {
-		gaps = append(gaps, string(gap.Instance))
+		gaps = append(gaps, string(gap.Instance.Authored()))
 	}
 	fields := starlark.StringDict{
 		"status":     starlark.String(summary.Status),
@@ -96,6 +96,11 @@ func (t *trial) get(text string) (starlark.Value, error) {
 
 func (t *trial) pathIn(instance string) (starlark.Value, error) {
 	task := t.run.Task(engine.Instance(instance))
+	for in := range t.paths {
+		if task == nil && string(in.Authored()) == instance && !ir.IsGenerated(in.Node()) {
+			task = t.run.Task(in) // it is in a part of a parallel
+		}
+	}
 	switch {
 	case task == nil || task.Node.Graph == nil:
 		return nil, fmt.Errorf("no subgraph ran as %q; give its whole instance, as in \"outer[0]/inner\"", instance)

@@ -22,12 +22,33 @@ type trial struct {
 	*tally
 	run *engine.Run
 	// paths holds the nodes scheduled in the root graph, and in the latest visit to each subgraph.
-	paths map[engine.Instance][]string
+	paths map[engine.Instance]*trail
 	// attempts holds those that were started.
 	attempts map[engine.Instance][]*history.Attempt
 	tracker  history.Tracker
 	// unanswered is the first attempt that had no reply. A graph's onError must not hide it.
 	unanswered *engine.Failure
+}
+
+// A trail is the nodes that one graph scheduled, or one of them. A node that a flow was compiled to
+// stands for the nodes inside it, so the parts of a parallel come one after another, whatever their timing.
+type trail struct {
+	id    string
+	steps []*trail
+}
+
+func (t *trail) ids() (ids []string) {
+	if t == nil {
+		return nil
+	}
+	for _, step := range t.steps {
+		if ir.IsGenerated(step.id) {
+			ids = append(ids, step.ids()...)
+		} else {
+			ids = append(ids, step.id)
+		}
+	}
+	return ids
 }
 
 // nowhere keeps no files. A rehearsal has no conversations, and the reference
@@ -39,7 +60,7 @@ func (nowhere) Put(engine.Area, string, io.Reader) error { return nil }
 
 // rehearse runs a graph until it ends, or waits at gates that have no answers.
 func (t *trial) rehearse(ctx context.Context, input, replies, answers state.Value, calls engine.Executor) error {
-	t.paths = map[engine.Instance][]string{}
+	t.paths = map[engine.Instance]*trail{"": {}}
 	t.attempts = map[engine.Instance][]*history.Attempt{}
 	for key, list := range answers.Members() {
 		if err := t.check(key, ir.HumanNode); err != nil {
@@ -93,9 +114,17 @@ func (t *trial) observe(e *engine.Event, run *engine.Run) {
 	attempt := t.tracker.Observe(e, run)
 	switch e.Type {
 	case engine.StepStarted:
-		t.paths[e.Instance] = append(t.paths[e.Instance], e.Nodes...)
+		for _, id := range e.Nodes {
+			step := &trail{id: id}
+			t.paths[e.Instance].steps = append(t.paths[e.Instance].steps, step)
+			if ir.IsGenerated(id) {
+				t.paths[e.Instance.Child(id)] = step
+			}
+		}
 	case engine.NodeStarted:
-		delete(t.paths, e.Instance)
+		if !ir.IsGenerated(e.Instance.Node()) {
+			t.paths[e.Instance] = &trail{}
+		}
 		t.attempts[e.Instance] = append(t.attempts[e.Instance], attempt)
 	case engine.NodeFailed:
 		if e.Error.Code == rehearsal.CodeNoReply && t.unanswered == nil {
@@ -117,7 +146,7 @@ func (t *trial) path(in engine.Instance) []string {
 		tasks = owner.Parts()
 	}
 	if !g.Ready {
-		return t.paths[in]
+		return t.paths[in].ids()
 	}
 	// Timing must not show, so these come in the graph's own order.
 	ran := map[string]bool{}

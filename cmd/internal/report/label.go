@@ -14,15 +14,19 @@ import (
 // "Build a package[2]/test". The text is the author's, and is not yet safe to show.
 func Label(g *ir.Graph, in engine.Instance) string {
 	var levels []string
-	for _, level := range in.Segments() {
+	segments := in.Segments()
+	for i, level := range segments {
 		name := string(engine.Instance("").Child(level.ID))
 		n := nodeIn(g, level.ID)
 		g = nil
 		if n != nil {
 			g = n.Graph
-			if n.Title != "" {
-				name = n.Title
+			if n.Label() != n.ID {
+				name = n.Label()
 			}
+		}
+		if ir.IsGenerated(level.ID) && i < len(segments)-1 {
+			continue // a part of a parallel, which its author gave no name
 		}
 		if level.Index >= 0 {
 			name += "[" + strconv.Itoa(level.Index) + "]"

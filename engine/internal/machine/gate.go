@@ -62,7 +62,7 @@ func (r *Run) findGate(name string) (*Task, error) {
 	var fitting []*Task
 	for _, t := range r.gateTasks() {
 		ids = append(ids, t.Gate.ID)
-		if name == "" || name == string(t.Instance) || name == t.Node.ID {
+		if name == "" || name == string(t.Instance) || name == string(t.Instance.Authored()) || name == t.Node.ID {
 			fitting = append(fitting, t)
 		}
 	}

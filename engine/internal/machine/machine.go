@@ -271,8 +271,9 @@ func failureOf(tasks []*Task) *event.Failure {
 	}
 	first := firstFailed(tasks)
 	f := *first.Failure
-	if firstFailed(first.inner()) == nil { // or else the message names a place inside it
-		f.Message = fmt.Sprintf("node %q failed: %s", first.Instance, f.Message)
+	name := first.Instance.Authored()
+	if name != "" && firstFailed(first.inner()) == nil { // or else the message names a place inside it
+		f.Message = fmt.Sprintf("node %q failed: %s", name, f.Message)
 	}
 	if failed > 1 {
 		f.Message += fmt.Sprintf(" (%d more failed beside it)", failed-1)

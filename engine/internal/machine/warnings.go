@@ -91,7 +91,7 @@ func problemsOf(tasks []*Task) (all []problem) {
 func (t *Task) problems() (all []problem) {
 	switch {
 	case t.Status == event.Handled:
-		text := fmt.Sprintf("%s (%s)", t.Instance, t.Failure.Code)
+		text := fmt.Sprintf("%s (%s)", t.Instance.Authored(), t.Failure.Code)
 		return []problem{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
 	case t.child != nil:
 		for _, p := range t.child.allProblems(t.Status == event.Completed) {
@@ -117,7 +117,7 @@ func (t *Task) problems() (all []problem) {
 	}
 	if len(failed) > 0 {
 		text := fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
-			len(failed), len(t.items), t.Instance, failed[0].Instance, failed[0].Failure.Code)
+			len(failed), len(t.items), t.Instance.Authored(), failed[0].Instance.Authored(), failed[0].Failure.Code)
 		all = append(all, problem{code: WarnFailedItems, text: text})
 	}
 	return all

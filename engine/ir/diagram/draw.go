@@ -100,7 +100,7 @@ func (d *drawing) addExits(n *ir.Node) {
 		d.addLinks(Link{Kind: Always, From: from}, otherwise, "")
 	} else {
 		for i, c := range n.Route.Cases {
-			label := "if " + c.When.String()
+			label := "if " + c.Label()
 			if i > 0 {
 				label = "else " + label
 			}
