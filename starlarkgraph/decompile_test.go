@@ -82,15 +82,15 @@ Keep the space here:\x20
 )
 
 result_node = call("result", double, args = {"n": "input.n"})
-each = subgraph("each", each_graph(), for_each = for_each("input.files", as_ = "file"))
+each_node = subgraph("each", each_graph(), for_each = for_each("input.files", as_ = "file"))
 give_up = assign("give-up", put("note", {"z": None, "a": 'say "no"'}), unset("draft"))
 
 main = graph(
     "tidy",
     entry = draft,
     nodes = [give_up],
-    edges = [edge(draft, [result_node], each)],
-    routes = [route(each, when(matches("note", r"\d+"), END), default = draft)],
+    edges = [edge(draft, [result_node], each_node)],
+    routes = [route(each_node, when(matches("note", r"\d+"), END), default = draft)],
     limits = limits(max_steps = 8),
 )
 `
