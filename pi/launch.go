@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	minPi        = "1.6.0"  // the oldest on which the tests pass
+	minPi        = "1.9.1"  // the oldest on which the tests pass
 	testedPi     = "1.11.0" // the one in .ci/package.json
 	minNode      = "22.19.0"
 	installPi    = "npm install -g @earendil-works/pi-coding-agent"
