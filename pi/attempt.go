@@ -5,7 +5,6 @@ package pi
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ type attempt struct {
 	unsent     []string        // the follow-ups that it lacks
 	last       *message        // the newest reply to the newest user message, or nil
 	running    int             // how many of its tool calls, submissions aside, have no result
-	toolFailed bool            // whether one of them has failed, as one does that is cancelled
+	toolFailed bool            // whether one of them has failed, or was cut off
 	text       string          // the newest text of a whole message
 	partial    strings.Builder // the text of the reply under way
 	streamed   int             // the length of all of that reply
@@ -121,6 +120,7 @@ func (a *attempt) addMessage(m *message) {
 			a.capture(work.Message{Role: "assistant", Content: a.last.Content.text()})
 		}
 		a.last = m
+		a.toolFailed = a.toolFailed || a.running > 0
 		a.running = 0
 		if m.broken() {
 			return
@@ -333,12 +333,12 @@ func (a *attempt) handle(j *job, n *note) error {
 			a.spend(u)
 		}
 		if n.Message.StopReason == "error" {
-			return a.stopForFault()
+			return a.stopForFault(false)
 		}
 	case "fault":
 		a.addFault(n.Fault)
 		if n.Compacting { // no message follows
-			return a.stopForFault()
+			return a.stopForFault(true)
 		}
 	case "submit":
 		ok, text := a.schema.verdict(n.Call)
@@ -366,42 +366,4 @@ func (a *attempt) mayRequest(compacting bool) bool {
 		a.stopped = a.refusal != nil
 	}
 	return !a.stopped
-}
-
-// addFault takes in how a request has failed.
-func (a *attempt) addFault(f *fault) {
-	a.fault = f
-	// Pi ends a connection that carries no byte at all before we do, by default after five minutes.
-	f.silent = time.Duration(f.QuietMs)*time.Millisecond >= a.silence*2/5 && f.Status < 300
-	if f.silent {
-		a.silences++
-	}
-}
-
-// mayRepeatSilent reports whether the newest request was silent, and is to be made once more.
-func (a *attempt) mayRepeatSilent() bool { return a.fault != nil && a.fault.silent && a.silences == 1 }
-
-// stopForFault returns the failure of the newest request, unless Pi may go on. Pi may repeat a request after
-// a server error or a dropped connection, and compact a conversation that is too long. It must not repeat
-// one that the engine is to wait for, since it heeds neither the provider's wait nor the other agents.
-func (a *attempt) stopForFault() error {
-	if a.fault == nil || a.stopped {
-		return nil
-	}
-	f := a.providerFailure()
-	mayPass := f.Code == engine.CodeAgentFailed && a.silences < 2
-	if mayPass || f.Code == engine.CodeRequestRefused && a.fault.Overflow {
-		return nil
-	}
-	a.stopped = true
-	return f
-}
-
-// providerFailure returns the failure of an attempt whose newest request has failed.
-func (a *attempt) providerFailure() *engine.Failure {
-	if a.fault == nil { // it broke off inside Pi
-		words := cmp.Or(a.last.Error, fmt.Sprintf("the reply ended with %q", a.last.StopReason))
-		return engine.Failf(engine.CodeAgentFailed, "%s: %.4000s", a.setup.Model, words)
-	}
-	return a.fault.failure(a.setup.Model, time.Now())
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // A fault is all that Pi knows of a request that has failed.
@@ -102,7 +103,7 @@ var (
 func (f *fault) failure(model string, now time.Time) *engine.Failure {
 	wait := f.wait(now)
 	code, fix := f.classify(wait)
-	text := fmt.Sprintf("%s: %.4000s", model, cmp.Or(strings.TrimSpace(f.Words), "the request failed"))
+	text := fmt.Sprintf("%s: %.4000s", model, cmp.Or(plainWords(f.Words), "the request failed"))
 	switch {
 	case f.silent:
 		text += fmt.Sprintf(" (nothing came for %v)", (time.Duration(f.QuietMs) * time.Millisecond).Round(time.Second))
@@ -118,6 +119,29 @@ func (f *fault) failure(model string, now time.Time) *engine.Failure {
 		failure.WaitMs = f.reset(now).Milliseconds()
 	}
 	return failure
+}
+
+// plainWords returns an error's text with the JSON body in it replaced by its message and its code.
+func plainWords(text string) string {
+	start := strings.Index(text, "{")
+	end := strings.LastIndex(text, "}") + 1
+	if start < 0 || end < start {
+		return strings.TrimSpace(text)
+	}
+	body, _ := state.Parse([]byte(text[start:end])) // other text has no message
+	if inner := body.Get("error"); inner.Kind() == state.ObjectKind {
+		body = inner
+	}
+	// A router keeps the words of the provider behind it apart.
+	message := cmp.Or(body.Get("metadata").Get("raw").Text(), body.Get("message").Text())
+	if message == "" {
+		return strings.TrimSpace(text)
+	}
+	message = plainWords(message) // Google's SDK puts one body into another
+	if code := cmp.Or(body.Get("code").Text(), body.Get("type").Text()); code != "" {
+		message += " (" + code + ")"
+	}
+	return strings.TrimSpace(text[:start] + message + text[end:])
 }
 
 // text returns all that the provider has said.
