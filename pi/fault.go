@@ -214,9 +214,3 @@ func (f *fault) classify(wait time.Duration) (code, fix string) {
 	}
 	return engine.CodeAgentFailed, ""
 }
-
-// isProviders reports whether err is a fault of the provider, and none of the node.
-func isProviders(err error) bool {
-	return engine.HasCode(err, engine.CodeProviderBusy) || engine.HasCode(err, engine.CodeProviderQuota) ||
-		engine.HasCode(err, engine.CodeProviderRefused)
-}

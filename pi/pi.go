@@ -22,6 +22,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -119,7 +120,7 @@ func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *j
 		return err
 	}
 	// An agent that only waits for its provider will want the servers that it has started.
-	defer func() { j.close(err != nil && !isProviders(err)) }()
+	defer func() { j.close(err != nil && !event.IsProviderFault(engine.AsFailure(err, "").Code)) }()
 	found, err := j.do(ctx, load)
 	if err != nil {
 		return err

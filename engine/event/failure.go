@@ -48,6 +48,11 @@ const (
 	CodeProviderRefused = "PROVIDER_REFUSED" // needs the user: a fallback is used, or the run stops
 )
 
+// IsProviderFault reports whether code is one of those of a provider's fault.
+func IsProviderFault(code string) bool {
+	return code == CodeProviderBusy || code == CodeProviderQuota || code == CodeProviderRefused
+}
+
 // Codes that fail a whole graph. Its own nodes' onError never sees them.
 const (
 	CodeMaxSteps             = "MAX_STEPS"

@@ -29,7 +29,7 @@ func keepsConversation(code string) bool {
 		event.CodeNodeMaxTurns, event.CodeNodeMaxTokens, event.CodeNodeMaxCost:
 		return true
 	}
-	return isProviderFault(code)
+	return event.IsProviderFault(code)
 }
 
 // noteConversation is the part of the fold that is about what an attempt leaves of its conversation.

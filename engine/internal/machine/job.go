@@ -320,7 +320,7 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit
-	case o.Cut && j.isAgents() && isProviderFault(e.Error.Code):
+	case o.Cut && j.isAgents() && event.IsProviderFault(e.Error.Code):
 		m.worked[j.Work.ID] = o.Reply.WorkedMs
 		m.meetFault(j, e)
 		return

@@ -14,10 +14,6 @@ import (
 // defaultModel names the model that Pi chooses, where no reply has said which that is.
 const defaultModel = "the default model"
 
-func isProviderFault(code string) bool {
-	return code == event.CodeProviderBusy || code == event.CodeProviderQuota || code == event.CodeProviderRefused
-}
-
 // failsOn reports whether a task is to fail on a provider's fault, and not to wait, because
 // the onError of its node, or of a graph node around it, wants to see that.
 func (t *Task) failsOn(fault *event.Failure) bool {
@@ -31,7 +27,8 @@ func (t *Task) failsOn(fault *event.Failure) bool {
 
 // passesUp reports whether a node has failed on a provider's fault only for the sake of a graph node around it.
 func (t *Task) passesUp(failure *event.Failure) bool {
-	return isProviderFault(failure.Code) && !slices.Contains(t.Node.OnError.Also, failure.Code) && t.failsOn(failure)
+	listed := slices.Contains(t.Node.OnError.Also, failure.Code)
+	return event.IsProviderFault(failure.Code) && !listed && t.failsOn(failure)
 }
 
 // takeModel returns the model with which a task starts now. It reports false if it has held the task back.
