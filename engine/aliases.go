@@ -132,6 +132,7 @@ const (
 	NodeSpent       = event.NodeSpent
 	NodeStopped     = event.NodeStopped
 	NodeWaiting     = event.NodeWaiting
+	NodeSentBack    = event.NodeSentBack
 	NodeReset       = event.NodeReset
 	NodeHeld        = event.NodeHeld
 	NodeFinished    = event.NodeFinished

@@ -74,6 +74,9 @@ const (
 	// NodeHeld keeps the outcome of an attempt while its workspace is closed.
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.
 	NodeHeld Type = "node_held"
+	// NodeSentBack follows NodeHeld if the workspace of Instance refuses the work, for Error, and stays open.
+	// The agent To carries on, and is told FollowUp. If it is inside Instance, the nodes after it run again.
+	NodeSentBack Type = "node_sent_back"
 	// NodeFinished is a success: Instance, Writes, Output, Conversation, Tools,
 	// Model, Changes, Streams, and By for a gate.
 	NodeFinished Type = "node_finished"
@@ -135,7 +138,9 @@ type Event struct {
 	Kept bool `json:"kept,omitzero"`
 	// FollowUp is one more message for an agent, which it gets when it carries on.
 	FollowUp string `json:"followUp,omitzero"`
-	SleptMs  int64  `json:"sleptMs,omitzero"`
+	// To is the agent that work is sent back to.
+	To      Instance `json:"to,omitzero"`
+	SleptMs int64    `json:"sleptMs,omitzero"`
 
 	Status Status `json:"status,omitzero"`
 	Setup  *Setup `json:"setup,omitzero"`

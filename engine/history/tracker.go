@@ -84,6 +84,13 @@ func (t *Tracker) Observe(e *engine.Event, run *engine.Run) *Attempt {
 		a := t.current(e.Instance, e, run)
 		a.noteReply(e)
 		return a
+	case engine.NodeSentBack:
+		a := t.current(e.Instance, e, run)
+		a.noteFollowUp(e)
+		if e.To == e.Instance {
+			a.setStatus(engine.Cancelled, run.Active)
+		}
+		return a
 	case engine.NodeStopped:
 		return t.stop(e, run, engine.Cancelled)
 	case engine.NodeWaiting:

@@ -24,7 +24,14 @@ func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (stat
 	}
 	s := p.of(w.ID)
 	if ok && s != nil && s.SentBack != nil {
-		return state.Value{}, s.SentBack
+		if w.MaySendBack {
+			return state.Value{}, s.SentBack
+		}
+		// Nobody will redo what the copy lacks, so the work is as it was last collected.
+		if err := m.release(ctx, w.ID, false); err != nil {
+			return state.Value{}, finalFailure(err, &patch{})
+		}
+		s = nil
 	}
 	if err := m.collect(ctx, w, s, ok); err != nil {
 		return state.Value{}, finalFailure(err, &patch{})

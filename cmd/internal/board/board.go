@@ -169,6 +169,8 @@ func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
 		r.done = 0
 	case e.Type == engine.NodeFailed:
 		r.say(a.Instance, safe.Brief(a.Error.Message, 200))
+	case e.Type == engine.NodeSentBack:
+		r.say(a.Instance, report.SentBack(e)+"\n")
 	case report.ModelChange(e) != "":
 		r.say(a.Instance, report.ModelChange(e)+"\n")
 	case a.Status == engine.Interrupted:

@@ -53,7 +53,7 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 	case engine.RunEnded:
 		l.reportOmitted()
 		return
-	case engine.NodeFailed:
+	case engine.NodeFailed, engine.NodeSentBack:
 		budget = &l.trouble
 	case engine.NodeStarted, engine.NodeFinished, engine.NodeSkipped, engine.NodeExpanded:
 		if e.Gate == nil && report.Hidden(r.Graph, e.Instance) {
@@ -109,6 +109,8 @@ func happened(e *engine.Event, a *history.Attempt, now time.Duration) string {
 	switch {
 	case e.Type == engine.NodeExpanded:
 		return "has " + report.Count(e.Items, "item")
+	case e.Type == engine.NodeSentBack:
+		return report.SentBack(e)
 	case a.Status == engine.Skipped:
 		return "skipped"
 	case a.Status == engine.Retrying:

@@ -54,3 +54,11 @@ func ModelChange(e *engine.Event) string {
 	}
 	return ""
 }
+
+// SentBack says, of the node of a NodeSentBack event, who gets its work back and why.
+func SentBack(e *engine.Event) string {
+	if e.To == e.Instance {
+		return "is sent back: " + Failure(e.Error, 300)
+	}
+	return "is sent back to " + safe.Line(string(e.To)) + ": " + Failure(e.Error, 300)
+}

@@ -42,6 +42,8 @@ func gist(e *engine.Event) string {
 	switch {
 	case e.Type == engine.NodeWaiting:
 		return "until " + report.Clock(e.RetryAt, e.Time.Time().Local()) + ": " + report.Failure(e.Error, 200)
+	case e.Type == engine.NodeSentBack:
+		return report.SentBack(e)
 	case report.ModelChange(e) != "":
 		return report.ModelChange(e)
 	case e.Error != nil:

@@ -67,6 +67,7 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 	if err != nil {
 		return err
 	}
+	s.noteEdits()
 	problems := problemsOf(s.tasks)
 	if s.owner != nil && s.rewind == nil && r.retries(problems) {
 		s.rewind = s.clone()

@@ -26,6 +26,8 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 		return r.startAttempt(e, t)
 	case event.NodeFinished, event.NodeFailed, event.NodeSkipped:
 		return r.endAttempt(e, t)
+	case event.NodeSentBack:
+		return r.applySendBack(e, t)
 	case event.NodeReset:
 		r.reset(t)
 		return nil
@@ -72,6 +74,7 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 // countAttempt begins a new attempt of t.
 func (r *Run) countAttempt(t *Task, now event.Millis) {
 	t.Attempt++
+	t.sentBack = 0
 	t.spent = event.Usage{}
 	t.since = r.Active
 	t.Failure = nil
@@ -136,6 +139,7 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 		t.followUps = nil
 	}
 	t.kept = nil
+	t.answered = 0
 	if e.FollowUp != "" {
 		r.addFollowUp(t, e.FollowUp)
 	}

@@ -7,6 +7,7 @@ package machine
 // and the attempt starts only once it is done: an event must not name a file that a crash could lose.
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -37,6 +38,9 @@ func (r *Run) noteConversation(e *event.Event, t *Task) {
 	t.kept = nil
 	if e.Conversation == nil {
 		return
+	}
+	if e.Type == event.NodeFinished {
+		t.answered = e.Conversation.Bytes
 	}
 	if e.Kept && e.Error != nil && t.conversation != nil {
 		t.kept = &keptAttempt{runID: r.ID, node: t.Node, end: *e.Conversation, failure: e.Error}
@@ -95,7 +99,8 @@ func (m *Machine) copyJob(t *Task) *Job {
 	case t.Status == event.Waiting: // its executor has let go of the file
 		return nil
 	case t.Status == event.Cancelled && t.conversation != nil, m.carriesOn(t):
-		source = event.Conversation{ID: t.conversation.ID, Bytes: WholeFile}
+		// If it has succeeded and is sent back, what its thread went on to say is left out.
+		source = event.Conversation{ID: t.conversation.ID, Bytes: cmp.Or(t.answered, WholeFile)}
 		offset = t.conversation.Bytes
 	case thread.ID != "" && thread.mayBeLonger:
 		source = thread.Conversation

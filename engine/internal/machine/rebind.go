@@ -100,6 +100,7 @@ func (r *Run) rebind(s *scope, g *ir.Graph) {
 	s.arrived = nil
 	s.next = state.Value{}
 	s.rewind = nil
+	s.beforeEdits = nil
 	maps.DeleteFunc(s.last, func(id string, _ *Task) bool { return g.Node(id) == nil })
 	for _, t := range s.tasks {
 		n := g.Node(t.Node.ID)

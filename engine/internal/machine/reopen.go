@@ -178,31 +178,42 @@ func worthContinuing(tasks []*Task) bool {
 // retryHandled takes a graph back to its handled failures, and reopens them.
 func (r *Run) retryHandled(s *scope) {
 	if s.rewind != nil {
-		r.suspend(s.tasks)
-		*s = *s.rewind
-		for key, t := range s.threads {
-			s.threads[key] = thread{Conversation: t.Conversation, mayBeLonger: true}
-		}
+		r.rewindTo(s, s.rewind)
 	}
 	if s.graph.Ready {
-		// Take back the commits of the failures, and forget all nodes that came after them.
-		below := search{graph: s.graph}
-		for _, t := range s.tasks {
-			if t.committed && r.retries(t.problems()) {
-				below.add(t.Node.Successors())
-				t.committed = false
-				delete(s.completions, t.Node.ID)
-			}
-		}
-		r.dropTasks(s, func(t *Task) bool {
-			stale := below.finds(t.Node.ID)
-			if stale {
-				delete(s.completions, t.Node.ID)
-			}
-			return stale
-		})
+		r.takeBackCommits(s, func(t *Task) bool { return r.retries(t.problems()) })
 	}
 	r.reopen(s.tasks, true)
+}
+
+// rewindTo makes a graph what it was when an earlier clone of it was made.
+func (r *Run) rewindTo(s, earlier *scope) {
+	r.suspend(s.tasks)
+	try := s.try // that names its workspace, which does not go back
+	*s = *earlier
+	s.try = try
+	for key, t := range s.threads {
+		s.threads[key] = thread{Conversation: t.Conversation, mayBeLonger: true}
+	}
+}
+
+// takeBackCommits undoes the commits of some tasks of a ready graph, and forgets all nodes that came after them.
+func (r *Run) takeBackCommits(s *scope, takes func(*Task) bool) {
+	below := search{graph: s.graph}
+	for _, t := range s.tasks {
+		if t.committed && takes(t) {
+			below.add(t.Node.Successors())
+			t.committed = false
+			delete(s.completions, t.Node.ID)
+		}
+	}
+	r.dropTasks(s, func(t *Task) bool {
+		stale := below.finds(t.Node.ID)
+		if stale {
+			delete(s.completions, t.Node.ID)
+		}
+		return stale
+	})
 }
 
 // mapText rewrites the strings in all values that the scope holds.
@@ -211,6 +222,9 @@ func (s *scope) mapText(f func(string) string) {
 	s.next = state.Value{}
 	if s.rewind != nil {
 		s.rewind.mapText(f)
+	}
+	for _, before := range s.beforeEdits {
+		before.mapText(f)
 	}
 	for _, each := range s.tasks {
 		for _, t := range each.withItems() {

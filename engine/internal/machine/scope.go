@@ -47,6 +47,8 @@ type scope struct {
 	graphChanged bool
 	// rewind is a subgraph as it stood before it first committed a handled failure. A retry goes back to it.
 	rewind *scope
+	// beforeEdits has, by node, the graph as it stood before that node last edited a workspace. See sendback.go.
+	beforeEdits map[string]*scope
 }
 
 // A thread is where a thread key's memory ends.
@@ -174,6 +176,7 @@ func (s *scope) edge(index int) *ir.Edge {
 // clone returns a copy that later steps of s leave alone. The two share their tasks.
 func (s *scope) clone() *scope {
 	c := *s
+	c.beforeEdits = nil
 	c.tasks = slices.Clone(s.tasks)
 	c.problems = slices.Clip(s.problems)
 	c.last = maps.Clone(s.last)

@@ -55,6 +55,8 @@ type Task struct {
 	// The conversation of an agent, which may go on through several attempts.
 	workspaceTry int          // the try that began it, and so names its workspace
 	earlier      event.Usage  // what the attempts before the latest spent on it
+	sentBack     int          // how often its workspace has sent its work back
+	answered     int64        // the length of its conversation, once it has succeeded
 	followUps    []string     // see [work.Work.FollowUps]
 	kept         *keptAttempt // the latest attempt, if it has failed and can be carried on from
 

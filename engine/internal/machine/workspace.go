@@ -3,6 +3,7 @@ package machine
 // This file describes the workspaces of tasks, and closes them.
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -41,9 +42,11 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 // That takes a slot without waiting for one, so that the next copy is made after this publication.
 func (m *Machine) closeWorkspace(t *Task) {
 	m.slots++
+	w := m.workspace(t)
+	w.MaySendBack = sendBackTo(t) != nil
 	m.handOut(&Job{
 		Kind:      CloseJob,
-		Work:      work.Work{Workspace: m.workspace(t)},
+		Work:      work.Work{Workspace: w},
 		Succeeded: t.held.Error == nil,
 		task:      t,
 		durable:   true,
@@ -55,6 +58,10 @@ func (m *Machine) finishClosing(t *Task, o Outcome) {
 	m.slots--
 	if event.HasCode(o.Err, event.CodeWorkspaceUnavailable) { // the outcome stays held, for a resume
 		m.haltForWorkspace(t, o.Err)
+		return
+	}
+	if back, sent := errors.AsType[*work.SendBack](o.Err); sent && sendBackTo(t) != nil {
+		m.sendBack(t, back)
 		return
 	}
 	e := *t.held
@@ -81,7 +88,7 @@ func (m *Machine) finishUnavailable(j *Job, o Outcome) {
 		m.haltForWorkspace(t, o.Err)
 	}
 	if j.Work.Unsafe && !j.Work.Continued { // it is known to have had no effect
-		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
+		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance, Error: event.AsFailure(o.Err, "")})
 		return
 	}
 	j.stopped = true
