@@ -253,7 +253,8 @@ func TestAgentsArePaced(t *testing.T) {
 				var answered []time.Time
 				p := &provider{turns: 1, latency: 20 * time.Millisecond}
 				p.fault = func(*engine.Work, int) *engine.Failure {
-					answered = slices.DeleteFunc(answered, func(at time.Time) bool { return time.Since(at) >= c.window })
+					isOld := func(at time.Time) bool { return time.Since(at) >= c.window }
+					answered = slices.DeleteFunc(answered, isOld)
 					switch {
 					case len(answered) < c.allows:
 						answered = append(answered, time.Now())

@@ -207,7 +207,7 @@ func (w *watch) present() *moment {
 	run := w.head.run
 	m := &moment{fold: w.head, now: run.Active, streams: w.streams}
 	m.moving = run.Status == engine.Running && w.liveness() == journal.Live
-	if m.moving && !run.Waiting() {
+	if m.moving && !run.Idle() {
 		m.now += max(0, time.Since(run.Updated.Time()))
 	}
 	return m
