@@ -25,7 +25,7 @@ var pureImports = map[string][]string{
 
 	"fmt":           {"Sprintf", "Errorf"},
 	"path/filepath": {"Base", "Join"},
-	"time":          {"Time", "Duration", "Millisecond"},
+	"time":          {"Time", "Duration", "Millisecond", "Second", "Minute", "Hour"},
 
 	"github.com/go-json-experiment/json/jsontext": nil,
 
