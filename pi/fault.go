@@ -66,7 +66,8 @@ func (w wording) find(text string) string {
 
 var (
 	statusInText = words(`^\W*([45]\d\d)\b`, `\(([45]\d\d)\)`,
-		`\b(?:status|status_code|code|http)\W{1,4}([45]\d\d)\b`, `(?:exception|error|failed|https?://\S+): ([45]\d\d)\b`)
+		`\b(?:status|status_code|code|http)\W{1,4}([45]\d\d)\b`,
+		`(?:exception|error|failed|https?://\S+): ([45]\d\d)\b`)
 
 	refreshFailed  = words(`(oauth|token) refresh failed`)
 	refreshMayPass = words(`temporarily.unavailable`, `bad gateway`, `cancelled`) // Pi cancels a slow one
@@ -94,9 +95,11 @@ var (
 
 	// These say little, and so count only where nothing else does.
 	vagueQuota = words(`quota exceeded`, `exceeded your current quota`, `billing`, `available balance`)
-	vagueLogin = words(`unauthori[sz]ed`, `unauthenticated`, `authentication.(error|failed)`, `permission.(error|denied)`)
-	badRequest = words(`schema`, `\b(tools?|messages?|input|contents?)[.\[]\w`, `\bparameter`, `\b(field|property|image)\b`,
-		`unsupported`, `not support`, `malformed`, `invalid.(argument|value|type|json)`)
+	vagueLogin = words(`unauthori[sz]ed`, `unauthenticated`, `authentication.(error|failed)`,
+		`permission.(error|denied)`)
+	badRequest = words(`schema`, `\b(tools?|messages?|input|contents?)[.\[]\w`,
+		`\b(parameters?|field|property|image)\b`, `unsupported`, `not support`,
+		`malformed`, `invalid.(argument|value|type|json)`)
 )
 
 // failure returns the fault as the engine takes it. Model is the one that was asked.

@@ -24,13 +24,13 @@ var codeOfKind = map[pitest.Kind]string{
 }
 
 // fails executes w, which must fail with code.
-func (r *rig) fails(w *engine.Work, m *meter, code string) *engine.Failure {
+func (r *rig) fails(w *engine.Work, m *meter, code string) engine.Failure {
 	r.Helper()
 	_, err := r.executor.Execute(r.Context(), w, m)
 	if !engine.HasCode(err, code) {
 		r.Fatalf("got %+v, want %s", *engine.AsFailure(err, ""), code)
 	}
-	return engine.AsFailure(err, "")
+	return *engine.AsFailure(err, "")
 }
 
 // carryOn continues w, which must succeed.

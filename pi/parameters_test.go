@@ -64,12 +64,13 @@ func TestSloppyArgumentsAreMended(t *testing.T) {
 		"maybe": {"type": ["string", "null"]}, "n": {"type": "integer"},
 		"list": {"type": "array", "items": {"type": "object", "properties": {"note": {"type": "string"}}}}}}`
 	for args, want := range map[string]string{
-		`{"list": "[{\"note\": null}]", "text": "[1]", "maybe": null, "n": null}`: `{"list":[{}],"text":"[1]","maybe":null}`,
-		`{"list": ["{}"]}`:            `{"list":[{}]}`,
-		`{"list": null}`:              "corrected",
-		`{"list": "[{}] or so"}`:      "corrected",
-		`{"list": [], "n": "7"}`:      "corrected",
-		`{"list": [null], "n": null}`: "corrected",
+		`{"list": "[{\"note\": null}]", "text": "[1]"}`: `{"list":[{}],"text":"[1]"}`,
+		`{"list": [], "maybe": null, "n": null}`:        `{"list":[],"maybe":null}`,
+		`{"list": ["{}"]}`:                              `{"list":[{}]}`,
+		`{"list": null}`:                                "corrected",
+		`{"list": "[{}] or so"}`:                        "corrected",
+		`{"list": [], "n": "7"}`:                        "corrected",
+		`{"list": [null], "n": null}`:                   "corrected",
 	} {
 		r := newRig(t, on("", pitest.Use("submit_result", args), say(`{"list": [], "text": "corrected"}`)))
 		got := output(r.run(chain(`"prompt": "x", "model": "codex/coder", "response": {"schema": `+schema+`}`), ""))

@@ -53,7 +53,8 @@ func TestProvidersOfExtensions(t *testing.T) {
 	equal(t, "the extension's tool is on offer", strings.Contains(fmt.Sprint(r.requests(2)[0].Tools), "acme"), false)
 	log, _ := os.ReadFile(filepath.Join(agentDir, "acme.log"))
 	equal(t, "what ran of the extension", string(log), "loaded\n")
-	equal(t, "the cost is a subscription's", run.Usage.CostUSD > 0 && run.Usage.SubscriptionUSD == run.Usage.CostUSD, true)
+	equal(t, "there is a cost", run.Usage.CostUSD > 0, true)
+	equal(t, "the subscription's part", run.Usage.SubscriptionUSD, run.Usage.CostUSD)
 
 	run = r.run(chain(`"prompt": "x", "model": "llama.cpp/m"`), "")
 	equal(t, "a key's cost is marked", run.Usage.SubscriptionUSD, 0)
@@ -101,7 +102,8 @@ func TestWordingsOfOtherServers(t *testing.T) {
 			access = `"api": "openai-completions", "oauth": "radius"`
 			logins = append(logins, `"`+name+`": {"type": "oauth", "access": "a", "refresh": "r", "expires": 1}`)
 		}
-		providers = append(providers, fmt.Sprintf(`%q: {"baseUrl": %q, %s, "models": [{"id": "m"}]}`, name, server.URL, access))
+		provider := fmt.Sprintf(`%q: {"baseUrl": %q, %s, "models": [{"id": "m"}]}`, name, server.URL, access)
+		providers = append(providers, provider)
 	}
 	agentDir := t.TempDir()
 	write(t, filepath.Join(agentDir, "models.json"), `{"providers": {`+strings.Join(providers, ",")+`}}`)
@@ -116,14 +118,16 @@ func TestWordingsOfOtherServers(t *testing.T) {
 
 func TestFallbacksAndRolesAreChecked(t *testing.T) {
 	r := newRig(t)
+	lackingKey := []string{"anthropic/claude"}
+	unknown := map[string]string{"a": "test/x"}
 	for words, c := range map[string]struct {
 		node string
 		info engine.Info
 	}{
 		`fallback: unknown model "test/smoll"`: {`"fallbackModels": ["large", "test/smoll"]`, engine.Info{}},
-		`fallback: Pi has no credentials`:      {`"model": "large"`, engine.Info{Fallbacks: []string{"anthropic/claude"}}},
-		`role @fast: unknown model "test/x"`:   {`"model": "@fast"`, engine.Info{Roles: map[string]string{"fast": "test/x"}}},
-		`node "a": unknown model "test/x"`:     {`"model": "large"`, engine.Info{NodeModels: map[string]string{"a": "test/x"}}},
+		`fallback: Pi has no credentials`:      {`"model": "large"`, engine.Info{Fallbacks: lackingKey}},
+		`role @a: unknown model "test/x"`:      {`"model": "@a"`, engine.Info{Roles: unknown}},
+		`node "a": unknown model "test/x"`:     {`"model": "large"`, engine.Info{NodeModels: unknown}},
 	} {
 		c.info.Dir = r.dir
 		contains(t, fmt.Sprint(r.executor.Check(t.Context(), chain(`"prompt": "x", `+c.node), c.info)), words)
@@ -153,7 +157,8 @@ func TestPiThatTheHostCannotUse(t *testing.T) {
 	// Each change turns this Pi into one that might come.
 	changed := func(name, change string) string {
 		file := filepath.Join(dir, name+".mjs")
-		write(t, file, `import * as sdk from "@earendil-works/pi-coding-agent"; export default async () => {`+change+`}`)
+		write(t, file, `import * as sdk from "@earendil-works/pi-coding-agent";
+			export default async () => {`+change+`}`)
 		return fmt.Sprintf(`exec %q -e %q "$@"`, path, file)
 	}
 	for words, launcher := range map[string]string{
@@ -170,12 +175,16 @@ func TestPiThatTheHostCannotUse(t *testing.T) {
 	}
 }
 
-// BenchmarkProviderOfAnExtension includes starting and ending Pi.
+// BenchmarkProviderOfAnExtension runs 12 agents in turn, and includes starting and ending Pi.
 func BenchmarkProviderOfAnExtension(b *testing.B) {
-	for _, members := range []string{`"model": "small"`, `"model": "acme/m"`, `"model": "acme/m", "loadExtensions": true`} {
-		b.Run(strings.NewReplacer(`"`, "", " ", "", "/", "-").Replace(members), func(b *testing.B) {
+	for name, members := range map[string]string{
+		"none":           `"model": "small"`,
+		"shared":         `"model": "acme/m"`,
+		"loadExtensions": `"model": "acme/m", "loadExtensions": true`,
+	} {
+		b.Run(name, func(b *testing.B) {
 			r := newRig(b, on("", say("ok")))
-			if strings.Contains(members, "acme") {
+			if name != "none" {
 				r.configure("extensions/acme.js", providing("acme", r.URL))
 			}
 			before := cpuOfChildren()

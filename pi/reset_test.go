@@ -78,7 +78,7 @@ func TestClassify(t *testing.T) {
 func TestPlainWords(t *testing.T) {
 	for text, want := range map[string]string{
 		`529 {"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`: "529 Busy (overloaded_error)",
-		`429: {"message":"No more","code":"1308"}` + "\nSee the docs":               "429: No more (1308)\nSee the docs",
+		`429: {"message":"No more","code":"1308"}` + "\nSee":                        "429: No more (1308)\nSee",
 		`{"error":{"message":"{\"error\":{\"message\":\"Inner\"}}","code":429}}`:    "Inner",
 		`400: {"message":"Provider returned error","metadata":{"raw":"Why"}}`:       "400: Why",
 		`400: {"detail":"x"}`: `400: {"detail":"x"}`,

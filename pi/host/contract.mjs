@@ -30,5 +30,6 @@ export async function hello(job) {
 	const missing = Object.entries(undocumented).flatMap(([owner, [holder, names]]) =>
 		String(names).split(" ").filter((name) => !(name in Object(holder))).map((name) => `${owner}.${name}`),
 	);
-	return { pi: sdk.VERSION, node: process.versions.bun ? "" : process.versions.node, missing, ...job.place.describe() };
+	const node = process.versions.bun ? "" : process.versions.node;
+	return { pi: sdk.VERSION, node, missing, ...job.place.describe() };
 }

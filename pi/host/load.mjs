@@ -16,7 +16,8 @@ export function trusts(cwd, project) {
 	if (!sdk.hasTrustRequiringProjectResources(cwd)) return false;
 	const dir = sdk.getAgentDir();
 	const saved = new sdk.ProjectTrustStore(dir).get(project);
-	return saved ?? sdk.SettingsManager.create(cwd, dir, { projectTrusted: false }).getDefaultProjectTrust() === "always";
+	const settings = () => sdk.SettingsManager.create(cwd, dir, { projectTrusted: false });
+	return saved ?? settings().getDefaultProjectTrust() === "always";
 }
 
 /** @param {string} cwd @param {string} project @returns {sdk.SettingsManager} */
@@ -37,7 +38,11 @@ export async function load(job, order) {
 	const { cwd } = order;
 	const { runtime: modelRuntime, errors: providerErrors } = await job.place.models(order);
 	const settingsManager = settingsFor(cwd, order.project);
-	const builtIn = { codemode: sdk.createCodemodeExtension, "tool-search": sdk.createToolSearchExtension, mcp: sdk.createMcpExtension };
+	const builtIn = {
+		codemode: sdk.createCodemodeExtension,
+		"tool-search": sdk.createToolSearchExtension,
+		mcp: sdk.createMcpExtension,
+	};
 	const resourceLoaderOptions = {
 		noExtensions: !order.extensions,
 		noSkills: !order.skills,
@@ -65,15 +70,17 @@ export async function load(job, order) {
 	const chosen = job.place.model();
 	const started = chosen && modelRuntime.getProvider(chosen.provider) && chosen;
 	const available = modelRuntime.getAvailableSnapshot();
+	const startedAsSaved = started && nameOf(started) === saved ? started : undefined;
 	if (order.modelObject) job.model = order.modelObject;
 	else if (order.model) job.model = named.model;
-	else if (provider && id) job.model = modelRuntime.getModel(provider, id) ?? [started].find((m) => m && nameOf(m) === saved);
+	else if (provider && id) job.model = modelRuntime.getModel(provider, id) ?? startedAsSaved;
 	else job.model = started ?? available[0];
 
 	const { model } = job;
 	const preferred = model && settingsManager.getModelThinkingLevel(model.provider, model.id);
 	job.thinking = order.thinking ?? named.thinkingLevel ?? preferred ?? settingsManager.getDefaultThinkingLevel();
-	const authorized = model && (modelRuntime.hasConfiguredAuth(model.provider) || !!(await modelRuntime.checkAuth(model.provider)));
+	const authorized =
+		model && (modelRuntime.hasConfiguredAuth(model.provider) || !!(await modelRuntime.checkAuth(model.provider)));
 	const objection = named.error ?? named.warning;
 	return {
 		saved, authorized, objection,

@@ -54,7 +54,7 @@ export async function open(job, order) {
 	session.agent.transformContext = async (messages, signal) =>
 		((await transform?.(messages, signal)) ?? messages)
 			.filter((m) => m.role !== "custom" || m.customType !== RESUMED)
-			.map((m) => (submit && m.role === "system" && m.toolsAdded ? { ...m, toolsAdded: m.toolsAdded.map(declare) } : m));
+			.map((m) => (m.role === "system" && m.toolsAdded ? { ...m, toolsAdded: m.toolsAdded.map(declare) } : m));
 	forwardEvents(job, session, order);
 	keepEarlyResults(session);
 	await session.bindExtensions({});
@@ -68,7 +68,8 @@ export async function prompt({ session }, order) {
 
 /** Only a message starts a run, so this one is recorded but never shown to the model. @param {Job} job */
 export async function resume({ session }) {
-	await session?.sendCustomMessage({ customType: RESUMED, content: "Resumed.", display: false }, { triggerTurn: true });
+	const message = { customType: RESUMED, content: "Resumed.", display: false };
+	await session?.sendCustomMessage(message, { triggerTurn: true });
 }
 
 /** @param {Job} job */
