@@ -68,8 +68,8 @@ const (
 	// NodeWaiting records that an attempt waits for a provider until RetryAt, and is then taken
 	// up again: Instance, Error, RetryAt, Conversation, Tools, Model.
 	NodeWaiting Type = "node_waiting"
-	// NodeReset gives up an unfinished attempt of Instance, because its
-	// node has changed. The next attempt starts afresh.
+	// NodeReset gives up an unfinished attempt of Instance, because its node has
+	// changed or, with Error, because its workspace was never opened. The next attempt starts afresh.
 	NodeReset Type = "node_reset"
 	// NodeHeld keeps the outcome of an attempt while its workspace is closed.
 	// It has the fields of the NodeFinished or NodeFailed that it would have been.

@@ -116,6 +116,9 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		return err
 	}
 	m.handOver(s, b, d.found)
+	if err := d.measureFrom(s.Behind, b, tree, blobs.format); err != nil {
+		return err
+	}
 	forced, err := m.addForced(ctx, w, b, tree, &d)
 	if err != nil {
 		return err

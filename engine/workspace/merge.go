@@ -122,6 +122,15 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 	case !theirs.hasModeOf(base):
 		return both, false, nil
 	}
+	sides := []version{ours.new, theirs}
+	diffs := make([]string, len(sides))
+	for i, side := range sides {
+		diffs[i], err = s.diff(ctx, base, side, 0)
+		isBinary := side.ID != base.ID && !hunkHeader.MatchString(diffs[i])
+		if err != nil || isBinary {
+			return both, false, err
+		}
+	}
 	var texts [3][]byte
 	err = s.read(ctx, []string{base.ID, ours.new.ID, theirs.ID}, func(i int, content io.Reader) (err error) {
 		texts[i], err = io.ReadAll(content)
@@ -130,18 +139,7 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 	if err != nil {
 		return both, false, err
 	}
-	var hunks []hunk
-	for i, side := range []version{ours.new, theirs} {
-		diff, err := s.diff(ctx, base, side, 0)
-		if err != nil {
-			return both, false, err
-		}
-		found := parseHunks(diff, texts[i+1])
-		if len(found) == 0 && side.ID != base.ID { // Git takes it for binary
-			return both, false, nil
-		}
-		hunks = append(hunks, found...)
-	}
+	hunks := append(parseHunks(diffs[0], texts[1]), parseHunks(diffs[1], texts[2])...)
 	text, ok := splice(texts[0], hunks)
 	if !ok {
 		return both, false, nil
@@ -155,8 +153,8 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 func (v version) hasModeOf(other version) bool { return v.is(version{other.Mode, v.ID}) }
 
 // diff returns Git's diff of two blobs, with so many lines of context.
-func (s store) diff(ctx context.Context, from, to version, context int) (string, error) {
-	return s.run(ctx, "diff", "--no-color", "--no-ext-diff", "--unified="+strconv.Itoa(context), from.ID, to.ID)
+func (s store) diff(ctx context.Context, from, to version, around int) (string, error) {
+	return s.run(ctx, "diff", "--no-color", "--no-ext-diff", "--unified="+strconv.Itoa(around), from.ID, to.ID)
 }
 
 // A hunk replaces the lines of a text from start up to end, counted from 0.

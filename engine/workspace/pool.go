@@ -53,6 +53,8 @@ type slot struct {
 	SentBack *work.SendBack
 	// Renewing says that it is being brought up to date for the same user, whose ignored files stay.
 	Renewing bool
+	// Behind has the files whose changes began from an older version than the baseline's. See [Manager.restoreAll].
+	Behind map[string]version
 	// Reserved says that only the thread that it is named after may have it.
 	Reserved bool
 	// Loans are the folders that are only links to the source's. See lend.go.

@@ -4,9 +4,7 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -46,6 +44,7 @@ func (m *Manager) sendBackClash(ctx context.Context, w *engine.Workspace, kept *
 	// While the slot counts as collected, a crash leads back to the patch, whatever the copy holds.
 	s, err := m.acquire(ctx, w, from.Root, func(s *slot) {
 		s.Collected = true
+		s.Behind = nil
 		s.renew()
 	})
 	if err != nil {
@@ -54,15 +53,7 @@ func (m *Manager) sendBackClash(ctx context.Context, w *engine.Workspace, kept *
 	if err := m.fillSlot(ctx, w, s, from, blobs); err != nil {
 		return err
 	}
-	rest := *kept
-	rest.changes = slices.Clone(kept.changes)
-	all := &clash{}
-	for next := first; next != nil; { // more may have been published since the first
-		all.changes = append(all.changes, next.changes...)
-		rest.changes = slices.DeleteFunc(rest.changes, func(c change) bool { return slices.Contains(next.changes, c) })
-		err = m.restore(ctx, w, &rest, m.tree(s), blobs)
-		next, _ = errors.AsType[*clash](err)
-	}
+	all, err := m.restoreAround(ctx, w, kept, first.changes, m.tree(s), blobs)
 	if err != nil {
 		return err
 	}
@@ -108,31 +99,4 @@ func (c *clash) explain(ctx context.Context, blobs store, kept *patch) (string, 
 		"If it looks the same as yours, think whether yours is still needed: two increments make two. "+
 		"Then give your answer again. All that you had done is in %s.",
 		listPaths(pathsOf(c.changes)), shown, kept.file), nil
-}
-
-// spareIgnored hides from a pass what the worker did to ignored files that the source has left alone.
-func (p *copyPass) spareIgnored(ctx context.Context) error {
-	inPatch := setOf(pathsOf(p.redone.changes))
-	var paths []string
-	for path, s := range p.to.stamps {
-		_, inSourceToo := p.from.stamps[path]
-		if !inSourceToo && !inPatch[path] && !s.Mode.isDir() && !p.Files[path].Visible {
-			paths = append(paths, path)
-		}
-	}
-	ignored, err := p.ignoredOf(ctx, paths, p.tree)
-	if err != nil {
-		return err
-	}
-	for _, path := range ignored {
-		delete(p.to.stamps, path)
-		for dir := parent(path); dir != ""; dir = parent(dir) { // a folder that the source lacks would go whole
-			_, inSource := p.from.stamps[dir]
-			_, wasFile := p.Files[dir]
-			if !inSource && !wasFile && p.to.stamps[dir].Mode.isDir() {
-				p.from.stamps[dir] = p.to.stamps[dir]
-			}
-		}
-	}
-	return nil
 }

@@ -168,3 +168,23 @@ func TestFaultWhileSendingBack(t *testing.T) {
 		equal(t, f.sh("echo $(cat n mine)"), "7 1")
 	}
 }
+
+// A failed subgraph may lose its copy, and get a new one of a tree with which its work clashes by then.
+func TestClashOutlastsTheCopy(t *testing.T) {
+	t.Parallel()
+	for _, rival := range []string{countUp, "echo 9 > n"} {
+		f := setUp(t, "echo 5 > n")
+		w := f.edited("w", countUp+"; echo 1 > mine")
+		w.MaySendBack = true
+		f.end(w, false) // a command's copy is given up at once
+		f.end(f.edited("rival", rival), true)
+		equal(t, f.in(f.opened(w), "echo $(cat n mine)"), "6 1")
+		before := f.contents()
+		_, err := f.Close(t.Context(), w, true)
+		f.refused(err, engine.CodeWorkspaceConflict, "overlap")
+		equal(t, f.contents(), before)
+		f.in(f.opened(w), "echo again >> n")
+		f.end(w, true)
+		equal(t, f.sh("echo $(tail -1 n; cat mine)"), "again 1")
+	}
+}

@@ -295,14 +295,17 @@ func (m *Manager) fillSlot(ctx context.Context, w *engine.Workspace, s *slot, fr
 	if err := m.noteLoans(ctx, w.ID, s, pass.baseline); err != nil || s.Collected {
 		return err
 	}
+	var behind map[string]version
 	if kept != nil && kept.file != "" {
-		if err := m.restore(ctx, w, kept, pass.tree, blobs); err != nil {
+		behind, err = m.restoreAll(ctx, w, kept, pass.tree, blobs)
+		if err != nil {
 			return finalFailure(err, kept)
 		}
 	}
 	return m.updateSlot(ctx, w.ID, func(s *slot) {
 		s.Ready = true
 		s.Renewing = false
+		s.Behind = behind
 	})
 }
 
@@ -321,16 +324,6 @@ func (m *Manager) newPass(s *slot, from site) (*copyPass, error) {
 	}
 	pass.baseline = &baseline{Files: map[string]entry{}}
 	return pass, removeAll(pass.tree)
-}
-
-// restore applies a workspace's earlier work to a copy that has just been made.
-func (m *Manager) restore(ctx context.Context, w *engine.Workspace, kept *patch, tree string, blobs store) error {
-	p := &publication{Manager: m, store: blobs, patch: kept, root: tree, into: idOf(w.Parent), restoring: true}
-	p.key = digest("restore " + w.ID)
-	if err := removeAll(p.file("")); err != nil { // of a try that was cut off, on a copy since made anew
-		return err
-	}
-	return p.run(ctx)
 }
 
 // idOf returns the id of a workspace, or "" for nil, which stands for the user's tree.
