@@ -1,30 +1,20 @@
 # A coder who remembers its work, a reviewer who does not, and a person who has the last word.
+# The person is asked once the reviewer has no issue left, or after three rounds.
 
-load("@std//patterns.star", "VERDICT")
+code = agent("code", """Implement this, run the tests that cover it, and say what you changed: %s
+Mend anything that is listed here: %s %s""" % (INPUT.task, OUT.review, OUT.explain), context = thread())
 
-code = agent("code", """Implement this, run the tests that cover it, and say what you changed: {{input.task}}
-Mend anything that is listed here: {{feedback}}""", context = thread(), output = "change")
+review = agent("review", """The task was: %s
+Its author reports: %s
+Read the code itself. List each issue with its file, and none if the code does the task and is tested.""" % (INPUT.task, code.out),
+               purpose = "reviewer", read_only = True, returns = [str])
 
-review = agent("review", """The task was: {{input.task}}
-Its author reports: {{change}}
-Read the code itself. Approve only if it does the task and is tested. Give each issue with its file.""",
-               purpose = "reviewer", read_only = True, output = "review", response = VERDICT)
+accept = human("accept", "%s\n\nOpen issues: %s\nAccept this change?" % (code.out, review.out), kind = "confirm")
 
-note = assign("note", put("rounds", 1), copy("feedback", "review.issues"))
-decide = human("decide", "{{change}}\n\nOpen issues: {{review.issues}}\nWhat should happen to this change?",
-               kind = "select", options = ["accept", "revise", "abandon"], output = "decision")
-explain = human("explain", "What should change?", output = "feedback")
-
-main = graph(
-    "coding-review",
-    entry = code,
-    edges = [edge(code, review, note), edge(explain, code)],
-    routes = [
-        # After three rounds the person decides on each further one.
-        route(note, when(any_of(truthy("review.approved"), gte("rounds", 3)), decide), default = code),
-        route(decide, when(eq("decision", "revise"), explain), default = END),
-    ],
-    reducers = {"rounds": "sum"},
-    limits = limits(max_steps = 40, max_cost_usd = 8, max_tokens = 10000000),
-    result = result(paths = ["decision", "change", "review"]),
-)
+main = graph("coding-review", result = result(value = code.out), flow = loop(
+    loop(code, review, until = not_(review.out), at_most = 3, otherwise = []),
+    accept,
+    branch(when(not_(accept.out), human("explain", "What should change?"))),
+    until = accept.out,
+    at_most = 5,
+))

@@ -1,21 +1,11 @@
-# Three agents propose at once, a reducer gathers their ideas, and a judge waits for all three.
+# Three agents propose at once, and a judge waits for all three.
 
-ANGLES = {"simple": "the simplest thing that could work", "robust": "what holds up best under failure", "bold": "what nobody would try first"}
+ideas = parallel([
+    agent(id, "Task: %s\nPropose the most %s idea that could work. Give its name, how it works and its main weakness." % (INPUT.task, id), read_only = True)
+    for id in ["simple", "robust", "bold"]
+])
 
-entrants = [
-    agent(id, "Task: {{input.task}}\nPropose one idea: %s. Give it a name, how it works and its main weakness." % angle,
-          read_only = True, output = "ideas")
-    for id, angle in ANGLES.items()
-]
-judge = agent("judge", "Task: {{input.task}}\nIdeas: {{ideas}}\nRank them, say why the winner wins, and what it should borrow from the others.",
-              purpose = "reviewer", read_only = True, output = "verdict")
-
-main = graph(
-    "idea-tournament",
-    entry = entrants,
-    edges = [edge(entrants, judge)],
-    reducers = {"ideas": "append"},
-    limits = limits(max_steps = 2, max_cost_usd = 2),
-    policy = policy(allow_non_interactive = True),
-    result = result(paths = ["verdict"]),
-)
+main = graph("idea-tournament", policy = policy(allow_non_interactive = True), flow = [
+    ideas,
+    agent("judge", "Task: %s\n%s\nRank these ideas. Say why the winner wins, and what it should borrow." % (INPUT.task, ideas.out), read_only = True),
+])

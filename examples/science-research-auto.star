@@ -2,4 +2,4 @@
 
 load("./_science.star", "science")
 
-main = science("science-research-auto", ask = False)
+main = science("science-research-auto")

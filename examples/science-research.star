@@ -2,4 +2,6 @@
 
 load("./_science.star", "science")
 
-main = science("science-research", ask = True)
+approve = human("approve", "%s\n\nStudy the question within this scope?" % OUT.scope, kind = "confirm")
+
+main = science("science-research", approve, branch(when(not_(approve.out), END)))

@@ -4,17 +4,19 @@ PASS = {"exitCode": 0}
 FAIL = {"exitCode": 1, "text": "--- FAIL: TestFlag"}
 
 def tested(outcomes, input = {}, **more):
-    replies = {"implement": "All tests pass", "repair": "Mended", "test": outcomes}
+    replies = {"code": ["All tests pass", "Mended"], "test": outcomes}
     return rehearse(main, input = input | {"task": "Add a flag"}, replies = replies, **more)
 
 def test_the_exit_code_decides_and_not_the_agents_claim():
     run = tested([FAIL, PASS])
-    assert.eq(run.path, ["implement", "test", "count", "repair", "test", "count"])
-    assert.contains(run.prompts("repair")[0], "--- FAIL: TestFlag")
-    assert.eq(run.result, {"change": "Mended", "rounds": 2})
+    assert.eq(run.path, ["code", "test", "code", "test"])
+    assert.contains(run.prompts("code")[1], "--- FAIL: TestFlag")
+    assert.eq(run.get("result"), "Mended")
 
 def test_tests_that_never_pass_fail_the_run():
-    assert.contains(tested([FAIL], status = "failed").error, "still fail after 4 runs")
+    run = tested([FAIL], status = "failed")
+    assert.eq(run.error_code, "LOOP_RAN_OUT")
+    assert.eq(len(run.argv("test")), 4)
 
 def test_the_command_is_an_input():
     assert.eq(tested([PASS]).argv("test"), [["go", "test", "./..."]])
