@@ -156,7 +156,7 @@ var suite = []struct {
 	{"agent fails in the provider's words", func(s scene) {
 		s.model.Script(pitest.On("Go", pitest.Turn{Status: 400, Error: "no such luck"}))
 		s.start(one(`"type": "agent", "prompt": "Go", "readOnly": true`))
-		contains(s, s.is(engine.CodeRequestRefused).Failure.Message, "no such luck")
+		contains(s, s.is(engine.CodeAgentFailed).Failure.Message, "no such luck")
 	}},
 	{"agent with an unknown model is refused", func(s scene) {
 		err := s.try(s.Context(), one(`"type": "agent", "prompt": "Go", "model": "none/such"`), state.Object())

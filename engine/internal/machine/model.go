@@ -26,12 +26,12 @@ const (
 
 // After a wait, agents start on the model one at a time, with a gap between them. The gap doubles
 // with each fault that follows an answer, and shrinks with each start, so it hovers around what the
-// provider allows. That costs about one refused request in fourteen.
+// provider allows. Halving the gap takes 35 starts, so that is how often the provider refuses.
 const (
-	firstGap   = 100 * time.Millisecond
+	firstGap   = 250 * time.Millisecond
 	longestGap = 5 * time.Second
 	leastGap   = 10 * time.Millisecond
-	gapShrinks = 0.95
+	gapShrinks = 0.98
 )
 
 // forever is the end of the wait for a model that needs the user.
