@@ -52,6 +52,10 @@ func Of(run *engine.Run) *File {
 	if c.Status != engine.Running && c.Status != engine.Interrupted {
 		r.EndedAt = r.UpdatedAt
 	}
+	// The format knows no pause but that at a gate. A cancelled run resumes as one that paused for a provider does.
+	if c.Status == engine.Interrupted && r.Interrupt == nil {
+		r.Status = engine.Cancelled
+	}
 	if c.Failure != nil {
 		r.Error = c.Failure.Message
 	}
@@ -144,7 +148,7 @@ func resultOf(t event.TaskRecord, n *ir.Node, model string) Result {
 }
 
 func interruptOf(run *engine.Run) *Interrupt {
-	if run.Status != engine.Interrupted {
+	if run.Status != engine.Interrupted || len(run.Gates()) == 0 {
 		return nil
 	}
 	gate := run.Gates()[0]

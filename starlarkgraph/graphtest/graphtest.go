@@ -211,6 +211,9 @@ func (t *trial) outcome() string {
 	case engine.Failed:
 		return fmt.Sprintf("failed: %s [%s]", r.Failure.Message, r.Failure.Code)
 	case engine.Interrupted:
+		if len(r.Gates()) == 0 {
+			return "is paused for a provider: " + r.Waits()[0].Message
+		}
 		return fmt.Sprintf("is interrupted, since the answers have none for %q", r.Gates()[0].Instance)
 	default:
 		return string(r.Status)
