@@ -93,7 +93,9 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 	x.addWorkspaces(ctx, au)
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
-	x.fillRoles(ctx, agents, au)
+	if err := x.fillRoles(ctx, agents, au); err != nil {
+		return err
+	}
 	x.Options.DefaultModel = func(ctx context.Context, dir string) string {
 		found, _ := agents.Installation(ctx, dir) // the engine's check reports what is wrong
 		return found.Model

@@ -69,12 +69,16 @@ func unknownRole(g *ir.Graph, name string, names []string) error {
 
 // fillRoles takes the roles that have no model yet from Pi's settings. The run stores them, so a later
 // change of the settings does not reach it. The audience hears of the rest once the execution has begun.
-func (x *Execution) fillRoles(ctx context.Context, agents *pi.Executor, au Audience) {
+func (x *Execution) fillRoles(ctx context.Context, agents *pi.Executor, au Audience) error {
 	unset := x.Info.UnsetRoles(x.Graph)
 	if len(unset) == 0 {
-		return
+		return nil
 	}
-	roles, _ := agents.Roles(ctx, x.Info.Dir) // the engine's check reports what is wrong
+	roles, err := agents.Roles(ctx, x.Info.Dir)
+	// What is wrong with Pi itself is for the engine's check, since a run on workers needs none here.
+	if engine.HasCode(err, pi.CodeUnknownModel) {
+		return err
+	}
 	maps.DeleteFunc(roles, func(role, _ string) bool { return !slices.Contains(unset, role) })
 	x.Info = x.Info.With(engine.Info{Roles: roles})
 	tell := func(e *engine.Event, run *engine.Run) {
@@ -88,4 +92,5 @@ func (x *Execution) fillRoles(ctx context.Context, agents *pi.Executor, au Audie
 		}
 	}
 	x.Options.Observe = both(tell, x.Options.Observe)
+	return nil
 }

@@ -206,3 +206,9 @@ func TestLogWritesAgainAfterASecond(t *testing.T) {
 		t.Errorf("got:\n%s", &out)
 	}
 }
+
+func TestBoardShowsAWait(t *testing.T) {
+	b := boardOf(t, `"entry": "ask", "nodes": {"ask": {"type": "agent", "prompt": "Ask", "model": "a/b"}}`,
+		`{"ask": {"error": "Out of\u001b quota", "code": "PROVIDER_QUOTA", "waitMs": 7200000}}`)
+	shows(t, b, 120, "waiting for a/b until", "Out of", "[PROVIDER_QUOTA]", "◷ ask", "waiting")
+}

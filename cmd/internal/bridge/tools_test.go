@@ -181,6 +181,11 @@ func TestTaskGraphs(t *testing.T) {
 		w.is("waves", o.details.Get("waves"), `[["a"],["n2"]]`)
 		w.is("turns billed", turns(o.cost), 2)
 	})
+	w.step("a quota pauses the plan, and the model is told until when", func() {
+		const plan = `{"subtasks": [{"title": "A", "prompt": "ONE"}]}`
+		w.script([]pitest.Turn{pitest.Use("graph_run", plan)}, pitest.On("ONE", pitest.Fail("ultra-day")))
+		w.works(s.say("CALL"), "waiting for test/", "Do not start it anew", "Carry on after", "--fallback-model")
+	})
 	w.step("an abort keeps what finished", func() {
 		const plan = `{"subtasks": [
 			{"id": "a", "title": "A", "prompt": "ONE"}, {"title": "B", "prompt": "TWO", "dependsOn": ["a"]}]}`

@@ -40,6 +40,8 @@ type Attempt struct {
 	Writes     []engine.Write  `json:"writes,omitempty"`
 	AnsweredBy string          `json:"answeredBy,omitzero"`
 	Error      *engine.Failure `json:"error,omitzero"`
+	// Faults are those of providers that the attempt has waited out, or left a model for.
+	Faults []*engine.Failure `json:"faults,omitempty"`
 }
 
 // A Route is a way that was taken, and the reason.
@@ -97,12 +99,20 @@ func showStep(step *history.Step, now time.Duration) Step {
 			Writes:     a.Writes,
 			AnsweredBy: a.AnsweredBy,
 			Error:      a.Error,
+			Faults:     faultsOf(a),
 		})
 	}
 	for _, route := range step.Routes {
 		s.Routes = append(s.Routes, Route{From: route.From, To: route.To, Why: why(route)})
 	}
 	return s
+}
+
+func faultsOf(a *history.Attempt) (faults []*engine.Failure) {
+	for _, f := range a.Faults {
+		faults = append(faults, f.Error)
+	}
+	return faults
 }
 
 func interventionNote(o history.Intervention) string {
@@ -174,6 +184,9 @@ func (a Attempt) String() string {
 	}
 	b.WriteString(AnsweredBy(cmp.Or(a.AnsweredBy, a.Model)))
 	fmt.Fprintf(&b, " (%s)\n", Effort(millis(a.DurationMs), a.Usage))
+	if n := len(a.Faults); n > 0 {
+		b.WriteString("    met " + Count(n, "provider fault") + "; the last was of " + fault(a.Faults[n-1], "") + "\n")
+	}
 	if a.Error != nil {
 		b.WriteString("    error: " + Failure(a.Error, 200) + "\n")
 	}

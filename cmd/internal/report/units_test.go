@@ -28,3 +28,11 @@ func TestTableAlignsWideText(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 }
+
+func TestSubscriptionsAreMarked(t *testing.T) {
+	for covered, want := range map[float64]string{0: "$3.00", 1: "$2.00 + $1.00 (sub)", 3: "$3.00 (sub)"} {
+		if got := markedCost(3, covered); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -3,7 +3,6 @@ package report
 // This file says what a run waits for, and how its agents move between models.
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -31,8 +30,13 @@ func Until(at engine.Millis, now time.Time) string {
 
 // Wait says on one line which model is waited for, until when, and why.
 func Wait(w engine.Wait, now time.Time) string {
-	cause := Failure(&engine.Failure{Code: w.Code, Message: w.Message}, 300)
-	return fmt.Sprintf("waiting for %s %s: %s", safe.Line(w.Model), Until(w.Until, now), cause)
+	return "waiting for " + fault(&engine.Failure{Model: w.Model, Code: w.Code, Message: w.Message}, Until(w.Until, now))
+}
+
+// fault spells a provider's fault as its model, a clause that may be empty, and the provider's words.
+func fault(f *engine.Failure, clause string) string {
+	words := &engine.Failure{Code: f.Code, Message: strings.TrimPrefix(f.Message, f.Model+": ")}
+	return strings.TrimSpace(safe.Line(f.Model)+" "+clause) + ": " + Failure(words, 300)
 }
 
 // Waits lists the models that a run waits for, or has paused for.
@@ -48,7 +52,7 @@ func Waits(s engine.Summary) string {
 func ModelChange(e *engine.Event) string {
 	switch {
 	case e.Type == engine.NodeStopped && e.Error != nil:
-		return "cannot use " + safe.Line(e.Error.Model) + ": " + Failure(e.Error, 300)
+		return "cannot use " + fault(e.Error, "")
 	case e.Request != nil && e.Request.Fallback != "":
 		return "uses the fallback " + safe.Line(e.Request.Fallback)
 	}

@@ -189,3 +189,21 @@ func TestPageChangesTheModelAndAcceptsDrift(t *testing.T) {
 		t.Errorf("sum.js holds %q", edited)
 	}
 }
+
+func TestAWaitIsShownAndAFallbackEndsIt(t *testing.T) {
+	s := newSite(t)
+	s.model(pitest.Rule{Model: pitest.Model, Turns: []pitest.Turn{pitest.Fail("ultra-day")}}, pitest.On("", pitest.Say("hi")))
+	file := s.write("ask.json", graph("ask", `"entry": "ask", "nodes": {"ask": {"type": "agent", "prompt": "Ask", "tools": []}}`))
+	s.start("run", file, "--run-id", "ask").exits(3)
+
+	b := s.serve(viewer.Options{}).browser().open("#run=ask")
+	b.sees("#waits .notice", "Waiting for test/small until")
+	b.sees("#sidebar small", "Waiting for test/small until")
+	b.shot("waits")
+	b.click("#resume", "Resume")
+	b.click("dialog summary", "Providers")
+	b.fill("fallbacks", "test/large")
+	b.fill("maxWait", "1h")
+	b.click("dialog .primary", "Resume")
+	b.sees("#header .badge", "completed")
+}
