@@ -122,12 +122,13 @@ func (m *Machine) closeModel(md *model, j *Job, fault *event.Failure) {
 	if until <= md.until {
 		return
 	}
+	added := wait
 	if md.closed(m.now) {
-		wait -= time.Duration(md.until-m.now) * time.Millisecond // that much has been counted
+		added -= time.Duration(md.until-m.now) * time.Millisecond // that much has been counted
 	}
 	md.fault = fault
 	md.until = until
-	md.waited += wait
+	md.waited = max(md.waited+added, wait) // an answer that was under way may have reset the count
 	md.tooLong = until == forever || md.waited > m.MaxWait
 	if isNew {
 		m.waits++
