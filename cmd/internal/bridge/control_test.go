@@ -21,7 +21,7 @@ const beside = `{"schemaVersion": 2, "name": "beside", "schedule": "ready",
 
 // delivers runs the program, and checks by its exit code that a live run has taken an answer.
 func (w *world) delivers(args ...string) {
-	const code = 5
+	const code = 6
 	w.Helper()
 	out, err := w.program(append([]string{"pi-graph"}, args...)...).CombinedOutput()
 	if exit, failed := errors.AsType[*exec.ExitError](err); !failed || exit.ExitCode() != code {

@@ -68,6 +68,18 @@ func TestOneOffGraphs(t *testing.T) {
 		o := run(oneOff("g", looks, `result = result(fail_if = includes("result", "caches"))`))
 		w.works(o, "completed and flagged", "Tell the user so", "LOOK at caches")
 	})
+	w.step("a flow pauses, and keeps its source and its rules when a shell resumes it", func() {
+		flow := func(last string) string {
+			return withSource(`ask = human("ask", "Go on?", kind = "confirm", pause = True)
+main = graph("g", flow = [ask, branch(when(ask.out, ` + last + `))])`)
+		}
+		harmless := run(flow(`assign("note", put("result", "noted"))`)).run()
+		w.has(w.shell("pi-graph", "resume", harmless, "yes"), "noted", "pi-graph save "+harmless)
+		mutating := run(flow(touches), true).run()
+		out, _ := w.program("pi-graph", "resume", mutating, "yes").CombinedOutput() // it is refused
+		w.has(string(out), "[NON_INTERACTIVE]")
+		w.is("touched", w.touched(), false)
+	})
 	w.step("the user can save it", func() {
 		args := oneOff("../my_test", looks, "")
 		o := run(args)
