@@ -12,11 +12,11 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-// largeTree has 20,000 files of 0.1 to 8 KiB in 1,000 folders, some of them ignored.
-func largeTree(b *testing.B, ignored int) *fixture {
+// largeTree has files of 0.1 to 8 KiB, 20 to a folder, some of them ignored.
+func largeTree(b *testing.B, count, ignored int) *fixture {
 	f := setUp(b, "echo node_modules > .gitignore")
 	files := map[string]string{}
-	for i := range 20_000 {
+	for i := range count {
 		top := "src"
 		if i < ignored {
 			top = "node_modules"
@@ -57,7 +57,7 @@ func (m *meter) report(b *testing.B, name string, n int) {
 func BenchmarkReady(b *testing.B) {
 	for name, ignored := range map[string]int{"tracked": 0, "node_modules": 15_000} {
 		b.Run(name, func(b *testing.B) {
-			f := largeTree(b, ignored)
+			f := largeTree(b, 20_000, ignored)
 			var first, open, cold, reopen, end, read, cp meter
 			first.time(func() { f.opened(f.space("first", ir.Discard)) })
 			f.end(f.space("first", ir.Discard), true)
@@ -89,6 +89,36 @@ func BenchmarkReady(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// BenchmarkFirst times the first workspace of a run beside "cp -a", on a tree of 1,000 tracked and
+// 50,000 ignored files: for an agent with only file tools, and for one with a shell.
+func BenchmarkFirst(b *testing.B) {
+	f := largeTree(b, 51_000, 50_000)
+	data := f.data
+	meters := map[string]*meter{"files": {}, "shell": {}, "cp": {}}
+	for i := 0; b.Loop(); i++ {
+		for name, m := range meters { // in any order
+			f.data = filepath.Join(data, fmt.Sprint(name, i))
+			f.restart()
+			f.Lend = true
+			f.sh("sync; mkdir -p " + quote(f.data))
+			m.time(func() {
+				switch name {
+				case "files":
+					f.opened(f.agent("w", "read", "edit"))
+				case "shell":
+					f.opened(f.agent("w", "bash"))
+				case "cp":
+					must(b, exec.Command("cp", "-a", f.root, f.data).Run())
+				}
+			})
+		}
+	}
+	for name, m := range meters {
+		m.report(b, name, b.N)
+	}
+	b.ReportMetric(0, "ns/op")
 }
 
 // BenchmarkPublish times the closing of a workspace in which many files changed.
