@@ -155,6 +155,9 @@ func (p *copyPass) ignoresTheSame(rules string) bool {
 // dropChanged drops from the baseline each file that differs on either side. The
 // listings then have just what the baseline lacks.
 func (p *copyPass) dropChanged() {
+	if len(p.Files) == 0 {
+		return
+	}
 	paths := keysOf(p.from.stamps, p.to.stamps)
 	for path, e := range p.Files {
 		// These name the root of the source or of the copy, and either may have moved.
@@ -218,12 +221,16 @@ func (p *copyPass) fill(ctx context.Context) error {
 	}
 	awaitClockTick(newest)
 	entries, failures := make([]entry, len(paths)), make([]error, len(paths))
-	err := inParallel(ctx, len(paths), func(i int) error {
-		entries[i], failures[i] = p.copy(paths[i])
-		if absent(failures[i]) || errors.Is(failures[i], fs.ErrPermission) {
-			return nil
+	err := inStretches(ctx, len(paths), func(first, end int) error {
+		files := fileCopier{from: p.source.Root, to: p.tree}
+		defer files.close()
+		for i := first; i < end && ctx.Err() == nil; i++ {
+			entries[i], failures[i] = p.copy(&files, paths[i])
+			if failures[i] != nil && !absent(failures[i]) && !errors.Is(failures[i], fs.ErrPermission) {
+				return failures[i]
+			}
 		}
-		return failures[i]
+		return ctx.Err()
 	})
 	p.copied = paths
 	p.unreadable = map[string]error{}
@@ -239,28 +246,23 @@ func (p *copyPass) fill(ctx context.Context) error {
 }
 
 // copy copies one file or link, and returns its entry.
-func (p *copyPass) copy(path string) (e entry, err error) {
-	from, to := filepath.Join(p.source.Root, path), filepath.Join(p.tree, path)
+func (p *copyPass) copy(files *fileCopier, path string) (e entry, err error) {
 	e.Source = p.from.stamps[path]
+	if e.Source.Mode.isFile() {
+		e.Copy, err = files.copy(path, e.Source)
+		return e, err
+	}
+	from, to := filepath.Join(p.source.Root, path), filepath.Join(p.tree, path)
 	if e.Source == loanStamp {
 		return lendFolder(from, to)
 	}
-	if e.Source.Mode.isLink() {
-		target, err := os.Readlink(from)
-		if err != nil {
-			return e, err
-		}
-		e.Redirected = redirect(p.source.Root, path, target)
-		if err := os.Symlink(cmp.Or(e.Redirected, target), to); err != nil {
-			return e, err
-		}
-	} else {
-		if err := duplicate(from, to, e.Source.Mode, false); err != nil {
-			return e, err
-		}
-		if err := setMtime(to, e.Source.Mtime); err != nil { // build tools go by it
-			return e, err
-		}
+	target, err := os.Readlink(from)
+	if err != nil {
+		return e, err
+	}
+	e.Redirected = redirect(p.source.Root, path, target)
+	if err := os.Symlink(cmp.Or(e.Redirected, target), to); err != nil {
+		return e, err
 	}
 	e.Copy, err = lstat(to)
 	return e, err
