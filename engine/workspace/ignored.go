@@ -54,7 +54,9 @@ func (m *Manager) noteForced(ctx context.Context, kept *patch, into *engine.Work
 
 // addForced moves the files that a workspace's worker added by force from the ignored paths of a
 // delta to its changes, and returns them.
-func (m *Manager) addForced(ctx context.Context, w *engine.Workspace, b *baseline, tree string, d *delta) ([]string, error) {
+func (m *Manager) addForced(
+	ctx context.Context, w *engine.Workspace, b *baseline, tree string, d *delta,
+) ([]string, error) {
 	known, err := m.readList(forcedFile(w))
 	if err != nil {
 		return nil, err

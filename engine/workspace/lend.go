@@ -32,7 +32,8 @@ func runsPrograms(n *ir.Node) bool {
 		return n.LoadExtensions || slices.ContainsFunc(n.Tools, isOther)
 	case ir.GraphNode:
 		// A workspace inside it would take the links for files of the tree.
-		return slices.ContainsFunc(n.Graph.Nodes, func(n *ir.Node) bool { return n.Workspace != nil || runsPrograms(n) })
+		needsAll := func(inner *ir.Node) bool { return inner.Workspace != nil || runsPrograms(inner) }
+		return slices.ContainsFunc(n.Graph.Nodes, needsAll)
 	case ir.CallNode:
 		return n.Function != ""
 	case ir.SetNode, ir.HumanNode, ir.FailNode:

@@ -20,7 +20,8 @@ func TestNamesAreComparedAsGitDoes(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, `mkdir utils; echo 1 > utils/edited; echo 1 > utils/gone; commit
 		git config core.ignoreCase true; mv utils other; mv other Utils`)
-	f.completed(f.work("echo 2 > Utils/edited; rm Utils/gone", `, "workspace": {"mode": "publish", "scope": ["utils"]}`))
+	const scoped = `, "workspace": {"mode": "publish", "scope": ["utils"]}`
+	f.completed(f.work("echo 2 > Utils/edited; rm Utils/gone", scoped))
 	equal(t, f.sh("ls Utils; cat Utils/edited"), "edited\n2")
 
 	// Git lists only the composed name of a tracked file. On Linux it takes the other for a
@@ -79,7 +80,7 @@ func TestRenamesThatOnlyChangeCase(t *testing.T) {
 					}
 					return nil
 				}
-				_, err := f.Close(t.Context(), w, true)
+				changes, err := f.Close(t.Context(), w, true)
 				failed = left < 0
 				equal(t, err != nil, failed)
 				if failed {
@@ -88,6 +89,11 @@ func TestRenamesThatOnlyChangeCase(t *testing.T) {
 				}
 				equal(t, f.contents(), want)
 				equal(t, describe(t, f.opened(f.space("next", ir.Discard)), false), want)
+				if !failed { // Git itself takes the two names for a collision, unless they come one after the other
+					undo := "git apply -R " + quote(changes.Get("patch").Text())
+					f.sh(undo + " --include='[UL]*'; " + undo + " --exclude='[UL]*'")
+					equal(t, strings.ToLower(f.contents()), before)
+				}
 			}
 		})
 	}

@@ -210,7 +210,9 @@ func (m *Manager) open(ctx context.Context, w *engine.Workspace) (string, error)
 }
 
 // share adds a reader to a copy that other readers have, if both it and its source are unchanged.
-func (m *Manager) share(ctx context.Context, w *engine.Workspace, source string, blobs store) (joined *slot, err error) {
+func (m *Manager) share(
+	ctx context.Context, w *engine.Workspace, source string, blobs store,
+) (joined *slot, err error) {
 	p, err := m.readPool()
 	if err != nil {
 		return nil, err
