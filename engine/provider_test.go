@@ -248,7 +248,7 @@ func TestAgentsArePaced(t *testing.T) {
 		{"a second, untold", time.Second, 5, false},
 		{"evenly, untold", 200 * time.Millisecond, 1, false},
 	} {
-		for _, atOnce := range []int{4, 32} {
+		for _, atOnce := range []int{4, 100} {
 			simulated(t, fmt.Sprint(c.name, " ", atOnce), func(t *testing.T) {
 				var answered []time.Time
 				p := &provider{turns: 1, latency: 20 * time.Millisecond}

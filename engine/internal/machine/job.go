@@ -148,7 +148,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 		e.FollowUp = t.kept.followUpFor(n)
 		w.Continued = true
 	}
-	if len(m.faulty) > 0 && n.Type == ir.AgentNode && model != m.run.Info.Models(n)[0] {
+	if len(m.models) > 0 && n.Type == ir.AgentNode && model != m.run.Info.Models(n)[0] {
 		e.Request.Fallback = cmp.Or(model, defaultModel)
 	}
 	m.emit(e)

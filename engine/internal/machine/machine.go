@@ -52,12 +52,16 @@ type Machine struct {
 	queued   map[*Task]bool          // the tasks of subgraphs that are in waiting
 
 	// These are about providers. See model.go and outage.go.
-	faulty     []*model
-	models     map[string]*model // the same, by each of their names
+	paced      []*model
+	models     map[string]*model // those that have had a fault, by each of their names
 	waits      int               // how many have begun
 	doubts     []doubt
 	failsAlone map[*Task]bool   // has had a server error, though its model went on to answer others
 	worked     map[string]int64 // by the id of an attempt; see [work.Work.WorkedMs]
+
+	ramp        *model // or nil; see [Machine.rampFor]
+	firstStarts int
+	anyAnswered bool
 
 	// err is an event that the run refused, which is a bug in the machine.
 	err error

@@ -34,10 +34,17 @@ const (
 	gapShrinks = 0.98
 )
 
+// A wide fan-out would have nearly all its first requests refused before the first refusal is back. So
+// until some agent is answered, those after the first few start with a gap too. It takes 1.5 seconds at most.
+const (
+	rampAfter = 12
+	rampGap   = 40 * time.Millisecond
+)
+
 // forever is the end of the wait for a model that needs the user.
 const forever = event.Millis(math.MaxInt64)
 
-// A model is one that has had a fault in this execution.
+// A model is one that has had a fault in this execution. The machine's ramp stands for all others.
 type model struct {
 	// fault is why it is not asked before until.
 	fault *event.Failure
@@ -65,11 +72,26 @@ func (m *Machine) modelOf(name string, fault *event.Failure) *model {
 	md := cmp.Or(m.models[name], m.models[fault.Model])
 	if md == nil {
 		md = &model{}
-		m.faulty = append(m.faulty, md)
+		m.paced = append(m.paced, md)
 	}
 	m.models[name] = md
 	m.models[fault.Model] = md
 	return md
+}
+
+// rampFor returns the model whose pace holds for an agent on a model that has had no fault, or nil if none does.
+func (m *Machine) rampFor(t *Task) *model {
+	switch {
+	case m.anyAnswered || !m.converses(t):
+		return nil
+	case m.firstStarts < rampAfter:
+		m.firstStarts++
+		return nil
+	case m.ramp == nil:
+		m.ramp = &model{gap: rampGap}
+		m.paced = append(m.paced, m.ramp)
+	}
+	return m.ramp
 }
 
 // closed reports whether a model may not be asked now. A nil model has had no fault.
@@ -191,7 +213,7 @@ func (m *Machine) hold(t *Task, md *model) {
 // holding reports whether a task is held back for a model, so that there is no use in beginning more.
 // In an outage there is, if all that are held have had the error: it may be theirs alone.
 func (m *Machine) holding() bool {
-	return slices.ContainsFunc(m.faulty, func(md *model) bool { return slices.ContainsFunc(md.held, md.isUntried) })
+	return slices.ContainsFunc(m.paced, func(md *model) bool { return slices.ContainsFunc(md.held, md.isUntried) })
 }
 
 // isUntried reports whether a task has had no server error since the model last answered.
@@ -199,7 +221,7 @@ func (md *model) isUntried(t *Task) bool { return !slices.Contains(md.row, t) }
 
 // releaseHeld starts a task whose model has opened, and reports whether there was one. A slot must be free.
 func (m *Machine) releaseHeld() bool {
-	for _, md := range m.faulty {
+	for _, md := range m.paced {
 		if len(md.held) > 0 && md.opens() <= m.now {
 			i := max(slices.IndexFunc(md.held, md.isUntried), 0)
 			t := md.held[i]
@@ -213,7 +235,7 @@ func (m *Machine) releaseHeld() bool {
 
 // nextOpening returns the next moment at which a model that has tasks held opens, or 0.
 func (m *Machine) nextOpening() (at event.Millis) {
-	for _, md := range m.faulty {
+	for _, md := range m.paced {
 		if len(md.held) > 0 && md.opens() > m.now {
 			at = earlier(at, md.opens())
 		}
@@ -224,7 +246,7 @@ func (m *Machine) nextOpening() (at event.Millis) {
 // awaitsModel reports whether a task that can still run is held for a model, and is not held too long.
 // If not, it also returns when the first of those that are held too long could start, or 0.
 func (m *Machine) awaitsModel() (awaits bool, resumeAt event.Millis) {
-	for _, md := range m.faulty {
+	for _, md := range m.paced {
 		switch {
 		case !slices.ContainsFunc(md.held, m.mayStart):
 		case md.tooLong && md.closed(m.now):

@@ -37,6 +37,9 @@ func (m *Machine) takeModel(t *Task) (name string, mayStart bool) {
 		return "", true
 	}
 	name, md := m.chooseModel(t)
+	if md == nil {
+		md = m.rampFor(t)
+	}
 	switch {
 	case md == nil:
 		return name, true
@@ -68,7 +71,7 @@ func (m *Machine) waitsQuietly(t *Task, md *model) bool {
 // may have closed since the agent started, or an earlier one of its list may be back.
 func (m *Machine) turnBack(j *Job) *event.Failure {
 	j.waitsSeen = m.waits
-	if len(m.faulty) == 0 || j.task.Node.Type != ir.AgentNode {
+	if len(m.models) == 0 || j.task.Node.Type != ir.AgentNode {
 		return nil
 	}
 	current := m.models[j.Work.Model]
@@ -87,7 +90,14 @@ func (m *Machine) turnBack(j *Job) *event.Failure {
 
 // answered notes that a job's model has answered it.
 func (m *Machine) answered(j *Job) {
-	if md := m.models[j.Work.Model]; md != nil && j.task.Node.Type == ir.AgentNode {
+	if !j.isAgents() {
+		return
+	}
+	m.anyAnswered = true
+	if m.ramp != nil {
+		m.ramp.nextStart = 0
+	}
+	if md := m.models[j.Work.Model]; md != nil {
 		md.answered()
 		m.endRow(md, j.task)
 	}
