@@ -3,6 +3,7 @@ package engine_test
 // This file runs agents against providers that fail them, in simulated time.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -165,6 +166,20 @@ func TestConversationsOutliveFailures(t *testing.T) {
 }
 
 func TestWaits(t *testing.T) {
+	simulated(t, "an answer between two faults does not hide how long the wait is", func(t *testing.T) {
+		answer := func(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
+			index := w.Instance.Segments()[0].Index
+			if err := sleep(ctx, time.Duration(index)*time.Second); err != nil || index == 1 {
+				return engine.Reply{Text: "fine"}, cmp.Or(err, r.Spend(engine.Usage{Turns: 1}))
+			}
+			quota := fault(engine.CodeProviderQuota, 4*time.Hour)
+			quota.Model = "test/"
+			return engine.Reply{}, quota
+		}
+		began := time.Now()
+		start(t, manyAgents(3, 3, ""), `{}`, engine.Options{Executor: &fake{answer: answer}}).is("interrupted")
+		equal(t, time.Since(began), 2*time.Second)
+	})
 	simulated(t, "count toward no timeout, and history has them", func(t *testing.T) {
 		p := &provider{turns: 2, latency: time.Second, fault: onceAt(2, engine.CodeProviderBusy, 10*time.Minute)}
 		began := time.Now()

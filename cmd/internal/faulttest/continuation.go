@@ -4,6 +4,7 @@ package faulttest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -32,14 +33,14 @@ func Continuation(t *testing.T, setup Setup, seeds int) {
 	}
 }
 
-// The first verb is how many turns the edit may take before a resume, and the others are the models.
+// chain is the graph. It lacks how many turns the edit may take before a resume, three models, and the workspace.
 const chain = `"entry": "plan", "initialState": {"parts": ["a", "b", "c"]}, "nodes": {
 	"plan": {"type": "agent", "prompt": "Plan it.", "model": %[2]q, "context": {"mode": "thread", "threadKey": "lead"},
 		"retry": {"maxAttempts": 9}},
 	"study": {"type": "agent", "prompt": "Study {{item}}.", "model": %[3]q, "forEach": {"path": "parts"},
 		"retry": {"maxAttempts": 9}, "response": {"schema": {"type": "object", "required": ["found"], "properties": {
 			"found": {"type": "array", "items": {"type": "string"}}, "doubt": {"type": "string"}}}}},
-	"edit": {"type": "agent", "prompt": "Edit it.", "model": %[4]q, "workspace": {"mode": "publish"},
+	"edit": {"type": "agent", "prompt": "Edit it.", "model": %[4]q, %[5]s
 		"retry": {"maxAttempts": 9}, "limits": {"maxTurns": %[1]d}},
 	"sum": {"type": "agent", "prompt": "Sum up.", "model": %[2]q, "context": {"mode": "thread", "threadKey": "lead"},
 		"retry": {"maxAttempts": 9}}},
@@ -76,7 +77,11 @@ func play(t *testing.T, setup Setup, seed int) string {
 		unruly = pitest.Unruly{Seed: seed, Faults: 0.1, WaitMs: 20, Drops: 0.1, Stalls: 0.1, StallMs: 50, Sloppy: 0.4}
 		maxTurns, stops = 2+random.IntN(2), 4
 	}
-	graph := s.graph(fmt.Sprintf(chain, maxTurns, models[0], models[1], models[2]))
+	workspace := `"workspace": {"mode": "publish"},`
+	if setup != nil {
+		workspace = "" // a graph with one is refused if agents on workers can change files
+	}
+	graph := s.graph(fmt.Sprintf(chain, maxTurns, models[0], models[1], models[2], workspace))
 
 	effects := filepath.Join(s.home, "effects")
 	stop := newStopper()
@@ -105,7 +110,7 @@ func play(t *testing.T, setup Setup, seed int) string {
 		var err error
 		run, err = s.Start(ctx, launch, app.Audience{Observe: stop.observe})
 		stop.release()
-		timedOut := ctx.Err() == context.DeadlineExceeded
+		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		cancel()
 		s.must(err)
 		t.Logf("with %s: %s after %d turns (%v)", how, run.Status, run.Usage.Turns, run.Failure)
