@@ -20,25 +20,22 @@ func (r *region) withBody(each *part, doc state.Value) piece {
 	inner.checkShadows()
 
 	w := inner.newWiring()
-	value := resultPath
-	if !inner.writesResult() {
-		if sole := inner.flow.soleLast(); sole != nil {
-			value = sole.decoded().Output.String()
-		} else {
-			w.keepLastOutput(inner.flow)
-		}
+	result := state.Object().With("paths", state.List()) // for steps that have no output
+	sole := inner.flow.soleLast()
+	switch {
+	case inner.writers.overlapping(state.Path{resultPath}) != nil:
+		result = state.Object().With("value", state.String(resultPath))
+	case sole != nil:
+		result = state.Object().With("value", state.String(sole.decoded().Output.String()))
+	case inner.flow.lastNodes() != nil:
+		w.keepLastOutput(ir.GeneratedPrefix + "last")
+		result = state.Object().With("value", state.String(w.lastPath))
 	}
 	entry := w.wireAll(inner.flow)
 	w.addOthers()
-	result := state.Object().With("value", state.String(value))
-	if value == resultPath && !inner.writesResult() && len(w.last) == 0 {
-		result = state.Object().With("paths", state.List()) // no step has an output
-	}
 	node := piece{doc, each.origin.clone()}
 	return w.enclose(node, each.id, inner.flow, entry, result, nil, inner.startsWith)
 }
-
-func (r *region) writesResult() bool { return r.writers.overlapping(state.Path{resultPath}) != nil }
 
 // addOthers adds the nodes that are not in the flow.
 func (w *wiring) addOthers() {
@@ -129,7 +126,8 @@ func (w *wiring) runApart(s *step) (id string, outputs []string) {
 	inner := w.newWiring()
 	entry := inner.wireAll(s)
 	result := state.Object().With("paths", state.Strings(outputs...))
-	mayHold := func(p state.Path) bool { return w.mayHold(p, s) }
+	mayComeAgain := slices.ContainsFunc(w.flow.all(), (*step).isStop) // by a resume
+	mayHold := func(p state.Path) bool { return mayComeAgain || w.mayHold(p, s) }
 	node := inner.enclose(piece{doc, w.originOf(s)}, w.title(s), s, entry, result, written, mayHold)
 	w.made = append(w.made, &part{id: id, piece: node})
 	return id, outputs
@@ -147,7 +145,7 @@ func (w *wiring) enclose(
 			written.add(path, true)
 		}
 	}
-	input := &passing{keys: map[string]string{}, taken: nameSet{}, origin: &origin{}}
+	input := &passing{keys: map[string]string{}, taken: nameSet{}, origin: w.originOf(flow)}
 	shared := slices.Clone(handedBack)
 	redirect := func(from *piece, is shape, local *ir.ForEach) {
 		original := *from
@@ -175,7 +173,7 @@ func (w *wiring) enclose(
 	}
 	var copies []state.Value
 	for _, p := range outermost(shared) {
-		if mayHold(p) {
+		if !ir.IsGenerated(p[0]) && mayHold(p) {
 			copies = append(copies, copyIfThere(p.String(), input.pass(p, nil).String()))
 		}
 	}

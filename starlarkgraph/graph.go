@@ -81,8 +81,9 @@ func (r *region) compile(graph piece) piece {
 	if r.flow != nil {
 		result := graph.doc.Get("result")
 		named := result.Get("paths").Or(result.Get("value")).Exists()
-		if links == nil && !named && !r.writesResult() && r.writers.overlapping(state.Path{"report"}) == nil {
-			w.keepLastOutput(r.flow)
+		hasDefault := r.mayHold(state.Path{resultPath}, nil) || r.mayHold(state.Path{"report"}, nil)
+		if links == nil && !named && !hasDefault {
+			w.keepLastOutput(resultPath)
 		}
 		graph.doc = graph.doc.With("entry", graph.doc.Get("entry").Or(idsDoc(w.wireAll(r.flow))))
 	}

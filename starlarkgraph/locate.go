@@ -25,6 +25,8 @@ type origin struct {
 	as *site
 	// sole, if it is set, is the one argument that gave all of the piece.
 	sole *argument
+	// generated is true for what a flow adds, which the author did not write.
+	generated bool
 }
 
 // at returns the origin of what one argument of the call was compiled to.
@@ -166,23 +168,28 @@ func (in *Interpreter) place(stack starlark.CallStack, t *target) (at ir.Positio
 	return at, notes
 }
 
-// locate returns where the author wrote a site. The position is zero if no constructor made it.
-func (in *Interpreter) locate(s site) (ir.Position, []ir.Note) {
-	var maker *origin
-	depth := 0
-	path := s.path
+// maker returns the origin of the innermost call that made a site, or nil, and how deep in the path that is.
+// The site that it returns is the one which the author wrote.
+func (s site) maker() (written site, maker *origin, depth int) {
 	for i, o := 0, s.origin; o != nil; i++ {
 		if o.as != nil {
-			return in.locate(o.as.in(path[i:]...))
+			return o.as.in(s.path[i:]...).maker()
 		}
 		if o.stack != nil {
 			maker, depth = o, i
 		}
-		if i == len(path) {
+		if i == len(s.path) {
 			break
 		}
-		o = o.inner[path[i]]
+		o = o.inner[s.path[i]]
 	}
+	return s, maker, depth
+}
+
+// locate returns where the author wrote a site. The position is zero if no constructor made it.
+func (in *Interpreter) locate(s site) (ir.Position, []ir.Note) {
+	s, maker, depth := s.maker()
+	path := s.path
 	if maker == nil {
 		return ir.Position{}, nil
 	}
@@ -201,11 +208,17 @@ func (in *Interpreter) locate(s site) (ir.Position, []ir.Note) {
 // calls of helpers that led to its place.
 func (d *Draft) Annotate(check func(ir.Locator) ir.Diagnostics) ir.Diagnostics {
 	callers := map[string][]ir.Note{}
+	generated := map[string]bool{}
 	findings := check(func(path []string) ir.Position {
-		at, notes := d.in.locate(site{piece{d.Doc, d.origin}, path})
+		s := site{piece{d.Doc, d.origin}, path}
+		at, notes := d.in.locate(s)
+		_, maker, _ := s.maker()
 		callers[strings.Join(path, ".")] = notes
+		generated[strings.Join(path, ".")] = maker != nil && maker.generated
 		return cmp.Or(at, d.whole)
 	})
+	// What a flow adds may read an output in case there is one.
+	findings = slices.DeleteFunc(findings, func(f ir.Diagnostic) bool { return f.TooEarly != "" && generated[f.Path] })
 	for i, f := range findings {
 		findings[i].Notes = slices.Concat(callers[f.Path], f.Notes)
 	}

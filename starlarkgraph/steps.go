@@ -207,8 +207,8 @@ func (s *step) lastNodes() (nodes []*part) {
 
 // soleLast returns the one node that gives the last output of s, if there is only one.
 func (s *step) soleLast() *part {
-	last, _ := s.last()
-	if len(last) != 1 || last[0].kind != nodeStep {
+	last, mayBeNone := s.last()
+	if mayBeNone || len(last) != 1 || last[0].kind != nodeStep {
 		return nil
 	}
 	return last[0].part
@@ -414,6 +414,7 @@ func (in *Interpreter) withStopID(bound []argument) []argument {
 	}
 	bound[i].field = "message"
 	text, _ := starlark.AsString(bound[i].value)
+	text, _, _ = strings.Cut(text, "{{")
 	words := strings.Fields(text)
 	id := in.stopIDs.claim(identifier("stop " + strings.Join(words[:min(len(words), 4)], " ")))
 	return append(bound, argument{field: idField, value: starlark.String(ir.GeneratedPrefix + id)})

@@ -19,7 +19,7 @@ import (
 // CodeLoopRanOut is the code of the failure of a loop that used all its passes.
 const CodeLoopRanOut = "LOOP_RAN_OUT"
 
-// resultPath is where a flow keeps its last output, if it has to.
+// resultPath is where a graph's result is by default.
 const resultPath = "result"
 
 // A wiring is one graph of the JSON in the making: a region, or a part of a parallel that runs apart.
@@ -29,8 +29,9 @@ type wiring struct {
 	made          []*part // the nodes, with their final JSON
 	edges, routes []piece
 	counters      []string
-	// last are the steps after which the result is noted.
-	last map[*step]bool
+	// last are the steps whose output is copied to lastPath.
+	last     map[*step]bool
+	lastPath string
 	// defaults has, for each node with a route of the author's, where the flow goes on.
 	defaults map[string][]string
 	stops    map[*step]*part
@@ -184,7 +185,11 @@ func (w *wiring) checkBoundIsFixed(loop *step) {
 func (w *wiring) fail(loop *step, counter, start string) []string {
 	message := "the " + w.title(loop) + " ran out of passes ({{" + counter + "}})"
 	for _, p := range loop.steps[0].lastNodes() {
-		message += "\nthe last output of " + withoutBraces(p.id) + ": {{" + p.decoded().Output.String() + "}}"
+		message += "\nthe last output of " + withoutBraces(p.id)
+		if output := p.decoded().Output; w.uncertainOutput(output) != nil {
+			message += ", if it gave one"
+		}
+		message += ": {{" + p.decoded().Output.String() + "}}"
 	}
 	doc := state.Object().
 		With("type", state.String(string(ir.FailNode))).
@@ -199,38 +204,40 @@ func (w *wiring) fail(loop *step, counter, start string) []string {
 
 func withoutBraces(text string) string { return strings.NewReplacer("{", "(", "}", ")").Replace(text) }
 
-// withoutMissing returns a loop's condition so that no test of an output that is missing can end the loop.
+// withoutMissing returns a loop's condition, or its negation, so that no test of a missing output can end the loop.
 // Otherwise not_(review.out.issues) would hold for a review that had failed.
 func (w *wiring) withoutMissing(c state.Value, negated bool) state.Value {
 	if inner := c.Get("not"); inner.Exists() {
-		return c.With("not", w.withoutMissing(inner, !negated))
+		return w.withoutMissing(inner, !negated)
 	}
-	for _, op := range []string{"all", "any"} {
+	for op, opposite := range map[string]string{"all": "any", "any": "all"} {
 		var terms []state.Value
 		for _, term := range c.Get(op).Items() {
 			terms = append(terms, w.withoutMissing(term, negated))
 		}
-		if terms != nil {
+		if terms != nil && negated {
+			return state.Object().With(opposite, state.List(terms...))
+		} else if terms != nil {
 			return c.With(op, state.List(terms...))
 		}
 	}
 	op := c.Get("op").Text()
-	if holdsIfMissing := op == "ne"; holdsIfMissing == negated {
-		return c
-	}
+	holdsIfMissing := (op == "ne") != negated
+	var terms []state.Value
 	for _, p := range readsOf(c, definition("condition")) {
 		output := w.uncertainOutput(p)
-		if output == nil || op == "exists" && p.Equal(output) {
-			continue
-		}
-		present := compare(output.String(), "exists")
-		if negated {
-			c = state.Object().With("any", state.List(state.Object().With("not", present), c))
-		} else {
-			c = state.Object().With("all", state.List(present, c))
+		asksIfMissing := op == "exists" && p.Equal(output)
+		if holdsIfMissing && output != nil && !asksIfMissing {
+			terms = append(terms, compare(output.String(), "exists"))
 		}
 	}
-	return c
+	if negated {
+		c = state.Object().With("not", c)
+	}
+	if terms == nil {
+		return c
+	}
+	return state.Object().With("all", state.List(append(terms, c)...))
 }
 
 // uncertainOutput returns the output that p lies in, if its node may fail or be passed over.
@@ -283,9 +290,10 @@ func outputsOf(n *ir.Node) (paths []state.Path) {
 	return paths
 }
 
-// keepLastOutput has the wiring note the last output of a flow as its result.
-func (w *wiring) keepLastOutput(flow *step) {
-	last, _ := flow.last()
+// keepLastOutput has the wiring copy the last output of the region's flow to a path.
+func (w *wiring) keepLastOutput(path string) {
+	w.lastPath = path
+	last, _ := w.flow.last()
 	for _, s := range last {
 		w.last[s] = true
 	}
@@ -295,15 +303,15 @@ func (w *wiring) keepLastOutput(flow *step) {
 // That of a parallel has the last output of each part, under the id of its node.
 func (w *wiring) noteResult(s *step, next []string) []string {
 	if s.kind == nodeStep {
-		return w.then(s, "result", []state.Value{copyIfThere(resultPath, s.part.decoded().Output.String())}, next)
+		return w.then(s, "result", []state.Value{copyIfThere(w.lastPath, s.part.decoded().Output.String())}, next)
 	}
 	var writes []state.Value
 	keys := nameSet{}
 	for _, p := range s.lastNodes() {
 		key := keys.claim(strings.ReplaceAll(p.id, ".", "_"))
-		writes = append(writes, copyIfThere(resultPath+"."+key, p.decoded().Output.String()))
+		writes = append(writes, copyIfThere(w.lastPath+"."+key, p.decoded().Output.String()))
 	}
-	empty := overwrite(resultPath).With("value", state.Object())
+	empty := overwrite(w.lastPath).With("value", state.Object())
 	return w.then(s, "results", []state.Value{empty}, w.then(s, "result", writes, next))
 }
 
@@ -332,12 +340,14 @@ func (w *wiring) title(s *step) string {
 
 // originOf places what is generated for a step at the call that made the step, or the nearest form around it.
 func (w *wiring) originOf(s *step) *origin {
+	made := &origin{stack: w.b.origin.stack, generated: true}
 	for ; s != nil; s = s.parent {
 		if s.part != nil {
-			return &origin{stack: s.part.origin.stack}
+			made.stack = s.part.origin.stack
+			break
 		}
 	}
-	return nil
+	return made
 }
 
 // set makes a set node for a step, and returns its id. With no writes it is only a place to go to.

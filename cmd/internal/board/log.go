@@ -11,6 +11,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/history"
+	"github.com/pi-graph/pigraph/engine/ir"
 )
 
 // A Log writes a line when a node starts or ends. After a burst of 100 lines it
@@ -61,6 +62,9 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 		}
 	default:
 		return
+	}
+	if ir.IsGenerated(e.Instance.Node()) && (e.Type != engine.NodeFailed || attempt.Node.Graph != nil) {
+		return // of what a flow was compiled to, only a stop is news
 	}
 	l.write(budget, e, safe.Line(report.Label(r.Graph, e.Instance))+" "+happened(e, attempt, r.Active))
 }

@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,6 +43,9 @@ type Attempt struct {
 	Error      *engine.Failure `json:"error,omitzero"`
 	// Faults are those of providers that the attempt has waited out, or left a model for.
 	Faults []*engine.Failure `json:"faults,omitempty"`
+
+	name       string // in the text
+	isPlumbing bool   // of a flow, which the text leaves out
 }
 
 // A Route is a way that was taken, and the reason.
@@ -49,6 +53,8 @@ type Route struct {
 	From engine.Instance `json:"from"`
 	To   []string        `json:"to"`
 	Why  string          `json:"why"`
+
+	name string // of From, in the text
 }
 
 // History shows each step: who ran, what was written, the routes and the cost.
@@ -100,10 +106,14 @@ func showStep(step *history.Step, now time.Duration) Step {
 			AnsweredBy: a.AnsweredBy,
 			Error:      a.Error,
 			Faults:     faultsOf(a),
+
+			name:       authorsName(a.Instance, a.Node),
+			isPlumbing: ir.IsGenerated(a.Instance.Node()) && (a.Error == nil || a.Node.Graph != nil),
 		})
 	}
 	for _, route := range step.Routes {
-		s.Routes = append(s.Routes, Route{From: route.From, To: route.To, Why: why(route)})
+		shown := Route{From: route.From, To: route.To, Why: why(route), name: authorsName(route.From, route.Node)}
+		s.Routes = append(s.Routes, shown)
 	}
 	return s
 }
@@ -113,6 +123,14 @@ func faultsOf(a *history.Attempt) (faults []*engine.Failure) {
 		faults = append(faults, f.Error)
 	}
 	return faults
+}
+
+// authorsName spells an instance by its ids, but a node that a flow was compiled to by what it stands for.
+func authorsName(in engine.Instance, n *ir.Node) string {
+	if n != nil && ir.IsGenerated(n.ID) {
+		return string(in.Authored().Child(n.Label()))
+	}
+	return string(in.Authored())
 }
 
 func interventionNote(o history.Intervention) string {
@@ -153,10 +171,14 @@ func why(route history.Route) string {
 	case n == nil || n.Route == nil || route.Case >= len(n.Route.Cases):
 		return fmt.Sprintf("case %d matched", route.Case+1)
 	}
-	return n.Route.Cases[route.Case].When.String()
+	return n.Route.Cases[route.Case].Label()
 }
 
 func (s Step) String() string {
+	attempts := slices.DeleteFunc(slices.Clone(s.Nodes), func(a Attempt) bool { return a.isPlumbing })
+	if len(s.Nodes) > 0 && len(attempts)+len(s.Routes)+len(s.Notes) == 0 {
+		return ""
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "step %d at %s: %s", s.Step, s.StartedAt, Effort(millis(s.DurationMs), s.Usage))
 	if !s.Committed {
@@ -166,19 +188,22 @@ func (s Step) String() string {
 	for _, note := range s.Notes {
 		fmt.Fprintf(&b, "  (%s)\n", safe.Line(note))
 	}
-	for _, a := range s.Nodes {
+	for _, a := range attempts {
 		b.WriteString(a.String())
 	}
 	for _, r := range s.Routes {
-		to := cmp.Or(Names(r.To), "nowhere")
-		fmt.Fprintf(&b, "  route %s -> %s: %s\n", safe.Line(string(r.From)), to, safe.Brief(r.Why, 200))
+		to := "nowhere"
+		if len(r.To) > 0 {
+			to = cmp.Or(Names(slices.DeleteFunc(slices.Clone(r.To), ir.IsGenerated)), "onward")
+		}
+		fmt.Fprintf(&b, "  route %s -> %s: %s\n", safe.Line(r.name), to, safe.Brief(r.Why, 200))
 	}
 	return b.String()
 }
 
 func (a Attempt) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "  %s %s", safe.Line(string(a.Instance)), a.Status)
+	fmt.Fprintf(&b, "  %s %s", safe.Line(a.name), a.Status)
 	if a.Attempt > 1 {
 		fmt.Fprintf(&b, ", attempt %d", a.Attempt)
 	}

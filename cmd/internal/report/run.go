@@ -54,7 +54,7 @@ func Gaps(gaps []engine.Gap) string {
 	const most = 10
 	var b strings.Builder
 	for _, g := range gaps[:min(len(gaps), most)] {
-		place := safe.Line(string(g.Instance))
+		place := safe.Line(string(g.Instance.Authored()))
 		if g.Item.Exists() {
 			place += " (" + safe.Brief(g.Item.String(), 60) + ")"
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/history"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app"
@@ -75,10 +76,13 @@ func (in Inspection) Transcript(node string) (View, error) {
 	}
 	others := map[string]bool{}
 	attempts, err := history.Attempts(in.Events(), func(a *history.Attempt) bool {
-		if a.Instance.Node() == node || node != "" && engine.Instance(node).Contains(a.Instance) {
+		named := engine.Instance(node)
+		if a.Instance.Node() == node || node != "" && (named.Contains(a.Instance) || named.Contains(a.Instance.Authored())) {
 			return true
 		}
-		others[a.Instance.Node()] = true
+		if !ir.IsGenerated(a.Instance.Node()) {
+			others[a.Instance.Node()] = true
+		}
 		return false
 	})
 	if err != nil {
@@ -106,7 +110,7 @@ func (in Inspection) Transcript(node string) (View, error) {
 func (x Exchange) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n%s, visit %d, attempt %d: %s%s\n",
-		safe.Line(string(x.Instance)), x.Visit, x.Attempt, x.Status, AnsweredBy(x.Model))
+		safe.Line(string(x.Instance.Authored())), x.Visit, x.Attempt, x.Status, AnsweredBy(x.Model))
 	section := func(title, text string) {
 		if text != "" {
 			b.WriteString("  " + safe.Line(title) + ":\n" + indent(text, "    "))

@@ -252,7 +252,7 @@ func (f folding) nodeBox(n *ir.Node, drawn diagram.Box, scope engine.Instance) b
 	b.Instance = b.at
 	b.Many = drawn.Many
 	b.Caption = drawn.Lines[len(drawn.Lines)-1]
-	if n.Title != "" && !b.Many {
+	if n.Title != "" && !b.Many && !ir.IsGenerated(n.ID) {
 		b.Caption = safe.Brief(n.ID, 80) + ", " + b.Caption
 	}
 	if n.Graph == nil {

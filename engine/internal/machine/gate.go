@@ -18,7 +18,7 @@ import (
 func newGate(t *Task, try int, view state.Value, now event.Millis) *event.Gate {
 	n := t.Node
 	g := &event.Gate{
-		ID: string(t.Instance) + "@" + strconv.Itoa(try), Instance: t.Instance, NodeID: n.ID,
+		ID: string(t.Instance.Authored()) + "@" + strconv.Itoa(try), Instance: t.Instance, NodeID: n.ID,
 		Kind: n.Kind, Prompt: n.Prompt.Render(view), Options: n.Options, CreatedAt: now.String(),
 	}
 	if n.Limits.Timeout > 0 {
@@ -62,7 +62,8 @@ func (r *Run) findGate(name string) (*Task, error) {
 	var fitting []*Task
 	for _, t := range r.gateTasks() {
 		ids = append(ids, t.Gate.ID)
-		if name == "" || name == string(t.Instance) || name == string(t.Instance.Authored()) || name == t.Node.ID {
+		names := []string{"", t.Gate.ID, string(t.Instance), string(t.Instance.Authored()), t.Node.ID}
+		if slices.Contains(names, name) {
 			fitting = append(fitting, t)
 		}
 	}

@@ -32,6 +32,8 @@ type drawing struct {
 	scope      []string // the ids of the graph nodes around it
 	// in and out are the boxes where links reach and leave each id.
 	in, out map[string]int
+	// passed has the nodes that get no box, with where a link to each leads instead.
+	passed map[string][]string
 }
 
 // addGraph returns the boxes where g starts and ends.
@@ -39,7 +41,14 @@ func (d *drawing) addGraph(g *ir.Graph) (start, end int) {
 	start = d.addBox(Box{Kind: Start, Lines: []string{"start"}})
 	d.in = map[string]int{}
 	d.out = map[string]int{}
+	d.passed = map[string][]string{}
+	var nodes []*ir.Node
 	for _, n := range g.Nodes {
+		if next := passesOn(n); next != nil && !d.showHidden {
+			d.passed[n.ID] = next
+			continue
+		}
+		nodes = append(nodes, n)
 		d.in[n.ID], d.out[n.ID] = d.addNode(n)
 	}
 	end = d.addBox(Box{Kind: End, Lines: []string{"end"}})
@@ -47,12 +56,27 @@ func (d *drawing) addGraph(g *ir.Graph) (start, end int) {
 
 	d.addLinks(Link{Kind: Always, From: start}, g.Entry, "")
 	for _, e := range g.Edges {
-		d.addEdge(e)
+		if d.passed[e.From[0]] == nil {
+			d.addEdge(e)
+		}
 	}
-	for _, n := range g.Nodes {
+	for _, n := range nodes {
 		d.addExits(n)
 	}
 	return start, end
+}
+
+// passesOn returns what follows n, if n only keeps the books of a flow and decides nothing. Otherwise it returns nil.
+func passesOn(n *ir.Node) []string {
+	switch {
+	case !ir.IsGenerated(n.ID), n.Type != ir.SetNode, n.Route != nil, n.OnError.To != nil, len(n.Out) > 1:
+		return nil
+	case n.Out == nil:
+		return []string{ir.End}
+	case n.Out[0].IsBarrier():
+		return nil
+	}
+	return n.Out[0].To
 }
 
 // addNode returns the boxes where links reach and leave a node.
@@ -124,18 +148,26 @@ func (d *drawing) addBox(b Box) int {
 func (d *drawing) addLinks(l Link, targets []string, label string) {
 	l.Lines = wrap(display.Clip(label, 200), 36)
 	seen := map[string]bool{}
-	for _, id := range targets {
-		if !seen[id] {
-			seen[id] = true
+	for queue := slices.Clone(targets); len(queue) > 0; queue = queue[1:] {
+		id := queue[0]
+		switch {
+		case seen[id]:
+		case d.passed[id] != nil:
+			queue = append(queue, d.passed[id]...)
+		default:
 			l.To = d.in[id]
 			d.Links = append(d.Links, l)
 		}
+		seen[id] = true
 	}
 }
 
 // describe returns the lines of a node's box.
 func describe(n *ir.Node) []string {
 	details := []string{string(n.Type)}
+	if n.Graph != nil && ir.IsGenerated(n.ID) {
+		details = []string{"at its own pace"}
+	}
 	add := func(applies bool, text string) {
 		if applies {
 			details = append(details, text)
