@@ -3,7 +3,6 @@ package starlarkgraph
 // This file converts between Starlark values and JSON.
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -103,8 +102,7 @@ func (c *converter) piece(v starlark.Value, want shape, depth int) (piece, error
 	switch {
 	case !want.schema.Exists():
 	case isReference && spellings[want.item().name] == "":
-		doc, err := r.convert(want)
-		return piece{doc: doc}, cmp.Or(err, c.charge(doc.Size(), depth))
+		return c.reference(r, want, depth)
 	case isList && want.item().takesReference():
 		doc, err := c.list(items, want.item(), depth)
 		return piece{doc: doc}, err
@@ -194,6 +192,9 @@ func (c *converter) object(v starlark.Value, want shape, depth int) (piece, erro
 				"write branch(when(condition, steps)) in the flow")
 		}
 		return p.piece, c.take(p, depth)
+	}
+	if r, ok := v.(*reference); ok {
+		return c.reference(r, want, depth)
 	}
 	dict, ok := v.(*starlark.Dict)
 	if !ok {

@@ -210,20 +210,23 @@ func asksIfGiven(e *syntax.BinaryExpr) bool {
 	return isVariable && ok && other.Name == "None"
 }
 
-// convert returns the JSON of a reference in a place that wants the given shape.
-func (r *reference) convert(want shape) (state.Value, error) {
+// reference converts a reference for a place that wants the given shape.
+func (c *converter) reference(r *reference, want shape, depth int) (piece, error) {
+	var doc state.Value
 	switch {
 	case want.name == "path":
-		return state.String(r.use()), nil
+		doc = state.String(r.use())
 	case want.isTemplate():
-		return state.String(r.String()), nil
+		doc = state.String(r.String())
 	case want.name == "condition":
-		return state.Object().With("path", state.String(r.use())).With("op", state.String(bareOp)), nil
-	case want.item().takesReference():
-		item, err := r.convert(want.item())
-		return state.List(item), err
+		doc = compare(r.use(), bareOp)
+	case want.item().takesReference(): // one that stands for the whole list, as for argv
+		doc, err := c.list(starlark.Tuple{r}, want.item(), depth)
+		return piece{doc: doc}, err
 	case want.name == "ids", spellings[want.name] != "":
-		return state.Value{}, mismatch(r, want.name)
+		return piece{}, mismatch(r, want.name)
+	default:
+		return piece{}, mismatch(r, "data")
 	}
-	return state.Value{}, mismatch(r, "data")
+	return piece{doc: doc}, c.charge(doc.Size(), depth)
 }

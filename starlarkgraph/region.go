@@ -62,7 +62,7 @@ func (r *region) place(shared, parent *step) *step {
 		s.part = &own
 	}
 	if r.steps[s.part] != nil {
-		r.b.in.reportAt(s.part.site(), faultf(codeDuplicate,
+		r.b.in.reportAt(site{piece: piece{origin: r.originOf(parent)}}, faultf(codeDuplicate,
 			"node %q is in the flow twice; make it in a function, and call that with an id for each place", s.part.id))
 	}
 	r.steps[s.part] = s
@@ -247,4 +247,16 @@ func firstAround(checks []*step, s *step) (first *step) {
 		}
 	}
 	return first
+}
+
+// originOf places what is generated for a step at the call that made the step, or the nearest form around it.
+func (r *region) originOf(s *step) *origin {
+	made := &origin{stack: r.b.origin.stack, generated: true}
+	for ; s != nil; s = s.parent {
+		if s.part != nil {
+			made.stack = s.part.origin.stack
+			break
+		}
+	}
+	return made
 }

@@ -23,7 +23,7 @@ type source struct {
 
 	// These are made when first needed.
 	lines []int                // the offset of each
-	nodes map[spot]syntax.Node // calls by their parenthesis, functions by their keyword
+	nodes map[spot]syntax.Node // calls by their parenthesis, operations by their sign, functions by their keyword
 }
 
 type spot struct{ line, column int32 }
@@ -70,7 +70,7 @@ func (s *source) position(pos syntax.Position) ir.Position {
 	return ir.Position{File: s.name, Line: int(pos.Line), Column: int(pos.Col), Source: line}
 }
 
-// nodeAt returns the call or the function that the interpreter places at pos, or nil.
+// nodeAt returns the call, operation or function that the interpreter places at pos, or nil.
 func (s *source) nodeAt(pos syntax.Position) syntax.Node {
 	if s.nodes == nil && s.tree != nil {
 		s.nodes = map[spot]syntax.Node{}
@@ -78,6 +78,8 @@ func (s *source) nodeAt(pos syntax.Position) syntax.Node {
 			switch n := n.(type) {
 			case *syntax.CallExpr:
 				s.nodes[spotOf(n.Lparen)] = n
+			case *syntax.BinaryExpr:
+				s.nodes[spotOf(n.OpPos)] = n
 			case *syntax.DefStmt:
 				s.nodes[spotOf(n.Def)] = n
 			case *syntax.LambdaExpr:

@@ -282,6 +282,9 @@ func (b *building) branch() error {
 func (b *building) when() error {
 	a, _ := b.argument("to")
 	steps, err := newConverter(true).steps(a.value)
+	if codeOf(err, "") == CodeLimit {
+		return b.blame(a, err)
+	}
 	if err == nil {
 		b.flow = steps
 		if _, err := newConverter(true).ids(a.value, 0); err != nil {

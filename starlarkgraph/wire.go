@@ -174,7 +174,7 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 func (w *wiring) checkBoundIsFixed(loop *step) {
 	for _, p := range readsOf(loop.part.doc.Get("atMost"), definition("path")) {
 		inBody := func(writer *part) bool { return loop.steps[0].holds(w.steps[writer]) }
-		if slices.ContainsFunc(w.writers.overlapping(p), inBody) {
+		if w.mayHold(p, loop) && slices.ContainsFunc(w.writers.overlapping(p), inBody) {
 			w.b.in.reportAt(loop.part.site().in("atMost"),
 				faultf(codeReference, "at_most is written inside the loop, so it would not bound it"))
 		}
@@ -336,18 +336,6 @@ func (w *wiring) title(s *step) string {
 	}
 	kind := map[stepKind]string{loopStep: "loop of ", branchStep: "branch to ", parallelStep: "parallel of "}[s.kind]
 	return strings.TrimSpace(kind + strings.Join(labels, ", "))
-}
-
-// originOf places what is generated for a step at the call that made the step, or the nearest form around it.
-func (w *wiring) originOf(s *step) *origin {
-	made := &origin{stack: w.b.origin.stack, generated: true}
-	for ; s != nil; s = s.parent {
-		if s.part != nil {
-			made.stack = s.part.origin.stack
-			break
-		}
-	}
-	return made
 }
 
 // set makes a set node for a step, and returns its id. With no writes it is only a place to go to.
