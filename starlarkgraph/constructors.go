@@ -59,7 +59,7 @@ var constructors = sync.OnceValue(func() []*constructor {
 		{name: "stop", kind: "node", fixed: "type=fail", signature: "id message"}, // fail is Starlark's own
 		{
 			name: "each", kind: "node", fixed: "type=graph", signature: "id list function",
-			extra: "list function maxItems maxConcurrency", without: "graph input forEach",
+			extra: "list function maxItems maxConcurrency maxFailures", without: "graph input forEach",
 		},
 		{name: "parallel", kind: "flow", signature: "*parts"},
 		{name: "branch", kind: "flow", signature: "*whens:cases", extra: "default"},

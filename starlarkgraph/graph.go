@@ -289,7 +289,7 @@ func (in *Interpreter) unused() (warnings ir.Diagnostics) {
 		if p.kind == "node" {
 			f = faultf(codeUnusedNode,
 				"node %q is built but never used; put it in the flow, mention its value in entry, an edge or a route, "+
-					"or add it to nodes = [...]", p.decoded().Label())
+					"or add it to nodes = [...]", p.decoded().Name())
 		}
 		d := in.diagnostic(f, p.origin.stack)
 		d.Level = ir.Warning

@@ -51,6 +51,7 @@ func (p *part) out() (starlark.Value, error) {
 		return nil, faultf(codeReference, "node %q has no output to refer to; name what it writes by its path", p.id)
 	}
 	r := &reference{in: p.in, path: n.Output, known: p.outputType(), name: p.id + ".out", node: p, stack: p.in.here()}
+	r.refuseComparison()
 	return r, nil
 }
 
@@ -128,6 +129,7 @@ func (r *reference) member(key, spelling string) (starlark.Value, error) {
 	inner.known = known
 	inner.name += spelling
 	inner.stack = r.in.here()
+	inner.refuseComparison()
 	return &inner, nil
 }
 

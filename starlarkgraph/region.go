@@ -54,12 +54,11 @@ func (r *region) place(shared, parent *step) *step {
 	if s.kind != nodeStep {
 		return s
 	}
-	if name, isStop := strings.CutPrefix(s.part.id, ir.GeneratedPrefix); isStop {
-		own := *s.part // one stop may stand in several places
-		own.id = ir.GeneratedPrefix + r.ids.claim(name)
-		own.node = nil
-		s.part.used = true
-		s.part = &own
+	if name, unnamed := strings.CutPrefix(s.part.id, ir.GeneratedPrefix); unnamed && r.steps[s.part] != nil {
+		again := *s.part // one stop may stand in several places
+		again.id = ir.GeneratedPrefix + r.b.in.stopIDs.claim(name)
+		again.node = nil
+		s.part = &again
 	}
 	if r.steps[s.part] != nil {
 		r.b.in.reportAt(site{piece: piece{origin: r.originOf(parent)}}, faultf(codeDuplicate,

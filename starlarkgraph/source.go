@@ -80,6 +80,10 @@ func (s *source) nodeAt(pos syntax.Position) syntax.Node {
 				s.nodes[spotOf(n.Lparen)] = n
 			case *syntax.BinaryExpr:
 				s.nodes[spotOf(n.OpPos)] = n
+				// A list of strings asks nothing of what is looked for in it, so a reference must see that coming.
+				if left, ok := n.X.(*syntax.DotExpr); ok && (n.Op == syntax.IN || n.Op == syntax.NOT_IN) {
+					s.nodes[spotOf(left.Dot)] = n
+				}
 			case *syntax.DefStmt:
 				s.nodes[spotOf(n.Def)] = n
 			case *syntax.LambdaExpr:

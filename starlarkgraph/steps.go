@@ -365,7 +365,7 @@ func (b *building) each() error {
 	forEach := state.Object().With("path", path.doc).With("as", state.String(item.path[0]))
 	made := b.origin.at(list)
 	for _, a := range b.origin.args {
-		if a.field == "maxItems" || a.field == "maxConcurrency" {
+		if definition("forEach").field(a.field).name == "count" {
 			bound, err := b.convert(a, definition("count"))
 			if err != nil {
 				return err

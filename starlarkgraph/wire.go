@@ -19,6 +19,9 @@ import (
 // CodeLoopRanOut is the code of the failure of a loop that used all its passes.
 const CodeLoopRanOut = "LOOP_RAN_OUT"
 
+// codeInvalidBound is that of a loop whose at_most turns out to be no number.
+const codeInvalidBound = "LOOP_BOUND_INVALID"
+
 // resultPath is where a graph's result is by default.
 const resultPath = "result"
 
@@ -151,7 +154,8 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 		if len(s.steps) > 1 {
 			ranOut = w.wire(s.steps[1], next)
 		} else {
-			ranOut = w.fail(s, counter, start)
+			// A resume gives the loop all its passes anew.
+			ranOut = w.fail(s, w.name("ran_out", s), "loop limit", w.whyRanOut(s, counter), CodeLoopRanOut, start)
 		}
 		cases = append(cases, routeCase{until, at, w.forget(s, body, s.steps, next)})
 	}
@@ -162,8 +166,12 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 	}
 
 	w.set(s, start, overwrite(counter).With("value", state.Int(0)))
-	if s.boundIsPath() { // which may be 0
-		w.route(s, start, []routeCase{another}, w.forget(s, nil, s.steps[:1], ranOut))
+	if s.boundIsPath() { // which may hold 0, or no number at all
+		none := routeCase{compare(counter, "gte").With("valuePath", atMost), another.site, nil}
+		none.to = w.forget(s, nil, s.steps[:1], ranOut)
+		id := w.name("no_bound", s)
+		message := "the at_most of the " + w.title(s) + " is no number: " + atMost.Text() + " holds {{" + atMost.Text() + "}}"
+		w.route(s, start, []routeCase{another, none}, w.fail(s, id, "loop limit", message, codeInvalidBound, id))
 	} else {
 		w.edge(s, []string{start}, another.to)
 	}
@@ -181,8 +189,8 @@ func (w *wiring) checkBoundIsFixed(loop *step) {
 	}
 }
 
-// fail makes the node that fails a loop which has run out. A resume gives the loop all its passes anew.
-func (w *wiring) fail(loop *step, counter, start string) []string {
+// whyRanOut returns the message of a loop that has run out, which is a template.
+func (w *wiring) whyRanOut(loop *step, counter string) string {
 	message := "the " + w.title(loop) + " ran out of passes ({{" + counter + "}})"
 	for _, p := range loop.steps[0].lastNodes() {
 		message += "\nthe last output of " + withoutBraces(p.id)
@@ -191,14 +199,18 @@ func (w *wiring) fail(loop *step, counter, start string) []string {
 		}
 		message += ": {{" + p.decoded().Output.String() + "}}"
 	}
+	return message
+}
+
+// fail makes a fail node for a step, and returns the way to it.
+func (w *wiring) fail(s *step, id, title, message, code, resumeAt string) []string {
 	doc := state.Object().
 		With("type", state.String(string(ir.FailNode))).
 		With("message", state.String(message)).
-		With("code", state.String(CodeLoopRanOut)).
-		With("resumeAt", state.String(start)).
-		With("title", state.String("out of passes"))
-	id := w.name("ran_out", loop)
-	w.made = append(w.made, &part{id: id, piece: piece{doc, w.originOf(loop)}})
+		With("code", state.String(code)).
+		With("resumeAt", state.String(resumeAt)).
+		With("title", state.String(title))
+	w.made = append(w.made, &part{id: id, piece: piece{doc, w.originOf(s)}})
 	return []string{id}
 }
 

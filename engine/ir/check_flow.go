@@ -14,7 +14,7 @@ func (c *checker) checkFlow() {
 		unresumed = newUnresumedNetwork(c.g)
 	}
 	for _, n := range c.g.Nodes {
-		if !c.net.reached[n.Index] {
+		if !c.net.reached[n.Index] && (!IsGenerated(n.ID) || !n.Hidden) {
 			c.warnf("UNREACHABLE_NODE", c.node(n), "nothing leads to it from the entry, so it never runs")
 		}
 		if unresumed.cyclic(n.Index) {
@@ -105,7 +105,7 @@ func (c *checker) checkEndings(p *simulation) {
 			warned[nodes[0]] = true
 			c.warnf("LOOP_WITHOUT_EXIT", c.node(c.g.Nodes[nodes[0]]),
 				"the loop through %s has no way out, so a run that enters it ends at a limit; leave it by a route",
-				quoteAll(idsOf(c.nodes(nodes)), "and"))
+				quoteAll(namesOf(c.nodes(nodes)), "and"))
 		}
 	}
 	shortest := -1
@@ -146,6 +146,13 @@ func (c *checker) nodes(indexes []int) []*Node {
 	return nodes
 }
 
+func namesOf(nodes []*Node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.Name())
+	}
+	return slices.Compact(names)
+}
+
 // checkSteps looks at the nodes that can run side by side.
 func (c *checker) checkSteps(p *simulation) {
 	ways := make([]int, len(c.net.next)) // how many vertices lead forward to each
@@ -176,7 +183,7 @@ func (c *checker) checkSteps(p *simulation) {
 			warned[early] = true
 			c.warnf("NODE_RUNS_TWICE", c.node(c.g.Nodes[early]),
 				"branches of unequal length lead here, so it runs beside node %s and again after it; "+
-					"join the branches with one edge from all of them", quote(c.g.Nodes[late].ID))
+					"join the branches with one edge from all of them", quote(c.g.Nodes[late].Name()))
 		}
 		return !found // what follows would only repeat it
 	})

@@ -329,7 +329,7 @@ func (f *flow) check(r read) resolution {
 	case res.writers != nil:
 		early := f.warnf("READ_BEFORE_WRITE", r.at,
 			"%s is always missing here: it is written only by %s, and never earlier",
-			name, quoteAll(slices.Compact(idsOf(res.writers)), "and"))
+			name, quoteAll(namesOf(res.writers), "and"))
 		early.see(f.node(res.writers[0]), "the writer is here")
 		early.tooEarly = r.path.String()
 	case res.source == nil:
@@ -347,7 +347,7 @@ func (f *flow) explain(r read, res resolution) {
 	parent := quote(r.path[:res.taken].String())
 	owner := s.name
 	if s.node != nil {
-		owner = "what node " + quote(s.node.ID) + " writes"
+		owner = "what node " + quote(s.node.Name()) + " writes"
 	}
 	only := func(kind string) bool {
 		return !slices.ContainsFunc(res.last, func(form state.Value) bool {

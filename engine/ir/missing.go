@@ -265,7 +265,9 @@ func (in *inputReader) readsThrough(n *Node) (all []inputRead) {
 	}
 	for _, r := range newInputReader(n.Graph, n.Graph.Entry, in.passedTo(n)).reads(n.Args) {
 		if from := passed[r.path[1]]; from != nil {
-			r.node = n.ID + "/" + r.node
+			if !IsGenerated(n.ID) {
+				r.node = n.ID + "/" + r.node
+			}
 			r.path = slices.Concat(from, r.path[2:])
 			all = append(all, r)
 		}

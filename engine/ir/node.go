@@ -121,6 +121,14 @@ func (n *Node) Label() string {
 	return cmp.Or(n.Title, n.ID)
 }
 
+// Name returns what a message calls the node: its id or, if its author did not write it, its label.
+func (n *Node) Name() string {
+	if IsGenerated(n.ID) {
+		return n.Label()
+	}
+	return n.ID
+}
+
 // ReadOnlyTools returns the tools that a read-only agent may have.
 func ReadOnlyTools() []string { return []string{"read", "grep", "find", "ls"} }
 

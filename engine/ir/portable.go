@@ -75,30 +75,37 @@ type Difference struct {
 func Diff(before, after *Graph) Difference {
 	var d Difference
 	d.compare("", before, after)
+	d.Added = slices.Compact(d.Added) // the nodes that one form of a flow is compiled to share a name
+	d.Removed = slices.Compact(d.Removed)
+	d.Changed = slices.Compact(d.Changed)
 	return d
 }
 
 func (d *Difference) compare(prefix string, before, after *Graph) {
 	for _, n := range before.Nodes {
 		if after.Node(n.ID) == nil {
-			d.Removed = append(d.Removed, prefix+n.ID)
+			d.Removed = append(d.Removed, prefix+n.Name())
 		}
 	}
 	for _, n := range after.Nodes {
 		old := before.Node(n.ID)
 		if old == nil {
-			d.Added = append(d.Added, prefix+n.ID)
+			d.Added = append(d.Added, prefix+n.Name())
 			continue
 		}
 		was := old.Doc
 		is := n.Doc
 		if old.Graph != nil && n.Graph != nil {
-			d.compare(prefix+n.ID+"/", old.Graph, n.Graph)
+			inner := prefix + n.ID + "/"
+			if IsGenerated(n.ID) {
+				inner = prefix
+			}
+			d.compare(inner, old.Graph, n.Graph)
 			was = was.With("graph", state.Value{})
 			is = is.With("graph", state.Value{})
 		}
 		if !state.Equal(was, is) {
-			d.Changed = append(d.Changed, prefix+n.ID)
+			d.Changed = append(d.Changed, prefix+n.Name())
 		}
 	}
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(append(before.Doc.Keys(), after.Doc.Keys()...)))) {

@@ -65,13 +65,9 @@ func newTally(g *ir.Graph) *tally {
 
 func (t *tally) list(g *ir.Graph, owner engine.Instance) {
 	for _, n := range g.Nodes {
-		name := n.ID
-		if ir.IsGenerated(n.ID) {
-			name = n.Label()
-		}
 		add := func(way int, description string) {
 			t.index[partKey{n, way}] = len(t.Parts)
-			t.Parts = append(t.Parts, Part{Node: string(owner.Authored().Child(name)), Case: description})
+			t.Parts = append(t.Parts, Part{Node: string(owner.Authored().Child(n.Name())), Case: description})
 		}
 		if !ir.IsGenerated(n.ID) { // the ways of a flow are covered by the cases of its routes
 			add(itself, "")

@@ -35,6 +35,11 @@ def test_input_has_defaults_and_bounds_a_loop():
     for given, passes in [({}, 2), ({"passes": 0}, 0), ({"passes": 150}, 150)]:
         assert.eq(rehearse(g, given, {"a": "x"}).path, ["a"] * passes)
 
+def test_a_bound_that_is_no_number_fails_the_run():
+    g = graph("g", flow = [loop(says("a"), at_most = INPUT.passes)])
+    for given in [{}, {"passes": "3"}]:
+        assert.eq(rehearse(g, given, status = "failed").error_code, "LOOP_BOUND_INVALID")
+
 def test_nested_loops_outlast_the_default_limits():
     body = lambda item: loop(parallel(says("a"), loop(says("b"), at_most = 40)), at_most = 4)
     run = rehearse(graph("g", flow = [each("all", INPUT.items, body)]), {"items": [1]}, {"a": "x", "b": "y"})

@@ -128,7 +128,7 @@ func faultsOf(a *history.Attempt) (faults []*engine.Failure) {
 // authorsName spells an instance by its ids, but a node that a flow was compiled to by what it stands for.
 func authorsName(in engine.Instance, n *ir.Node) string {
 	if n != nil && ir.IsGenerated(n.ID) {
-		return string(in.Authored().Child(n.Label()))
+		return string(in.Authored().Child(n.Name()))
 	}
 	return string(in.Authored())
 }

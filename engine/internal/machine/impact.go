@@ -140,8 +140,11 @@ func (t *Task) name() string {
 	var outer event.Instance
 	if owner := t.scope.owner; owner != nil {
 		outer = event.Instance(owner.name())
+		if ir.IsGenerated(owner.Node.ID) {
+			outer = outer.Outer()
+		}
 	}
-	return string(outer.Child(t.Node.ID))
+	return string(outer.Child(t.Node.Name()))
 }
 
 // differsIn reports whether the task, which succeeded or failed, may end otherwise under root.

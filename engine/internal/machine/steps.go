@@ -43,9 +43,13 @@ func (m *Machine) advanceSteps(s *scope) bool {
 // checkStep says why the pending step may not start.
 func (m *Machine) checkStep(s *scope) *event.Failure {
 	if limit := m.limits(s).MaxSteps; s.step-s.uncountedSteps >= limit {
+		var names []string
+		for _, id := range s.pending {
+			names = append(names, s.graph.Node(id).Name())
+		}
 		return event.Failf(event.CodeMaxSteps,
 			"%q has used its maxSteps (%d), with %s still to run%s",
-			s.graph.Name, limit, abridge(s.pending, ", "), s.lastError())
+			s.graph.Name, limit, abridge(names, ", "), s.lastError())
 	}
 	if len(s.pending) == 1 {
 		return nil
