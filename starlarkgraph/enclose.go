@@ -126,8 +126,7 @@ func (w *wiring) runApart(s *step) (id string, outputs []string) {
 	inner := w.newWiring()
 	entry := inner.wireAll(s)
 	result := state.Object().With("paths", state.Strings(outputs...))
-	mayComeAgain := slices.ContainsFunc(w.flow.all(), (*step).isStop) // by a resume
-	mayHold := func(p state.Path) bool { return mayComeAgain || w.mayHold(p, s) }
+	mayHold := func(p state.Path) bool { return w.hasStop || w.mayHold(p, s) }
 	node := inner.enclose(piece{doc, w.originOf(s)}, w.title(s), s, entry, result, written, mayHold)
 	w.made = append(w.made, &part{id: id, piece: node})
 	return id, outputs

@@ -29,6 +29,8 @@ type region struct {
 	hasRoute, routed, linked map[string]bool
 	// jumps is true if one of those leads into the flow, which then does not say all about the order.
 	jumps bool
+	// hasStop is true if the flow has a stop, after which a resume may come to a step again.
+	hasStop bool
 }
 
 // newRegion places a flow, which may be nil, and gathers its nodes with those that are listed or mentioned.
@@ -38,6 +40,7 @@ func (b *building) newRegion(flow *step, listed, mentioned []*part) *region {
 		r.flow = r.place(flow, nil)
 		for i, s := range r.flow.all() {
 			s.number = i
+			r.hasStop = r.hasStop || s.isStop()
 		}
 		listed = append(r.flow.nodes(), listed...)
 	}

@@ -14,7 +14,7 @@ func (c *checker) checkFlow() {
 		unresumed = newUnresumedNetwork(c.g)
 	}
 	for _, n := range c.g.Nodes {
-		if !c.net.reached[n.Index] && (!IsGenerated(n.ID) || !n.Hidden) {
+		if !c.net.reached[n.Index] && !IsGenerated(n.ID) {
 			c.warnf("UNREACHABLE_NODE", c.node(n), "nothing leads to it from the entry, so it never runs")
 		}
 		if unresumed.cyclic(n.Index) {
