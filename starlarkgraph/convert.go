@@ -188,8 +188,8 @@ func (p *part) fits(want shape) bool {
 func (c *converter) object(v starlark.Value, want shape, depth int) (piece, error) {
 	if p, ok := v.(*part); ok && p.fits(want) {
 		if p.kind == "case" && !p.doc.Get("to").Exists() {
-			return piece{}, errors.New("a route leads to nodes; for a when that holds a loop, a parallel or a branch, " +
-				"write branch(when(condition, steps)) in the flow")
+			return piece{}, errors.New("a route leads to nodes; for a when that holds a loop, a parallel " +
+				"or a branch, write branch(when(condition, steps)) in the flow")
 		}
 		return p.piece, c.take(p, depth)
 	}

@@ -95,7 +95,9 @@ func (w *wiring) canRunApart(s *step) bool {
 			sharesThread := func(other *part) bool {
 				return isOutside(other) && other.decoded().Context.ThreadKey == n.Context.ThreadKey
 			}
-			sharesPath := func(path state.Path) bool { return slices.ContainsFunc(w.writers.overlapping(path), isBeside) }
+			sharesPath := func(path state.Path) bool {
+				return slices.ContainsFunc(w.writers.overlapping(path), isBeside)
+			}
 			switch {
 			case w.jumps, w.linked[n.ID], n.Context.Mode == ir.Shared, slices.ContainsFunc(n.Writes(), sharesPath):
 				return false
@@ -196,7 +198,8 @@ func (w *wiring) enclose(
 	return node
 }
 
-// keepWritten returns the members of an object, whose keys are paths, that are about what is written. It may be missing.
+// keepWritten returns the members of an object, whose keys are paths, that are about what is written.
+// The object that it returns is missing if there are none.
 func keepWritten(byPath state.Value, written *pathIndex[bool]) (kept state.Value) {
 	for key, value := range byPath.Members() {
 		if p, err := state.ParsePath(key); err == nil && written.overlapping(p) != nil {

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -177,30 +178,31 @@ func (s *sketch) source(items []string) string {
 	}
 	switch s.kind {
 	case "node":
-		prompt := fmt.Sprintf("%q", s.id)
+		prompt := []string{strconv.Quote(s.id)}
 		for _, item := range items {
-			prompt += ` + "/" + ` + item
+			prompt = append(prompt, `"/"`, item)
 		}
 		for _, id := range s.reads {
-			prompt += ` + "|" + OUT.` + id
+			prompt = append(prompt, `"|"`, "OUT."+id)
 		}
 		memory := map[bool]string{true: "thread()", false: "None"}[s.threads]
 		return fmt.Sprintf("\nagent(%q, %s, returns = {'ok': bool, 'call': int}, context = %s, on_error = %s)",
-			s.id, prompt, memory, onError)
+			s.id, strings.Join(prompt, " + "), memory, onError)
 	case "parallel":
 		return "\nparallel(" + strings.Join(inner, ", ") + ")"
 	case "each":
 		return fmt.Sprintf("\neach(%q, INPUT.items, lambda %[1]s: %s, on_error = %s)", s.id, inner[0], onError)
 	case "branch":
-		text := "\nbranch("
 		for i := range s.tests {
-			text += fmt.Sprintf("when(%s, %s), ", s.test(i), inner[i])
+			inner[i] = fmt.Sprintf("when(%s, %s)", s.test(i), inner[i])
 		}
-		return text + "default = " + inner[len(s.tests)] + ")"
+		inner[len(s.tests)] = "default = " + inner[len(s.tests)]
+		return "\nbranch(" + strings.Join(inner, ", ") + ")"
 	case "loop":
 		passes := strings.Replace(fmt.Sprint(s.passes), "-1", "INPUT.passes", 1)
 		otherwise := append(inner, "None")[1]
-		return fmt.Sprintf("\nloop(%s, until = %s, at_most = %s, otherwise = %s)", inner[0], s.test(0), passes, otherwise)
+		return fmt.Sprintf("\nloop(%s, until = %s, at_most = %s, otherwise = %s)",
+			inner[0], s.test(0), passes, otherwise)
 	case "checked":
 		inner = append(inner, fmt.Sprintf("branch(when(%s, []), default = stop('no'))", s.test(0)))
 	}
@@ -279,11 +281,11 @@ func (r *reader) read(s *sketch, at *position) bool {
 	holds := func(i int) bool { return at.outputs[s.tests[i]].Get("ok").Bool() != s.negated }
 	switch s.kind {
 	case "node":
-		prompt := s.id + at.items
+		prompt := []string{s.id + at.items}
 		for _, id := range s.reads {
-			prompt += "|" + at.outputs[id].Display()
+			prompt = append(prompt, at.outputs[id].Display())
 		}
-		name, output := r.call(prompt, s.mayFail)
+		name, output := r.call(strings.Join(prompt, "|"), s.mayFail)
 		r.after[name] = at.latest
 		at.latest = []string{name}
 		at.outputs[s.id] = output
@@ -374,7 +376,8 @@ func TestRandomFlowsRunAsTheyRead(t *testing.T) {
 			With("items", state.Strings([]string{"x", "y"}[:min(g.IntN(6), 2)]...)).
 			With("yes", state.Bool(true)).
 			With("passes", state.Int(g.IntN(3)))
-		direct := &reader{world: &world{seed: seed, calls: map[string]int{}}, input: input, after: map[string][]string{}}
+		answers := &world{seed: seed, calls: map[string]int{}}
+		direct := &reader{world: answers, input: input, after: map[string][]string{}}
 		end := &position{outputs: map[string]state.Value{}}
 		direct.read(flow, end)
 		if len(direct.log) >= endless {
@@ -427,8 +430,8 @@ func runAsRead(ctx context.Context, source string, direct *reader, result state.
 	}
 	switch got := run.Result().Get("result"); {
 	case run.Status != engine.Completed || len(w.log) != len(direct.log) || (resumes == 0) != (direct.stops == 0):
-		return fmt.Errorf("%s (%v) after %d calls and %d resumes; the reading has %d calls and %d stops",
-			run.Status, run.Failure, len(w.log), resumes, len(direct.log), direct.stops)
+		return fmt.Errorf("%s (%s) after %d calls and %d resumes; the reading has %d calls and %d stops",
+			run.Status, run.Summary().Error, len(w.log), resumes, len(direct.log), direct.stops)
 	case !state.Equal(got, result):
 		return fmt.Errorf("the result is %s, and the last output %s", got, result)
 	}

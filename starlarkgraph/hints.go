@@ -92,7 +92,7 @@ var otherHabits = []habit{
 	{
 		`^undefined: (state|input|outputs)\b`,
 		``,
-		`the state exists only when the graph runs; write INPUT.task or node.out.ok, or name it by path, as in "{{input.task}}"`,
+		`the state exists only when the graph runs; write INPUT.task or node.out, or name it by path`,
 	},
 	{
 		`^undefined: \w+|referenced before assignment`,
@@ -150,7 +150,11 @@ var otherHabits = []habit{
 		`what a constructor returns is frozen; pass the value as a keyword`,
 	},
 	{`^string has no \.`, `\.output‸?\.`, `node.output is the text of a path; write node.out.key`},
-	{`reference (value )?is not iterable|got reference, want iterable`, ``, `go through it with each(id, list, function)`},
+	{
+		`reference (value )?is not iterable|got reference, want iterable`,
+		``,
+		`go through it with each(id, list, function)`,
+	},
 	{
 		`value of type reference has no len|got reference|reference is not|requires integer: cannot convert reference`,
 		``,

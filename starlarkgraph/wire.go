@@ -8,6 +8,7 @@ package starlarkgraph
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,7 +171,7 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 		none := routeCase{compare(counter, "gte").With("valuePath", atMost), another.site, nil}
 		none.to = w.forget(s, nil, s.steps[:1], ranOut)
 		id := w.name("no_bound", s)
-		message := "the at_most of the " + w.title(s) + " is no number: " + atMost.Text() + " holds {{" + atMost.Text() + "}}"
+		message := fmt.Sprintf("the at_most of the %s is no number: %s holds {{%[2]s}}", w.title(s), atMost.Text())
 		w.route(s, start, []routeCase{another, none}, w.fail(s, id, "loop limit", message, codeInvalidBound, id))
 	} else {
 		w.edge(s, []string{start}, another.to)
@@ -191,15 +192,16 @@ func (w *wiring) checkBoundIsFixed(loop *step) {
 
 // whyRanOut returns the message of a loop that has run out, which is a template.
 func (w *wiring) whyRanOut(loop *step, counter string) string {
-	message := "the " + w.title(loop) + " ran out of passes ({{" + counter + "}})"
+	lines := []string{fmt.Sprintf("the %s ran out of passes ({{%s}})", w.title(loop), counter)}
 	for _, p := range loop.steps[0].lastNodes() {
-		message += "\nthe last output of " + withoutBraces(p.id)
-		if output := p.decoded().Output; w.uncertainOutput(output) != nil {
-			message += ", if it gave one"
+		output := p.decoded().Output
+		caveat := ""
+		if w.uncertainOutput(output) != nil {
+			caveat = ", if it gave one"
 		}
-		message += ": {{" + p.decoded().Output.String() + "}}"
+		lines = append(lines, fmt.Sprintf("the last output of %s%s: {{%s}}", withoutBraces(p.id), caveat, output))
 	}
-	return message
+	return strings.Join(lines, "\n")
 }
 
 // fail makes a fail node for a step, and returns the way to it.

@@ -183,7 +183,12 @@ func (g *Graph) leadingTo(target *Node) map[*Node]bool {
 // leadsBack reports whether the nodes that a resume runs can, by themselves, reach the fail node again.
 func (g *Graph) leadsBack(fail *Node) bool {
 	arrivals := map[*Edge]int{}
-	reached := g.walk(fail.ResumeAt, func(n *Node) []string {
+	found := false
+	g.walk(fail.ResumeAt, func(n *Node) []string {
+		found = found || n == fail
+		if found {
+			return nil // a long flow has many loops, so none may walk all that follows it
+		}
 		next := slices.Concat(n.routeTargets()...)
 		next = append(next, n.OnError.To...)
 		for _, e := range n.Out {
@@ -194,7 +199,7 @@ func (g *Graph) leadsBack(fail *Node) bool {
 		}
 		return next
 	})
-	return reached[fail]
+	return found
 }
 
 // IsFinal reports whether n is a fail node at which a resume can only fail again.

@@ -77,7 +77,8 @@ func (in Inspection) Transcript(node string) (View, error) {
 	others := map[string]bool{}
 	attempts, err := history.Attempts(in.Events(), func(a *history.Attempt) bool {
 		named := engine.Instance(node)
-		if a.Instance.Node() == node || node != "" && (named.Contains(a.Instance) || named.Contains(a.Instance.Authored())) {
+		isInside := named.Contains(a.Instance) || named.Contains(a.Instance.Authored())
+		if a.Instance.Node() == node || node != "" && isInside {
 			return true
 		}
 		if !ir.IsGenerated(a.Instance.Node()) {
