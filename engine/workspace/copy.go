@@ -155,9 +155,6 @@ func (p *copyPass) ignoresTheSame(rules string) bool {
 // dropChanged drops from the baseline each file that differs on either side. The
 // listings then have just what the baseline lacks.
 func (p *copyPass) dropChanged() {
-	if len(p.Files) == 0 {
-		return
-	}
 	paths := keysOf(p.from.stamps, p.to.stamps)
 	for path, e := range p.Files {
 		// These name the root of the source or of the copy, and either may have moved.
@@ -221,16 +218,12 @@ func (p *copyPass) fill(ctx context.Context) error {
 	}
 	awaitClockTick(newest)
 	entries, failures := make([]entry, len(paths)), make([]error, len(paths))
-	err := inStretches(ctx, len(paths), func(first, end int) error {
-		files := fileCopier{from: p.source.Root, to: p.tree}
-		defer files.close()
-		for i := first; i < end && ctx.Err() == nil; i++ {
-			entries[i], failures[i] = p.copy(&files, paths[i])
-			if failures[i] != nil && !absent(failures[i]) && !errors.Is(failures[i], fs.ErrPermission) {
-				return failures[i]
-			}
+	err := inParallel(ctx, len(paths), func(i int) error {
+		entries[i], failures[i] = p.copy(paths[i])
+		if absent(failures[i]) || errors.Is(failures[i], fs.ErrPermission) {
+			return nil
 		}
-		return ctx.Err()
+		return failures[i]
 	})
 	p.copied = paths
 	p.unreadable = map[string]error{}
@@ -246,23 +239,28 @@ func (p *copyPass) fill(ctx context.Context) error {
 }
 
 // copy copies one file or link, and returns its entry.
-func (p *copyPass) copy(files *fileCopier, path string) (e entry, err error) {
-	e.Source = p.from.stamps[path]
-	if e.Source.Mode.isFile() {
-		e.Copy, err = files.copy(path, e.Source)
-		return e, err
-	}
+func (p *copyPass) copy(path string) (e entry, err error) {
 	from, to := filepath.Join(p.source.Root, path), filepath.Join(p.tree, path)
+	e.Source = p.from.stamps[path]
 	if e.Source == loanStamp {
 		return lendFolder(from, to)
 	}
-	target, err := os.Readlink(from)
-	if err != nil {
-		return e, err
-	}
-	e.Redirected = redirect(p.source.Root, path, target)
-	if err := os.Symlink(cmp.Or(e.Redirected, target), to); err != nil {
-		return e, err
+	if e.Source.Mode.isLink() {
+		target, err := os.Readlink(from)
+		if err != nil {
+			return e, err
+		}
+		e.Redirected = redirect(p.source.Root, path, target)
+		if err := os.Symlink(cmp.Or(e.Redirected, target), to); err != nil {
+			return e, err
+		}
+	} else {
+		if err := duplicate(from, to, e.Source.Mode, false); err != nil {
+			return e, err
+		}
+		if err := setMtime(to, e.Source.Mtime); err != nil { // build tools go by it
+			return e, err
+		}
 	}
 	e.Copy, err = lstat(to)
 	return e, err

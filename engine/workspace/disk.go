@@ -49,35 +49,12 @@ type stamp struct {
 	Inode              uint64
 }
 
-// uninterrupted repeats a system call for as long as signals interrupt it.
-func uninterrupted(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-// openAt opens a file in a folder that is open. Unlike [os.OpenFile], it does not try to add it to the poller.
-func openAt(dir int, name string, flags int) (*os.File, error) {
-	var fd int
-	err := uninterrupted(func() (err error) {
-		fd, err = unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0o600)
-		return err
-	})
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
-	}
-	return os.NewFile(uintptr(fd), name), nil
-}
-
-func openFolder(path string) (*os.File, error) {
-	return openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY)
-}
-
 func stampAt(dir int, name string) (stamp, error) {
 	var st unix.Stat_t
-	err := uninterrupted(func() error { return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
+	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
 	if err != nil {
 		return stamp{}, &fs.PathError{Op: "lstat", Path: name, Err: err}
 	}
@@ -251,6 +228,9 @@ func create(path string, m mode, content io.Reader, durable bool) error {
 
 // duplicate copies a file or a link, and never shares its storage for writing.
 func duplicate(from, to string, m mode, durable bool) error {
+	if m.isFile() && !durable && clone(from, to, m) {
+		return nil
+	}
 	return readContent(from, m, func(content io.Reader, _ int64) error { return create(to, m, content, durable) })
 }
 
@@ -306,7 +286,7 @@ func syncAll(paths []string) error {
 	var group errgroup.Group
 	group.SetLimit(32)
 	for _, path := range paths {
-		group.Go(func() error { return syncWith(path, fsync) })
+		group.Go(func() error { return syncWith(path, func(f *os.File) error { return fsync(int(f.Fd())) }) })
 	}
 	if err := group.Wait(); err != nil || fsyncEmptiesTheDrive || len(paths) == 0 {
 		return err
@@ -314,8 +294,12 @@ func syncAll(paths []string) error {
 	return syncPath(paths[0])
 }
 
-func fsync(file *os.File) error {
-	return uninterrupted(func() error { return unix.Fsync(int(file.Fd())) })
+func fsync(fd int) error {
+	for {
+		if err := unix.Fsync(fd); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
 }
 
 func syncPath(path string) error { return syncWith(path, (*os.File).Sync) }
@@ -359,31 +343,26 @@ func lock(ctx context.Context, path string, how int) (unlock func(), err error) 
 	}
 }
 
-// inStretches shares the numbers from 0 to n-1 out among goroutines. Each gets a stretch
-// of its own, so that neighbouring paths do not contend for their folder.
-func inStretches(ctx context.Context, n int, f func(first, end int) error) error {
+// inParallel calls f for 0 to n-1, giving each goroutine a stretch of its own,
+// so that neighbouring paths do not contend for their folder.
+func inParallel(ctx context.Context, n int, f func(i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	const stretch = 128
-	for first := 0; first < n; first += stretch {
+	for from := 0; from < n; from += stretch {
 		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
+			for i := from; i < min(n, from+stretch); i++ {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := f(i); err != nil {
+					return err
+				}
 			}
-			return f(first, min(n, first+stretch))
+			return nil
 		})
 	}
 	return group.Wait()
-}
-
-// inParallel calls f for 0 to n-1. See [inStretches].
-func inParallel(ctx context.Context, n int, f func(i int) error) error {
-	return inStretches(ctx, n, func(first, end int) (err error) {
-		for i := first; i < end && err == nil; i++ {
-			err = cmp.Or(f(i), ctx.Err())
-		}
-		return err
-	})
 }
 
 func digest(text string) string {

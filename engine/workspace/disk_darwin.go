@@ -2,18 +2,23 @@ package workspace
 
 // This file has what macOS does in its own way.
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
 
-// clone makes, in the open folder to, a file that shares the blocks of the one in the
-// folder from until either is written. It reports whether it could.
-func clone(from, to int, name string, m mode) bool {
-	// A clone has the flags of its original, and one that is locked could not be changed or removed.
-	var st unix.Stat_t
-	if unix.Fstatat(from, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Flags != 0 {
+	"golang.org/x/sys/unix"
+)
+
+// clone makes a file that shares the blocks of another until either is written, and reports whether it could.
+func clone(from, to string, m mode) bool {
+	if unix.Clonefile(from, to, unix.CLONE_NOFOLLOW|unix.CLONE_NOOWNERCOPY) != nil {
 		return false
 	}
-	isAsStamped := mode(st.Mode) == m
-	return isAsStamped && unix.Clonefileat(from, name, to, name, unix.CLONE_NOFOLLOW|unix.CLONE_NOOWNERCOPY) == nil
+	// A clone also has the flags of its original, and one that is locked could not be changed or removed.
+	if unix.Chflags(to, 0) != nil || os.Chmod(to, m.perm()) != nil {
+		_ = os.Remove(to) // if it stays, the plain copy fails and says why
+		return false
+	}
+	return true
 }
 
 // fsyncEmptiesTheDrive is false where fsync leaves data in the cache of the drive. There, [os.File.Sync]

@@ -6,6 +6,6 @@ package workspace
 
 // clone has nothing to do on Linux. There io.Copy calls copy_file_range, which
 // makes a reflink where the file system has them, as Btrfs and XFS do.
-func clone(int, int, string, mode) bool { return false }
+func clone(string, string, mode) bool { return false }
 
 const fsyncEmptiesTheDrive = true

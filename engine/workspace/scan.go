@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 // scratchMarker is the file that keeps a folder out of every copy. Without it,
@@ -117,10 +118,15 @@ func setOf(paths []string) map[string]bool {
 // readDir returns the names in a folder, and their stamps. It stats by descriptor,
 // which saves the kernel from walking each path again.
 func readDir(path string) ([]string, []stamp, error) {
-	dir, err := openFolder(path)
-	if err != nil {
-		return nil, nil, err
+	// os.Open would also try to add the folder to the poller.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.EINTR) {
+		return readDir(path)
 	}
+	if err != nil {
+		return nil, nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	names, err := dir.Readdirnames(-1)
 	if err != nil {
@@ -128,7 +134,7 @@ func readDir(path string) ([]string, []stamp, error) {
 	}
 	stamps := make([]stamp, len(names))
 	for i, name := range names {
-		stamps[i], err = stampAt(int(dir.Fd()), name)
+		stamps[i], err = stampAt(fd, name)
 		if err != nil && !absent(err) {
 			return nil, nil, fmt.Errorf("in %s: %w", path, err)
 		}
