@@ -96,7 +96,8 @@ func (s *Server) models() object {
 		"responses": provider("openai-responses", s.URL, "scripted", model("sage", true)),
 		"codex":     provider("openai-codex-responses", s.URL, codexKey, model("coder", true)),
 		"plan": object{
-			"api": "openai-completions", "baseUrl": s.URL, "oauth": "radius", "models": []object{model("member", false)},
+			"api": "openai-completions", "baseUrl": s.URL, "oauth": "radius",
+			"models": []object{model("member", false)},
 		},
 	}}
 }

@@ -127,7 +127,7 @@ func checkPropertyNames(schema object) error {
 	properties, _ := schema["properties"].(object)
 	for name := range properties {
 		if !propertyName.MatchString(name) {
-			return fmt.Errorf("tools.custom.input_schema.properties: Property keys should match pattern '%s'", propertyName)
+			return fmt.Errorf("tools.input_schema.properties: Property keys should match pattern '%s'", propertyName)
 		}
 	}
 	return nil
@@ -158,7 +158,9 @@ func (m messages) begin(r *reply) {
 	r.event(object{"type": "message_start", "message": object{
 		"id": r.id("msg", 0), "role": "assistant", "model": cmp.Or(r.Model, r.request.Model),
 		"usage": object{
-			"input_tokens": r.Input, "cache_read_input_tokens": r.CacheRead, "cache_creation_input_tokens": r.CacheWrite,
+			"input_tokens":                r.Input,
+			"cache_read_input_tokens":     r.CacheRead,
+			"cache_creation_input_tokens": r.CacheWrite,
 		},
 	}})
 	if r.Thinking != "" {

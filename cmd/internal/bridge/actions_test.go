@@ -48,7 +48,7 @@ var noTool = map[app.Action]string{
 	app.ActionChangeModel:     "a run follows the session's model, which the user picks",
 	app.ActionModelFor:        "the user picks the models",
 	app.ActionFallback:        "the user picks the models",
-	app.ActionMaxWait:         "a longer wait would hold up the session, so the run pauses and the model says until when",
+	app.ActionMaxWait:         "a longer wait would hold up the session, so the run pauses",
 	app.ActionNameRun:         "the result names the run",
 	app.ActionVisualize:       tooRare,
 	app.ActionDistrust:        tooRare,

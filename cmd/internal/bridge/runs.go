@@ -113,6 +113,8 @@ func briefSummary(s engine.Summary) engine.Summary {
 func (c *call) next(o *app.Outcome) string {
 	remedies := c.voice().Remedies(o.Next...)
 	switch {
+	case o.Verdict == app.Waiting && len(o.Next) == 0:
+		return report.Unstored(o)
 	case !c.byModel:
 		return remedies
 	case o.Verdict == app.Flagged:

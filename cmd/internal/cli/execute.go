@@ -186,7 +186,9 @@ func (c *CLI) conclude(w *watch, o *app.Outcome) error {
 	if err := cmp.Or(c.printResult(o), written); err != nil && o.Run.Status == engine.Completed {
 		return err
 	}
-	if !w.unstored {
+	if w.unstored {
+		c.Sayf("%s", report.Unstored(o))
+	} else {
 		c.Sayf("%s", c.voice().Remedies(o.Next...))
 	}
 	return exits[o.Verdict]

@@ -141,7 +141,8 @@ func (s *site) describe(run *engine.Run, effects string) string {
 			}
 		}
 	}
+	notes := read(filepath.Join(s.Site.Dir, "notes"))
+	calls := slices.Sorted(slices.Values(read(effects)))
 	return fmt.Sprintf("outputs: %s\nnotes: %s\neffects: %s\nthread: %q\nturns: %d\nasked again: %v",
-		run.State().Get("outputs"), read(filepath.Join(s.Site.Dir, "notes")), slices.Sorted(slices.Values(read(effects))),
-		lead, run.Usage.Turns, s.model.Repeated())
+		run.State().Get("outputs"), notes, calls, lead, run.Usage.Turns, s.model.Repeated())
 }

@@ -43,7 +43,8 @@ func newSite(t *testing.T, setup Setup) *site {
 	var err error
 	o.Pi.Env, err = s.model.Env(s.home)
 	s.must(err)
-	git := exec.Command("sh", "-ec", "git init -q; git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty")
+	git := exec.Command("sh", "-ec",
+		"git init -q; git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty")
 	git.Dir, git.Env = o.Site.Dir, o.Pi.Env
 	s.must(git.Run())
 	if setup != nil {

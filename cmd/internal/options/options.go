@@ -95,6 +95,7 @@ func Resume(flags *pflag.FlagSet, read Reader) func(run string, answer *engine.A
 func providerFlags(flags *pflag.FlagSet, modelFor *map[string]string, fallbacks *[]string, maxWait *time.Duration) {
 	flags.StringToStringVar(modelFor, "model-for", nil,
 		"the model of a role or an agent, as `NAME=MODEL` (repeatable)")
+	flags.Lookup("model-for").DefValue = "" // or the help would say "(default [])"
 	flags.StringArrayVar(fallbacks, "fallback-model", nil,
 		"a `MODEL` that carries on while another is out of quota or refused (repeatable)")
 	const usage = "pause the run rather than wait longer than `DURATION` for a provider (default 15m)"

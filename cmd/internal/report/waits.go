@@ -8,6 +8,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
 // Clock spells a moment in local time, with the day unless that is today.
@@ -19,8 +20,8 @@ func Clock(at engine.Millis, now time.Time) string {
 	return t.Format("Jan 2 15:04 MST")
 }
 
-// Until spells when a wait ends, and how far off that is.
-func Until(at engine.Millis, now time.Time) string {
+// until spells when a wait ends, and how far off that is.
+func until(at engine.Millis, now time.Time) string {
 	text := "until " + Clock(at, now)
 	if left := at.Time().Sub(now).Round(time.Second); left > 0 {
 		text += " (" + left.String() + ")"
@@ -30,7 +31,8 @@ func Until(at engine.Millis, now time.Time) string {
 
 // Wait says on one line which model is waited for, until when, and why.
 func Wait(w engine.Wait, now time.Time) string {
-	return "waiting for " + fault(&engine.Failure{Model: w.Model, Code: w.Code, Message: w.Message}, Until(w.Until, now))
+	cause := &engine.Failure{Model: w.Model, Code: w.Code, Message: w.Message}
+	return "waiting for " + fault(cause, until(w.Until, now))
 }
 
 // fault spells a provider's fault as its model, a clause that may be empty, and the provider's words.
@@ -65,4 +67,12 @@ func SentBack(e *engine.Event) string {
 		return "is sent back: " + Failure(e.Error, 300)
 	}
 	return "is sent back to " + safe.Line(string(e.To)) + ": " + Failure(e.Error, 300)
+}
+
+// Unstored says what a pause means for a run that keeps no journal. It is empty for any other outcome.
+func Unstored(o *app.Outcome) string {
+	if o.Verdict != app.Waiting {
+		return ""
+	}
+	return "The run stores nothing, so it cannot be resumed. Another needs a longer wait, a fallback or checkpoints.\n"
 }

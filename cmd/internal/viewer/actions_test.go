@@ -192,8 +192,10 @@ func TestPageChangesTheModelAndAcceptsDrift(t *testing.T) {
 
 func TestAWaitIsShownAndAFallbackEndsIt(t *testing.T) {
 	s := newSite(t)
-	s.model(pitest.Rule{Model: pitest.Model, Turns: []pitest.Turn{pitest.Fail("ultra-day")}}, pitest.On("", pitest.Say("hi")))
-	file := s.write("ask.json", graph("ask", `"entry": "ask", "nodes": {"ask": {"type": "agent", "prompt": "Ask", "tools": []}}`))
+	limited := pitest.Rule{Model: pitest.Model, Turns: []pitest.Turn{pitest.Fail("ultra-day")}}
+	s.model(limited, pitest.On("", pitest.Say("hi")))
+	file := s.write("ask.json", graph("ask", `"entry": "ask",
+		"nodes": {"ask": {"type": "agent", "prompt": "Ask", "tools": []}}`))
 	s.start("run", file, "--run-id", "ask").exits(3)
 
 	b := s.serve(viewer.Options{}).browser().open("#run=ask")
