@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
@@ -200,9 +201,42 @@ func (r *reference) refuseComparison() {
 	}
 	e, ok := s.nodeAt(pos).(*syntax.BinaryExpr)
 	if ok && conditionFor[e.Op] != "" && !asksIfGiven(e) {
-		r.in.abort(faultf(codeCondition, "%s has no value until the graph runs, so %s cannot compare it; write %s",
-			r.name, e.Op, fmt.Sprintf(conditionFor[e.Op], r.name)))
+		r.in.abort(r.cannotCompare(e.Op))
 	}
+}
+
+func (r *reference) cannotCompare(op syntax.Token) *fault {
+	return faultf(codeCondition, "%s has no value until the graph runs, so %s cannot compare it; write %s",
+		r.name, op, fmt.Sprintf(conditionFor[op], r.name))
+}
+
+// refuseSearchIn refuses `item in [...]` in the function that is given r as its item.
+// It reads the function's text, as a list of strings asks nothing of what is looked for in it.
+func (r *reference) refuseSearchIn(fn *starlark.Function) {
+	_, declared := fn.Param(0)
+	s := r.in.files[declared.Filename()]
+	if s == nil {
+		return
+	}
+	syntax.Walk(s.nodeAt(fn.Position()), func(n syntax.Node) bool {
+		e, ok := n.(*syntax.BinaryExpr)
+		if !ok || e.Op != syntax.IN && e.Op != syntax.NOT_IN {
+			return true
+		}
+		if id, ok := e.X.(*syntax.Ident); ok && declaredAt(id) == spotOf(declared) {
+			stack := append(r.in.here(), starlark.CallFrame{Name: fn.Name(), Pos: e.OpPos})
+			r.in.record(r.in.diagnostic(r.cannotCompare(e.Op), stack))
+		}
+		return true
+	})
+}
+
+// declaredAt returns where the variable that an identifier names was first bound.
+func declaredAt(id *syntax.Ident) spot {
+	if b, ok := id.Binding.(*resolve.Binding); ok && b.First != nil {
+		return spotOf(b.First.NamePos)
+	}
+	return spot{}
 }
 
 // asksIfGiven reports whether e compares a variable with None, as a helper does with an optional parameter.

@@ -391,6 +391,7 @@ func (b *building) body(item *reference) error {
 			"as in lambda file: agent(...)"))
 	}
 	item.name, _ = fn.Param(0)
+	item.refuseSearchIn(fn)
 	in := b.in
 	earlier := len(in.usedInEach)
 	in.eachDepth++

@@ -33,6 +33,10 @@ x = plan.out.mood not in {"glad": 1} ### all_of
 ---
 x = "a.go" in plan.out.files ### includes(plan.out.files, value)
 ---
+def pick(file):
+    return note if file in ["a.go"] else test ### file has no value until the graph runs
+main = graph("g", flow = [each("all", INPUT.files, pick)])
+---
 x = test.out == None ### cannot compare it
 ---
 x = not plan.out.ok ### not_(a)
