@@ -87,6 +87,21 @@ type Gap = event.Gap
 // A Wait is a model that cannot be asked for the time being. See [event.Wait].
 type Wait = event.Wait
 
+// A Recall says that a task took an earlier result, or why it did not. See [event.Recall].
+type Recall = event.Recall
+
+// Reuse sums up what a run took from earlier ones. See [event.Reuse].
+type Reuse = event.Reuse
+
+// A Retry is where a retry of a run's handled failures begins. Package reuse carries one out.
+type Retry = machine.Retry
+
+// The answers to a gate that asks about an effect.
+const (
+	RepeatEffect = event.RepeatEffect
+	EffectIsDone = event.EffectIsDone
+)
+
 // Usage is what models were paid for. See [event.Usage].
 type Usage = event.Usage
 
@@ -128,6 +143,7 @@ const (
 	StepRescheduled = event.StepRescheduled
 	NodeReady       = event.NodeReady
 	NodeExpanded    = event.NodeExpanded
+	NodeRecalled    = event.NodeRecalled
 	NodeStarted     = event.NodeStarted
 	NodeSpent       = event.NodeSpent
 	NodeStopped     = event.NodeStopped
@@ -230,7 +246,6 @@ const (
 	CodeNoExecutor      = event.CodeNoExecutor
 	CodeGraphChanged    = event.CodeGraphChanged
 	CodeInvalidStep     = event.CodeInvalidStep
-	CodeNothingToRetry  = event.CodeNothingToRetry
 	CodeNotLive         = event.CodeNotLive
 )
 

@@ -160,11 +160,7 @@ func TestAHandledFailNodeIsAGapThatARetryChecksAgain(t *testing.T) {
 		equal(t, r.Succeeded(), false)
 		agents.take()
 		verdict = "green"
-		if schedule == "" {
-			r = r.fork(engine.Forking{RetryFailed: true}).resume(engine.Resumption{})
-		} else {
-			r.resume(engine.Resumption{RetryFailed: true})
-		}
+		r = r.retry()
 		equal(t, r.Succeeded(), true)
 		equal(t, agents.take(), "a/check a/ship")
 	}

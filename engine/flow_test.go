@@ -80,8 +80,8 @@ func TestReady(t *testing.T) {
 		r := start(t, unevenDAG, `{}`, engine.Options{Executor: agent}).is("completed")
 		r.has("errors.next", `{"code":"SKIPPED","because":["fast"]}`).has("errors.last.because", `["next"]`)
 		equal(t, agent.take(), "anyway fast slow")
-		r.resume(engine.Resumption{RetryFailed: true}).is("completed").has("errors", "null")
-		equal(t, agent.take(), "anyway fast last next")
+		r.retry().is("completed").has("errors", "null")
+		equal(t, agent.take(), "fast last next")
 	})
 	simulated(t, "a fork's edit overrides what was committed", func(t *testing.T) {
 		r := start(t, unevenDAG, `{}`, engine.Options{Executor: sleeper("")})
@@ -110,7 +110,7 @@ func TestForEach(t *testing.T) {
 	contains(t, r.Warnings()[0].Message, "1 of 3 items")
 
 	agent.take()
-	r.fork(engine.Forking{RetryFailed: true}).resume(engine.Resumption{}).
+	r.retry().
 		has("outputs.build.2.outputs.test", `"build[2]/test"`)
 	equal(t, agent.take(), "build[2]/test")
 

@@ -31,7 +31,7 @@ func Replay(events iter.Seq2[*Event, error], step int) (*Run, error) {
 	return machine.Replay(events, step)
 }
 
-// AtRetry asks [ImpactOf] for a run as it would stand once its handled failures are reopened.
+// AtRetry asks [ImpactOf] for a run as it stands where a retry begins. See [Retry].
 const AtRetry = machine.AtRetry
 
 // ImpactOf compares g with a run up to a step, as [Replay] takes it, or [AtRetry]. The files, which
@@ -46,9 +46,6 @@ type Forking struct {
 	// Step is the last step that the fork shares with its source. The nodes that
 	// it scheduled run next: an edit does not change a route already taken.
 	Step int
-	// RetryFailed forks inside the first step that left a failure as a gap, or else the
-	// first with a handled failure, whatever Step is. It keeps what succeeded in that step.
-	RetryFailed bool
 	// Edits overwrite paths of the state, or remove those with no value.
 	Edits []Write
 	// Graph replaces the source's, and so does each field that is set in Info.
@@ -60,7 +57,10 @@ type Forking struct {
 // then to to, so that neither run needs the other. It ranges over events more
 // than once. The fork is synced, and waits for [Resume].
 func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, to Files) (*Run, error) {
-	r, err := f.replay(events)
+	if f.Step < 0 {
+		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
+	}
+	r, err := Replay(events, f.Step)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,6 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 	setup, lengths := inherited(events, r)
 	setup.RunID = cmp.Or(f.RunID, uuid.NewString())
 	setup.Artifacts = to.Dir(Artifacts)
-	setup.RetryFailed = f.RetryFailed
 	setup.Edits = f.Edits
 	setup.Info = setup.Info.With(f.Info)
 	if f.Graph != nil {
@@ -86,17 +85,6 @@ func Fork(events iter.Seq2[*Event, error], from Files, f Forking, store Store, t
 		return nil, err
 	}
 	return r, store.Sync()
-}
-
-// replay returns the source as it stood where the fork begins.
-func (f *Forking) replay(events iter.Seq2[*Event, error]) (*Run, error) {
-	if f.RetryFailed {
-		return machine.ReplayToHandled(events)
-	}
-	if f.Step < 0 {
-		return nil, Failf(CodeInvalidStep, "there is no step %d", f.Step)
-	}
-	return Replay(events, f.Step)
 }
 
 // inherited returns what a fork takes from its source, of whose events r is a prefix. That is the graph,

@@ -128,11 +128,11 @@ func TestFailureInReadySubgraphIsRetried(t *testing.T) {
 	agent := failing("s/a#1")
 	r := start(t, `"schedule": "ready", `+outer, `{}`, engine.Options{Executor: agent}).hasGaps("s/a")
 	equal(t, r.Warnings()[0].Code, engine.WarnHandledFailures)
-	r.resume(engine.Resumption{RetryFailed: true}).is("completed").hasGaps("")
+	r.retry().is("completed").hasGaps("")
 	equal(t, agent.take(), "s/a s/a s/b")
 
 	r = start(t, outer, `{}`, engine.Options{Executor: agent}).hasGaps("s/a")
-	r.fork(engine.Forking{RetryFailed: true}).resume(engine.Resumption{}).is("completed").hasGaps("")
+	r.retry().is("completed").hasGaps("")
 	equal(t, agent.take(), "s/a s/a s/b")
 }
 

@@ -25,22 +25,18 @@ func TestHistoryAccountsForAllWork(t *testing.T) {
 
 		var live history.Tracker
 		executor := jittery(1)
-		o := engine.Options{Executor: executor, Store: log}
+		o := engine.Options{Executor: executor, Store: log, Files: engine.DirFiles(t.TempDir())}
 		o.Observe = func(e *engine.Event, run *engine.Run) { live.Observe(e, run) }
 		run := log.replay(t)
 		finish(t, run, o)
 		checkHistory(t, log, run, executor)
 
-		forked := &memoryLog{}
-		files := engine.DirFiles("absent")
-		fork, err := engine.Fork(log.events(), files, engine.Forking{RetryFailed: true}, forked, files)
-		if err != nil {
-			refused(t, err, engine.CodeNothingToRetry)
-			return
+		if run.Retry() != nil {
+			executor = jittery(2)
+			again := retried(t, run, log, engine.Options{Executor: executor, Files: o.Files})
+			finish(t, again.Run, again.options)
+			checkHistory(t, again.log, again.Run, executor)
 		}
-		executor = jittery(2)
-		finish(t, fork, engine.Options{Executor: executor, Store: forked})
-		checkHistory(t, forked, fork, executor)
 	})
 }
 

@@ -57,6 +57,10 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 		o.Reply, o.Err = r.execute(ctx, j)
 	}
 	o.Cut = o.Err != nil
+	if basis := o.Reply.Basis; basis != nil && len(o.Reply.Tools) > 0 {
+		basis.Dir = w.Dir
+		basis.Artifacts = r.files.Dir(Artifacts)
+	}
 	if j.Conversation != nil {
 		var err error
 		o.Length, err = measureFile(w.Conversation, r.Store != nil)

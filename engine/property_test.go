@@ -252,22 +252,19 @@ func TestAnswersAtAnyMomentChangeNothing(t *testing.T) {
 
 func TestRetryingFailuresEndsWithNone(t *testing.T) {
 	forRandomGraphs(t, 120, func(t *testing.T, launch launcher) {
-		log, files := &memoryLog{}, engine.DirFiles("absent")
-		o := engine.Options{Executor: jittery(0), Store: log}
+		log := &memoryLog{}
+		o := engine.Options{Executor: jittery(0), Store: log, Files: engine.DirFiles(t.TempDir())}
 		run := launch(t.Context(), o)
 		finish(t, run, o)
 
 		good := saying(func(w *engine.Work) string { return fmt.Sprint(sum(w.Prompt)) })
 		// The first retry fills the gaps, and a second goes back to the failures that were none.
 		for range 2 {
-			o = engine.Options{Executor: good, Store: &memoryLog{}}
-			retried, err := engine.Fork(log.events(), files, engine.Forking{RetryFailed: true}, o.Store, files)
-			if err == nil {
-				run = retried
-				log = o.Store.(*memoryLog)
+			o.Executor = good
+			if run.Retry() != nil {
+				again := retried(t, run, log, o)
+				run, log, o = again.Run, again.log, again.options
 			} else {
-				refused(t, err, engine.CodeNothingToRetry)
-				o.Store = log
 				equal(t, engine.Resume(t.Context(), run, engine.Resumption{}, o), nil)
 			}
 			finish(t, run, o)

@@ -160,7 +160,7 @@ func TestConversationsOutliveFailures(t *testing.T) {
 	simulated(t, "a fork that retries a handled failure carries on", func(t *testing.T) {
 		p := &provider{turns: 2, fault: onceAt(2, engine.CodeAgentFailed, 0)}
 		r := start(t, oneAgent(`, "onError": {"strategy": "continue"}`), `{}`, p.options())
-		equal(t, r.fork(engine.Forking{RetryFailed: true}).resume(engine.Resumption{}).Succeeded(), true)
+		equal(t, r.retry().Succeeded(), true)
 		equal(t, p.asked(), "a:1 a:2! a:2")
 	})
 }

@@ -42,6 +42,7 @@ type runner struct {
 	workers sync.WaitGroup
 	asking  chan struct{} // holds a token while a person is being asked
 	inline  inlineCall
+	watch   treeWatch
 
 	// receipts and spendReplies are the replies to orders and to Spend that wait for the next sync.
 	receipts, spendReplies []reply
@@ -98,6 +99,7 @@ func execute(
 	r.machine = machine.New(run, machine.Config{
 		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: disk.Reader(r.files),
 		MaxWait: cmp.Or(o.MaxWait, DefaultMaxWait), Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
+		Recalls: o.Recall != nil,
 	}, At(r.ticked))
 	r.machine.Begin(first, answers)
 	if unavailable != nil {
@@ -135,6 +137,7 @@ func (r *runner) loop() error {
 		if err := r.machine.Err(); err != nil {
 			return err
 		}
+		r.markTree(d)
 		inline := r.takeInlineJob(d)
 		if err := r.carryOut(d); err != nil || r.run.Status != Running {
 			return err
@@ -258,6 +261,7 @@ func (r *runner) takeReport(next report) error {
 		return fault.error
 	}
 	r.noteCancel() // the machine must know of a cancel before it sees work that the cancel has cut off
+	r.noteJobEnded(next.job, next.outcome)
 	r.machine.Finish(next.job, *next.outcome)
 	return nil
 }
@@ -325,8 +329,12 @@ func (r *runner) launch(j *machine.Job) {
 	if j.Killed {
 		cancel(nil)
 	}
+	perform := func(ctx context.Context) machine.Outcome { return r.perform(ctx, j) }
+	if j.Kind == machine.RecallJob {
+		perform = r.recall(j)
+	}
 	work := func() {
-		o := r.perform(ctx, j)
+		o := perform(ctx)
 		r.send(report{job: j, outcome: &o})
 	}
 	if j.Kind == machine.AskJob {

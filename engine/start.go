@@ -10,10 +10,12 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/disk"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 // Options are the surroundings of one execution. The zero value runs set and
@@ -36,6 +38,11 @@ type Options struct {
 	// Files keeps conversations and artifacts. With nil, a temporary folder
 	// does, and artifacts are left there for the caller.
 	Files Files
+
+	// Recall finds earlier results for a rerun, and for agents with cache. Tree names the state of the
+	// working tree, which is recorded around effects. Package reuse sets both.
+	Recall work.Recaller
+	Tree   func(context.Context) string
 
 	// Control, if set, takes answers and cancels from other goroutines.
 	Control *Control
@@ -78,6 +85,10 @@ type Launch struct {
 	Info  Info        // Dir defaults to the working directory
 	// Limits overrides members of the graph's limits, by their JSON names.
 	Limits state.Value
+	// Until is a node or an item after which the run pauses. See [Run.StoppedAfter].
+	Until Instance
+	// Rerun is set by package reuse.
+	Rerun *event.Rerun
 	// AllowMissingInput starts the run though a node reads input that it lacks,
 	// which is otherwise refused with MISSING_INPUT. It is for tests of a graph.
 	AllowMissingInput bool
@@ -95,6 +106,9 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 	if err := machine.CheckStart(g, l.Input, l.AllowMissingInput); err != nil {
 		return nil, err
 	}
+	if l.Until != "" && !Instance("").Holds(g, l.Until) {
+		return nil, Failf(CodeInvalidInput, "graph %q has no node %q to stop after", g.Name, l.Until)
+	}
 	var unavailable *Failure
 	x := &Execution{Graph: g, Info: l.Info, Input: l.Input, Options: &o}
 	if err := o.check(ctx, x); err != nil {
@@ -111,6 +125,8 @@ func Start(ctx context.Context, g *ir.Graph, l Launch, o Options) (*Run, error) 
 		Input:     l.Input,
 		Info:      x.Info,
 		Limits:    l.Limits,
+		Until:     l.Until,
+		Rerun:     l.Rerun,
 		Artifacts: o.artifacts(),
 	}
 	return r, execute(ctx, r, &o, Event{Type: RunStarted, Setup: setup}, nil, unavailable)
@@ -123,9 +139,8 @@ type Resumption struct {
 	Limits state.Value
 	// Graph replaces the run's own.
 	Graph *ir.Graph
-	// RetryFailed reopens the handled failures of a ready graph, and their
-	// descendants. For any other graph see [Forking].
-	RetryFailed bool
+	// Retry goes back to handled failures. Package reuse makes it.
+	Retry *event.Rerun
 	// Info replaces each field that it sets. It cannot make a run a rehearsal.
 	Info Info
 	// AcceptDrift tells functions to carry on though the surroundings have changed. See [Execution].
@@ -137,10 +152,13 @@ type Resumption struct {
 // succeeded runs again. With a completed run it does nothing. A refusal leaves
 // the run as it was.
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
-	change := machine.Change{Graph: with.Graph, Answers: with.Answers, RetryFailed: with.RetryFailed}
+	change := machine.Change{Graph: with.Graph, Answers: with.Answers, Retry: with.Retry}
 	plan, err := machine.PlanResume(r, change, disk.Reader(o.Files), time.Now())
 	if err != nil || plan == nil {
 		return err
+	}
+	if (r.Rerun != nil || with.Retry != nil) && o.Recall == nil {
+		return Failf(CodeNoExecutor, "run %q reuses earlier results, and this program cannot find them", r.ID)
 	}
 	setup := plan.Setup
 	setup.Info = with.Info

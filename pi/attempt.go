@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/work"
 )
@@ -237,6 +238,9 @@ func (a *attempt) reply() engine.Reply {
 	r := engine.Reply{Text: cmp.Or(a.partial.String(), a.text), Model: a.model, Tools: a.tools, Messages: a.messages}
 	if a.answered() {
 		r.Text = work.DropReasoning(a.last.Content.text())
+	}
+	if a.setup.Model != "" {
+		r.Basis = &event.Basis{Setting: a.setup.setting(), Steered: len(a.work.FollowUps) > 0}
 	}
 	if a.schema.accepted() {
 		r.Value = a.schema.value

@@ -108,7 +108,7 @@ func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 	}, nil
 }
 
-// withJob sets a conversation up as load says, calls use with it, and closes it.
+// withJob gives a new job its first order, which is usually to load. It calls use with the job, and closes it.
 func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *job, facts) error) (err error) {
 	l, release, err := e.acquire(load)
 	if err != nil {

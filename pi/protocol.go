@@ -10,6 +10,7 @@ package pi
 //	prompt  send a message, and run until the agent rests
 //	resume  run on from where the conversation stops
 //	close   stop whatever runs, and forget the job
+//	reread  make calls of the tools that only read, with no session
 //
 // Meanwhile the host sends notes. Three are questions, which wait for an "answer" order:
 //
@@ -72,6 +73,9 @@ type order struct {
 	Question int    `json:"question,omitzero"`
 	OK       bool   `json:"ok,omitzero"`
 
+	// reread, which also has Cwd
+	Calls []call `json:"calls,omitzero"`
+
 	// close
 	Kill bool `json:"kill,omitzero"` // also end what finished shell commands left running
 }
@@ -115,6 +119,8 @@ type facts struct {
 
 	// load
 	Model           string        `json:"model"`
+	Thinking        string        `json:"thinking"`
+	Context         string        `json:"context"`   // a digest of the context files and other resources
 	Saved           string        `json:"saved"`     // the default model in Pi's settings
 	Objection       string        `json:"objection"` // the resolver's error or warning
 	Authorized      bool          `json:"authorized"`
@@ -127,6 +133,9 @@ type facts struct {
 
 	// open
 	Tools []string `json:"tools"`
+
+	// reread
+	Results []message `json:"results"`
 }
 
 // A message is one of Pi's, as in its docs/message-types.md.
@@ -166,6 +175,7 @@ type content []block
 type block struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
+	Data string `json:"data"` // of an image
 
 	// Tool calls.
 	ID        string         `json:"id"`

@@ -20,7 +20,7 @@ var layers = func() map[string][]string {
 	graphs := []string{"engine/state", "engine/ir"}
 	core := slices.Concat(graphs, []string{"engine", "engine/history"})
 	executors := slices.Concat(core,
-		[]string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/temporal"})
+		[]string{"engine/command", "engine/workspace", "engine/rehearsal", "engine/reuse", "engine/temporal"})
 	rehearsed := slices.Concat(core, []string{"engine/rehearsal", "starlarkgraph", "starlarkgraph/compute"})
 	workflows := slices.Concat(executors, rehearsed, []string{"journal", "pi", "starlarkgraph/graphtest"})
 	service := slices.Concat(workflows, []string{"pi/dag", "pi/coding", "starlarkgraph/sandbox"})
@@ -28,6 +28,7 @@ var layers = func() map[string][]string {
 		"engine/state": nil, "engine/ir": graphs, "engine": graphs,
 		"engine/command": core, "engine/workspace": core, "engine/rehearsal": core, "engine/temporal": core,
 		"engine/history": core,
+		"engine/reuse":   slices.Concat(core, []string{"engine/rehearsal"}),
 		"journal":        core,
 		"starlarkgraph":  graphs, "starlarkgraph/graphtest": rehearsed, "starlarkgraph/compute": rehearsed,
 		"starlarkgraph/sandbox": slices.Concat(rehearsed, []string{"starlarkgraph/graphtest"}),

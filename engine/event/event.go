@@ -34,6 +34,7 @@ const (
 	// RunEnded closes an execution that did not crash: Status, Error, Flagged, and as Output
 	// the run's result, if that has a stream of which the state holds only a stand-in.
 	// RetryAt is set if it pauses for a provider, and is when a resume is worth trying.
+	// Instance is set if it pauses after that node, as [Setup.Until] asks.
 	RunEnded Type = "run_ended"
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
 	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
@@ -56,6 +57,11 @@ const (
 	NodeReady Type = "node_ready"
 	// NodeExpanded fixes the list of a forEach: Instance, Items.
 	NodeExpanded Type = "node_expanded"
+	// NodeRecalled comes before the first attempt of Instance, if an earlier result was looked for and is
+	// not taken: Recall, as Output the earlier answer of a gate, and a Conversation to carry on with. Before
+	// that there may be one with the Gate that asks whether to repeat an effect, and one with its Output and By.
+	// A result that is taken has Recall on its NodeStarted and NodeFinished instead.
+	NodeRecalled Type = "node_recalled"
 	// NodeStarted begins an attempt, or takes up one that was cut off:
 	// Instance, Visit, Attempt, Request, Conversation, FollowUp, Gate. Set nodes have none.
 	NodeStarted Type = "node_started"
@@ -128,6 +134,12 @@ type Event struct {
 	Changes state.Value `json:"changes,omitzero"`
 	// By says who answered a gate, or asked for a cancel.
 	By string `json:"by,omitzero"`
+
+	Recall *Recall `json:"recall,omitzero"`
+	// Basis goes with Model, if the executor reports one.
+	Basis *Basis `json:"basis,omitzero"`
+	// Tree may be on any event.
+	Tree *TreeMark `json:"tree,omitzero"`
 
 	Error *Failure `json:"error,omitzero"`
 	// Then is what follows a failure: [Retrying], [Handled] or [Failed].
@@ -258,6 +270,8 @@ func (c Conversation) File() string { return c.ID + ".jsonl" }
 type Info struct {
 	// Source is the absolute path of the graph's file, if it had one.
 	Source string `json:"source,omitzero"`
+	// Files are the other files that the graph was made from.
+	Files []string `json:"files,omitempty"`
 	// Dir is the directory in which agents and commands work.
 	Dir string `json:"dir,omitzero"`
 	// Model is for agents that name none. Empty leaves it to Pi.
@@ -290,12 +304,16 @@ type Setup struct {
 	Artifacts string `json:"artifacts,omitzero"`
 	// Limits overrides members of the graph's limits, from now on.
 	Limits state.Value `json:"limits,omitzero"`
-	// RetryFailed reopens handled failures.
+	// RetryFailed reopens handled failures, in formats 1 and 2. A retry is now a Rerun.
 	RetryFailed bool `json:"retryFailed,omitzero"`
 	// Parent is the run that a fork was copied from.
 	Parent string `json:"parent,omitzero"`
 	// Edits overwrite parts of a fork's state.
 	Edits []Write `json:"edits,omitempty"`
+	// Rerun, if set, lets the run reuse earlier results from here on.
+	Rerun *Rerun `json:"rerun,omitzero"`
+	// Until is the node or the item after which a new run pauses.
+	Until Instance `json:"until,omitzero"`
 	// Checkpoint is where the run begins, if that is not the entry of its graph.
 	Checkpoint *Checkpoint `json:"checkpoint,omitzero"`
 }
@@ -306,6 +324,9 @@ func (s Status) Ended() bool { return s == Completed || s == Handled || s == Fai
 // With returns i with the fields that are set in changes. It never makes a real run a rehearsal.
 func (i Info) With(changes Info) Info {
 	i.Source = cmp.Or(changes.Source, i.Source)
+	if len(changes.Files) > 0 {
+		i.Files = changes.Files
+	}
 	i.Dir = cmp.Or(changes.Dir, i.Dir)
 	i.Model = cmp.Or(changes.Model, i.Model)
 	i.Roles = merged(i.Roles, changes.Roles)

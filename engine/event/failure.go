@@ -82,7 +82,6 @@ const (
 	CodeNoExecutor      = "NO_EXECUTOR"
 	CodeGraphChanged    = "GRAPH_CHANGED"
 	CodeInvalidStep     = "INVALID_STEP"
-	CodeNothingToRetry  = "NOTHING_TO_RETRY"
 	CodeNotLive         = "RUN_NOT_LIVE" // no execution is there to take an answer or a cancel
 )
 

@@ -22,6 +22,11 @@ type Gate struct {
 	Kind     string   `json:"kind"`
 	Prompt   string   `json:"prompt"`
 	Options  []string `json:"options,omitempty"`
+	// Earlier is the answer that the gate got in the run that is being rerun.
+	Earlier state.Value `json:"earlier,omitzero"`
+	// Effect is true if no human node asks, but a rerun, about an effect that it cannot reuse.
+	// The answers are [RepeatEffect] and, if the effect left a result, [EffectIsDone].
+	Effect bool `json:"effect,omitzero"`
 	// CreatedAt and ExpiresAt are spelt as by [Millis.String].
 	CreatedAt string `json:"createdAt"`
 	ExpiresAt string `json:"expiresAt,omitzero"`
@@ -37,6 +42,18 @@ type Answer struct {
 	Text  string      `json:"text,omitzero"`
 	// By says who answered, for the audit.
 	By string `json:"by,omitzero"`
+}
+
+// Question returns the prompt, with the answer that the gate got in the run that is being rerun.
+func (g *Gate) Question() string {
+	if !g.Earlier.Exists() {
+		return g.Prompt
+	}
+	answer := g.Earlier.Display()
+	if g.Kind == "confirm" {
+		answer = map[bool]string{true: "yes", false: "no"}[g.Earlier.Bool()]
+	}
+	return strings.TrimRight(g.Prompt, "\n") + "\nThe earlier answer: " + answer
 }
 
 // Accept returns the value that an answer gives the gate's node, or

@@ -3,6 +3,7 @@ package event
 // This file defines the address of a node within a run.
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -92,6 +93,35 @@ func (in Instance) Segments() []Segment {
 		all = append(all, s)
 	}
 	return all
+}
+
+// IsNamed reports whether a name that a person gave fits the instance. That may be the
+// instance as it is or as it was authored, with or without positions, or the id of its node.
+func (in Instance) IsNamed(name Instance) bool {
+	id := in.Node()
+	if name == in || name == in.Plain() || string(name) == id {
+		return true
+	}
+	return !ir.IsGenerated(id) && (name == in.Authored() || name == in.Authored().Plain())
+}
+
+// Holds reports whether a name, its positions aside, fits a node of g, which is the graph that the instance runs.
+func (in Instance) Holds(g *ir.Graph, name Instance) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
+		inner := in.Child(n.ID)
+		return inner.IsNamed(name.Plain()) || n.Graph != nil && inner.Holds(n.Graph, name)
+	})
+}
+
+// Plain returns the instance without the positions of items.
+func (in Instance) Plain() (plain Instance) {
+	if !strings.Contains(string(in), "[") {
+		return in
+	}
+	for _, level := range in.Segments() {
+		plain = plain.Child(level.ID)
+	}
+	return plain
 }
 
 // Node returns the id of the innermost node.

@@ -46,6 +46,12 @@ type Attempt struct {
 	// Gate is the question of a human node.
 	Gate *engine.Gate
 
+	// Recall says that the attempt took an earlier result, or why it did not. It is nil if none was looked for.
+	Recall *event.Recall
+
+	// Tools are those that an agent called, and Basis is what its executor reported.
+	Tools []string
+	Basis *event.Basis
 	// Model is the provider/id that gave an agent's last reply, if that is known.
 	Model string
 	// Faults are those of providers that the attempt has outlasted or is waiting out, oldest first.
@@ -82,6 +88,7 @@ type Attempt struct {
 	worked time.Duration // up to until
 	task   *engine.Task  // nil once the attempt is over
 	given  *machine.Given
+	due    bool // it has begun with a search for an earlier result, and is still to start
 }
 
 // A Fault is a provider's fault that stopped an attempt and did not fail it.
@@ -104,6 +111,9 @@ type Transcript struct {
 // Over reports whether nothing more can happen to the attempt.
 func (a *Attempt) Over() bool { return a.task == nil }
 
+// Reused reports whether the attempt took an earlier result, and so did no work.
+func (a *Attempt) Reused() bool { return a.Recall != nil && a.Recall.Reused }
+
 // Holds reports whether the attempt is of a forEach or a graph node, whose Parts do its work.
 func (a *Attempt) Holds() bool {
 	if a.Node == nil {
@@ -119,6 +129,17 @@ func (a *Attempt) TotalUsage() engine.Usage {
 		total = total.Plus(part.TotalUsage())
 	}
 	return total
+}
+
+// TotalReused counts the attempts that were reused, of this one and all that are inside it.
+func (a *Attempt) TotalReused() (count int) {
+	if a.Reused() {
+		count++
+	}
+	for _, part := range a.Parts {
+		count += part.TotalReused()
+	}
+	return count
 }
 
 // Worked returns how long the attempt has been at work when the run's clock reads

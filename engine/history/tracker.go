@@ -5,6 +5,7 @@ package history
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
@@ -74,6 +75,8 @@ func (t *Tracker) Observe(e *engine.Event, run *engine.Run) *Attempt {
 		}
 	case engine.NodeReset:
 		t.giveUp(t.open[e.Instance], run)
+	case engine.NodeRecalled:
+		return t.recalled(e, run)
 	case engine.NodeStarted, engine.NodeExpanded:
 		return t.start(e, run)
 	case engine.NodeSpent:
@@ -156,13 +159,33 @@ func (t *Tracker) begin(in engine.Instance, e *engine.Event, run *engine.Run) {
 	t.announce(a)
 }
 
+// recalled begins an attempt with what became of the search for an earlier result, or with a question about that.
+func (t *Tracker) recalled(e *engine.Event, run *engine.Run) *Attempt {
+	if a := t.open[e.Instance]; a != nil && !a.due {
+		t.giveUp(a, run)
+	}
+	a := t.current(e.Instance, e, run)
+	a.due = true
+	a.Recall = e.Recall
+	a.Gate = e.Gate
+	a.AnsweredBy = e.By
+	if e.Gate != nil {
+		a.setStatus(engine.Interrupted, run.Active)
+	} else {
+		a.setStatus(engine.Running, run.Active)
+	}
+	return a
+}
+
 // start begins an attempt, or takes up one that was cut off.
 func (t *Tracker) start(e *engine.Event, run *engine.Run) *Attempt {
 	continued := e.Request != nil && e.Request.Continued
-	if !continued {
-		t.giveUp(t.open[e.Instance], run) // as when a gate is asked anew
+	if open := t.open[e.Instance]; !continued && open != nil && !open.due {
+		t.giveUp(open, run) // as when a gate is asked anew
 	}
 	a := t.current(e.Instance, e, run)
+	a.due = false
+	a.Recall = cmp.Or(e.Recall, a.Recall)
 	if !a.Executed {
 		a.Executed = true
 		a.Effects = e.Request != nil && e.Request.Effects
@@ -209,6 +232,13 @@ func (a *Attempt) noteFollowUp(e *engine.Event) {
 // noteReply takes from an event what the executor said of the attempt.
 func (a *Attempt) noteReply(e *engine.Event) {
 	a.Model = cmp.Or(e.Model, a.Model)
+	a.Basis = cmp.Or(e.Basis, a.Basis)
+	a.Recall = cmp.Or(e.Recall, a.Recall)
+	for _, tool := range e.Tools {
+		if !slices.Contains(a.Tools, tool) {
+			a.Tools = append(a.Tools, tool)
+		}
+	}
 	if e.Conversation != nil {
 		a.Transcript.End = e.Conversation.Bytes
 	}
@@ -230,7 +260,7 @@ func (t *Tracker) end(e *engine.Event, run *engine.Run, status engine.Status) *A
 	}
 	a.Streams = e.Streams
 	a.Changes = e.Changes
-	a.AnsweredBy = e.By
+	a.AnsweredBy = cmp.Or(e.By, a.AnsweredBy)
 	a.Error = e.Error
 	a.setStatus(status, run.Active)
 	t.close(a)

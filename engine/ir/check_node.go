@@ -100,6 +100,10 @@ func (c *checker) checkAgent(n *Node) {
 				join(ReadOnlyTools(), "and"), quote(tool), c.suggest(tool, slices.Values(ReadOnlyTools())))
 		}
 	}
+	if n.Cache && n.Mutates() {
+		c.errorf("CACHE_NOT_READ_ONLY", c.node(n, "cache"),
+			"only an agent that just reads can be cached; make it read-only, and load no extensions")
+	}
 	if n.Reviewer && !n.ReadOnly {
 		c.advisef("REVIEWER_NOT_READ_ONLY", c.node(n, "purpose"),
 			"a reviewer that is not read-only can change the work that it judges")

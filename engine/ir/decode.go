@@ -233,6 +233,7 @@ func (n *Node) decodeAgent(doc state.Value) {
 	n.FallbackModels = doc.Get("fallbackModels").Texts()
 	n.Thinking = doc.Get("thinking").Text()
 	n.LoadExtensions = doc.Get("loadExtensions").Bool()
+	n.Cache = doc.Get("cache").Bool()
 	n.LoadSkills = doc.Get("loadSkills").Bool()
 	n.LoadPromptTemplates = doc.Get("loadPromptTemplates").Bool()
 	n.IncludeContextFiles = unlessFalse(doc.Get("includeContextFiles"))

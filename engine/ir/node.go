@@ -66,6 +66,7 @@ type Node struct {
 	// Agent nodes.
 	SystemPrompt        state.Template
 	Reviewer            bool
+	Cache               bool
 	Model               string // or a role, such as "@fast"
 	FallbackModels      []string
 	Thinking            string

@@ -176,14 +176,14 @@ func Keys(in engine.Instance) []string {
 	if at := strings.LastIndexByte(string(in), '['); at > 0 && strings.HasSuffix(string(in), "]") {
 		keys = append(keys, string(in[:at])) // all the items of one forEach
 	}
-	return append(keys, string(plain(in)), in.Node())
+	return append(keys, string(in.Plain()), in.Node())
 }
 
 // Resolve returns the node of an instance, which may lack all its indexes, or else nil.
 func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
 	var spelt engine.Instance // as it would be if each forEach, and no other node, had an index
 	levels := in.Segments()
-	indexed := plain(in) != in
+	indexed := in.Plain() != in
 	for i, level := range levels {
 		if g == nil {
 			return nil
@@ -202,17 +202,6 @@ func Resolve(g *ir.Graph, in engine.Instance) (n *ir.Node) {
 		return nil
 	}
 	return n
-}
-
-// plain returns an instance without its indexes.
-func plain(in engine.Instance) (out engine.Instance) {
-	if !strings.Contains(string(in), "[") {
-		return in
-	}
-	for _, level := range in.Segments() {
-		out = out.Child(level.ID)
-	}
-	return out
 }
 
 // whyNot says why a script cannot answer a node.
@@ -248,7 +237,7 @@ func unknownKey(g *ir.Graph, key string) error {
 		}
 	}
 	collect(g, "")
-	bare := string(plain(engine.Instance(key)))
+	bare := string(engine.Instance(key).Plain())
 	hint := ""
 	if slices.Contains(paths, bare) {
 		hint = fmt.Sprintf("; did you mean %q? An index goes after every node that has forEach, and no other", bare)

@@ -110,6 +110,8 @@ type Reply struct {
 	WorkedMs int64 `json:"workedMs,omitzero"`
 	// Tools names the tools that an agent called, each once.
 	Tools []string `json:"tools,omitempty"`
+	// Basis is set by a [Witness]. Without one, an agent's result is never reused.
+	Basis *event.Basis `json:"-"`
 	// Messages are an agent's messages before its last, needed only for capture "full".
 	Messages []Message `json:"messages,omitempty"`
 

@@ -67,6 +67,13 @@ func readTree(ctx context.Context, r repo) (*Tree, error) {
 	if err := s.add(ctx, "", r); err != nil {
 		return nil, err
 	}
+	s.ID = s.name()
+	s.Head = s.heads[""]
+	return s, nil
+}
+
+// name returns the digest that is a tree's ID.
+func (s *Tree) name() string {
 	var all strings.Builder
 	for _, path := range slices.Sorted(maps.Keys(s.heads)) {
 		fmt.Fprintf(&all, "head %s %s\x00", s.heads[path], path)
@@ -74,8 +81,7 @@ func readTree(ctx context.Context, r repo) (*Tree, error) {
 	for _, path := range slices.Sorted(maps.Keys(s.dirty)) {
 		fmt.Fprintf(&all, "%s %s %s\x00", s.dirty[path].Mode.git(), s.dirty[path].ID, path)
 	}
-	s.ID, s.Head = digest(all.String()), s.heads[""]
-	return s, nil
+	return digest(all.String())
 }
 
 // maybeChanged returns HEAD, and each path that may differ from it with the mode and id that it has there, or "".

@@ -29,6 +29,11 @@ const (
 	ActionRehearse Action = "rehearse"
 	ActionNameRun  Action = "nameRun"
 
+	ActionRerun   Action = "rerun"
+	ActionPreview Action = "preview"
+	ActionRedo    Action = "redo"
+	ActionUntil   Action = "until"
+
 	ActionResume      Action = "resume"
 	ActionAnswer      Action = "answer"
 	ActionRetryFailed Action = "retryFailed"
@@ -86,6 +91,11 @@ var actions = map[Action]struct {
 	ActionStart:    {Anyone, "start a run"},
 	ActionRehearse: {Anyone, "rehearse a graph"},
 	ActionNameRun:  {Anyone, "name a run"},
+
+	ActionRerun:   {Anyone, "rerun a run"},
+	ActionPreview: {Anyone, "preview a run"},
+	ActionRedo:    {PersonOnly, "have a node redone, with its effects"},
+	ActionUntil:   {Anyone, "stop a run after a node"},
 
 	ActionResume:      {Anyone, "resume a run"},
 	ActionAnswer:      {Vouched, "answer a gate"},

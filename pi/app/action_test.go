@@ -56,6 +56,10 @@ var attempts = map[Action]func(context.Context, *App) error{
 		_, _, err := a.Delete(ctx, Deletion{OlderThan: new(time.Hour), Force: true})
 		return err
 	},
+	ActionRedo: func(ctx context.Context, a *App) error {
+		_, err := a.Rerun(ctx, "r", Launch{Redo: []engine.Instance{"ok"}}, Audience{})
+		return err
+	},
 	ActionSave: func(ctx context.Context, a *App) error {
 		_, err := a.Save(ctx, "r", "")
 		if engine.HasCode(err, CodeUsage) { // it was allowed, and the run's graph has a file already
@@ -110,12 +114,13 @@ func TestAModelMayAnswerARehearsal(t *testing.T) {
 func TestAChangedGraphHasItsRemedies(t *testing.T) {
 	a := pausedRun(t, state.Value{})
 	refusal := AsRefusal(resuming(Resumption{Graph: "changed.json"})(t.Context(), a))
-	if refusal.Code != engine.CodeGraphChanged || len(refusal.Remedies) != 3 {
+	if refusal.Code != engine.CodeGraphChanged || len(refusal.Remedies) != 4 {
 		t.Fatalf("got %+v", refusal)
 	}
 	changed := a.Site.Abs("changed.json")
 	for i, want := range []Remedy{
 		{Action: ActionForceGraph, Run: "r", Graph: changed},
+		{Action: ActionRerun, Run: "r", Graph: changed},
 		{Action: ActionFork, Run: "r", Graph: changed},
 		{Action: ActionStoredGraph, Run: "r"},
 	} {

@@ -13,7 +13,7 @@ import (
 type Audience struct {
 	// Person is nil if the run is not interactive.
 	Person Person
-	// Yes stands for the Person's yes to each confirmation, and for nothing else.
+	// Yes stands for the Person's yes to each confirmation, and to repeating an effect that a rerun cannot reuse.
 	Yes bool
 	// SessionModel is the model of the caller's own conversation, if it has one. A run
 	// that was given no model uses it, and follows the session from one resume to the next.

@@ -18,7 +18,7 @@ import (
 // chooseGraph returns the graph with which a run goes on.
 func (a *App) chooseGraph(ctx context.Context, run *engine.Run, r Resumption) (source *Source, err error) {
 	source = sourceOf(run)
-	retry := r.RetryFailed && hasHandledFailure(run)
+	retry := r.RetryFailed && run.Retry() != nil
 	over := run.Status == engine.Completed && !retry
 	if over && r.Graph == "" && !r.ForceGraph {
 		return source, nil
@@ -81,14 +81,18 @@ func (a *App) graphChanged(run *engine.Run, now *Source, retry bool) error {
 		refusal = refusef(engine.CodeGraphChanged, "the graph of run %q has changed: %s", run.ID, changes)
 		force := Remedy{Action: ActionForceGraph, Run: run.ID, Graph: now.File, RetryFailed: retry}
 		fork := forkFor(run.ID, impact, now)
+		rerun := Remedy{Action: ActionRerun, Run: run.ID}
+		if now.File != run.Info.Source {
+			rerun.Graph = now.File
+		}
 		switch {
 		case over || impact.Stale && impact.Idle:
-			refusal = refusal.with(fork)
+			refusal = refusal.with(rerun, fork)
 		case impact.Stale:
 			force.Stale = &impact
-			refusal = refusal.with(fork, force)
+			refusal = refusal.with(rerun, fork, force)
 		default:
-			refusal = refusal.with(force, fork)
+			refusal = refusal.with(force, rerun, fork)
 		}
 	}
 	if !over {

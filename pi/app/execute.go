@@ -10,7 +10,9 @@ import (
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
+	"github.com/pi-graph/pigraph/engine/reuse"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi"
 )
@@ -39,7 +41,11 @@ type Execution struct {
 	ownModel bool
 	// knownUnset are the roles of which an earlier execution has said that they have no model.
 	knownUnset []string
-	cleanups   []func()
+	// witness checks the results of agents, and memory finds earlier ones for all but the nodes to redo.
+	witness  work.Witness
+	memory   *reuse.Memory
+	redo     []engine.Instance
+	cleanups []func()
 }
 
 // Defer has a function called when the execution is over.
@@ -74,6 +80,7 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		return refusef(CodeRemoteRun, cause, x.RunID).
 			with(Remedy{Action: ActionResumeOnWorkers, Run: x.RunID}, Remedy{Action: ActionResumeLocally, Run: x.RunID})
 	}
+	a.addMemory(x, au)
 	return run(*o)
 }
 
@@ -93,6 +100,7 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 	x.addWorkspaces(ctx, au)
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
+	x.witness = agents
 	if err := x.fillRoles(ctx, agents, au); err != nil {
 		return err
 	}

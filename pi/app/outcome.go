@@ -15,13 +15,14 @@ type Verdict string
 
 // The verdicts. Only Succeeded is a success.
 const (
-	Succeeded Verdict = "succeeded"
-	Flagged   Verdict = "completed and flagged" // its graph's result.failIf holds, whatever gaps it has
-	HasGaps   Verdict = "completed with gaps"
-	Paused    Verdict = "paused at a gate"
-	Waiting   Verdict = "paused for a provider"
-	Failed    Verdict = "failed"
-	Cancelled Verdict = "cancelled"
+	Succeeded    Verdict = "succeeded"
+	Flagged      Verdict = "completed and flagged" // its graph's result.failIf holds, whatever gaps it has
+	HasGaps      Verdict = "completed with gaps"
+	Paused       Verdict = "paused at a gate"
+	Waiting      Verdict = "paused for a provider"
+	StoppedAfter Verdict = "paused after a node" // as its launch asked
+	Failed       Verdict = "failed"
+	Cancelled    Verdict = "cancelled"
 )
 
 // An Outcome is all that a front end needs to know of a run that has stopped.
@@ -69,6 +70,8 @@ func verdictOf(run *engine.Run) Verdict {
 		return Flagged
 	case run.Status == engine.Completed:
 		return HasGaps
+	case run.StoppedAfter != "":
+		return StoppedAfter
 	case run.Status == engine.Interrupted && len(run.Gates()) == 0:
 		return Waiting
 	case run.Status == engine.Interrupted:
@@ -99,6 +102,7 @@ func nextSteps(run *engine.Run) []Remedy {
 		return nil
 	case run.Status == engine.Completed:
 		next.Action = ActionInspect
+	case run.StoppedAfter != "":
 	case run.Status == engine.Interrupted:
 		return waysOnFromPause(run)
 	case run.Status == engine.Failed && run.Failure.Code == engine.CodeProviderRefused:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/reuse"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
@@ -19,8 +20,8 @@ type Resumption struct {
 	Run     string // an id, or a unique prefix
 	Answers []engine.Answer
 	Limits  state.Value // by their JSON names
-	// RetryFailed reruns handled failures: in place in a ready graph, and
-	// otherwise in a fork, which is then the run returned.
+	// RetryFailed runs handled failures again, and what depends on them: in place in a
+	// ready graph, and otherwise in a fork, which is then the run returned.
 	RetryFailed bool
 
 	// Graph, a name or a path, is where the run's source is now.
@@ -42,6 +43,8 @@ type Resumption struct {
 	again bool
 	// vouched is true if a person has just stood behind this request of a model's.
 	vouched bool
+	// kept has the results that a retry need not repeat.
+	kept *reuse.Ledger
 }
 
 // A graphChooser returns the graph with which a run is to go on, or a refusal.
@@ -84,6 +87,9 @@ func (a *App) resume(ctx context.Context, id string, r Resumption, au Audience) 
 		if r.ForceGraph { // the file is not read again, so what runs is what the person was shown
 			choose = func(*engine.Run) (*Source, error) { return source, nil }
 		}
+	}
+	if au.Yes && a.model == nil && len(r.Answers) == 0 && !r.RetryFailed {
+		r.Answers = a.consentTo(id)
 	}
 	if len(r.Answers) > 0 {
 		return a.answer(ctx, id, r, au, choose)
@@ -194,7 +200,7 @@ func (a *App) carryOn(
 	if err != nil {
 		return release(w, run, false, err)
 	}
-	if r.RetryFailed && !hasHandledFailure(run) {
+	if r.RetryFailed && run.Retry() == nil {
 		r.RetryFailed = false
 		au.notify(NothingToRetry{})
 	}
@@ -202,12 +208,18 @@ func (a *App) carryOn(
 	if err != nil {
 		return release(w, run, false, err)
 	}
+	if r.RetryFailed {
+		r.kept, err = a.readLedger(id, reuse.ReadForRetry)
+		if err != nil {
+			return release(w, run, false, err)
+		}
+	}
 	if !r.RetryFailed || run.Graph.Ready {
 		return a.executeStored(ctx, w, run, x, r, au)
 	}
 	// The source stays claimed meanwhile, so that two retries do not both pay.
 	defer w.Close(run)
-	return a.retryInFork(ctx, id, source, x, r, au)
+	return a.retryInFork(ctx, run, x, r, au)
 }
 
 // prepareResumption checks that a claimed run may go on as asked, and returns its next execution.
@@ -219,14 +231,8 @@ func (a *App) prepareResumption(
 	}
 	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta)}
 	x.Info.Replies = r.Replies.Or(run.Info.Replies)
-	x.Info.Model = run.Info.Model
-	if r.Model != "" {
-		x.Info.Model = r.Model
-		x.Info.Meta = x.Info.Meta.With(inheritsKey, state.Value{})
-	}
-	x.Info.Roles = run.Info.Roles
-	x.Info.NodeModels = run.Info.NodeModels
-	x.Info.Fallbacks = run.Info.Fallbacks
+	x.Info.Model = r.Model
+	x.inheritFrom(run.Info)
 	x.knownUnset = run.Info.UnsetRoles(run.Graph)
 	x.Options.MaxWait = r.MaxWait
 	if err := x.chooseModels(r.ModelFor, r.FallbackModels); err != nil {
@@ -236,10 +242,8 @@ func (a *App) prepareResumption(
 	if r.Dir != "" {
 		x.Info.Dir = a.Site.Abs(r.Dir)
 	}
-	if !r.RetryFailed || run.Graph.Ready { // a retry's fork is judged once it exists
-		if err := a.checkForced(run, resumePoint(r.RetryFailed), source, r.RetryFailed, au); err != nil {
-			return nil, err
-		}
+	if err := a.checkForced(run, resumePoint(r.RetryFailed), source, r.RetryFailed, au); err != nil {
+		return nil, err
 	}
 	if run.Status == engine.Completed && !r.RetryFailed {
 		return x, nil
@@ -251,17 +255,13 @@ func (a *App) prepareResumption(
 
 // retryInFork retries the handled failures of a run in a new one, which is removed if it never begins.
 func (a *App) retryInFork(
-	ctx context.Context, id string, source *Source, x *Execution, r Resumption, au Audience,
+	ctx context.Context, run *engine.Run, x *Execution, r Resumption, au Audience,
 ) (*engine.Run, error) {
-	w, fork, err := a.Journal.Fork(id, engine.Forking{RetryFailed: true})
+	w, fork, err := a.Journal.Fork(run.ID, engine.Forking{Step: run.Retry().Step})
 	if err != nil {
 		return nil, err
 	}
-	au.notify(RetryingInFork{Fork: fork.ID, Source: id})
-	if err := a.checkForced(fork, engine.AllSteps, source, true, au); err != nil {
-		return nil, errors.Join(err, w.Close(fork), a.Journal.Delete(fork.ID))
-	}
-	r.RetryFailed = false // the fork begins before the failures
+	au.notify(RetryingInFork{Fork: fork.ID, Source: run.ID})
 	retried, err := a.executeStored(ctx, w, fork, x, r, au)
 	if _, began := errors.AsType[*Fault](err); err != nil && !began {
 		err = errors.Join(err, a.Journal.Delete(fork.ID))
@@ -278,16 +278,23 @@ func (a *App) executeStored(
 	x.Options.Store = w
 	x.Options.Files = w
 	eventsBefore := run.Events
-	err := a.execute(ctx, x, au, func(o engine.Options) error {
+	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
 		resumption := engine.Resumption{
 			Answers:     r.Answers,
 			Limits:      r.Limits,
-			RetryFailed: r.RetryFailed,
 			AcceptDrift: r.AcceptDrift,
 			Graph:       x.Graph,
 			Info:        x.Info,
 		}
 		resumption.Info.Replies = r.Replies // which may be large, so are stored again only if they change
+		if r.kept != nil {
+			resumption.Retry, err = x.memory.Draw(ctx, r.kept, engine.Launch{})
+		} else {
+			err = x.memory.Resume(run)
+		}
+		if err != nil {
+			return err
+		}
 		return engine.Resume(ctx, run, resumption, o)
 	})
 	if isDrift(err) {
@@ -344,16 +351,13 @@ func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
 	}
 	run, err := a.Journal.Load(id)
 	expired := func(g engine.Gate) bool { return g.Expired(time.Now()) }
-	if err != nil || run.Status != entry.Status || run.ResumeAt != 0 || slices.ContainsFunc(run.Gates(), expired) {
+	if err != nil || run.Status != entry.Status || slices.ContainsFunc(run.Gates(), expired) {
+		return nil
+	}
+	if run.ResumeAt != 0 || run.StoppedAfter != "" && !r.again { // it waits for nobody
 		return nil
 	}
 	return run
-}
-
-func hasHandledFailure(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Warnings(), func(w engine.Warning) bool {
-		return w.Code == engine.WarnHandledFailures || w.Code == engine.WarnFailedItems
-	})
 }
 
 // importMirror gives a journal to a run that has only a mirror.

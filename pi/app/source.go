@@ -29,7 +29,6 @@ type Source struct {
 	File  string
 	Scope discover.Scope
 	// Files are the absolute paths on which the graph depends: its own, and all that it read or looked for.
-	// They are known only for a graph that has just been loaded.
 	Files []string
 	// Text is the Starlark of a one-off graph, which has no file. See [App.OneOff].
 	Text string
@@ -84,13 +83,16 @@ func (s *Source) origin(meta state.Value) engine.Info {
 		text = state.String(s.Text)
 	}
 	meta = meta.Or(state.Object()).With(scopeKey, state.String(string(s.Scope))).With(oneOffKey, text)
-	return engine.Info{Source: s.File, Meta: meta}
+	others := slices.DeleteFunc(slices.Clone(s.Files), func(file string) bool { return file == s.File })
+	return engine.Info{Source: s.File, Files: others, Meta: meta}
 }
 
 // sourceOf is the converse of [Source.origin].
 func sourceOf(run *engine.Run) *Source {
 	text := run.Info.Meta.Get(oneOffKey).Text()
-	return &Source{Name: run.Graph.Name, File: run.Info.Source, Scope: ScopeOf(run), Text: text, Graph: run.Graph}
+	return &Source{
+		Name: run.Graph.Name, File: run.Info.Source, Files: run.Info.Files, Scope: ScopeOf(run), Text: text, Graph: run.Graph,
+	}
 }
 
 // ScopeOf returns where a run's graph was discovered, or "" if it was not.

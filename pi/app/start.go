@@ -13,6 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/reuse"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
@@ -23,6 +24,12 @@ type Launch struct {
 	Graph *Source
 	// Input is an object, such as [Task] makes, or is missing.
 	Input state.Value
+	// Set changes members of the input, in order.
+	Set []Setting
+	// Redo names the nodes and items that take no earlier result, from a rerun or from the cache.
+	Redo []engine.Instance
+	// Until is a node or an item after which the run pauses.
+	Until engine.Instance
 	// RunID defaults to a new UUID. If that run exists, with the same graph and
 	// input, it is resumed, so a job that is started twice is paid for once.
 	RunID string
@@ -45,6 +52,9 @@ type Launch struct {
 	Replies state.Value
 	// NoCheckpoint stores nothing, so the run cannot pause, be resumed or be inspected.
 	NoCheckpoint bool
+
+	// earlier has the results of the run that is rerun, or is nil.
+	earlier *reuse.Ledger
 }
 
 // Run runs a graph, given by its path or its discovered name, with nobody in
@@ -74,22 +84,14 @@ func (a *App) Run(ctx context.Context, graph string, l Launch) (result state.Val
 // Start runs a graph until it ends, pauses or ctx is cancelled. A run that fails is no
 // error here: see [OutcomeOf]. An error is a refusal, with nothing recorded, or a [Fault].
 func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
-	if err := a.checkLaunch(ctx, l); err != nil {
+	x, err := a.newExecution(ctx, &l)
+	if err != nil {
 		return nil, err
 	}
-	l.Input = l.Input.Or(state.Object())
 	if l.RunID != "" {
 		if _, err := a.Journal.Stat(l.RunID); err == nil {
 			return a.startAgain(ctx, l, au)
 		}
-	}
-	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(state.Value{})}
-	x.Info.Dir = a.Site.Abs(l.Dir)
-	x.Info.Model = l.Model
-	x.Info.Replies = l.Replies
-	x.Options.MaxWait = l.MaxWait
-	if err := x.chooseModels(l.ModelFor, l.FallbackModels); err != nil {
-		return nil, err
 	}
 	if err := a.authorize(ctx, l.Graph, &x.Info, au, false); err != nil {
 		return nil, err
@@ -117,10 +119,44 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	return release(w, run, run != nil, err)
 }
 
+// newExecution checks a launch, gives it its final input, and returns its execution.
+func (a *App) newExecution(ctx context.Context, l *Launch) (_ *Execution, err error) {
+	if err := a.checkLaunch(ctx, *l); err != nil {
+		return nil, err
+	}
+	l.Input, err = withSettings(l.Graph.Graph, l.Input.Or(state.Object()), l.Set)
+	if err != nil {
+		return nil, err
+	}
+	x := &Execution{RunID: cmp.Or(l.RunID, uuid.NewString()), Graph: l.Graph.Graph, Info: l.Graph.origin(state.Value{})}
+	x.Info.Dir = a.Site.Abs(l.Dir)
+	x.Info.Model = l.Model
+	x.Info.Replies = l.Replies
+	x.Options.MaxWait = l.MaxWait
+	x.redo = l.Redo
+	if l.earlier != nil {
+		x.inheritFrom(l.earlier.Run.Info)
+	}
+	return x, x.chooseModels(l.ModelFor, l.FallbackModels)
+}
+
+func (l *Launch) forEngine(x *Execution) engine.Launch {
+	return engine.Launch{RunID: x.RunID, Input: l.Input, Info: x.Info, Limits: l.Limits, Until: l.Until}
+}
+
 func (a *App) executeNew(ctx context.Context, x *Execution, l Launch, au Audience) (*engine.Run, error) {
 	var run *engine.Run
 	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
-		launch := engine.Launch{RunID: x.RunID, Input: l.Input, Info: x.Info, Limits: l.Limits}
+		launch := l.forEngine(x)
+		if l.earlier != nil {
+			if l.earlier.Run.Info.Meta.Get(RemoteKey).Exists() && !o.Collects && !x.Info.Rehearsal() {
+				return refusef(CodeRemoteRun, "run %q did its work on Temporal's workers, which this program cannot reach", l.earlier.Of)
+			}
+			launch.Rerun, err = x.memory.Draw(ctx, l.earlier, launch)
+			if err != nil {
+				return err
+			}
+		}
 		run, err = engine.Start(ctx, x.Graph, launch, o)
 		return err
 	})
@@ -145,6 +181,12 @@ func (a *App) checkLaunch(ctx context.Context, l Launch) error {
 	if err := checkLimits(l.Limits); err != nil {
 		return err
 	}
+	if err := checkRedo(l.Graph.Graph, l.Redo); err != nil {
+		return err
+	}
+	if l.NoCheckpoint && l.Until != "" {
+		return refusef(CodeCheckpointRequired, "a run that stops after a node needs checkpoints, to go on from there")
+	}
 	limits := l.Graph.Graph.Limits
 	return a.permitAll(ctx, nil, map[Action]bool{
 		ActionRaiseLimit: !l.Replies.Exists() && limits.With(l.Limits).Exceed(limits),
@@ -154,6 +196,8 @@ func (a *App) checkLaunch(ctx context.Context, l Launch) error {
 		ActionStart:      !l.Replies.Exists(),
 		ActionRehearse:   l.Replies.Exists(),
 		ActionNameRun:    l.RunID != "",
+		ActionRedo:       len(l.Redo) > 0 && !l.Replies.Exists(),
+		ActionUntil:      l.Until != "",
 	})
 }
 

@@ -9,7 +9,7 @@
 // stored run, and [Plan.Result] reports on a resumed run as on a new one.
 //
 // A failed attempt is recorded where the answer will go. The answer replaces
-// the record, so RetryFailed leaves alone a subtask that has one.
+// the record, so a retry leaves alone a subtask that has one.
 package dag
 
 import (

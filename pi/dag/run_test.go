@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/rehearsal"
+	"github.com/pi-graph/pigraph/engine/reuse"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/dag"
@@ -220,15 +222,15 @@ func cascade(t *testing.T, r *rig) {
 	equal(t, "reason", result.Details.Nodes[2].SkipReason, "it depends on n2, which did not succeed")
 	equal(t, "requests", len(r.Requests()), 5)
 
-	// The second resume finds nothing to do.
 	r.Script(says("", long))
-	for range 2 {
-		if err := engine.Resume(t.Context(), run, engine.Resumption{RetryFailed: true}, r.options); err != nil {
-			t.Fatal(err)
-		}
-		equal(t, "statuses", statuses(dag.Of(run).Result(run)), "n1:ok n2:ok n3:ok n4:ok+ n5:ok")
-		equal(t, "requests", len(r.Requests()), 3)
+	retry := &event.Rerun{Retry: true, Failures: run.Retry().Failures}
+	reuse.Attach(&r.options, reuse.Surroundings{Graph: run.Graph, Info: run.Info})
+	if err := engine.Resume(t.Context(), run, engine.Resumption{Retry: retry}, r.options); err != nil {
+		t.Fatal(err)
 	}
+	equal(t, "statuses", statuses(dag.Of(run).Result(run)), "n1:ok n2:ok n3:ok n4:ok+ n5:ok")
+	equal(t, "requests", len(r.Requests()), 3)
+	equal(t, "nothing is left to retry", run.Retry() == nil, true)
 }
 
 func timeouts(t *testing.T, r *rig) {

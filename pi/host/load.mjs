@@ -2,6 +2,7 @@
 // The order "load": reads Pi's settings and resources for a job, and resolves its model.
 
 import * as sdk from "@earendil-works/pi-coding-agent";
+import { contextDigest } from "./reads.mjs";
 
 /** @import { Job, Model, Order } from "./job.mjs" */
 
@@ -86,6 +87,8 @@ export async function load(job, order) {
 		saved, authorized, objection,
 		model: model && nameOf(model),
 		available: authorized && !objection ? [] : available.map(nameOf),
+		thinking: job.thinking,
+		context: contextDigest(job.services.resourceLoader, order.system),
 		modelsError: modelRuntime.getError(),
 		providerErrors,
 		extensionErrors: extensionErrors(job.services),

@@ -7,12 +7,13 @@
 import { hello } from "./contract.mjs";
 import { Job } from "./job.mjs";
 import { load } from "./load.mjs";
+import { reread } from "./reads.mjs";
 import { close, open, prompt, resume } from "./session.mjs";
 
 /** @import { Order, Place } from "./job.mjs" */
 
 /** @type {Record<string, (job: Job, order: Order) => Promise<object | void>>} */
-const orders = { hello, load, open, prompt, resume, close };
+const orders = { hello, load, open, prompt, resume, close, reread };
 
 /** The jobs of one Go process. */
 export class Jobs {

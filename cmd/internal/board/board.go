@@ -51,6 +51,8 @@ type row struct {
 	usage          engine.Usage
 	ended          engine.Millis
 	items, done    int
+	// reused counts the results of this visit that were taken from earlier runs.
+	reused int
 	// latest is the node's newest attempt, or nil if this execution has seen none of this visit.
 	// earlier is how long the visit's other attempts worked.
 	latest  *history.Attempt
@@ -144,6 +146,7 @@ func (b *Board) refresh(id string, r *engine.Run) *row {
 	}
 	if t.Visit != row.visit {
 		row.say("", "")
+		row.reused = 0
 	}
 	row.status = t.Status
 	row.visit = t.Visit
@@ -161,6 +164,9 @@ func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
 		own = own.Outer
 	}
 	r.follow(own)
+	if e.Type == engine.NodeFinished && a.Reused() {
+		r.reused++
+	}
 	if a.Outer == own && a.Instance.IsItem() && isDone(a.Status) {
 		r.done = min(r.done+1, r.items)
 	}
@@ -321,7 +327,13 @@ func (r *row) cells(g *ir.Graph, now time.Duration) []string {
 		word += fmt.Sprintf(", try %d", r.attempt)
 	}
 	var facts []string
+	wholeReused := r.latest != nil && r.latest.Reused() && r.status == engine.Completed
+	if r.reused > 0 && !wholeReused {
+		facts = append(facts, fmt.Sprintf("%d reused", r.reused))
+	}
 	switch {
+	case wholeReused:
+		facts = append(facts, "reused")
 	case r.latest != nil && r.status != engine.Queued:
 		facts = append(facts, report.Effort(r.earlier+r.latest.Worked(now), r.usage))
 	case r.usage != engine.Usage{}:

@@ -56,8 +56,12 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 		return
 	case engine.NodeFailed, engine.NodeSentBack:
 		budget = &l.trouble
+	case engine.NodeRecalled:
+		if e.Gate == nil {
+			return
+		}
 	case engine.NodeStarted, engine.NodeFinished, engine.NodeSkipped, engine.NodeExpanded:
-		if e.Gate == nil && report.Hidden(r.Graph, e.Instance) {
+		if e.Gate == nil && report.Hidden(r.Graph, e.Instance) || e.Type == engine.NodeStarted && attempt.Reused() {
 			return
 		}
 	default:
@@ -115,6 +119,8 @@ func happened(e *engine.Event, a *history.Attempt, now time.Duration) string {
 		return "has " + report.Count(e.Items, "item")
 	case e.Type == engine.NodeSentBack:
 		return report.SentBack(e)
+	case a.Status == engine.Completed && a.Reused():
+		return "reused"
 	case a.Status == engine.Skipped:
 		return "skipped"
 	case a.Status == engine.Retrying:
@@ -133,6 +139,9 @@ func happened(e *engine.Event, a *history.Attempt, now time.Duration) string {
 		return "continues its conversation"
 	case e.Attempt > 1:
 		return fmt.Sprintf("started, attempt %d", e.Attempt)
+	}
+	if a.Recall != nil && e.Type == engine.NodeStarted {
+		return "started: " + safe.Brief(a.Recall.Why, 200)
 	}
 	return "started"
 }

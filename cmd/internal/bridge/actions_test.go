@@ -44,6 +44,8 @@ var noTool = map[app.Action]string{
 	app.ActionLocateGraph:     namesOnly,
 	app.ActionChangeDir:       namesOnly,
 	app.ActionValidate:        byShell,
+	app.ActionPreview:         byShell,
+	app.ActionUntil:           byShell,
 	app.ActionRehearse:        byShell,
 	app.ActionChangeModel:     "a run follows the session's model, which the user picks",
 	app.ActionModelFor:        "the user picks the models",

@@ -126,7 +126,7 @@ func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
 }
 
 func question(g engine.Gate) string {
-	prompt := report.Bound(g.Prompt, shownBytes, "inspect the run for the rest")
+	prompt := report.Bound(g.Question(), shownBytes, "inspect the run for the rest")
 	return fmt.Sprintf("%s asks: %s", g.Instance, strings.TrimSpace(prompt))
 }
 

@@ -107,7 +107,7 @@ func TestCommand(t *testing.T) {
 	w.step("completes", func() {
 		paused := s.say("/pi-graph run paused").run()
 		for text, want := range map[string]string{
-			"r": "[run resume]", "run e": "[run echo]", "run b": "[]", "validate b": "[validate broken]",
+			"r": "[run resume rerun]", "run e": "[run echo]", "run b": "[]", "validate b": "[validate broken]",
 			"resume " + paused[:8]: "[resume " + paused + "]",
 			"inspect x --f":        "[inspect x --full]",
 			"run echo e":           "[]",

@@ -89,7 +89,7 @@ func (c *call) conclude(run *engine.Run, stored bool) (result, error) {
 	case engine.Completed:
 		text += report.Result(run)
 	case engine.Interrupted:
-		text += report.Bound(report.Gates(run.Gates()), shownBytes, "inspect the run for the rest")
+		text += report.Bound(report.Paused(run), shownBytes, "inspect the run for the rest")
 	}
 	return result{Text: text, Details: briefSummary(o.Summary), IsError: stopped}, nil
 }

@@ -97,6 +97,7 @@ type resumeArgs struct {
 	ValueJSON         string `json:"valueJson"`
 	Gate              string `json:"gate"`
 	RetryFailed       bool   `json:"retryFailed"`
+	Rerun             bool   `json:"rerun"`
 	ForceGraphVersion bool   `json:"forceGraphVersion"`
 	StoredGraph       bool   `json:"storedGraph"`
 	Scope             string `json:"scope"`
@@ -113,6 +114,10 @@ func (c *call) resumeByTool(ctx context.Context, args resumeArgs) (result, error
 		StoredGraph: args.StoredGraph,
 	}
 	switch {
+	case args.Rerun && args != resumeArgs{RunID: args.RunID, Rerun: true, Scope: args.Scope}:
+		return result{}, usagef("rerun starts a new run, and takes only runId")
+	case args.Rerun:
+		return c.rerun(ctx, []string{args.RunID}, app.Launch{}, false)
 	case args.ForceGraphVersion && args.StoredGraph:
 		return result{}, usagef("give forceGraphVersion or storedGraph, not both")
 	case args.ValueJSON != "" && args.Value != "":

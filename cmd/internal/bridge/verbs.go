@@ -72,6 +72,7 @@ func (c *call) validateVerb(*pflag.FlagSet) handler {
 
 func (c *call) runVerb(flags *pflag.FlagSet) handler {
 	readLaunch := options.Launch(flags, c.readJSON)
+	readTrial := options.Trial(flags)
 	return func(ctx context.Context, args []string) (result, error) {
 		launch, err := readLaunch()
 		if err != nil {
@@ -84,6 +85,13 @@ func (c *call) runVerb(flags *pflag.FlagSet) handler {
 		launch.Input, err = app.InputOfLine(launch.Graph.Graph, strings.Join(args[1:], ""))
 		if err != nil {
 			return result{}, err
+		}
+		dryRun, err := readTrial(&launch, c.app.Site.Abs)
+		if err != nil {
+			return result{}, err
+		}
+		if dryRun {
+			return c.preview(ctx, "", launch)
 		}
 		return c.start(ctx, launch)
 	}

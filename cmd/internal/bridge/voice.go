@@ -39,6 +39,7 @@ var toolUses = map[app.Action]toolUse{
 	app.ActionResume:      {tool: resumeTool},
 	app.ActionAnswer:      {resumeTool, "value", state.String("the user's answer")},
 	app.ActionRetryFailed: {resumeTool, "retryFailed", state.Bool(true)},
+	app.ActionRerun:       {resumeTool, "rerun", state.Bool(true)},
 	app.ActionForceGraph:  {resumeTool, "forceGraphVersion", state.Bool(true)},
 	app.ActionStoredGraph: {resumeTool, "storedGraph", state.Bool(true)},
 	app.ActionInspect:     {tool: inspectTool},

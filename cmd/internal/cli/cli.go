@@ -97,6 +97,7 @@ func newCLI() *CLI {
 		c.dagCommand(),
 		c.codeCommand(),
 		c.resumeCommand(),
+		c.rerunCommand(),
 		c.cancelCommand(),
 		c.inspectCommand(),
 		c.viewCommand(),

@@ -36,7 +36,7 @@ type watch struct {
 func newWatch(cmd *cobra.Command) *watch {
 	w := &watch{}
 	flags := cmd.Flags()
-	flags.BoolVarP(&w.yes, "yes", "y", false, "answer the confirmations of an interactive run, but no human node")
+	flags.BoolVarP(&w.yes, "yes", "y", false, "say yes to confirmations and to repeating effects, but answer no human node")
 	flags.BoolVar(&w.state, "state", false, "also print the whole state")
 	flags.BoolVar(&w.events, "events", false, "stream events to stdout as JSON lines, and end with the --json object")
 	flags.BoolVarP(&w.quiet, "quiet", "q", false, "show no progress")
@@ -167,12 +167,13 @@ func onSignal(cancel, announce func()) {
 
 // exits has the exit code of each verdict but a success.
 var exits = map[app.Verdict]error{
-	app.Flagged:   ExitFlagged,
-	app.HasGaps:   ExitGaps,
-	app.Paused:    ExitInterrupted,
-	app.Waiting:   ExitInterrupted,
-	app.Failed:    ExitFailed,
-	app.Cancelled: ExitCancelled,
+	app.Flagged:      ExitFlagged,
+	app.HasGaps:      ExitGaps,
+	app.Paused:       ExitInterrupted,
+	app.Waiting:      ExitInterrupted,
+	app.StoppedAfter: ExitInterrupted,
+	app.Failed:       ExitFailed,
+	app.Cancelled:    ExitCancelled,
 }
 
 // conclude prints how a run stopped and how to go on, and returns its exit code.
@@ -214,7 +215,7 @@ func (c *CLI) printResult(o *app.Outcome) error {
 	case o.Run.Status == engine.Completed:
 		text = report.SavedResult(o.Run)
 	case o.Run.Status == engine.Interrupted:
-		text = report.Gates(o.Summary.Interrupts)
+		text = report.Paused(o.Run)
 	}
 	if o.Summary.State.Exists() {
 		text += report.Value(o.Summary.State)

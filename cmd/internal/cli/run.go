@@ -11,6 +11,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/options"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -28,12 +29,14 @@ To give both, put the words in the object, as its "task".`,
 		ValidArgsFunction: first(c.completeGraph),
 	}
 	w, readLaunch := launchFlags(cmd)
-	inputFile := cmd.Flags().String("input", "", "read the input object from `FILE`, or from stdin for -")
+	readTrial := options.Trial(cmd.Flags())
+	readInput := inputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := sentence(args[1:]); err != nil {
+		launch, err := readLaunch()
+		if err != nil {
 			return err
 		}
-		launch, err := readLaunch()
+		dryRun, err := readTrial(&launch, c.App.Site.Abs)
 		if err != nil {
 			return err
 		}
@@ -44,15 +47,12 @@ To give both, put the words in the object, as its "task".`,
 		if !w.quiet {
 			c.diagnose(launch.Graph.Diagnostics.WithoutAdvice())
 		}
-		if cmd.Flags().Changed("input") {
-			launch.Input, err = readJSON(*inputFile)
-			if err != nil {
-				return err
-			}
-		}
-		launch.Input, err = app.InputOfArguments(launch.Input, args[1:])
+		launch.Input, err = readInput(args[1:])
 		if err != nil {
 			return err
+		}
+		if dryRun {
+			return c.preview(cmd.Context(), "", launch)
 		}
 		err = c.attend(cmd.Context(), w, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
 			return c.App.Start(ctx, launch, au)
@@ -64,6 +64,23 @@ To give both, put the words in the object, as its "task".`,
 		return err
 	}
 	return cmd
+}
+
+// inputFlag adds --input. The function makes a run's input of that and of the words that follow the graph.
+func inputFlag(cmd *cobra.Command) func(words []string) (state.Value, error) {
+	file := cmd.Flags().String("input", "", "read the input object from `FILE`, or from stdin for -")
+	return func(words []string) (input state.Value, err error) {
+		if _, err := sentence(words); err != nil {
+			return input, err
+		}
+		if cmd.Flags().Changed("input") {
+			input, err = readJSON(*file)
+			if err != nil {
+				return input, err
+			}
+		}
+		return app.InputOfArguments(input, words)
+	}
 }
 
 // launchFlags adds the flags of a command that starts a run. The function reads those of the launch.

@@ -41,6 +41,7 @@ type Attempt struct {
 	Writes     []engine.Write  `json:"writes,omitempty"`
 	AnsweredBy string          `json:"answeredBy,omitzero"`
 	Error      *engine.Failure `json:"error,omitzero"`
+	Recall     *engine.Recall  `json:"recall,omitzero"`
 	// Faults are those of providers that the attempt has waited out, or left a model for.
 	Faults []*engine.Failure `json:"faults,omitempty"`
 
@@ -105,6 +106,7 @@ func showStep(step *history.Step, now time.Duration) Step {
 			Writes:     a.Writes,
 			AnsweredBy: a.AnsweredBy,
 			Error:      a.Error,
+			Recall:     a.Recall,
 			Faults:     faultsOf(a),
 
 			name:       authorsName(a.Instance, a.Node),
@@ -151,7 +153,7 @@ func interventionNote(o history.Intervention) string {
 	if o.Setup.Limits.Exists() {
 		note += ", with limits " + o.Setup.Limits.String()
 	}
-	if o.Setup.RetryFailed {
+	if o.Setup.RetryFailed || o.Setup.Rerun != nil {
 		note += ", to retry what failed"
 	}
 	for _, w := range o.Setup.Edits {
@@ -211,6 +213,9 @@ func (a Attempt) String() string {
 	fmt.Fprintf(&b, " (%s)\n", Effort(millis(a.DurationMs), a.Usage))
 	if n := len(a.Faults); n > 0 {
 		b.WriteString("    met " + Count(n, "provider fault") + "; the last was of " + fault(a.Faults[n-1], "") + "\n")
+	}
+	if a.Recall != nil {
+		b.WriteString("    " + Recalled(a.Recall) + "\n")
 	}
 	if a.Error != nil {
 		b.WriteString("    error: " + Failure(a.Error, 200) + "\n")

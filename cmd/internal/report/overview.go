@@ -83,6 +83,7 @@ func (o *Overview) String() string {
 		{"status", Standing(o.Summary, o.Liveness)},
 		{"step", fmt.Sprintf("%d, after %s", o.Step, Count(o.NodeRuns, "node run"))},
 		{"usage", TotalSpend(o.Summary) + ", " + Count(o.Usage.Turns, "turn") + ", " + Duration(active)},
+		{"reuse", Savings(o.Reuse)},
 		{"updated", o.UpdatedAt},
 		{"source", o.GraphSource},
 		{"unfinished", Names(o.Unfinished)},
@@ -92,6 +93,9 @@ func (o *Overview) String() string {
 	}
 	if o.ForkOf != "" {
 		rows = append(rows, []string{"fork of", fmt.Sprintf("%s at step %d", o.ForkOf, o.ForkStep)})
+	}
+	if o.Reuse != nil && o.Reuse.Of != o.RunID && o.Reuse.Of != o.ForkOf {
+		rows = append(rows, []string{"rerun of", o.Reuse.Of})
 	}
 	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 	var f *engine.Failure

@@ -37,6 +37,11 @@ var wordings = map[app.Action]wording{
 	app.ActionRehearse: {verb: "run", flag: "replies", value: "FILE"},
 	app.ActionNameRun:  {verb: "run", flag: "run-id", value: "ID", purpose: "For a new run, choose another id"},
 
+	app.ActionRerun:   {verb: "rerun", purpose: "To run the graph as it is now, and pay only for what changed"},
+	app.ActionPreview: {verb: "rerun", flag: "dry-run"},
+	app.ActionRedo:    {verb: "rerun", flag: "redo", value: "NODE"},
+	app.ActionUntil:   {verb: "rerun", flag: "until", value: "NODE"},
+
 	app.ActionResume:      {verb: "resume", purpose: "Carry on"},
 	app.ActionAnswer:      {verb: "resume", value: "ANSWER", purpose: "Answer"},
 	app.ActionRetryFailed: {verb: "resume", flag: "retry-failed", purpose: "Run what failed again"},

@@ -32,9 +32,9 @@ func Headline(o *app.Outcome) string {
 		Count(r.Step(), "step"), Duration(r.Active), TotalSpend(o.Summary), safe.Line(r.ID))
 }
 
-// Problems gives what a run waits for, and its error, warnings and gaps unless its own account has them.
+// Problems gives what a run reused and waits for, and its error, warnings and gaps unless its own account has them.
 func Problems(o *app.Outcome) string {
-	text := Waits(o.Summary) + flagged(o.Summary)
+	text := reused(o.Summary) + Waits(o.Summary) + flagged(o.Summary)
 	if o.Account != nil && o.Account.Explained {
 		return text
 	}
@@ -131,7 +131,7 @@ func Gates(gates []engine.Gate) string {
 		if g.ExpiresAt != "" {
 			b.WriteString(", until " + g.ExpiresAt)
 		}
-		b.WriteString(":\n" + indent(Bound(g.Prompt, 8192, "--json has it all"), "  "))
+		b.WriteString(":\n" + indent(Bound(g.Question(), 8192, "--json has it all"), "  "))
 	}
 	if len(gates) > most {
 		fmt.Fprintf(&b, "and %d more, which --json lists\n", len(gates)-most)

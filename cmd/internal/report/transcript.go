@@ -25,7 +25,8 @@ type Exchange struct {
 	Attempt  int             `json:"attempt"`
 	Status   engine.Status   `json:"status"`
 	// Model is the one that answered.
-	Model string `json:"model,omitzero"`
+	Model  string         `json:"model,omitzero"`
+	Recall *engine.Recall `json:"recall,omitzero"`
 
 	history.Request
 	// Unknown says why the request is not complete.
@@ -47,6 +48,7 @@ func ExchangeOf(a *history.Attempt, files engine.Files) Exchange {
 		Attempt:  a.Number,
 		Status:   a.Status,
 		Model:    a.Model,
+		Recall:   a.Recall,
 		Output:   a.Output,
 		Error:    a.Error,
 	}
@@ -119,6 +121,7 @@ func (x Exchange) String() string {
 	}
 	bounded := func(text string) string { return Bound(text, 64<<10, "--json has it all") }
 
+	section("reuse", Recalled(x.Recall))
 	section("system", x.System)
 	section("command", safe.Words(x.Argv))
 	section("cwd", x.Cwd)

@@ -91,7 +91,7 @@ func (p *Person) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) 
 	if p.Pause != nil {
 		defer p.Pause()()
 	}
-	question := fmt.Sprintf("%s asks: %s\n", safe.Line(string(g.Instance)), strings.TrimSpace(safe.Text(g.Prompt)))
+	question := fmt.Sprintf("%s asks: %s\n", safe.Line(string(g.Instance)), strings.TrimSpace(safe.Text(g.Question())))
 	if err := p.show(ctx, question); err != nil {
 		return engine.Answer{}, errors.Join(ErrDismissed, err)
 	}

@@ -37,6 +37,10 @@ var requests = map[app.Action]string{
 	app.ActionFallback:    "/api/resume fallbackModels",
 	app.ActionMaxWait:     "/api/resume maxWait",
 	"cancel":              "/api/cancel run",
+	app.ActionRerun:       "/api/rerun run",
+	app.ActionRedo:        "/api/rerun redo",
+	app.ActionUntil:       "/api/rerun until",
+	app.ActionPreview:     "/api/preview run",
 	app.ActionFork:        "/api/fork run",
 	app.ActionDelete:      "/api/delete run",
 }

@@ -46,6 +46,8 @@ func gist(e *engine.Event) string {
 		return report.SentBack(e)
 	case report.ModelChange(e) != "":
 		return report.ModelChange(e)
+	case e.Recall != nil:
+		return report.Recalled(e.Recall)
 	case e.Error != nil:
 		return report.Failure(e.Error, 200)
 	case e.Type == engine.StepStarted:

@@ -259,6 +259,7 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 	if a.Status == engine.Running {
 		a.Live = m.streams(record.Instance)[record.Instance].Text
 	}
+	a.Gave.addText("Reuse", report.Recalled(record.Recall))
 	a.Gave.addWithTexts("Output", record.Output)
 	a.Gave.addText("Answered by", record.AnsweredBy)
 	a.Gave.add("Workspace", record.Changes)

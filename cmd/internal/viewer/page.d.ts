@@ -9,13 +9,15 @@ interface Usage {
 interface Failure { code: string; message: string }
 interface Wait extends Failure { model: string; until: number }
 interface Field { title: string; text: string; json?: boolean; folded?: boolean }
-interface Gate { id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string }
+interface Gate {
+	id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string; earlier?: unknown;
+}
 
 interface Gap { kind: string; instance: string; code: string; message: string; item?: unknown; allowed?: boolean }
 
 interface Progress {
 	status?: string; visits?: number; attempt?: number; ms?: number; costUsd?: number;
-	items?: Record<string, number>; chars?: number; doing?: string; reason?: string;
+	items?: Record<string, number>; reused?: number; chars?: number; doing?: string; reason?: string;
 }
 interface Box extends Rect, Progress {
 	kind: string; title: string; caption?: string; instance?: string; many?: boolean; opens?: string; opened?: string;
@@ -29,7 +31,8 @@ interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; 
 
 interface Frame {
 	runId: string; graphName: string; status: string; standing: string; liveness: string; pid?: number;
-	rehearsal?: boolean; inheritedUsage?: Usage; flaggedBy?: string;
+	rehearsal?: boolean; reuse?: { reused: number; ran: number; savedUsd: number; inPlace?: string[] };
+	inheritedUsage?: Usage; flaggedBy?: string;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
 	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
 	picture: Picture; waits?: Wait[];

@@ -27,6 +27,8 @@ type progress struct {
 	Attempt int           `json:"attempt,omitzero"`
 	Ms      int64         `json:"ms,omitzero"`
 	CostUSD float64       `json:"costUsd,omitzero"`
+	// Reused counts the results that the instance, or those inside it, took from earlier runs.
+	Reused int `json:"reused,omitzero"`
 	// Items counts those of a forEach by status.
 	Items map[engine.Status]int `json:"items,omitzero"`
 	Chars int                   `json:"chars,omitzero"`
@@ -79,6 +81,7 @@ func (m *moment) progress(in engine.Instance) progress {
 	for _, a := range attempts {
 		worked += a.Worked(m.now)
 		p.CostUSD += a.TotalUsage().CostUSD
+		p.Reused += a.TotalReused()
 	}
 	p.Ms = worked.Milliseconds()
 	return p

@@ -52,6 +52,12 @@ func buttonFor(r app.Remedy) button {
 	case app.ActionAcceptDrift:
 		b.Label = "Carry on regardless"
 		resume.AcceptDrift = true
+	case app.ActionRerun:
+		if r.Graph == "" {
+			b.Label = "Rerun"
+			b.Route, b.Body = "rerun", rerunRequest{Run: r.Run}
+		}
+		return b
 	case app.ActionFork:
 		b.Label = "Fork"
 		b.Route, b.Body = "fork", forkRequest{Run: r.Run, Step: r.Step, NewGraph: r.Graph != ""}

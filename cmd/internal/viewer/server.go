@@ -128,6 +128,8 @@ func (s *Server) routes() http.Handler {
 		"GET /api/graph":    s.showGraph,
 		"POST /api/start":   posted(s.start),
 		"POST /api/resume":  posted(s.resume),
+		"POST /api/rerun":   posted(s.rerun),
+		"POST /api/preview": posted(s.previewRerun),
 		"POST /api/fork":    posted(s.fork),
 		"POST /api/cancel":  posted(s.cancel),
 		"POST /api/delete":  posted(s.delete),

@@ -96,6 +96,8 @@ func (r *Run) start(e *event.Event) error {
 	r.setbacks = map[event.Instance]int{}
 	r.gates = map[*Task]int{}
 	r.waiting = map[*Task]int{}
+	r.until = setup.Until
+	r.beginRerun(setup.Rerun)
 	if setup.Checkpoint != nil {
 		return r.restore(setup.Checkpoint)
 	}
@@ -106,7 +108,7 @@ func (r *Run) end(e *event.Event) error {
 	switch {
 	case e.Status == event.Completed && (r.root.open > 0 || len(r.root.pending) > 0):
 		return errors.New("the run has work left")
-	case e.Status == event.Interrupted && len(r.gates) == 0 && e.RetryAt == 0:
+	case e.Status == event.Interrupted && len(r.gates) == 0 && e.RetryAt == 0 && e.Instance == "":
 		return errors.New("no gate is open, and no provider is waited for")
 	case (e.Status == event.Failed) != (e.Error != nil):
 		return errors.New("a run that failed needs an error, and no other may have one")
@@ -122,6 +124,10 @@ func (r *Run) end(e *event.Event) error {
 	r.Failure = e.Error
 	r.flagged = e.Flagged
 	r.ResumeAt = e.RetryAt
+	r.StoppedAfter = e.Instance
+	if e.Instance != "" {
+		r.until = ""
+	}
 	r.result = wholeResult{e.Output, r.artifacts}
 	return nil
 }

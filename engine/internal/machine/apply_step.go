@@ -69,7 +69,7 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 	}
 	s.noteEdits()
 	problems := problemsOf(s.tasks)
-	if s.owner != nil && s.rewind == nil && r.retries(problems) {
+	if r.format < 3 && s.owner != nil && s.rewind == nil && r.retries(problems) {
 		s.rewind = s.clone()
 	}
 	for _, t := range s.tasks {
@@ -87,7 +87,10 @@ func (r *Run) commitStep(s *scope, e *event.Event) error {
 		s.consume(edge)
 	}
 	s.gaps.commit(s.step, s.tasks, s.state, next)
-	s.problems = append(s.problems, problems...)
+	for _, p := range problems {
+		p.step = s.step
+		s.problems = append(s.problems, p)
+	}
 	s.state = next
 	s.next = state.Value{}
 	s.pending = e.Next

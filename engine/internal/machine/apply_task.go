@@ -22,6 +22,8 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 	switch e.Type {
 	case event.NodeExpanded:
 		return r.expand(e, t)
+	case event.NodeRecalled:
+		return r.applyRecalled(e, t)
 	case event.NodeStarted:
 		return r.startAttempt(e, t)
 	case event.NodeFinished, event.NodeFailed, event.NodeSkipped:
@@ -159,7 +161,7 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	}
 	r.setStatus(t, event.Running)
 	if t.child != nil {
-		r.reopen(t.child.tasks, false)
+		r.reopen(t.child.tasks)
 	} else if t.Node.Graph != nil {
 		view, err := t.view()
 		if err != nil {
@@ -217,6 +219,7 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 		r.suspend(t.inner())
 	}
 	r.setStatus(t, status)
+	r.noteOutcome(e, t)
 	if status != event.Retrying && status != event.Skipped {
 		r.visits.add(t, e)
 	}

@@ -58,7 +58,7 @@ func (m *Machine) onTimer(t *Task) {
 // attempt makes a task's next attempt, now or when a slot is free.
 func (m *Machine) attempt(t *Task) {
 	n := t.Node
-	if !t.fansOut() && (n.Type == ir.AgentNode || n.Type == ir.CommandNode || n.Type == ir.CallNode) {
+	if m.recalls(t) || !t.fansOut() && (n.Type == ir.AgentNode || n.Type == ir.CommandNode || n.Type == ir.CallNode) {
 		m.enqueue(t)
 		return
 	}
@@ -119,7 +119,7 @@ func (m *Machine) admit(t *Task) (stream.Reading, bool) {
 // showsStandIn reports whether an open gate shows a stand-in where it should show a stream. That
 // happens when a change of graph has worded it anew, since the fold has no files to read.
 func (m *Machine) showsStandIn(t *Task) bool {
-	if m.run.standIns.Empty() || m.halted(t.scope) {
+	if m.run.standIns.Empty() || t.Gate.Effect || m.halted(t.scope) {
 		return false
 	}
 	view, _ := t.view() // it was good when the gate opened
@@ -326,6 +326,7 @@ func errorRecord(f *event.Failure, attempts int) state.Value {
 // taskEnded tells the forEach or the graph around a task that the task has ended.
 // Neither has notes yet if the task was answered as the execution began.
 func (m *Machine) taskEnded(t *Task) {
+	m.checkUntil(t)
 	if t.child != nil {
 		m.forget(t.child)
 	}

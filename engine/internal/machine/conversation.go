@@ -51,7 +51,8 @@ func (r *Run) noteConversation(e *event.Event, t *Task) {
 		// The thread forgets the attempt, or else every later request in it would be refused too.
 		t.scope.setThread(key, thread{Conversation: *t.conversation, mayBeLonger: true})
 	default:
-		t.scope.setThread(key, thread{Conversation: *e.Conversation})
+		// The file of a reused attempt is shared with another run.
+		t.scope.setThread(key, thread{Conversation: *e.Conversation, mayBeLonger: e.Recall != nil})
 	}
 }
 

@@ -146,19 +146,25 @@ func workKey(owner *Task, id string) string {
 func (t *Task) workKey() string {
 	key := workKey(t.scope.owner, t.Node.ID)
 	if t.each != nil {
-		key += t.item().Hash()
+		key += t.Item().Hash()
 	}
 	return key
 }
 
-// item returns the item of the innermost forEach around t, which may be nil.
-func (t *Task) item() state.Value {
+// Item returns the item of the innermost forEach around t, which may be nil.
+func (t *Task) Item() state.Value {
+	item, _ := t.itemAndList()
+	return item
+}
+
+// itemAndList returns [Task.Item], and the list that it is from.
+func (t *Task) itemAndList() (item, list state.Value) {
 	for ; t != nil; t = t.outer() {
 		if t.each != nil {
-			return t.each.list.Index(t.index)
+			return t.each.list.Index(t.index), t.each.list
 		}
 	}
-	return state.Value{}
+	return item, list
 }
 
 // gapsOf returns the gaps that tasks leave once they have ended.
@@ -203,7 +209,7 @@ func (t *Task) failureGaps() []openGap {
 			NodeID:   part.Node.ID,
 			Code:     part.Failure.Code,
 			Message:  part.Failure.Message,
-			Item:     part.item(),
+			Item:     part.Item(),
 		}
 		gaps = append(gaps, openGap{Gap: gap, work: part.workKey(), record: record})
 	}
@@ -243,7 +249,7 @@ func (s *scope) joinGaps() []openGap {
 			NodeID:   target,
 			Code:     WarnJoinNotReached,
 			Message:  fmt.Sprintf("it never ran, because its join still waits for %s", s.quoted(j.missing)),
-			Item:     s.owner.item(),
+			Item:     s.owner.Item(),
 		}
 		gaps = append(gaps, openGap{Gap: gap, work: workKey(s.owner, target)})
 	}

@@ -20,6 +20,7 @@ func newGate(t *Task, try int, view state.Value, now event.Millis) *event.Gate {
 	g := &event.Gate{
 		ID: string(t.Instance.Authored()) + "@" + strconv.Itoa(try), Instance: t.Instance, NodeID: n.ID,
 		Kind: n.Kind, Prompt: n.Prompt.Render(view), Options: n.Options, CreatedAt: now.String(),
+		Earlier: t.earlierAnswer,
 	}
 	if n.Limits.Timeout > 0 {
 		g.ExpiresAt = event.At(now.Time().Add(n.Limits.Timeout)).String()
@@ -29,6 +30,9 @@ func newGate(t *Task, try int, view state.Value, now event.Millis) *event.Gate {
 
 // gateFor returns a copy of a gate that takes the answers that n does.
 func gateFor(g *event.Gate, n *ir.Node) *event.Gate {
+	if g.Effect {
+		return g
+	}
 	revised := *g
 	revised.Kind = n.Kind
 	revised.Options = n.Options
@@ -52,7 +56,7 @@ func (r *Run) findGate(name string) (*Task, error) {
 		case t == nil || t.Gate == nil || t.Gate.ID != name:
 		case t.Status == event.Interrupted:
 			return t, nil
-		case t.Status == event.Completed:
+		case t.Status == event.Completed, t.consent != "":
 			return nil, answered(t)
 		case t.Failure != nil && t.Failure.Code == event.CodeGateExpired:
 			return nil, expired(t.Gate)
@@ -159,6 +163,9 @@ func (m *Machine) Answer(answers []event.Answer) error {
 	}
 	for _, t := range tasks {
 		m.answer(t, accepted[t])
+		if t.Status == event.Queued { // it was asked about its effect
+			m.drive(t)
+		}
 	}
 	return nil
 }
@@ -170,7 +177,11 @@ func (m *Machine) answer(t *Task, a event.Answer) {
 		m.expire(t)
 		return
 	}
-	m.succeed(t, event.Event{Output: a.Value, By: a.By})
+	if t.Gate.Effect {
+		m.emit(event.Event{Type: event.NodeRecalled, Instance: t.Instance, Output: a.Value, By: a.By})
+	} else {
+		m.succeed(t, event.Event{Output: a.Value, By: a.By})
+	}
 	if m.isAsking(t) {
 		m.withdrawQuestion(answered(t))
 	}

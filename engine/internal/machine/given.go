@@ -4,6 +4,8 @@ package machine
 // arguments follow from the node and the state, so no event has to store them.
 
 import (
+	"math"
+
 	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/prompt"
 	"github.com/pi-graph/pigraph/engine/internal/stream"
@@ -77,6 +79,26 @@ func (g *Given) Work(files stream.FileReader) (*work.Work, error) {
 		w.Workspace = &work.Workspace{Node: n, Dir: g.dir}
 		w.Workspace.Scope, err = prompt.Scope(n, read.View)
 	}
+	return w, err
+}
+
+// Rendered is [Given.Work] with the prompts as this release words them, and with that of a gate.
+func (g *Given) Rendered(files stream.FileReader) (*work.Work, error) {
+	w, err := g.Work(files)
+	if err != nil || g.node.Type != ir.AgentNode && g.node.Type != ir.HumanNode {
+		return w, err
+	}
+	read, err := g.read(files)
+	if err != nil {
+		return w, err
+	}
+	if g.node.Type == ir.HumanNode {
+		w.Prompt = g.node.Prompt.Render(read.View)
+		return w, nil
+	}
+	request, err := prompt.ForAgent(g.node, read.View, math.MaxInt)
+	w.Prompt = request.Prompt
+	w.System = request.System
 	return w, err
 }
 

@@ -28,7 +28,7 @@ type Impact struct {
 	Idle bool
 }
 
-// AtRetry asks [ImpactOf] for a run as it would stand once its handled failures are reopened.
+// AtRetry asks [ImpactOf] for a run as it stands where a retry begins. See [Run.Retry].
 const AtRetry = -2
 
 // ImpactOf compares g with a run up to a step, as [Replay] takes it, or [AtRetry]. A route may read
@@ -71,12 +71,24 @@ func (c *comparison) replay(events iter.Seq2[*event.Event, error], step int) (*R
 	if step != AtRetry {
 		return replay(events, step, c.observe)
 	}
-	r, err := replayToHandled(events, c.observe)
+	r, err := Replay(events, AllSteps)
 	if err != nil {
 		return nil, err
 	}
-	retry := &event.Setup{Format: event.Format, RunID: r.ID, RetryFailed: true}
-	return r, r.Apply(&event.Event{Type: event.RunForked, Setup: retry})
+	retry := r.Retry()
+	switch {
+	case retry == nil:
+		return replay(events, AllSteps, c.observe)
+	case !retry.InPlace:
+		return replay(events, retry.Step, c.observe)
+	}
+	r, err = replay(events, AllSteps, c.observe)
+	if err != nil {
+		return nil, err
+	}
+	r.beginRetry(&event.Rerun{Failures: retry.Failures})
+	maps.DeleteFunc(c.changed, func(t *Task, _ int) bool { return r.Task(t.Instance) != t })
+	return r, nil
 }
 
 const never = math.MaxInt
@@ -232,7 +244,7 @@ var labels = []string{"title", "hidden"}
 // workOf returns the members of a node's JSON that decide what it gives when it succeeds.
 func workOf(n *ir.Node, ignored ...string) state.Value {
 	doc := without(n.Doc, labels...)
-	doc = without(doc, "retry", "onError", "limits", "idempotent", "fallbackModels")
+	doc = without(doc, "retry", "onError", "limits", "idempotent", "fallbackModels", "cache")
 	if n.Type == ir.FailNode { // it gives nothing; where it leads is compared like a route
 		doc = without(doc, "message", "code", "resumeAt")
 	}

@@ -24,6 +24,7 @@ const (
 	CloseJob                  // close Work.Workspace
 	CopyJob                   // make Conversation a copy of the first Source.Bytes of Source
 	AskJob                    // put Gate to a person
+	RecallJob                 // look for an earlier result, as Query says
 )
 
 // A Job is something for the runner to do. Only the machine changes it.
@@ -34,6 +35,7 @@ type Job struct {
 	Conversation, Source *event.Conversation
 	Succeeded            bool // whether the attempt in the workspace succeeded
 	Gate                 *event.Gate
+	Query                *work.Query
 	StreamRoom           int // how much of each stream of a command the state takes
 	// Killed is true once the job must stop now, which may be before it has started.
 	// Read it only on the goroutine that drives the machine.
@@ -62,10 +64,11 @@ type Outcome struct {
 	Err error
 	Cut bool
 
-	Value   state.Value    // the node's output, or a workspace's changes
-	Streams []event.Stream // those that Value has a stand-in for
-	Reply   work.Reply
-	Length  int64 // of the conversation, or -1 if that is unknown
+	Value        state.Value    // the node's output, or a workspace's changes
+	Streams      []event.Stream // those that Value has a stand-in for
+	Reply        work.Reply
+	Recollection *work.Recollection
+	Length       int64 // of the conversation, or -1 if that is unknown
 }
 
 // handOut gives a job to the runner.
@@ -90,6 +93,10 @@ func (m *Machine) retire(j *Job) {
 func (m *Machine) dispatch(t *Task) {
 	delete(m.queued, t)
 	if !m.mayStart(t) || t.Status.Ended() || t.Status == event.Running {
+		return
+	}
+	if m.recalls(t) {
+		m.recall(t)
 		return
 	}
 	model, mayStart := m.takeModel(t)
@@ -285,6 +292,9 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 		if m.mayStart(t) {
 			m.startAttempt(t, j.Work.Model, j.Conversation)
 		}
+	case RecallJob:
+		m.slots--
+		m.finishRecall(j, o)
 	case CloseJob:
 		m.finishClosing(t, o)
 	case AskJob:
@@ -295,7 +305,7 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 // finishAttempt records how an attempt ended. One that was stopped for no fault of its own can be continued.
 func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	t := j.task
-	e := event.Event{Model: o.Reply.Model, Tools: o.Reply.Tools, Streams: o.Streams}
+	e := event.Event{Model: o.Reply.Model, Tools: o.Reply.Tools, Basis: o.Reply.Basis, Streams: o.Streams}
 	if j.Conversation != nil && o.Length >= 0 {
 		e.Conversation = &event.Conversation{ID: j.Conversation.ID, Bytes: o.Length}
 	}

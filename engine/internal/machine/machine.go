@@ -44,6 +44,8 @@ type Machine struct {
 	// failed are failed tasks, whose graph may be left waiting for gates alone.
 	failed    []*Task
 	cancelled bool
+	// stoppedAfter is the task that has ended the execution. See until.go.
+	stoppedAfter event.Instance
 
 	// The machine keeps its notes on the run here, and not in the run. Each execution makes them anew.
 	halts    map[*scope]halt
@@ -76,7 +78,7 @@ type Config struct {
 	// MaxWait is the longest that a model is waited for, while it answers nothing.
 	MaxWait time.Duration
 
-	Asks, NoBackoff, Collects bool
+	Asks, Recalls, NoBackoff, Collects bool
 }
 
 // A Decision is what the runner must do, in this order.
@@ -338,7 +340,7 @@ func (m *Machine) advance(s *scope) {
 		finished = m.advanceSteps(s)
 	}
 	why := m.halts[s].why
-	succeeded := finished && (why == nil || why == ErrCancelled) // a cancel that comes too late changes nothing
+	succeeded := finished && (why == nil || why == ErrCancelled || why == errUntil) // those came too late to matter
 	switch {
 	case succeeded && s.owner == nil:
 		m.complete()
@@ -347,6 +349,8 @@ func (m *Machine) advance(s *scope) {
 	case why == nil || m.hasJobs(s): // it goes on
 	case why == ErrCancelled:
 		m.end(event.Cancelled, nil)
+	case why == errUntil:
+		m.pauseAfter()
 	case s.owner == nil:
 		m.end(event.Failed, why)
 	default:

@@ -12,9 +12,10 @@ import (
 
 // A Change is what a resume asks for.
 type Change struct {
-	Graph       *ir.Graph // or nil, to keep the run's own
-	Answers     []event.Answer
-	RetryFailed bool
+	Graph   *ir.Graph // or nil, to keep the run's own
+	Answers []event.Answer
+	// Retry is set if the run is to go back to its handled failures.
+	Retry *event.Rerun
 }
 
 // A Plan is a [Change] that the run can take.
@@ -30,7 +31,7 @@ type Plan struct {
 // The plan is nil if the run is completed, and the change gives it nothing more to do.
 func PlanResume(r *Run, c Change, files stream.FileReader, now time.Time) (*Plan, error) {
 	plan := &Plan{Graph: r.Graph, Setup: &event.Setup{Format: event.Format}}
-	mayGoOn := r.Status != event.Completed || c.RetryFailed
+	mayGoOn := r.Status != event.Completed || c.Retry != nil
 	if mayGoOn && c.Graph != nil && c.Graph.Hash() != r.Graph.Hash() {
 		if err := checkGraph(r, c.Graph, c.Answers, files); err != nil {
 			return nil, err
@@ -43,14 +44,9 @@ func PlanResume(r *Run, c Change, files stream.FileReader, now time.Time) (*Plan
 		return nil, err
 	}
 	plan.Answers = answers
-	retry := c.RetryFailed && anyHandled(r.root.allProblems(false))
-	if retry && !r.Graph.Ready {
-		return nil, event.Failf(event.CodeNothingToRetry,
-			"only a ready graph retries handled failures in place; fork this run to retry them")
-	}
-	if r.Status == event.Completed && !retry {
+	if !mayGoOn {
 		return nil, nil
 	}
-	plan.Setup.RetryFailed = retry
+	plan.Setup.Rerun = c.Retry
 	return plan, nil
 }

@@ -163,7 +163,7 @@ func (r *Run) revise(t *Task, old *ir.Node) {
 		t.outdated = t.outdated || r.format > 1 && !t.hasResults() && !partsStartAlike(old, n)
 	case t.Status == event.Cancelled:
 		t.outdated = t.outdated || r.format > 1 && asksOtherwise(old, n)
-	case t.Status == event.Interrupted:
+	case t.Status == event.Interrupted && !t.Gate.Effect:
 		view, _ := t.view() // it was good when the gate opened
 		t.Gate = gateFor(t.Gate, n)
 		t.Gate.Prompt = n.Prompt.Render(view)

@@ -16,14 +16,17 @@ import (
 func (r *Run) resume(e *event.Event) error {
 	setup := e.Setup
 	forked := e.Type == event.RunForked
-	if r.Status == event.Completed && !forked && !setup.RetryFailed {
+	if r.Status == event.Completed && !forked && !setup.RetryFailed && setup.Rerun == nil {
 		return errors.New("the run is completed")
 	}
 	r.cutOff(r.root.tasks, forked)
+	if setup.Rerun != nil {
+		r.beginRetry(setup.Rerun)
+	}
 	if setup.RetryFailed {
 		r.retryHandled(r.root)
 	} else if r.Status == event.Failed || setup.Graph.Exists() && r.format > 1 { // a new graph may mend a failure
-		r.reopen(r.root.tasks, false)
+		r.reopen(r.root.tasks)
 	}
 	edits := setup.Edits
 	if setup.Graph.Exists() {
@@ -54,6 +57,11 @@ func (r *Run) resume(e *event.Event) error {
 	r.Status = event.Running
 	r.Failure = nil
 	r.ResumeAt = 0
+	r.StoppedAfter = ""
+	if forked || setup.Rerun != nil { // a fork lacks the results that its source drew on
+		r.beginRerun(setup.Rerun)
+		r.until = ""
+	}
 	r.NotStarted = forked
 	if forked {
 		r.Inherited = r.Usage
@@ -118,72 +126,32 @@ func (r *Run) reset(t *Task) {
 	t.outdated = false
 }
 
-// reopen gives the failed ones of tasks a fresh set of attempts and, if alsoHandled is
-// true, also those whose failure was handled. What succeeded inside them stays.
-func (r *Run) reopen(tasks []*Task, alsoHandled bool) {
+// reopen gives the failed ones of tasks a fresh set of attempts. What succeeded inside them stays.
+func (r *Run) reopen(tasks []*Task) {
 	for _, t := range tasks {
-		committable := t.Status.Ended() && t.Status != event.Failed
-		if committable && (!alsoHandled || !r.retries(t.problems())) {
-			continue
+		if t.Status == event.Failed || !t.Status.Ended() {
+			r.reopen(t.inner())
+			r.tryAgain(t)
 		}
-		switch {
-		case !alsoHandled || t.child == nil:
-			r.reopen(t.inner(), alsoHandled)
-		case t.mustStartOver():
-			t.child = nil
-		default:
-			r.retryHandled(t.child)
-		}
-		if !t.Status.Ended() {
-			continue
-		}
-		if t.items != nil {
-			r.setStatus(t, event.Running)
-		} else {
-			r.setStatus(t, event.Queued)
-			t.Attempt = 0
-		}
-		t.Writes = nil
-		t.Output = state.Value{}
-		t.Failure = nil
-		t.after = state.Value{}
-		t.scope.next = state.Value{}
 	}
 }
 
-// mustStartOver reports whether a retry runs a graph node's subgraph from its start, and not from where it stopped.
-func (t *Task) mustStartOver() bool {
-	if t.Status == event.Completed {
-		return t.Node.Workspace != nil // its copy of the tree is gone
+// tryAgain gives a task a fresh set of attempts, if it has ended.
+func (r *Run) tryAgain(t *Task) {
+	if !t.Status.Ended() {
+		return
 	}
-	return t.Status.Ended() && !worthContinuing(t.child.tasks)
-}
-
-// worthContinuing reports whether a failed subgraph may end otherwise if it
-// carries on. It cannot if it failed on a pure node or on a limit of its own.
-func worthContinuing(tasks []*Task) bool {
-	return slices.ContainsFunc(tasks, func(t *Task) bool {
-		switch {
-		case t.Status != event.Failed:
-			return !t.Status.Ended()
-		case t.inner() != nil:
-			return worthContinuing(t.inner())
-		case t.Node.Type == ir.FailNode:
-			return len(t.Node.ResumeAt) > 0
-		}
-		return t.Node.Type != ir.SetNode && (t.Node.Type != ir.CallNode || t.effects)
-	})
-}
-
-// retryHandled takes a graph back to its handled failures, and reopens them.
-func (r *Run) retryHandled(s *scope) {
-	if s.rewind != nil {
-		r.rewindTo(s, s.rewind)
+	if t.items != nil {
+		r.setStatus(t, event.Running)
+	} else {
+		r.setStatus(t, event.Queued)
+		t.Attempt = 0
 	}
-	if s.graph.Ready {
-		r.takeBackCommits(s, func(t *Task) bool { return r.retries(t.problems()) })
-	}
-	r.reopen(s.tasks, true)
+	t.Writes = nil
+	t.Output = state.Value{}
+	t.Failure = nil
+	t.after = state.Value{}
+	t.scope.next = state.Value{}
 }
 
 // rewindTo makes a graph what it was when an earlier clone of it was made.

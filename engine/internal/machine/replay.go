@@ -51,49 +51,6 @@ func replay(events iter.Seq2[*event.Event, error], step int, observe func(*event
 	return r, nil
 }
 
-// ReplayToHandled folds events up to the commit, but not with it, of the step to retry: the
-// first that left a failure as a gap or, if there is none, the first with a handled failure.
-// So a run does not go back to a failure from which it has recovered, to repeat all that followed.
-func ReplayToHandled(events iter.Seq2[*event.Event, error]) (*Run, error) {
-	return replayToHandled(events, func(*event.Event, *Run) {})
-}
-
-func replayToHandled(events iter.Seq2[*event.Event, error], observe func(*event.Event, *Run)) (*Run, error) {
-	earliest := firstStepWithGap(events)
-	r := &Run{}
-	for e, err := range events {
-		if err != nil {
-			return nil, err
-		}
-		commitsRoot := e.Type == event.StepCommitted && e.Instance == "" && r.root != nil && !r.Graph.Ready
-		if commitsRoot && r.root.step >= earliest && anyHandled(problemsOf(r.root.tasks)) {
-			break
-		}
-		observe(e, r)
-		if err := r.Apply(e); err != nil {
-			return nil, err
-		}
-	}
-	if r.root == nil || !anyHandled(problemsOf(r.root.tasks)) {
-		return nil, event.Failf(event.CodeNothingToRetry, "the run has no handled failure to retry")
-	}
-	return r, nil
-}
-
-// firstStepWithGap returns the first step of the root graph with a failure that is still a gap, or 0.
-func firstStepWithGap(events iter.Seq2[*event.Event, error]) int {
-	r, err := Replay(events, AllSteps)
-	if err != nil {
-		return 0 // the steps before the damage can still be retried
-	}
-	for _, gap := range r.root.gaps.sorted() {
-		if gap.Kind == event.FailureGap {
-			return gap.step
-		}
-	}
-	return 0
-}
-
 // BeginFork applies the events that turn a prefix of a run into a fork, and returns them.
 func BeginFork(r *Run, setup *event.Setup, source stream.FileReader, now event.Millis) ([]event.Event, error) {
 	before := r.outlook()

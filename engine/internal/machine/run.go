@@ -40,6 +40,10 @@ type Run struct {
 	ParentStep int
 	// Inherited is the part of Usage that a fork took over from its source.
 	Inherited event.Usage
+	// Rerun is set if the run draws on the results of an earlier one. See [Run.Reuse].
+	Rerun *event.Rerun
+	// StoppedAfter is set if the run has paused after this node, as it was told to.
+	StoppedAfter event.Instance
 	// NotStarted is true for a fork that has not been resumed yet.
 	NotStarted bool
 
@@ -55,6 +59,10 @@ type Run struct {
 	waiting    map[*Task]int          // the same for the tasks that wait for a provider
 	busy       int                    // attempts that are running or waiting to be retried
 	visits     visitLog
+
+	reuse event.Reuse
+	taken map[string]*event.Recall
+	until event.Instance // the node to pause after, as long as that is still to come
 
 	standIns stream.Index
 	result   wholeResult

@@ -36,6 +36,7 @@ type scope struct {
 	// arrived holds, for each barrier, the completions that it has not consumed.
 	arrived map[*ir.Edge]map[string]int
 	threads map[string]thread
+	anew    news
 
 	// problems are those of the committed steps, which become the warnings of the run.
 	problems []problem
@@ -45,7 +46,7 @@ type scope struct {
 	// has been replaced since what follows that step was decided.
 	previous     committedStep
 	graphChanged bool
-	// rewind is a subgraph as it stood before it first committed a handled failure. A retry goes back to it.
+	// rewind is a subgraph as it stood before it first committed a handled failure. See apply_old.go.
 	rewind *scope
 	// beforeEdits has, by node, the graph as it stood before that node last edited a workspace. See sendback.go.
 	beforeEdits map[string]*scope

@@ -30,6 +30,9 @@ type Summary struct {
 	ResumeAt string       `json:"resumeAt,omitzero"`
 	// FlaggedBy is the graph's result.failIf, for a person to read, if it held.
 	FlaggedBy string `json:"flaggedBy,omitzero"`
+	// Reuse and StoppedAfter are those of a rerun. See [Run].
+	Reuse        *event.Reuse   `json:"reuse,omitzero"`
+	StoppedAfter event.Instance `json:"stoppedAfter,omitzero"`
 	// NotStarted and Inherited are those of a fork. See [Run].
 	NotStarted bool        `json:"notStarted,omitzero"`
 	Inherited  event.Usage `json:"inheritedUsage,omitzero"`
@@ -47,6 +50,7 @@ func (r *Run) Summary() Summary {
 	if r.ResumeAt != 0 {
 		s.ResumeAt = r.ResumeAt.String()
 	}
+	s.Reuse = r.Reuse()
 	s.Inherited.CostUSD = bounds.RoundCost(s.Inherited.CostUSD)
 	s.Usage.CostUSD = bounds.RoundCost(s.Usage.CostUSD)
 	s.Usage.SubscriptionUSD = bounds.RoundCost(s.Usage.SubscriptionUSD)
@@ -57,6 +61,7 @@ func (r *Run) Summary() Summary {
 		s.FlaggedBy = r.FlaggedBy()
 	case event.Interrupted:
 		s.Interrupts = r.Gates()
+		s.StoppedAfter = r.StoppedAfter
 	case event.Failed:
 		s.Error = r.Failure.Message
 		s.ErrorCode = r.Failure.Code

@@ -21,6 +21,8 @@ type Task struct {
 	Started, Ended event.Millis
 	Failure        *event.Failure // of the latest attempt, or the fault that it waits out
 	Gate           *event.Gate
+	// Recall says what became of the search for an earlier result. It is nil if there was none.
+	Recall *event.Recall
 	// Writes have their values, even those that were stored as a copy.
 	Writes []event.Write
 	Output state.Value
@@ -34,7 +36,9 @@ type Task struct {
 	open  int         // how many of them have not ended
 	child *scope      // of a graph node
 
-	answeredBy string // of a gate
+	answeredBy    string      // of a gate
+	earlierAnswer state.Value // the answer that a gate got in the run that is being rerun
+	consent       string      // the answer to the question whether to repeat its effect
 
 	// tools are those called in any attempt, by this task or by one inside it.
 	tools []string

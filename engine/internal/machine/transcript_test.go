@@ -137,7 +137,10 @@ func (d *driver) input(t *testing.T, c *datadriven.TestData) error {
 
 func (d *driver) resume(t *testing.T, c *datadriven.TestData) error {
 	d.run = d.replay(t)
-	change := machine.Change{Graph: d.graph, RetryFailed: c.HasArg("retry-failed")}
+	change := machine.Change{Graph: d.graph}
+	if c.HasArg("retry-failed") {
+		change.Retry = &event.Rerun{Retry: true, Failures: d.run.Retry().Failures}
+	}
 	for _, arg := range c.CmdArgs {
 		if arg.Key == "answer" {
 			change.Answers = append(change.Answers, event.Answer{Gate: arg.Vals[0], Text: arg.Vals[1]})

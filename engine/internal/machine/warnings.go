@@ -30,6 +30,9 @@ type problem struct {
 	code, text string
 	// record is where a handled failure is written, in the scope that has the problem.
 	record state.Path
+	// failures are the instances that failed, and step is that of the scope which committed them, or 0.
+	failures []event.Instance
+	step     int
 	// inReadySubgraph is true for a failure that a retry of format 1 passed over.
 	inReadySubgraph bool
 }
@@ -72,14 +75,6 @@ func anyHandled(problems []problem) bool {
 	return slices.ContainsFunc(problems, func(p problem) bool { return p.code != WarnJoinNotReached })
 }
 
-// retries reports whether a retry of handled failures goes back to any of problems.
-func (r *Run) retries(problems []problem) bool {
-	if r.format == 1 {
-		problems = slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return p.inReadySubgraph })
-	}
-	return anyHandled(problems)
-}
-
 func problemsOf(tasks []*Task) (all []problem) {
 	for _, t := range tasks {
 		all = append(all, t.problems()...)
@@ -92,7 +87,8 @@ func (t *Task) problems() (all []problem) {
 	switch {
 	case t.Status == event.Handled:
 		text := fmt.Sprintf("%s (%s)", t.Instance.Authored(), t.Failure.Code)
-		return []problem{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output}}
+		failures := []event.Instance{t.Instance}
+		return []problem{{code: WarnHandledFailures, text: text, record: t.Node.OnError.Output, failures: failures}}
 	case t.child != nil:
 		for _, p := range t.child.allProblems(t.Status == event.Completed) {
 			if t.Status == event.Completed && p.record != nil {
@@ -103,14 +99,17 @@ func (t *Task) problems() (all []problem) {
 				p.inReadySubgraph = t.child.graph.Ready
 			}
 			p.record = nil
+			p.step = 0
 			all = append(all, p)
 		}
 		return all
 	}
 	var failed []*Task
+	var failures []event.Instance
 	for _, item := range t.items {
 		if item.Status == event.Handled {
 			failed = append(failed, item)
+			failures = append(failures, item.Instance)
 		} else {
 			all = append(all, item.problems()...)
 		}
@@ -118,7 +117,7 @@ func (t *Task) problems() (all []problem) {
 	if len(failed) > 0 {
 		text := fmt.Sprintf("%d of %d items of %q failed, first %s (%s)",
 			len(failed), len(t.items), t.Instance.Authored(), failed[0].Instance.Authored(), failed[0].Failure.Code)
-		all = append(all, problem{code: WarnFailedItems, text: text})
+		all = append(all, problem{code: WarnFailedItems, text: text, failures: failures})
 	}
 	return all
 }

@@ -229,7 +229,7 @@ async function confirmAndAct({ question, effect, verb }, route, body) {
 
 export const retryFailed = () => confirmAndAct({
 	question: "Retry what failed?",
-	effect: "The nodes whose failures were handled run again, with all that follows them.",
+	effect: "The nodes whose failures were handled run again, with what depends on them.",
 	verb: "Retry",
 }, "resume", { retryFailed: true });
 
@@ -262,6 +262,18 @@ export function resume() {
 		const { model, dir, graph } = typed;
 		return act("resume", { run, model, dir, graph, limits: changedLimits(typed), ...providerChoices(typed) });
 	});
+}
+
+/** Shows what a rerun would reuse, and starts it. */
+export async function rerun() {
+	const run = ui.run;
+	const preview = await post("preview", { run }).catch((error) => error);
+	if (preview instanceof Error) return report(preview);
+	const content = [
+		h("p", {}, "A new run starts from the graph's file as it is now, and reuses each result that still holds."),
+		h("pre.block", {}, preview.text),
+	];
+	if (await ask("Rerun?", content, "Rerun")) await report(await act("rerun", { run }));
 }
 
 export function fork() {

@@ -125,6 +125,7 @@ function card(b) {
 		bad && `${number(bad)} failed`,
 		b.ms && duration(b.ms),
 		b.costUsd && cost(b.costUsd),
+		b.reused && (b.reused > 1 || b.items ? `${b.reused} reused` : "reused"),
 		!total && b.chars && `${compact(b.chars)} chars`,
 	);
 	const selectedInside = b.opened && ui.node.startsWith(`${b.opened}/`);

@@ -31,6 +31,7 @@ function gate(g, frame) {
 	return h("form.gate", { "data-key": key, "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
 		h("h3", {}, icon("human"), `${g.instance} asks`),
 		h("div.question", {}, g.prompt),
+		g.earlier !== undefined && h("p", {}, `The earlier answer: ${JSON.stringify(g.earlier)}`),
 		h("fieldset", {},
 			g.kind === "confirm" && [choice("yes", "Yes", true), choice("no", "No")],
 			g.kind === "select" && g.options?.map((option) => choice(option)),

@@ -1,6 +1,6 @@
 // The frame of the page: the lists, the header, the keys and the address.
 
-import { ask, cancel, deleteRun, fork, resume, retryFailed, start } from "./actions.js";
+import { ask, cancel, deleteRun, fork, rerun, resume, retryFailed, start } from "./actions.js";
 import { drawCanvas, fit, step, zoom } from "./canvas.js";
 import { drawDock } from "./dock.js";
 import { byId, h, keepingTails, render } from "./dom.js";
@@ -92,9 +92,11 @@ function drawHeader() {
 			f.rehearsal && h("span.badge", { "data-status": "queued" }, "rehearsal"),
 			h("dl.totals", {}, total("Steps", number(f.step)), total("Time", duration(f.ms)),
 				total("Tokens", compact(tokens(f.usage))), total("Cost", markedCost(f.usage)),
+				f.reuse && total("Reused", number(f.reuse.reused)), f.reuse && total("Saved", cost(f.reuse.savedUsd)),
 				f.inheritedUsage && total("Own cost", cost(f.usage.costUsd - f.inheritedUsage.costUsd))),
 			!live && action("delete", "delete", "Delete", deleteRun),
 			action("fork", "fork", "Fork", fork),
+			!live && action("rerun", "play", "Rerun", rerun),
 			live && action("cancel", "cancelled", "Cancel", cancel),
 			!live && hasFailures && action("retry", "play", "Retry failed", retryFailed),
 			canResume && action("resume", "play", onlyWaits ? "Settings" : "Resume", resume, f.gates === 0),
