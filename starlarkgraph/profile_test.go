@@ -13,8 +13,10 @@ import (
 // libraryIn returns options with the user's graphs in dir/user, and named agents in dir/near and dir/agents.
 func libraryIn(dir string) starlarkgraph.Options {
 	return starlarkgraph.Options{Dir: dir, Library: starlarkgraph.Library{
-		User:     filepath.Join(dir, "user"),
-		Profiles: []starlarkgraph.ProfileFolder{{Path: filepath.Join(dir, "near")}, {Path: filepath.Join(dir, "agents")}},
+		User: filepath.Join(dir, "user"),
+		Profiles: []starlarkgraph.ProfileFolder{
+			{Path: filepath.Join(dir, "near")}, {Path: filepath.Join(dir, "agents")},
+		},
 	}}
 }
 
@@ -23,7 +25,8 @@ func TestProfiles(t *testing.T) {
 		"model: test/large\r\nthinking: off\r\n---\r\n\r\nBe harsh.\r\n---\r\nVery.\r\n"
 	for _, c := range []struct{ file, keywords, fields, finding string }{
 		{full, `profile = "r"`,
-			`{"model":"test/large","systemPrompt":"Be harsh.\n---\nVery.","thinking":"off","tools":["read","bash"]}`, ""},
+			`{"model":"test/large","systemPrompt":"Be harsh.\n---\nVery.","thinking":"off","tools":["read","bash"]}`,
+			""},
 		{full, `profile = "critic", model = "m", tools = [], system_prompt = "Mine", thinking = None`,
 			`{"model":"m","systemPrompt":"Mine","thinking":"off","tools":[]}`, ""},
 		{full, `profile = None`, `{}`, ""},

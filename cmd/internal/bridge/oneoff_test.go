@@ -36,7 +36,8 @@ func TestOneOffGraphs(t *testing.T) {
 	w.step("mistakes go back to the model, and nothing runs", func() {
 		w.fails(run(`{}`), "either graph or source")
 		w.fails(run(`{"graph": "ours", "source": "x"}`), "either graph or source")
-		w.fails(run(withSource("\na = agent('a', 'LOOK', raed_only = True)")), "source:2:24", `did you mean "read_only"`)
+		slip := withSource("\na = agent('a', 'LOOK', raed_only = True)")
+		w.fails(run(slip), "source:2:24", `did you mean "read_only"`)
 		o := run(oneOff("g", `agent("a", "LOOK at {{inptu.task}}", tools = [])`, ""))
 		w.fails(o, "source:1:", `did you mean "input.task"`)
 		w.is("requests", len(w.asked("LOOK at ")), 0)
