@@ -5,6 +5,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -66,10 +67,16 @@ func (m *Manager) Close(ctx context.Context, w *engine.Workspace, ok bool) (stat
 
 // deliver checks the work of a worker that has succeeded, and publishes it if its mode says so.
 func (m *Manager) deliver(ctx context.Context, w *engine.Workspace, r *record, kept *patch) error {
-	if err := r.checkRules(w, kept.changes); err != nil || w.Node.Workspace.Mode != ir.Publish {
+	err := r.checkRules(w, kept.changes)
+	if err != nil && w.MaySendBack && w.Thread != "" && !readOnly(w.Node) {
+		const message = "Your work cannot be taken as it is, because %s. Your copy is as you left it. " +
+			"Put that right, and give your answer again."
+		return m.sendBack(ctx, w, err, fmt.Sprintf(message, engine.AsFailure(err, "").Message))
+	}
+	if err != nil || w.Node.Workspace.Mode != ir.Publish {
 		return err
 	}
-	err := m.publish(ctx, kept, w.Parent, w.Dir, false)
+	err = m.publish(ctx, kept, w.Parent, w.Dir, false)
 	if clashed, is := errors.AsType[*clash](err); is && w.MaySendBack {
 		return m.sendBackClash(ctx, w, kept, clashed)
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -30,7 +32,7 @@ func Functions() map[string]engine.Function {
 
 // Publish returns the function that applies a kept patch to the tree in which
 // it is called, at most once in a run. Its arguments are "patch", a file or null,
-// and optionally "scope". Its result is like that of [Manager.Close].
+// and optionally "scope" and "except", the paths to leave out. Its result is like that of [Manager.Close].
 func (m *Manager) Publish() engine.Function {
 	return engine.Function{Effects: true, Idempotent: true, Call: m.callPublish}
 }
@@ -46,6 +48,9 @@ func (m *Manager) callPublish(ctx context.Context, w *engine.Work) (state.Value,
 	}
 	names, err := m.naming(ctx, dir)
 	if err == nil {
+		err = m.leaveOut(ctx, kept, w.Args.Get("except").Texts(), w.Workspace, dir)
+	}
+	if err == nil {
 		err = allowed.check(pathsOf(kept.changes), names)
 	}
 	if err == nil {
@@ -54,10 +59,45 @@ func (m *Manager) callPublish(ctx context.Context, w *engine.Work) (state.Value,
 	return kept.output(), finalFailure(err, kept)
 }
 
+// leaveOut takes some paths out of a patch. The rest gets a file of its own, with which it can be
+// undone, and keeps the id under which the patch counts as published.
+func (m *Manager) leaveOut(ctx context.Context, kept *patch, paths []string, into *engine.Workspace, dir string) error {
+	unwanted := setOf(paths)
+	rest := slices.DeleteFunc(slices.Clone(kept.changes), func(c change) bool { return unwanted[c.path] })
+	if len(rest) == len(kept.changes) {
+		return nil
+	}
+	if len(rest) == 0 {
+		*kept = patch{}
+		return nil
+	}
+	to, err := m.site(ctx, into, dir)
+	if err != nil {
+		return err
+	}
+	blobs, err := m.store(ctx, to.origin)
+	if err != nil {
+		return err
+	}
+	if err := kept.load(ctx, blobs, to.Root); err != nil {
+		return err
+	}
+	kept.changes = rest
+	name, err := m.savePatch(ctx, blobs, kept, "part of "+kept.id, to.Root, to.Root)
+	if err != nil {
+		return err
+	}
+	kept.file = m.artifact(name)
+	return m.save(strings.TrimSuffix(name, ".patch")+partSuffix, kept.id)
+}
+
+// partSuffix marks a patch as a part of another, and so as no work of its own.
+const partSuffix = ".part"
+
 func publishArgs(w *engine.Work) (kept *patch, allowed scope, err error) {
 	for _, name := range w.Args.Keys() {
-		if name != "patch" && name != "scope" {
-			return nil, nil, fmt.Errorf(`unknown argument %q; it takes "patch" and "scope"`, name)
+		if name != "patch" && name != "scope" && name != "except" {
+			return nil, nil, fmt.Errorf(`unknown argument %q; it takes "patch", "scope" and "except"`, name)
 		}
 	}
 	if patterns := w.Args.Get("scope"); patterns.Or(state.Null()).Kind() != state.NullKind {

@@ -146,28 +146,33 @@ func (m *Manager) savePatch(ctx context.Context, s store, p *patch, workspace, s
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	before, err := s.index(ctx, dir, "old", p.changes, oldSide)
-	if err != nil {
-		return "", err
-	}
-	base, err := before.run(ctx, "write-tree")
-	if err != nil {
-		return "", err
-	}
-	after, err := s.index(ctx, dir, "new", p.changes, newSide)
-	if err != nil {
-		return "", err
-	}
 	return m.spool(func(out io.Writer) error {
 		if _, err := io.WriteString(out, permissionDiffs(p.changes)); err != nil {
 			return err
 		}
-		return after.stream(ctx, nil, out,
-			"diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", strings.TrimSpace(base))
+		return s.writeDiff(ctx, dir, p.changes, out, "--binary", "--full-index", "--no-renames")
 	}, func(diffDigest string) (string, string) {
 		header := p.header(workspace, diffDigest)
 		return digest(header) + ".patch", header
 	})
+}
+
+// writeDiff writes Git's diff of some changes, whose blobs the store has. It makes files in dir.
+func (s store) writeDiff(ctx context.Context, dir string, changes []change, out io.Writer, flags ...string) error {
+	before, err := s.index(ctx, dir, "old", changes, oldSide)
+	if err != nil {
+		return err
+	}
+	base, err := before.run(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+	after, err := s.index(ctx, dir, "new", changes, newSide)
+	if err != nil {
+		return err
+	}
+	args := append([]string{"diff-index", "--cached", "--patch"}, flags...)
+	return after.stream(ctx, nil, out, append(args, strings.TrimSpace(base))...)
 }
 
 // permissionDiffs returns the diffs of the changes that Git does not see, since it records no permission but

@@ -52,7 +52,7 @@ func (m *Manager) Unpublished() ([]string, error) {
 	}
 	for _, artifact := range artifacts {
 		id, isPatch := strings.CutSuffix(artifact.Name(), ".patch")
-		isUnpublished := isPatch && !exists(m.path((&publication{key: id}).claim()))
+		isUnpublished := isPatch && !exists(m.path((&publication{key: id}).claim())) && !exists(m.path(id+partSuffix))
 		if isUnpublished || strings.HasSuffix(artifact.Name(), ignoredExtension) {
 			paths = append(paths, filepath.Join(dir, artifact.Name()))
 		}
