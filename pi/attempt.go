@@ -272,6 +272,10 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		open.Submit = a.schema.tool()
 		open.Tools = append(slices.Clip(open.Tools), submitTool)
 	}
+	images, err := parseImages(w.Images)
+	if err != nil {
+		return err
+	}
 	if _, err := j.do(ctx, open); err != nil {
 		return err
 	}
@@ -280,7 +284,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		switch {
 		case !a.prompted:
 			text := paragraphs(slices.Concat([]string{w.Prompt}, a.unsent)...)
-			next = order{Op: "prompt", Text: text, Expand: expands(w.Node)}
+			next = order{Op: "prompt", Text: text, Expand: expands(w.Node), Images: images}
 		case len(a.unsent) > 0:
 			next = order{Op: "prompt", Text: paragraphs(a.unsent...)}
 		case a.last != nil && a.last.broken(): // by silence

@@ -76,6 +76,9 @@ type order struct {
 	// reread, which also has Cwd
 	Calls []call `json:"calls,omitzero"`
 
+	// prompt
+	Images []image `json:"images,omitempty"`
+
 	// close
 	Kill bool `json:"kill,omitzero"` // also end what finished shell commands left running
 }

@@ -25,7 +25,7 @@ def common(id):
 each = for_each("xs", as_ = "x", max_items = 5, max_concurrency = 1, max_failures = 2)
 copied = workspace("keep", scope = ["src"], output = "patch")
 a = agent("a", "p", system_prompt = "s", purpose = "reviewer", model = "m", thinking = "low",
-          tools = ["read"], read_only = True, cache = True, fallback_models = ["n"],
+          tools = ["read"], read_only = True, cache = True, fallback_models = ["n"], images = ["{{shot}}"],
           cwd = "c", load_extensions = False, load_skills = True,
               load_prompt_templates = True, include_context_files = False,
           context = shared("talk", max_messages = 1, max_prompt_bytes = 2,

@@ -98,6 +98,9 @@ func templatesOf(n *Node) (all []placedTemplate) {
 	if n.Type == CommandNode {
 		add(n.Cwd, "cwd")
 	}
+	for i, t := range n.Images {
+		add(t, "images", strconv.Itoa(i))
+	}
 	for i, t := range n.Argv {
 		add(t, "argv", strconv.Itoa(i))
 	}

@@ -228,6 +228,9 @@ func DecodeNode(id string, doc state.Value) *Node {
 
 func (n *Node) decodeAgent(doc state.Value) {
 	n.SystemPrompt = template(doc.Get("systemPrompt"))
+	for _, image := range doc.Get("images").Items() {
+		n.Images = append(n.Images, template(image))
+	}
 	n.Reviewer = doc.Get("purpose").Text() == "reviewer"
 	n.Model = doc.Get("model").Text()
 	n.FallbackModels = doc.Get("fallbackModels").Texts()

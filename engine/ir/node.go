@@ -65,6 +65,7 @@ type Node struct {
 
 	// Agent nodes.
 	SystemPrompt        state.Template
+	Images              []state.Template
 	Reviewer            bool
 	Cache               bool
 	Model               string // or a role, such as "@fast"

@@ -41,8 +41,9 @@ func writeTail(path string, at int64, tail []byte) error {
 // texts returns the parts of w into which state is rendered, and gives w its own copy of them.
 func texts(w *engine.Work) []*string {
 	w.Argv, w.Env = slices.Clone(w.Argv), slices.Clone(w.Env)
+	w.Images = slices.Clone(w.Images)
 	all := []*string{&w.Prompt, &w.System, &w.Stdin, &w.Cwd}
-	for _, list := range [][]string{w.Argv, w.Env} {
+	for _, list := range [][]string{w.Argv, w.Env, w.Images} {
 		for i := range list {
 			all = append(all, &list[i])
 		}

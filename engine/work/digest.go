@@ -47,6 +47,9 @@ func (w *Work) Digest(artifacts, thread string) string {
 		for _, loads := range []bool{n.LoadExtensions, n.LoadSkills, n.LoadPromptTemplates, n.IncludeContextFiles} {
 			add(strconv.FormatBool(loads))
 		}
+		if len(w.Images) > 0 {
+			add(w.Images...)
+		}
 	case ir.CommandNode:
 		add(w.Argv...)
 		add(w.Env...)

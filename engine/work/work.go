@@ -67,6 +67,8 @@ type Work struct {
 	Model  string `json:"model,omitzero"`
 	Prompt string `json:"prompt,omitzero"`
 	System string `json:"system,omitzero"`
+	// Images go with the prompt. Each should be a data URL.
+	Images []string `json:"images,omitempty"`
 	// Conversation is the Pi session file to use, which exists and may be empty.
 	// Its first Offset bytes come from earlier attempts. If the path is empty, as
 	// in a rehearsal, keep no file.

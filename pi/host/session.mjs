@@ -63,7 +63,7 @@ export async function open(job, order) {
 
 /** @param {Job} job @param {Order} order */
 export async function prompt({ session }, order) {
-	await session?.prompt(order.text ?? "", { expandPromptTemplates: order.expand ?? false });
+	await session?.prompt(order.text ?? "", { expandPromptTemplates: order.expand ?? false, images: order.images });
 }
 
 /** Only a message starts a run, so this one is recorded but never shown to the model. @param {Job} job */

@@ -79,10 +79,14 @@ func (s *Server) Env(home string) ([]string, error) {
 // models returns the content of Pi's models.json.
 func (s *Server) models() object {
 	model := func(id string, thinks bool) object {
-		return object{"id": id, "reasoning": thinks, "contextWindow": 1000000, "maxTokens": 4096, "cost": object{
-			"input": InputPrice * 1e6, "output": OutputPrice * 1e6,
-			"cacheRead": CacheReadPrice * 1e6, "cacheWrite": CacheWritePrice * 1e6,
-		}}
+		return object{
+			"id": id, "reasoning": thinks, "input": []string{"text", "image"},
+			"contextWindow": 1000000, "maxTokens": 4096,
+			"cost": object{
+				"input": InputPrice * 1e6, "output": OutputPrice * 1e6,
+				"cacheRead": CacheReadPrice * 1e6, "cacheWrite": CacheWritePrice * 1e6,
+			},
+		}
 	}
 	provider := func(api, url, key string, models ...object) object {
 		return object{"api": api, "baseUrl": url, "apiKey": key, "models": models}

@@ -54,6 +54,7 @@ func (g *Given) Work(files stream.FileReader) (*work.Work, error) {
 	if n.Type == ir.AgentNode {
 		w.Model = g.model
 		w.Cwd = n.Cwd.Source
+		w.Images = prompt.Images(n, g.view)
 		if n.Workspace == nil {
 			return w, nil
 		}

@@ -207,6 +207,7 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 		request, err := prompt.ForAgent(t.Node, view, limit)
 		w.Prompt = request.Prompt
 		w.System = request.System
+		w.Images = prompt.Images(t.Node, view)
 		return err
 	case ir.CommandNode:
 		w.StateBytes, j.StreamRoom = m.streamLimits(t)

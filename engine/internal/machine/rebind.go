@@ -179,7 +179,7 @@ func asksOtherwise(old, n *ir.Node) bool {
 	}
 	request := []state.Path{
 		{"prompt"}, {"systemPrompt"}, {"description"}, {"purpose"}, {"reads"}, {"context"}, {"cwd"},
-		{"response", "format"}, {"response", "schema"},
+		{"images"}, {"response", "format"}, {"response", "schema"},
 	}
 	return slices.ContainsFunc(request, func(field state.Path) bool {
 		return !state.Equal(old.Doc.Lookup(field), n.Doc.Lookup(field))

@@ -75,6 +75,14 @@ func ForAgent(n *ir.Node, view state.Value, limit int) (Agent, error) {
 	return a, nil
 }
 
+// Images renders the images of an agent node, and leaves out those that are missing.
+func Images(n *ir.Node, view state.Value) []string {
+	if len(n.Images) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(spread(n.Images, view, state.Value.Display), func(url string) bool { return url == "" })
+}
+
 // sizes are the bytes that each part of a request takes.
 type sizes struct{ prompt, reads, transcript, contract, system int }
 
@@ -101,8 +109,9 @@ func replyContract(n *ir.Node) string {
 
 // roleOf tells an agent where it stands in the graph.
 func roleOf(n *ir.Node) string {
-	lines := []string{
-		fmt.Sprintf("You are the node %q in a graph of agents. Your last message is this node's output.", n.ID),
+	lines := []string{fmt.Sprintf("You are the node %q in a graph of agents.", n.ID)}
+	if n.Response.Schema == nil { // with one, the executor's tool takes the output
+		lines[0] += " Your last message is this node's output."
 	}
 	if n.Description != "" {
 		lines = append(lines, "Your part: "+n.Description)
