@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -258,5 +259,46 @@ func (in *Interpreter) refuseEarlyReads(findings ir.Diagnostics) {
 			findings[i].Code = codeReference
 			findings[i].Message = ref.name + " is read before its node can have run"
 		}
+	}
+}
+
+// isWrittenIn reports whether a step of a loop's body writes at p.
+func (r *region) isWrittenIn(loop *step, p state.Path) bool {
+	inBody := func(writer *part) bool { return loop.steps[0].holds(r.steps[writer]) }
+	return slices.ContainsFunc(r.writers.overlapping(p), inBody)
+}
+
+// checkBoundIsFixed refuses an at_most that the loop's own steps write, and so could raise for ever.
+func (r *region) checkBoundIsFixed(loop *step) {
+	for _, p := range readsOf(loop.part.doc.Get("atMost"), definition("path")) {
+		if r.mayHold(p, loop) && r.isWrittenIn(loop, p) {
+			r.b.in.reportAt(loop.part.site().in("atMost"),
+				faultf(codeReference, "at_most is written inside the loop, so it would not bound it"))
+		}
+	}
+}
+
+// checkCanChange warns of a loop's condition that is the same after every pass.
+func (r *region) checkCanChange(loop *step, until state.Value) {
+	changes := func(p state.Path) bool { return r.isWrittenIn(loop, p) }
+	if !r.jumps && !slices.ContainsFunc(readsOf(until, definition("condition")), changes) {
+		r.b.in.warnAt(loop.part.site().in("until"), faultf(codeCondition,
+			"no step of the loop changes what until tests, so if one pass does not end it, none will; "+
+				"put the step that gives it inside the loop"))
+	}
+}
+
+// checkItemIsRead warns of an each whose steps are the same for every item. Input is what they are passed.
+func (r *region) checkItemIsRead(input state.Value) {
+	item := r.each.decoded().ForEach.As
+	for _, passed := range input.Members() {
+		if p, err := state.ParsePath(passed.Text()); err == nil && item.Contains(p) {
+			return
+		}
+	}
+	if !strings.HasPrefix(r.each.itemName, "_") {
+		r.b.in.warnAt(r.each.site().in("function"), faultf(codeReference,
+			`no step uses %s, so every item does the same; write "… %%s" %% %[1]s, or name it _%[1]s if that is meant`,
+			r.each.itemName))
 	}
 }

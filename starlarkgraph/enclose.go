@@ -34,7 +34,9 @@ func (r *region) withBody(each *part, doc state.Value) piece {
 	entry := w.wireAll(inner.flow)
 	w.addOthers()
 	node := piece{doc, each.origin.clone()}
-	return w.enclose(node, each.id, inner.flow, entry, result, nil, inner.startsWith)
+	node = w.enclose(node, each.id, inner.flow, entry, result, nil, inner.startsWith)
+	inner.checkItemIsRead(node.doc.Get("input"))
+	return node
 }
 
 // addOthers adds the nodes that are not in the flow.

@@ -74,24 +74,33 @@ func (in *Interpreter) diagnostic(f *fault, stack starlark.CallStack) ir.Diagnos
 func (in *Interpreter) report(f *fault) { in.record(in.diagnostic(f, in.thread.CallStack())) }
 
 // reportAt is like report, for an error in something that an earlier call made.
-func (in *Interpreter) reportAt(where site, f *fault) {
+func (in *Interpreter) reportAt(where site, f *fault) { in.record(in.diagnosticAt(where, f)) }
+
+// warnAt is like reportAt, for what is probably a slip but leaves the graph valid.
+func (in *Interpreter) warnAt(where site, f *fault) {
+	d := in.diagnosticAt(where, f)
+	d.Level = ir.Warning
+	in.warnings = withFinding(in.warnings, d)
+}
+
+func (in *Interpreter) diagnosticAt(where site, f *fault) ir.Diagnostic {
 	d := in.diagnostic(f, in.thread.CallStack())
 	if at, notes := in.locate(where); at.File != "" {
 		d.Position = at
 		d.Notes = notes
 	}
-	in.record(d)
+	return d
 }
 
-func (in *Interpreter) record(d ir.Diagnostic) {
-	if len(in.mistakes) >= maxFindings {
-		return
-	}
-	// One slip in a helper or a loop is one finding.
+func (in *Interpreter) record(d ir.Diagnostic) { in.mistakes = withFinding(in.mistakes, d) }
+
+// withFinding adds a finding to a list, unless that has it. One slip in a helper or a loop is one finding.
+func withFinding(findings ir.Diagnostics, d ir.Diagnostic) ir.Diagnostics {
 	same := func(m ir.Diagnostic) bool { return m.Position == d.Position && m.Message == d.Message }
-	if !slices.ContainsFunc(in.mistakes, same) {
-		in.mistakes = append(in.mistakes, d)
+	if len(findings) >= maxFindings || slices.ContainsFunc(findings, same) {
+		return findings
 	}
+	return append(findings, d)
 }
 
 // Where returns the author's place on a call stack, and notes for the callers of it.

@@ -66,6 +66,7 @@ func TestEveryHabitGetsItsAdvice(t *testing.T) {
 		{`x = true`, "True or False"},
 		{`x = null`, "write None"},
 		{`x = state["ok"]`, "name it by path"},
+		{`x = agent("b", "x", returns = list[str])`, "the type [str]"},
 		{`x = edge(START, a)`, "entry = node"},
 		{`x = edge(a, end)`, "write END"},
 		{`x = StateGraph(dict)`, "write main = graph"},

@@ -83,7 +83,7 @@ type Interpreter struct {
 	serial    int
 	built     []*part        // the nodes, edges, routes and graphs of the main file
 	mistakes  ir.Diagnostics // errors that did not stop evaluation
-	warnings  ir.Diagnostics // of what profiles have and agents cannot
+	warnings  ir.Diagnostics // findings that leave the graph valid
 	nodeShown bool           // a node has been turned into text
 	aborted   error          // raised where no error can be returned
 
@@ -209,6 +209,8 @@ func (in *Interpreter) exec(
 	all := starlark.StringDict{
 		"INPUT": &reference{in: in, path: state.Path{"input"}, name: "INPUT"},
 		"OUT":   &reference{in: in, path: state.Path{"outputs"}, name: "OUT"},
+
+		searchGuard: starlark.NewBuiltin(searchGuard, refuseSearch),
 	}
 	maps.Copy(all, names)
 	names = all

@@ -71,3 +71,20 @@ func TestFindingsPointAtTheKeywordAndTheCaller(t *testing.T) {
 		t.Error(findings)
 	}
 }
+
+func TestFlowsThatWouldWasteWorkAreWarnedOf(t *testing.T) {
+	const before = `a = agent("a", "x", read_only = True, returns = {"ok": bool, "files": [str]})` + "\n"
+	for _, c := range []struct{ step, want string }{
+		{`loop(agent("b", "y"), until = a.out.ok, at_most = 3)`, "no step of the loop changes"},
+		{`each("e", a.out.files, lambda file: agent("b", "{file}", read_only = True))`, "no step uses file"},
+		{`each("e", a.out.files, lambda _: agent("b", "Vote", read_only = True))`, ""},
+		{`each("e", a.out.files, lambda file: agent("b", "{{e_item}}", read_only = True))`, ""},
+	} {
+		g, findings := load(t, before+`main = graph("g", flow = [a, `+c.step+"])\n")
+		findings = slices.DeleteFunc(findings, func(d ir.Diagnostic) bool { return !strings.HasPrefix(d.Code, "STAR") })
+		told := len(findings) == 1 && findings[0].Line == 2 && strings.Contains(findings[0].Message, c.want)
+		if g == nil || c.want == "" && len(findings) > 0 || c.want != "" && !told {
+			t.Errorf("%s\nwant %q on line 2, got\n%s", c.step, c.want, findings)
+		}
+	}
+}

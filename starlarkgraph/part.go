@@ -33,6 +33,7 @@ type part struct {
 	// flow is the step of a form, the steps of a when, or the body of an each.
 	flow       *step
 	references []*reference // to nodes, made in the function of an each
+	itemName   string       // the parameter of that function
 	node       *ir.Node     // see [part.decoded]
 
 	compiled *ir.Graph // see [Interpreter.Graph]

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
@@ -52,7 +51,6 @@ func (p *part) out() (starlark.Value, error) {
 		return nil, faultf(codeReference, "node %q has no output to refer to; name what it writes by its path", p.id)
 	}
 	r := &reference{in: p.in, path: n.Output, known: p.outputType(), name: p.id + ".out", node: p, stack: p.in.here()}
-	r.refuseComparison()
 	return r, nil
 }
 
@@ -130,7 +128,6 @@ func (r *reference) member(key, spelling string) (starlark.Value, error) {
 	inner.known = known
 	inner.name += spelling
 	inner.stack = r.in.here()
-	inner.refuseComparison()
 	return &inner, nil
 }
 
@@ -189,12 +186,20 @@ var conditionFor = map[syntax.Token]string{
 }
 
 // refuseComparison stops the file if the operator that it is applying is a comparison.
-func (r *reference) refuseComparison() {
+func (r *reference) refuseComparison() { r.refuseComparisonAt(0) }
+
+// refuseComparisonAt looks at the call that is so many levels up the stack.
+func (r *reference) refuseComparisonAt(depth int) {
 	thread := r.in.thread
 	if thread == nil || thread.CallStackDepth() == 0 {
 		return
 	}
-	pos := thread.CallFrame(0).Pos
+	frame := thread.CallFrame(depth)
+	if frame.Name == "get" && r.in.files[frame.Pos.Filename()] == nil { // the method of a dict
+		r.in.abort(faultf(codeCondition, "%s has no value until the graph runs, so get cannot look it up; "+
+			"write branch(when(eq(%[1]s, key), steps), ...), or look it up in a call node", r.name))
+	}
+	pos := frame.Pos
 	s := r.in.files[pos.Filename()]
 	if s == nil {
 		return
@@ -210,33 +215,38 @@ func (r *reference) cannotCompare(op syntax.Token) *fault {
 		r.name, op, fmt.Sprintf(conditionFor[op], r.name))
 }
 
-// refuseSearchIn refuses `item in [...]` in the function that is given r as its item.
-// It reads the function's text, as a list of strings asks nothing of what is looked for in it.
-func (r *reference) refuseSearchIn(fn *starlark.Function) {
-	_, declared := fn.Param(0)
-	s := r.in.files[declared.Filename()]
-	if s == nil {
-		return
-	}
-	syntax.Walk(s.nodeAt(fn.Position()), func(n syntax.Node) bool {
-		e, ok := n.(*syntax.BinaryExpr)
-		if !ok || e.Op != syntax.IN && e.Op != syntax.NOT_IN {
-			return true
-		}
-		if id, ok := e.X.(*syntax.Ident); ok && declaredAt(id) == spotOf(declared) {
-			stack := append(r.in.here(), starlark.CallFrame{Name: fn.Name(), Pos: e.OpPos})
-			r.in.record(r.in.diagnostic(r.cannotCompare(e.Op), stack))
+// searchGuard names the function that sees the x of each `x in y`, since a list of strings asks nothing of
+// what is looked for in it. The name is a reserved word, so no file can use or hide it.
+const searchGuard = "in"
+
+// guardSearches makes each search in a file call the guard, until undo is called.
+func guardSearches(tree *syntax.File) (undo func()) {
+	var searches []*syntax.BinaryExpr
+	syntax.Walk(tree, func(n syntax.Node) bool {
+		if e, ok := n.(*syntax.BinaryExpr); ok && (e.Op == syntax.IN || e.Op == syntax.NOT_IN) {
+			searches = append(searches, e)
 		}
 		return true
 	})
+	for _, e := range searches {
+		guard := &syntax.Ident{NamePos: e.OpPos, Name: searchGuard}
+		e.X = &syntax.CallExpr{Fn: guard, Lparen: e.OpPos, Args: []syntax.Expr{e.X}, Rparen: e.OpPos}
+	}
+	return func() {
+		for _, e := range searches {
+			e.X = e.X.(*syntax.CallExpr).Args[0]
+		}
+	}
 }
 
-// declaredAt returns where the variable that an identifier names was first bound.
-func declaredAt(id *syntax.Ident) spot {
-	if b, ok := id.Binding.(*resolve.Binding); ok && b.First != nil {
-		return spotOf(b.First.NamePos)
+// refuseSearch is the guard. It returns its argument, unless that is a reference.
+func refuseSearch(
+	_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple,
+) (starlark.Value, error) {
+	if r, ok := args[0].(*reference); ok {
+		r.refuseComparisonAt(1)
 	}
-	return spot{}
+	return args[0], nil
 }
 
 // asksIfGiven reports whether e compares a variable with None, as a helper does with an optional parameter.

@@ -33,8 +33,15 @@ func spotOf(pos syntax.Position) spot { return spot{pos.Line, pos.Col} }
 func (s *source) compile(names starlark.StringDict) (program *starlark.Program, err error) {
 	// The scanner ends a line at a CR too, and positions must agree with it.
 	s.text = strings.ReplaceAll(strings.ReplaceAll(s.text, "\r\n", "\n"), "\r", "\n")
-	s.tree, program, err = starlark.SourceProgramOptions(dialect, s.name, s.text, names.Has)
-	return program, err
+	s.tree, err = dialect.Parse(s.name, s.text, 0)
+	if err != nil {
+		return nil, err
+	}
+	if names.Has(searchGuard) {
+		undo := guardSearches(s.tree)
+		defer undo()
+	}
+	return starlark.FileProgram(s.tree, names.Has)
 }
 
 // line returns the offset and the text of a line, counted from 1.
@@ -80,10 +87,6 @@ func (s *source) nodeAt(pos syntax.Position) syntax.Node {
 				s.nodes[spotOf(n.Lparen)] = n
 			case *syntax.BinaryExpr:
 				s.nodes[spotOf(n.OpPos)] = n
-				// A list of strings asks nothing of what is looked for in it, so a reference must see that coming.
-				if left, ok := n.X.(*syntax.DotExpr); ok && (n.Op == syntax.IN || n.Op == syntax.NOT_IN) {
-					s.nodes[spotOf(left.Dot)] = n
-				}
 			case *syntax.DefStmt:
 				s.nodes[spotOf(n.Def)] = n
 			case *syntax.LambdaExpr:

@@ -391,7 +391,7 @@ func (b *building) body(item *reference) error {
 			"as in lambda file: agent(...)"))
 	}
 	item.name, _ = fn.Param(0)
-	item.refuseSearchIn(fn)
+	b.itemName = item.name
 	in := b.in
 	earlier := len(in.usedInEach)
 	in.eachDepth++

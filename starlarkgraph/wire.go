@@ -152,6 +152,7 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 	if s.part.doc.Get("until").Exists() {
 		at := s.part.site().in("until")
 		until := w.withoutMissing(w.check(at, definition("condition"), body.end()), false)
+		w.checkCanChange(s, until)
 		if len(s.steps) > 1 {
 			ranOut = w.wire(s.steps[1], next)
 		} else {
@@ -177,17 +178,6 @@ func (w *wiring) wireLoop(s *step, next []string) []string {
 		w.edge(s, []string{start}, another.to)
 	}
 	return []string{start}
-}
-
-// checkBoundIsFixed refuses an at_most that the loop's own steps write, and so could raise for ever.
-func (w *wiring) checkBoundIsFixed(loop *step) {
-	for _, p := range readsOf(loop.part.doc.Get("atMost"), definition("path")) {
-		inBody := func(writer *part) bool { return loop.steps[0].holds(w.steps[writer]) }
-		if w.mayHold(p, loop) && slices.ContainsFunc(w.writers.overlapping(p), inBody) {
-			w.b.in.reportAt(loop.part.site().in("atMost"),
-				faultf(codeReference, "at_most is written inside the loop, so it would not bound it"))
-		}
-	}
 }
 
 // whyRanOut returns the message of a loop that has run out, which is a template.

@@ -37,6 +37,11 @@ def pick(file):
     return note if file in ["a.go"] else test ### file has no value until the graph runs
 main = graph("g", flow = [each("all", INPUT.files, pick)])
 ---
+mood = plan.out.mood
+x = mood in ["glad"] ### any_of
+---
+x = {"glad": note}.get(plan.out.mood, test) ### get cannot look it up
+---
 x = test.out == None ### cannot compare it
 ---
 x = not plan.out.ok ### not_(a)
