@@ -171,6 +171,7 @@ func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
 	}
 	if x.Info.Model != info.Model || !state.Equal(x.Info.Meta, info.Meta) {
 		setup.Info.Model = x.Info.Model
+		setup.Info.Thinking = x.Info.Thinking
 		setup.Info.Meta = x.Info.Meta
 	}
 	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, plan.Answers, nil)

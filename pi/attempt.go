@@ -265,6 +265,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 	if w.Relocate != nil {
 		open.ShellEnv = w.Relocate(a.environ)
 	}
+	open.ShellEnv = append(open.ShellEnv, j.host.shellEnv...)
 	if w.Conversation != "" {
 		open.File = absolute(w.Conversation)
 	}

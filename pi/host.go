@@ -24,18 +24,22 @@ import (
 const (
 	maxLineBytes = 256 << 20       // of one message from the host
 	exitGrace    = 2 * time.Second // for a host whose input has closed
+	notePrefix   = `{"job":`       // how every note begins
 	// loginGrace is for a host that is saving a login. Pi gives a refresh 15 seconds.
 	loginGrace = 30 * time.Second
 )
 
 // A host is a Pi process that runs the modules in the folder host.
 type host struct {
-	stdin  io.WriteCloser
-	stderr tail
-	outbox *queue[order]
-	pipes  []string // the inodes of the pipes to its watchdogs
+	askToEnd func()
+	stderr   tail
+	outbox   *queue[order]
+	pipes    []string // the inodes of the pipes to its watchdogs
+	// borrowed is true of the Pi of [Options.Session], where only our jobs are ours to end.
+	borrowed bool
+	shellEnv []string // what the shell commands of agents have beside Pi's environment
 
-	kill  context.CancelCauseFunc // ends the process; the first cause is the one reported
+	kill  context.CancelCauseFunc // ends the process, or our use of it; the first cause is the one reported
 	dying <-chan struct{}
 	dead  chan struct{} // closed once the process and its shell commands are gone
 	err   error         // why, once dead
@@ -43,6 +47,13 @@ type host struct {
 	mu      sync.Mutex
 	jobs    map[int]*job
 	lastJob int
+}
+
+func newHost() (h *host, life context.Context) {
+	life, kill := context.WithCancelCause(context.Background())
+	h = &host{kill: kill, dying: life.Done(), dead: make(chan struct{}), jobs: map[int]*job{}}
+	h.outbox = newQueue[order]()
+	return h, life
 }
 
 // startHost starts cmd. One watchdog ends it if this process dies, and a second
@@ -75,10 +86,10 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 	defer theirs.Close()
 	undo = append(undo, func() { stdout.Close() })
 
-	h := &host{dead: make(chan struct{}), jobs: map[int]*job{}, outbox: newQueue[order]()}
+	h, life := newHost()
 	cmd.Stdout = theirs
 	cmd.Stderr = &h.stderr
-	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG in children.mjs, and DELAYS in logins.mjs
+	cmd.ExtraFiles = []*os.File{shells.Pipe, own.Delays} // WATCHDOG in main.mjs, and DELAYS in logins.mjs
 	for _, pipe := range cmd.ExtraFiles {
 		info, err := pipe.Stat()
 		if err != nil {
@@ -87,28 +98,26 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 		h.pipes = append(h.pipes, fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino))
 	}
 	cmd.WaitDelay = exitGrace / 10
-	h.stdin, err = cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
+	h.askToEnd = func() { stdin.Close() }
 	if err := own.Start(cmd); err != nil {
 		return nil, err
 	}
 	shells.Pipe.Close()
 
-	life, kill := context.WithCancelCause(context.Background())
-	h.kill = kill
-	h.dying = life.Done()
 	var running sync.WaitGroup
-	running.Go(h.write)
-	running.Go(func() { h.read(stdout) })
+	running.Go(func() { h.write(stdin, asCommand) })
+	running.Go(func() { h.read(stdout, h.receiveRecord) })
 	running.Go(func() {
 		_ = cmd.Wait() // ProcessState tells the same
-		kill(fmt.Errorf("ended unexpectedly (%v)", cmd.ProcessState))
+		h.kill(fmt.Errorf("ended unexpectedly (%v)", cmd.ProcessState))
 	})
 	go func() {
 		<-life.Done()
-		h.stdin.Close() // a host that delays its end stops its agents on this
+		stdin.Close() // a host that delays its end stops its agents on this
 		own.Close()
 		_ = cmd.Process.Kill()
 		shells.Close()
@@ -123,7 +132,7 @@ func startHost(cmd *exec.Cmd) (_ *host, err error) {
 
 // stop asks the host to exit, and ends it if it lingers.
 func (h *host) stop() {
-	h.stdin.Close()
+	h.askToEnd()
 	select {
 	case <-h.dying:
 	case <-time.After(exitGrace):
@@ -141,8 +150,8 @@ func (h *host) alive() bool {
 	}
 }
 
-// write sends the orders in the outbox. If the host stops reading, only this goroutine waits.
-func (h *host) write() {
+// write sends the orders in the outbox, each in a frame. If the host stops reading, only this goroutine waits.
+func (h *host) write(to io.Writer, frame func(order []byte) []byte) {
 	for {
 		o := h.outbox.pop()
 		if o == nil {
@@ -158,49 +167,63 @@ func (h *host) write() {
 			h.kill(fmt.Errorf("could not be given an order: %w", err))
 			return
 		}
-		line, _ := jsontext.AppendQuote([]byte(`{"type":"prompt","message":`), "/pi-graph-host "+string(text))
-		if _, err := h.stdin.Write(append(line, "}\n"...)); err != nil {
+		if _, err := to.Write(frame(text)); err != nil {
 			return // the process is ending, and its exit says why
 		}
 	}
 }
 
-// read hands each note to its job, and ignores whatever else Pi prints.
-func (h *host) read(stdout io.Reader) {
-	lines := bufio.NewScanner(stdout)
+// asCommand frames an order as a line of Pi's RPC mode.
+func asCommand(order []byte) []byte {
+	line, _ := jsontext.AppendQuote([]byte(`{"type":"prompt","message":`), "/pi-graph-host "+string(order))
+	return append(line, "}\n"...)
+}
+
+// read hands on each line that the host writes.
+func (h *host) read(from io.Reader, receive func(line []byte)) {
+	lines := bufio.NewScanner(from)
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	for lines.Scan() {
-		var record struct {
-			Method  string `json:"method"`
-			Message string `json:"message"`
-			Error   string `json:"error"`
-		}
-		if json.Unmarshal(lines.Bytes(), &record, lenient) != nil {
-			continue
-		}
-		if record.Error != "" {
-			h.kill(fmt.Errorf("refused an order: %s", record.Error))
-		}
-		if record.Method != "notify" || !strings.HasPrefix(record.Message, `{"job":`) {
-			continue
-		}
-		n := new(note)
-		if err := json.Unmarshal([]byte(record.Message), n, lenient); err != nil {
-			h.kill(fmt.Errorf("sent a message that cannot be read: %w", err))
-			continue
-		}
-		h.mu.Lock()
-		j := h.jobs[n.Job]
-		h.mu.Unlock()
-		if j != nil {
-			if n.Op == "close" {
-				j.closed.Store(true)
-			}
-			j.notes.push(n)
-		}
+		receive(lines.Bytes())
 	}
 	if err := lines.Err(); err != nil {
 		h.kill(fmt.Errorf("could not be followed: %w", err))
+	}
+}
+
+// receiveRecord takes the note from a line of Pi's RPC mode, and ignores whatever else Pi prints.
+func (h *host) receiveRecord(line []byte) {
+	var record struct {
+		Method  string `json:"method"`
+		Message string `json:"message"`
+		Error   string `json:"error"`
+	}
+	if json.Unmarshal(line, &record, lenient) != nil {
+		return
+	}
+	if record.Error != "" {
+		h.kill(fmt.Errorf("refused an order: %s", record.Error))
+	}
+	if record.Method == "notify" && strings.HasPrefix(record.Message, notePrefix) {
+		h.receiveNote([]byte(record.Message))
+	}
+}
+
+// receiveNote hands a note to its job.
+func (h *host) receiveNote(text []byte) {
+	n := new(note)
+	if err := json.Unmarshal(text, n, lenient); err != nil {
+		h.kill(fmt.Errorf("sent a message that cannot be read: %w", err))
+		return
+	}
+	h.mu.Lock()
+	j := h.jobs[n.Job]
+	h.mu.Unlock()
+	if j != nil {
+		if n.Op == "close" {
+			j.closed.Store(true)
+		}
+		j.notes.push(n)
 	}
 }
 

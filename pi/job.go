@@ -93,12 +93,19 @@ func (j *job) answer(question *note, ok bool, text string) {
 	j.host.outbox.push(&order{Job: j.id, Op: "answer", Question: question.Question, OK: ok, Text: text})
 }
 
-// close stops the conversation, and returns once it can do no more: a host that
-// does not confirm that in time is ended. With kill, what its shell commands
-// left running is ended too.
+// close stops the conversation, and returns once it can do no more. A host that does not
+// confirm that in time is ended, or if it is borrowed, is told to cut the job off.
+// With kill, what its shell commands left running is ended too.
 func (j *job) close(kill bool) {
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
 	stuck := time.AfterFunc(stopGrace, func() {
-		if !j.closed.Load() {
+		switch {
+		case j.closed.Load():
+		case j.host.borrowed:
+			j.host.outbox.push(&order{Job: j.id, Op: "drop"})
+			giveUp()
+		default:
 			j.host.kill(errors.New("did not stop an agent when told to, and was ended"))
 		}
 	})
@@ -107,7 +114,7 @@ func (j *job) close(kill bool) {
 		_ = handle(n) // it is too late to object, but not to count
 		return nil
 	}
-	_, _ = j.do(context.Background(), order{Op: "close", Kill: kill}) // it has ended either way
+	_, _ = j.do(ctx, order{Op: "close", Kill: kill}) // it has ended either way
 	stuck.Stop()
 	j.forget()
 }

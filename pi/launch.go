@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -42,6 +43,11 @@ func (o *Options) environ() []string {
 	if env == nil {
 		env = os.Environ()
 	}
+	return append(env, o.additions()...)
+}
+
+// additions returns the variables that agents have beside the user's.
+func (o *Options) additions() (env []string) {
 	if o.AgentDir != "" {
 		env = append(env, "PI_CODING_AGENT_DIR="+o.AgentDir)
 	}
@@ -59,6 +65,14 @@ func (o *Options) program() (string, error) {
 	return path, nil
 }
 
+// launchShared returns a new host for the agents that load no extensions.
+func (o *Options) launchShared() (*launch, error) {
+	if o.Session != nil {
+		return o.borrow()
+	}
+	return o.launch("")
+}
+
 // launch starts a host in dir, and does not wait for it.
 func (o *Options) launch(dir string) (*launch, error) {
 	env := o.environ()
@@ -66,13 +80,13 @@ func (o *Options) launch(dir string) (*launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	script, remove, err := writeScript()
+	scripts, remove, err := writeScripts()
 	if err != nil {
-		return nil, engine.Failf(CodePiUnusable, "cannot write the script that Pi is to load: %v", err)
+		return nil, err
 	}
 	cmd := exec.Command(path, "--mode", "rpc", "--no-session", "--no-approve", "--no-extensions", "--no-skills",
 		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools",
-		"-e", "builtin:llama.cpp", "-e", script)
+		"-e", "builtin:llama.cpp", "-e", filepath.Join(scripts, "main.mjs"))
 	cmd.Env = env
 	cmd.Dir = dir
 	h, err := startHost(cmd)
@@ -80,6 +94,11 @@ func (o *Options) launch(dir string) (*launch, error) {
 		remove()
 		return nil, engine.Failf(CodePiUnusable, "cannot start Pi: %v", err)
 	}
+	return greeted(h, path, env, remove), nil
+}
+
+// greeted returns the launch of h, which calls remove once the host has answered or failed.
+func greeted(h *host, path string, env []string, remove func()) *launch {
 	l := &launch{host: h, path: path, ready: make(chan struct{})}
 	go func() {
 		defer close(l.ready)
@@ -89,7 +108,7 @@ func (o *Options) launch(dir string) (*launch, error) {
 			h.kill(l.err)
 		}
 	}()
-	return l, nil
+	return l
 }
 
 // greet waits until the host answers, and checks that it has all that it needs.
@@ -100,6 +119,9 @@ func (l *launch) greet(env []string) (err error) {
 	j := l.newJob()
 	defer j.forget()
 	l.versions, err = j.do(ctx, order{Op: "hello"})
+	if err != nil && l.borrowed {
+		return err
+	}
 	if err != nil && !l.stopped.Load() {
 		// A Pi or a Node that is too old cannot answer, so the programs are asked directly.
 		l.versions = facts{Node: versionOf("node", env), Pi: versionOf(l.path, env)}

@@ -4,7 +4,8 @@
 // [Executor] starts one Pi, the host, and runs all its agents there, side by side.
 // A node that loads extensions gets a host to itself. No host, and no shell
 // command of an agent, outlives the Executor or this process, except that a host
-// first finishes saving a login that it is refreshing.
+// first finishes saving a login that it is refreshing. With [Options.Session], a Pi
+// that is already running takes the place of the shared host, and is left running.
 //
 // The host runs the modules of the folder host, and asks before every model request.
 // A fault that is the provider's ends an attempt at once, with its conversation intact, and
@@ -12,6 +13,7 @@
 package pi
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -38,6 +40,10 @@ type Options struct {
 	// Model, if it exists, is a full Pi model object. It is used by agents that
 	// name no model, or name it as provider/id. Pi must have credentials for its provider.
 	Model state.Value
+	// Session, if set, passes an invitation to a Pi that is already running. Agents then run there,
+	// with its models and logins, unless they load extensions. That Pi is never ended.
+	// It must use the same environment and agent directory.
+	Session func(Invitation)
 	// Silence is how long a model may send nothing. The request is then made once more,
 	// and a second silence fails the attempt. The default is 10 minutes.
 	Silence time.Duration
@@ -91,7 +97,7 @@ func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 	}
 	if !load.Extensions {
 		if e.shared == nil || !e.shared.alive() {
-			e.shared, err = e.options.launch("")
+			e.shared, err = e.options.launchShared()
 		}
 		return e.shared, func() {}, err
 	}
@@ -115,6 +121,7 @@ func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *j
 		return err
 	}
 	defer release()
+	defer func() { err = l.blame(ctx, err) }()
 	j, err := l.await(ctx)
 	if err != nil {
 		return err
@@ -135,7 +142,7 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 		Op:           "load",
 		Cwd:          absolute(w.WorkDir()),
 		Model:        w.Model,
-		Thinking:     n.Thinking,
+		Thinking:     cmp.Or(n.Thinking, w.Thinking),
 		System:       w.System,
 		Extensions:   n.LoadExtensions,
 		Skills:       n.LoadSkills,

@@ -12,6 +12,8 @@ package pi
 //	close   stop whatever runs, and forget the job
 //	reread  make calls of the tools that only read, with no session
 //
+// The order "drop" gets no note. It cuts off a job that does not close.
+//
 // Meanwhile the host sends notes. Three are questions, which wait for an "answer" order:
 //
 //	request  may a model request go out?

@@ -11,14 +11,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/pi-graph/pigraph/engine"
 )
 
 //go:embed host/*.mjs
 var hostFiles embed.FS
 
-// writeScript writes the host's modules, and returns the path of the first. Pi caches their compiled
+// writeScripts writes the host's modules, and returns their folder. Pi caches their compiled
 // form by path, so they are kept in the user's cache if there is one, and else until remove is called.
-func writeScript() (path string, remove func(), err error) {
+func writeScripts() (dir string, remove func(), err error) {
 	modules := map[string][]byte{}
 	hash := sha256.New()
 	names, _ := fs.Glob(hostFiles, "host/*") // embedded files can always be read
@@ -30,14 +32,18 @@ func writeScript() (path string, remove func(), err error) {
 	if cache, err := os.UserCacheDir(); err == nil {
 		dir := filepath.Join(cache, "pi-graph", fmt.Sprintf("host-%.8x", hash.Sum(nil)))
 		if install(dir, modules) == nil {
-			return filepath.Join(dir, "main.mjs"), func() {}, nil
+			return dir, func() {}, nil
 		}
 	}
-	dir, err := os.MkdirTemp("", "pi-graph-")
-	if err != nil {
-		return "", nil, err
+	dir, err = os.MkdirTemp("", "pi-graph-")
+	if err == nil {
+		err = install(dir, modules)
 	}
-	return filepath.Join(dir, "main.mjs"), func() { os.RemoveAll(dir) }, install(dir, modules)
+	if err != nil {
+		os.RemoveAll(dir)
+		return "", nil, engine.Failf(CodePiUnusable, "cannot write the script that Pi is to load: %v", err)
+	}
+	return dir, func() { os.RemoveAll(dir) }, nil
 }
 
 // install writes those files that dir lacks, or holds with other content.

@@ -276,6 +276,8 @@ type Info struct {
 	Dir string `json:"dir,omitzero"`
 	// Model is for agents that name none. Empty leaves it to Pi.
 	Model string `json:"model,omitzero"`
+	// Thinking is the level of the agents that use Model and set none. It changes whenever Model is set.
+	Thinking string `json:"thinking,omitzero"`
 	// Roles maps the name of a role, such as "fast" for the model "@fast", to its model.
 	Roles map[string]string `json:"roles,omitempty"`
 	// NodeModels maps the id of an agent, in any subgraph, to the model that replaces its own.
@@ -328,7 +330,10 @@ func (i Info) With(changes Info) Info {
 		i.Files = changes.Files
 	}
 	i.Dir = cmp.Or(changes.Dir, i.Dir)
-	i.Model = cmp.Or(changes.Model, i.Model)
+	if changes.Model != "" {
+		i.Model = changes.Model
+		i.Thinking = changes.Thinking
+	}
 	i.Roles = merged(i.Roles, changes.Roles)
 	i.NodeModels = merged(i.NodeModels, changes.NodeModels)
 	if len(changes.Fallbacks) > 0 {

@@ -36,6 +36,14 @@ func (i Info) Models(n *ir.Node) []string {
 	return models
 }
 
+// ThinkingFor returns the level of an agent that sets none, with one of its [Info.Models]. Empty leaves it to Pi.
+func (i Info) ThinkingFor(model string) string {
+	if model != i.Model {
+		return ""
+	}
+	return i.Thinking
+}
+
 // UnsetRoles returns the roles that agents of g name and that have no model. They use the run's.
 func (i Info) UnsetRoles(g *ir.Graph) []string {
 	var unset []string

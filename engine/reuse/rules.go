@@ -179,8 +179,9 @@ func (s *search) objectionToSetting(ctx context.Context, n *ir.Node, then event.
 // setting returns what an agent would be given with a model. Agents that are alike share one look.
 func (s *search) setting(ctx context.Context, n *ir.Node, model string) (event.Setting, error) {
 	w := &engine.Work{Node: n, Dir: s.Dir, Cwd: n.Cwd.Source, Model: model, Workspace: s.Copy}
+	w.Thinking = s.Info.ThinkingFor(model)
 	loads := [...]bool{n.LoadExtensions, n.LoadSkills, n.LoadPromptTemplates, n.IncludeContextFiles}
-	key := settingKey{w.WorkDir(), model, n.Thinking, loads}
+	key := settingKey{w.WorkDir(), model, cmp.Or(n.Thinking, w.Thinking), loads}
 	s.mu.Lock()
 	if s.settings[key] == nil {
 		s.settings[key] = sync.OnceValues(func() (event.Setting, error) { return s.Witness.Setting(ctx, w) })

@@ -69,6 +69,8 @@ type Work struct {
 	System string `json:"system,omitzero"`
 	// Images go with the prompt. Each should be a data URL.
 	Images []string `json:"images,omitempty"`
+	// Thinking is the run's level for Model, which counts if the node sets none.
+	Thinking string `json:"thinking,omitzero"`
 	// Conversation is the Pi session file to use, which exists and may be empty.
 	// Its first Offset bytes come from earlier attempts. If the path is empty, as
 	// in a rehearsal, keep no file.

@@ -18,6 +18,8 @@ type Audience struct {
 	// SessionModel is the model of the caller's own conversation, if it has one. A run
 	// that was given no model uses it, and follows the session from one resume to the next.
 	SessionModel string
+	// SessionThinking is its thinking level, for the agents that use that model and set none.
+	SessionThinking string
 
 	// Observe and Progress are those of [engine.Options].
 	Observe  func(*engine.Event, *engine.Run)

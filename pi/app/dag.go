@@ -32,6 +32,7 @@ func configureDAG(a *App, x *Execution) error {
 	}
 	if config != "" {
 		x.pi.AgentDir = config
+		x.pi.Session = nil // that Pi has other models and settings
 	}
 	if config != "" || settings.Model.Exists() {
 		x.pi.Model = settings.Model

@@ -96,7 +96,7 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 			return err
 		}
 	}
-	x.inheritModel(au.SessionModel)
+	x.inheritModel(au.SessionModel, au.SessionThinking)
 	x.addWorkspaces(ctx, au)
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
@@ -113,11 +113,15 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 }
 
 // inheritModel gives the session's model, if there is one, to a run that has none of its own.
-func (x *Execution) inheritModel(model string) {
+// The thinking level goes with the model.
+func (x *Execution) inheritModel(model, thinking string) {
 	inherits := x.Info.Model == "" || x.Info.Meta.Get(inheritsKey).Truthy()
 	if model != "" && inherits && !x.ownModel {
 		x.Info.Model = model
 		x.Info.Meta = x.Info.Meta.With(inheritsKey, state.Bool(true))
+	}
+	if model != "" && x.Info.Model == model {
+		x.Info.Thinking = thinking
 	}
 }
 

@@ -61,7 +61,8 @@ func (a *App) Preview(ctx context.Context, run string, l Launch, au Audience) (p
 	if err != nil {
 		return nil, err
 	}
-	err = a.execute(ctx, x, Audience{SessionModel: au.SessionModel}, func(engine.Options) (err error) {
+	session := Audience{SessionModel: au.SessionModel, SessionThinking: au.SessionThinking}
+	err = a.execute(ctx, x, session, func(engine.Options) (err error) {
 		preview, err = x.memory.Preview(ctx, l.earlier, l.forEngine(x))
 		return err
 	})
@@ -147,6 +148,7 @@ func (x *Execution) inheritFrom(earlier engine.Info) {
 	var inherits state.Value
 	if x.Info.Model == "" {
 		x.Info.Model = earlier.Model
+		x.Info.Thinking = earlier.Thinking
 		inherits = earlier.Meta.Get(inheritsKey)
 	}
 	x.Info.Meta = x.Info.Meta.With(inheritsKey, inherits)

@@ -7,9 +7,10 @@ import { join } from "node:path";
 import type { Usage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { hostFor, type Invitation } from "./hosting.ts";
 import { type Line, Screen } from "./screen.ts";
 
-const PROTOCOL = 3;
+const PROTOCOL = 4;
 
 /** How long a cancelled program may take to store its run, before it is killed. */
 const GRACE_MS = 15_000;
@@ -46,6 +47,7 @@ interface Message {
 	link?: { label: string; data: unknown };
 	progress?: string;
 	withdraw?: number;
+	host?: Invitation;
 	result?: Result;
 }
 
@@ -118,6 +120,7 @@ export class Bridge {
 			hasUI: ctx.hasUI,
 			distrusts: !ctx.isProjectTrusted(),
 			model: ctx.model,
+			thinking: ctx.model?.reasoning ? this.pi.getThinkingLevel() : undefined,
 			tools: this.pi.getActiveTools().filter((name) => builtin.some((tool) => tool.name === name)),
 			columns: ctx.mode === "tui" ? process.stdout.columns : undefined,
 		};
@@ -130,6 +133,7 @@ export class Bridge {
 		const env = { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() };
 		const child = spawn(program, ["bridge"], { cwd: ctx.cwd, env });
 		const send = (message: object) => child.stdin.write(`${JSON.stringify(message)}\n`);
+		const accept = hostFor(ctx);
 		const dialogs = new Map<number, AbortController>();
 		let result: Result | undefined;
 		let greeted = false;
@@ -138,6 +142,7 @@ export class Bridge {
 
 		const receive = (message: Message): void => {
 			const { board, notice, link, progress, dialog, withdraw } = message;
+			if (message.host) accept(message.host);
 			if (board) {
 				this.screen.draw(ctx, signal, board);
 				onBoard?.(board.map((line) => line.text).join("\n"));

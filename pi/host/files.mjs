@@ -1,6 +1,5 @@
 // @ts-check
-// Pi's tools that write files, made to ask Go first, and its shell, made to use the copy's programs.
-// They are used in a workspace.
+// Pi's tools that write files, made to ask Go first in a workspace, and its shell, with variables of its own.
 
 import { constants } from "node:fs";
 import * as fs from "node:fs/promises";
@@ -9,13 +8,23 @@ import * as sdk from "@earendil-works/pi-coding-agent";
 
 /** @import { Job, Order } from "./job.mjs" */
 
+/** Returns the tools that replace Pi's own. @param {Job} job @param {Order} order */
+export function fileTools(job, order) {
+	const { resourceLoader } = /** @type {sdk.AgentSessionServices} */ (job.services);
+	// A tool that an extension has replaced stays as the user chose it.
+	const { extensions } = resourceLoader.getExtensions();
+	return [...writingTools(job, order), ...shellTool(job, order)].filter(
+		({ name }) => !extensions.some(({ tools }) => tools.has(name)),
+	);
+}
+
 /**
- * Returns the tools that replace Pi's own. Pi resolves a path as usual, and Go sees the result.
+ * Returns "write" and "edit", if they must ask. Pi resolves a path as usual, and Go sees the result.
  * @param {Job} job @param {Order} order @returns {sdk.ToolDefinition<any, any, any>[]}
  */
-export function fileTools(job, order) {
+function writingTools(job, order) {
 	if (!order.guardWrites) return [];
-	const { cwd, resourceLoader } = /** @type {sdk.AgentSessionServices} */ (job.services);
+	const { cwd } = /** @type {sdk.AgentSessionServices} */ (job.services);
 
 	/** @param {string} path */
 	const askLeave = async (path) => {
@@ -36,18 +45,11 @@ export function fileTools(job, order) {
 			await fs.writeFile(path, content, "utf-8");
 		},
 	};
-
-	// A tool that an extension has replaced stays as the user chose it.
-	const { extensions } = resourceLoader.getExtensions();
-	return [
-		sdk.createWriteToolDefinition(cwd, { operations }),
-		sdk.createEditToolDefinition(cwd, { operations }),
-		...shellTool(job, order),
-	].filter(({ name }) => !extensions.some(({ tools }) => tools.has(name)));
+	return [sdk.createWriteToolDefinition(cwd, { operations }), sdk.createEditToolDefinition(cwd, { operations })];
 }
 
 /**
- * Returns the tool that replaces Pi's "bash", if variables such as PATH must lead into the copy.
+ * Returns "bash", if it needs variables that Pi's process lacks, such as a PATH that leads into a copy.
  * @param {Job} job @param {Order} order @returns {sdk.ToolDefinition<any, any, any>[]}
  */
 function shellTool(job, { shellEnv }) {

@@ -92,4 +92,17 @@ export class Job {
 		for (const resolve of this.#questions.values()) resolve({});
 		if (kill && this.session) this.place.killShells(this.session.sessionId);
 	}
+
+	/**
+	 * Stops at once. Whatever still runs can make no request, and adds nothing to the
+	 * conversation's file, which another attempt may be about to take up.
+	 */
+	drop() {
+		this.stop(true);
+		try {
+			this.session?.dispose();
+		} catch {
+			// It has been cut off by then, and the rest is a provider's own cleanup.
+		}
+	}
 }

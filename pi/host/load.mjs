@@ -87,7 +87,7 @@ export async function load(job, order) {
 		saved, authorized, objection,
 		model: model && nameOf(model),
 		available: authorized && !objection ? [] : available.map(nameOf),
-		thinking: job.thinking,
+		thinking: job.thinking ?? "medium", // Pi's own default
 		context: contextDigest(job.services.resourceLoader, order.system),
 		modelsError: modelRuntime.getError(),
 		providerErrors,

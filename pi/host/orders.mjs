@@ -29,6 +29,7 @@ export class Jobs {
 	receive(order) {
 		const { op } = order;
 		if (op === "answer") return this.#jobs.get(order.job)?.answer(order);
+		if (op === "drop") return this.drop([order.job]);
 		const job = this.#jobs.get(order.job) ?? new Job(order.job, this.place);
 		this.#jobs.set(job.id, job);
 		if (op === "close") job.stop(order.kill);
@@ -44,5 +45,13 @@ export class Jobs {
 	/** Stops every conversation, and what its shell commands left running. */
 	stop() {
 		for (const job of this.#jobs.values()) job.stop(true);
+	}
+
+	/** Cuts jobs off without waiting for them. @param {Iterable<number>} ids all, by default */
+	drop(ids = this.#jobs.keys()) {
+		for (const id of ids) {
+			this.#jobs.get(id)?.drop();
+			this.#jobs.delete(id);
+		}
 	}
 }

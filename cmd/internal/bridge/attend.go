@@ -43,6 +43,7 @@ func (c *call) attend() (au app.Audience, done func()) {
 	}
 	var first sync.Once
 	au = app.Audience{Person: c.person(), SessionModel: c.model(), Progress: b.Progress, Notify: c.notify}
+	au.SessionThinking = c.Caller.Thinking
 	au.Observe = func(e *engine.Event, r *engine.Run) {
 		b.Observe(e, r)
 		first.Do(draw)

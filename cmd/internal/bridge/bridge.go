@@ -14,6 +14,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
@@ -69,6 +70,7 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 	}()
 	a.Site.Dir = a.Site.Abs(c.Caller.Dir)
 	a.Distrusted = c.Caller.Distrusts
+	a.Pi.Session = func(in pi.Invitation) { c.tell(message{Host: &in}) }
 	r, err := c.serveOfferingTrust(ctx)
 	if delivered, live := errors.AsType[*app.Delivered](err); live {
 		r, err = concludeDelivery(delivered), nil

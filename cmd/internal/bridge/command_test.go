@@ -120,7 +120,7 @@ func TestCommand(t *testing.T) {
 // complete asks the program itself, since Pi offers completions only in a terminal.
 func (w *world) complete(text string) (values []string) {
 	cmd := w.program("pi-graph", "bridge")
-	const request = `{"protocol": 3, "kind": "complete", "text": %q, "caller": {"dir": "."}}` + "\n"
+	const request = `{"protocol": 4, "kind": "complete", "text": %q, "caller": {"dir": "."}}` + "\n"
 	cmd.Stdin = strings.NewReader(fmt.Sprintf(request, text))
 	out, err := cmd.Output()
 	w.check(err)

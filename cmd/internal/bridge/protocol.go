@@ -19,11 +19,12 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/pi"
 )
 
 // protocol is in the greeting. Raise it, here and in pi/extension/bridge.ts, with
 // any change to these types or to tools.json that an older side would get wrong.
-const protocol = 3
+const protocol = 4
 
 type request struct {
 	Protocol int `json:"protocol"`
@@ -43,6 +44,8 @@ type caller struct {
 	// Distrusts is true if Pi withholds trust from the project. False is no consent.
 	Distrusts bool        `json:"distrusts"`
 	Model     state.Value `json:"model"`
+	// Thinking is the session's thinking level, if its model can think.
+	Thinking string `json:"thinking"`
 	// Tools are those of Pi's own that are active, and that no extension has replaced.
 	Tools   []string `json:"tools"`
 	Columns int      `json:"columns"`
@@ -64,6 +67,8 @@ type message struct {
 	// Link and Progress are added to the conversation.
 	Link     *link  `json:"link,omitzero"`
 	Progress string `json:"progress,omitzero"`
+	// Host asks the session's Pi to run agents.
+	Host *pi.Invitation `json:"host,omitzero"`
 	// Withdraw is the id of a dialog to close.
 	Withdraw int     `json:"withdraw,omitzero"`
 	Result   *result `json:"result,omitzero"`

@@ -66,7 +66,7 @@ func TestTheProgram(t *testing.T) {
 		}
 	})
 	w.step("dies", func() {
-		w.write(program, "#!/bin/sh\necho '{\"protocol\":3}'\necho '{\"board\":[{\"text\":\"x\"}]}'\nkill -9 $$")
+		w.write(program, "#!/bin/sh\necho '{\"protocol\":4}'\necho '{\"board\":[{\"text\":\"x\"}]}'\nkill -9 $$")
 		o := s.say("/pi-graph list")
 		w.fails(o, "ended early (SIGKILL)")
 		w.is("boards", len(o.boards), 2)

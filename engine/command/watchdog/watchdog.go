@@ -38,6 +38,7 @@ echo
 while read -r op id; do
 	case "$op$groups" in
 	+*) groups="$groups$id " ;;
+	end*) break ;;
 	-*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
 	esac
 done
@@ -96,12 +97,48 @@ func NewDelayable(limit time.Duration) (*Group, error) {
 	return g, nil
 }
 
+// NewNamed is like [New], and makes the pipe at path, so that a process which is
+// no child of this one can open it. [Group.End] does not wait for that process.
+func NewNamed(path string) (*Group, error) {
+	r, w, err := namedPipe(path)
+	if err != nil {
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	return startOn(r, w, 0)
+}
+
+func namedPipe(path string) (r, w *os.File, err error) {
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, nil, err
+	}
+	// Opening one end waits for the other, unless something has both open.
+	both, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer both.Close()
+	r, err = os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err = os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		r.Close()
+	}
+	return r, w, err
+}
+
 // start starts a watchdog, which is delayable if it is given the two ends of a pipe of delays.
 func start(delay time.Duration, delays ...*os.File) (*Group, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
+	return startOn(r, w, delay, delays...)
+}
+
+// startOn is start with the two ends of the watchdog's input, which it takes over.
+func startOn(r, w *os.File, delay time.Duration, delays ...*os.File) (_ *Group, err error) {
 	defer r.Close()
 	g := &Group{Pipe: w, dog: exec.Command("/bin/sh", "-c", script, "pi-graph-watchdog"), delay: delay}
 	if delays != nil {
@@ -156,4 +193,10 @@ func (g *Group) Close() (usedTerminal bool) {
 	_ = g.dog.Wait()          // it always dies by its own signal
 	g.Signal(syscall.SIGKILL) // in case something had killed the watchdog
 	return len(said) > 0
+}
+
+// End is like [Group.Close], even if other processes still have the pipe open.
+func (g *Group) End() {
+	fmt.Fprintln(g.Pipe, "end")
+	g.Close()
 }

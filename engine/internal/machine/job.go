@@ -130,6 +130,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 		Node:      n,
 		Dir:       m.run.Info.Dir,
 		Model:     model,
+		Thinking:  m.run.Info.ThinkingFor(model),
 		Continued: t.isCutOff(),
 		Unsafe:    mutates && !n.Idempotent,
 	}
