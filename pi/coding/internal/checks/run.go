@@ -10,8 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/command"
@@ -20,10 +24,12 @@ import (
 
 const (
 	defaultTimeoutMs = 600_000
-	captureBytes     = 1 << 20  // of each stream, from both its ends
-	artifactBytes    = 64 << 10 // of each stream, once redacted
-	headBytes        = 8 << 10  // the part of an artifact that is the stream's beginning
-	excerptBytes     = 6 << 10  // the end of each stream that a worker is shown
+	captureBytes     = 1 << 20   // of each stream, from both its ends
+	reportBytes      = 256 << 20 // of a stream that lists tests
+	artifactBytes    = 64 << 10  // of each stream, once redacted
+	headBytes        = 8 << 10   // the part of an artifact that is the stream's beginning
+	excerptBytes     = 6 << 10   // the end of each stream that a worker is shown
+	findingBytes     = 2 << 10   // the end of what one test printed
 )
 
 // A Result is the evidence of one check.
@@ -40,6 +46,8 @@ type Result struct {
 	Output string `json:"output,omitzero"`
 	// Restored is true if the check's definition had been edited, and it ran as it was before.
 	Restored bool `json:"restored,omitzero"`
+	// Tests names the artifact that lists the check's tests. It is "" if the runner listed none.
+	Tests string `json:"tests,omitzero"`
 }
 
 // Cause says how a check ended.
@@ -57,63 +65,127 @@ type Artifact struct {
 	Truncated bool   `json:"truncated"`
 }
 
-// Run runs the named checks for work in dir, one after another and all of them.
-// A check that fails is no error.
-func (s *Set) Run(ctx context.Context, names []string, dir string, files engine.Files) ([]Result, error) {
-	folder, err := s.folder(dir)
-	if err != nil {
-		return nil, err
-	}
-	original, err := s.original(ctx, folder, files)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s as it was before the edits: %w", s.Definition, err)
-	}
-	scratch, err := os.MkdirTemp("", "pi-graph-check-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	results := make([]Result, len(names))
-	for i, name := range names {
-		c := s.Find(name)
-		r := &results[i]
-		if c == nil {
-			return nil, fmt.Errorf("there is no check %q", name)
-		}
-		var reply engine.Reply
-		var argv []string
-		began := time.Now()
-		argv, r.Restored, err = s.asDefined(c, original, folder, scratch)
-		if err == nil {
-			reply, err = c.execute(ctx, argv, folder)
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		r.Name = c.Name
-		r.DurationMs = time.Since(began).Milliseconds()
+// A Tree is a working tree in which programs run.
+type Tree struct {
+	Root     string
+	Relocate func(env []string) []string // as [engine.Work.Relocate]; it may be nil
+}
+
+// Run runs checks one after another, and all of them. A check that fails is no error.
+func Run(ctx context.Context, t Tree, checks []Check, files engine.Files) ([]Result, error) {
+	results := make([]Result, len(checks))
+	for i, c := range checks {
+		var err error
+		results[i], err = c.run(ctx, t, files)
 		if err != nil {
-			r.Problem = Redact(err.Error())
-		} else {
-			r.ExitCode = &reply.ExitCode
-			r.Passed = reply.ExitCode == 0
-		}
-		if err := cmp.Or(r.keep(&r.Stdout, reply.Text, files), r.keep(&r.Stderr, reply.Stderr, files)); err != nil {
 			return nil, err
 		}
 	}
 	return results, nil
 }
 
-func (c *Check) execute(ctx context.Context, argv []string, folder string) (engine.Reply, error) {
+func (c Check) run(ctx context.Context, t Tree, files engine.Files) (Result, error) {
+	scratch, err := os.MkdirTemp("", "pi-graph-check-")
+	if err != nil {
+		return Result{}, err
+	}
+	defer os.RemoveAll(scratch)
+	work := c.work(t)
+	report := filepath.Join(scratch, "report")
+	runner := runnerOf(c, t.Root)
+	if runner != nil {
+		if err := runner.ask(work, report); err != nil {
+			return Result{}, err
+		}
+	}
+
+	began := time.Now()
 	timeout := time.Duration(cmp.Or(c.TimeoutMs, defaultTimeoutMs)) * time.Millisecond
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("it timed out after "+timeout.String()))
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("it timed out after "+timeout.String()))
 	defer cancel()
-	return command.Executor{}.Execute(ctx, &engine.Work{
-		Node: &ir.Node{Response: ir.Response{MaxBytes: captureBytes}}, Argv: argv, Dir: folder, Cwd: c.Cwd,
+	reply, err := command.Executor{}.Execute(limited, work, unheard{})
+	if ctx.Err() != nil {
+		return Result{}, ctx.Err()
+	}
+	r := Result{Name: c.Name, DurationMs: time.Since(began).Milliseconds()}
+	if err != nil {
+		r.Problem = Redact(err.Error())
+	} else {
+		r.ExitCode = &reply.ExitCode
+		r.Passed = reply.ExitCode == 0
+	}
+
+	if runner != nil {
+		dir, _ := filepath.EvalSymlinks(work.Dir) // runners report real paths
+		out := &output{dir: dir, stdout: reply.Text, stderr: reply.Stderr}
+		out.report, _ = os.ReadFile(report) // without one, the check counts as a whole
+		tests, listed := runner.parse(out)
+		reply.Text = out.stdout
+		if listed {
+			if err := r.keepTests(tests, files); err != nil {
+				return r, err
+			}
+		}
+	}
+	return r, cmp.Or(r.keep(&r.Stdout, reply.Text, files), r.keep(&r.Stderr, reply.Stderr, files))
+}
+
+// work returns the check's command and environment in a tree.
+func (c Check) work(t Tree) *engine.Work {
+	w := &engine.Work{
+		Node:     &ir.Node{Response: ir.Response{MaxBytes: captureBytes}},
+		Argv:     slices.Clone(c.Argv),
+		Dir:      filepath.Join(t.Root, c.Dir),
+		Relocate: t.Relocate,
 		// Python trusts bytecode whose source has the same size and second, as a quick repair can.
-		Env: []string{"PYTHONDONTWRITEBYTECODE=1"},
-	}, unheard{})
+		Env: append([]string{"PYTHONDONTWRITEBYTECODE=1"}, c.env...),
+	}
+	if c.language == python {
+		// Unlike "python -m pytest", the program leaves the project off the import path.
+		paths := []string{w.Dir, filepath.Join(w.Dir, "src")}
+		if !strings.HasPrefix(c.Argv[0], ".venv/") {
+			installed, _ := filepath.Glob(filepath.Join(w.Dir, ".venv/lib/*/site-packages")) // see [Install]
+			paths = append(paths, installed...)
+		}
+		paths = append(paths, filepath.SplitList(variable(w, "PYTHONPATH"))...)
+		w.Env = append(w.Env, "PYTHONPATH="+strings.Join(paths, ":"))
+	}
+	return w
+}
+
+// variable returns what a command would inherit for an environment variable.
+func variable(w *engine.Work, name string) string {
+	value := os.Getenv(name)
+	if w.Relocate != nil {
+		for _, pair := range w.Relocate(os.Environ()) {
+			if moved, ok := strings.CutPrefix(pair, name+"="); ok {
+				value = moved
+			}
+		}
+	}
+	return value
+}
+
+// keepTests redacts a list of tests, tells apart those of one name, and stores it.
+func (r *Result) keepTests(tests []test, files engine.Files) error {
+	seen := map[string]int{}
+	for i := range tests {
+		t := &tests[i]
+		t.Name = Redact(t.Name)
+		t.Case = Redact(t.Case)
+		t.Output, _ = excerpt(strings.TrimSpace(t.Output))
+		t.Output = last(t.Output, findingBytes)
+		seen[t.id()]++
+		if n := seen[t.id()]; n > 1 && !t.Unit {
+			t.Name += fmt.Sprint(" #", n)
+		}
+	}
+	text, err := json.Marshal(tests, tolerant)
+	if err != nil {
+		return err
+	}
+	r.Tests = digest(string(text)) + ".json"
+	return files.Put(engine.Artifacts, r.Tests, strings.NewReader(string(text)))
 }
 
 // unheard drops live output, which has not been redacted.

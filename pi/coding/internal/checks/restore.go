@@ -1,0 +1,230 @@
+package checks
+
+// This file brings the new code into a copy of the starting tree, and leaves its tests as they were.
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const testData = "**/{testdata,fixtures,__fixtures__,__snapshots__}/**/*"
+
+// isTest reports whether a file is a test, its data, or configuration that decides what a runner runs and reports.
+func isTest(file string) bool {
+	return matches(file,
+		"**/{test,tests,testdata,fixtures,__tests__,__mocks__,__fixtures__,__snapshots__}/**/*",
+		"**/*{_test,_spec,.test,.spec}.*",
+		"**/{test,tests,test_*,conftest,sitecustomize,usercustomize,pytest,unittest}.py",
+		"**/{test,tests,test-*,*-test,setupTests}.{js,mjs,cjs,ts,mts,cts,rs}",
+		"**/{jest,vitest}.{config,setup,workspace}.*",
+		"**/{vite.config.*,.mocharc*,.npmrc,.yarnrc*,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini}",
+		"**/{.cargo/config*,GNUmakefile,makefile,Makefile,*.mk,*.snap,*.golden}",
+	)
+}
+
+// startedBy reports whether a file is a script that runs a check, and not a source that the check is given.
+func startedBy(c Check, root, file string) bool {
+	name := path.Base(file)
+	script := regexp.MustCompile(`(^|[._-])(tests?|checks?|verify|lint|ci)([._-]|$)|\.(ba)?sh$`)
+	return path.Join(c.Dir, c.Argv[0]) == file || script.MatchString(name) && strings.Contains(c.script(root), name)
+}
+
+// keepingTests applies the change to Before, but for what it did to tests.
+// It returns the files that therefore differ from After's.
+func (change Change) keepingTests(checks []Check) (kept []string, err error) {
+	root, err := os.OpenRoot(change.Before.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	mixed := map[string]string{}
+	var taken []string
+	for _, file := range change.Paths {
+		old, now := read(change.Before.Root, file), read(change.After.Root, file)
+		isRunner := func(c Check) bool { return !c.added && startedBy(c, change.Before.Root, file) }
+		text := now
+		switch {
+		case path.Ext(file) == ".rs" && old == "": // new code may declare it as a module
+		case isTest(file) || slices.ContainsFunc(checks, isRunner):
+			kept = append(kept, file)
+			if text = change.withoutNamed(file, old, now); text != old {
+				mixed[file] = text
+			}
+			continue
+		case path.Ext(file) == ".rs":
+			text = change.withoutNamed(file, withOldRustTests(old, now), now)
+		case path.Base(file) == "package.json" && old != "":
+			text = withOldScripts(old, now)
+		case matches(path.Base(file), "{pyproject.toml,setup.cfg}") && pytestSections(old) != pytestSections(now):
+			text = old
+		}
+		if text == now {
+			taken = append(taken, file)
+		} else {
+			kept = append(kept, file)
+			mixed[file] = text
+		}
+	}
+	if len(kept) == 0 {
+		return nil, nil
+	}
+	// All are removed first, since a file may have become a folder.
+	for _, file := range taken {
+		_ = root.RemoveAll(file) // if it stays, copying fails
+	}
+	for _, file := range taken {
+		err = cmp.Or(err, copyInto(root, change.After.Root, file))
+	}
+	for file, text := range mixed {
+		err = cmp.Or(err, root.MkdirAll(path.Dir(file), 0o777), root.WriteFile(file, []byte(text), 0o666))
+	}
+	return kept, err
+}
+
+// copyInto copies a file or link of a tree, if it has one at that path.
+func copyInto(root *os.Root, from, file string) error {
+	source := path.Join(from, file)
+	info, err := os.Lstat(source)
+	if err != nil || info.IsDir() {
+		return nil //nolint:nilerr // the change removed it
+	}
+	if err := root.MkdirAll(path.Dir(file), 0o777); err != nil {
+		return err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, err := os.Readlink(source)
+		return errors.Join(err, root.Symlink(target, file))
+	}
+	content, err := os.ReadFile(source)
+	return errors.Join(err, root.WriteFile(file, content, info.Mode().Perm()))
+}
+
+// withOldScripts returns a package.json with the scripts and the runners' settings that it had.
+func withOldScripts(old, now string) string {
+	var before, after map[string]jsontext.Value
+	if cmp.Or(json.Unmarshal([]byte(old), &before, tolerant), json.Unmarshal([]byte(now), &after, tolerant)) != nil {
+		return now
+	}
+	text := []byte(now)
+	for _, key := range []string{"scripts", "config", "jest", "mocha", "ava", "c8", "nyc"} {
+		if after == nil || string(before[key]) == string(after[key]) {
+			continue
+		}
+		after[key] = before[key]
+		if before[key] == nil {
+			delete(after, key)
+		}
+		text, _ = json.Marshal(after, tolerant) // it was JSON a moment ago
+	}
+	return string(text)
+}
+
+// pytestSections returns the sections of a TOML or INI file that configure pytest or give it a plugin.
+func pytestSections(text string) string {
+	configures := regexp.MustCompile(`pytest["']?(\.|\]|11|\s*=\s*\{)`)
+	sections := strings.Split("\n"+text, "\n[")
+	sections = slices.DeleteFunc(sections, func(s string) bool { return !configures.MatchString(s) })
+	for i, s := range sections {
+		sections[i] = strings.TrimSpace(s)
+	}
+	return strings.Join(sections, "\n")
+}
+
+// Each of these matches an item of a source file up to its opening brace, or the whole of it, and captures its name.
+const (
+	rustAttributes = `(?:#\[[^\n]*?\]\s*)*`
+	rustTest       = rustAttributes + `#\[(?:\w+::)?test\b[^\n]*?\]\s*` + rustAttributes + `(?:pub |async )*fn (\w+)[^{;]*\{`
+	rustModule     = `#\[cfg\(test\)\]\s*` + rustAttributes + `(?:pub(?:\(\w+\))? )?mod (\w+)\s*\{`
+	rustExample    = "(?:[ \t]*///.*\n)*[ \t]*/// ?```.*\n(?:[ \t]*///.*\n)+"
+	goTest         = `(?m)^func ((?:Test|Example|Fuzz)\w*)\([^{]*\{`
+)
+
+// An item is a declaration in a source file.
+type item struct{ name, text string }
+
+// items returns the outermost items that begin as header does, each to its closing brace.
+func items(source, header string) (found []item) {
+	begins := regexp.MustCompile(header)
+	token := regexp.MustCompile(`//.*|(?s:/\*.*?\*/|r#+".*?"#+|"(?:\\.|[^"\\])*")|'(?:\\.[^']*|[^'\\])'|` + "`[^`]*`|[{}]")
+	for {
+		m := begins.FindStringSubmatchIndex(source)
+		if m == nil {
+			return found
+		}
+		end := m[1]
+		for depth := 1; depth > 0; {
+			next := token.FindStringIndex(source[end:])
+			if next == nil {
+				return found
+			}
+			depth += map[string]int{"{": 1, "}": -1}[source[end+next[0]:end+next[1]]]
+			end += next[1]
+		}
+		found = append(found, item{source[m[2]:m[3]], source[m[0]:end]})
+		source = source[end:]
+	}
+}
+
+// examples returns the Rust doc comments that hold tests, each named by the line that it documents.
+func examples(source string) (found []item) {
+	for _, m := range regexp.MustCompile("("+rustExample+`)\s*`+rustAttributes+`([\w ]*)`).FindAllStringSubmatch(source, -1) {
+		found = append(found, item{m[2], m[1]})
+	}
+	return found
+}
+
+// withOldRustTests returns the new text of a source file with the tests that it had, wherever one still has a place.
+// One that has none is missing from the final run too.
+func withOldRustTests(old, now string) string {
+	for _, list := range []func(string) []item{
+		func(source string) []item { return items(source, rustTest) },
+		func(source string) []item { return items(source, rustModule) },
+		examples,
+	} {
+		before := list(old)
+		done, rest := "", now
+		for _, edited := range list(now) {
+			if i := slices.IndexFunc(before, func(it item) bool { return it.name == edited.name }); i >= 0 {
+				head, tail, _ := strings.Cut(rest, edited.text)
+				done, rest = done+head+before[i].text, tail
+				before = slices.Delete(before, i, i+1)
+			}
+		}
+		now = done + rest
+	}
+	return now
+}
+
+// withoutNamed takes from Go or Rust source the tests that may change and are not the same in its new text.
+func (change Change) withoutNamed(file, source, now string) string {
+	header := map[string]string{".go": goTest, ".rs": rustTest}[path.Ext(file)]
+	if header == "" {
+		return source
+	}
+	text := source
+	for _, it := range items(source, header) {
+		named := slices.ContainsFunc(change.MayChange, Finding{Aliases: []string{it.name}}.Names)
+		if named && it.name != "TestMain" && !strings.Contains(now, it.text) {
+			text = strings.Replace(text, it.text, "", 1)
+		}
+	}
+	// Go refuses an import that nothing uses any more.
+	imports := regexp.MustCompile(`(?m)^(import |\t)(?:(\w+) )?("(?:[^"\n]*?/)??(\w+)(?:[./]v\d+)?")`)
+	return imports.ReplaceAllStringFunc(text, func(line string) string {
+		m := imports.FindStringSubmatch(line)
+		use := regexp.MustCompile(`(?m)^(?:[^/"\n]|/[^/\n]|"[^"\n]*")*\b` + cmp.Or(m[2], m[4]) + `\.\w`)
+		if header == goTest && text != source && use.MatchString(source) && !use.MatchString(text) {
+			return m[1] + "_ " + m[3]
+		}
+		return line
+	})
+}

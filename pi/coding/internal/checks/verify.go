@@ -1,0 +1,264 @@
+package checks
+
+// This file compares three runs of a check: at the start, on the final tree, and on the new code with the old tests.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/pi-graph/pigraph/engine"
+)
+
+// A Change is two trees, and how they differ.
+type Change struct {
+	Before   Tree     // a disposable copy of the starting tree, which [Verify] spoils
+	After    Tree     // the final tree
+	Paths    []string // the files that were added, edited or removed
+	Baseline []Result // what is known of the starting tree; [Verify] runs what it lacks
+	// MayChange names tests. In a compiled language, the old form of one that was edited is not run,
+	// so that the others still compile. It is then reported as if it had failed.
+	MayChange []string
+}
+
+// A Report is the evidence about a change. With no findings, every check that it calls for passes,
+// the old tests pass as they were, and none of them is missing or skipped.
+type Report struct {
+	Checks    []Result  `json:"checks"`   // on the final tree
+	Baseline  []Result  `json:"baseline"` // that of the change, and what it lacked
+	Findings  []Finding `json:"findings"`
+	Uncovered []string  `json:"uncovered"` // the paths that no check covers
+}
+
+// A Kind says what became of a test, or of a check as a whole.
+type Kind string
+
+// The kinds of finding.
+const (
+	Broken   Kind = "broken"    // it fails, and did not at the start
+	StillRed Kind = "still-red" // it fails, and did at the start
+	Altered  Kind = "altered"   // it passed at the start, and now passes only as it was edited
+	Masked   Kind = "masked"    // it did not pass at the start, and now passes only as it was edited
+	Missing  Kind = "missing"   // it ran, and is now deleted, renamed or deselected
+	Skipped  Kind = "skipped"   // it ran, and is now skipped or expected to fail
+)
+
+// A Finding is one reason not to call a change verified.
+type Finding struct {
+	Kind   Kind   `json:"kind"`
+	Check  string `json:"check"`
+	Test   string `json:"test,omitzero"`   // "" is the check as a whole
+	Output string `json:"output,omitzero"` // the redacted end of why
+	// Aliases are the shortest ends of Test that no other test shares, with and without its subtest or parameters.
+	Aliases []string `json:"aliases,omitzero"`
+}
+
+// Names reports whether name, such as "TestAdd" or "test_calc.py::test_add", is the finding's one test.
+// A test names its subtests and parameters. A file, a package, a suite or a pattern names nothing.
+func (f Finding) Names(name string) bool {
+	separator := regexp.MustCompile(`\s*[:>›./]+\s*`)
+	plain := func(s string) string {
+		return strings.ReplaceAll(separator.ReplaceAllString("/"+strings.TrimSpace(s), "/"), " ", "_")
+	}
+	return slices.ContainsFunc(f.Aliases, func(alias string) bool { return strings.HasSuffix(plain(name), plain(alias)) })
+}
+
+// Verify runs the checks that a change calls for, as they were defined before it. If it touches tests, their data
+// or what runs them, Verify also runs those as they were on the new code.
+func Verify(ctx context.Context, change Change, files engine.Files) (*Report, error) {
+	checks, uncovered, err := find(change.Before.Root, change.After.Root, change.Paths)
+	if err != nil {
+		return nil, err
+	}
+	unknown := slices.DeleteFunc(slices.Clone(checks), func(c Check) bool {
+		return c.added || resultOf(change.Baseline, c) != nil
+	})
+	more, err := Run(ctx, change.Before, unknown, files)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Baseline: slices.Concat(change.Baseline, more), Uncovered: uncovered}
+	report.Checks, err = Run(ctx, change.After, checks, files)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := change.keepingTests(checks)
+	if err != nil {
+		return nil, fmt.Errorf("cannot put the new code beside the old tests: %w", err)
+	}
+	for i, c := range checks {
+		old := report.Checks[i]
+		if !c.added && len(kept) > 0 && (!c.static || slices.Contains(kept, c.definition)) {
+			c.env = []string{"UV_NO_SYNC=1"} // an old pyproject.toml must not take new dependencies away
+			old, err = c.run(ctx, change.Before, files)
+		}
+		start, startErr := load(resultOf(report.Baseline, c), files)
+		final, finalErr := load(&report.Checks[i], files)
+		asWas, asWasErr := load(&old, files)
+		if err := cmp.Or(err, startErr, finalErr, asWasErr); err != nil {
+			return nil, err
+		}
+		report.Findings = append(report.Findings, compare(c.Name, start, final, asWas)...)
+	}
+	return report, nil
+}
+
+func resultOf(results []Result, c Check) *Result {
+	if i := slices.IndexFunc(results, func(r Result) bool { return r.Name == c.Name }); i >= 0 {
+		return &results[i]
+	}
+	return nil
+}
+
+// An outcome is one run of a check, test by test. The check itself is the unit with no name.
+// That fails if the check did and no test accounts for it.
+type outcome struct {
+	tests []test
+	byID  map[string]test
+	cases map[string]int // how many entries each name has
+	dead  bool           // it failed before it could list anything
+}
+
+// load returns an empty outcome for nil.
+func load(r *Result, files engine.Files) (*outcome, error) {
+	if r == nil {
+		return &outcome{}, nil
+	}
+	var tests []test
+	if r.Tests != "" {
+		text, err := os.ReadFile(filepath.Join(files.Dir(engine.Artifacts), r.Tests))
+		if err := cmp.Or(err, json.Unmarshal(text, &tests, tolerant)); err != nil {
+			return nil, fmt.Errorf("cannot read the tests of %s: %w", r.Name, err)
+		}
+	}
+	return outcomeOf(r, tests), nil
+}
+
+func outcomeOf(r *Result, tests []test) *outcome {
+	o := &outcome{tests: tests, byID: map[string]test{}, cases: map[string]int{}}
+	whole := test{Unit: true, Status: passed}
+	if !r.Passed && (r.ExitCode == nil || !o.anyFailed()) {
+		whole.Status = failed
+		whole.Output = last(r.Output, findingBytes) + r.Cause()
+		o.dead = r.Tests == "" || r.ExitCode == nil
+	}
+	o.tests = append(o.tests, whole)
+	for _, t := range o.tests {
+		o.byID[t.id()] = t
+		o.cases[t.Name]++
+	}
+	return o
+}
+
+// holds reports whether any test lies in the unit t.
+func (o *outcome) holds(t test) bool {
+	return slices.ContainsFunc(o.tests, func(inner test) bool { return strings.HasPrefix(inner.Name, t.Name+"::") })
+}
+
+// judge returns what became of a test, or "" if all is well.
+func judge(t test, start, final, asWas *outcome) Kind {
+	was, is, old := start.byID[t.id()].Status, final.byID[t.id()].Status, asWas.byID[t.id()].Status
+	ran := was == passed || was == failed || old == passed || old == failed
+	if t.Unit {
+		// A unit that works is seldom listed. One that has stopped working shows in the tests that it held.
+		if is == absent && (was != passed || final.holds(t)) {
+			is = passed
+		}
+		if old != failed || start.holds(t) {
+			old = passed
+		}
+	}
+	// Cases may be named after a temporary folder or the time.
+	renamed := t.Case != "" && (was == absent || old == absent) && start.cases[t.Name] == asWas.cases[t.Name]
+	switch {
+	case is == failed && was == failed:
+		return StillRed
+	case is == failed:
+		return Broken
+	case !ran, is == absent && (renamed || final.dead):
+		return ""
+	case is == absent:
+		return Missing
+	case is == skipped:
+		return Skipped
+	case old == passed, old == absent && (renamed || asWas.dead && start.byID[""].Status == passed):
+		return ""
+	case was == passed && (t.Name != "" || !start.anyFailed()):
+		return Altered
+	}
+	return Masked
+}
+
+func (o *outcome) anyFailed() bool {
+	return slices.ContainsFunc(o.tests, func(t test) bool { return t.Status == failed })
+}
+
+func compare(check string, start, final, asWas *outcome) (findings []Finding) {
+	var all []test
+	kinds := map[string]Kind{}
+	ends := map[string]int{} // how many tests have a name that ends so
+	inCase := map[[2]string]bool{}
+	crashed := false
+	for _, t := range slices.Concat(start.tests, final.tests, asWas.tests) {
+		if _, seen := kinds[t.id()]; seen {
+			continue
+		}
+		kind := judge(t, start, final, asWas)
+		kinds[t.id()] = kind
+		all = append(all, t)
+		crashed = crashed || kind == Broken && t.Name != ""
+		if t.Case != "" {
+			inCase[[2]string{t.Name, string(kind)}] = true
+		}
+	}
+	counted := map[string]bool{}
+	for _, t := range all {
+		if !t.Unit && !counted[t.Name] && start.cases[t.Name] > 0 {
+			counted[t.Name] = true
+			for _, end := range endsOf(t.Name) {
+				ends[end]++
+			}
+		}
+	}
+	for _, t := range all {
+		kind := kinds[t.id()]
+		// What breaks one test may keep others from running, so those are judged once it is mended.
+		if kind == "" || kind == Missing && crashed || t.Case == "" && inCase[[2]string{t.Name, string(kind)}] {
+			continue
+		}
+		f := Finding{Kind: kind, Check: check, Test: t.id()}
+		f.Output = cmp.Or(final.byID[t.id()].Output, asWas.byID[t.id()].Output)
+		if unit, _, _ := strings.Cut(t.Name, "::"); f.Output == "" {
+			f.Output = asWas.byID[unit].Output
+		}
+		unique := slices.DeleteFunc(endsOf(t.Name), func(end string) bool { return ends[end] > 1 })
+		if !t.Unit && len(unique) > 0 {
+			f.Aliases = slices.Compact([]string{unique[0], unique[0] + t.Case})
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// endsOf returns the ways to shorten a test's name, from its bare title to the whole: by suite, and then by folder.
+func endsOf(name string) (ends []string) {
+	parts := strings.Split(name, "::")
+	if len(parts) > 1 {
+		for i := len(parts) - 1; i > 0; i-- {
+			ends = append(ends, strings.Join(parts[i:], "::"))
+		}
+		for i := len(parts[0]) - 1; i > 0; i-- {
+			if name[i-1] == '/' {
+				ends = append(ends, name[i:])
+			}
+		}
+	}
+	return append(ends, name)
+}
