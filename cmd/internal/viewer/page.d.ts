@@ -35,8 +35,9 @@ interface Frame {
 	inheritedUsage?: Usage; flaggedBy?: string;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
 	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
-	picture: Picture; waits?: Wait[];
+	picture: Picture; waits?: Wait[]; slider: Slider; titles: Record<string, string>; hasFailures?: boolean;
 }
+interface Slider { title?: string; first: number; last: number; at: number }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
 	unfinished?: boolean;
@@ -49,7 +50,7 @@ interface Attempt {
 interface Inner { instance: string; title: string; status: string }
 interface Detail extends Progress {
 	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[];
-	nests?: boolean;
+	nests?: boolean; subgraphs?: string[];
 	inside?: Inner[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
@@ -67,7 +68,8 @@ interface Timeline { ms: number; rows: Row[]; more: number }
 interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
 interface Listing {
 	runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string;
-	rehearsal?: boolean; subscriptionUsd?: number; waitsFor?: string; waitsUntil?: string;
+	rehearsal?: boolean; subscriptionUsd?: number; waitsFor?: string; waitsUntil?: string; task?: string;
+	error?: string; gapCount?: number; hasFailures?: boolean; openGates?: number; reused?: number;
 }
 interface Catalog {
 	graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string;

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
+	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -71,4 +72,12 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 		}
 	}
 	return map[string]any{"runs": shown, "total": total}, nil
+}
+
+// qualify tells a run that has completed cleanly from one whose graph has handled failures.
+func qualify(standing string, hasFailures bool) string {
+	if standing == string(engine.Completed) && hasFailures {
+		return "completed with failures"
+	}
+	return standing
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
 )
@@ -90,20 +91,23 @@ func (w *watch) state(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := w.markAt(n)
-	before := state.Object()
-	if at > 0 {
-		f, err := w.seek(&w.states, w.marks[at-1].events)
-		if err != nil {
-			return nil, err
-		}
-		before = f.run.State()
-	}
-	f, err := w.seek(&w.past, n)
+	scope := scopeOf(r)
+	steps, err := w.marksOf(scope)
 	if err != nil {
 		return nil, err
 	}
-	after := f.run.State()
+	at := steps.index(n)
+	before := state.Object()
+	if at > 0 {
+		before, err = w.stateAfter(&w.states, steps[at-1].events, scope)
+		if err != nil {
+			return nil, err
+		}
+	}
+	after, err := w.stateAfter(&w.past, n, scope)
+	if err != nil {
+		return nil, err
+	}
 	if query := r.URL.Query(); query.Has("whole") {
 		path := state.Path(query["key"])
 		if v := after.Lookup(path); v.Exists() {
@@ -111,7 +115,8 @@ func (w *watch) state(r *http.Request) (any, error) {
 		}
 		return nil, engine.Failf(app.CodePathNotFound, "the state has no %q", path)
 	}
-	view := &stateView{Step: w.marks[at].step, MoreMembers: max(0, after.Len()-maxEntries)}
+	before, after = authored(before), authored(after)
+	view := &stateView{Step: steps[at].step, MoreMembers: max(0, after.Len()-maxEntries)}
 	view.compare(nil, before, after)
 	for key, v := range after.Members() {
 		if len(view.Members) < maxEntries {
@@ -119,4 +124,29 @@ func (w *watch) state(r *http.Request) (any, error) {
 		}
 	}
 	return view, nil
+}
+
+// stateAfter returns the state of the run, or of a subgraph, after n events.
+func (w *watch) stateAfter(cursor **fold, n int, scope engine.Instance) (state.Value, error) {
+	f, err := w.seek(cursor, n)
+	if err != nil {
+		return state.Value{}, err
+	}
+	if scope == "" {
+		return f.run.State(), nil
+	}
+	if t := f.run.Task(scope); t != nil {
+		return t.State().Or(state.Object()), nil
+	}
+	return state.Object(), nil
+}
+
+// authored returns a state without the books that a flow keeps in it.
+func authored(v state.Value) state.Value {
+	for _, key := range v.Keys() {
+		if ir.IsGenerated(key) {
+			v = v.With(key, state.Value{})
+		}
+	}
+	return v
 }

@@ -46,15 +46,12 @@ type watch struct {
 type reading struct {
 	events []*engine.Event
 	clock  []time.Duration // the run's active time after each event
-	marks  []mark
-	head   *fold // after all events
-	past   *fold // for earlier moments
+	marks  marks           // of the root graph
+	head   *fold           // after all events
+	past   *fold           // for earlier moments
 	// states is for comparing steps, which would send past back each time.
 	states *fold
 }
-
-// A mark is the start, or the commit of a step of the root graph.
-type mark struct{ step, events int }
 
 // open returns the watch of a run, up to date and locked.
 func (l *watchList) open(j *journal.Journal, ref string) (*watch, error) {
@@ -143,16 +140,11 @@ func (w *watch) seek(cursor **fold, n int) (*fold, error) {
 	return f, nil
 }
 
-// markAt returns the index of the last mark among the first n events.
-func (w *watch) markAt(n int) int {
-	return sort.Search(len(w.marks), func(i int) bool { return w.marks[i].events > n }) - 1
-}
-
 // thePresent stands for the time of a request that names no earlier moment.
 const thePresent time.Duration = -1
 
-// position returns how many events a request asks to see, and the time on the run's clock:
-// those up to a "step", those up to a time in "ms", or else all.
+// position returns how many events a request asks to see, and the time on the run's clock: those up to
+// a "step" of the run or of the subgraph that "scope" names, those up to a time in "ms", or else all.
 func (w *watch) position(r *http.Request) (events int, now time.Duration, err error) {
 	step, err := number(r, "step")
 	if err != nil {
@@ -163,12 +155,15 @@ func (w *watch) position(r *http.Request) (events int, now time.Duration, err er
 	case err != nil:
 		return 0, 0, err
 	case step >= 0:
-		i, found := slices.BinarySearchFunc(w.marks, step, func(m mark, step int) int { return m.step - step })
+		steps, err := w.marksOf(scopeOf(r))
+		if err != nil {
+			return 0, 0, err
+		}
+		events, found := steps.eventsUpTo(step)
 		if !found {
 			return 0, 0, engine.Failf(engine.CodeInvalidStep,
-				"run %q has steps %d to %d, and no step %d", w.id, w.firstStep(), w.lastStep(), step)
+				"run %q has steps %d to %d, and no step %d", w.id, steps.first(), steps.last(), step)
 		}
-		events = w.marks[i].events
 		return events, w.clock[events-1], nil
 	case ms >= 0:
 		now = time.Duration(ms) * time.Millisecond
@@ -177,10 +172,6 @@ func (w *watch) position(r *http.Request) (events int, now time.Duration, err er
 	}
 	return len(w.events), thePresent, nil
 }
-
-func (w *watch) firstStep() int { return w.marks[0].step }
-
-func (w *watch) lastStep() int { return w.marks[len(w.marks)-1].step }
 
 // A moment is a run as one request sees it.
 type moment struct {
@@ -256,7 +247,11 @@ type frame struct {
 	Problem *engine.Failure `json:"problem,omitzero"`
 	Gates   int             `json:"gates"` // of which Interrupts has the first
 	Ms      int64           `json:"ms"`
-	// FirstStep to LastStep can be asked for.
+	// Titles are what to call the instances of Interrupts.
+	Titles      map[engine.Instance]string `json:"titles"`
+	HasFailures bool                       `json:"hasFailures,omitzero"`
+	// FirstStep to LastStep are the run's own steps. Slider has those of the scope that was asked for.
+	Slider    slider   `json:"slider"`
 	FirstStep int      `json:"firstStep"`
 	LastStep  int      `json:"lastStep"`
 	AtStep    int      `json:"atStep"`
@@ -276,13 +271,22 @@ func (w *watch) frame(r *http.Request) (any, error) {
 		Liveness:  w.liveness(),
 		Gates:     len(gates),
 		Ms:        w.present().now.Milliseconds(),
-		FirstStep: w.firstStep(),
-		LastStep:  w.lastStep(),
-		AtStep:    w.marks[w.markAt(m.run.Events)].step,
+		FirstStep: w.marks.first(),
+		LastStep:  w.marks.last(),
+		AtStep:    w.marks[w.marks.index(m.run.Events)].step,
 		AtMs:      m.now.Milliseconds(),
 	}
-	f.Standing = report.Standing(f.Summary, f.Liveness)
+	f.Slider, err = w.slider(scopeOf(r), m)
+	if err != nil {
+		return nil, err
+	}
+	f.HasFailures = slices.ContainsFunc(f.Warnings, engine.Warning.IsFailure)
+	f.Standing = qualify(report.Standing(f.Summary, f.Liveness), f.HasFailures)
 	f.Interrupts = gates[:min(len(gates), maxGates)]
+	f.Titles = map[engine.Instance]string{}
+	for _, gate := range f.Interrupts {
+		f.Titles[gate.Instance] = report.Label(run.Graph, gate.Instance)
+	}
 	if f.Result.Size() > maxShown {
 		f.Result = state.Value{}
 	}

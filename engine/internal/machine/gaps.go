@@ -27,6 +27,18 @@ func (r *Run) Gaps() []event.Gap {
 	return gaps
 }
 
+// Gaps returns the work that is missing from the items or the subgraph of a task that has completed.
+func (t *Task) Gaps() []event.Gap {
+	if t.Status != event.Completed || t.child == nil && t.items == nil {
+		return nil
+	}
+	var gaps []event.Gap
+	for _, g := range gapsOf([]*Task{t}) {
+		gaps = append(gaps, g.Gap)
+	}
+	return gaps
+}
+
 // Succeeded reports whether the run has completed, is not flagged, and has no gap but those that its graph allows.
 func (r *Run) Succeeded() bool {
 	lacksWork := slices.ContainsFunc(r.Gaps(), func(g event.Gap) bool { return !g.Allowed })

@@ -81,6 +81,15 @@ func (t *Task) Parts() []*Task {
 // Items returns the length of a forEach's list, once that is known.
 func (t *Task) Items() int { return len(t.items) }
 
+// State returns the state of t's subgraph as of its latest commit. It is missing if t has begun none.
+func (t *Task) State() state.Value {
+	if t.child == nil {
+		return state.Value{}
+	}
+	v, _ := t.child.committed() // the subgraph fails with the conflict, and v is the state short of it
+	return v
+}
+
 // fansOut reports whether t is a forEach itself, and not one of its items.
 func (t *Task) fansOut() bool { return t.Node.ForEach != nil && t.each == nil }
 

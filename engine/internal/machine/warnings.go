@@ -25,6 +25,9 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
+// IsFailure reports whether the warning tells of failures that onError handled.
+func (w Warning) IsFailure() bool { return w.Code == WarnHandledFailures || w.Code == WarnFailedItems }
+
 // A problem is one thing to warn of. Those of one code make one warning.
 type problem struct {
 	code, text string

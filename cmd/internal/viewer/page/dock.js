@@ -1,25 +1,35 @@
 // The pane at the bottom: the step slider, the timeline and the log.
 
 import { byId, h, render } from "./dom.js";
-import { compact, cost, count, duration, joined, number, spell, tabs, tool } from "./parts.js";
-import { goToStep, look, position, select, show, toggleReplay, ui } from "./store.js";
+import { compact, cost, count, duration, icon, joined, number, spell, tabs, tool } from "./parts.js";
+import { goToStep, look, position, select, show, toggleReplay, toggleScope, ui } from "./store.js";
 
-/** @param {Frame} f */
-function controls(f) {
+/** Leads into the steps of the selected subgraph, or back to those of the run. @param {Slider} slider */
+function scopeSwitch({ title }) {
+	const within = ui.detail?.status !== "pending" && ui.detail?.subgraphs;
+	const attributes = { id: "scope", "aria-pressed": Boolean(ui.scope), onclick: toggleScope };
+	if (ui.scope) return h("button.badge", { ...attributes, title: "Leave the subgraph" }, title, icon("close"));
+	return within && h("button.badge", { ...attributes, title: "Step through the subgraph" }, "Step inside");
+}
+
+/** @param {Slider} slider */
+function controls(slider) {
+	const { first, last } = slider;
 	const at = position();
 	const present = ui.step === null && ui.ms === null;
 	const speeds = [0.25, 1, 4, 16, 64];
-	const label = present ? "Latest" : `Step ${number(at)} of ${number(f.lastStep)}`;
+	const label = present ? "Latest" : `Step ${number(at)} of ${number(last)}`;
 	return h("div.controls", {},
 		tabs(["Timeline", "Log"], ui.dockTab, (dockTab) => look({ dockTab })),
 		tool(ui.playing ? "interrupted" : "play", ui.playing ? "Pause" : "Replay", toggleReplay),
 		h("button.tool.speed", { title: "Replay speed",
 			onclick: () => show({ speed: speeds[(speeds.indexOf(ui.speed) + 1) % speeds.length] }) }, `${ui.speed}×`),
-		tool("previous", "Previous step", () => goToStep(at - 1), at === f.firstStep),
+		scopeSwitch(slider),
+		tool("previous", "Previous step", () => goToStep(at - 1), at === first),
 		h("input", {
-			id: "step", type: "range", min: f.firstStep, max: f.lastStep + 1, value: at,
+			id: "step", type: "range", min: first, max: last + 1, value: at,
 			"aria-label": "Step", "aria-valuetext": label,
-			style: `--share:${(100 * (at - f.firstStep)) / (f.lastStep + 1 - f.firstStep)}%`,
+			style: `--share:${(100 * (at - first)) / (last + 1 - first)}%`,
 			oninput: (event) => goToStep(event.target.valueAsNumber),
 		}),
 		tool("next", "Next step", () => goToStep(at + 1), present),
@@ -76,7 +86,7 @@ const line = (l) => h("div.event", { "data-key": l.seq, "data-type": l.type },
 export function drawDock() {
 	const f = ui.frame;
 	render(byId("dock"), f && [
-		controls(f),
+		controls(f.slider),
 		ui.dockTab === "Log"
 			? h("div.scroll", { "data-key": "log", "data-tail": true, role: "tabpanel" }, ui.log.map(line))
 			: h("div.scroll", { role: "tabpanel" }, ui.timeline && timeline(ui.timeline, f)),

@@ -1,10 +1,11 @@
 // The pane on the right: open gates, and then the selected node, the run as a whole, or the state.
 
-import { answerGate, submitOnControlEnter, toast } from "./actions.js";
+import { toast } from "./actions.js";
 import { byId, h, render } from "./dom.js";
+import { waitsAndGates } from "./gates.js";
 import { guardChangedForms } from "./guard.js";
 import { badge, block, compact, cost, count, duration, icon, joined, markedCost, notice, number, section, spell, tabs,
-	tokens, tool, waitingFor } from "./parts.js";
+	tokens, tool } from "./parts.js";
 import { address, look, select, show, ui } from "./store.js";
 
 /** @param {Field} f */
@@ -14,30 +15,6 @@ const copyable = (f) => h("div.copyable", {}, block(f.text, f.json),
 
 /** @param {Field} f */
 const titled = (f, open = !f.folded) => section(f.title, copyable(f), open);
-
-const answerBox = { name: "answer", rows: 3, required: true, "aria-label": "Answer", placeholder: "Text or JSON" };
-
-/** @param {Gate} g @param {Frame} frame */
-function gate(g, frame) {
-	/** @param {SubmitEvent & {target: HTMLFormElement}} event */
-	const onsubmit = (event) => {
-		event.preventDefault();
-		answerGate(frame.runId, g, String(new FormData(event.target, event.submitter).get("answer")));
-	};
-	/** @param {string} value */
-	const choice = (value, label = value, primary = false) =>
-		h("button.button", { name: "answer", value, class: primary ? "primary" : null }, label);
-	const key = `${frame.runId} ${g.id}`;
-	return h("form.gate", { "data-key": key, "data-guarded": true, onsubmit, onkeydown: submitOnControlEnter },
-		h("h3", {}, icon("human"), `${g.instance} asks`),
-		h("div.question", {}, g.prompt),
-		g.earlier !== undefined && h("p", {}, `The earlier answer: ${JSON.stringify(g.earlier)}`),
-		h("fieldset", {},
-			g.kind === "confirm" && [choice("yes", "Yes", true), choice("no", "No")],
-			g.kind === "select" && g.options?.map((option) => choice(option)),
-			g.kind === "input" && [h("textarea", answerBox), h("button.button.primary", {}, "Answer")]),
-		g.expiresAt && h("p", {}, `Open until ${new Date(g.expiresAt).toLocaleString()}`));
-}
 
 /** @param {Part} p @param {number} i */
 function part(p, i) {
@@ -197,13 +174,9 @@ function state(s) {
 
 export function drawInspector() {
 	const { frame, detail } = ui;
-	const gates = frame?.interrupts ?? [];
 	const showsState = frame && ui.inspectorTab === "State";
 	render(byId("inspector"),
-		frame?.waits && h("div.gates", { id: "waits" }, frame.waits.map((w) =>
-			notice("waiting", waitingFor(w.model, w.until), `${w.message} [${w.code}]`))),
-		frame && gates.length > 0 && h("div.gates", {}, gates.map((g) => gate(g, frame)),
-			frame.gates > gates.length && h("p", {}, `${number(frame.gates - gates.length)} more are open.`)),
+		frame && waitsAndGates(frame),
 		frame && tabs(["Details", "State"], ui.inspectorTab, (inspectorTab) => look({ inspectorTab })),
 		h("div.scroll", { role: "tabpanel", "data-key": showsState ? "" : `${ui.run} ${detail?.trail}` },
 			showsState ? ui.state && state(ui.state) : detail ? details(detail) : troubles()));

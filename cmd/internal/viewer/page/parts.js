@@ -21,8 +21,11 @@ export function markedCost({ costUsd, subscriptionUsd }) {
 	return `${paid}${cost(subscriptionUsd)} (sub)`;
 }
 
+/** A moment, on the reader's own clock. @param {number | string} time */
+export const localTime = (time) => new Date(time).toLocaleString();
+
 /** @param {string} model @param {number | string} until */
-export const waitingFor = (model, until) => `Waiting for ${model} until ${new Date(until).toLocaleString()}`;
+export const waitingFor = (model, until) => `Waiting for ${model} until ${localTime(until)}`;
 
 export const number = new Intl.NumberFormat("en").format;
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
@@ -67,6 +70,8 @@ const strokes = {
 	fork: "M4.5 2.5v11M11.5 2.5v2c0 3.5-7 2.5-7 6",
 	delete: "M3 4.5h10M6.5 4.5v-2h3v2M4.5 4.5l.5 9h6l.5-9",
 	copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
+	list: "M2.5 4h11M2.5 8h11M2.5 12h11",
+	download: "M8 2.5v8M4.5 7L8 10.5 11.5 7M3 13.5h10",
 	theme: "M13.5 9.5a5.8 5.8 0 1 1-7-7 5 5 0 0 0 7 7z",
 	help: "M5.7 6a2.3 2.3 0 1 1 3.4 2C8.4 8.5 8 8.9 8 9.7M8 12.5v.1",
 };
@@ -75,7 +80,7 @@ const strokes = {
 const alike = {
 	retrying: "running", crashed: "handled", stalled: "handled", damaged: "handled", "completed with gaps": "handled",
 	pending: "queued", "not started": "queued", run: "graph", fail: "failed", minus: "skipped",
-	"completed and flagged": "handled", waiting: "interrupted",
+	"completed and flagged": "handled", "completed with failures": "handled", waiting: "interrupted", close: "failed",
 };
 
 /** @param {string} name */

@@ -37,21 +37,31 @@ export const get = (name, query) => call(address(`/api/${name}`, query));
 /** @param {string} name @param {object} body @returns {Promise<Outcome>} */
 export const post = (name, body) => call(address(`/api/${name}`), { method: "POST", body: JSON.stringify(body) });
 
-/** What belongs to one run or graph. */
-const blank = () => ({
+/** Where the reader is. The address keeps it. */
+const nowhere = () => ({
 	/** The id of the run, or else the name of the graph, that is shown. */
 	run: "",
 	graph: "",
-	/** The moment that is shown: after a step, at a time or, if both are null, the present. */
-	step: /** @type {number | null} */ (null),
-	ms: /** @type {number | null} */ (null),
-	playing: false,
 	/** The selected instance, and which of its attempts, by default the last. */
 	node: "",
 	attempt: /** @type {number | null} */ (null),
+	/** The subgraphs that are drawn open. */
+	open: /** @type {string[]} */ ([]),
+	/** The step after which the run is shown. It is one of the subgraph that scope names, or else of the run. */
+	step: /** @type {number | null} */ (null),
+	scope: "",
+});
+
+/** @typedef {ReturnType<typeof nowhere>} Place */
+
+/** What belongs to one run or graph. */
+const blank = () => ({
+	...nowhere(),
+	/** The time at which a replay shows the run. If it and step are both null, the present is shown. */
+	ms: /** @type {number | null} */ (null),
+	playing: false,
 	itemStatus: "",
 	itemPage: 0,
-	open: /** @type {string[]} */ ([]),
 	frame: /** @type {Frame | null} */ (null),
 	preview: /** @type {Preview | null} */ (null),
 	detail: /** @type {Detail | null} */ (null),
@@ -64,7 +74,10 @@ const blank = () => ({
 export const ui = {
 	...blank(),
 	following: false,
-	connected: false,
+	/** Whether the viewer answers, or null until that is known. */
+	connected: /** @type {boolean | null} */ (null),
+	/** Whether the lists are shown, in a window that has no room for them beside the run. */
+	listsOpen: false,
 	sideTab: "Runs",
 	inspectorTab: "Details",
 	dockTab: "Timeline",
@@ -121,19 +134,20 @@ function paced(load) {
 }
 
 const refresh = paced(async () => {
-	const { run, graph, node, open, attempt, step, ms } = ui;
+	const { run, graph, node, open, attempt, step, scope, ms } = ui;
 	/** @param {Partial<typeof ui>} change */
 	const accept = (change) => run === ui.run && graph === ui.graph && show({ refusal: null, ...change });
 	/** @param {unknown} error */
 	const refused = (error) => {
 		if (!(error instanceof Refusal)) throw error;
+		if (error.code === "INVALID_STEP") return look({ step: null, scope: "" }); // as in an old address
 		accept({ refusal: error, frame: null, detail: null, timeline: null, state: null });
 	};
 	if (graph) {
 		await get("graph", { graph, node, open }).then((preview) => accept({ preview, detail: preview.detail ?? null }),
 			refused);
 	} else if (run) {
-		const at = { run, step, ms };
+		const at = { run, step, scope, ms };
 		await Promise.all([
 			get("run", { ...at, open }),
 			get("node", { ...at, node, attempt }).catch(() => null), // a resume may have removed the node
@@ -144,12 +158,13 @@ const refresh = paced(async () => {
 	}
 });
 
-export const refreshList = paced(async () => show({ list: await get("runs", { q: ui.search, limit: ui.limit }) }));
+export const refreshList = paced(async () =>
+	show({ list: await get("runs", { q: ui.search, limit: ui.limit }), connected: true }));
 export const refreshCatalog = paced(async () => show({ catalog: await get("graphs") }));
 
 /** Whether a newer run would take something from under the reader's eyes, or hand. */
-const isBeingRead = () => ui.frame &&
-	(ui.node || ui.step !== null || ui.ms !== null || document.querySelector(".gates:hover, .gates:focus-within"));
+const isBeingRead = () => ui.frame && (ui.node || ui.step !== null || ui.ms !== null ||
+	document.querySelector(".gates:hover, .gates:focus-within, #reader[open]"));
 
 /** @type {EventSource | undefined} */
 let source;
@@ -172,7 +187,6 @@ export function listen() {
 		const run = JSON.parse(event.data).runId;
 		if (!ui.following || run === ui.run) return look({ log: [] });
 		if (!isBeingRead()) return look({ ...blank(), run });
-		history.replaceState(null, "", anchor("run", ui.run));
 		show({ following: false });
 		listen();
 	});
@@ -182,9 +196,13 @@ export function listen() {
 	});
 }
 
-/** Shows a run, a graph or, given neither, whichever run is newest. @param {string} run @param {string} graph */
-export function visit(run, graph) {
-	show({ ...blank(), run, graph, following: !run && !graph });
+/** Shows a place in a run or a graph or, given neither, whichever run is newest. @param {Partial<Place>} place */
+export function visit(place) {
+	const { run, graph } = { ...nowhere(), ...place };
+	const following = !run && !graph;
+	const stays = !following && run === ui.run && graph === ui.graph; // so that what is typed in its panes stays too
+	const cleared = stays ? { ...nowhere(), ms: null, playing: false } : blank();
+	show({ ...cleared, ...place, following, listsOpen: false });
 	listen();
 	refreshList();
 }
@@ -192,21 +210,40 @@ export function visit(run, graph) {
 /** @param {"run" | "graph"} kind @param {string} name */
 export const anchor = (kind, name) => `#${new URLSearchParams({ [kind]: name })}`;
 
-/** @param {string} node @param {number | null} attempt */
+/** Selects an instance, or for "" the whole. @param {string} node @param {number | null} attempt */
 export function select(node, attempt = null) {
 	const items = node === ui.node || node.startsWith(`${ui.node}[`) ? {} : { itemStatus: "", itemPage: 0 };
 	look({ node, attempt, inspectorTab: "Details", ...items });
 }
 
+/** Opens the subgraphs that instances run, each in place of any other item of its forEach. @param {string[]} names */
+export function unfold(names) {
+	/** @param {string} name */
+	const nodeOf = (name) => name.replace(/\[\d+\]$/, "");
+	const replaced = new Set(names.map(nodeOf));
+	look({ open: [...ui.open.filter((name) => !replaced.has(nodeOf(name))), ...names] });
+}
+
+/** Has the slider go through the steps of the selected subgraph or, if it does so now, those of the run. */
+export function toggleScope() {
+	const within = ui.scope ? [] : ui.detail?.subgraphs ?? [];
+	unfold(within);
+	look({ scope: within.at(-1) ?? "", step: null, ms: null, playing: false });
+}
+
 /** Shows the run after a step, or the present for null or a step that is yet to come. @param {number | null} step */
 export function goToStep(step) {
 	if (!ui.frame) return;
-	const present = step === null || step > ui.frame.lastStep;
-	look({ step: present ? null : Math.max(step, ui.frame.firstStep), ms: null, playing: false, attempt: null });
+	const { first, last } = ui.frame.slider;
+	const present = step === null || step > last;
+	look({ step: present ? null : Math.max(step, first), ms: null, playing: false, attempt: null });
 }
 
 /** Where the step slider stands. The present comes after the last step. */
-export const position = () => ui.step ?? (ui.ms === null ? (ui.frame?.lastStep ?? 0) + 1 : (ui.frame?.atStep ?? 0));
+export function position() {
+	const { at = 0, last = 0 } = ui.frame?.slider ?? {};
+	return ui.step ?? (ui.ms === null ? last + 1 : at);
+}
 
 let replayTimer = 0;
 
