@@ -28,8 +28,8 @@ func (c *clash) Unwrap() error {
 		listPaths(pathsOf(c.changes)))
 }
 
-// merge makes the publication's patch fit its tree, or returns a conflict or a [clash].
-// It leaves the store with both sides of the patch.
+// merge makes the publication's patch fit its tree, or returns a conflict or a [clash]. A restoration
+// instead leaves out the hunks that clash. It leaves the store with both sides of the patch.
 func (p *publication) merge(ctx context.Context) error {
 	misfits := slices.DeleteFunc(slices.Clone(p.patch.changes), p.fits)
 	theirs, err := p.publishedOver(misfits)
@@ -45,21 +45,22 @@ func (p *publication) merge(ctx context.Context) error {
 	merged := *p.patch
 	merged.changes = slices.Clone(merged.changes)
 	merged.merged = pathsOf(misfits)
-	var clashed []change
 	for i, ours := range misfits {
 		both, ok, err := p.store.merge(ctx, ours, theirs[i].new)
 		if err != nil {
 			return err
 		}
 		if !ok {
-			clashed = append(clashed, ours)
+			p.clashed = append(p.clashed, ours)
 		}
 		merged.changes[slices.Index(merged.changes, ours)] = both
 	}
-	if len(clashed) > 0 {
-		return &clash{clashed}
-	}
-	if !p.restoring { // only a patch of what was really done can undo it
+	switch {
+	case p.restoring:
+		merged.changes = slices.DeleteFunc(merged.changes, func(c change) bool { return c.old.is(c.new) })
+	case len(p.clashed) > 0:
+		return &clash{p.clashed}
+	default: // only a patch of what was really done can undo it
 		name, err := p.savePatch(ctx, p.store, &merged, "merge of "+p.key, p.root, p.root)
 		if err != nil {
 			return err
@@ -108,19 +109,21 @@ func leads(changes []change, from, to version) bool {
 }
 
 // merge returns the change that adds ours to theirs, which is another successor of its old side.
-// It reports false unless all three are text files, and the hunks of the two are apart.
+// Unless all three are text files, and the hunks of the two are apart, it reports false, and the
+// change has only those of our hunks that are.
 //
 // "git merge-file" would take two identical hunks for one. But two workers that each count 5 up to 6 meant 7.
 func (s store) merge(ctx context.Context, ours change, theirs version) (both change, ok bool, err error) {
 	base := ours.old
+	nothing := change{path: ours.path, old: theirs, new: theirs}
 	both = change{path: ours.path, old: theirs, new: ours.new}
 	switch {
 	case !base.Mode.isFile() || !ours.new.Mode.isFile() || !theirs.Mode.isFile():
-		return both, false, nil
+		return nothing, false, nil
 	case ours.new.hasModeOf(base):
 		both.new.Mode = theirs.Mode
 	case !theirs.hasModeOf(base):
-		return both, false, nil
+		return nothing, false, nil
 	}
 	sides := []version{ours.new, theirs}
 	diffs := make([]string, len(sides))
@@ -128,7 +131,7 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 		diffs[i], err = s.diff(ctx, base, side, 0)
 		isBinary := side.ID != base.ID && !hunkHeader.MatchString(diffs[i])
 		if err != nil || isBinary {
-			return both, false, err
+			return nothing, false, err
 		}
 	}
 	var texts [3][]byte
@@ -137,17 +140,16 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 		return err
 	})
 	if err != nil {
-		return both, false, err
+		return nothing, false, err
 	}
-	hunks := append(parseHunks(diffs[0], texts[1]), parseHunks(diffs[1], texts[2])...)
-	text, ok := splice(texts[0], hunks)
-	if !ok {
-		return both, false, nil
-	}
+	ourHunks := parseHunks(diffs[0], texts[1])
+	theirHunks := parseHunks(diffs[1], texts[2])
+	kept := apart(ourHunks, theirHunks)
+	text := splice(texts[0], append(theirHunks, kept...))
 	both.size = int64(len(text))
 	id, err := s.feed(ctx, string(text), "hash-object", "-w", "--stdin")
 	both.new.ID = strings.TrimSpace(id)
-	return both, true, err
+	return both, len(kept) == len(ourHunks), err
 }
 
 func (v version) hasModeOf(other version) bool { return v.is(version{other.Mode, v.ID}) }
@@ -188,18 +190,29 @@ func parseHunks(diff string, after []byte) (hunks []hunk) {
 	return hunks
 }
 
-// splice applies hunks to a text. As in Git's merges, it fails unless an unchanged line lies between any two.
-func splice(base []byte, hunks []hunk) (text []byte, ok bool) {
+// apart returns those of our hunks that touch none of theirs. As in Git's merges, an unchanged
+// line must lie between the two. Both lists are in order.
+func apart(ours, theirs []hunk) (kept []hunk) {
+	for _, h := range ours {
+		for len(theirs) > 0 && theirs[0].end < h.start {
+			theirs = theirs[1:]
+		}
+		if len(theirs) == 0 || h.end < theirs[0].start {
+			kept = append(kept, h)
+		}
+	}
+	return kept
+}
+
+// splice applies hunks that are apart to a text.
+func splice(base []byte, hunks []hunk) (text []byte) {
 	lines := slices.Collect(bytes.Lines(base))
 	slices.SortFunc(hunks, func(a, b hunk) int { return a.start - b.start })
 	next := 0
-	for i, h := range hunks {
-		if i > 0 && h.start <= next {
-			return nil, false
-		}
+	for _, h := range hunks {
 		text = append(text, slices.Concat(lines[next:h.start]...)...)
 		text = append(text, h.text...)
 		next = h.end
 	}
-	return append(text, slices.Concat(lines[next:]...)...), true
+	return append(text, slices.Concat(lines[next:]...)...)
 }

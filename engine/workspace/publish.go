@@ -50,6 +50,7 @@ type publication struct {
 	restoring   bool // the tree is the copy that the patch came from, so any link will do
 	mayBeInTree bool // a tree that already has all of the patch is no conflict
 
+	clashed  []change // see [publication.merge]
 	steps    []change // removals, then writes
 	removed  map[string]bool
 	respelt  map[string][]string // see [respeltIn]

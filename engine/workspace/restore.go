@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,32 +12,17 @@ import (
 )
 
 // restore applies a workspace's earlier work to a copy that has just been made.
-func (m *Manager) restore(ctx context.Context, w *engine.Workspace, kept *patch, tree string, blobs store) error {
+// It leaves out the hunks that clash, and returns the changes that have such.
+func (m *Manager) restore(
+	ctx context.Context, w *engine.Workspace, kept *patch, tree string, blobs store,
+) (clashed []change, err error) {
 	p := &publication{Manager: m, store: blobs, patch: kept, root: tree, into: idOf(w.Parent), restoring: true}
 	p.key = digest("restore " + w.ID)
 	if err := removeAll(p.file("")); err != nil { // of a try that was cut off, on a copy since made anew
-		return err
+		return nil, err
 	}
-	return p.run(ctx)
-}
-
-// restoreAround is [Manager.restore] without some changes, and without any others that clash. It returns them all.
-func (m *Manager) restoreAround(
-	ctx context.Context, w *engine.Workspace, kept *patch, without []change, tree string, blobs store,
-) (*clash, error) {
-	left := &clash{slices.Clone(without)}
-	for {
-		rest := *kept
-		rest.changes = slices.DeleteFunc(slices.Clone(kept.changes), func(c change) bool {
-			return slices.Contains(left.changes, c)
-		})
-		err := m.restore(ctx, w, &rest, tree, blobs)
-		more, clashed := errors.AsType[*clash](err)
-		if !clashed {
-			return left, err
-		}
-		left.changes = append(left.changes, more.changes...)
-	}
+	err = p.run(ctx)
+	return p.clashed, err
 }
 
 // restoreAll is [Manager.restore] for a worker that is not done yet. A file that clashes is put back as the worker had
@@ -46,14 +30,14 @@ func (m *Manager) restoreAround(
 func (m *Manager) restoreAll(
 	ctx context.Context, w *engine.Workspace, kept *patch, tree string, blobs store,
 ) (behind map[string]version, err error) {
-	left, err := m.restoreAround(ctx, w, kept, nil, tree, blobs)
-	if err != nil || len(left.changes) == 0 {
+	clashed, err := m.restore(ctx, w, kept, tree, blobs)
+	if err != nil || len(clashed) == 0 {
 		return nil, err
 	}
 	behind = map[string]version{}
 	overwrite := *kept
 	overwrite.changes = nil
-	for _, c := range left.changes {
+	for _, c := range clashed {
 		behind[c.path] = c.old
 		c.old, err = blobs.format.versionIn(tree, c.path)
 		if err != nil {
@@ -63,7 +47,8 @@ func (m *Manager) restoreAll(
 			overwrite.changes = append(overwrite.changes, c)
 		}
 	}
-	return behind, m.restore(ctx, w, &overwrite, tree, blobs)
+	_, err = m.restore(ctx, w, &overwrite, tree, blobs)
+	return behind, err
 }
 
 // measureFrom makes the changes at some paths begin from other versions than those of the baseline.

@@ -31,7 +31,7 @@ func (m *Manager) sendBack(ctx context.Context, w *engine.Workspace, why error, 
 	return back
 }
 
-// sendBackClash moves a worker's changes onto the tree as it is now, but for those that clash with it.
+// sendBackClash moves a worker's changes onto the tree as it is now, but for the hunks that clash with it.
 func (m *Manager) sendBackClash(ctx context.Context, w *engine.Workspace, kept *patch, first *clash) error {
 	from, err := m.site(ctx, w.Parent, w.Dir)
 	if err != nil {
@@ -53,9 +53,13 @@ func (m *Manager) sendBackClash(ctx context.Context, w *engine.Workspace, kept *
 	if err := m.fillSlot(ctx, w, s, from, blobs); err != nil {
 		return err
 	}
-	all, err := m.restoreAround(ctx, w, kept, first.changes, m.tree(s), blobs)
+	clashed, err := m.restore(ctx, w, kept, m.tree(s), blobs)
 	if err != nil {
 		return err
+	}
+	all := first
+	if len(clashed) > 0 { // more may have been published since
+		all = &clash{clashed}
 	}
 	message, err := all.explain(ctx, blobs, kept)
 	if err != nil {
@@ -93,9 +97,9 @@ func (c *clash) explain(ctx context.Context, blobs store, kept *patch) (string, 
 	}
 	return fmt.Sprintf("Your work is not published yet: while you worked, another worker changed the same part of %s. "+
 		"Your copy has been brought up to date. It still has your changes to other files, uncommitted. "+
-		"The files below now hold the other worker's version, with none of your edits. "+
-		"Their paths start at the root of the repository.\n%s\n"+
-		"Read them again, and redo what you meant on top of what they hold now, keeping the other worker's change. "+
+		"The files below now hold the other worker's version. Of your edits to them, those that overlapped or "+
+		"touched the other's are gone, and the rest are there. Their paths start at the root of the repository.\n%s\n"+
+		"Read them again, and redo what is missing on top of what they hold now, keeping the other worker's change. "+
 		"If it looks the same as yours, think whether yours is still needed: two increments make two. "+
 		"Then give your answer again. All that you had done is in %s.",
 		listPaths(pathsOf(c.changes)), shown, kept.file), nil
