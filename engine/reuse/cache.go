@@ -89,6 +89,9 @@ func (c *cache) store(r result) {
 	if files.Put(folderOf(r.Request), name+".jsonl", strings.NewReader(conversation)) == nil {
 		_ = files.Put(folderOf(r.Request), name+".json", bytes.NewReader(data))
 	}
+	if !c.grew { // a data folder may be inside a working tree
+		_ = files.Put("", ".gitignore", strings.NewReader("*\n"))
+	}
 	c.grew = true
 }
 
@@ -157,7 +160,7 @@ func prune(dir string, room int64, most int) {
 	byName := map[string]*stored{}
 	var all []*stored
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || entry.Name() == ".gitignore" {
 			return nil //nolint:nilerr // another process may be pruning too
 		}
 		name := strings.TrimSuffix(path, filepath.Ext(path))

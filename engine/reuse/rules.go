@@ -204,12 +204,15 @@ func (s *search) objectionToReads(ctx context.Context, r *result) string {
 		return verdict
 	}
 	stale, err := s.reread(ctx, r)
-	if len(stale) > 0 && s.stands(ctx, r) {
-		// The tree is as the earlier run left it, so what differs in there is that run's own doing.
+	if len(stale) > 0 && r.Edit != "" && s.Tree != nil {
+		// In a tree that is as the earlier run left it, what differs is that run's own doing. The rest is not.
 		aside := slices.Concat(s.ledger.Aside, ownFiles(s.Info))
-		stale = slices.DeleteFunc(stale, func(read work.Read) bool {
+		rest := slices.DeleteFunc(slices.Clone(stale), func(read work.Read) bool {
 			return !slices.Contains(aside, read.Path) && s.Tree.Covers(ctx, read.Path)
 		})
+		if len(rest) > 0 || s.stands(ctx, r) {
+			stale = rest
+		}
 	}
 	switch {
 	case err != nil:
