@@ -48,7 +48,10 @@ type treeWatch struct {
 // mayChangeTree reports whether a job can change the user's files.
 func (r *runner) mayChangeTree(j *machine.Job) bool {
 	n := j.Work.Node
-	return j.Kind == machine.CloseJob || j.Kind == machine.AttemptJob && (n.Mutates() || r.Functions[n.Function].Effects)
+	if j.Kind == machine.AttemptJob {
+		return n.Mutates() || r.Functions[n.Function].Effects
+	}
+	return j.Kind == machine.CloseJob
 }
 
 // noteJobEnded tells the watch of a job's outcome.

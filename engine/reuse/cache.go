@@ -53,7 +53,9 @@ func newCache(dir string, files engine.Files) *cache {
 	return &cache{dir: dir, book: newBook(files), opened: map[slot]*sync.Once{}}
 }
 
-func folderOf(r request) engine.Area { return engine.Area(stream.HexDigest(r.Key + r.Thread)[:32]) }
+func folderOf(r request) engine.Area {
+	return engine.Area(stream.HexDigest(r.Key + r.Thread + r.Dir)[:32])
+}
 
 // observe stores the result of each agent with cache that has worked it out by itself.
 func (c *cache) observe(e *engine.Event, run *engine.Run) {

@@ -25,7 +25,12 @@ type slot struct {
 func (r request) slot(in engine.Instance) slot { return slot{r.Key + r.Thread, in} }
 
 func newIndex(l *Ledger) *index {
-	x := &index{retry: l.Retry, taken: map[string]bool{}, byRequest: map[slot][]*result{}, byPlace: map[slot][]*result{}}
+	x := &index{
+		retry:     l.Retry,
+		taken:     map[string]bool{},
+		byRequest: map[slot][]*result{},
+		byPlace:   map[slot][]*result{},
+	}
 	succeeded := map[slot]bool{}
 	for _, r := range l.Results {
 		own := r.Request.slot(r.Instance)

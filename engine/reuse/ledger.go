@@ -146,7 +146,7 @@ func load(files engine.Files, rerun *event.Rerun) (*Ledger, error) {
 		err = json.Unmarshal(data, l)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the list of the results that it took over from run %q cannot be read: %w", rerun.Of, err)
+		return nil, fmt.Errorf("the results that it took over from run %q cannot be read: %w", rerun.Of, err)
 	}
 	return l, nil
 }

@@ -116,7 +116,7 @@ func (m *Memory) foresee(ctx context.Context, l *Ledger, launch engine.Launch, w
 	return m.play(ctx, launch)
 }
 
-// isReused reports whether one of the effects of a stretch that changed the tree has surely made an edit, and is reused.
+// isReused reports whether an effect is reused that has surely made an edit. All are of one stretch.
 func isReused(effects []*result, reused map[string]bool) bool {
 	return slices.ContainsFunc(effects, func(r *result) bool { return r.Edits && reused[r.ID] }) ||
 		!slices.ContainsFunc(effects, func(r *result) bool { return r.Beside || !reused[r.ID] })
@@ -228,7 +228,9 @@ func (p *player) recall(q *work.Query) func(context.Context) work.Recollection {
 			return found
 		}
 		if found.Reused {
-			*f = Forecast{Instance: f.Instance, Fate: WouldReuse, If: f.If, InPlace: found.InPlace, result: found.Result}
+			f.Fate = WouldReuse
+			f.InPlace = found.InPlace
+			f.result = found.Result
 			f.SavedUSD = bounds.RoundCost(found.Saved.CostUSD)
 			return found
 		}

@@ -123,7 +123,8 @@ func (s stage) node(before []string) string {
 			"name": "loop", "entry": "a", "limits": {"maxSteps": 9}, "reducers": {"passes": "sum", "all": "append"},
 			"result": {"paths": ["all"]}, "edges": [{"from": "a", "to": "count"}],
 			"nodes": {"a": %s, "count": {"type": "set", "assign": [{"path": "passes", "value": 1}]}},
-			"routes": [{"from": "count", "cases": [{"when": {"path": "passes", "op": "lt", "value": 3}, "to": "a"}]}]}}`,
+			"routes": [{"from": "count",
+				"cases": [{"when": {"path": "passes", "op": "lt", "value": 3}, "to": "a"}]}]}}`,
 			agent(s.words, `"output": "all",`))
 	}
 	return agent(prompt, "")
@@ -184,17 +185,20 @@ func TestARerunEndsLikeAFreshRunAndRepeatsNoRequest(t *testing.T) {
 				l.earlier = earlier
 				rerun := w.run(l)
 				if comparable(rerun) != comparable(fresh) {
-					t.Fatalf("round %d: the rerun ends in\n%s\nand a fresh run in\n%s", round, rerun.State(), fresh.State())
+					t.Fatalf("round %d: the rerun ends in\n%s\nand a fresh run in\n%s",
+						round, rerun.State(), fresh.State())
 				}
 				// A request holds all that the agent read, so one that is equal still held. Each result serves once.
 				paid := w.take()
 				for request, count := range needed {
 					if want := max(0, count-known[request]); paid[request] != want {
-						t.Fatalf("round %d: the rerun made this request %d times, not %d:\n%s", round, paid[request], want, request)
+						t.Fatalf("round %d: the rerun made this request %d times, not %d:\n%s",
+							round, paid[request], want, request)
 					}
 				}
 				if rerun.Usage.Turns != total(paid) || rerun.Reuse().Reused != total(needed)-total(paid) {
-					t.Fatalf("round %d: %+v and %+v, for %d of %d requests", round, rerun.Usage, rerun.Reuse(), total(paid), total(needed))
+					t.Fatalf("round %d: %+v and %+v, for %d of %d requests",
+						round, rerun.Usage, rerun.Reuse(), total(paid), total(needed))
 				}
 				made += total(paid)
 				spared += total(needed) - total(paid)

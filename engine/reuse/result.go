@@ -47,6 +47,8 @@ type result struct {
 	Status engine.Status `json:"status"`
 	// Spoiled, if set, is why the result cannot be reused, whatever else holds.
 	Spoiled string `json:"spoiled,omitzero"`
+	// Incomplete is true for a subgraph with work missing inside it, which must never pass for done.
+	Incomplete bool `json:"incomplete,omitzero"`
 	// Foreign is true if the run that is retried only had the result from another, and never checked it.
 	Foreign bool `json:"foreign,omitzero"`
 	// Pinned is true if a retry may give it only to its own instance, as a failure beside it may have an equal request.
@@ -91,8 +93,9 @@ type result struct {
 
 // A request sums up what a task was given.
 type request struct {
-	// Key is equal for two tasks only if they were given the same, but for an agent's thread and setting.
+	// Key is equal for two tasks only if they were given the same, but for the members below and an agent's setting.
 	Key string `json:"key"`
+	Dir string `json:"dir"`
 	// Thread is the digest of an agent's earlier conversation, if it has one.
 	Thread string `json:"thread,omitzero"`
 	// Script is the digest of the replies that a rehearsal has for the task.
@@ -108,8 +111,9 @@ func requestOf(w *engine.Work, info engine.Info, artifacts string) request {
 	plain := *w
 	plain.Node = &n
 	plain.Model = ""
+	plain.Dir = ""
 
-	r := request{Parts: map[string]string{}}
+	r := request{Dir: w.Dir, Parts: map[string]string{}}
 	add := func(part string, texts ...string) {
 		if text := strings.Join(texts, "\x00"); text != "" {
 			r.Parts[part] = digest(text, artifacts)[:8]
@@ -120,7 +124,7 @@ func requestOf(w *engine.Work, info engine.Info, artifacts string) request {
 	add("tools", n.Tools...)
 	add("command", w.Argv...)
 	add("input", append([]string{w.Stdin, w.Args.Or(state.Null()).String()}, w.Env...)...)
-	add("folder", w.Dir, w.Cwd)
+	add("folder", w.Cwd)
 
 	// A result is kept as it was read, so what decides how much of the reply that holds counts too.
 	rest := []any{n.Response.JSON}

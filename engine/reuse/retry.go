@@ -46,6 +46,7 @@ func (b *book) spoilAround(inner []engine.Instance) {
 	for _, en := range b.entries {
 		if around[en.Instance] {
 			en.Spoiled = "work is missing inside it"
+			en.Incomplete = true
 		}
 	}
 }

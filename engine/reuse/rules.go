@@ -56,6 +56,8 @@ func (s *search) objection(ctx context.Context, r *result) string {
 	switch {
 	case r.Spoiled != "":
 		return r.Spoiled
+	case r.Request.Dir != s.request.Dir && !spared && r.Kind != gate:
+		return "the run's folder changed"
 	case r.Status == engine.Cancelled:
 		return s.objectionToCarryingOn(ctx, r, spared)
 	case r.Status == engine.Failed && (r.Failure == nil || !spared):

@@ -186,10 +186,10 @@ func (s *search) wouldRepeat() bool {
 		return false
 	case r.Harmless, s.node.Idempotent, s.Effects.Idempotent:
 		return false
-	case r.Status == engine.Completed, s.node.Type == ir.GraphNode:
-		return true
+	case r.Status == engine.Cancelled: // a command or a call may have had its effect all the same
+		return s.node.Type == ir.CommandNode || s.node.Type == ir.CallNode
 	}
-	return r.Status == engine.Cancelled && s.node.Type != ir.AgentNode // it may have had its effect
+	return r.Status == engine.Completed
 }
 
 // askAbout puts the question about an effect, or acts on its answer.
@@ -198,8 +198,13 @@ func (s *search) askAbout(ctx context.Context, why string) work.Recollection {
 	if s.Answer == event.RepeatEffect || s.Answer == "" && s.Repeat {
 		return s.run(why)
 	}
-	done, err := s.take(r)
-	mayBeDone := err == nil && r.Status == engine.Completed
+	var done work.Recollection
+	mayBeDone := r.Status == engine.Completed && !r.Incomplete
+	if mayBeDone {
+		var err error
+		done, err = s.take(r)
+		mayBeDone = err == nil
+	}
 	if s.Answer == event.EffectIsDone && mayBeDone {
 		s.setTaken(r, true)
 		done.Why = "it was taken as done, though " + why

@@ -72,7 +72,8 @@ func readingApp(b *testing.B, model *pitest.Server, agents int) *App {
 		x.Options.Executor = &stencil{Executor: x.Options.Executor}
 		return nil
 	})
-	_, err = first.Run(b.Context(), "g.json", Launch{RunID: "first", Input: state.Object().With("files", state.Strings(files...))})
+	input := state.Object().With("files", state.Strings(files...))
+	_, err = first.Run(b.Context(), "g.json", Launch{RunID: "first", Input: input})
 	must(err)
 	return a
 }

@@ -36,11 +36,14 @@ func (a *App) Rerun(ctx context.Context, run string, l Launch, au Audience) (*en
 	}
 	earlier := l.earlier.Run
 	if holder, _ := a.Journal.Holder(earlier.ID); holder.Liveness(earlier.Status) == journal.Live {
-		return nil, refusef(journal.CodeLeaseHeld, "run %q is still executing, so its effects are not all known", earlier.ID).
+		const cause = "run %q is still executing, so its effects are not all known"
+		return nil, refusef(journal.CodeLeaseHeld, cause, earlier.ID).
 			with(Remedy{Action: ActionCancel, Run: earlier.ID})
 	}
 	if l.Graph.Graph.Hash() != earlier.Graph.Hash() {
-		changed := Proposal{Action: ActionForceGraph, RunID: earlier.ID, Run: earlier, Since: earlier.Updated, Graph: l.Graph}
+		changed := Proposal{
+			Action: ActionForceGraph, RunID: earlier.ID, Run: earlier, Since: earlier.Updated, Graph: l.Graph,
+		}
 		if _, err := a.permit(ctx, changed); err != nil {
 			return nil, err
 		}
@@ -194,7 +197,7 @@ func (a *App) consentTo(id string) (answers []engine.Answer) {
 	}
 	for _, gate := range run.Gates() {
 		if gate.Effect {
-			answers = append(answers, engine.Answer{Gate: gate.ID, Value: state.String(engine.RepeatEffect), By: "a yes to all"})
+			answers = append(answers, engine.Answer{Gate: gate.ID, Text: engine.RepeatEffect, By: "a yes to all"})
 		}
 	}
 	return answers

@@ -36,7 +36,8 @@ func withSettings(g *ir.Graph, input state.Value, settings []Setting) (state.Val
 		if !takesText(root, schema, 0) {
 			value, err = state.Parse([]byte(s.Text))
 			if err != nil {
-				return input, refusef(engine.CodeInvalidInput, "the input %q takes no text, and its value is not JSON: %v", s.Key, err)
+				const cause = "the input %q takes no text, and its value is not JSON: %v"
+				return input, refusef(engine.CodeInvalidInput, cause, s.Key, err)
 			}
 		}
 		input, err = input.Set(path, value)

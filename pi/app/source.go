@@ -91,7 +91,8 @@ func (s *Source) origin(meta state.Value) engine.Info {
 func sourceOf(run *engine.Run) *Source {
 	text := run.Info.Meta.Get(oneOffKey).Text()
 	return &Source{
-		Name: run.Graph.Name, File: run.Info.Source, Files: run.Info.Files, Scope: ScopeOf(run), Text: text, Graph: run.Graph,
+		Name: run.Graph.Name, File: run.Info.Source, Files: run.Info.Files,
+		Scope: ScopeOf(run), Text: text, Graph: run.Graph,
 	}
 }
 

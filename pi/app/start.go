@@ -150,7 +150,8 @@ func (a *App) executeNew(ctx context.Context, x *Execution, l Launch, au Audienc
 		launch := l.forEngine(x)
 		if l.earlier != nil {
 			if l.earlier.Run.Info.Meta.Get(RemoteKey).Exists() && !o.Collects && !x.Info.Rehearsal() {
-				return refusef(CodeRemoteRun, "run %q did its work on Temporal's workers, which this program cannot reach", l.earlier.Of)
+				const cause = "run %q did its work on Temporal's workers, which this program cannot reach"
+				return refusef(CodeRemoteRun, cause, l.earlier.Of)
 			}
 			launch.Rerun, err = x.memory.Draw(ctx, l.earlier, launch)
 			if err != nil {

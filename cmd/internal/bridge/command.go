@@ -35,7 +35,7 @@ var verbs = []verb{
 	{"validate", "[graph]", "Check one graph, or all", 1, moreArguments, (*call).validateVerb},
 	{"run", "<graph> [task or JSON object]", "Run a graph", 2, taskText, (*call).runVerb},
 	{"resume", "<run> [value or JSON]", "Answer a gate, or carry on with a run", 2, answerText, (*call).resumeVerb},
-	{"rerun", "<run> [task or JSON object]", "Run it again, and pay only for what changed", 2, taskText, (*call).rerunVerb},
+	{"rerun", "<run> [task or JSON object]", "Run again, paying only for changes", 2, taskText, (*call).rerunVerb},
 	{"inspect", "[run] [state.path]", "List runs, or look into one", 2, moreArguments, (*call).inspectVerb},
 	{"fork", "<run> --step N", "Make a new run from a step of another", 1, moreArguments, (*call).forkVerb},
 	{"delete", "[run…]", "Delete runs", anyNumber, moreArguments, (*call).deleteVerb},

@@ -36,7 +36,7 @@ type watch struct {
 func newWatch(cmd *cobra.Command) *watch {
 	w := &watch{}
 	flags := cmd.Flags()
-	flags.BoolVarP(&w.yes, "yes", "y", false, "say yes to confirmations and to repeating effects, but answer no human node")
+	flags.BoolVarP(&w.yes, "yes", "y", false, "answer confirmations and repeat effects, but answer no human node")
 	flags.BoolVar(&w.state, "state", false, "also print the whole state")
 	flags.BoolVar(&w.events, "events", false, "stream events to stdout as JSON lines, and end with the --json object")
 	flags.BoolVarP(&w.quiet, "quiet", "q", false, "show no progress")
