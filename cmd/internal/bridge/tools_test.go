@@ -118,6 +118,16 @@ func TestTools(t *testing.T) {
 		w.works(finish(), "completed") // with the graph that the user was shown
 		w.is("touched", w.touched(), true)
 	})
+	w.step("rerun an edited graph only with the user's yes, and pay for the edit", func() {
+		w.graph("edited", "", "first", reader("KEPT"), "then", reader("OLD"))
+		run := s.use("pi_graph_run", `{"graph": "edited"}`).run()
+		w.graph("edited", "", "first", reader("KEPT"), "then", reader("EDITED"))
+		w.works(s.say("/pi-graph rerun --dry-run "+run), "reuse   first", "then: its prompt changed")
+		rerun := resumeArgs(run, `, "rerun": true`)
+		w.fails(s.use("pi_graph_resume", rerun, false), "[DECLINED]")
+		w.works(s.use("pi_graph_resume", rerun, true), "completed", "1 reused, 1 run")
+		w.is("requests", len(w.asked("KEPT")), 1)
+	})
 	w.step("confirm again when a model resumes", func() {
 		w.graph("flaky", "", "test", `"type": "command", "argv": ["sh", "-c", "touch touched; exit 1"]`)
 		run := s.use("pi_graph_run", `{"graph": "flaky"}`, true).run()
