@@ -89,16 +89,18 @@ func (x *index) take(request request, in engine.Instance, item string, rejected 
 	return nil
 }
 
-// counterpart returns the result of the same task as it was before a change, or nil. That is the one for the
+// counterpart returns a result of the same task that fits, whatever it was given, or nil. That is one for the
 // same item, or else the one at the same position whose item is gone from the list.
-func (x *index) counterpart(in engine.Instance, item string, isListed func(item string) bool) *result {
+func (x *index) counterpart(
+	in engine.Instance, item string, isListed func(string) bool, fits func(*result) bool,
+) *result {
 	in = in.Authored() // the levels that a flow was compiled to may change with any edit
-	sameItem := func(r *result) bool { return r.Item == item }
+	sameItem := func(r *result) bool { return r.Item == item && fits(r) }
 	if r := x.first(x.byPlace, slot{"", in}, sameItem); r != nil {
 		return r
 	}
 	if r := x.first(x.byPlace, slot{"item " + item, in.Plain()}, sameItem); r != nil {
 		return r
 	}
-	return x.first(x.byPlace, slot{"", in}, func(r *result) bool { return !isListed(r.Item) })
+	return x.first(x.byPlace, slot{"", in}, func(r *result) bool { return !isListed(r.Item) && fits(r) })
 }

@@ -107,7 +107,9 @@ type request struct {
 // requestOf sums up some work, of a run that keeps its artifacts in the given folder.
 func requestOf(w *engine.Work, info engine.Info, artifacts string) request {
 	n := *w.Node
-	n.Thinking = "" // like the model, it is compared as the executor resolves it
+	// Like the model, these are compared as the executor resolves them.
+	n.Thinking = ""
+	n.IncludeContextFiles = false
 	plain := *w
 	plain.Node = &n
 	plain.Model = ""

@@ -86,6 +86,9 @@ func (s *search) finish(ctx context.Context) work.Recollection {
 		if s.match == nil {
 			break
 		}
+		if s.earlier != nil && s.match.Kind != reader { // it is left for its own turn
+			continue
+		}
 		found, objection := s.judge(ctx, s.match)
 		if objection == "" {
 			touch(s.match)
@@ -139,10 +142,12 @@ func (s *search) addCached() {
 	})
 }
 
+// counterpart returns the result that the task had when it was given something else, or nil. Of the passes
+// of a loop, one that had effects comes first, since any pass may now have them again.
 func (s *search) counterpart() *result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.index.counterpart(s.Work.Instance, s.item, func(hash string) bool {
+	isListed := func(hash string) bool {
 		if s.lists[s.List] == nil {
 			s.lists[s.List] = map[string]bool{}
 			for _, item := range s.List.Items() {
@@ -150,7 +155,12 @@ func (s *search) counterpart() *result {
 			}
 		}
 		return s.lists[s.List][hash]
-	})
+	}
+	hadEffects := func(r *result) bool { return r.Kind == effect && r.Status == engine.Completed }
+	if r := s.index.counterpart(s.Work.Instance, s.item, isListed, hadEffects); r != nil {
+		return r
+	}
+	return s.index.counterpart(s.Work.Instance, s.item, isListed, func(*result) bool { return true })
 }
 
 // run lets the task run. That uses its earlier result up, unless that is a reader's, which may hold for another.
@@ -212,7 +222,9 @@ func (s *search) askAbout(ctx context.Context, why string) work.Recollection {
 		done.Tree = s.currentTrees(ctx)[0]
 		return done
 	}
-	s.setTaken(r, false) // the search is made again with the answer
+	if r == s.match { // the search is made again with the answer
+		s.setTaken(r, false)
+	}
 	const question = "%s had effects in run %s, and cannot be reused: %s. "
 	found := work.Recollection{Question: fmt.Sprintf(question, s.Work.Instance.Authored(), r.Run, why)}
 	if mayBeDone {

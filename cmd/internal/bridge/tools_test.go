@@ -126,7 +126,8 @@ func TestTools(t *testing.T) {
 		rerun := resumeArgs(run, `, "rerun": true`)
 		w.fails(s.use("pi_graph_resume", rerun, false), "[DECLINED]")
 		w.works(s.use("pi_graph_resume", rerun, true), "completed", "1 reused, 1 run")
-		w.is("requests", len(w.asked("KEPT")), 1)
+		w.is("requests", len(w.asked("KEPT")), 0)
+		w.is("requests", len(w.asked("EDITED")), 1)
 	})
 	w.step("confirm again when a model resumes", func() {
 		w.graph("flaky", "", "test", `"type": "command", "argv": ["sh", "-c", "touch touched; exit 1"]`)
