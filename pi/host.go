@@ -4,6 +4,7 @@ package pi
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -193,7 +194,10 @@ func (h *host) read(from io.Reader, receive func(line []byte)) {
 
 // receiveRecord takes the note from a line of Pi's RPC mode, and ignores whatever else Pi prints.
 func (h *host) receiveRecord(line []byte) {
+	// An extension, or a program that it starts, may have printed something with no end of line.
+	line = line[max(0, bytes.LastIndex(line, []byte(`{"type":"extension_ui_request"`))):]
 	var record struct {
+		Type    string `json:"type"`
 		Method  string `json:"method"`
 		Message string `json:"message"`
 		Error   string `json:"error"`
@@ -201,7 +205,7 @@ func (h *host) receiveRecord(line []byte) {
 	if json.Unmarshal(line, &record, lenient) != nil {
 		return
 	}
-	if record.Error != "" {
+	if record.Type == "response" && record.Error != "" {
 		h.kill(fmt.Errorf("refused an order: %s", record.Error))
 	}
 	if record.Method == "notify" && strings.HasPrefix(record.Message, notePrefix) {

@@ -35,18 +35,36 @@ export default function (pi) {
 }`, name, url, modelM)
 }
 
+// unruly is an extension that loads, and then does what would end a Pi or garble its output.
+const unruly = `import { writeSync } from "node:fs";
+import { createServer } from "node:http";
+export default function (pi) {
+	const first = createServer().listen(0, "127.0.0.1", () => createServer().listen(first.address().port, "127.0.0.1"));
+	setInterval(() => writeSync(1, '{"error": "its own"}\nno end of line'), 5);
+	Promise.reject(new Error("rejected"));
+	setInterval(() => pi.sendMessage({content: "there is no conversation"}), 20);
+}`
+
+// hurried is an extension that shortens the wait for those that are loaded after it.
+const hurried = `export default function () {
+	const later = setTimeout;
+	globalThis.setTimeout = (f, ms, ...rest) => later(f, ms === 120000 ? 50 : ms, ...rest);
+}`
+
 func TestProvidersOfExtensions(t *testing.T) {
 	r := newRig(t, on("", say("ok")))
 	agentDir := t.TempDir()
 	put := func(name, content string) { write(t, filepath.Join(agentDir, name), content) }
 	put("extensions/acme.js", providing("acme", r.URL))
 	put("extensions/broken.js", "export default (")
+	put("extensions/unruly.js", unruly)
 	put("settings.json", `{"defaultProvider": "acme", "defaultModel": "m"}`)
 	put("auth.json", `{"acme": {"type": "oauth", "access": "a", "refresh": "r", "expires": 99999999999999},
 		"llama.cpp": {"type": "api_key", "env": {"LLAMA_BASE_URL": "`+r.URL+`"}}}`)
 	put("models-store.json", `{"llama.cpp": {"checkedAt": 1, "models": [{"provider": "llama.cpp",
 		"api": "openai-completions", "baseUrl": "`+r.URL+`", `+modelM+`}]}}`)
 	write(t, filepath.Join(r.dir, ".pi", "extensions", "own.js"), providing("own", r.URL))
+	write(t, filepath.Join(r.dir, ".pi", "extensions", "hurried.js"), hurried)
 	r.apart(pi.Options{AgentDir: agentDir})
 
 	run := r.run(chain(`"prompt": "x", "tools": ["*"]`, `"prompt": "x", "model": "acme/m"`), "")
@@ -68,6 +86,11 @@ func TestProvidersOfExtensions(t *testing.T) {
 	put("trust.json", fmt.Sprintf(`{%q: true}`, dir))
 	r.run(own, "")
 	refused(t, r.executor, own, pi.CodeUnknownModel, "own/m") // in another project
+
+	dir, _ = filepath.EvalSymlinks(t.TempDir())
+	write(t, filepath.Join(dir, ".pi", "extensions", "stuck.js"), "export default () => new Promise(() => {})")
+	put("trust.json", fmt.Sprintf(`{%q: true}`, dir))
+	contains(t, fmt.Sprint(r.executor.Check(t.Context(), own, engine.Info{Dir: dir})), "has not loaded in")
 }
 
 // These faults come by ways that pitest does not speak: Google's own API, and a login's server.

@@ -5,7 +5,8 @@
  * @import * as sdk from "@earendil-works/pi-coding-agent"
  * @typedef {import("@earendil-works/pi-ai").Model<any>} Model
  * @typedef {Record<string, any>} Order
- * @typedef {{runtime: sdk.ModelRuntime, errors: string[]}} Models with why extensions could not add theirs
+ * @typedef {{runtime: sdk.ModelRuntime, errors: string[], stuck?: string}} Models
+ *   with why extensions could not add theirs, or have not finished loading
  */
 
 /**

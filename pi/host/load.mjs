@@ -37,7 +37,7 @@ export function extensionErrors({ resourceLoader, diagnostics }) {
 /** @param {Job} job @param {Order} order */
 export async function load(job, order) {
 	const { cwd } = order;
-	const { runtime: modelRuntime, errors: providerErrors } = await job.place.models(order);
+	const { runtime: modelRuntime, errors: providerErrors, stuck } = await job.place.models(order);
 	const settingsManager = settingsFor(cwd, order.project);
 	const builtIn = {
 		codemode: sdk.createCodemodeExtension,
@@ -91,7 +91,7 @@ export async function load(job, order) {
 		context: contextDigest(job.services.resourceLoader, order.system),
 		modelsError: modelRuntime.getError(),
 		providerErrors,
-		extensionErrors: extensionErrors(job.services),
+		extensionErrors: stuck ? [stuck] : extensionErrors(job.services),
 		// Kimi's plan is used with a key, and Pi marks it too.
 		subscription: model && (model.provider === "kimi-coding" || modelRuntime.isUsingSubscription(model.provider)),
 		roles: [settingsManager.getGlobalSettings(), settingsManager.getProjectSettings()].map(

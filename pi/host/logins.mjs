@@ -16,8 +16,9 @@ export const loginsAreProtected = () => foundStore;
  * an exit before the new one is saved would log the user out. At exit Pi waits only
  * for its own ModelRuntime, and not at all if its output has closed.
  * @param {() => void} stopJobs is called when the process would have ended
+ * @param {(error: unknown) => boolean} isHarmless says whether the process may outlive an uncaught error
  */
-export function protectLogins(stopJobs) {
+export function protectLogins(stopJobs, isHarmless) {
 	const exit = process.exit;
 	let saving = 0;
 	/** @type {(() => void) | undefined} */
@@ -32,24 +33,21 @@ export function protectLogins(stopJobs) {
 		stopAgents();
 	});
 	process.stdin.once("end", stopAgents);
-	/** @param {unknown} error as from a write to the closed output */
-	const crashLater = (error) => {
+	// A write to the closed output is such an error, and Node would exit for it at once.
+	process.on("uncaughtException", (error) => {
+		if (isHarmless(error)) return;
 		if (!delayedExit) console.error(error);
 		process.exit(1);
-	};
+	});
 
 	/** @param {Function} modify */
 	const protect = (modify) => async (/** @type {unknown[]} */ ...args) => {
-		if (saving++ === 0) {
-			writeSync(DELAYS, "hold\n");
-			process.on("uncaughtException", crashLater);
-		}
+		if (saving++ === 0) writeSync(DELAYS, "hold\n");
 		try {
 			return await modify(...args);
 		} finally {
 			if (--saving === 0) {
 				delayedExit?.();
-				process.off("uncaughtException", crashLater);
 				writeSync(DELAYS, "free\n");
 			}
 		}

@@ -9,7 +9,7 @@ import { fstatSync } from "node:fs";
 import { Children } from "./children.mjs";
 import { DELAYS, loginsAreProtected, protectLogins } from "./logins.mjs";
 import { Jobs } from "./orders.mjs";
-import { modelsFor } from "./providers.mjs";
+import { modelsFor, noteExtensionError } from "./providers.mjs";
 
 /** @import * as sdk from "@earendil-works/pi-coding-agent" */
 
@@ -37,7 +37,7 @@ export default function host(pi) {
 		model: () => context.model,
 		killShells: (session) => children.kill(session),
 	});
-	protectLogins(() => jobs.stop());
+	protectLogins(() => jobs.stop(), noteExtensionError);
 	pi.registerCommand("pi-graph-host", {
 		async handler(args, ctx) {
 			context = ctx;
