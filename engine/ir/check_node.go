@@ -18,6 +18,10 @@ func (c *checker) checkNodes() {
 	for _, n := range c.g.Nodes {
 		c.checkID(n)
 		c.checkResponse(n)
+		if len(n.OnError.Also) > 0 && !hasAgents(n) {
+			c.warnf("ALSO_IGNORED", c.node(n, "onError", "also"),
+				"only an agent meets a provider's faults, and this node neither is nor holds one")
+		}
 		repeatable := n.Idempotent || n.Type == GraphNode || n.Source != "" || n.Type == CommandNode && n.ReadOnly
 		if n.Retry.MaxAttempts > 1 && !repeatable {
 			c.warnf("RETRY_REQUIRES_IDEMPOTENCY", c.node(n, "retry"),
@@ -38,6 +42,11 @@ func (c *checker) checkNodes() {
 			c.checkFailNode(n)
 		}
 	}
+}
+
+// hasAgents reports whether a node is an agent, or a subgraph with one.
+func hasAgents(n *Node) bool {
+	return n.Type == AgentNode || n.Graph != nil && slices.ContainsFunc(n.Graph.Nodes, hasAgents)
 }
 
 func (c *checker) checkID(n *Node) {
