@@ -39,7 +39,8 @@ const (
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
 	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
 	CancelRequested Type = "cancel_requested"
-	// RunSlept says that the computer was asleep for SleptMs since the event before. No timeout counts that.
+	// RunSlept says that for SleptMs since the event before, the computer was asleep, or the run had nothing
+	// to do but keep to a provider's pace. No timeout counts that.
 	RunSlept Type = "run_slept"
 
 	// StepStarted schedules Nodes as Step of the graph that Instance runs.
@@ -282,8 +283,8 @@ type Info struct {
 	Roles map[string]string `json:"roles,omitempty"`
 	// NodeModels maps the id of an agent, in any subgraph, to the model that replaces its own.
 	NodeModels map[string]string `json:"nodeModels,omitempty"`
-	// Fallbacks are for all agents, after their own. See [Info.Models].
-	Fallbacks []string `json:"fallbacks,omitempty"`
+	// Fallbacks are for all agents, after their own. See [Info.Models]. A list that is empty and not nil clears them.
+	Fallbacks []string `json:"fallbacks,omitzero"`
 	// Replies, if it exists, makes the run a rehearsal, and is its script.
 	Replies state.Value `json:"replies,omitzero"`
 	// Meta is for the program that starts the run; the engine only keeps it.
@@ -336,7 +337,7 @@ func (i Info) With(changes Info) Info {
 	}
 	i.Roles = merged(i.Roles, changes.Roles)
 	i.NodeModels = merged(i.NodeModels, changes.NodeModels)
-	if len(changes.Fallbacks) > 0 {
+	if changes.Fallbacks != nil {
 		i.Fallbacks = changes.Fallbacks
 	}
 	if i.Rehearsal() {

@@ -13,12 +13,22 @@ import (
 	"github.com/pi-graph/pigraph/pi"
 )
 
+// NoFallback, as the only fallback model of a resume or a rerun, clears those that the run had.
+const NoFallback = "none"
+
 // chooseModels adds a caller's choices to those that the execution has. See [Launch.ModelFor].
 func (x *Execution) chooseModels(modelFor map[string]string, fallbacks []string) error {
 	if slices.Contains(fallbacks, "") {
 		return refusef(CodeUsage, "the name of a fallback model is empty")
 	}
-	x.Info = x.Info.With(engine.Info{Fallbacks: fallbacks})
+	switch {
+	case slices.Equal(fallbacks, []string{NoFallback}):
+		x.Info.Fallbacks = []string{}
+	case slices.Contains(fallbacks, NoFallback):
+		return refusef(CodeUsage, "the fallback model %q clears the others, so it must stand alone", NoFallback)
+	case len(fallbacks) > 0:
+		x.Info.Fallbacks = fallbacks
+	}
 	agents := agentIDs(x.Graph)
 	roles := rolesOf(x.Graph, x.Info, slices.Collect(maps.Values(modelFor)))
 	chosen := engine.Info{Roles: map[string]string{}, NodeModels: map[string]string{}}
