@@ -321,7 +321,7 @@ func TestForksAndRewordingsChangeNothing(t *testing.T) {
 
 var faultSeeds = flag.Int("fault-seeds", 20, "how many random graphs meet random faults")
 
-// Random graphs meet random faults, cancels and limits, and are resumed until they complete.
+// Random graphs meet random faults, cancels, limits and timeouts, and are resumed until they complete.
 func TestFaultsChangeNothing(t *testing.T) {
 	codes := []string{
 		engine.CodeProviderBusy, engine.CodeProviderQuota, engine.CodeProviderRefused,
@@ -334,7 +334,7 @@ func TestFaultsChangeNothing(t *testing.T) {
 		members := strings.NewReplacer(
 			`"strategy": "continue"`, `"strategy": "fail"`,
 			`"maxNodeRuns": 999`, `"maxNodeRuns": 99999`,
-			`"type": "agent"`, `"type": "agent", "limits": {"maxTurns": 2}`+
+			`"type": "agent"`, `"type": "agent", "limits": {"maxTurns": 2, "timeoutMs": 1000}`+
 				[...]string{"", `, "fallbackModels": ["spare"]`}[seed%2],
 		).Replace(randomGraph(rng, 1))
 		simulated(t, fmt.Sprint(seed), func(t *testing.T) {
@@ -343,6 +343,7 @@ func TestFaultsChangeNothing(t *testing.T) {
 			o.Ask = yes
 			want := start(t, members, `{}`, o).is("completed")
 
+			p.stalls = func() bool { return rng.IntN(10) == 0 }
 			p.fault = func(*engine.Work, int) *engine.Failure {
 				if rng.IntN(4) > 0 {
 					return nil
@@ -353,8 +354,12 @@ func TestFaultsChangeNothing(t *testing.T) {
 			for tries := 0; r.Status != engine.Completed; tries++ {
 				equal(t, tries < 1000, true)
 				endings[string(r.Status)]++
+				if r.Failure != nil {
+					endings[r.Failure.Code]++
+				}
 				after := time.Duration(1+sum(seed, tries)%9) * 10 * time.Millisecond << (sum(tries, seed) % 16)
 				budget := state.Object().With("maxTokens", state.Int(r.Usage.Tokens()+1+int(sum(tries)%200)))
+				budget = budget.With("timeoutMs", state.Int(int(r.Active.Milliseconds())+5<<(sum(tries, 1)%12)))
 				ctx, cancel := context.WithTimeout(t.Context(), after)
 				r.Run = r.log.replay(t)
 				equal(t, engine.Resume(ctx, r.Run, engine.Resumption{Limits: budget}, r.options), nil)
@@ -367,7 +372,9 @@ func TestFaultsChangeNothing(t *testing.T) {
 			equal(t, slices.ContainsFunc(attempts, func(a *history.Attempt) bool { return !a.Over() }), false)
 		})
 	}
-	if len(endings) < 3 {
-		t.Errorf("runs ended as %v; the test needs them to fail, to pause and to be cancelled", endings)
+	for _, ending := range []string{"interrupted", "cancelled", "MAX_TOKENS", "TIMEOUT", "NODE_TIMEOUT"} {
+		if endings[ending] == 0 {
+			t.Errorf("runs ended as %v; the test needs %s too", endings, ending)
+		}
 	}
 }

@@ -23,6 +23,8 @@ type provider struct {
 	latency time.Duration
 	// fault returns what a request meets instead of an answer, or nil.
 	fault func(w *engine.Work, turn int) *engine.Failure
+	// stalls, if set, reports whether a request gets no answer at all.
+	stalls func() bool
 
 	mu       sync.Mutex
 	requests []string // as in "a:2@model", with a "!" after one that met a fault
@@ -44,7 +46,7 @@ func (p *provider) converse(ctx context.Context, w *engine.Work, r engine.Report
 		if fault := p.request(w, turn); fault != nil {
 			return engine.Reply{}, fault
 		}
-		if err := sleep(ctx, p.latency); err != nil {
+		if err := sleep(ctx, p.delay()); err != nil {
 			return engine.Reply{}, err
 		}
 		content = fmt.Appendf(content, "%s:%d\n", w.Instance, turn)
@@ -69,6 +71,15 @@ func (p *provider) request(w *engine.Work, turn int) (fault *engine.Failure) {
 	}
 	p.requests = append(p.requests, line)
 	return fault
+}
+
+func (p *provider) delay() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stalls != nil && p.stalls() {
+		return time.Hour
+	}
+	return p.latency
 }
 
 func (p *provider) asked() string { return strings.Join(p.requests, " ") }
@@ -280,13 +291,40 @@ func TestAgentsArePaced(t *testing.T) {
 					return fault(engine.CodeProviderBusy, 0)
 				}
 				began := time.Now()
-				start(t, manyAgents(100, atOnce, ""), `{}`, p.options()).is("completed")
+				r := start(t, manyAgents(100, atOnce, ""), `{}`, p.options()).is("completed")
+				equal(t, r.Active <= 100*p.latency, true) // no timeout counts the gaps
 				t.Logf("%d requests in %v", len(p.requests), time.Since(began))
 				equal(t, len(p.requests) < 150, true)
 				equal(t, time.Since(began) < time.Minute, true)
 			})
 		}
 	}
+}
+
+func TestWideFanOutsStartGently(t *testing.T) {
+	simulated(t, "after an agent that was answered, if refusals are slow to come back", func(t *testing.T) {
+		p := &provider{turns: 1}
+		p.fault = func(*engine.Work, int) *engine.Failure {
+			if n := len(p.requests); n == 0 || n > 100 {
+				return nil
+			}
+			return fault(engine.CodeProviderBusy, time.Hour)
+		}
+		answer := func(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
+			reply, err := p.converse(ctx, w, r)
+			return reply, cmp.Or(sleep(ctx, 100*time.Millisecond), err)
+		}
+		graph := strings.Replace(manyAgents(100, 100, ""), `"entry": "a", "nodes": {`, `"entry": "plan",
+			"edges": [{"from": "plan", "to": "a"}], "nodes": {"plan": {"type": "agent", "prompt": "Go"}, `, 1)
+		start(t, graph, `{}`, engine.Options{Executor: &fake{answer: answer}}).is("interrupted")
+		equal(t, len(p.requests) < 20, true)
+	})
+	simulated(t, "at little cost with a slow model", func(t *testing.T) {
+		p := &provider{turns: 1, latency: time.Minute}
+		began := time.Now()
+		start(t, manyAgents(200, 200, ""), `{}`, p.options()).is("completed")
+		equal(t, time.Since(began) <= time.Minute+1500*time.Millisecond, true)
+	})
 }
 
 func TestOutages(t *testing.T) {
@@ -337,6 +375,18 @@ func TestFallbacks(t *testing.T) {
 		p.fault = onceAt(1, engine.CodeProviderBusy, time.Hour)
 		start(t, oneAgent(spare), `{}`, p.options()).is("completed")
 		equal(t, p.asked(), "a:1@first! a:1@first a:1@first! a:1@other")
+	})
+	simulated(t, "lose no turn if they refuse the request", func(t *testing.T) {
+		p := &provider{turns: 3}
+		quota := onceAt(3, engine.CodeProviderQuota, time.Hour)
+		p.fault = func(w *engine.Work, turn int) *engine.Failure {
+			if w.Model == "other" {
+				return fault(engine.CodeRequestRefused, 0)
+			}
+			return quota(w, turn)
+		}
+		start(t, oneAgent(spare), `{}`, p.options()).is("REQUEST_REFUSED").resume(engine.Resumption{}).is("completed")
+		equal(t, p.asked(), "a:1@first a:2@first a:3@first! a:3@other! a:3@first")
 	})
 	simulated(t, "take up a run that a refusal has stopped", func(t *testing.T) {
 		p := &provider{turns: 1, fault: downFor(time.Hour, engine.CodeProviderRefused, false)}

@@ -283,7 +283,7 @@ func (m *Machine) fail(t *Task, e event.Event) {
 	e.Output = state.Value{}
 	e.Writes = nil
 	e.Streams = nil
-	e.Kept = e.Conversation != nil && keepsConversation(e.Error.Code)
+	e.Kept = e.Conversation != nil && (e.Kept || keepsConversation(e.Error.Code))
 	switch {
 	case e.Error.Retryable && attempt < n.Retry.MaxAttempts && !t.fansOut():
 		e.Then = event.Retrying

@@ -61,3 +61,15 @@ func (m *Machine) Slept(now event.Millis, asleep time.Duration) {
 	m.now = now
 	m.emit(event.Event{Type: event.RunSlept, SleptMs: asleep.Milliseconds()})
 }
+
+// skipPacing keeps the time since the last event from the timeouts, if all that the run has done in it is
+// to wait for its next start on a model. An agent that has not begun has no event to say that it waits.
+func (m *Machine) skipPacing() {
+	r := m.run
+	if len(m.jobs) > 0 || r.busy > 0 || !r.counting() || m.now <= r.Updated {
+		return
+	}
+	if awaits, _ := m.awaitsModel(); awaits {
+		m.emit(event.Event{Type: event.RunSlept, SleptMs: int64(m.now - r.Updated)})
+	}
+}

@@ -51,6 +51,7 @@ type Job struct {
 
 	turnedBack *event.Failure // it has been told to stop, since it may not ask its model
 	waitsSeen  int            // how many waits had begun when it last asked its model
+	answered   bool           // its model has answered it
 }
 
 // isAgents reports whether the job is an attempt of an agent, or leads to one.
@@ -340,6 +341,9 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		m.worked[j.Work.ID] = o.Reply.WorkedMs
 		m.meetServerError(j, e)
 		return
+	case o.Cut && j.isAgents() && e.Error.Code == event.CodeRequestRefused:
+		// The first model may well take what a fallback has refused, such as for its length.
+		e.Kept = j.Work.Model != m.run.Info.Models(t.Node)[0]
 	case e.Error == nil:
 		m.answered(j)
 		e.Output = o.Value

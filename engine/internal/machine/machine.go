@@ -61,9 +61,8 @@ type Machine struct {
 	failsAlone map[*Task]bool   // has had a server error, though its model went on to answer others
 	worked     map[string]int64 // by the id of an attempt; see [work.Work.WorkedMs]
 
-	ramp        *model // or nil; see [Machine.rampFor]
-	firstStarts int
-	anyAnswered bool
+	ramp       *model // or nil; see [Machine.rampFor]
+	freeStarts int    // how many agents may start without it
 
 	// err is an event that the run refused, which is a bug in the machine.
 	err error
@@ -121,6 +120,7 @@ func New(r *Run, c Config, now event.Millis) *Machine {
 		models:     map[string]*model{},
 		failsAlone: map[*Task]bool{},
 		worked:     map[string]int64{},
+		freeStarts: mostFreeStarts,
 	}
 }
 
@@ -161,6 +161,7 @@ func (m *Machine) emit(e event.Event) {
 // Tick is the input for the time.
 func (m *Machine) Tick(now event.Millis) {
 	m.now = now
+	m.skipPacing()
 	if timeout := m.run.Limits.Timeout; m.run.activeAt(now) > timeout {
 		m.halt(m.run.root, stopNow, event.Failf(event.CodeTimeout,
 			"the run has taken more than its timeoutMs (%d)", timeout.Milliseconds()))

@@ -34,11 +34,13 @@ const (
 	gapShrinks = 0.98
 )
 
-// A wide fan-out would have nearly all its first requests refused before the first refusal is back. So
-// until some agent is answered, those after the first few start with a gap too. It takes 1.5 seconds at most.
+// A wide fan-out would have nearly all its first requests refused before the first refusal is back. So only a
+// few agents start at once, and two more for each that is answered. The others start with a gap too. That
+// gap shrinks like any other, so it takes 1.5 seconds at most in an execution, however slow the model is.
 const (
-	rampAfter = 12
-	rampGap   = 40 * time.Millisecond
+	mostFreeStarts  = 12
+	startsPerAnswer = 2
+	rampGap         = 40 * time.Millisecond
 )
 
 // forever is the end of the wait for a model that needs the user.
@@ -82,16 +84,29 @@ func (m *Machine) modelOf(name string, fault *event.Failure) *model {
 // rampFor returns the model whose pace holds for an agent on a model that has had no fault, or nil if none does.
 func (m *Machine) rampFor(t *Task) *model {
 	switch {
-	case m.anyAnswered || !m.converses(t):
+	case !m.converses(t):
 		return nil
-	case m.firstStarts < rampAfter:
-		m.firstStarts++
+	case m.freeStarts > 0:
+		m.freeStarts--
 		return nil
 	case m.ramp == nil:
 		m.ramp = &model{gap: rampGap}
 		m.paced = append(m.paced, m.ramp)
 	}
 	return m.ramp
+}
+
+// widenRamp lets more agents start at once, since one has had its first answer.
+func (m *Machine) widenRamp() {
+	m.freeStarts = min(m.freeStarts+startsPerAnswer, mostFreeStarts)
+	if m.ramp == nil {
+		return
+	}
+	freed := min(m.freeStarts, len(m.ramp.held))
+	for _, t := range m.ramp.held[:freed] {
+		m.waiting.push(t)
+	}
+	m.ramp.held = m.ramp.held[freed:]
 }
 
 // closed reports whether a model may not be asked now. A nil model has had no fault.

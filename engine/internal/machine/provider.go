@@ -93,9 +93,9 @@ func (m *Machine) answered(j *Job) {
 	if !j.isAgents() {
 		return
 	}
-	m.anyAnswered = true
-	if m.ramp != nil {
-		m.ramp.nextStart = 0
+	if !j.answered {
+		j.answered = true
+		m.widenRamp()
 	}
 	if md := m.models[j.Work.Model]; md != nil {
 		md.answered()
