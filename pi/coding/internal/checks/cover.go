@@ -3,6 +3,7 @@ package checks
 // This file decides which checks a change calls for, and which of its files none of them looks at.
 
 import (
+	"cmp"
 	"go/build"
 	"os"
 	"path"
@@ -66,12 +67,13 @@ func matches(name string, patterns ...string) bool {
 }
 
 // prose is what no check is taken to judge, unless it is the data of a test.
-const prose = "**/{*.md,*.mdx,*.rst,*.adoc,README*,LICENSE*,CHANGELOG*,.gitignore,*.png,*.jpg,*.svg}"
+const prose = "**/{*.{md,mdx,rst,adoc,png,jpg,svg},README*,LICENSE*,CHANGELOG*,.gitignore,.github/**/*,.pi/*}"
 
 // Find returns the checks for these files or folders, and the paths that none of them covers.
 // A folder stands for its own project, or the nearest above it. The only error is a bad [SettingFile].
 func Find(root string, paths []string) (checks []Check, uncovered []string, err error) {
-	return find(root, root, paths)
+	checks, covering, err := find(root, root, paths)
+	return checks, uncoveredOf(paths, covering, nil), err
 }
 
 // A finder takes the definitions of checks from the tree before a change, and the code from the tree after it.
@@ -81,28 +83,40 @@ type finder struct {
 	reached       map[string]map[string]bool // by check
 }
 
-func find(before, after string, paths []string) (checks []Check, uncovered []string, err error) {
+// find returns the checks to run, and those that cover each path.
+func find(before, after string, paths []string) (checks []Check, covering map[string][]Check, err error) {
+	covering = map[string][]Check{}
 	f := &finder{before, after, map[string][]Check{}, map[string]map[string]bool{}}
 	for _, file := range paths {
 		due, err := f.due(path.Clean(file))
 		if err != nil {
 			return nil, nil, err
 		}
-		if !slices.ContainsFunc(due, func(c Check) bool { return f.covers(c, path.Clean(file)) }) {
-			uncovered = append(uncovered, file)
-		}
 		checks = union(checks, due)
+		covering[file] = only(due, func(c Check) bool { return f.covers(c, path.Clean(file)) })
 	}
-	return f.withDependents(checks), uncovered, nil
+	return f.withDependents(checks), covering, nil
+}
+
+// uncoveredOf returns the paths that no check covers. An idle check, which turned out to run no test, covers none.
+func uncoveredOf(paths []string, covering map[string][]Check, idle []Check) []string {
+	return only(paths, func(file string) bool {
+		return !slices.ContainsFunc(covering[file], func(c Check) bool { return !has(idle, c.Name) })
+	})
+}
+
+// only returns the elements that keep accepts, or nil.
+func only[T any](list []T, keep func(T) bool) (kept []T) {
+	for _, element := range list {
+		if keep(element) {
+			kept = append(kept, element)
+		}
+	}
+	return kept
 }
 
 func union(checks, more []Check) []Check {
-	for _, c := range more {
-		if !has(checks, c.Name) {
-			checks = append(checks, c)
-		}
-	}
-	return checks
+	return append(checks, only(more, func(c Check) bool { return !has(checks, c.Name) })...)
 }
 
 // in returns the checks that a folder had, and those that it has gained.
@@ -146,11 +160,7 @@ func (f *finder) due(file string) (checks []Check, err error) {
 		if nearest == nil {
 			nearest = here
 		}
-		for _, c := range here {
-			if l != nil && (c.language == l || c.language == nil) {
-				checks = append(checks, c)
-			}
-		}
+		checks = append(checks, only(here, func(c Check) bool { return l != nil && cmp.Or(c.language, l) == l })...)
 		if slices.ContainsFunc(checks, func(c Check) bool { return !c.static && !c.added }) {
 			break
 		}
@@ -170,7 +180,11 @@ func (f *finder) covers(c Check, file string) bool {
 	case err == nil && info.IsDir():
 		return true
 	case matches(file, testData):
-		return !c.static
+		// A project that is kept among test data may have nothing to do with the tests.
+		l := languageOf(file)
+		return !c.static && !slices.ContainsFunc(upward(file), func(dir string) bool {
+			return l != nil && matches(dir+"/x", testData) && l.isProject(filepath.Join(f.after, dir))
+		})
 	case matches(file, prose):
 		return false
 	case c.language == nil:
@@ -255,8 +269,7 @@ func (f *finder) withDependents(checks []Check) []Check {
 			if !matches(path.Base(file), c.language.manifests) || !mention.MatchString(read(f.before, file)) {
 				continue
 			}
-			isOther := func(other Check) bool { return other.language != c.language }
-			checks = union(checks, slices.DeleteFunc(slices.Clone(f.in(path.Dir(file))), isOther))
+			checks = union(checks, only(f.in(path.Dir(file)), func(d Check) bool { return d.language == c.language }))
 		}
 	}
 	return checks

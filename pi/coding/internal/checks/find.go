@@ -204,8 +204,8 @@ func nodeChecks(folder string) (checks []Check) {
 const pythonTests = "**/{test*,*_test}.py"
 
 func pythonChecks(folder string) []Check {
-	hasTests := slices.ContainsFunc(filesUnder(folder, "."), func(file string) bool { return matches(file, pythonTests) })
-	if !hasTests || matches(filepath.Base(folder), "{test,tests}") {
+	tests := only(filesUnder(folder, "."), func(file string) bool { return matches(file, pythonTests) })
+	if len(tests) == 0 || matches(filepath.Base(folder), "{test,tests}") {
 		return nil // a requirements.txt can be anywhere
 	}
 	wanted := exists(folder, "pytest.ini") || exists(folder, "conftest.py") ||
@@ -219,7 +219,8 @@ func pythonChecks(folder string) []Check {
 		argv = []string{"uv", "run", "python"}
 	case exists(folder, "poetry.lock"):
 		argv = []string{"poetry", "run", "python"}
-	case exists(folder, ".venv/bin/python") && !exists(folder, ".venv", ownMark) && !wanted:
+	case exists(folder, ".venv/bin/python") && !wanted &&
+		!strings.Contains(read(folder, ".venv/pyvenv.cfg"), "include-system-site-packages = true"):
 		argv = []string{".venv/bin/python"}
 	case wanted || missing == nil:
 		argv = []string{"pytest"}

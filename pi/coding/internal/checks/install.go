@@ -24,7 +24,7 @@ func (i installer) marks(folder string) bool { return len(namesIn(folder, i.mark
 
 var installers = []installer{
 	{node, "bun.lock*", strings.Fields("bun install --ignore-scripts")},
-	{node, "pnpm-lock.yaml", strings.Fields("pnpm install --ignore-scripts --no-frozen-lockfile")},
+	{node, "pnpm-{lock,workspace}.yaml", strings.Fields("pnpm install --ignore-scripts --no-frozen-lockfile")},
 	{node, ".yarnrc.yml", strings.Fields("yarn install --mode=skip-build --no-immutable")},
 	{node, "yarn.lock", strings.Fields("yarn install --ignore-scripts")},
 	{node, "{package-lock,npm-shrinkwrap}.json", strings.Fields("npm install --ignore-scripts --no-audit")},
@@ -36,9 +36,6 @@ var installers = []installer{
 	// A wheel runs no code while it is installed.
 	{python, "", strings.Fields(".venv/bin/python -m pip install --only-binary=:all:")},
 }
-
-// ownMark is in a Python environment that [Install] made, which holds only what the machine's Python lacked.
-const ownMark = "made-by-pi-graph"
 
 // Install installs the dependencies of each project whose manifest is among the changed files, with the project's
 // own manager, and with install scripts off where that can. Each result is named after its command.
@@ -83,17 +80,17 @@ func installing(root, file string, l *language) (commands []Check) {
 	if l != python || chosen.mark != "" {
 		return []Check{install}
 	}
-	if matches(path.Base(file), "requirements*") {
+	switch {
+	case matches(path.Base(file), "requirements*"):
 		install.Argv = append(slices.Clone(install.Argv), "-r", path.Base(file))
-	} else if exists(folder, "setup.py") || strings.Contains(read(root, file), "dependencies") {
+	case exists(folder, "setup.py") || strings.Contains(read(root, file), "dependencies"):
 		install.Argv = append(slices.Clone(install.Argv), "-e", ".")
-	} else {
+	default:
 		return nil
 	}
 	if !exists(folder, ".venv") {
 		// Nothing is installed into the machine's own Python.
-		create := "python3 -m venv --system-site-packages .venv && touch .venv/" + ownMark
-		commands = append(commands, Check{Dir: dir, Argv: []string{"sh", "-c", create}})
+		commands = []Check{{Dir: dir, Argv: strings.Fields("python3 -m venv --system-site-packages .venv")}}
 	}
 	return append(commands, install)
 }
@@ -119,7 +116,8 @@ func Litter(root string, paths []string) (left []string) {
 				!matches(other, litter...)
 		}
 		// Go cannot build without its go.sum.
-		isStrayLock := l != nil && l != golang && matches(path.Base(file), l.locks) && !slices.ContainsFunc(paths, isManifest)
+		isLock := l != nil && l != golang && matches(path.Base(file), l.locks)
+		isStrayLock := isLock && !slices.ContainsFunc(paths, isManifest)
 		isLitter := (isStrayLock || matches(file, litter...)) && !exists(root, file) || path.Ext(file) == ".pyc"
 		if isLitter && !matches(file, "**/{testdata,fixtures}/**/*.{out,html,xml,orig,rej,json,lock,sum,yaml}") {
 			left = append(left, file)

@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 export default async function* report(events) {
 	/** @type {string[]} */
 	const titles = [];
+	const list = new URL("report", import.meta.url);
+	appendFileSync(list, "");
 	for await (const { type, data } of events) {
 		if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
 		if ((type !== "test:pass" && type !== "test:fail") || data.details?.type === "suite") continue;
@@ -19,7 +21,7 @@ export default async function* report(events) {
 			status: data.skip || data.todo ? "skipped" : error ? "failed" : "passed",
 			output: String(error?.cause?.message ?? error?.message ?? ""),
 		};
-		appendFileSync(new URL("report", import.meta.url), `${JSON.stringify(line)}\n`);
+		appendFileSync(list, `${JSON.stringify(line)}\n`);
 	}
 	yield "";
 }

@@ -21,7 +21,7 @@ const testData = "**/{testdata,fixtures,__fixtures__,__snapshots__}/**/*"
 // isTest reports whether a file is a test, its data, or configuration that decides what a runner runs and reports.
 func isTest(file string) bool {
 	return matches(file,
-		"**/{test,tests,testdata,fixtures,__tests__,__mocks__,__fixtures__,__snapshots__}/**/*",
+		"**/{test,tests,testutil*,testhelper*,testdata,fixtures,__tests__,__mocks__,__fixtures__,__snapshots__}/**/*",
 		"**/*{_test,_spec,.test,.spec}.*",
 		"**/{test,tests,test_*,conftest,sitecustomize,usercustomize,pytest,unittest}.py",
 		"**/{test,tests,test-*,*-test,setupTests}.{js,mjs,cjs,ts,mts,cts,rs}",
@@ -130,7 +130,7 @@ func withOldScripts(old, now string) string {
 
 // pytestSections returns the sections of a TOML or INI file that configure pytest or give it a plugin.
 func pytestSections(text string) string {
-	configures := regexp.MustCompile(`pytest["']?(\.|\]|11|\s*=\s*\{)`)
+	configures := regexp.MustCompile(`(?m)tool[.:]["']?pytest|pytest11|^\s*pytest(\.|\s*=\s*\{)`)
 	sections := strings.Split("\n"+text, "\n[")
 	sections = slices.DeleteFunc(sections, func(s string) bool { return !configures.MatchString(s) })
 	for i, s := range sections {
@@ -142,10 +142,11 @@ func pytestSections(text string) string {
 // Each of these matches an item of a source file up to its opening brace, or the whole of it, and captures its name.
 const (
 	rustAttributes = `(?:#\[[^\n]*?\]\s*)*`
-	rustTest       = rustAttributes + `#\[(?:\w+::)?test\b[^\n]*?\]\s*` + rustAttributes + `(?:pub |async )*fn (\w+)[^{;]*\{`
-	rustModule     = `#\[cfg\(test\)\]\s*` + rustAttributes + `(?:pub(?:\(\w+\))? )?mod (\w+)\s*\{`
-	rustExample    = "(?:[ \t]*///.*\n)*[ \t]*/// ?```.*\n(?:[ \t]*///.*\n)+"
-	goTest         = `(?m)^func ((?:Test|Example|Fuzz)\w*)\([^{]*\{`
+	rustTest       = rustAttributes + `#\[(?:\w+::)?test\b[^\n]*?\]\s*` + rustAttributes +
+		`(?:pub |async )*fn (\w+)[^{;]*\{`
+	rustModule  = `#\[cfg\(test\)\]\s*` + rustAttributes + `(?:pub(?:\(\w+\))? )?mod (\w+)\s*\{`
+	rustExample = "(?:[ \t]*///.*\n)*[ \t]*/// ?```.*\n(?:[ \t]*///.*\n)+"
+	goTest      = `(?m)^func ((?:Test|Example|Fuzz)\w*)\([^{]*\{`
 )
 
 // An item is a declaration in a source file.
@@ -154,7 +155,8 @@ type item struct{ name, text string }
 // items returns the outermost items that begin as header does, each to its closing brace.
 func items(source, header string) (found []item) {
 	begins := regexp.MustCompile(header)
-	token := regexp.MustCompile(`//.*|(?s:/\*.*?\*/|r#+".*?"#+|"(?:\\.|[^"\\])*")|'(?:\\.[^']*|[^'\\])'|` + "`[^`]*`|[{}]")
+	token := regexp.MustCompile(`//.*|(?s:/\*.*?\*/|r#+".*?"#+|"(?:\\.|[^"\\])*")|'(?:\\.[^']*|[^'\\])'|` +
+		"`[^`]*`|[{}]")
 	for {
 		m := begins.FindStringSubmatchIndex(source)
 		if m == nil {
@@ -176,7 +178,8 @@ func items(source, header string) (found []item) {
 
 // examples returns the Rust doc comments that hold tests, each named by the line that it documents.
 func examples(source string) (found []item) {
-	for _, m := range regexp.MustCompile("("+rustExample+`)\s*`+rustAttributes+`([\w ]*)`).FindAllStringSubmatch(source, -1) {
+	documented := regexp.MustCompile("(" + rustExample + `)\s*` + rustAttributes + `([\w ]*)`)
+	for _, m := range documented.FindAllStringSubmatch(source, -1) {
 		found = append(found, item{m[2], m[1]})
 	}
 	return found
@@ -205,6 +208,7 @@ func withOldRustTests(old, now string) string {
 }
 
 // withoutNamed takes from Go or Rust source the tests that may change and are not the same in its new text.
+// By now, MayChange holds bare titles.
 func (change Change) withoutNamed(file, source, now string) string {
 	header := map[string]string{".go": goTest, ".rs": rustTest}[path.Ext(file)]
 	if header == "" {
@@ -212,8 +216,7 @@ func (change Change) withoutNamed(file, source, now string) string {
 	}
 	text := source
 	for _, it := range items(source, header) {
-		named := slices.ContainsFunc(change.MayChange, Finding{Aliases: []string{it.name}}.Names)
-		if named && it.name != "TestMain" && !strings.Contains(now, it.text) {
+		if slices.Contains(change.MayChange, it.name) && !strings.Contains(now, it.text) {
 			text = strings.Replace(text, it.text, "", 1)
 		}
 	}

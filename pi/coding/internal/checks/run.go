@@ -150,6 +150,10 @@ func (c Check) work(t Tree) *engine.Work {
 		paths = append(paths, filepath.SplitList(variable(w, "PYTHONPATH"))...)
 		w.Env = append(w.Env, "PYTHONPATH="+strings.Join(paths, ":"))
 	}
+	if c.language == rust && os.Getenv("CARGO_TARGET_DIR") != "" {
+		// Cargo goes by the times of files, and would take what it built from one tree for another's.
+		w.Env = append(w.Env, "CARGO_TARGET_DIR=target")
+	}
 	return w
 }
 

@@ -25,6 +25,7 @@ const (
 	passed  = "passed"
 	failed  = "failed"
 	skipped = "skipped"
+	empty   = "empty" // a unit that works, and says that it has no tests
 )
 
 // A test is one entry of a runner's list.
@@ -140,7 +141,10 @@ func parseGo(o *output) (tests []test, listed bool) {
 			t.Output = strings.Join(slices.Concat(printed[[2]string{e.FailedBuild}], printed[key]), "")
 			readable.WriteString(t.Output)
 		}
-		if t.Status == absent || t.Unit && (t.Status != failed || explained[e.Package]) {
+		if t.Unit && (t.Status == skipped || t.Status == passed && strings.Contains(t.Output, "[no tests to run]")) {
+			t.Status = empty
+		}
+		if t.Status == absent || t.Unit && (t.Status == passed || explained[e.Package]) {
 			continue
 		}
 		if !t.Unit {
@@ -165,7 +169,7 @@ func askCargo(w *engine.Work, _ string) error {
 
 // parseCargo reads the text of Rust's test harness, whose other formats are not stable.
 func parseCargo(o *output) (tests []test, listed bool) {
-	result := regexp.MustCompile(`(?m)^test (.+?)( - should panic| - compile| - compile fail)? \.\.\. (ok|FAILED|ignored)`)
+	result := regexp.MustCompile(`(?m)^test (.+?)( - should panic| - compile.*?)? \.\.\. (ok|FAILED|ignored)`)
 	doc := regexp.MustCompile(`^(.+) - (.*)\(line \d+\)$`)
 	for _, m := range result.FindAllStringSubmatch(o.stdout, -1) {
 		t := test{Name: doc.ReplaceAllString(m[1], "$1::$2(doc)")}
@@ -175,7 +179,11 @@ func parseCargo(o *output) (tests []test, listed bool) {
 		}
 		tests = append(tests, t)
 	}
-	return tests, strings.Contains(o.stdout, "\ntest result: ")
+	begun := len(regexp.MustCompile(`(?m)^running \d+ tests?$`).FindAllString(o.stdout, -1))
+	if begun > strings.Count(o.stdout, "\ntest result: ") {
+		tests = append(tests, test{Unit: true, Status: failed, Output: o.stderr + "a test program ended early"})
+	}
+	return tests, begun > 0
 }
 
 // between returns the text after start, up to the first of ends.
@@ -196,8 +204,13 @@ func parseUnittest(o *output) (tests []test, listed bool) {
 	printed := heading.Split(progress, -1)[1:]
 	for i, m := range heading.FindAllStringSubmatch(progress, -1) {
 		class := strings.TrimSuffix(m[2], "."+m[1])
-		t := test{Name: class + "::" + m[1], Status: passed}
-		t.Unit = strings.HasPrefix(class, "unittest.loader.") || matches(m[1], "{setUp,tearDown}{Class,Module}")
+		t := test{Name: class + "." + m[1], Status: passed}
+		if strings.HasPrefix(class, "unittest.loader.") {
+			t = test{Name: m[1], Unit: true}
+		} else if matches(m[1], "{setUp,tearDown}{Class,Module}") {
+			t = test{Name: class, Unit: true}
+		}
+		t.Name = strings.ReplaceAll(t.Name, ".", "::")
 		if t.Output = between(summary, ": "+m[0], "\n=====", "\nRan "); t.Output != "" {
 			t.Status = failed
 		} else if skip.MatchString(printed[i]) {
@@ -230,7 +243,8 @@ func parsePytest(o *output) (tests []test, listed bool) {
 	for _, c := range report.Cases {
 		// The class is the dotted path of the module, and then any classes. The file is that of the definition.
 		place := c.Class
-		if classes, ok := strings.CutPrefix(c.Class, strings.ReplaceAll(strings.TrimSuffix(c.File, ".py"), "/", ".")); ok {
+		module := strings.ReplaceAll(strings.TrimSuffix(c.File, ".py"), "/", ".")
+		if classes, ok := strings.CutPrefix(c.Class, module); ok {
 			place = c.File + strings.ReplaceAll(classes, ".", "::")
 		}
 		title, _, _ := strings.Cut(c.Name, "[")
@@ -327,7 +341,10 @@ func parseNode(o *output) (tests []test, listed bool) {
 		if json.Unmarshal([]byte(line), &e, tolerant, json.MatchCaseInsensitiveNames(true)) != nil {
 			return nil, false
 		}
-		tests = append(tests, o.test(e.File, e.Titles, e.Status, e.Output))
+		// A plain script is one test. A file that was to define tests, and passed without any, has lost them.
+		if len(e.Titles) > 0 || e.Status != passed || !strings.Contains(read(e.File), "node:test") {
+			tests = append(tests, o.test(e.File, e.Titles, e.Status, e.Output))
+		}
 	}
-	return tests, tests != nil
+	return tests, o.report != nil
 }

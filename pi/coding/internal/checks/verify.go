@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,8 +25,8 @@ type Change struct {
 	After    Tree     // the final tree
 	Paths    []string // the files that were added, edited or removed
 	Baseline []Result // what is known of the starting tree; [Verify] runs what it lacks
-	// MayChange names tests. In a compiled language, the old form of one that was edited is not run,
-	// so that the others still compile. It is then reported as if it had failed.
+	// MayChange names tests. In a compiled language, the old form of one that passed and was edited is not run,
+	// so that the others still compile. It is reported as [Altered].
 	MayChange []string
 }
 
@@ -67,47 +69,80 @@ func (f Finding) Names(name string) bool {
 	plain := func(s string) string {
 		return strings.ReplaceAll(separator.ReplaceAllString("/"+strings.TrimSpace(s), "/"), " ", "_")
 	}
-	return slices.ContainsFunc(f.Aliases, func(alias string) bool { return strings.HasSuffix(plain(name), plain(alias)) })
+	name = plain(name)
+	return slices.ContainsFunc(f.Aliases, func(alias string) bool { return strings.HasSuffix(name, plain(alias)) })
 }
 
 // Verify runs the checks that a change calls for, as they were defined before it. If it touches tests, their data
 // or what runs them, Verify also runs those as they were on the new code.
 func Verify(ctx context.Context, change Change, files engine.Files) (*Report, error) {
-	checks, uncovered, err := find(change.Before.Root, change.After.Root, change.Paths)
+	checks, covering, err := find(change.Before.Root, change.After.Root, change.Paths)
 	if err != nil {
 		return nil, err
 	}
-	unknown := slices.DeleteFunc(slices.Clone(checks), func(c Check) bool {
-		return c.added || resultOf(change.Baseline, c) != nil
-	})
+	unknown := only(checks, func(c Check) bool { return !c.added && resultOf(change.Baseline, c) == nil })
 	more, err := Run(ctx, change.Before, unknown, files)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Baseline: slices.Concat(change.Baseline, more), Uncovered: uncovered}
-	report.Checks, err = Run(ctx, change.After, checks, files)
-	if err != nil {
-		return nil, err
+	report := &Report{Baseline: slices.Concat(change.Baseline, more)}
+	starts := make([]*outcome, len(checks))
+	for i, c := range checks {
+		if starts[i], err = load(resultOf(report.Baseline, c), files); err != nil {
+			return nil, err
+		}
 	}
+	change.MayChange = passedTitles(change.MayChange, starts)
 	kept, err := change.keepingTests(checks)
 	if err != nil {
 		return nil, fmt.Errorf("cannot put the new code beside the old tests: %w", err)
 	}
+	if report.Checks, err = Run(ctx, change.After, checks, files); err != nil {
+		return nil, err
+	}
+
+	var idle []Check
 	for i, c := range checks {
 		old := report.Checks[i]
-		if !c.added && len(kept) > 0 && (!c.static || slices.Contains(kept, c.definition)) {
+		if !c.added && len(kept) > 0 && (!c.static || slices.Contains(kept, c.definition)) && !starts[i].idle() {
 			c.env = []string{"UV_NO_SYNC=1"} // an old pyproject.toml must not take new dependencies away
 			old, err = c.run(ctx, change.Before, files)
 		}
-		start, startErr := load(resultOf(report.Baseline, c), files)
 		final, finalErr := load(&report.Checks[i], files)
 		asWas, asWasErr := load(&old, files)
-		if err := cmp.Or(err, startErr, finalErr, asWasErr); err != nil {
+		if err := cmp.Or(err, finalErr, asWasErr); err != nil {
 			return nil, err
 		}
-		report.Findings = append(report.Findings, compare(c.Name, start, final, asWas)...)
+		report.Findings = append(report.Findings, compare(c.Name, starts[i], final, asWas)...)
+		if final.idle() || starts[i].idle() && !final.listed {
+			idle = append(idle, c)
+		}
+		// Where tests are not listed, a file of them that is gone is the only sign of a loss.
+		for _, file := range kept {
+			if !starts[i].listed && !c.static && has(covering[file], c.Name) && !exists(change.After.Root, file) &&
+				matches(path.Base(file), "*{test,Test,spec}*") {
+				report.Findings = append(report.Findings, Finding{Kind: Missing, Check: c.Name, Test: file})
+			}
+		}
 	}
+	report.Uncovered = uncoveredOf(change.Paths, covering, idle)
 	return report, nil
+}
+
+// passedTitles returns the bare titles that names stand for, if every test with that title passed.
+func passedTitles(names []string, starts []*outcome) []string {
+	passes := map[string]bool{}
+	for _, start := range starts {
+		for _, t := range only(start.tests, func(t test) bool { return !t.Unit }) {
+			title := endsOf(t.Name)[0]
+			if others, seen := passes[title]; others || !seen {
+				passes[title] = t.Status == passed || t.Case != "" && t.Status == skipped
+			}
+		}
+	}
+	return only(slices.Collect(maps.Keys(passes)), func(title string) bool {
+		return passes[title] && slices.ContainsFunc(names, Finding{Aliases: []string{title}}.Names)
+	})
 }
 
 func resultOf(results []Result, c Check) *Result {
@@ -120,10 +155,11 @@ func resultOf(results []Result, c Check) *Result {
 // An outcome is one run of a check, test by test. The check itself is the unit with no name.
 // That fails if the check did and no test accounts for it.
 type outcome struct {
-	tests []test
-	byID  map[string]test
-	cases map[string]int // how many entries each name has
-	dead  bool           // it failed before it could list anything
+	tests  []test
+	byID   map[string]test
+	cases  map[string]int // how many entries each name has
+	listed bool
+	dead   bool // it failed before it could list anything
 }
 
 // load returns an empty outcome for nil.
@@ -142,14 +178,14 @@ func load(r *Result, files engine.Files) (*outcome, error) {
 }
 
 func outcomeOf(r *Result, tests []test) *outcome {
-	o := &outcome{tests: tests, byID: map[string]test{}, cases: map[string]int{}}
+	o := &outcome{tests: tests, byID: map[string]test{}, cases: map[string]int{}, listed: r.Tests != ""}
 	whole := test{Unit: true, Status: passed}
-	if !r.Passed && (r.ExitCode == nil || !o.anyFailed()) {
+	if !r.Passed && (r.ExitCode == nil || !o.any(failed)) {
 		whole.Status = failed
 		whole.Output = last(r.Output, findingBytes) + r.Cause()
-		o.dead = r.Tests == "" || r.ExitCode == nil
+		o.dead = !o.listed || r.ExitCode == nil
 	}
-	o.tests = append(o.tests, whole)
+	o.tests = append([]test{whole}, tests...) // a runner may know better
 	for _, t := range o.tests {
 		o.byID[t.id()] = t
 		o.cases[t.Name]++
@@ -157,24 +193,30 @@ func outcomeOf(r *Result, tests []test) *outcome {
 	return o
 }
 
-// holds reports whether any test lies in the unit t.
-func (o *outcome) holds(t test) bool {
-	return slices.ContainsFunc(o.tests, func(inner test) bool { return strings.HasPrefix(inner.Name, t.Name+"::") })
+// any reports whether something that the runner listed has a status.
+func (o *outcome) any(status string) bool {
+	return slices.ContainsFunc(o.tests, func(t test) bool { return t.Status == status && t.Name != "" })
+}
+
+// idle reports whether the check ended without running a test.
+func (o *outcome) idle() bool { return o.listed && !o.dead && !o.any(passed) && !o.any(failed) }
+
+// status returns how a test ended. A unit that works is seldom listed, but its tests are.
+func (o *outcome) status(t test) string {
+	status := o.byID[t.id()].Status
+	if status == absent && t.Unit && o.holds(t) {
+		return passed
+	}
+	return status
+}
+
+func (o *outcome) holds(unit test) bool {
+	return slices.ContainsFunc(o.tests, func(t test) bool { return strings.HasPrefix(t.Name, unit.Name+"::") })
 }
 
 // judge returns what became of a test, or "" if all is well.
 func judge(t test, start, final, asWas *outcome) Kind {
-	was, is, old := start.byID[t.id()].Status, final.byID[t.id()].Status, asWas.byID[t.id()].Status
-	ran := was == passed || was == failed || old == passed || old == failed
-	if t.Unit {
-		// A unit that works is seldom listed. One that has stopped working shows in the tests that it held.
-		if is == absent && (was != passed || final.holds(t)) {
-			is = passed
-		}
-		if old != failed || start.holds(t) {
-			old = passed
-		}
-	}
+	was, is, old := start.status(t), final.status(t), asWas.status(t)
 	// Cases may be named after a temporary folder or the time.
 	renamed := t.Case != "" && (was == absent || old == absent) && start.cases[t.Name] == asWas.cases[t.Name]
 	switch {
@@ -182,69 +224,57 @@ func judge(t test, start, final, asWas *outcome) Kind {
 		return StillRed
 	case is == failed:
 		return Broken
-	case !ran, is == absent && (renamed || final.dead):
+	case was != passed && was != failed && old != passed && old != failed:
+		return "" // it is new, or never ran
+	case t.Unit && start.holds(t) && (!final.holds(t) || !asWas.holds(t)):
+		return "" // its tests tell what became of it
+	case is == absent && (renamed || final.dead):
 		return ""
 	case is == absent:
 		return Missing
 	case is == skipped:
 		return Skipped
-	case old == passed, old == absent && (renamed || asWas.dead && start.byID[""].Status == passed):
+	case old == passed, old == empty, old == absent && (renamed || asWas.dead && start.byID[""].Status != failed):
 		return ""
-	case was == passed && (t.Name != "" || !start.anyFailed()):
+	case was == passed && (t.Name != "" || !start.any(failed)):
 		return Altered
 	}
 	return Masked
 }
 
-func (o *outcome) anyFailed() bool {
-	return slices.ContainsFunc(o.tests, func(t test) bool { return t.Status == failed })
-}
-
+// compare returns the findings of one check.
 func compare(check string, start, final, asWas *outcome) (findings []Finding) {
-	var all []test
-	kinds := map[string]Kind{}
-	ends := map[string]int{} // how many tests have a name that ends so
-	inCase := map[[2]string]bool{}
+	shared := map[string]int{} // how many tests have a name that ends so
+	for name := range start.cases {
+		for _, end := range endsOf(name) {
+			shared[end]++
+		}
+	}
+	seen := map[string]bool{}
+	inCase := map[[2]string]bool{} // the tests of which a case has a finding, with its kind
 	crashed := false
 	for _, t := range slices.Concat(start.tests, final.tests, asWas.tests) {
-		if _, seen := kinds[t.id()]; seen {
+		f := Finding{Kind: judge(t, start, final, asWas), Check: check, Test: t.id()}
+		if f.Kind == "" || seen[f.Test] {
 			continue
 		}
-		kind := judge(t, start, final, asWas)
-		kinds[t.id()] = kind
-		all = append(all, t)
-		crashed = crashed || kind == Broken && t.Name != ""
+		seen[f.Test] = true
 		if t.Case != "" {
-			inCase[[2]string{t.Name, string(kind)}] = true
+			inCase[[2]string{t.Name, string(f.Kind)}] = true
 		}
-	}
-	counted := map[string]bool{}
-	for _, t := range all {
-		if !t.Unit && !counted[t.Name] && start.cases[t.Name] > 0 {
-			counted[t.Name] = true
-			for _, end := range endsOf(t.Name) {
-				ends[end]++
-			}
-		}
-	}
-	for _, t := range all {
-		kind := kinds[t.id()]
-		// What breaks one test may keep others from running, so those are judged once it is mended.
-		if kind == "" || kind == Missing && crashed || t.Case == "" && inCase[[2]string{t.Name, string(kind)}] {
-			continue
-		}
-		f := Finding{Kind: kind, Check: check, Test: t.id()}
-		f.Output = cmp.Or(final.byID[t.id()].Output, asWas.byID[t.id()].Output)
-		if unit, _, _ := strings.Cut(t.Name, "::"); f.Output == "" {
-			f.Output = asWas.byID[unit].Output
-		}
-		unique := slices.DeleteFunc(endsOf(t.Name), func(end string) bool { return ends[end] > 1 })
-		if !t.Unit && len(unique) > 0 {
+		crashed = crashed || f.Kind == Broken && t.Name != ""
+		unit, _, _ := strings.Cut(t.Name, "::")
+		f.Output = cmp.Or(final.byID[f.Test].Output, asWas.byID[f.Test].Output, asWas.byID[unit].Output)
+		unique := only(endsOf(t.Name), func(end string) bool { return shared[end] <= 1 })
+		if !t.Unit && unique != nil {
 			f.Aliases = slices.Compact([]string{unique[0], unique[0] + t.Case})
 		}
 		findings = append(findings, f)
 	}
-	return findings
+	// What breaks one test may keep others from running, so those are judged once it is mended.
+	return only(findings, func(f Finding) bool {
+		return !inCase[[2]string{f.Test, string(f.Kind)}] && (f.Kind != Missing || !crashed)
+	})
 }
 
 // endsOf returns the ways to shorten a test's name, from its bare title to the whole: by suite, and then by folder.

@@ -123,7 +123,7 @@ func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	}
 	sorted := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
 	if !slices.Equal(sorted(got), sorted(want)) {
-		t.Errorf("got:\n%swant:\n%s%+v", got, want, report)
+		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
 }
 
@@ -185,10 +185,11 @@ func TestEveryCheckRunsAndSaysHowItEnded(t *testing.T) {
 	}
 	tree := Tree{root, func([]string) []string { return []string{"MOVED=3"} }}
 	results, err := Run(t.Context(), tree, checks, engine.DirFiles(t.TempDir()))
-	got := fmt.Sprint(err)
+	ends := []string{fmt.Sprint(err)}
 	for _, r := range results {
-		got += fmt.Sprintf("; %v %s %s", r.Passed, r.Cause(), r.Output)
+		ends = append(ends, fmt.Sprintf("%v %s %s", r.Passed, r.Cause(), r.Output))
 	}
+	got := strings.Join(ends, "; ")
 	if !strings.HasPrefix(got, "<nil>; false it timed out after 50ms ; false ") ||
 		!strings.HasSuffix(got, "; true exit code 0 ; false exit code 3 token=[REDACTED]\n") {
 		t.Fatal(got)
