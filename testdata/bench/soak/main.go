@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/pi-graph/pigraph/pi/pitest"
+	"github.com/pi-graph/pigraph/testdata/bench/internal/procs"
 )
 
 func main() {
@@ -74,14 +75,14 @@ func soak(length time.Duration) error {
 	for i := 1; i <= samples; i++ {
 		time.Sleep(length / samples)
 		server.Script(model) // forgets the requests so far
-		last = family(fmt.Sprint(run.Process.Pid))
+		last = procs.Family(fmt.Sprint(run.Process.Pid))
 		files, total := 0, 0
 		for _, pid := range last {
 			open, _ := os.ReadDir("/proc/" + pid + "/fd") // a process that has just ended has none
-			files, total = files+len(open), total+resident(pid)
+			files, total = files+len(open), total+procs.Resident(pid)
 		}
 		fmt.Printf("| %.0f | %d | %d | %d | %d MB | %d MB |\n", (length / samples * time.Duration(i)).Minutes(),
-			requests.Load(), len(last), files, resident(last[0])/1e6, total/1e6)
+			requests.Load(), len(last), files, procs.Resident(last[0])/1e6, total/1e6)
 	}
 	if err := run.Process.Signal(os.Interrupt); err != nil {
 		return err
@@ -92,30 +93,9 @@ func soak(length time.Duration) error {
 	}
 	time.Sleep(time.Second)
 	for _, pid := range last {
-		if resident(pid) > 0 {
+		if procs.Resident(pid) > 0 {
 			return fmt.Errorf("process %s outlived the run", pid)
 		}
 	}
 	return nil
-}
-
-// family returns a process and its descendants.
-func family(pid string) []string {
-	all := []string{pid}
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			all = append(all, family(child)...)
-		}
-	}
-	return all
-}
-
-// resident returns a process's memory in bytes, which is 0 if it has ended.
-func resident(pid string) int {
-	var size, pages int
-	statm, _ := os.ReadFile("/proc/" + pid + "/statm")
-	_, _ = fmt.Sscan(string(statm), &size, &pages)
-	return pages * os.Getpagesize()
 }

@@ -1,0 +1,171 @@
+//go:build linux
+
+package main
+
+// This file takes one Pi through one prompt, and measures it with all that it starts.
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pi-graph/pigraph/pi/pitest"
+	"github.com/pi-graph/pigraph/testdata/bench/internal/procs"
+)
+
+const (
+	request  = "Please begin."   // of the user
+	task     = "Do your part."   // of each agent
+	answer   = "My part is done" // of each agent
+	lastWord = "All is done"     // of the user's model, once it has been given an answer
+)
+
+// A result is the processor time and the peak memory of a tree of processes,
+// and the size of the first request to the model.
+type result struct{ seconds, megabytes, bytes float64 }
+
+// measure runs a workload in a new home. The caches in it are kept for the next time.
+func measure(home string, e extension, w workload) (r result, err error) {
+	var agents atomic.Int64
+	server := pitest.NewServer(model(e, w, &agents))
+	defer server.Close()
+	if err := os.RemoveAll(pitest.AgentDir(home)); err != nil {
+		return r, err
+	}
+	env, err := server.Env(home)
+	if err != nil {
+		return r, err
+	}
+	command := func(argv ...string) *exec.Cmd {
+		cmd := exec.Command(argv[0], argv[1:]...)
+		cmd.Dir = home
+		cmd.Env = slices.Concat(env, e.env)
+		return cmd
+	}
+	if e.install != nil {
+		if err := run(command(e.install...)); err != nil {
+			return r, err
+		}
+	}
+	r, err = watch(func() error { return converse(command("pi", "--mode", "rpc")) })
+	requests := server.Requests()
+	switch {
+	case len(requests) == 0:
+		return r, errors.Join(errors.New("the model was not asked"), err)
+	case err != nil:
+		return r, fmt.Errorf("%w; the model last got %+v", err, requests[len(requests)-1].Messages)
+	case agents.Load() != int64(w.agents):
+		return r, fmt.Errorf("%d agents asked the model", agents.Load())
+	}
+	r.bytes = float64(len(requests[0].Body))
+	return r, nil
+}
+
+// model answers at once, for the user's conversation and for the agents, whose requests it counts.
+func model(e extension, w workload, agents *atomic.Int64) pitest.Rule {
+	return pitest.Rule{Func: func(r pitest.Request) pitest.Turn {
+		if !slices.ContainsFunc(r.Messages, func(m pitest.Message) bool { return m.Text == request }) {
+			agents.Add(1)
+			return pitest.Say(answer)
+		}
+		if w.agents == 0 || strings.Contains(r.Messages[len(r.Messages)-1].Text, answer) {
+			return pitest.Say(lastWord)
+		}
+		replies := 0
+		for _, m := range r.Messages {
+			if m.Role == "assistant" {
+				replies++
+			}
+		}
+		if turns := e.ask(w); replies < len(turns) {
+			return turns[replies]
+		}
+		return pitest.Say("It works in the background.")
+	}}
+}
+
+// converse gives Pi the user's request, and quits once the model has had its last word.
+func converse(pi *exec.Cmd) error {
+	var stderr strings.Builder
+	pi.Stderr = &stderr
+	in, inErr := pi.StdinPipe()
+	out, outErr := pi.StdoutPipe()
+	if err := cmp.Or(inErr, outErr, pi.Start()); err != nil {
+		return err
+	}
+	defer time.AfterFunc(5*time.Minute, func() { in.Close() }).Stop()
+	fmt.Fprintf(in, `{"type": "prompt", "message": %q}`+"\n", request)
+	lines := bufio.NewScanner(out)
+	lines.Buffer(nil, 64<<20)
+	finished := false
+	for lines.Scan() {
+		finished = finished || strings.Contains(lines.Text(), lastWord)
+		if finished && strings.Contains(lines.Text(), `"type":"agent_settled"`) {
+			in.Close()
+		}
+	}
+	err := cmp.Or(lines.Err(), pi.Wait())
+	if err == nil && !finished {
+		err = errors.New("no agent's answer reached the user's model")
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, &stderr)
+	}
+	return nil
+}
+
+// watch measures the processes that f starts. Memory is the largest sum of their resident sizes.
+func watch(f func() error) (r result, err error) {
+	// Orphans become children of this process, so that their time counts too.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return r, err
+	}
+	before := childSeconds()
+	done := make(chan error)
+	go func() {
+		err := f()
+		for {
+			if _, err := syscall.Wait4(-1, nil, 0, nil); errors.Is(err, syscall.ECHILD) {
+				break
+			}
+		}
+		done <- err
+	}()
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case err := <-done:
+			r.seconds = childSeconds() - before
+			return r, err
+		case <-tick:
+			r.megabytes = max(r.megabytes, float64(residentBelow())/1e6)
+		}
+	}
+}
+
+// residentBelow returns the memory of this process's descendants.
+func residentBelow() (bytes int) {
+	for _, pid := range procs.Family(fmt.Sprint(os.Getpid()))[1:] {
+		// Between fork and exec a child shows all of its parent's memory once more.
+		if !procs.JustForked(pid) {
+			bytes += procs.Resident(pid)
+		}
+	}
+	return bytes
+}
+
+// childSeconds returns the processor time of all descendants that have been waited for.
+func childSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage) // it fails only with wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
