@@ -147,6 +147,8 @@ const (
 	NodeStarted     = event.NodeStarted
 	NodeSpent       = event.NodeSpent
 	NodeStopped     = event.NodeStopped
+	NodeSteered     = event.NodeSteered
+	NodeCancelled   = event.NodeCancelled
 	NodeWaiting     = event.NodeWaiting
 	NodeSentBack    = event.NodeSentBack
 	NodeReset       = event.NodeReset
@@ -202,6 +204,7 @@ const (
 	CodeFailNode          = event.CodeFailNode
 	CodeCallFailed        = event.CodeCallFailed
 	CodeOutcomeUnknown    = event.CodeOutcomeUnknown
+	CodeNodeCancelled     = event.CodeNodeCancelled
 	CodeGateExpired       = event.CodeGateExpired
 	CodeForEachInvalid    = event.CodeForEachInvalid
 	CodeMissingPath       = event.CodeMissingPath
@@ -241,6 +244,8 @@ const (
 	CodeInvalidInput    = event.CodeInvalidInput
 	CodeMissingInput    = event.CodeMissingInput
 	CodeInvalidAnswer   = event.CodeInvalidAnswer
+	CodeUnknownNode     = event.CodeUnknownNode
+	CodeTooLate         = event.CodeTooLate
 	CodeUnknownGate     = event.CodeUnknownGate
 	CodeUnknownFunction = event.CodeUnknownFunction
 	CodeNoExecutor      = event.CodeNoExecutor

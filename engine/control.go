@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/internal/machine"
 )
 
@@ -40,6 +41,27 @@ func (c *Control) Cancel(ctx context.Context, by string) error {
 		m.Cancel(by)
 		return nil
 	})
+}
+
+// A Steer is a message for an agent that is at work.
+type Steer = event.Steer
+
+// Steer queues a message for an agent, which gets it before its next request. If it answers first, it
+// is asked again with the message. [Run.AgentToSteer] says what node may be, and has the refusals.
+func (c *Control) Steer(ctx context.Context, node string, s Steer) error {
+	return c.current.Load().submit(ctx, func(m *machine.Machine) error { return m.Steer(node, s) })
+}
+
+// CancelNode fails one node or item with NODE_CANCELLED, which is not retried. It does not wait for
+// the work to stop. [Run.TaskToCancel] says what node may be, and has the refusals.
+func (c *Control) CancelNode(ctx context.Context, node, by string) error {
+	return c.current.Load().submit(ctx, func(m *machine.Machine) error { return m.CancelNode(node, by) })
+}
+
+// HandOver stops the run so that another process can resume it: see [Run.HandedOver]. Commands
+// and calls that are not safe to repeat finish first. A run that is stopping anyway refuses with TOO_LATE.
+func (c *Control) HandOver(ctx context.Context) error {
+	return c.current.Load().submit(ctx, (*machine.Machine).HandOver)
 }
 
 // An inbox takes the orders for one execution.

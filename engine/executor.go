@@ -47,6 +47,8 @@ type Reporter interface {
 type Progress struct {
 	Text string `json:"text,omitzero"` // more of the reply, or of a command's output
 	Tool string `json:"tool,omitzero"` // a tool that is starting
+	// ToolsDone is true once all the tools that have started have ended.
+	ToolsDone bool `json:"toolsDone,omitzero"`
 }
 
 // A Mux is an [Executor] that passes each node to the executor for its type.

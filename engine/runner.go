@@ -99,11 +99,14 @@ func execute(
 	r.machine = machine.New(run, machine.Config{
 		NewID: uuid.NewString, Functions: effectsOf(o.Functions), ReadFile: disk.Reader(r.files),
 		MaxWait: cmp.Or(o.MaxWait, DefaultMaxWait), Asks: o.Ask != nil, NoBackoff: o.NoBackoff, Collects: o.Collects,
-		Recalls: o.Recall != nil,
+		Recalls: o.Recall != nil, AwaitsAnswers: o.AwaitsAnswers,
 	}, At(r.ticked))
 	r.machine.Begin(first, answers)
 	if unavailable != nil {
 		r.machine.Fail(unavailable)
+	}
+	if o.HandOver && r.machine.Err() == nil {
+		_ = r.machine.HandOver() // a run that is stopping already ends here
 	}
 	r.rehearsal = run.Info.Rehearsal()
 	r.noteCancel()

@@ -44,7 +44,7 @@ type Options struct {
 	Recall work.Recaller
 	Tree   func(context.Context) string
 
-	// Control, if set, takes answers and cancels from other goroutines.
+	// Control, if set, takes orders, such as answers and cancels, from other goroutines.
 	Control *Control
 	// Ask puts a gate to a person while other nodes run, one gate at a time, and
 	// should return when ctx ends, as it does once the gate is answered through
@@ -64,6 +64,12 @@ type Options struct {
 	// MaxWait is the longest that the run waits for a model which answers nothing meanwhile. Rather than
 	// wait longer, it pauses: see [Run.ResumeAt]. Zero means [DefaultMaxWait], and less means not at all.
 	MaxWait time.Duration
+	// AwaitsAnswers keeps a run that has only gates left from pausing, until nothing has happened
+	// for MaxWait. The answers must come through Control.
+	AwaitsAnswers bool
+	// HandOver gives the order [Control.HandOver] before any work starts. So the execution only
+	// makes its checks, and records what it was asked.
+	HandOver bool
 	// NoBackoff retries at once, and waits for no provider.
 	NoBackoff bool
 	// Collects says that the executor's work outlives this process. It is then

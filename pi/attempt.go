@@ -338,6 +338,9 @@ func (a *attempt) handle(j *job, n *note) error {
 		a.spend(n.Usage.spent())
 	case "message":
 		a.addMessage(&n.Message)
+		if n.Message.Role == "toolResult" && n.Message.Tool != submitTool && a.running == 0 {
+			a.reporter.Progress(engine.Progress{ToolsDone: true})
+		}
 		if u := n.Message.spent(); u != (engine.Usage{}) {
 			a.spend(u)
 		}

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine"
@@ -56,6 +57,7 @@ type Executor struct {
 
 	mu      sync.Mutex
 	shared  *launch
+	users   atomic.Int64 // of shared
 	private map[*launch]bool
 	closed  bool
 }
@@ -88,6 +90,16 @@ func (e *Executor) Close() error {
 	return nil
 }
 
+// Rest ends the host, and all that agents left running, unless it is in use. The next attempt starts another.
+func (e *Executor) Rest() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.shared != nil && e.users.Load() == 0 {
+		e.shared.end()
+		e.shared = nil
+	}
+}
+
 // acquire returns the host for a load order, and a function to call after its use.
 func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 	e.mu.Lock()
@@ -99,7 +111,11 @@ func (e *Executor) acquire(load order) (l *launch, release func(), err error) {
 		if e.shared == nil || !e.shared.alive() {
 			e.shared, err = e.options.launchShared()
 		}
-		return e.shared, func() {}, err
+		if err != nil {
+			return nil, nil, err
+		}
+		e.users.Add(1)
+		return e.shared, func() { e.users.Add(-1) }, nil
 	}
 	l, err = e.options.launch(load.Cwd)
 	if err != nil {
@@ -126,13 +142,19 @@ func (e *Executor) withJob(ctx context.Context, load order, use func(*launch, *j
 	if err != nil {
 		return err
 	}
-	// An agent that only waits for its provider will want the servers that it has started.
-	defer func() { j.close(err != nil && !event.IsProviderFault(engine.AsFailure(err, "").Code)) }()
+	defer func() { j.close(err != nil && !goesOn(err)) }()
 	found, err := j.do(ctx, load)
 	if err != nil {
 		return err
 	}
 	return use(l, j, found)
+}
+
+// goesOn reports whether an agent has stopped only to wait for its provider or to be
+// given a message. It will then want the servers that it has started.
+func goesOn(err error) bool {
+	code := engine.AsFailure(err, "").Code
+	return event.IsProviderFault(code) || code == event.CodeSteered
 }
 
 // loadOrder returns the order that sets Pi up for w.

@@ -33,7 +33,7 @@ func coordinate(c *cli.CLI) {
 	co := &coordinator{patience: temporal.DefaultPatience, heartbeat: temporal.DefaultHeartbeat}
 	c.Options.Adapters = append(c.Options.Adapters, co.adapt)
 	for _, cmd := range c.Root.Commands() {
-		if cmd.Name() != "run" && cmd.Name() != "resume" {
+		if cmd.Name() != "run" && cmd.Name() != "resume" && cmd.Name() != app.DetachedVerb {
 			continue
 		}
 		flags := cmd.Flags()
@@ -54,6 +54,9 @@ func coordinate(c *cli.CLI) {
 			if slices.ContainsFunc(placeFlags, flags.Changed) {
 				c.Options.Overrides = append(c.Options.Overrides, "its settings for Temporal")
 			}
+			// A run remembers its place, and these two hold for one process.
+			c.Options.DetachCommand = append(c.Options.DetachCommand,
+				"--patience="+co.patience.String(), "--heartbeat="+co.heartbeat.String())
 			return cmp.Or(co.check(flags), checkArgs(cmd, args))
 		}
 	}

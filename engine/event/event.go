@@ -35,6 +35,7 @@ const (
 	// the run's result, if that has a stream of which the state holds only a stand-in.
 	// RetryAt is set if it pauses for a provider, and is when a resume is worth trying.
 	// Instance is set if it pauses after that node, as [Setup.Until] asks.
+	// HandedOver is true if it is cancelled only so that another process can carry on.
 	RunEnded Type = "run_ended"
 	// CancelRequested tells all work to stop: By, unless the execution's own context ended.
 	// The run goes on until the work has stopped, and may still complete or fail meanwhile.
@@ -72,6 +73,11 @@ const (
 	// and can be taken up again: Instance, Conversation, Tools, Model. Error is set if a provider
 	// was the cause, as when the agent moves to a fallback, and FollowUp if the agent is to be told more.
 	NodeStopped Type = "node_stopped"
+	// NodeSteered queues a message for the agent Instance: Steer. A later NodeStopped or
+	// NodeStarted passes it on, with FollowUp and Told.
+	NodeSteered Type = "node_steered"
+	// NodeCancelled tells Instance to stop: By. Its NodeFailed follows once it has.
+	NodeCancelled Type = "node_cancelled"
 	// NodeWaiting records that an attempt waits for a provider until RetryAt, and is then taken
 	// up again: Instance, Error, RetryAt, Conversation, Tools, Model.
 	NodeWaiting Type = "node_waiting"
@@ -151,12 +157,16 @@ type Event struct {
 	Kept bool `json:"kept,omitzero"`
 	// FollowUp is one more message for an agent, which it gets when it carries on.
 	FollowUp string `json:"followUp,omitzero"`
+	Steer    *Steer `json:"steer,omitzero"`
+	// Told is how many of its steering messages an agent has, with those in FollowUp.
+	Told int `json:"told,omitzero"`
 	// To is the agent that work is sent back to.
 	To      Instance `json:"to,omitzero"`
 	SleptMs int64    `json:"sleptMs,omitzero"`
 
-	Status Status `json:"status,omitzero"`
-	Setup  *Setup `json:"setup,omitzero"`
+	Status     Status `json:"status,omitzero"`
+	HandedOver bool   `json:"handedOver,omitzero"`
+	Setup      *Setup `json:"setup,omitzero"`
 	// Flagged is true if a run completes and the result.failIf of its graph holds.
 	Flagged bool `json:"flagged,omitzero"`
 }

@@ -38,8 +38,13 @@ const (
 	CodeMissingPath       = "MISSING_PATH" // a template that must not be empty names nothing
 	CodeScopeViolation    = "SCOPE_VIOLATION"
 	CodeWorkspaceConflict = "WORKSPACE_CONFLICT"
+	CodeNodeCancelled     = "NODE_CANCELLED" // a person has stopped this one node
 	CodeSkipped           = "SKIPPED"
 )
+
+// CodeSteered refuses an agent's next request, so that it can be given a message first. It is no
+// failure: the attempt goes on at once, so an executor should leave alone what the agent has started.
+const CodeSteered = "STEERED"
 
 // Codes of a provider's fault. They are not the node's, so its onError sees only those listed in its also.
 const (
@@ -78,6 +83,8 @@ const (
 	CodeMissingInput    = "MISSING_INPUT" // a node reads a part of the input that was not given
 	CodeInvalidAnswer   = "INVALID_ANSWER"
 	CodeUnknownGate     = "UNKNOWN_GATE"
+	CodeUnknownNode     = "UNKNOWN_NODE" // an order names no node that is under way, or several
+	CodeTooLate         = "TOO_LATE"     // the node that an order is for has finished
 	CodeUnknownFunction = "UNKNOWN_FUNCTION"
 	CodeNoExecutor      = "NO_EXECUTOR"
 	CodeGraphChanged    = "GRAPH_CHANGED"

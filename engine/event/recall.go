@@ -29,6 +29,9 @@ type Recall struct {
 	Run    string `json:"run,omitzero"`
 	Saved  Usage  `json:"saved,omitzero"`
 
+	// Steered is true if the result that the task takes, or carries on from, was steered.
+	Steered bool `json:"steered,omitzero"`
+
 	// InPlace is true for an effect that is taken as still in place, in the working tree named Tree.
 	InPlace bool   `json:"inPlace,omitzero"`
 	Tree    string `json:"tree,omitzero"`

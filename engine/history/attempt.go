@@ -63,6 +63,8 @@ type Attempt struct {
 	CarriesOn bool
 	// FollowUps are the messages that an agent was given in this attempt, after its prompt.
 	FollowUps []string
+	// Steers are the messages that were sent to its task, in this attempt or before it.
+	Steers []engine.Steer
 	// Usage is the attempt's own, and leaves out that of its Parts.
 	Usage engine.Usage
 	// Transcript says where an agent's conversation is. It is zero if none was kept.

@@ -40,6 +40,8 @@ type Intervention struct {
 	By    string
 	// ParentStep is the step that a fork was made at.
 	ParentStep int
+	// HandedOver is true for a resume that takes over from a process which stopped for that purpose.
+	HandedOver bool
 }
 
 // A Route is a way that a node's route went.
@@ -72,6 +74,7 @@ type grouping struct {
 	steps         []*Step
 	committed     int // the number of the latest step that was
 	interventions []Intervention
+	handedOver    bool // the latest execution has ended so
 	// uncommitted is by the id of a root node.
 	uncommitted map[string]*work
 	attempts    int // how many have begun
@@ -119,6 +122,8 @@ func (g *grouping) observe(e *engine.Event, run *engine.Run) {
 			}
 		}
 		g.intervene(e, run)
+	case engine.RunEnded:
+		g.handedOver = e.HandedOver
 	case engine.RunResumed, engine.RunForked:
 		g.intervene(e, run)
 	case engine.CancelRequested:
@@ -132,6 +137,8 @@ func (g *grouping) observe(e *engine.Event, run *engine.Run) {
 
 func (g *grouping) intervene(e *engine.Event, run *engine.Run) {
 	i := Intervention{Type: e.Type, Time: e.Time, Setup: e.Setup, By: e.By, ParentStep: run.ParentStep}
+	i.HandedOver = g.handedOver && e.Type == engine.RunResumed
+	g.handedOver = false
 	g.interventions = append(g.interventions, i)
 }
 

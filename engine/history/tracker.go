@@ -82,7 +82,13 @@ func (t *Tracker) Observe(e *engine.Event, run *engine.Run) *Attempt {
 	case engine.NodeSpent:
 		a := t.current(e.Instance, e, run)
 		a.Usage = a.Usage.Plus(*e.Usage)
+		a.Steers = a.task.Steers
 		return a
+	case engine.NodeSteered:
+		if a := t.open[e.Instance]; a != nil { // or else the next attempt gets it
+			a.Steers = a.task.Steers
+			return a
+		}
 	case engine.NodeHeld:
 		a := t.current(e.Instance, e, run)
 		a.noteReply(e)
@@ -198,6 +204,7 @@ func (t *Tracker) start(e *engine.Event, run *engine.Run) *Attempt {
 		a.CarriesOn = a.CarriesOn || e.Request.CarriesOn
 	}
 	a.noteFollowUp(e)
+	a.Steers = a.task.Steers
 	a.Gate = e.Gate
 	if e.Gate != nil {
 		a.setStatus(engine.Interrupted, run.Active)
@@ -258,6 +265,7 @@ func (t *Tracker) end(e *engine.Event, run *engine.Run, status engine.Status) *A
 	if status == engine.Completed && a.Node.Type != ir.SetNode {
 		a.Output = e.Result()
 	}
+	a.Steers = a.task.Steers
 	a.Streams = e.Streams
 	a.Changes = e.Changes
 	a.AnsweredBy = cmp.Or(e.By, a.AnsweredBy)

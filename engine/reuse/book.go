@@ -206,6 +206,7 @@ func (b *book) noteEnd(en *entry) {
 		en.Kind = kindOf(a)
 	}
 	mutates := en.Kind == effect || en.Kind == probe && a.Node.Mutates()
+	en.Steered = en.Steered || len(a.Steers) > 0 || a.Recall != nil && a.Recall.Steered
 	inCopy := false
 	for outer := a.Outer; outer != nil; outer = outer.Outer {
 		whole := b.byAttempt[outer]
@@ -213,6 +214,7 @@ func (b *book) noteEnd(en *entry) {
 			continue
 		}
 		inCopy = true
+		whole.Steered = whole.Steered || en.Steered
 		if a.Over() {
 			whole.Usage = whole.Usage.Plus(paidFor(a))
 		}

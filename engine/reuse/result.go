@@ -49,6 +49,8 @@ type result struct {
 	Spoiled string `json:"spoiled,omitzero"`
 	// Incomplete is true for a subgraph with work missing inside it, which must never pass for done.
 	Incomplete bool `json:"incomplete,omitzero"`
+	// Steered is true if its agent, or one inside it, was sent a message that the request lacks.
+	Steered bool `json:"steered,omitzero"`
 	// Foreign is true if the run that is retried only had the result from another, and never checked it.
 	Foreign bool `json:"foreign,omitzero"`
 	// Pinned is true if a retry may give it only to its own instance, as a failure beside it may have an equal request.
@@ -212,7 +214,7 @@ func (r request) differenceFrom(earlier request) string {
 // The reply is read by today's rules, so it is refused if it no longer fits. shelf has the result's files.
 func (r *result) recollect(w *engine.Work, shelf engine.Files, artifacts string) (found work.Recollection, err error) {
 	move := mover(r.Artifacts, artifacts)
-	found.Recall = event.Recall{Reused: true, Result: r.ID, Run: r.Run, Saved: r.Usage}
+	found.Recall = event.Recall{Reused: true, Result: r.ID, Run: r.Run, Saved: r.Usage, Steered: r.Steered}
 	found.Reply = work.Reply{Model: r.Model, Tools: r.Tools, Basis: r.Basis}
 	found.Changes = r.Changes.MapText(move)
 	if r.Failure != nil {

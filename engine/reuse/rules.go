@@ -25,6 +25,7 @@ func (s *search) judge(ctx context.Context, r *result) (found work.Recollection,
 	}
 	if r.Status == engine.Cancelled {
 		found.Recall = event.Recall{Why: "it carries on where it stopped", Result: r.ID, Run: r.Run, Saved: r.Usage}
+		found.Steered = r.Steered
 		found.Matters = s.ledger.Retry
 		if err := s.adopt(r, &found); err != nil {
 			return found, err.Error()
@@ -58,6 +59,8 @@ func (s *search) objection(ctx context.Context, r *result) string {
 		return r.Spoiled
 	case r.Request.Dir != s.request.Dir && !spared && r.Kind != gate:
 		return "the run's folder changed"
+	case r.Steered && !spared:
+		return "it was steered"
 	case r.Status == engine.Cancelled:
 		return s.objectionToCarryingOn(ctx, r, spared)
 	case r.Status == engine.Failed && (r.Failure == nil || !spared):

@@ -34,6 +34,24 @@ func (c Client) Cancel(ctx context.Context, by string) error {
 	return err
 }
 
+// Steer is [engine.Control.Steer] for the run in that process.
+func (c Client) Steer(ctx context.Context, agent engine.Instance, s engine.Steer) error {
+	_, err := c.call(ctx, request{Kind: steerRequest, Instance: agent, Steer: s}, recordWithin)
+	return err
+}
+
+// CancelNode is [engine.Control.CancelNode] for the run in that process.
+func (c Client) CancelNode(ctx context.Context, node engine.Instance, by string) error {
+	_, err := c.call(ctx, request{Kind: cancelNodeRequest, Instance: node, By: by}, recordWithin)
+	return err
+}
+
+// HandOver is [engine.Control.HandOver] for the run in that process.
+func (c Client) HandOver(ctx context.Context) error {
+	_, err := c.call(ctx, request{Kind: handOverRequest}, recordWithin)
+	return err
+}
+
 // Streams returns what the running attempts have put out. Of all but the wanted
 // one it gives only a line's worth of text.
 func (c Client) Streams(ctx context.Context, wanted engine.Instance) (map[engine.Instance]Stream, error) {

@@ -1,6 +1,6 @@
 // Package control is the socket of a live run. Through it another process
-// answers the run's gates, cancels it, and reads the output of attempts that are
-// still running, which no journal holds.
+// gives the run its orders, and reads the output of attempts that are still
+// running, which no journal holds.
 //
 // The process that holds a run has a [Server], which passes orders on to the
 // run's [engine.Control]. Any other process of the same user is a [Client].
@@ -41,14 +41,18 @@ type greeting struct {
 
 // The kinds of request.
 const (
-	answerRequest  = "answer"
-	cancelRequest  = "cancel"
-	streamsRequest = "streams"
+	answerRequest     = "answer"
+	cancelRequest     = "cancel"
+	steerRequest      = "steer"
+	cancelNodeRequest = "cancelNode"
+	handOverRequest   = "handOver"
+	streamsRequest    = "streams"
 )
 
 type request struct {
 	Kind     string          `json:"kind"`
 	Answers  []engine.Answer `json:"answers,omitempty"`
+	Steer    engine.Steer    `json:"steer,omitzero"`
 	By       string          `json:"by,omitzero"`
 	Instance engine.Instance `json:"instance,omitzero"`
 }

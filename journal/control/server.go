@@ -156,6 +156,12 @@ func (s *Server) carryOut(r request) error {
 	switch r.Kind {
 	case answerRequest:
 		err = s.inbox.Answer(ctx, r.Answers...)
+	case steerRequest:
+		err = s.inbox.Steer(ctx, string(r.Instance), r.Steer)
+	case cancelNodeRequest:
+		err = s.inbox.CancelNode(ctx, string(r.Instance), r.By)
+	case handOverRequest:
+		err = s.inbox.HandOver(ctx)
 	case cancelRequest:
 		err = s.inbox.Cancel(ctx, r.By)
 		if engine.HasCode(err, engine.CodeNotLive) {

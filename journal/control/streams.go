@@ -23,12 +23,32 @@ type Stream struct {
 	// Chars counts all the characters so far.
 	Chars int    `json:"chars"`
 	Tool  string `json:"tool,omitzero"` // the latest
+	// Calls counts the tools that have started, and InTool is true until they have ended.
+	Calls  int  `json:"calls,omitzero"`
+	InTool bool `json:"inTool,omitzero"`
+}
+
+// Since returns the progress that leads from an earlier look at the stream to this one, as far as it is kept.
+func (s Stream) Since(earlier Stream) (news []engine.Progress) {
+	if s.Chars < earlier.Chars || s.Calls < earlier.Calls { // it is of a later attempt
+		earlier = Stream{}
+	}
+	if s.Calls > earlier.Calls {
+		news = append(news, engine.Progress{Tool: s.Tool})
+	}
+	text := []rune(s.Text)
+	if fresh := min(s.Chars-earlier.Chars, len(text)); fresh > 0 {
+		news = append(news, engine.Progress{Text: string(text[len(text)-fresh:])})
+	}
+	return news
 }
 
 type buffer struct {
-	text  []byte
-	chars int
-	tool  string
+	text   []byte
+	chars  int
+	tool   string
+	calls  int
+	inTool bool
 }
 
 // streams holds a buffer for each attempt that has put something out. Its lock is
@@ -54,8 +74,10 @@ func (s *streams) add(in engine.Instance, p engine.Progress) {
 	}
 	if p.Tool != "" {
 		b.tool = p.Tool
+		b.calls++
 		b.text = b.text[:0]
 	}
+	b.inTool = p.Tool != "" || b.inTool && !p.ToolsDone
 }
 
 // observe drops the output of an attempt that has ended.
@@ -78,7 +100,7 @@ func (s *streams) read(wanted engine.Instance) map[engine.Instance]Stream {
 		if in == wanted {
 			size = MaxText
 		}
-		all[in] = Stream{Text: string(tail(b.text, size)), Chars: b.chars, Tool: b.tool}
+		all[in] = Stream{Text: string(tail(b.text, size)), Chars: b.chars, Tool: b.tool, Calls: b.calls, InTool: b.inTool}
 	}
 	return all
 }

@@ -51,6 +51,13 @@ const (
 	ActionResumeOnWorkers Action = "resumeOnWorkers"
 	ActionResumeLocally   Action = "resumeLocally"
 
+	ActionDetach     Action = "detach"
+	ActionNotify     Action = "notify"
+	ActionHandOver   Action = "handOver" // detach a run that is live
+	ActionWatch      Action = "watch"
+	ActionSteer      Action = "steer"
+	ActionCancelNode Action = "cancelNode"
+
 	ActionInspect     Action = "inspect"
 	ActionHistory     Action = "history"
 	ActionTranscript  Action = "transcript"
@@ -70,6 +77,8 @@ const (
 	PersonOnly Who = iota
 	// Vouched is a person, or a model for whose request a person vouches.
 	Vouched
+	// Starter is a person, or the model of the session that started the run.
+	Starter
 	// Anyone is a person or a model.
 	Anyone
 )
@@ -114,10 +123,17 @@ var actions = map[Action]struct {
 	ActionResumeOnWorkers: {Anyone, "resume a run on its workers"},
 	ActionResumeLocally:   {Anyone, "move a run to this machine"},
 
+	ActionDetach:     {Anyone, "run in the background"},
+	ActionNotify:     {PersonOnly, "give a run a command to notify with"},
+	ActionHandOver:   {PersonOnly, "move a live run to the background"},
+	ActionWatch:      {Anyone, "watch a run"},
+	ActionSteer:      {Starter, "steer a run that this session did not start"},
+	ActionCancelNode: {PersonOnly, "stop one node"},
+
 	ActionInspect:     {Anyone, "inspect a run"},
 	ActionHistory:     {Anyone, "read a run's history"},
 	ActionTranscript:  {Anyone, "read a transcript"},
-	ActionCancel:      {PersonOnly, "cancel a run"},
+	ActionCancel:      {Starter, "cancel a run that this session did not start"},
 	ActionFork:        {Anyone, "fork a run"},
 	ActionDelete:      {Anyone, "delete a run"},
 	ActionForceDelete: {PersonOnly, "force the deletion of a run"},
@@ -149,14 +165,37 @@ type Proposal struct {
 // It also says how they did, which the run records with an answer.
 type Voucher func(context.Context, Proposal) (by string, err error)
 
-type modelCaller struct{ vouch Voucher }
+type modelCaller struct {
+	vouch   Voucher
+	session string // or "", if it is unknown
+}
+
+// mark returns what a run that the model starts records of that. It has the
+// run's id, so that a fork, which copies it, is not the model's too.
+func (m *modelCaller) mark(runID string) state.Value { return state.Strings(m.session, runID) }
+
+// started reports whether the model has started a run, which may be nil.
+func (m *modelCaller) started(run *engine.Run) bool {
+	return m.session != "" && run != nil && state.Equal(run.Info.Meta.Get(starterKey), m.mark(run.ID))
+}
+
+// noteStarter records, in the first execution of a run or a fork, which model starts it, if one does.
+func (a *App) noteStarter(x *Execution) {
+	if a.model != nil && a.model.session != "" {
+		x.Info.Meta = x.Info.Meta.With(starterKey, a.model.mark(x.RunID))
+	}
+}
 
 // ForModel returns the service as a model gets it. It refuses what only a person
 // may do, and puts what is [Vouched] to vouch. If vouch is nil, that is refused too.
 // The result shares a's processes, so only a needs to be closed.
-func (a *App) ForModel(vouch Voucher) *App {
+func (a *App) ForModel(vouch Voucher) *App { return a.ForModelIn("", vouch) }
+
+// ForModelIn is [App.ForModel] for the model of the Pi session with this id. That one may
+// also steer and cancel the runs that it starts, through this App or any other.
+func (a *App) ForModelIn(session string, vouch Voucher) *App {
 	restricted := *a
-	restricted.model = &modelCaller{vouch}
+	restricted.model = &modelCaller{vouch: vouch, session: session}
 	return &restricted
 }
 
@@ -166,6 +205,8 @@ func (a *App) permit(ctx context.Context, p Proposal) (vouchedBy string, err err
 	rule := actions[p.Action]
 	switch {
 	case a.model == nil, rule.who == Anyone, p.Run != nil && p.Run.Info.Rehearsal():
+		return "", nil
+	case rule.who == Starter && a.model.started(p.Run):
 		return "", nil
 	case rule.who == Vouched && a.model.vouch != nil:
 		return a.model.vouch(ctx, p)

@@ -39,6 +39,14 @@ func resuming(r Resumption) func(context.Context, *App) error {
 	}
 }
 
+// allowed returns nil for an order that was refused only because the run is not live.
+func allowed[T any](_ T, err error) error {
+	if engine.HasCode(err, engine.CodeNotLive) {
+		return nil
+	}
+	return err
+}
+
 // attempts has a request for each action that not anyone may take.
 var attempts = map[Action]func(context.Context, *App) error{
 	ActionAnswer:      resuming(Resumption{Answers: []engine.Answer{{Text: "yes"}}}),
@@ -46,9 +54,22 @@ var attempts = map[Action]func(context.Context, *App) error{
 	ActionForceGraph:  resuming(Resumption{Graph: "changed.json", ForceGraph: true}),
 	ActionAcceptDrift: resuming(Resumption{AcceptDrift: true}),
 	ActionCancel: func(ctx context.Context, a *App) error {
-		_, err := a.Cancel(ctx, Cancellation{Run: "r"})
-		if engine.HasCode(err, engine.CodeNotLive) { // it was allowed, and the run only waits
-			return nil
+		return allowed(a.Cancel(ctx, Cancellation{Run: "r"}))
+	},
+	ActionCancelNode: func(ctx context.Context, a *App) error {
+		return allowed(a.CancelNode(ctx, Cancellation{Run: "r"}, "ok"))
+	},
+	ActionSteer: func(ctx context.Context, a *App) error {
+		return allowed(a.Steer(ctx, Steering{Run: "r", Text: "Stop"}))
+	},
+	ActionHandOver: func(ctx context.Context, a *App) error {
+		a.DetachCommand = []string{"false"}
+		return allowed(a.Detach(ctx, Detachment{Run: "r"}))
+	},
+	ActionNotify: func(ctx context.Context, a *App) error {
+		source, err := a.Graph(ctx, "gate.json")
+		if err == nil {
+			_, err = a.Start(ctx, Launch{Graph: source}, Audience{NotifyCommand: "true"})
 		}
 		return err
 	},

@@ -50,6 +50,9 @@ type Options struct {
 	// Overrides names what the Adapters have been told to change about a run that is resumed,
 	// as in "its workers". A run that is live cannot be changed, so it then takes no answer either.
 	Overrides []string
+	// DetachCommand starts the process of a detached run, which must call [App.ServeDetached]. The default
+	// is the pi-graph on PATH. A program with its own Functions or Adapters names itself, and an argument.
+	DetachCommand []string
 	// Print, if set, is given what a graph's file prints.
 	Print func(line string)
 }

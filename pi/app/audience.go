@@ -21,6 +21,16 @@ type Audience struct {
 	// SessionThinking is its thinking level, for the agents that use that model and set none.
 	SessionThinking string
 
+	// Detach has the run go on in a process of its own, once the checks and confirmations are through. The
+	// error is then [*Detached], unless the run has ended by then. There, MaxWait defaults to [DetachedMaxWait].
+	Detach bool
+	// AwaitsAnswers keeps the run live at its gates, for as long as its MaxWait, as a detached
+	// one is. It holds no Pi while it only waits. The answers come through [App.Resume].
+	AwaitsAnswers bool
+	// NotifyCommand, if set, is run by sh when a gate opens, a long wait begins and the
+	// run ends or pauses. It gets an [Announcement] on stdin.
+	NotifyCommand string
+
 	// Observe and Progress are those of [engine.Options].
 	Observe  func(*engine.Event, *engine.Run)
 	Progress func(engine.Instance, engine.Progress)
@@ -137,12 +147,16 @@ type QuestionClosed struct{ Why *engine.Failure }
 // CancelRequested says that someone else has asked the run to stop.
 type CancelRequested struct{ By string }
 
+// DetachedSaid has the warnings and errors of a detached process, as that worded them.
+type DetachedSaid struct{ Text string }
+
 // WaitingForHolder says that the process which holds a run is slow to take a request.
 type WaitingForHolder struct{ PID int }
 
 func (QuestionClosed) notice()   {}
 func (CancelRequested) notice()  {}
 func (WaitingForHolder) notice() {}
+func (DetachedSaid) notice()     {}
 func (Warning) notice()          {}
 func (StaleResults) notice()     {}
 func (EditNotRead) notice()      {}

@@ -1,6 +1,6 @@
 package app
 
-// This file stops a run, in whichever process executes it.
+// This file stops a run or one of its nodes, in whichever process executes it.
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/journal/control"
 )
 
 // A Cancellation asks to stop a live run, so that it can be resumed later.
@@ -32,37 +33,58 @@ type Stopped struct {
 // Cancel stops a run, and returns once its process has stopped the work and let go of it.
 // If no process holds the run, it refuses with RUN_NOT_LIVE.
 func (a *App) Cancel(ctx context.Context, c Cancellation) (*Stopped, error) {
-	id, err := a.runToChange(c.Run, abbreviates)
+	id, err := a.runToOrder(ctx, c.Run, ActionCancel)
 	if err != nil {
 		return nil, err
 	}
-	proposal := Proposal{Action: ActionCancel, RunID: id}
-	if a.model != nil {
-		proposal.Run, _ = a.Journal.Load(id) // a run that cannot be read counts as no rehearsal
-	}
-	if _, err := a.permit(ctx, proposal); err != nil {
+	holder, err := a.order(ctx, id, c.Notify, func(client control.Client) error { return client.Cancel(ctx, c.By) })
+	if err != nil {
 		return nil, err
 	}
-	wait := holderWait{runID: id, audience: Audience{Notify: c.Notify}}
-	for {
-		holder, err := a.Journal.Holder(id)
-		if err != nil {
-			return nil, err
-		}
-		if holder == nil {
-			return nil, refusef(engine.CodeNotLive, "no process is executing run %q, so there is nothing to cancel", id)
-		}
-		err = holder.Control.Cancel(ctx, c.By)
-		if err == nil {
-			return a.awaitStop(ctx, id, holder)
-		}
-		if err := wait.toRetry(ctx, holder, err); err != nil {
-			return nil, err
-		}
-	}
+	return a.awaitStop(ctx, id, holder)
 }
 
-// awaitStop waits until a holder that has taken a cancel lets go of the run.
+// NodeStopped says how a node stands after it was cancelled.
+type NodeStopped struct {
+	RunID    string          `json:"runId"`
+	Instance engine.Instance `json:"instance"`
+	// Status is Failed, or Handled if an onError carries on. It is Completed for a forEach that carries on
+	// without its cancelled items. It is another if the run stopped first, and a resume then fails the node.
+	Status engine.Status `json:"status"`
+}
+
+// CancelNode fails one node or item of a live run with NODE_CANCELLED, and returns once it has stopped.
+// The refusals are RUN_NOT_LIVE, UNKNOWN_NODE and, if the node has ended, TOO_LATE.
+func (a *App) CancelNode(ctx context.Context, c Cancellation, node string) (*NodeStopped, error) {
+	id, err := a.runToOrder(ctx, c.Run, ActionCancelNode)
+	if err != nil {
+		return nil, err
+	}
+	follower := a.Journal.Follow(id)
+	run, err := a.pollLive(follower, id, "none of its nodes is under way")
+	if err != nil {
+		return nil, err
+	}
+	task, err := run.TaskToCancel(node)
+	if err != nil {
+		return nil, err
+	}
+	_, err = a.order(ctx, id, c.Notify, func(client control.Client) error {
+		return client.CancelNode(ctx, task.Instance, c.By)
+	})
+	if err != nil {
+		return nil, err
+	}
+	stopped := &NodeStopped{RunID: id, Instance: task.Instance, Status: engine.Cancelled}
+	observe := func(e *engine.Event, _ *engine.Run) {
+		if e.Instance == task.Instance && task.Status.Ended() && !stopped.Status.Ended() {
+			stopped.Status = task.Status
+		}
+	}
+	return stopped, a.follow(ctx, follower, id, observe, func() bool { return stopped.Status.Ended() })
+}
+
+// awaitStop waits until a holder that has been told to stop lets go of the run.
 func (a *App) awaitStop(ctx context.Context, id string, cancelled *journal.Holder) (*Stopped, error) {
 	for began := time.Now(); ; {
 		holder, err := a.Journal.Holder(id)
@@ -73,7 +95,7 @@ func (a *App) awaitStop(ctx context.Context, id string, cancelled *journal.Holde
 			break
 		}
 		if holder.Liveness(engine.Running) == journal.Stalled {
-			const cause = "process %d has taken the cancel of run %q, but stalled before it stopped"
+			const cause = "process %d has taken the order to stop run %q, but stalled before it did"
 			return nil, refusef(journal.CodeLeaseHeld, cause, holder.PID, id)
 		}
 		if err := backOff(ctx, time.Since(began)); err != nil {

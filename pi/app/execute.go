@@ -27,6 +27,7 @@ const (
 	authorizedKey = "authorized"    // the graph and the folder that were consented to
 	oneOffKey     = "oneOffSource"  // the Starlark of a graph that has no file
 	inheritsKey   = "inheritsModel" // the model is the session's
+	starterKey    = "startedBy"     // the session whose model started the run
 )
 
 // An Execution is one stretch of a run, from a start or a resume until it stops.
@@ -36,7 +37,9 @@ type Execution struct {
 	Info    engine.Info
 	Options engine.Options
 
-	pi pi.Options
+	pi           pi.Options
+	announcer    *announcer // or nil
+	acceptsDrift bool
 	// ownModel is true if Pi is configured for this run in particular, so no session's model applies.
 	ownModel bool
 	// knownUnset are the roles of which an earlier execution has said that they have no model.
@@ -67,6 +70,9 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		o.Ask = au.Person.Ask
 	}
 	openToOthers(o, au)
+	if err := a.addBackground(ctx, x, au); err != nil {
+		return err
+	}
 	if err := a.addExecutors(ctx, x, au); err != nil {
 		return err
 	}
@@ -101,6 +107,9 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
 	x.witness = agents
+	if au.AwaitsAnswers {
+		x.restWhileIdle(agents)
+	}
 	if err := x.fillRoles(ctx, agents, au); err != nil {
 		return err
 	}

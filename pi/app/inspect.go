@@ -24,6 +24,7 @@ type Inspection struct {
 	Mirror *mirror.File
 
 	journal *journal.Journal
+	holder  *journal.Holder // or nil
 }
 
 // Inspect reads a run up to a step, or [engine.AllSteps].
@@ -33,7 +34,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 		return nil, err
 	}
 	in := &Inspection{RunID: id, Step: step, Liveness: journal.Idle, journal: a.Journal}
-	holder, _ := a.Journal.Holder(id) // what is wrong with the journal, the replay will say
+	in.holder, _ = a.Journal.Holder(id) // what is wrong with the journal, the replay will say
 	in.Run, err = engine.Replay(a.Journal.Events(id), step)
 	switch {
 	case engine.HasCode(err, journal.CodeMirrorOnly) && step == engine.AllSteps:
@@ -43,7 +44,7 @@ func (a *App) Inspect(ref string, step int) (*Inspection, error) {
 			in.Liveness = entry.Liveness
 		}
 	case err == nil && step == engine.AllSteps:
-		in.Liveness = holder.Liveness(in.Run.Status)
+		in.Liveness = in.holder.Liveness(in.Run.Status)
 	}
 	if err != nil {
 		return nil, a.explain(id, err)

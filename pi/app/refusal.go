@@ -29,6 +29,9 @@ const (
 	CodeNoTranscript       = "NO_TRANSCRIPT"
 	CodeUnknownRole        = "UNKNOWN_ROLE"
 	CodeRemoteRun          = "REMOTE_RUN"
+	CodeCannotDetach       = "CANNOT_DETACH"
+	CodeCrashed            = "RUN_CRASHED"
+	CodeNotifyFailed       = "NOTIFY_FAILED" // only ever a warning
 	// CodeIO is the code of an error that has none of its own.
 	CodeIO = "IO_ERROR"
 )

@@ -45,6 +45,8 @@ type Resumption struct {
 	vouched bool
 	// kept has the results that a retry need not repeat.
 	kept *reuse.Ledger
+	// redo is [Launch.Redo], for the process that a new run is detached to.
+	redo []engine.Instance
 }
 
 // A graphChooser returns the graph with which a run is to go on, or a refusal.
@@ -263,7 +265,7 @@ func (a *App) retryInFork(
 	}
 	au.notify(RetryingInFork{Fork: fork.ID, Source: run.ID})
 	retried, err := a.executeStored(ctx, w, fork, x, r, au)
-	if _, began := errors.AsType[*Fault](err); err != nil && !began {
+	if _, began := errors.AsType[*Fault](err); err != nil && !began && !GoesOn(err) {
 		err = errors.Join(err, a.Journal.Delete(fork.ID))
 	}
 	return retried, err
@@ -275,6 +277,11 @@ func (a *App) executeStored(
 ) (*engine.Run, error) {
 	ctx = w.Context(ctx)
 	x.RunID = run.ID
+	x.redo = r.redo
+	x.acceptsDrift = r.AcceptDrift
+	if run.NotStarted {
+		a.noteStarter(x)
+	}
 	x.Options.Store = w
 	x.Options.Files = w
 	eventsBefore := run.Events
@@ -300,7 +307,8 @@ func (a *App) executeStored(
 	if isDrift(err) {
 		err = AsRefusal(err).with(Remedy{Action: ActionAcceptDrift, Run: run.ID})
 	}
-	return release(w, run, run.Events > eventsBefore, err)
+	run, err = release(w, run, run.Events > eventsBefore, err)
+	return a.conclude(x, au, run, err)
 }
 
 // changes names what a resumption asks to change about a run, beside answering it.
@@ -345,7 +353,7 @@ func (a *App) atRest(id string, r Resumption, au Audience) *engine.Run {
 		return nil
 	}
 	entry, err := a.Journal.Stat(id)
-	waits := entry.Status == engine.Interrupted && (!r.again || au.Person == nil)
+	waits := entry.Status == engine.Interrupted && (!r.again || au.Person == nil) && !au.Detach && !au.AwaitsAnswers
 	if err != nil || entry.Liveness != journal.Idle || !waits && entry.Status != engine.Completed {
 		return nil
 	}

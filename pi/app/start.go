@@ -103,7 +103,8 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 		}
 		defer files.Close()
 		x.Options.Files = files
-		return a.executeNew(ctx, x, l, au)
+		run, err := a.executeNew(ctx, x, l, au)
+		return a.conclude(x, au, run, err)
 	}
 
 	w, err := a.Journal.Create(x.RunID)
@@ -116,7 +117,8 @@ func (a *App) Start(ctx context.Context, l Launch, au Audience) (*engine.Run, er
 	x.Options.Store = w
 	x.Options.Files = w
 	run, err := a.executeNew(w.Context(ctx), x, l, au)
-	return release(w, run, run != nil, err)
+	run, err = release(w, run, run != nil, err)
+	return a.conclude(x, au, run, err)
 }
 
 // newExecution checks a launch, gives it its final input, and returns its execution.
@@ -145,6 +147,7 @@ func (l *Launch) forEngine(x *Execution) engine.Launch {
 }
 
 func (a *App) executeNew(ctx context.Context, x *Execution, l Launch, au Audience) (*engine.Run, error) {
+	a.noteStarter(x)
 	var run *engine.Run
 	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
 		launch := l.forEngine(x)

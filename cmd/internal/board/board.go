@@ -175,6 +175,8 @@ func (r *row) observe(e *engine.Event, a *history.Attempt, hidden bool) {
 		r.done = 0
 	case e.Type == engine.NodeFailed:
 		r.say(a.Instance, safe.Brief(a.Error.Message, 200))
+	case e.Type == engine.NodeSteered:
+		r.say(a.Instance, report.Steering(e)+"\n")
 	case e.Type == engine.NodeSentBack:
 		r.say(a.Instance, report.SentBack(e)+"\n")
 	case report.ModelChange(e) != "":
@@ -220,7 +222,7 @@ func (b *Board) Progress(in engine.Instance, p engine.Progress) {
 	defer b.mu.Unlock()
 	outermost, _ := in.Cut()
 	row := b.byID[outermost.ID]
-	if row == nil || report.Hidden(b.graph, in) {
+	if row == nil || p.ToolsDone || report.Hidden(b.graph, in) {
 		return
 	}
 	text := p.Text

@@ -46,6 +46,10 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 	if l.ObserveProviders(e, r) {
 		return
 	}
+	if order := report.Steering(e); order != "" {
+		l.write(&l.trouble, e, safe.Line(report.Label(r.Graph, e.Instance))+" "+order)
+		return
+	}
 	budget := &l.routine
 	switch e.Type {
 	case engine.RunStarted, engine.RunResumed:

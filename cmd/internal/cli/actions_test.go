@@ -10,6 +10,7 @@ import (
 // noCommand says why there is no command or flag for an action.
 var noCommand = map[app.Action]string{
 	app.ActionOpenFile:      "any argument that is a graph can be a path",
+	app.ActionHandOver:      "in a shell a run is detached from its start, or cancelled and then resumed with --detach",
 	app.ActionEditPolicy:    "it is done in an editor",
 	app.ActionResumeLocally: "pi-graph-temporal adds the flag, since only it has workers",
 }

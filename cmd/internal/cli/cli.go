@@ -81,6 +81,9 @@ func Main(extensions ...func(*CLI)) int {
 func newCLI() *CLI {
 	c := &CLI{stdout: bufio.NewWriter(os.Stdout)}
 	c.Options.Print = func(line string) { c.Sayf("%s\n", line) }
+	if self, err := os.Executable(); err == nil {
+		c.Options.DetachCommand = []string{self, app.DetachedVerb}
+	}
 	c.Root = c.rootCommand()
 	c.Add(GraphCommands,
 		c.newCommand(),
@@ -98,6 +101,8 @@ func newCLI() *CLI {
 		c.codeCommand(),
 		c.resumeCommand(),
 		c.rerunCommand(),
+		c.watchCommand(),
+		c.steerCommand(),
 		c.cancelCommand(),
 		c.inspectCommand(),
 		c.viewCommand(),
@@ -107,6 +112,7 @@ func newCLI() *CLI {
 	c.Add("",
 		c.installCommand(),
 		c.bridgeCommand(),
+		c.detachedCommand(),
 		c.trustCommand(),
 		c.doctorCommand(),
 		c.schemaCommand(),
@@ -176,7 +182,7 @@ func (c *CLI) configure() (err error) {
 	}
 	c.App = c.unrestricted
 	if byModel() {
-		c.App = c.App.ForModel(nil)
+		c.App = c.App.ForModelIn(os.Getenv("PI_SESSION_ID"), nil)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/pi-graph/pigraph/cmd/internal/options"
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/pi/app"
 )
@@ -22,26 +24,37 @@ func (c *CLI) concludeDelivery(d *app.Delivered) error {
 }
 
 func (c *CLI) cancelCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "cancel <run>",
-		Short: "Stop a run that another process is executing",
+		Short: "Stop a run that another process is executing, or one of its nodes",
 		Long: `Stop a run's agents and commands, as Ctrl-C does in its own terminal, and wait until they have stopped.
-Finished nodes are kept, and resume carries on.`,
+Finished nodes are kept, and resume carries on.
+With --node, only that node or item stops. It fails, is not retried, and its onError applies.`,
 		Args:              Between(1, 1),
 		ValidArgsFunction: first(c.completeRun),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			stopped, err := c.App.Cancel(cmd.Context(), app.Cancellation{
-				Run:    args[0],
-				By:     userName() + " with cancel",
-				Notify: c.notify,
-			})
+	}
+	readNode := options.Cancel(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		node, err := readNode()
+		if err != nil {
+			return err
+		}
+		cancellation := app.Cancellation{Run: args[0], By: caller("cancel"), Notify: c.notify}
+		if node != "" {
+			stopped, err := c.App.CancelNode(cmd.Context(), cancellation, node)
 			if err != nil {
 				return err
 			}
-			text, hint := c.voice().Stopped(stopped)
-			err = c.Print(stopped, text)
-			c.Sayf("%s", hint)
+			return c.Print(stopped, report.NodeStopped(stopped))
+		}
+		stopped, err := c.App.Cancel(cmd.Context(), cancellation)
+		if err != nil {
 			return err
-		},
+		}
+		text, hint := c.voice().Stopped(stopped)
+		err = c.Print(stopped, text)
+		c.Sayf("%s", hint)
+		return err
 	}
+	return cmd
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pi-graph/pigraph/cmd/internal/board"
+	"github.com/pi-graph/pigraph/cmd/internal/options"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/cmd/internal/terminal"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -28,15 +30,25 @@ type watch struct {
 	outputs                   outputs
 	// unstored is true if the run has no journal, and so cannot be resumed.
 	unstored bool
+	// readBackground is nil if the command only looks on.
+	readBackground func(*app.Audience) error
 	// log, if set, replaces the usual lines of progress where there is no board.
 	log func(*engine.Event, *engine.Run)
+}
+
+// newAttendance is [newWatch] for a command that executes the run.
+func newAttendance(cmd *cobra.Command) *watch {
+	w := newWatch(cmd)
+	flags := cmd.Flags()
+	flags.BoolVarP(&w.yes, "yes", "y", false, "answer confirmations and repeat effects, but answer no human node")
+	w.readBackground = options.Background(flags)
+	return w
 }
 
 // newWatch adds the shared flags to a command.
 func newWatch(cmd *cobra.Command) *watch {
 	w := &watch{}
 	flags := cmd.Flags()
-	flags.BoolVarP(&w.yes, "yes", "y", false, "answer confirmations and repeat effects, but answer no human node")
 	flags.BoolVar(&w.state, "state", false, "also print the whole state")
 	flags.BoolVar(&w.events, "events", false, "stream events to stdout as JSON lines, and end with the --json object")
 	flags.BoolVarP(&w.quiet, "quiet", "q", false, "show no progress")
@@ -76,7 +88,14 @@ type execution func(context.Context, app.Audience) (*engine.Run, error)
 // attend carries out an execution with the terminal as its audience, and prints how the run
 // stopped. A signal cancels it. The error is a refusal, or the exit code of a run that did not succeed.
 func (c *CLI) attend(ctx context.Context, w *watch, execute execution) error {
-	run, err := c.showProgress(ctx, w, execute)
+	audience, err := w.audience()
+	if err != nil {
+		return err
+	}
+	run, err := c.showProgress(ctx, w, audience, execute)
+	if detached, ok := errors.AsType[*app.Detached](err); ok {
+		return c.concludeDetaching(detached, audience.Detach)
+	}
 	if delivered, live := errors.AsType[*app.Delivered](err); live {
 		return c.concludeDelivery(delivered)
 	}
@@ -87,20 +106,36 @@ func (c *CLI) attend(ctx context.Context, w *watch, execute execution) error {
 	if err != nil {
 		return err
 	}
+	if audience.Detach && !c.JSON { // it has ended before it could be detached, and a script still expects its id
+		c.Sayf("%s%s%s", report.Headline(outcome), report.Problems(outcome), c.voice().Remedies(outcome.Next...))
+		return cmp.Or(c.write(safe.Line(run.ID)+"\n"), exits[outcome.Verdict])
+	}
 	return c.conclude(w, outcome)
 }
 
-func (c *CLI) showProgress(ctx context.Context, w *watch, execute execution) (*engine.Run, error) {
+// audience returns what the flags say of the audience.
+func (w *watch) audience() (app.Audience, error) {
+	au := app.Audience{Yes: w.yes}
+	if w.readBackground == nil {
+		return au, nil
+	}
+	err := w.readBackground(&au)
+	if au.Detach && (w.state || w.events || w.outputs != nil) {
+		err = Usagef("--detach prints only the run's id, so give --state, --events and --output to watch")
+	}
+	return au, err
+}
+
+func (c *CLI) showProgress(ctx context.Context, w *watch, audience app.Audience, execute execution) (*engine.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	audience := app.Audience{Yes: w.yes}
 	if w.events {
 		audience.Observe = c.streamEvents(cancel)
 	}
 	// pause takes the board off the screen, and returns the function that brings it back.
 	pause := func() func() { return func() {} }
 	switch {
-	case w.quiet:
+	case w.quiet, audience.Detach:
 	case isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" && (!w.events || !isTerminal(os.Stdout)):
 		b := &board.Board{}
 		painter := board.Paint(b, os.Stderr, os.Getenv("NO_COLOR") == "")
@@ -123,7 +158,9 @@ func (c *CLI) showProgress(ctx context.Context, w *watch, execute execution) (*e
 	}
 	onSignal(cancel, func() {
 		pause()
-		c.Sayf("\nStopping. Interrupt again to quit at once.\n")
+		if w.readBackground != nil {
+			c.Sayf("\nStopping. Interrupt again to quit at once.\n")
+		}
 	})
 	return execute(ctx, audience)
 }

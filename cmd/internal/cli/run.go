@@ -85,7 +85,7 @@ func inputFlag(cmd *cobra.Command) func(words []string) (state.Value, error) {
 
 // launchFlags adds the flags of a command that starts a run. The function reads those of the launch.
 func launchFlags(cmd *cobra.Command) (*watch, func() (app.Launch, error)) {
-	w := newWatch(cmd)
+	w := newAttendance(cmd)
 	read := options.Launch(cmd.Flags(), readJSON)
 	return w, func() (app.Launch, error) {
 		launch, err := read()
@@ -110,7 +110,7 @@ If another process is executing the run, it is given the answer, and this exits 
 		Args:              Between(1, -1),
 		ValidArgsFunction: first(c.completeRun),
 	}
-	w := newWatch(cmd)
+	w := newAttendance(cmd)
 	readResumption := options.Resume(cmd.Flags(), readJSON)
 	c.offerGraphs(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -44,6 +44,7 @@ type Attempt struct {
 	Recall     *engine.Recall  `json:"recall,omitzero"`
 	// Faults are those of providers that the attempt has waited out, or left a model for.
 	Faults []*engine.Failure `json:"faults,omitempty"`
+	Steers []engine.Steer    `json:"steers,omitempty"`
 
 	name       string // in the text
 	isPlumbing bool   // of a flow, which the text leaves out
@@ -108,6 +109,7 @@ func showStep(step *history.Step, now time.Duration) Step {
 			Error:      a.Error,
 			Recall:     a.Recall,
 			Faults:     faultsOf(a),
+			Steers:     a.Steers,
 
 			name:       authorsName(a.Instance, a.Node),
 			isPlumbing: ir.IsGenerated(a.Instance.Node()) && (a.Error == nil || a.Node.Graph != nil),
@@ -146,6 +148,9 @@ func interventionNote(o history.Intervention) string {
 		note = fmt.Sprintf("forked from step %d of %s", o.ParentStep, o.Setup.Parent)
 	default:
 		note = "resumed at " + o.Time.String()
+	}
+	if o.HandedOver {
+		note = "detached at " + o.Time.String()
 	}
 	if o.Setup.Graph.Exists() {
 		note += ", with a changed graph"
@@ -216,6 +221,9 @@ func (a Attempt) String() string {
 	}
 	if a.Recall != nil {
 		b.WriteString("    " + Recalled(a.Recall) + "\n")
+	}
+	for _, s := range a.Steers {
+		b.WriteString("    " + steerNote(s) + ": " + safe.Brief(s.Text, 200) + "\n")
 	}
 	if a.Error != nil {
 		b.WriteString("    error: " + Failure(a.Error, 200) + "\n")

@@ -3,6 +3,7 @@ package report
 // This file has the views of a stored run.
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -63,6 +64,11 @@ func (in Inspection) Summary() View {
 	o := in.Overview()
 	o.Liveness = in.Liveness
 	if in.Step == engine.AllSteps {
+		// The events have just been read, and the socket has a time limit of its own.
+		o.Activity, _ = in.Activity(context.Background())
+		if o.Activity != nil {
+			o.ActiveTimeMs = o.Activity.ActiveTimeMs
+		}
 		text := o.String()
 		if o.Liveness == journal.Crashed || o.Liveness == journal.Stalled {
 			text += in.Voice.Remedies(app.Remedy{Action: app.ActionResume, Run: in.RunID})

@@ -27,6 +27,8 @@ type Overview struct {
 	Pending    []string `json:"pending"`
 	Unfinished []string `json:"unfinished"`
 	Largest    []Size   `json:"largestPaths"`
+	// Activity is nil unless the run is live.
+	Activity *app.Activity `json:"activity,omitzero"`
 }
 
 // MirrorOverview describes a run by its mirror.
@@ -102,6 +104,6 @@ func (o *Overview) String() string {
 	if o.Error != "" {
 		f = &engine.Failure{Code: o.ErrorCode, Message: o.Error}
 	}
-	return Table(rows) + Waits(o.Summary) + flagged(o.Summary) +
+	return Table(rows) + Activity(o.Activity) + Waits(o.Summary) + flagged(o.Summary) +
 		problems(f, o.Warnings) + Gaps(o.Gaps) + Gates(o.Interrupts)
 }

@@ -66,6 +66,13 @@ var wordings = map[app.Action]wording{
 	app.ActionResumeOnWorkers: {verb: "resume", purpose: "Carry on there"},
 	app.ActionResumeLocally:   {verb: "resume", flag: "local", purpose: "Move it to this machine"},
 
+	app.ActionDetach:     {verb: "run", flag: "detach"},
+	app.ActionNotify:     {verb: "run", flag: "notify", value: "COMMAND"},
+	app.ActionHandOver:   {},
+	app.ActionWatch:      {verb: "watch", purpose: "Follow it"},
+	app.ActionSteer:      {verb: "steer", value: "TEXT"},
+	app.ActionCancelNode: {verb: "cancel", flag: "node", value: "NODE"},
+
 	app.ActionInspect:     {verb: "inspect", purpose: "The graph gives no result. See its state"},
 	app.ActionHistory:     {verb: "inspect", flag: "history", purpose: "What the run has changed stays. See each step"},
 	app.ActionTranscript:  {verb: "inspect", flag: "transcript", value: "NODE"},

@@ -75,6 +75,8 @@ func (spell Voice) Notice(notice app.Notice) string {
 		return safe.Line(n.Why.Message)
 	case app.CancelRequested:
 		return "Stopping, as asked by " + safe.Line(n.By) + "."
+	case app.DetachedSaid:
+		return safe.Text(strings.TrimSuffix(n.Text, "\n"))
 	case app.WaitingForHolder:
 		return fmt.Sprintf("Waiting for process %d, which holds the run.", n.PID)
 	case app.IgnoredFilesKept:

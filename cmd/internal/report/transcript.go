@@ -36,6 +36,9 @@ type Exchange struct {
 	Parts []pi.Part `json:"parts,omitempty"`
 	Lost  string    `json:"lost,omitzero"`
 
+	// Steers are the messages that were sent to it. Those that it got are among its Parts too.
+	Steers []engine.Steer `json:"steers,omitempty"`
+
 	Output state.Value     `json:"output,omitzero"`
 	Error  *engine.Failure `json:"error,omitzero"`
 }
@@ -49,6 +52,7 @@ func ExchangeOf(a *history.Attempt, files engine.Files) Exchange {
 		Status:   a.Status,
 		Model:    a.Model,
 		Recall:   a.Recall,
+		Steers:   a.Steers,
 		Output:   a.Output,
 		Error:    a.Error,
 	}
@@ -149,6 +153,11 @@ func (x Exchange) String() string {
 		default:
 			section("tool "+p.Tool, p.Args.String())
 			section("tool result", p.Text)
+		}
+	}
+	for _, s := range x.Steers {
+		if !s.Read {
+			section(steerNote(s), s.Text)
 		}
 	}
 	section("the conversation cannot be read", x.Lost)

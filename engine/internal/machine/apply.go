@@ -128,6 +128,7 @@ func (r *Run) end(e *event.Event) error {
 	if e.Instance != "" {
 		r.until = ""
 	}
+	r.HandedOver = e.HandedOver
 	r.result = wholeResult{e.Output, r.artifacts}
 	return nil
 }

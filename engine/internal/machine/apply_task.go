@@ -19,7 +19,16 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 			around.tools = append(slices.Clip(around.tools), tool)
 		}
 	}
+	if (e.Type == event.NodeSteered) != (e.Steer != nil) {
+		return errors.New("it has no message to steer with, or must not have one")
+	}
+	t.noteSteers(e)
 	switch e.Type {
+	case event.NodeSteered:
+		return nil
+	case event.NodeCancelled:
+		t.cancelled = cancelledBy(e.By)
+		return nil
 	case event.NodeExpanded:
 		return r.expand(e, t)
 	case event.NodeRecalled:
@@ -207,6 +216,7 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	t.retryAt = e.RetryAt
 	t.changes = e.Changes
 	t.held = nil
+	t.cancelled = nil
 	if status == event.Completed && t.Node.Type != ir.SetNode {
 		t.answeredBy = e.By
 		t.Output = e.Result()

@@ -25,6 +25,8 @@ func (m *Machine) drive(t *Task) {
 	case t.Status.Ended():
 	case t.held != nil:
 		m.closeWorkspace(t)
+	case t.cancelled != nil && t.Status != event.Running:
+		m.failToStart(t, t.cancelled)
 	case t.Status == event.Retrying:
 		heap.Push(&m.timers, timer{t.retryAt, t})
 	case t.Status == event.Interrupted && m.showsStandIn(t):
@@ -203,8 +205,11 @@ func (m *Machine) enterChild(t *Task) {
 	m.watchChild(t)
 }
 
-// watchChild holds a subgraph to the limits of its node.
+// watchChild holds a subgraph to the limits of its node, and stops it if that is cancelled.
 func (m *Machine) watchChild(t *Task) {
+	if t.cancelled != nil {
+		m.halt(t.child, stopNow, t.cancelled)
+	}
 	if f := overLimit(t, 0); f != nil {
 		m.halt(t.child, stopAfterTurn, f)
 	}
@@ -229,6 +234,9 @@ func (m *Machine) succeedGraph(s *scope) {
 // conclude ends an attempt that has started, with e.Error or else e.Output.
 // If it has a workspace, that is closed first.
 func (m *Machine) conclude(t *Task, e event.Event) {
+	if t.cancelled != nil && t.held == nil {
+		e.Error = t.cancelled // even an answer that crosses the cancel is not wanted
+	}
 	switch {
 	case t.Node.Workspace != nil && t.held == nil:
 		e.Type = event.NodeHeld

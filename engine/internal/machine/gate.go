@@ -66,8 +66,7 @@ func (r *Run) findGate(name string) (*Task, error) {
 	var fitting []*Task
 	for _, t := range r.gateTasks() {
 		ids = append(ids, t.Gate.ID)
-		names := []string{"", t.Gate.ID, string(t.Instance), string(t.Instance.Authored()), t.Node.ID}
-		if slices.Contains(names, name) {
+		if name == "" || name == t.Gate.ID || t.fits(name) {
 			fitting = append(fitting, t)
 		}
 	}
@@ -121,6 +120,14 @@ func (m *Machine) watchGate(t *Task) {
 	if m.Asks && !t.Node.Pause {
 		m.toAsk.push(t)
 	}
+}
+
+// answersDue returns until when a run in which nothing happens waits at its gates, or 0.
+func (m *Machine) answersDue() event.Millis {
+	if !m.AwaitsAnswers || len(m.run.gates) == 0 {
+		return 0
+	}
+	return m.run.Updated + event.Millis(m.MaxWait.Milliseconds())
 }
 
 func (m *Machine) ask(t *Task) {

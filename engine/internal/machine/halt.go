@@ -39,11 +39,18 @@ func (m *Machine) halt(s *scope, level haltLevel, why *event.Failure) {
 		return
 	}
 	for j := range m.jobs {
-		if j.Kind == AttemptJob && !j.Killed && j.task.scope.within(s) {
-			j.Killed = true
-			j.stopped = true
-			m.out.Kill = append(m.out.Kill, j)
+		if j.Kind == AttemptJob && j.task.scope.within(s) {
+			m.kill(j)
 		}
+	}
+}
+
+// kill tells a job to stop now, for no fault of its own.
+func (m *Machine) kill(j *Job) {
+	if !j.Killed {
+		j.Killed = true
+		j.stopped = true
+		m.out.Kill = append(m.out.Kill, j)
 	}
 }
 

@@ -160,6 +160,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 	if len(m.models) > 0 && n.Type == ir.AgentNode && model != m.run.Info.Models(n)[0] {
 		e.Request.Fallback = cmp.Or(model, defaultModel)
 	}
+	t.tellAtStart(&e)
 	m.emit(e)
 
 	// These are known only now that the run has counted the attempt.
@@ -268,6 +269,9 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 	if u != (event.Usage{}) {
 		return nil // it asks again before its next request, by when a wait may be over
 	}
+	if t.hasUntold() {
+		return errSteered
+	}
 	j.turnedBack = cmp.Or(j.turnedBack, m.turnBack(j))
 	if j.turnedBack != nil {
 		return j.turnedBack
@@ -282,10 +286,15 @@ func (m *Machine) Finish(j *Job, o Outcome) {
 	}
 	m.retire(j)
 	t := j.task
+	if t.cancelled != nil && t.Status != event.Running { // the job only led up to an attempt
+		m.slots--
+		m.drive(t)
+		return
+	}
 	switch j.Kind {
 	case AttemptJob:
 		m.slots--
-		if o.Cut && event.HasCode(o.Err, event.CodeWorkspaceUnavailable) {
+		if o.Cut && event.HasCode(o.Err, event.CodeWorkspaceUnavailable) && t.cancelled == nil {
 			m.finishUnavailable(j, o)
 		} else {
 			m.finishAttempt(j, o)
@@ -321,6 +330,7 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 	}
 	exceeded := overLimit(t, 0)
 	switch {
+	case t.cancelled != nil:
 	case exceeded != nil:
 		e.Error = exceeded
 	case o.Cut && j.stopped:
@@ -333,6 +343,9 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit
+	case t.hasUntold() && (e.Error == nil || e.Error.Code == event.CodeSteered):
+		m.passOnSteers(j, e, o.Reply.WorkedMs)
+		return
 	case o.Cut && j.isAgents() && event.IsProviderFault(e.Error.Code):
 		m.worked[j.Work.ID] = o.Reply.WorkedMs
 		m.meetFault(j, e)

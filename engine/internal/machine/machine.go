@@ -76,6 +76,8 @@ type Config struct {
 	ReadFile stream.FileReader
 	// MaxWait is the longest that a model is waited for, while it answers nothing.
 	MaxWait time.Duration
+	// AwaitsAnswers keeps a run that has only gates left from pausing, for as long as MaxWait.
+	AwaitsAnswers bool
 
 	Asks, Recalls, NoBackoff, Collects bool
 }
@@ -185,6 +187,9 @@ func (m *Machine) Decide() *Decision {
 	if len(m.timers) > 0 {
 		m.out.Wake = earlier(m.out.Wake, m.timers[0].at)
 	}
+	if due := m.answersDue(); due > m.now {
+		m.out.Wake = earlier(m.out.Wake, due)
+	}
 	if m.out.Wake == 0 && len(m.jobs) == 1 && len(m.out.Start) == 1 && !m.out.More && !m.out.Start[0].Killed {
 		m.out.Alone = m.out.Start[0]
 	}
@@ -233,7 +238,7 @@ func (m *Machine) next() bool {
 }
 
 // pause moves toward the end of an execution in which nothing is at work. It reports
-// false if the run waits for a model instead.
+// false if the run waits for a model or an answer instead.
 func (m *Machine) pause() bool {
 	awaits, resumeAt := m.awaitsModel()
 	switch {
@@ -241,6 +246,8 @@ func (m *Machine) pause() bool {
 		return false
 	case len(m.failed) > 0:
 		m.passUpFailure()
+	case m.answersDue() > m.now:
+		return false
 	default:
 		m.emit(event.Event{Type: event.RunEnded, Status: event.Interrupted, RetryAt: resumeAt})
 		m.out.Sync = true
@@ -341,7 +348,8 @@ func (m *Machine) advance(s *scope) {
 		finished = m.advanceSteps(s)
 	}
 	why := m.halts[s].why
-	succeeded := finished && (why == nil || why == ErrCancelled || why == errUntil) // those came too late to matter
+	tooLate := why == ErrCancelled || why == errUntil || why == errHandedOver // to stop a graph that has finished
+	succeeded := finished && (why == nil || tooLate)
 	switch {
 	case succeeded && s.owner == nil:
 		m.complete()
@@ -352,6 +360,8 @@ func (m *Machine) advance(s *scope) {
 		m.end(event.Cancelled, nil)
 	case why == errUntil:
 		m.pauseAfter()
+	case why == errHandedOver:
+		m.endHandedOver()
 	case s.owner == nil:
 		m.end(event.Failed, why)
 	default:

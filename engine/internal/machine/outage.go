@@ -70,8 +70,8 @@ func (m *Machine) endRow(md *model, answered *Task) {
 func (m *Machine) settleDoubt(idle bool) bool {
 	for i, d := range m.doubts {
 		t := d.job.task
-		outage := len(d.model.row) >= outageRow
-		alone := d.model.isUntried(t) || d.until <= m.now || idle && !m.mayBeAsked(d.model)
+		outage := len(d.model.row) >= outageRow && t.cancelled == nil
+		alone := t.cancelled != nil || d.model.isUntried(t) || d.until <= m.now || idle && !m.mayBeAsked(d.model)
 		if !outage && !alone {
 			continue
 		}

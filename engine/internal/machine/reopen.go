@@ -62,6 +62,7 @@ func (r *Run) resume(e *event.Event) error {
 		r.beginRerun(setup.Rerun)
 		r.until = ""
 	}
+	r.HandedOver = false
 	r.NotStarted = forked
 	if forked {
 		r.Inherited = r.Usage

@@ -28,6 +28,8 @@ type Run struct {
 	Usage   event.Usage
 	// ResumeAt is set if the run has paused for a provider, and is when a resume is worth trying.
 	ResumeAt event.Millis
+	// HandedOver is true if the run is cancelled only so that another process can carry on with it.
+	HandedOver bool
 
 	Created, Updated event.Millis
 	// Active is the time that the run has taken, less what it spent waiting for

@@ -26,6 +26,8 @@ type Task struct {
 	// Writes have their values, even those that were stored as a copy.
 	Writes []event.Write
 	Output state.Value
+	// Steers are the messages that were sent to an agent. Each of its attempts gets them all.
+	Steers []event.Steer
 
 	scope *scope
 	each  *Task // the forEach that this is item index of, or nil
@@ -39,6 +41,9 @@ type Task struct {
 	answeredBy    string      // of a gate
 	earlierAnswer state.Value // the answer that a gate got in the run that is being rerun
 	consent       string      // the answer to the question whether to repeat its effect
+	told          int         // how many Steers have been made follow-ups
+	// cancelled is the failure that the task is to end with, once it has stopped.
+	cancelled *event.Failure
 
 	// tools are those called in any attempt, by this task or by one inside it.
 	tools []string

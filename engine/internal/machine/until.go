@@ -11,11 +11,13 @@ var errUntil = &event.Failure{Code: "UNTIL", Message: "the run has come as far a
 // without positions fits a forEach as a whole, and the first instance of a node inside one.
 func (m *Machine) checkUntil(t *Task) {
 	until := m.run.until
-	if until == "" || t.Status == event.Failed || m.halted(m.run.root) {
+	why := m.halts[m.run.root].why
+	if until == "" || t.Status == event.Failed || why != nil && why != errHandedOver {
 		return
 	}
 	if t.Instance.IsNamed(until) && (t.each == nil || until.IsItem()) {
 		m.stoppedAfter = t.Instance
+		delete(m.halts, m.run.root) // a process that took over would go further
 		m.halt(m.run.root, letFinish, errUntil)
 	}
 }
