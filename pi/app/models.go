@@ -13,7 +13,7 @@ import (
 	"github.com/pi-graph/pigraph/pi"
 )
 
-// NoFallback, as the only fallback model of a resume or a rerun, clears those that the run had.
+// NoFallback clears the fallback models that a run had, if it is the only one of a resume or a rerun.
 const NoFallback = "none"
 
 // chooseModels adds a caller's choices to those that the execution has. See [Launch.ModelFor].
