@@ -56,10 +56,10 @@ func (c Check) String() string {
 // script returns the text of what a check runs, as far as one can tell without running it.
 func (c Check) script(root string) string {
 	switch {
-	case path.Base(c.definition) == "package.json":
-		return readPackage(filepath.Join(root, c.Dir)).Scripts[c.Argv[2]]
-	case c.Argv[0] == "make" && c.definition != "":
-		return read(root, c.definition)
+	case matches(strings.Join(c.Argv, " "), "{npm,pnpm,yarn} test", "{npm,pnpm,yarn,bun} run *"):
+		return readPackage(filepath.Join(root, c.Dir)).Scripts[c.Argv[min(2, len(c.Argv)-1)]]
+	case c.Argv[0] == "make":
+		return readAll(filepath.Join(root, c.Dir), "{GNUm,m,M}akefile")
 	}
 	return strings.Join(c.Argv, " ")
 }
@@ -247,9 +247,7 @@ func makeChecks(folder string) (checks []Check) {
 		for _, target := range []string{"test", "check"} {
 			rule := regexp.MustCompile(`(?m)^([\w./-]+ +)*` + target + `( +[\w./-]+)* *::?([^=:]|$)`)
 			if rule.MatchString(read(folder, name)) {
-				// Without -B, a file or folder named like the target would make it pass unrun.
-				argv := []string{"make", "-B", target}
-				checks = append(checks, Check{Name: "make:" + target, Argv: argv, definition: name})
+				checks = append(checks, Check{Name: "make:" + target, Argv: []string{"make", target}, definition: name})
 			}
 		}
 		break

@@ -52,7 +52,7 @@ func TestFind(t *testing.T) {
 		"py1/docs":            "cd py1 && pytest; ",
 		"py2/setup.py":        "cd py2 && .venv/bin/python -m unittest discover -s tests; ",
 		"py3/a_test.py":       "cd py3 && uv run python -m pytest; ",
-		"c/main.c":            "cd c && make -B test; ",
+		"c/main.c":            "cd c && make test; ",
 		"own/sub/a.go":        "cd own/in && ./ci; ",
 		"e1":                  "e1/.pi/checks.json: ",
 		"e2":                  `e2/.pi/checks.json: two checks are named "a"`,

@@ -150,6 +150,9 @@ func (c Check) work(t Tree) *engine.Work {
 		paths = append(paths, filepath.SplitList(variable(w, "PYTHONPATH"))...)
 		w.Env = append(w.Env, "PYTHONPATH="+strings.Join(paths, ":"))
 	}
+	if c.Argv[0] == "make" && len(c.Argv) == 2 && exists(w.Dir, c.Argv[1]) {
+		w.Argv = append(w.Argv, "-B") // or the file or folder named like the target would make it pass unrun
+	}
 	if c.language == rust && os.Getenv("CARGO_TARGET_DIR") != "" {
 		// Cargo goes by the times of files, and would take what it built from one tree for another's.
 		w.Env = append(w.Env, "CARGO_TARGET_DIR=target")
