@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -33,14 +35,26 @@ func BenchmarkRerun(b *testing.B) {
 			model := pitest.NewServer(pitest.On("", pitest.Use("read", c.args), pitest.Say("f00000 is fine")))
 			defer model.Close()
 			a := readingApp(b, model, c.agents)
+			before := cpuTime()
 			for b.Loop() {
 				run, err := a.Rerun(b.Context(), "first", Launch{}, Audience{})
 				if err != nil || !run.Succeeded() || run.Reuse().Reused != c.agents || len(model.Requests()) != 2 {
 					b.Fatalf("%v, after %d requests", err, len(model.Requests()))
 				}
 			}
+			b.ReportMetric((cpuTime()-before).Seconds()/float64(b.N), "cpu-s/op")
 		})
 	}
+}
+
+// cpuTime returns what this process has used, with the children that have ended, such as Pi.
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage) // it fails only for another argument
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }
 
 // readingApp returns a service with the run "first", in which so many agents have each read a file.
