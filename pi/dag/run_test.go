@@ -224,6 +224,7 @@ func cascade(t *testing.T, r *rig) {
 
 	r.Script(says("", long))
 	retry := &event.Rerun{Retry: true, Failures: run.Retry().Failures}
+	r.options.Files = engine.DirFiles(t.TempDir())
 	reuse.Attach(&r.options, reuse.Surroundings{Graph: run.Graph, Info: run.Info})
 	if err := engine.Resume(t.Context(), run, engine.Resumption{Retry: retry}, r.options); err != nil {
 		t.Fatal(err)
