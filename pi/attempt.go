@@ -33,6 +33,9 @@ type attempt struct {
 	setup    facts         // what Pi has loaded for it
 	environ  []string      // of the host
 
+	caches     *caches
+	replyBegun func(bool) // see [caches.awaitTurn]
+
 	prompted   bool            // the conversation holds the prompt
 	unsent     []string        // the follow-ups that it lacks
 	last       *message        // the newest reply to the newest user message, or nil
@@ -57,7 +60,10 @@ type attempt struct {
 }
 
 func newAttempt(w *engine.Work, r engine.Reporter, silence time.Duration) *attempt {
-	return &attempt{work: w, reporter: r, schema: newSubmission(w), silence: silence, unsent: w.FollowUps}
+	return &attempt{
+		work: w, reporter: r, schema: newSubmission(w), silence: silence, unsent: w.FollowUps,
+		replyBegun: func(bool) {},
+	}
 }
 
 // readProgress takes in what the attempt did before it was cut off, and reports the
@@ -261,6 +267,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		ToolOutput: a.capturing(),
 		SilenceMs:  a.silence.Milliseconds(),
 	}
+	open.Sharing = sharingOf(w)
 	open.GuardWrites = w.BeforeWrite != nil
 	if w.Relocate != nil {
 		open.ShellEnv = w.Relocate(a.environ)
@@ -280,6 +287,8 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 	if _, err := j.do(ctx, open); err != nil {
 		return err
 	}
+	a.awaitCache(ctx)
+	defer a.replyBegun(false)
 	for first := true; ; first = false {
 		next := order{Op: "resume"}
 		switch {
@@ -334,6 +343,8 @@ func (a *attempt) handle(j *job, n *note) error {
 			a.addTool(n.Tool)
 			a.reporter.Progress(engine.Progress{Tool: n.Tool})
 		}
+	case "begun":
+		a.replyBegun(true)
 	case "usage":
 		a.spend(n.Usage.spent())
 	case "message":

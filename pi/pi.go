@@ -54,6 +54,7 @@ type Options struct {
 // called from many goroutines, for any number of runs.
 type Executor struct {
 	options Options
+	caches  caches
 
 	mu      sync.Mutex
 	shared  *launch
@@ -190,6 +191,7 @@ func (e *Executor) loadOrder(w *engine.Work) order {
 func (e *Executor) Execute(ctx context.Context, w *engine.Work, r engine.Reporter) (engine.Reply, error) {
 	a := newAttempt(w, r, e.options.Silence)
 	a.environ = e.options.environ()
+	a.caches = &e.caches
 	if w.Continued {
 		if err := a.readProgress(); err != nil {
 			return engine.Reply{}, err

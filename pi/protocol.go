@@ -21,6 +21,7 @@ package pi
 //	write    may a file tool write this path?
 //	message  a finished reply or tool result; it is in the conversation file by now
 //	fault    a request has failed; its message, if it has one, follows
+//	begun    a reply has begun to arrive
 //	usage    a cost that belongs to no message
 //	tool     a tool starts
 //	delta    nothing but the streamed text that any note may carry
@@ -64,6 +65,7 @@ type order struct {
 	MaxReply   int       `json:"maxReply,omitzero"`   // the length at which a reply is cut off
 	ToolOutput bool      `json:"toolOutput,omitzero"` // whether notes carry the text of tool results
 	SilenceMs  int64     `json:"silenceMs,omitzero"`  // after which a request is ended
+	Sharing    *sharing  `json:"sharing,omitzero"`
 	// GuardWrites makes the file tools ask before they write.
 	GuardWrites bool `json:"guardWrites,omitzero"`
 	// ShellEnv holds the NAME=value pairs that the shell tool has in place of the host's.
@@ -134,6 +136,7 @@ type facts struct {
 	ExtensionErrors []string      `json:"extensionErrors"`
 	ProviderErrors  []string      `json:"providerErrors"` // of extensions that were loaded only for their providers
 	Subscription    bool          `json:"subscription"`   // whether a plan pays for the model
+	CachePays       bool          `json:"cachePays"`      // whether cached input costs less
 	Roles           []state.Value `json:"roles"`          // modelRoles of the user's settings, and of the project's
 
 	// open

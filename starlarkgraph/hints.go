@@ -99,7 +99,11 @@ var otherHabits = []habit{
 		`‸\w+\.out\b`,
 		`for the output of a node that is defined further down, write OUT.id`,
 	},
-	{`unhandled index operation builtin`, `\b(list|dict)‸?\[`, `a list of text is the type [str], and an object {"name": str}`},
+	{
+		`unhandled index operation builtin`,
+		`\b(list|dict)‸?\[`,
+		`a list of text is the type [str], and an object {"name": str}`,
+	},
 	{`^undefined: START\b`, ``, `write graph(name, entry = node)`},
 	{`^undefined: (end|End|__end__)\b`, ``, `write END`},
 	{`^undefined: (StateGraph|Graph)\b`, ``, `write main = graph(name, entry = node, edges = [...])`},

@@ -262,6 +262,9 @@ type Request struct {
 	CarriesOn bool `json:"carriesOn,omitzero"`
 	// Fallback is the model that is asked, if that is not the node's first.
 	Fallback string `json:"fallback,omitzero"`
+	// Uncached counts the bytes that the prompt has in common with other items' after it has differed from them.
+	// It is left out unless they are many.
+	Uncached int `json:"uncached,omitzero"`
 	// Effects is true for a call of a function that has effects.
 	Effects bool `json:"effects,omitzero"`
 }

@@ -81,6 +81,28 @@ func (t Template) RenderFunc(v Value, show func(Value) string) string {
 	return out.String()
 }
 
+// Without returns the template with the placeholders that are picked left out, in two parts:
+// what stands before the first of them, and what stands after it.
+func (t Template) Without(picked func(Path) bool) (before, after Template) {
+	part := &before
+	part.literals = []string{""}
+	for i, literal := range t.literals {
+		part.literals[len(part.literals)-1] += literal
+		part.Source += literal
+		switch {
+		case i == len(t.Paths):
+		case !picked(t.Paths[i]):
+			part.Source += "{{" + t.Paths[i].String() + "}}"
+			part.Paths = append(part.Paths, t.Paths[i])
+			part.literals = append(part.literals, "")
+		case part == &before:
+			part = &after
+			part.literals = []string{""}
+		}
+	}
+	return before, after
+}
+
 // MapPaths returns the source with the path of each placeholder replaced by what f gives for it.
 func (t Template) MapPaths(f func(Path) Path) string {
 	if len(t.Paths) == 0 {

@@ -94,6 +94,7 @@ export async function load(job, order) {
 		extensionErrors: stuck ? [stuck] : extensionErrors(job.services),
 		// Kimi's plan is used with a key, and Pi marks it too.
 		subscription: model && (model.provider === "kimi-coding" || modelRuntime.isUsingSubscription(model.provider)),
+		cachePays: model && model.cost.cacheRead < model.cost.input,
 		roles: [settingsManager.getGlobalSettings(), settingsManager.getProjectSettings()].map(
 			(/** @type {any} */ settings) => settings.modelRoles ?? {},
 		),

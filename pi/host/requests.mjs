@@ -2,18 +2,20 @@
 // Stands between a conversation and its model: asks Go before each request, and reports how it failed.
 
 import { isContextOverflow, isRetryableAssistantError, lazyStream } from "@earendil-works/pi-ai";
+import { withSharedMark } from "./sharing.mjs";
 
 /** @import * as sdk from "@earendil-works/pi-coding-agent" */
 /** @import { Job, Order } from "./job.mjs" */
+/** @import { Layout } from "./sharing.mjs" */
 /** @typedef {Parameters<sdk.ModelRuntime["streamSimple"]>} Request */
 
 /**
  * Makes a request, and ends it if it stays silent for silenceMs.
  * A failure is told to onFault, with all that is known of it, before Pi hears of it.
  * @param {sdk.ModelRuntime} runtime @param {Request} request
- * @param {number} silenceMs @param {(fault: object) => void} onFault
+ * @param {number} silenceMs @param {(fault: object) => void} onFault @param {() => void} onReply told of each part of one
  */
-function watched(runtime, [model, transcript, options], silenceMs, onFault) {
+function watched(runtime, [model, transcript, options], silenceMs, onFault, onReply) {
 	const silence = new AbortController();
 	const timer = setTimeout(() => silence.abort(), silenceMs);
 	let heard = performance.now();
@@ -56,6 +58,7 @@ function watched(runtime, [model, transcript, options], silenceMs, onFault) {
 		try {
 			for await (const event of stream) {
 				if (event.type === "error") report(event.error);
+				else if (event.type !== "start") onReply();
 				// Pi itself ends the blocks of a reply that breaks off.
 				if (!event.type.endsWith("_end")) {
 					heard = performance.now();
@@ -73,9 +76,15 @@ function watched(runtime, [model, transcript, options], silenceMs, onFault) {
 /**
  * Returns a view of runtime in which each model request waits for leave.
  * @param {Job} job @param {sdk.ModelRuntime} runtime @param {Order} order the one that opens the session
- * @returns {sdk.ModelRuntime}
+ * @param {Layout} [layout] @returns {sdk.ModelRuntime}
  */
-export function gated(job, runtime, order) {
+export function gated(job, runtime, order, layout) {
+	let awaited = layout !== undefined; // other agents may be waiting for the first reply
+	const onReply = () => {
+		if (!awaited || job.session?.isCompacting) return;
+		job.send("begun", {});
+		awaited = false;
+	};
 	/** @type {sdk.ModelRuntime["streamSimple"]} */
 	const streamSimple = (model, transcript, options) => {
 		const request = async () => {
@@ -86,7 +95,8 @@ export function gated(job, runtime, order) {
 				throw new Error("Stopped by pi-graph");
 			}
 			const onFault = (/** @type {object} */ fault) => job.send("fault", { fault, compacting });
-			const stream = watched(runtime, [model, transcript, options], order.silenceMs, onFault);
+			const marking = layout ? withSharedMark(options, layout) : options;
+			const stream = watched(runtime, [model, transcript, marking], order.silenceMs, onFault, onReply);
 			if (compacting) {
 				job.summarized = true;
 				void stream.result().then(({ usage }) => job.send("usage", { usage }));

@@ -6,6 +6,7 @@ import { forwardEvents } from "./events.mjs";
 import { fileTools } from "./files.mjs";
 import { gated } from "./requests.mjs";
 import { keepEarlyResults, restoreEarlyResults } from "./results.mjs";
+import { layoutOf, withOwnPartsLast } from "./sharing.mjs";
 
 /** @import { Job, Order } from "./job.mjs" */
 
@@ -37,9 +38,10 @@ export async function open(job, order) {
 		? sdk.SessionManager.open(file, undefined, services.cwd)
 		: sdk.SessionManager.inMemory(services.cwd);
 	restoreEarlyResults(sessionManager);
+	const layout = layoutOf(sessionManager, order.sharing);
 	const { session } = await sdk.createAgentSession({
 		...services,
-		modelRuntime: gated(job, services.modelRuntime, order),
+		modelRuntime: gated(job, services.modelRuntime, order, layout),
 		sessionManager,
 		model: job.model,
 		thinkingLevel: job.thinking,
@@ -51,10 +53,12 @@ export async function open(job, order) {
 	const transform = session.agent.transformContext;
 	/** @param {import("@earendil-works/pi-ai").Tool} tool */
 	const declare = (tool) => (tool.name === submit?.name ? { ...tool, ...submit } : tool);
-	session.agent.transformContext = async (messages, signal) =>
-		((await transform?.(messages, signal)) ?? messages)
+	session.agent.transformContext = async (messages, signal) => {
+		const shown = ((await transform?.(messages, signal)) ?? messages)
 			.filter((m) => m.role !== "custom" || m.customType !== RESUMED)
 			.map((m) => (m.role === "system" && m.toolsAdded ? { ...m, toolsAdded: m.toolsAdded.map(declare) } : m));
+		return layout ? withOwnPartsLast(shown, layout, services.cwd) : shown;
+	};
 	forwardEvents(job, session, order);
 	keepEarlyResults(session);
 	await session.bindExtensions({});

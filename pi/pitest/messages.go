@@ -69,6 +69,13 @@ func (messages) parse(r *Request) error {
 		r.addBlocks(m.Role, m.Content)
 		all = append(all, m.Content...)
 	}
+	for _, b := range all {
+		text := b.Type + b.Text + b.Thinking + b.Name + b.ID + b.CallID + contentText(b.Content)
+		if b.Schema != nil {
+			text += encode(b.Schema)
+		}
+		r.parts = append(r.parts, part{text, b.CacheMark != nil})
+	}
 	if n := len(r.Messages); n == 0 || r.Messages[n-1].Role == "assistant" {
 		return errors.New("messages: The conversation must end with a user message")
 	}

@@ -33,6 +33,8 @@ type Request struct {
 
 	// calls has, for each message, the ids of its tool calls or of the call whose result it is.
 	calls [][]string
+	// parts are the blocks of a request to Anthropic's API.
+	parts []part
 }
 
 // A Place is a turn of a scripted conversation.

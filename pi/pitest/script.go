@@ -61,6 +61,11 @@ type Turn struct {
 	CacheRead  int `json:"cacheRead,omitzero"`
 	CacheWrite int `json:"cacheWrite,omitzero"`
 
+	// Billed replaces those three counts of input with what a provider with a prompt cache would
+	// report: by Anthropic's rules for [MessagesModel], and else by matching prefixes. What a
+	// request puts in the cache is there once its reply begins, and stays.
+	Billed bool `json:"billed,omitzero"`
+
 	// Model, if set, is the model that the reply says it is from, as a router's does.
 	Model string `json:"model,omitzero"`
 

@@ -11,6 +11,7 @@ package pitest
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,7 +36,8 @@ type Server struct {
 	asked    map[Place]int
 	released map[string]bool
 	spent    map[string]bool // refresh tokens
-	changed  chan struct{}   // closed and replaced at each request and release
+	cached   map[[sha256.Size]byte]bool
+	changed  chan struct{} // closed and replaced at each request and release
 }
 
 // NewServer starts a server, which the caller must close.
@@ -59,7 +61,7 @@ func (s *Server) Close() {
 	s.http.Close()
 }
 
-// Script replaces the rules, and forgets the requests, releases and spent tokens so far.
+// Script replaces the rules, and forgets the requests, releases, spent tokens and cache so far.
 func (s *Server) Script(rules ...Rule) {
 	s.update(func() {
 		s.rules = slices.Clone(rules)
@@ -67,6 +69,7 @@ func (s *Server) Script(rules ...Rule) {
 		s.asked = map[Place]int{}
 		s.released = map[string]bool{}
 		s.spent = map[string]bool{}
+		s.cached = map[[sha256.Size]byte]bool{}
 	})
 }
 
@@ -185,6 +188,10 @@ func (s *Server) serve(wire api) http.HandlerFunc {
 			r.Rejected = err.Error()
 		}
 		turn := s.answer(wire, r)
+		var entries []cut
+		if turn.Billed {
+			s.update(func() { entries = s.bill(r, &turn) })
+		}
 		select {
 		case <-time.After(time.Duration(turn.DelayMs) * time.Millisecond):
 		case <-req.Context().Done():
@@ -200,6 +207,11 @@ func (s *Server) serve(wire api) http.HandlerFunc {
 			fmt.Fprint(w, cmp.Or(contentText(out.Body), string(out.Body), errorBody(out.Turn)))
 			return
 		}
+		s.update(func() {
+			for _, entry := range entries {
+				s.cached[entry.hash] = true
+			}
+		})
 		if s.streamText(req.Context(), wire, out) {
 			s.update(func() { r.Answered = !out.Refusal })
 			wire.end(out)

@@ -28,9 +28,13 @@ func Cost(usd float64) string {
 	return fmt.Sprintf("$%.2f", usd)
 }
 
-// Spend spells tokens and cost.
+// Spend spells tokens, the share of the input that was read from a cache, and cost.
 func Spend(u engine.Usage) string {
-	return Count(u.Tokens(), "token") + ", " + markedCost(u.CostUSD, u.SubscriptionUSD)
+	tokens := Count(u.Tokens(), "token")
+	if u.CacheReadTokens > 0 {
+		tokens += fmt.Sprintf(" (%d%% of input cached)", 100*u.CacheReadTokens/(u.Tokens()-u.OutputTokens))
+	}
+	return tokens + ", " + markedCost(u.CostUSD, u.SubscriptionUSD)
 }
 
 // markedCost spells dollars, and marks as Pi does those that a subscription covers.

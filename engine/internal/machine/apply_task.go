@@ -160,6 +160,9 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	t.conversation = e.Conversation
 	t.effects = e.Request != nil && e.Request.Effects
 	t.Gate = e.Gate
+	if e.Request != nil && e.Request.Uncached > 0 {
+		r.noteUncached(t, e.Request.Uncached)
+	}
 	if key := t.Node.Context.ThreadKey; key != "" && e.Conversation != nil {
 		t.scope.setThread(key, thread{Conversation: t.scope.threads[key].Conversation, mayBeLonger: true})
 	}

@@ -43,11 +43,12 @@ type Job struct {
 	// Withdrawn is why a question that is killed needs no answer, or nil if the run just stops.
 	Withdrawn error
 
-	task    *Task
-	view    state.Value    // the state as an agent read it
-	durable bool           // its start and its end are synced
-	stopped bool           // it has been told to stop, for no fault of its own
-	limit   *event.Failure // it has been told to stop, for this limit of its node
+	task     *Task
+	view     state.Value    // the state as an agent read it
+	uncached int            // see [event.Request.Uncached]
+	durable  bool           // its start and its end are synced
+	stopped  bool           // it has been told to stop, for no fault of its own
+	limit    *event.Failure // it has been told to stop, for this limit of its node
 
 	turnedBack *event.Failure // it has been told to stop, since it may not ask its model
 	waitsSeen  int            // how many waits had begun when it last asked its model
@@ -150,6 +151,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 	if j.durable || w.Continued {
 		e.Request = &event.Request{
 			Prompt: w.Prompt, System: w.System, Argv: w.Argv, Continued: w.Continued, Effects: effects,
+			Uncached: j.uncached,
 		}
 	}
 	if m.carriesOn(t) {
@@ -211,6 +213,7 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 		w.Prompt = request.Prompt
 		w.System = request.System
 		w.Images = prompt.Images(t.Node, view)
+		w.Shared, j.uncached = m.sharing(t, view, request)
 		return err
 	case ir.CommandNode:
 		w.StateBytes, j.StreamRoom = m.streamLimits(t)

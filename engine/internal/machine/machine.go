@@ -53,6 +53,8 @@ type Machine struct {
 	progress map[*Task]*eachProgress // of each forEach under way
 	queued   map[*Task]bool          // the tasks of subgraphs that are in waiting
 
+	panels map[*ir.Node]panelSeat // made when first needed; see sharing.go
+
 	// These are about providers. See model.go and outage.go.
 	paced      []*model
 	models     map[string]*model // those that have had a fault, by each of their names

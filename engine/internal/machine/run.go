@@ -57,6 +57,7 @@ type Run struct {
 	epoch      event.Millis           // when the latest execution began
 	tries      map[event.Instance]int // how many attempts each instance has made
 	setbacks   map[event.Instance]int // see [work.Work.Setbacks]
+	uncached   map[string]int         // by node id; see [event.Request.Uncached]
 	gates      map[*Task]int          // the open ones, each with the number of its event
 	waiting    map[*Task]int          // the same for the tasks that wait for a provider
 	busy       int                    // attempts that are running or waiting to be retried

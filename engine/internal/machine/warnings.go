@@ -17,6 +17,7 @@ const (
 	WarnHandledFailures = "HANDLED_FAILURES"
 	WarnFailedItems     = "FAILED_ITEMS"
 	WarnJoinNotReached  = "JOIN_NOT_REACHED"
+	WarnUncachedPrompt  = "UNCACHED_PROMPT"
 )
 
 // A Warning is something that went wrong and did not fail the run.
@@ -40,7 +41,7 @@ type problem struct {
 	inReadySubgraph bool
 }
 
-// Warnings returns the failures that onError handled and, once the run has
+// Warnings returns the failures that onError handled, the prompts that could cost less and, once the run has
 // completed, the joins that were left waiting.
 func (r *Run) Warnings() []Warning {
 	texts := map[string][]string{}
@@ -61,7 +62,7 @@ func (r *Run) Warnings() []Warning {
 		}
 		warnings = append(warnings, Warning{code, message})
 	}
-	return warnings
+	return append(warnings, r.uncachedWarnings()...)
 }
 
 // abridge joins the first few of texts, and counts the rest.

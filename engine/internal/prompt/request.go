@@ -19,6 +19,11 @@ import (
 type Agent struct {
 	Prompt string
 	System string // it is appended to Pi's own system prompt
+
+	// Role is the start of System, which says what node the agent is.
+	Role string
+	// Transcript is the start of Prompt that stands before the node's own text, and shows a shared channel.
+	Transcript string
 }
 
 // ForAgent builds the request of an agent node, which may take up to limit bytes.
@@ -61,6 +66,10 @@ func ForAgent(n *ir.Node, view state.Value, limit int) (Agent, error) {
 	a := Agent{
 		Prompt: paragraphs(transcript, instruction, values, contract),
 		System: paragraphs(role, n.SystemPrompt.Render(view)),
+		Role:   role,
+	}
+	if transcript != "" {
+		a.Transcript = transcript + "\n\n"
 	}
 	if total := len(a.Prompt) + len(a.System); total > limit {
 		size.prompt = len(instruction)

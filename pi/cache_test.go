@@ -1,0 +1,160 @@
+package pi_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/pitest"
+	"github.com/pi-graph/pigraph/starlarkgraph"
+)
+
+var siblings = flag.Int("siblings", 5, "how many agents share a brief in the tests of prompt caches")
+
+// brief has about 20,000 tokens.
+var brief = strings.Repeat("Every fünction names its errors, and says 😀 what nil means.\n", 1300)
+
+// share runs a flow, in which ask(id, item) makes an agent that is given the brief.
+func (r *rig) share(model, flow string) *engine.Run {
+	r.Helper()
+	file := filepath.Join(r.TempDir(), "g.star")
+	write(r, file, fmt.Sprintf(`
+ITEMS = ["part %%d" %% i for i in range(%d)]
+def ask(id, item, text = "Follow this:\n%%s\nCheck %%s." %% (INPUT.brief, "@"), **more):
+    return agent(id, text.replace("@", str(item)), **more)
+main = graph("g", flow = %s)`, *siblings, flow))
+	g, findings := starlarkgraph.Load(r.Context(), file, starlarkgraph.Options{})
+	if g == nil {
+		r.Fatal(findings)
+	}
+	var items []string
+	for i := range *siblings {
+		items = append(items, fmt.Sprint("part ", i))
+	}
+	input := state.Object().With("brief", state.String(brief)).With("items", state.Strings(items...))
+	o := r.options()
+	o.Workspaces = workspace.New(r.files)
+	launch := engine.Launch{Input: input, Info: engine.Info{Dir: r.dir, Model: model}}
+	run, err := engine.Start(r.Context(), g, launch, o)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return r.ended(run, "")
+}
+
+func TestSiblingsReadWhatTheyShareFromTheCache(t *testing.T) {
+	const each = `each("all", INPUT.items, lambda item: %s)`
+	flows := map[string]string{
+		"agents":     `[ask("a", "{{item}}", read_only = True, for_each = for_each(INPUT.items))]`,
+		"subgraphs":  fmt.Sprintf(each, `[assign("pick", copy("mine", item)), ask("a", "{{mine}}")]`),
+		"workspaces": fmt.Sprintf(each, `ask("a", item, context = thread()), workspace = workspace("discard")`),
+		"panel":      `parallel([ask("a%d" % i, item, read_only = True) for i, item in enumerate(ITEMS)])`,
+	}
+	firstPrices := map[string]float64{pitest.MessagesModel: pitest.CacheWritePrice, pitest.Model: pitest.InputPrice}
+	for model, firstPrice := range firstPrices {
+		for name, flow := range flows {
+			t.Run(model+"/"+name, func(t *testing.T) {
+				// A reply takes a while to begin, so agents that did not wait for it would all pay in full.
+				r := newRig(t, pitest.On("", pitest.Turn{Text: "fine", Billed: true, DelayMs: 100}))
+				write(t, filepath.Join(r.dir, "AGENTS.md"), "Be kind.")
+				if out, err := exec.Command("git", "init", "-q", r.dir).CombinedOutput(); err != nil {
+					t.Fatal(err, string(out))
+				}
+				run := r.share(model, flow)
+
+				// At the least, one request is written to the cache, and all of the others are read from it.
+				u := run.Usage
+				each := float64(u.Tokens()-u.OutputTokens) / float64(*siblings)
+				least := each * (firstPrice + float64(*siblings-1)*pitest.CacheReadPrice)
+				ratio := (u.CostUSD - float64(u.OutputTokens)*pitest.OutputPrice) / least
+				t.Logf("%.2f times the least cost", ratio)
+				if ratio > 1.5 || len(run.Warnings()) > 0 {
+					t.Errorf("the input cost %.2f times the least: %+v, %v", ratio, u, run.Warnings())
+				}
+
+				asked := map[string]bool{}
+				for _, request := range r.requests(*siblings) {
+					rest, whole := strings.CutPrefix(request.Prompt, "Follow this:\n"+brief+"\nCheck part ")
+					told := request.System + rest
+					lacks := func(text string) bool { return !strings.Contains(told, text) }
+					if !whole || lacks("<cwd>\n/") || lacks(`You are the node "a`) || lacks("Be kind.") {
+						t.Fatalf("the model was told:\n%s\n%.2000s", request.System, rest)
+					}
+					number, _, _ := strings.Cut(rest, ".")
+					asked[number] = true
+				}
+				if len(asked) != *siblings {
+					t.Errorf("the items were %v", asked)
+				}
+			})
+		}
+	}
+}
+
+func TestLaterTurnsOfASiblingStayCached(t *testing.T) {
+	long := strings.Repeat("Let me think. ", 2000)
+	r := newRig(t, pitest.Rule{Func: func(request pitest.Request) pitest.Turn {
+		turn := pitest.Say(long)
+		if request.Place.Replies == 0 {
+			turn = pitest.Use("ls", "{}")
+			turn.Text = long
+		}
+		turn.Billed = true
+		return turn
+	}})
+	if out, err := exec.Command("git", "init", "-q", r.dir).CombinedOutput(); err != nil {
+		t.Fatal(err, string(out))
+	}
+	run := r.share(pitest.MessagesModel, `each("all", INPUT.items,
+		lambda item: loop(ask("a", item, tools = ["ls"], context = thread()), at_most = 2),
+		workspace = workspace("discard"))`)
+	// Nothing is written twice: the brief once, and for each item three replies and its second prompt.
+	most := (len(brief) + *siblings*(3*len(long)+len(brief)+2000) + 10000) / 4
+	if u := run.Usage; u.InputTokens+u.CacheWriteTokens > most {
+		t.Errorf("%+v has more than %d tokens that were not cached", u, most)
+	}
+}
+
+func TestSiblingsGoOnIfTheFirstFails(t *testing.T) {
+	r := newRig(t,
+		pitest.Rule{Match: "Check", Times: 1, Turns: []pitest.Turn{{Status: 400, Error: "no"}}},
+		pitest.On("Check", pitest.Turn{Text: "fine", Billed: true, DelayMs: 100}))
+	run := r.share(pitest.MessagesModel,
+		`each("all", INPUT.items, lambda item: ask("a", item, tools = []), on_error = on_error("continue"))`)
+	if u := run.Usage; u.Turns < *siblings-1 || u.CacheWriteTokens > len(brief)/2 {
+		t.Errorf("%+v", u)
+	}
+}
+
+func TestABriefAfterTheItemIsWarnedOf(t *testing.T) {
+	r := newRig(t, pitest.On("", pitest.Say("fine")))
+	run := r.share(pitest.Model,
+		`each("all", INPUT.items, lambda item: ask("a", item, "Check @ by: %s" % INPUT.brief, tools = []))`)
+	says := func(w engine.Warning) bool { return strings.Contains(w.Message, `the prompt of "a" has 81 KiB`) }
+	if !slices.ContainsFunc(run.Warnings(), says) {
+		t.Error(run.Warnings())
+	}
+}
+
+// With a plan's login, Pi itself sets all four of the marks that Anthropic allows.
+func TestSiblingsKeepToFourMarks(t *testing.T) {
+	r := newRig(t, pitest.On("", pitest.Turn{Text: "fine", Billed: true}))
+	models, err := os.ReadFile(filepath.Join(pitest.AgentDir(shared.home), "models.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.configure("models.json", strings.ReplaceAll(string(models), `"scripted"`, `"sk-ant-oat-scripted"`))
+	run := r.apart(pi.Options{}).share(pitest.MessagesModel, `each("all", INPUT.items, lambda item: ask("a", item))`)
+	if !strings.Contains(r.Requests()[0].System, "Claude Code") || run.Usage.CacheWriteTokens > len(brief)/2 {
+		t.Errorf("%+v after %.100s", run.Usage, r.Requests()[0].System)
+	}
+}

@@ -1,0 +1,112 @@
+// @ts-check
+// Lays a conversation's requests out so that what it shares with other agents comes first, and can be cached.
+//
+// Only the request changes. The conversation's file holds the messages as Pi made them.
+
+import { relative } from "node:path";
+
+/** @import * as sdk from "@earendil-works/pi-coding-agent" */
+
+/**
+ * @typedef {object} Layout
+ * @property {number} length of the shared start of the first prompt
+ * @property {string} ending of that start, by which it is known
+ * @property {string} [own] a text of the system prompt that the others lack
+ * @property {boolean} [inCopy] whether the directory is this agent's own
+ */
+
+const LAYOUT = "pi-graph-layout";
+const MOST_MARKS = 4;
+
+/**
+ * Returns the layout of a conversation, if it has one. It is stored with the first prompt,
+ * because a later change would cost the conversation its own cache.
+ * @param {sdk.SessionManager} manager @param {{start: string, own?: string, inCopy?: boolean}} [sharing]
+ * @returns {Layout | undefined}
+ */
+export function layoutOf(manager, sharing) {
+	const entries = /** @type {any[]} */ (manager.getEntries());
+	const stored = entries.find((entry) => entry.customType === LAYOUT);
+	if (stored || !sharing || entries.some((entry) => entry.type === "message")) return stored?.data;
+	const { start, own, inCopy } = sharing;
+	const layout = { length: start.length, ending: start.slice(-100), own, inCopy };
+	manager.appendCustomEntry(LAYOUT, layout);
+	return layout;
+}
+
+/**
+ * Moves what the system prompt says of this agent alone to the end of its first prompt.
+ * It leaves a conversation alone once that has been compacted, or its system prompt has changed.
+ * @template {any[]} Messages @param {Messages} messages @param {Layout} layout @param {string} cwd
+ * @returns {Messages}
+ */
+export function withOwnPartsLast(messages, { own, inCopy }, cwd) {
+	const [system, prompt, ...rest] = messages;
+	if (!system?.sections || prompt?.role !== "user" || rest.some((m) => m.role === "system")) return messages;
+	const sections = { ...system.sections };
+	const moved = [];
+	if (own && sections.addendum?.includes(own)) {
+		sections.addendum = sections.addendum.replace(own, "");
+		moved.push(`<role>\n${own}\n</role>`);
+	}
+	if (inCopy && sections.cwd) {
+		moved.push(sections.cwd);
+		delete sections.cwd;
+	}
+	if (inCopy && sections.project_context) {
+		sections.project_context = sections.project_context.replace(
+			/^(<project_instructions path=")(\/.*)(">)$/gm,
+			(/** @type {string[]} */ ...[, open, path, close]) => open + relative(cwd, path) + close,
+		);
+	}
+	if (moved.length === 0) return messages;
+	const content = [...blocksOf(prompt.content), { type: "text", text: ["", ...moved].join("\n\n") }];
+	return /** @type {Messages} */ ([{ ...system, sections }, { ...prompt, content }, ...rest]);
+}
+
+/** @param {any} content @returns {any[]} */
+function blocksOf(content) {
+	return typeof content === "string" ? [{ type: "text", text: content }] : [content ?? []].flat();
+}
+
+/**
+ * Returns the options of a request, with which its shared start is marked for the cache.
+ * @param {any} options @param {Layout} layout
+ */
+export function withSharedMark(options, layout) {
+	return {
+		...options,
+		async onPayload(/** @type {any} */ built, /** @type {any} */ model) {
+			const payload = (await options?.onPayload?.(built, model)) ?? built;
+			markSharedStart(payload, layout);
+			return payload;
+		},
+	};
+}
+
+/**
+ * Ends a block where the shared start of the first prompt ends, and marks that block for the cache.
+ * It changes only a request that Pi has marked itself, as it does for Anthropic's models.
+ * @param {any} payload @param {Layout} layout
+ */
+function markSharedStart(payload, { length, ending }) {
+	const messages = Array.isArray(payload?.messages) ? payload.messages : [];
+	const marked = () =>
+		[payload.tools, payload.system, ...messages.map((/** @type {any} */ m) => m.content)]
+			.flatMap(blocksOf)
+			.filter((block) => block.cache_control);
+	const prompt = messages.find((/** @type {any} */ m) => m.role === "user");
+	const mark = prompt && marked().at(-1)?.cache_control;
+	const [first, ...rest] = blocksOf(prompt?.content);
+	const text = first?.type === "text" ? first.text : "";
+	const [start, end] = [text.slice(0, length), text.slice(length)];
+	if (!mark || !start.trim() || !start.endsWith(ending)) return;
+
+	// Anthropic refuses a block that is blank.
+	const parts = end.trim()
+		? [{ type: "text", text: start, cache_control: mark }, { ...first, text: end }]
+		: [{ ...first, cache_control: mark }];
+	prompt.content = [...parts, ...rest];
+	// The earliest marks are worth the least, since a later one covers all that they do.
+	for (const block of marked().slice(0, -MOST_MARKS)) delete block.cache_control;
+}
