@@ -40,7 +40,7 @@ func (o *Options) borrow() (*launch, error) {
 		removeScripts()
 	}
 	in := Invitation{
-		Script:   filepath.Join(scripts, "guest.mjs"),
+		Script:   filepath.Join(scripts, "guest.js"),
 		Socket:   filepath.Join(dir, "socket"),
 		Watchdog: filepath.Join(dir, "watchdog"),
 		Mark:     "PI_GRAPH_HOST=" + filepath.Base(dir),

@@ -86,7 +86,7 @@ func (o *Options) launch(dir string) (*launch, error) {
 	}
 	cmd := exec.Command(path, "--mode", "rpc", "--no-session", "--no-approve", "--no-extensions", "--no-skills",
 		"--no-prompt-templates", "--no-context-files", "--no-themes", "--no-tools",
-		"-e", "builtin:llama.cpp", "-e", filepath.Join(scripts, "main.mjs"))
+		"-e", "builtin:llama.cpp", "-e", filepath.Join(scripts, "main.js"))
 	cmd.Env = env
 	cmd.Dir = dir
 	h, err := startHost(cmd)

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 )
@@ -26,7 +27,9 @@ func writeScripts() (dir string, remove func(), err error) {
 	names, _ := fs.Glob(hostFiles, "host/*") // embedded files can always be read
 	for _, name := range names {
 		text, _ := hostFiles.ReadFile(name)
-		modules[filepath.Base(name)] = text
+		// Pi's loader has Node try each ".mjs" file first, which fails on the import of Pi and doubles the time.
+		text = bytes.ReplaceAll(text, []byte(`.mjs"`), []byte(`.js"`))
+		modules[strings.TrimSuffix(filepath.Base(name), ".mjs")+".js"] = text
 		fmt.Fprintf(hash, "%s %d %s", name, len(text), text)
 	}
 	if cache, err := os.UserCacheDir(); err == nil {

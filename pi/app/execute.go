@@ -104,6 +104,9 @@ func (a *App) addExecutors(ctx context.Context, x *Execution, au Audience) (err 
 	}
 	x.inheritModel(au.SessionModel, au.SessionThinking)
 	x.addWorkspaces(ctx, au)
+	if len(agentIDs(x.Graph)) > 0 { // beside an agent, starting the sandbox again costs nothing
+		a.sandbox.Rest()
+	}
 	agents := pi.New(x.pi)
 	x.Defer(func() { agents.Close() })
 	x.witness = agents

@@ -59,7 +59,8 @@ export async function load(job, order) {
 	if (order.extensions) {
 		job.services = await sdk.createAgentSessionServices({ ...base, resourceLoaderOptions });
 	} else {
-		// The same, less a refresh of every provider.
+		// The same, less a refresh of every provider and a second reading of the settings, under their lock.
+		settingsManager.reload = async () => {};
 		const resourceLoader = new sdk.DefaultResourceLoader({ ...base, ...resourceLoaderOptions });
 		await resourceLoader.reload();
 		job.services = { ...base, resourceLoader, diagnostics: [] };

@@ -39,10 +39,14 @@ type LimitError struct {
 
 func (e *LimitError) Error() string { return e.Cause }
 
-func (s *Sandbox) acquire(ctx context.Context) error {
+func (s *Sandbox) turns() chan<- struct{} {
 	s.once.Do(func() { s.turn = make(chan struct{}, 1) })
+	return s.turn
+}
+
+func (s *Sandbox) acquire(ctx context.Context) error {
 	select {
-	case s.turn <- struct{}{}:
+	case s.turns() <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -53,6 +57,20 @@ func (s *Sandbox) acquire(ctx context.Context) error {
 func (s *Sandbox) Close() {
 	_ = s.acquire(context.Background()) // it fails only if its context ends
 	defer s.release()
+	s.endChild()
+}
+
+// Rest ends the child to free its memory, unless it is at work. The next request starts another.
+func (s *Sandbox) Rest() {
+	select {
+	case s.turns() <- struct{}{}:
+		defer s.release()
+		s.endChild()
+	default:
+	}
+}
+
+func (s *Sandbox) endChild() {
 	if s.child != nil {
 		s.child.kill()
 		go s.child.wait() //nolint:errcheck // it was killed

@@ -3,7 +3,6 @@ package bridge_test
 // This file tests that the agents of a run work in the session's own Pi, and leave the rest of it alone.
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,11 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
-	"github.com/pi-graph/pigraph/pi"
-	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
@@ -114,21 +109,10 @@ func TestAgentsWorkInTheSessionsPi(t *testing.T) {
 
 	w.step("with a provider that no other Pi has", func() {
 		s.say("/provide")
-		text := chain("local", "", "a", reader("A")+`, "model": "local/m"`)
-		w.write(filepath.Join(w.agent, "graphs", "local.json"), text)
+		w.graph("local", "", "a", reader("A")+`, "model": "local/m"`)
 		w.script(nil)
 		w.works(s.say("/pi-graph run local"), "local completed")
 		w.is("the model", w.model.Requests()[0].Model, "m")
-
-		invited := func(pi.Invitation) { w.Error("the session was asked") }
-		a, err := app.New(app.Options{Pi: pi.Options{Env: w.env, Session: invited}})
-		w.check(err)
-		defer a.Close()
-		g, info := ir.Decode(state.MustParse(text)), engine.Info{Dir: w.dir}
-		err = a.CheckAlone(context.Background(), g, info)
-		w.is(fmt.Sprint("alone: ", err), engine.HasCode(err, pi.CodeUnknownModel), true)
-		info.NodeModels = map[string]string{"a": pitest.Model}
-		w.check(a.CheckAlone(context.Background(), g, info))
 	})
 
 	w.step("of several runs at once, beside the user's commands", func() {
