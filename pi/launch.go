@@ -120,7 +120,7 @@ func (l *launch) greet(env []string) (err error) {
 	defer j.forget()
 	l.versions, err = j.do(ctx, order{Op: "hello"})
 	if err != nil && l.borrowed {
-		return err
+		return engine.Failf(CodePiUnusable, "%s", engine.AsFailure(err, "").Message)
 	}
 	if err != nil && !l.stopped.Load() {
 		// A Pi or a Node that is too old cannot answer, so the programs are asked directly.

@@ -85,7 +85,7 @@ func (w *world) newestRun() string {
 func TestAgentsWorkInTheSessionsPi(t *testing.T) {
 	w := newWorld(t)
 	w.write(filepath.Join(w.agent, "extensions", "resident.js"), fmt.Sprintf(resident, w.model.URL))
-	s := w.open("--model", pitest.LargeModel)
+	s := w.open("--model", "plan/member", "--api-key", "of this session")
 	const whoAmI = `echo "$PPID agent=$PI_GRAPH_AGENT" >who`
 	w.graph("shell", unconfirmed, "a", worker("A"))
 
@@ -96,6 +96,13 @@ func TestAgentsWorkInTheSessionsPi(t *testing.T) {
 		w.is("its tools", w.model.Requests()[0].Tools, "[bash]")
 		w.is("what the extension saw", w.take("extension.log"), "loaded")
 		w.is("what has changed in Pi", s.say("/changes").notices, "[[[],false]]")
+	})
+
+	w.step("with a key that no other Pi has", func() {
+		w.is("the model", w.model.Requests()[0].Model, "member")
+		s.do("set_model", object{"provider": "test", "modelId": "large"})
+		w.graph("own", unconfirmed, "a", worker("A")+`, "loadExtensions": true, "model": "plan/member"`)
+		w.fails(s.say("/pi-graph run own"), "no credentials for the model plan/member")
 	})
 
 	w.step("unless they load extensions", func() {
