@@ -7,8 +7,9 @@ import { join } from "node:path";
 import type { Usage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { type Card, isOffScreen, type Line } from "./cards.ts";
 import { hostFor, type Invitation } from "./hosting.ts";
-import { type Line, Screen } from "./screen.ts";
+import { Screen, until } from "./screen.ts";
 
 const PROTOCOL = 4;
 
@@ -26,8 +27,13 @@ export interface Request {
 export interface Result {
 	text: string;
 	details?: object;
+	card?: Card;
 	isError?: boolean;
 	pass?: boolean;
+	stay?: boolean;
+	wake?: boolean;
+	watch?: string;
+	exitCode?: number;
 	usage?: Usage;
 	completions?: AutocompleteItem[];
 }
@@ -38,6 +44,11 @@ export interface Dialog {
 	title: string;
 	detail?: string;
 	options?: string[];
+	atOnce?: boolean;
+}
+
+interface LiveRun {
+	runId: string;
 }
 
 interface Message {
@@ -47,16 +58,19 @@ interface Message {
 	link?: { label: string; data: unknown };
 	progress?: string;
 	withdraw?: number;
+	live?: LiveRun;
 	host?: Invitation;
+	background?: Result;
 	result?: Result;
 }
 
+/** How the caller of a request attends it, until it ends or goes to the background. */
 interface Hooks {
 	signal?: AbortSignal;
 	/** Whether the Escape key cancels the call. Pi sees to that only for tools. */
 	escapable?: boolean;
-	onBoard?(text: string): void;
-	onProgress?(text: string): void;
+	/** Draws the board, which is otherwise below the editor. */
+	onBoard?(board: Line[]): void;
 	/** Called while the session still stands, even if it is being shut down. */
 	onResult?(result: Result): void;
 }
@@ -67,39 +81,78 @@ interface Session {
 	heard: { startedAt: number; userAt: number };
 	links(ctx: ExtensionContext, entryId?: string): unknown[];
 	addLink(ctx: ExtensionContext, label: string, data: unknown): void;
+	show(ctx: ExtensionContext, result: Result): void;
+	notify(ctx: ExtensionContext, text: string): void;
+	isLeaving(): boolean;
+}
+
+/** A request that is being served. */
+interface Call {
+	stop: AbortController;
+	run?: LiveRun;
+	/** Who waits for the result. In the background nobody does, and it becomes a message. */
+	caller?: Hooks & { answer(result: Result): void };
 }
 
 export class Bridge {
-	private readonly calls = new Map<AbortController, Promise<Result>>();
-	private readonly screen = new Screen();
+	private readonly calls = new Map<Call, Promise<void>>();
+	private readonly screen: Screen;
 
 	constructor(
 		private readonly pi: ExtensionAPI,
 		private readonly session: Session,
-	) {}
+		ctx: ExtensionContext,
+	) {
+		this.screen = new Screen(ctx);
+	}
 
-	/** Carries out a request. A program that cannot be used gives an error result. */
+	/**
+	 * Carries out a request, and returns its result or the news that it goes on in the background.
+	 * A program that cannot be used gives an error result.
+	 */
 	call(ctx: ExtensionContext, request: Request, hooks: Hooks = {}): Promise<Result> {
-		const stop = new AbortController();
-		const signal = hooks.signal ? AbortSignal.any([stop.signal, hooks.signal]) : stop.signal;
-		const unwatch = hooks.escapable ? this.screen.onEscape(ctx, () => stop.abort()) : undefined;
-		const done = this.converse(ctx, request, { ...hooks, signal })
-			.finally(() => {
-				unwatch?.();
-				this.screen.draw(ctx, signal, undefined);
-				this.calls.delete(stop);
-			})
-			.then((result) => {
-				hooks.onResult?.(result);
-				return result;
-			});
-		this.calls.set(stop, done);
-		return done;
+		const { promise, resolve, reject } = Promise.withResolvers<Result>();
+		const call: Call = { stop: new AbortController() };
+		const abort = (): void => {
+			// Pi aborts its tools when the user quits, and they are yet to be asked about the run.
+			if (call.run && isOffScreen(ctx)) call.caller?.answer({ text: `The user quit during ${call.run.runId}.` });
+			else call.stop.abort();
+		};
+		const unwatch = hooks.escapable ? this.screen.onEscape(abort) : undefined;
+		hooks.signal?.addEventListener("abort", abort);
+		if (hooks.signal?.aborted) abort();
+		const answer = (result: Result): void => {
+			call.caller = undefined;
+			unwatch?.();
+			hooks.signal?.removeEventListener("abort", abort);
+			hooks.onResult?.(result);
+			resolve(result);
+		};
+		call.caller = { ...hooks, answer };
+		const done = this.converse(ctx, request, call).then((result) => this.conclude(ctx, call, result));
+		this.calls.set(call, done.catch(reject).finally(() => this.calls.delete(call)));
+		return promise;
+	}
+
+	private async conclude(ctx: ExtensionContext, call: Call, result: Result): Promise<void> {
+		call.run = undefined;
+		this.screen.draw(call, undefined);
+		const watched = [...this.calls.keys()].find((other) => result.watch && other.run?.runId === result.watch);
+		if (watched) this.screen.watch(watched);
+		if (call.caller) return call.caller.answer(result);
+		// Pi could queue the message behind a reply, but Escape empties that queue.
+		if (result.wake) await until(() => ctx.isIdle() && !this.session.isLeaving(), call.stop.signal);
+		this.session.show(ctx, { ...result, wake: result.wake && !call.stop.signal.aborted });
+	}
+
+	/** Returns the runs that the session's calls execute or follow, oldest first. */
+	live(): LiveRun[] {
+		return [...this.calls.keys()].flatMap((call) => call.run ?? []);
 	}
 
 	/** Cancels every call, and waits until their programs have ended. */
 	async cancel(): Promise<void> {
-		for (const stop of this.calls.keys()) stop.abort();
+		for (const call of this.calls.keys()) call.stop.abort();
 		await Promise.allSettled(this.calls.values());
 	}
 
@@ -116,7 +169,10 @@ export class Bridge {
 		return {
 			...this.session.heard,
 			links: this.session.links(ctx, entryId),
+			live: this.live(),
+			session: ctx.sessionManager.getSessionId(),
 			dir: ctx.cwd,
+			mode: ctx.mode,
 			hasUI: ctx.hasUI,
 			distrusts: !ctx.isProjectTrusted(),
 			model: ctx.model,
@@ -126,8 +182,9 @@ export class Bridge {
 		};
 	}
 
-	private converse(ctx: ExtensionContext, request: Request, hooks: Hooks & { signal: AbortSignal }): Promise<Result> {
-		const { signal, onBoard, onProgress } = hooks;
+	private converse(ctx: ExtensionContext, request: Request, call: Call): Promise<Result> {
+		const { signal } = call.stop;
+		const isTool = request.args !== undefined;
 		const program = this.program();
 		const opening = { protocol: PROTOCOL, ...request, caller: this.caller(ctx, request), aborted: signal.aborted };
 		const env = { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() };
@@ -141,20 +198,22 @@ export class Bridge {
 		let deadline: NodeJS.Timeout | undefined;
 
 		const receive = (message: Message): void => {
-			const { board, notice, link, progress, dialog, withdraw } = message;
+			const { board, notice, link, progress, dialog, withdraw, background } = message;
 			if (message.host) accept(message.host);
-			if (board) {
-				this.screen.draw(ctx, signal, board);
-				onBoard?.(board.map((line) => line.text).join("\n"));
-			}
-			if (notice) ctx.ui.notify(notice, "info");
+			call.run = message.live ?? call.run;
+			if (background) call.caller?.answer(background);
+			if (board && call.caller?.onBoard) call.caller.onBoard(board);
+			else if (board) this.screen.draw(call, board);
+			if (notice) this.session.notify(ctx, notice);
 			if (link) this.session.addLink(ctx, link.label, link.data);
-			if (progress) onProgress?.(progress);
+			if (progress && !isTool) this.session.show(ctx, { text: progress, card: { notes: progress } });
 			if (withdraw) dialogs.get(withdraw)?.abort();
 			if (dialog) {
 				const open = new AbortController();
 				dialogs.set(dialog.id, open);
-				void this.screen.ask(ctx, dialog, open.signal).then((answer) => send({ id: dialog.id, answer }));
+				// During a reply, Escape is meant for that.
+				const mayOpen = () => !!call.caller || ctx.isIdle();
+				void this.screen.ask(dialog, open.signal, mayOpen).then((answer) => send({ id: dialog.id, answer }));
 			}
 			result = message.result ?? result;
 		};
@@ -188,7 +247,8 @@ export class Bridge {
 		child.stderr.setEncoding("utf8").on("data", (chunk: string) => (stderr = (stderr + chunk).slice(0, 2000)));
 
 		return new Promise((resolve) => {
-			const fail = (errorCode: string, text: string) => resolve({ text, isError: true, details: { errorCode } });
+			const fail = (errorCode: string, text: string) =>
+				resolve({ text, isError: true, details: { errorCode }, wake: isTool, exitCode: 1 });
 			child.on("error", (error) => {
 				const fix =
 					`Install it as its README says, and run "pi-graph install", or set PI_GRAPH_BIN to its path.`;

@@ -6,8 +6,8 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { Text } from "@earendil-works/pi-tui";
 import type { Bridge, Request, Result } from "./bridge.ts";
+import { drawMessage, drawTool, isOffScreen, type Line } from "./cards.ts";
 
 type Tool = Pick<ToolDefinition, "name" | "label" | "description" | "parameters">;
 
@@ -15,6 +15,7 @@ const NAME = "pi-graph";
 const LINK = "pi-graph-link";
 const WORKFLOW = "langgraph_orchestrate";
 const home = dirname(fileURLToPath(import.meta.url));
+const skill = join(home, "skills", NAME, "SKILL.md");
 
 export default function (pi: ExtensionAPI): void {
 	if (process.env.PI_GRAPH_AGENT) return; // an agent of a graph starts no graphs
@@ -23,6 +24,8 @@ export default function (pi: ExtensionAPI): void {
 	let current: ExtensionContext;
 	const heard = { startedAt: Date.now(), userAt: 0 };
 	let hasWorkflow = false;
+	let isLeaving = false;
+	let hasQuit = false;
 	let refusedEntry: string | undefined;
 
 	/** Returns the links to checkpoints on the branch that ends at an entry, oldest first. */
@@ -38,27 +41,49 @@ export default function (pi: ExtensionAPI): void {
 
 	/** Carries out a request. The bridge is loaded by the first. */
 	async function call(...args: Parameters<Bridge["call"]>): Promise<Result> {
-		bridge ??= import("./bridge.ts").then(({ Bridge }) => new Bridge(pi, { home, heard, links, addLink }));
+		const session = { home, heard, links, addLink, show, notify, isLeaving: () => isLeaving };
+		bridge ??= import("./bridge.ts").then(({ Bridge }) => new Bridge(pi, session, current));
 		return (await bridge).call(...args);
 	}
 
-	/** Adds a result to the conversation, without a turn of the model. */
-	function show(ctx: ExtensionContext, { text, details, isError, usage }: Result): void {
+	/** Adds a result to the conversation. */
+	function show(ctx: ExtensionContext, { text, details, card, isError, usage, wake, exitCode }: Result): void {
 		const provider = ctx.model?.provider ?? "";
 		if (usage) pi.appendUsage({ kind: NAME, provider, model: ctx.model?.id ?? "", usage });
+		if (exitCode && !ctx.hasUI) process.exitCode = exitCode;
 		if (!text) return;
-		const message = { customType: NAME, content: text, display: true, details: { ...details, isError } };
-		pi.sendMessage(message, { triggerTurn: false });
-		if (ctx.mode === "print") console.log(text);
+		const message = { customType: NAME, content: text, display: true, details: { ...details, card, isError } };
+		pi.sendMessage(message, { triggerTurn: !!wake });
+		if (hasQuit) console.log([card?.title ?? card?.notes ?? text, card?.next ?? ""].join("\n").trim());
+	}
+
+	function notify(ctx: ExtensionContext, text: string): void {
+		if (hasQuit) console.log(text);
+		else ctx.ui.notify(text, "info");
 	}
 
 	/** Carries out what the user typed. */
-	function obey(ctx: ExtensionContext, request: Request): Promise<Result> {
-		return call(ctx, request, {
-			escapable: true,
-			onProgress: (text) => show(ctx, { text }),
-			onResult: (result) => show(ctx, result),
-		});
+	async function obey(ctx: ExtensionContext, request: Request): Promise<Result> {
+		const result = await call(ctx, request, { escapable: true, onResult: (first) => show(ctx, first) });
+		if (ctx.mode === "tui" && result.text && !ctx.isIdle()) {
+			// Pi holds the message back until the model's turn is over.
+			ctx.ui.notify(result.text.split("\n", 1)[0], result.isError ? "error" : "info");
+		}
+		if (ctx.mode === "print" && result.text) {
+			// In this mode Pi sends what extensions write to stdout to stderr, by covering up the stream's own write.
+			const stream = result.isError && !result.card ? process.stderr : process.stdout;
+			Object.getPrototypeOf(stream).write.call(stream, `${result.text}\n`);
+		}
+		return result;
+	}
+
+	/** Asks what is to become of the session's live runs. Those that are left are stopped when it shuts down. */
+	async function leave(ctx: ExtensionContext, kind: "leave" | "quit"): Promise<{ cancel: boolean }> {
+		if (!ctx.hasUI || !(await bridge)?.live().length) return { cancel: false };
+		isLeaving = true;
+		const { text, isError, stay } = await call(ctx, { kind }).finally(() => (isLeaving = false));
+		if (isError) show(ctx, { text, isError });
+		return { cancel: !!stay };
 	}
 
 	/** Checks the link nearest to an entry that the user moves to. They can insist, by trying again. */
@@ -74,20 +99,24 @@ export default function (pi: ExtensionAPI): void {
 	function registerTool(tool: Tool): void {
 		pi.registerTool({
 			...tool,
+			...drawTool(tool.label),
+			description: tool.description.replace("{skill}", () => skill),
 			async execute(_id, args, signal, onUpdate, ctx) {
 				const content = (text: string) => [{ type: "text" as const, text }];
-				const onBoard = (text: string) =>
-					onUpdate?.({ content: content(text), details: { status: "running" } });
+				const onBoard = (board: Line[]) => {
+					const text = board.map((line) => line.text).join("\n");
+					onUpdate?.({ content: content(text), details: { status: "running", board } });
+				};
 				const request = { kind: tool.name, args };
-				const { text, details, isError, usage } = await call(ctx, request, { signal, onBoard });
-				return { content: content(text), details: details ?? {}, isError, usage };
+				const { text, details, card, isError, usage } = await call(ctx, request, { signal, onBoard });
+				return { content: content(text), details: { ...details, card }, isError, usage };
 			},
 		});
 	}
 
 	function registerCommand(): void {
 		pi.registerCommand(NAME, {
-			description: "List, validate, run, resume, inspect, fork and visualize graphs",
+			description: "Run graphs of agents, and watch, steer, answer, cancel or resume their runs",
 			getArgumentCompletions: async (text) =>
 				(await call(current, { kind: "complete", text })).completions ?? null,
 			async handler(text, ctx) {
@@ -138,12 +167,17 @@ export default function (pi: ExtensionAPI): void {
 	});
 
 	pi.on("session_before_tree", ({ preparation }, ctx) => visit(ctx, preparation.targetId));
-	pi.on("session_before_fork", ({ entryId }, ctx) => visit(ctx, entryId));
-	pi.on("session_shutdown", async () => (await bridge)?.cancel());
+	pi.on("session_before_fork", async ({ entryId }, ctx) => {
+		const visited = await visit(ctx, entryId);
+		return visited.cancel ? visited : leave(ctx, "leave");
+	});
+	pi.on("session_before_switch", (_event, ctx) => leave(ctx, "leave"));
+	pi.on("session_shutdown", async ({ reason }, ctx) => {
+		// After a signal, Pi still has the terminal, and there is nobody to ask.
+		hasQuit = reason === "quit" && isOffScreen(ctx);
+		if (hasQuit || reason === "reload") await leave(ctx, "quit"); // Pi announces neither beforehand
+		await (await bridge)?.cancel();
+	});
 	pi.on("resources_discover", () => ({ skillPaths: [join(home, "skills")] }));
-
-	// Pi would read a message as Markdown, and most of ours hold text from models.
-	pi.registerMessageRenderer<Partial<Result>>(NAME, ({ content, details }, { outputPad }, theme) =>
-		new Text(theme.fg(details?.isError ? "error" : "text", String(content)), outputPad, 0),
-	);
+	pi.registerMessageRenderer(NAME, drawMessage);
 }

@@ -13,12 +13,9 @@ import (
 var noVerb = map[app.Action]string{
 	app.ActionOpenFile:      "any argument that is a graph can be a path",
 	app.ActionEditPolicy:    "it is done in an editor",
-	app.ActionDetach:        shellOnly,
-	app.ActionNotify:        shellOnly,
-	app.ActionHandOver:      shellOnly,
-	app.ActionWatch:         shellOnly,
-	app.ActionSteer:         shellOnly,
-	app.ActionCancelNode:    shellOnly,
+	app.ActionDetach:        "a run leaves the chat free anyway",
+	app.ActionNotify:        "gates and results come to the chat",
+	app.ActionHandOver:      "it is offered when the user leaves the session",
 	app.ActionResumeLocally: "it takes pi-graph-temporal, in a shell",
 }
 
@@ -37,7 +34,6 @@ func TestTheCommandInPiHasEveryAction(t *testing.T) {
 }
 
 const (
-	shellOnly  = "it is done in a shell"
 	byShell    = "the skill teaches it as a shell command, for a model that writes graphs"
 	namesOnly  = "a model runs only discovered graphs, in the session's folder"
 	tooRare    = "each tool costs tokens in every turn of every session, and this is rare; the user has /pi-graph"
@@ -59,10 +55,8 @@ var noTool = map[app.Action]string{
 	app.ActionFallback:        "the user picks the models",
 	app.ActionMaxWait:         "a longer wait would hold up the session, so the run pauses",
 	app.ActionNameRun:         "the result names the run",
-	app.ActionDetach:          shellOnly,
-	app.ActionWatch:           shellOnly,
-	app.ActionSteer:           shellOnly,
-	app.ActionCancel:          shellOnly,
+	app.ActionDetach:          "a run in the background stays with the session, so that its end wakes the model",
+	app.ActionWatch:           "the end of its own run wakes the model, and it can inspect any other",
 	app.ActionVisualize:       tooRare,
 	app.ActionDistrust:        tooRare,
 	app.ActionFork:            tooRare,

@@ -36,6 +36,9 @@ func (c *call) attend() (au app.Audience, done func()) {
 		for _, l := range b.Lines(time.Now(), max(cmp.Or(c.Caller.Columns, 104)-4, 20)) {
 			lines = append(lines, line(l))
 		}
+		if len(lines) > 0 && c.live.ID != "" {
+			lines[0].Text += " · run " + shortID(c.live.ID)
+		}
 		if !slices.Equal(lines, drawn) {
 			drawn = lines
 			c.tell(message{Board: lines})
@@ -46,11 +49,20 @@ func (c *call) attend() (au app.Audience, done func()) {
 	au.SessionThinking = c.Caller.Thinking
 	au.Observe = func(e *engine.Event, r *engine.Run) {
 		b.Observe(e, r)
-		first.Do(draw)
+		first.Do(func() {
+			drawing.Lock()
+			c.begin(r)
+			drawing.Unlock()
+			draw()
+		})
 		if e.Gate != nil { // a dialog is about to open
 			draw()
 		}
-		if e.Type == engine.NodeSpent {
+		switch {
+		case c.following:
+		case e.Type == engine.RunEnded:
+			c.run = r
+		case e.Type == engine.NodeSpent:
 			c.spending.Lock()
 			defer c.spending.Unlock()
 			c.spent = c.spent.Plus(*e.Usage)
@@ -100,6 +112,9 @@ var errDismissed = errors.New("the question was dismissed")
 // confirmation cannot tell a no from an Escape, which leaves the gate open.
 func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
 	d := dialog{Kind: "select", Title: question(g)}
+	if u.background && u.live.ID != "" { // by now the user may have other runs in mind
+		d.Title = u.live.name() + "\n" + d.Title
+	}
 	values := g.Options
 	switch g.Kind {
 	case "confirm":
@@ -128,7 +143,7 @@ func (u user) Ask(ctx context.Context, g engine.Gate) (engine.Answer, error) {
 
 func question(g engine.Gate) string {
 	prompt := report.Bound(g.Question(), shownBytes, "inspect the run for the rest")
-	return fmt.Sprintf("%s asks: %s", g.Instance, strings.TrimSpace(prompt))
+	return fmt.Sprintf("%s asks: %s", g.Instance.Authored(), strings.TrimSpace(prompt))
 }
 
 // model returns the caller's model as provider/id, or "", and lets agents use it

@@ -41,14 +41,22 @@ type call struct {
 	app *app.App
 	// byModel is true if a model chose the arguments, and false if a person typed them.
 	byModel bool
+	// background is true if the caller is not to wait for a run.
+	background bool
+	// following is true if the call only watches a run, which another process executes and pays for.
+	following bool
+	// live is the run that the call executes or follows, once that has begun.
+	live liveRun
+	// run is the run that the call reports on, once that has stopped.
+	run *engine.Run
 
 	spending sync.Mutex
 	spent    engine.Usage
 }
 
-// Serve answers one request with a, which is changed to suit the caller.
-// A refusal is a result; an error means that none could be given.
-func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
+// Serve answers one request with a, which is changed to suit the caller. exitCode gives the
+// command's exit code for a verdict. A refusal is a result; an error means that none could be given.
+func Serve(ctx context.Context, a *app.App, exitCode func(app.Verdict) int, in io.Reader, out io.Writer) error {
 	c := &call{app: a, wire: &wire{in: bufio.NewReader(in), out: out, waiting: map[int]chan state.Value{}}}
 	if err := c.send(message{Protocol: protocol}); err != nil {
 		return err
@@ -73,7 +81,7 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 	a.Pi.Session = func(in pi.Invitation) { c.tell(message{Host: &in}) }
 	r, err := c.serveOfferingTrust(ctx)
 	if delivered, live := errors.AsType[*app.Delivered](err); live {
-		r, err = concludeDelivery(delivered), nil
+		r, err = c.concludeDelivery(delivered), nil
 	}
 	if _, began := errors.AsType[*app.Fault](err); err != nil && !began && ctx.Err() != nil {
 		err = engine.Failf(CodeCancelled, "cancelled before anything ran")
@@ -81,6 +89,7 @@ func Serve(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
 	if err != nil {
 		r = c.refusal(err)
 	}
+	r = c.present(r, exitCode)
 	r.Text = strings.TrimRight(safe.Text(r.Text), "\n")
 	r.Usage = usageOf(c.spent)
 	return c.send(message{Result: &r})
@@ -104,6 +113,7 @@ func (c *call) serve(ctx context.Context) (result, error) {
 	if err := c.narrow(""); err != nil {
 		return result{}, err
 	}
+	c.background = c.Caller.Mode == "tui"
 	switch c.Kind {
 	case "command":
 		return c.command(ctx)
@@ -113,9 +123,13 @@ func (c *call) serve(ctx context.Context) (result, error) {
 		return c.activate(ctx)
 	case "visit", "fork":
 		return c.follow(ctx)
+	case "leave", "quit":
+		return c.leave(ctx)
 	}
 	c.byModel = true
-	c.app = c.app.ForModel(c.vouch)
+	c.background = c.background && c.Args.Get("background").Truthy()
+	c.Args = c.Args.With("background", state.Value{})
+	c.app = c.app.ForModelIn(c.Caller.Session, c.vouch)
 	switch c.Kind {
 	case runTool:
 		return withArgs(ctx, c, c.runByTool)

@@ -6,7 +6,6 @@ package bridge
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
@@ -26,20 +25,17 @@ func (c *call) threads(au app.Audience) *coding.Service {
 		s.Branch = append(s.Branch, l)
 	}
 	s.OnCheckpoint = func(at coding.Checkpoint, links []coding.Link) {
-		c.tell(message{Progress: "ulw: " + safe.Line(at.Phase) + c.link(links)})
+		c.link(links)
+		c.tell(message{Progress: "ulw: " + safe.Line(at.Phase)})
 	}
 	return s
 }
 
-// link adds links to the conversation, and returns their labels, one to a line.
-// Pi's tree hides the links themselves until it is filtered for labels.
-func (c *call) link(links []coding.Link) string {
-	var labels strings.Builder
+// link adds links to the conversation. Pi's tree shows them under its filter for labels.
+func (c *call) link(links []coding.Link) {
 	for _, l := range links {
 		c.tell(message{Link: &link{safe.Line(l.String()), l}})
-		labels.WriteString("\n" + safe.Line(l.String()))
 	}
-	return labels.String()
 }
 
 // activate starts a thread if what the user typed asks for one.
@@ -161,7 +157,8 @@ func (c *call) follow(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, fmt.Errorf("the session was forked, but not its thread: %w", err)
 	}
-	text := fmt.Sprintf("Forked thread %s as %s, which works in %s.%s\nRun it: /pi-graph resume %[2]s",
-		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath, c.link(fork.Links))
+	c.link(fork.Links)
+	text := fmt.Sprintf("Forked thread %s as %s, which works in %s.\nRun it: /pi-graph resume %[2]s",
+		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath)
 	return result{Text: text, Details: fork}, nil
 }

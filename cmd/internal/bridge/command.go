@@ -42,7 +42,10 @@ var verbs = []verb{
 	{"visualize", "<graph>", "Draw a graph", 1, moreArguments, (*call).visualizeVerb},
 	{"save", "<run> [file]", "Keep the source that the model wrote for a run", 2, moreArguments, (*call).saveVerb},
 	{"trust", "", "Let this project's graphs be discovered", 0, moreArguments, (*call).trustVerb},
-	{"cancel", "[run]", "Stop a run, or what this session is running", 1, moreArguments, (*call).cancelVerb},
+	{"watch", "[run]", "Show the board of a run, here or in another process", 1, moreArguments, (*call).watchVerb},
+	{"steer", "[run] <text>", "Send a message to an agent that is at work", 2, messageText, (*call).steerVerb},
+	{"answer", "[run]", "Open the question that a run waits at", 1, moreArguments, (*call).answerVerb},
+	{"cancel", "[run]", "Stop a run, one node, or all that this session runs", 1, moreArguments, (*call).cancelVerb},
 }
 
 func verbNamed(name string) (v verb, known bool) {
@@ -66,16 +69,16 @@ func (v verb) usage() string { return strings.TrimSpace("/pi-graph " + v.name + 
 func (c *call) command(ctx context.Context) (result, error) {
 	words := splitWords(c.Text)
 	if len(words) == 0 {
-		return help("help")
+		return c.help("help")
 	}
 	name := words[0].typed
 	v, known := verbNamed(name)
 	if !known {
-		return help(name)
+		return c.help(name)
 	}
 	flags, handle := v.prepare(c)
 	wantsHelp := flags.Bool("help", false, "show this")
-	args, err := parseLine(flags, c.Text[words[0].start+len(name):], v.tail)
+	args, err := parseLine(flags, c.Text[words[0].start+len(name):], v.tail, c.namesRun)
 	switch {
 	case err != nil:
 		return result{}, err
@@ -88,7 +91,7 @@ func (c *call) command(ctx context.Context) (result, error) {
 }
 
 // help lists the verbs: as the result of "help", and as the refusal of any other name.
-func help(name string) (result, error) {
+func (c *call) help(name string) (result, error) {
 	var names []string
 	var rows [][]string
 	for _, v := range verbs {
@@ -97,7 +100,7 @@ func help(name string) (result, error) {
 	}
 	text := report.Table(rows) + "Add --help to one for its flags."
 	if name == "help" || name == "--help" {
-		return result{Text: text}, nil
+		return result{Text: text + "\n" + c.liveRuns()}, nil
 	}
 	return result{}, usagef("unknown command %q%s\n%s", name, app.Suggest(name, names), text)
 }
@@ -155,11 +158,24 @@ func (c *call) candidates(ctx context.Context, before []string, partial string) 
 	case strings.Contains(v.args, "run"):
 		runs, _ := c.app.Runs()
 		for _, r := range runs {
-			if v.name != "resume" || r.Status != engine.Completed || r.Gaps > 0 {
+			if takesRun(v.name, r) {
 				about := report.Title(r.GraphName, r.Rehearsal) + ", " + report.ListedStanding(r)
 				all = append(all, candidate{r.RunID, about})
 			}
 		}
 	}
 	return all
+}
+
+// takesRun reports whether a verb can do anything with a run.
+func takesRun(verb string, r app.Listing) bool {
+	switch verb {
+	case "resume":
+		return r.Status != engine.Completed || r.Gaps > 0
+	case "answer":
+		return r.Status == engine.Running || r.Status == engine.Interrupted
+	case "watch", "steer", "cancel":
+		return r.Status == engine.Running
+	}
+	return true
 }

@@ -153,7 +153,10 @@ func TestStopping(t *testing.T) {
 			s.send("prompt", object{"message": "/pi-graph cancel"})
 			w.fails(finish(), "slow cancelled")
 		}},
-		{"new session", "/pi-graph run slow", func(func() *outcome) { s.do("new_session", nil) }},
+		{"new session", "/pi-graph run slow", func(func() *outcome) {
+			s.answers = []any{nil} // outside the terminal, to dismiss the question is to stop
+			s.do("new_session", nil)
+		}},
 		{"quit", "CALL", func(func() *outcome) { s.quit(); s = w.open() }},
 		{"kill", "/pi-graph run slow", func(func() *outcome) { w.check(s.cmd.Process.Kill()); s = w.open() }},
 	} {
@@ -166,7 +169,7 @@ func TestStopping(t *testing.T) {
 		w.is("the bridge, a host and a shell", len(processes) >= 3, true)
 		w.awaitGone(processes)
 
-		run := at(state.MustParse(w.shell("pi-graph", "inspect", "--json")), "runs.0.runId").Text()
+		run := w.newestRun()
 		w.is("status", w.status(run), "cancelled")
 		w.model.Script(pitest.On("", pitest.Say("finished")))
 		before := s.cost()

@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-
-	"github.com/pi-graph/pigraph/engine/state"
 )
 
 // beside has two gates that are open while a command waits for the file "go".
@@ -81,7 +79,7 @@ func TestQuestionsAreWithdrawn(t *testing.T) {
 	// From Pi's dialog.
 	tty.enter("/pi-graph run beside.json")
 	tty.shows("ship asks: Ship?")
-	run := at(state.MustParse(w.shell("pi-graph", "inspect", "--json")), "runs.0.runId").Text()
+	run := w.newestRun()
 	w.delivers("resume", run, "--gate", "ship", "no")
 	tty.shows("gate ship@1 has been answered by", "name asks: Name?", "!ship asks")
 	w.delivers("resume", run, "Ada")

@@ -28,7 +28,7 @@ func (c *call) taskGraph(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	r, err := c.conclude(run, true)
+	r, err := c.conclude(run)
 	if len(lacking) > 0 {
 		r.Text += "\nNo subtask was given " + report.Names(lacking) +
 			": a subtask gets only those of Pi's built-in tools that you have yourself.\n"

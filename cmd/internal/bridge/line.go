@@ -81,21 +81,26 @@ const (
 	// taskText is one text as typed. It is refused if it ends in flags, since a task may
 	// speak of those, and a wrong guess would start a real run in place of a rehearsal.
 	taskText
+	// messageText is like answerText, but starts at the first word unless that names a run.
+	messageText
 )
 
 // parseLine sets the flags that a line has, and returns its arguments. A word of two dashes ends the flags.
-func parseLine(flags *pflag.FlagSet, line string, tail tail) (args []string, err error) {
+func parseLine(flags *pflag.FlagSet, line string, tail tail, namesRun func(string) bool) (args []string, err error) {
 	var flagWords []string
 	words := splitWords(line)
 	flagsEnded := false
 	for len(words) > 0 {
 		length, known := flagLength(flags, words)
 		atText := tail != moreArguments && len(args) == 1
+		if tail == messageText && len(args) == 0 {
+			atText = !namesRun(words[0].value())
+		}
 		switch {
 		case !flagsEnded && words[0].typed == "--":
 			flagsEnded = true
 			length = 1
-		case !flagsEnded && length > 0 && (known || !atText || tail == answerText):
+		case !flagsEnded && length > 0 && (known || !atText || tail != taskText):
 			for _, w := range words[:length] {
 				flagWords = append(flagWords, w.value())
 			}

@@ -15,7 +15,7 @@ func parsed(line string, tail tail) string {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	gate := flags.String("gate", "", "")
 	force := flags.Bool("force", false, "")
-	args, err := parseLine(flags, line, tail)
+	args, err := parseLine(flags, line, tail, func(word string) bool { return word == "r" })
 	if err != nil {
 		return err.Error()
 	}
@@ -36,6 +36,8 @@ func TestParseLine(t *testing.T) {
 		{answerText, `r use --force only if stuck`, `r|use --force only if stuck gate= force=false`},
 		{answerText, `r -- --force`, `r|--force gate= force=false`},
 		{answerText, `r --forse`, `unknown flag: --forse; did you mean "--force"?`},
+		{messageText, `--gate x r --force it's  "so"`, `r|it's  "so" gate=x force=true`},
+		{messageText, `stop,  wrong "file"! --gate x`, `stop,  wrong "file"! gate=x force=false`},
 		{taskText, "g --force --other\n thing", "g|--other\n thing gate= force=true"},
 		{taskText, `g -- explain --force`, `g|explain --force gate= force=false`},
 		{taskText, `g explain --force`, `put flags before the task; if --force is part of it, put -- before the task`},

@@ -3,7 +3,8 @@
 // The extension starts the program once for each request. Both sides write JSON
 // lines: the program a greeting, the extension the request, then the program any
 // number of messages, of which the extension answers the dialogs, and last the
-// result. The end of the program's input cancels the request.
+// result. A request that goes to the background has a first result before that one.
+// The end of the program's input cancels the request.
 package bridge
 
 import (
@@ -39,7 +40,10 @@ type request struct {
 
 // A caller is the Pi session that makes a request. A model has no say in it.
 type caller struct {
-	Dir   string `json:"dir"`
+	Session string `json:"session"`
+	Dir     string `json:"dir"`
+	// Mode is tui, rpc, json or print. The first two have dialogs.
+	Mode  string `json:"mode"`
 	HasUI bool   `json:"hasUI"`
 	// Distrusts is true if Pi withholds trust from the project. False is no consent.
 	Distrusts bool        `json:"distrusts"`
@@ -56,6 +60,15 @@ type caller struct {
 	// Links are the links on the branch of the conversation that the request is
 	// about, oldest first, as the session has them.
 	Links []state.Value `json:"links"`
+	// Live are the runs that the session's other requests execute or follow, oldest first.
+	Live []liveRun `json:"live"`
+}
+
+type liveRun struct {
+	ID    string `json:"runId"`
+	Title string `json:"title"`
+	// Followed is true if another process executes the run.
+	Followed bool `json:"followed,omitzero"`
 }
 
 // A message has one of its fields set.
@@ -70,8 +83,12 @@ type message struct {
 	// Host asks the session's Pi to run agents.
 	Host *pi.Invitation `json:"host,omitzero"`
 	// Withdraw is the id of a dialog to close.
-	Withdraw int     `json:"withdraw,omitzero"`
-	Result   *result `json:"result,omitzero"`
+	Withdraw int `json:"withdraw,omitzero"`
+	// Live comes back in the caller of other requests, for as long as this one lasts.
+	Live *liveRun `json:"live,omitzero"`
+	// Background frees whoever waits, with a first result. Result is then added to the conversation.
+	Background *result `json:"background,omitzero"`
+	Result     *result `json:"result,omitzero"`
 }
 
 type line struct {
@@ -90,6 +107,8 @@ type dialog struct {
 	Title   string   `json:"title"`
 	Detail  string   `json:"detail,omitzero"`
 	Options []string `json:"options,omitempty"`
+	// AtOnce is true if the dialog is not to wait until the keyboard is free.
+	AtOnce bool `json:"atOnce,omitzero"`
 }
 
 // A reply answers a dialog. The answer is missing if it was dismissed.
@@ -102,6 +121,16 @@ type result struct {
 	Text    string `json:"text"`
 	Details any    `json:"details,omitzero"`
 	IsError bool   `json:"isError,omitzero"`
+	// Card, if set, is what the terminal shows in place of the text.
+	Card *card `json:"card,omitzero"`
+	// Wake starts a turn of the model on a result from the background.
+	Wake bool `json:"wake,omitzero"`
+	// ExitCode is for Pi to end with, in print and JSON mode.
+	ExitCode int `json:"exitCode,omitzero"`
+	// Watch is the live run whose board gets all the room.
+	Watch string `json:"watch,omitzero"`
+	// Stay keeps Pi from leaving the session.
+	Stay bool `json:"stay,omitzero"`
 	// Pass hands input on to Pi, untouched.
 	Pass        bool         `json:"pass,omitzero"`
 	Usage       *usage       `json:"usage,omitzero"`

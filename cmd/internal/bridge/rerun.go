@@ -69,12 +69,13 @@ func (c *call) rerun(ctx context.Context, args []string, l app.Launch, dryRun bo
 	if err != nil {
 		return result{}, err
 	}
-	return c.conclude(run, true)
+	return c.conclude(run)
 }
 
 // preview says what a launch would do. run is the one to rerun, or empty.
 func (c *call) preview(ctx context.Context, run string, l app.Launch) (result, error) {
-	preview, err := c.app.Preview(ctx, run, l, app.Audience{SessionModel: c.model()})
+	au := app.Audience{SessionModel: c.model(), SessionThinking: c.Caller.Thinking}
+	preview, err := c.app.Preview(ctx, run, l, au)
 	if err != nil {
 		return result{}, err
 	}

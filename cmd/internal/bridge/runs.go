@@ -19,7 +19,7 @@ func (c *call) start(ctx context.Context, l app.Launch) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return c.conclude(run, !l.NoCheckpoint)
+	return c.conclude(run)
 }
 
 func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
@@ -48,7 +48,7 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return c.conclude(run, true)
+	return c.conclude(run)
 }
 
 // inspect answers a query. more says how to get what is cut from the text.
@@ -67,14 +67,12 @@ func (c *call) inspect(q report.Query, more string) (result, error) {
 
 // conclude reports how a run stopped: the headline, the way on, and then the bulk.
 // A graph's own account has its headline, so it comes first.
-func (c *call) conclude(run *engine.Run, stored bool) (result, error) {
-	o, err := app.OutcomeOf(run)
+func (c *call) conclude(run *engine.Run) (result, error) {
+	o, err := c.outcome(run)
 	if err != nil {
 		return result{}, err
 	}
-	if !stored {
-		o.Next = nil
-	}
+	c.run = run
 	stopped := run.Status == engine.Failed || run.Status == engine.Cancelled
 	if o.Account != nil {
 		text := report.Bound(o.Account.Text, accountBytes, "inspect the run for the rest")
@@ -92,6 +90,15 @@ func (c *call) conclude(run *engine.Run, stored bool) (result, error) {
 		text += report.Bound(report.Paused(run), shownBytes, "inspect the run for the rest")
 	}
 	return result{Text: text, Details: briefSummary(o.Summary), IsError: stopped}, nil
+}
+
+// outcome judges a run that has stopped. Nothing more can be done with one that is not stored.
+func (c *call) outcome(run *engine.Run) (*app.Outcome, error) {
+	o, err := app.OutcomeOf(run)
+	if _, missing := c.app.Journal.Stat(run.ID); missing != nil {
+		o.Next = nil
+	}
+	return o, err
 }
 
 // briefSummary bounds a summary, which Pi keeps in its session. The text counts all gaps.

@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,24 +13,65 @@ import (
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/pi/extension"
+	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
-func TestToolsHaveTheSchemasOfTheirWorkflows(t *testing.T) {
+// types lists the parameters of a schema by their paths, each with its type and its choices.
+func types(path string, schema state.Value) (list []string) {
+	for name, member := range schema.Get("items").Or(schema).Get("properties").Members() {
+		list = append(list, fmt.Sprint(path, name, member.Get("type"), member.Get("enum").Texts()))
+		if name != "decision" { // the result that calls for one spells it out
+			list = append(list, types(path+name+".", member)...)
+		}
+	}
+	return list
+}
+
+func TestToolsHaveTheParametersOfTheirWorkflows(t *testing.T) {
 	data, err := extension.Files.ReadFile("tools.json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	schemas := map[string]state.Value{}
 	for _, tool := range state.MustParse(string(data)).Items() {
-		schemas[tool.Get("name").Text()] = tool.Get("parameters")
-		if tool.Get("name").Text() == coding.ToolName && tool.Get("description").Text() != coding.ToolDescription {
-			t.Errorf("in tools.json, the description of %s must be: %s", coding.ToolName, coding.ToolDescription)
-		}
+		parameters := tool.Get("parameters")
+		own := parameters.Get("properties").With("background", state.Value{})
+		schemas[tool.Get("name").Text()] = parameters.With("properties", own)
 	}
 	wanted := map[string]state.Value{dag.Name: dag.Schema(), coding.ToolName: state.MustParse(coding.Parameters)}
-	for name, want := range wanted {
-		if !state.Equal(schemas[name], want) {
-			t.Errorf("in tools.json, the parameters of %s must be:\n%s", name, want.Indented())
+	for name, schema := range wanted {
+		if got, want := types("", schemas[name]), types("", schema); !slices.Equal(got, want) {
+			t.Errorf("the parameters of %s in tools.json:\n got: %s\nwant: %s", name, got, want)
+		}
+	}
+}
+
+func TestBytesAddedToEachRequest(t *testing.T) {
+	const most = 3400
+	w := newWorld(t)
+	models := []string{pitest.Model, pitest.MessagesModel, pitest.ResponsesModel}
+	requests := func() []pitest.Request {
+		s := w.open()
+		w.script(nil)
+		for _, model := range models {
+			provider, id, _ := strings.Cut(model, "/")
+			s.do("set_model", object{"provider": provider, "modelId": id})
+			s.say("hello")
+		}
+		return w.model.Requests()
+	}
+	with := requests()
+	skill := filepath.Join(extension.Dir(w.agent), "skills", "pi-graph", "SKILL.md")
+	w.has(w.read(skill), "# Writing a graph")
+	w.shell("pi-graph", "install", "--remove")
+	without := requests()
+	for i, model := range models {
+		w.is("tools added", len(with[i].Tools)-len(without[i].Tools), 5)
+		w.has(string(with[i].Body), skill)
+		added := len(with[i].Body) - len(without[i].Body)
+		t.Logf("%s: %d bytes, of which %d are the skill's path", model, added, len(skill))
+		if added > most {
+			t.Errorf("%s: the extension adds %d bytes; want at most %d", model, added, most)
 		}
 	}
 }

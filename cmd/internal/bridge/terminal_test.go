@@ -5,11 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"testing"
-
-	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
 // A terminal is Pi's own interface, in a tmux of its own.
@@ -28,7 +24,7 @@ func (w *world) terminal() *terminal {
 	w.check(err)
 	tty := &terminal{w, filepath.Join(dir, "s")}
 	w.env = append(w.env, "LANG=C.UTF-8")
-	tty.tmux("new-session", "-d", "-x", "90", "-y", "50", "pi")
+	tty.tmux("new-session", "-d", "-x", "90", "-y", "50", "pi; exec env PS1='shell> ' sh")
 	w.Cleanup(func() {
 		var pid int
 		_, err := fmt.Sscan(tty.tmux("display-message", "-p", "#{pid}"), &pid)
@@ -71,59 +67,4 @@ func (tty *terminal) shows(parts ...string) (screen string) {
 		return true
 	})
 	return screen
-}
-
-func TestTerminal(t *testing.T) {
-	w := newWorld(t)
-	w.graph("slow", `, "description": "Takes its time"`,
-		"first", reader("FIRST"),
-		"sure", `"type": "human", "kind": "confirm", "prompt": "Sure?"`,
-		"second", reader("SECOND"))
-	w.script(runs("slow"), pitest.On("SECOND", pitest.Turn{Text: "**thinking** it over", Hold: "h"}))
-	tty := w.terminal()
-
-	tty.press("-l", "/pi-graph run s")
-	tty.shows("Takes its time")
-	tty.press("Tab")
-	tty.shows("/pi-graph run slow")
-	tty.press("Enter")
-	tty.shows("sure asks: Sure?", "Yes", "? sure")
-	tty.press("Escape") // closes the dialog, and no more
-	tty.shows("slow interrupted", "!slow · step")
-
-	tty.enter("/pi-graph run slow task")
-	tty.shows("sure asks: Sure?")
-	tty.press("Enter")
-	screen := tty.shows("slow · step 3", "✓ first", "● second", "**thinking** it over")
-	editorEnd := strings.LastIndex(screen, "────")
-	w.is("the board is below the editor", strings.Index(screen, "slow · step") > editorEnd, true)
-	tty.press("Escape")
-	tty.shows("slow cancelled", "!slow · step")
-
-	tty.enter("/new")
-	tty.shows("!slow cancelled")
-	tty.enter("CALL")
-	tty.shows("sure asks: Sure?")
-	tty.press("Enter")
-	tty.shows("pi_graph_run", "**thinking** it over")
-	tty.press("Escape")
-	tty.shows("slow cancelled", "!slow · step")
-
-	w.model.Release("h")
-	tty.enter("/pi-graph run slow again")
-	tty.shows("sure asks: Sure?")
-	tty.press("Enter")
-	tty.shows("slow completed", "**thinking** it over", "!slow · step") // not read as Markdown
-
-	w.repository()
-	stall := pitest.On("Implement the change", pitest.Turn{Text: "editing", Hold: "never"})
-	w.model.Script(slices.Insert(workers(), 0, stall)...)
-	tty.enter("ulw Fix it")
-	tty.shows("lg:pre-mutation:", "● Implement", "editing")
-	tty.press("Escape")
-	tty.shows("cancelled: 1 finding", "!ulw · step")
-	tty.enter("/tree")
-	tty.shows("Session Tree")
-	tty.press("C-l")
-	tty.shows("[lg:post-discovery:", "[lg:pre-mutation:")
 }

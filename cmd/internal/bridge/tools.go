@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -21,10 +23,11 @@ const (
 	inspectTool = "pi_graph_inspect"
 )
 
-// withArgs calls a tool with its arguments, which Pi has checked against tools.json.
+// withArgs calls a tool with its arguments. Pi has checked only their types, since each rule in
+// tools.json would be paid for in every request.
 func withArgs[T any](ctx context.Context, c *call, tool func(context.Context, T) (result, error)) (result, error) {
 	var args T
-	if err := c.Args.Decode(&args); err != nil {
+	if err := json.Unmarshal(c.Args.AppendJSON(nil), &args, json.RejectUnknownMembers(true)); err != nil {
 		return result{}, usagef("%v", err)
 	}
 	return tool(ctx, args)
@@ -101,6 +104,10 @@ type resumeArgs struct {
 	ForceGraphVersion bool   `json:"forceGraphVersion"`
 	StoredGraph       bool   `json:"storedGraph"`
 	Scope             string `json:"scope"`
+
+	Steer  string `json:"steer"`
+	Node   string `json:"node"`
+	Cancel bool   `json:"cancel"`
 }
 
 func (c *call) resumeByTool(ctx context.Context, args resumeArgs) (result, error) {
@@ -114,6 +121,12 @@ func (c *call) resumeByTool(ctx context.Context, args resumeArgs) (result, error
 		StoredGraph: args.StoredGraph,
 	}
 	switch {
+	case args == resumeArgs{RunID: args.RunID, Cancel: true, Node: args.Node, Scope: args.Scope}:
+		return c.cancel(ctx, args.RunID, args.Node)
+	case args.Steer != "" && args == resumeArgs{RunID: args.RunID, Steer: args.Steer, Node: args.Node, Scope: args.Scope}:
+		return c.steer(ctx, app.Steering{Run: args.RunID, Node: args.Node, Text: args.Steer})
+	case args.Cancel, args.Steer != "", args.Node != "":
+		return result{}, usagef("cancel takes only runId, and steer only runId and node")
 	case args.Rerun && args != resumeArgs{RunID: args.RunID, Rerun: true, Scope: args.Scope}:
 		return result{}, usagef("rerun starts a new run, and takes only runId")
 	case args.Rerun:
@@ -147,6 +160,14 @@ type inspectArgs struct {
 }
 
 func (c *call) inspectByTool(_ context.Context, args inspectArgs) (result, error) {
+	switch {
+	case args.Limit != nil && (*args.Limit < 1 || *args.Limit > 100):
+		return result{}, usagef("limit must be from 1 to 100")
+	case args.MaxBytes != 0 && (args.MaxBytes < 256 || args.MaxBytes > 200_000):
+		return result{}, usagef("maxBytes must be from 256 to 200000")
+	case args.Step != nil && *args.Step < 0:
+		return result{}, usagef("step must be 0 or more")
+	}
 	switch {
 	case args.View == "" && args.Path != "":
 		args.View = report.PathView

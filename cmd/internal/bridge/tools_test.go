@@ -48,6 +48,8 @@ func TestTools(t *testing.T) {
 		w.fails(s.use("pi_graph_run", `{"graph": "paused", "checkpoint": false}`), "[CHECKPOINT_REQUIRED]")
 		w.fails(s.use("pi_graph_resume", resumeArgs("x", `, "value": "a", "valueJson": "1"`)), "not both")
 		w.fails(s.use("pi_graph_inspect", `{"maxBytes": 1}`), "maxBytes")
+		w.fails(s.use("pi_graph_inspect", `{"run": "x"}`), `"run"`)
+		w.fails(s.use("pi_graph_resume", resumeArgs("x", `, "steer": "a", "value": "b"`)), "steer only")
 	})
 	w.step("run and inspect", func() {
 		task := strings.Repeat("long ", 12_000)
@@ -63,6 +65,10 @@ func TestTools(t *testing.T) {
 		full := s.use("pi_graph_inspect", resumeArgs(o.run(), `, "view": "full", "maxBytes": 300`))
 		w.is("bounded", len(full.text) <= 300 && full.details.Size() < 300, true)
 	})
+	w.step("wait outside the terminal, whatever they ask for", func() {
+		w.works(s.use("pi_graph_run", `{"graph": "echo", "task": "a", "inputJson": "{\"n\": 1}", "background": true}`),
+			"echo completed")
+	})
 	w.step("stream a board, and fail as errors", func() {
 		var nodes []string
 		for i := range 14 {
@@ -74,9 +80,9 @@ func TestTools(t *testing.T) {
 		s.until(func(state.Value) bool {
 			return slices.ContainsFunc(s.seen.cards, func(card string) bool { return strings.Contains(card, "so far") })
 		})
-		card, board := s.seen.cards[len(s.seen.cards)-1], s.seen.boards[len(s.seen.boards)-1]
-		w.is("the card", card, strings.Join(board.Texts(), "\n"))
-		w.is("lines", board.Len(), 10)
+		card := s.seen.cards[len(s.seen.cards)-1]
+		w.is("boards beside the card", len(s.seen.boards), 0)
+		w.is("lines", strings.Count(card, "\n")+1, 10)
 		w.has(card, `so far\u001b`, "6 more")
 		w.model.Release("h")
 		w.fails(finish(), "wide failed", `Carry on: pi_graph_resume {"runId":`)
@@ -165,8 +171,8 @@ main = graph("star", entry = command("touch", ["touch", "touched"]), policy = po
 		w.works(s.use("pi_graph_run", `{"graph": "nested"}`, true), "completed")
 		inside := w.asked("INSIDE")[0]
 		w.is("tools", inside.Tools, "[read]")
-		w.is("the skill is offered", strings.Contains(inside.System, "SKILL.md"), false)
-		w.has(w.asked("CALL")[0].System, "skills/pi-graph/SKILL.md")
+		w.is("the skill is offered", strings.Contains(string(inside.Body), "SKILL.md"), false)
+		w.has(string(w.asked("CALL")[0].Body), "skills/pi-graph/SKILL.md")
 	})
 }
 
@@ -244,8 +250,7 @@ func TestWithoutDialogs(t *testing.T) {
 	twice := w.graph("twice", unattended, "first", pause, "second", pause)
 	w.write(".pi/graphs/ours.json", chain("ours", unattended, "ok", pause))
 	newest := func(more string) pitest.Turn {
-		id := at(state.MustParse(w.shell("pi-graph", "inspect", "--json")), "runs.0.runId").Text()
-		return pitest.Use("pi_graph_resume", resumeArgs(id, more))
+		return pitest.Use("pi_graph_resume", resumeArgs(w.newestRun(), more))
 	}
 	// talk has the model take these turns in order, whoever speaks. Nil ends a reply.
 	talk := func(turns ...func() pitest.Turn) {

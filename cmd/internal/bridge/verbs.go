@@ -10,6 +10,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/options"
 	"github.com/pi-graph/pigraph/cmd/internal/report"
+	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -163,7 +164,8 @@ func (c *call) visualizeVerb(*pflag.FlagSet) handler {
 		if err != nil {
 			return result{}, err
 		}
-		return result{Text: "```mermaid\n" + strings.TrimSpace(diagram.Of(s.Graph).Mermaid()) + "\n```"}, nil
+		text := "```mermaid\n" + strings.TrimSpace(diagram.Of(s.Graph).Mermaid()) + "\n```"
+		return result{Text: text, Card: &card{Answer: safe.Text(text)}}, nil
 	}
 }
 
@@ -180,19 +182,5 @@ func (c *call) trustVerb(flags *pflag.FlagSet) handler {
 			project, err = c.app.Trust(ctx, c.person())
 		}
 		return result{Text: report.Trusted(project, !*revoke)}, err
-	}
-}
-
-func (c *call) cancelVerb(*pflag.FlagSet) handler {
-	return func(ctx context.Context, args []string) (result, error) {
-		if len(args) == 0 {
-			return result{}, nil // the extension stops what the session is running itself
-		}
-		stopped, err := c.app.Cancel(ctx, app.Cancellation{Run: args[0], By: "the user in Pi", Notify: c.notify})
-		if err != nil {
-			return result{}, err
-		}
-		text, hint := c.voice().Stopped(stopped)
-		return result{Text: text + hint, Details: stopped}, nil
 	}
 }

@@ -42,6 +42,8 @@ var toolUses = map[app.Action]toolUse{
 	app.ActionRerun:       {resumeTool, "rerun", state.Bool(true)},
 	app.ActionForceGraph:  {resumeTool, "forceGraphVersion", state.Bool(true)},
 	app.ActionStoredGraph: {resumeTool, "storedGraph", state.Bool(true)},
+	app.ActionSteer:       {resumeTool, "steer", state.String("the message")},
+	app.ActionCancel:      {resumeTool, "cancel", state.Bool(true)},
 	app.ActionInspect:     {tool: inspectTool},
 	app.ActionHistory:     {inspectTool, "view", state.String(report.HistoryView)},
 	app.ActionTranscript:  {inspectTool, "node", state.String("the node's id")},

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pi-graph/pigraph/cmd/internal/bridge"
+	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/extension"
 )
 
@@ -59,6 +61,12 @@ func ownPath() (string, error) {
 	return os.Executable()
 }
 
+// exitCode returns the code with which the command ends after a run.
+func exitCode(verdict app.Verdict) int {
+	code, _ := errors.AsType[Exit](exits[verdict]) // a success has none, and so gives 0
+	return int(code)
+}
+
 func (c *CLI) bridgeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "bridge",
@@ -69,7 +77,7 @@ func (c *CLI) bridgeCommand() *cobra.Command {
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()
 			onSignal(cancel, func() {})
-			return bridge.Serve(ctx, c.unrestricted, os.Stdin, os.Stdout)
+			return bridge.Serve(ctx, c.unrestricted, exitCode, os.Stdin, os.Stdout)
 		},
 	}
 }
