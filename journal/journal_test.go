@@ -111,9 +111,12 @@ func TestList(t *testing.T) {
 		run := start(t, j, id, compile(t, threadGraph), agents)
 		want[id] = Entry{
 			ID: id, GraphName: "threads", Status: engine.Interrupted, Step: 3, CostUSD: 0.5,
-			Updated: run.Updated, Liveness: Idle, MirrorOnly: id == "mirrored",
+			Updated: run.Updated, Liveness: Idle, Gist: Gist{OpenGates: 1},
 		}
 	}
+	mirrored := want["mirrored"]
+	mirrored.MirrorOnly, mirrored.LacksGist, mirrored.Gist = true, true, Gist{}
+	want["mirrored"] = mirrored
 	path := segmentPath(j, "unsealed", 1)
 	check(t, os.Truncate(path, int64(len(content(j, path))-1)))
 	check(t, os.RemoveAll(filepath.Join(j.Dir(), "journal/mirrored")))

@@ -41,6 +41,9 @@ type Entry struct {
 	// WaitsFor and WaitsUntil are the model and the end of the first of [engine.Run.Waits], if there is one.
 	WaitsFor   string
 	WaitsUntil time.Time
+	// Gist is zero if LacksGist is true, as for a run that was sealed before format 3. See [GistOf].
+	Gist      Gist
+	LacksGist bool
 	// MirrorOnly is true if the run has no journal. See [Journal.Import].
 	MirrorOnly bool
 	// Problem, if set, is why the run cannot be read. Only ID, Liveness and Updated are known then.
@@ -65,6 +68,8 @@ type summary struct {
 
 	WaitsFor   string    `json:"waitsFor,omitzero"`
 	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
+
+	Gist *Gist `json:"gist,omitzero"`
 }
 
 type summaryUsage struct {
@@ -86,6 +91,7 @@ func summarize(run *engine.Run) *summary {
 
 		NotStarted:       run.NotStarted,
 		InheritedCostUSD: run.Inherited.CostUSD,
+		Gist:             new(GistOf(run)),
 	}
 	if waits := run.Waits(); len(waits) > 0 {
 		s.WaitsFor, s.WaitsUntil = waits[0].Model, waits[0].Until.Time()
@@ -96,6 +102,22 @@ func summarize(run *engine.Run) *summary {
 // List returns all runs, the most recently updated first. Of a run that stopped
 // cleanly it reads only the seal, so it may miss damage that [Journal.Check] finds.
 func (j *Journal) List() ([]Entry, error) { return j.entries(false) }
+
+// LastChange returns when a run was last made, stopped or deleted, at the cost of a few system calls. It often
+// tells of a resume too, and never of a run's progress. It is zero if nothing is known.
+func (j *Journal) LastChange() (last time.Time) {
+	for _, folder := range [...]string{logsFolder, mirrorsFolder, string(Scratch)} {
+		f, err := j.disk.Open(filepath.Join(j.dir, folder))
+		if err != nil {
+			continue // it is made when it is first needed
+		}
+		if _, modified, _ := f.Stat(); modified.After(last) {
+			last = modified
+		}
+		f.Close()
+	}
+	return last
+}
 
 // Stat returns the entry of one run, as [Journal.List] would.
 func (j *Journal) Stat(id string) (Entry, error) {
@@ -198,6 +220,10 @@ func (e *Entry) describe(s *summary) {
 	e.SubscriptionUSD = s.Usage.SubscriptionUSD
 	e.WaitsFor = s.WaitsFor
 	e.WaitsUntil = s.WaitsUntil
+	e.LacksGist = s.Gist == nil
+	if s.Gist != nil {
+		e.Gist = *s.Gist
+	}
 	if s.GapCount != nil {
 		e.Gaps = *s.GapCount
 	}
@@ -205,7 +231,7 @@ func (e *Entry) describe(s *summary) {
 
 // readSeal returns the summary that ends a segment, or nil, and when the file was modified.
 func (p place) readSeal(f vfs.File) (*summary, engine.Millis) {
-	const ample = 1024
+	const ample = 2048
 	size, modified, _ := f.Stat()
 	from := max(size-ample, 0)
 	data, _ := vfs.ReadAt(f, from, size-from) // without a seal the run is replayed, which reports any error

@@ -95,3 +95,20 @@ func accountForDAG(o *Outcome) error {
 	}
 	return nil
 }
+
+// implicitEdgesOfDAG returns the edges that only a placeholder asks for.
+func implicitEdgesOfDAG(run *engine.Run) map[[2]engine.Instance]bool {
+	plan := dag.Of(run)
+	if plan == nil {
+		return nil
+	}
+	instances := map[string]engine.Instance{}
+	for _, t := range plan.Subtasks {
+		instances[t.ID] = engine.Instance("").Child(t.Node)
+	}
+	edges := map[[2]engine.Instance]bool{}
+	for _, e := range plan.Edges {
+		edges[[2]engine.Instance{instances[e.From], instances[e.To]}] = e.Implicit
+	}
+	return edges
+}

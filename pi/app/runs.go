@@ -30,9 +30,10 @@ type Listing struct {
 	// WaitsFor is the model that the run waits for, or the first of several, and WaitsUntil is how long.
 	WaitsFor   string    `json:"waitsFor,omitzero"`
 	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
-	// Error and ErrorCode say why a run, whose status is then "damaged", cannot be read.
-	Error     string `json:"error,omitzero"`
-	ErrorCode string `json:"errorCode,omitzero"`
+	// The error of the gist may also say why a run, whose status is then "damaged", cannot be read.
+	journal.Gist
+	// LacksGist is true for a run that an earlier release has stored.
+	LacksGist bool `json:"-"`
 }
 
 // Runs lists all runs, the most recently updated first.
@@ -40,28 +41,36 @@ func (a *App) Runs() ([]Listing, error) {
 	entries, err := a.Journal.List()
 	runs := make([]Listing, len(entries))
 	for i, e := range entries {
-		runs[i] = Listing{
-			RunID:            e.ID,
-			GraphName:        e.GraphName,
-			Status:           e.Status,
-			Step:             e.Step,
-			CostUSD:          e.CostUSD,
-			UpdatedAt:        e.Updated.String(),
-			Liveness:         e.Liveness,
-			Rehearsal:        e.Rehearsal,
-			Gaps:             e.Gaps,
-			Flagged:          e.Flagged,
-			NotStarted:       e.NotStarted,
-			InheritedCostUSD: e.InheritedCostUSD,
-			SubscriptionUSD:  e.SubscriptionUSD,
-			WaitsFor:         e.WaitsFor,
-			WaitsUntil:       e.WaitsUntil,
-		}
-		if e.Problem != nil {
-			runs[i].Status = "damaged"
-			runs[i].Error = e.Problem.Message
-			runs[i].ErrorCode = e.Problem.Code
-		}
+		runs[i] = ListingOf(e)
 	}
 	return runs, err
+}
+
+// ListingOf returns a run as [App.Runs] lists it.
+func ListingOf(e journal.Entry) Listing {
+	l := Listing{
+		RunID:            e.ID,
+		GraphName:        e.GraphName,
+		Status:           e.Status,
+		Step:             e.Step,
+		CostUSD:          e.CostUSD,
+		UpdatedAt:        e.Updated.String(),
+		Liveness:         e.Liveness,
+		Rehearsal:        e.Rehearsal,
+		Gaps:             e.Gaps,
+		Flagged:          e.Flagged,
+		NotStarted:       e.NotStarted,
+		InheritedCostUSD: e.InheritedCostUSD,
+		SubscriptionUSD:  e.SubscriptionUSD,
+		WaitsFor:         e.WaitsFor,
+		WaitsUntil:       e.WaitsUntil,
+		Gist:             e.Gist,
+		LacksGist:        e.LacksGist && !e.MirrorOnly,
+	}
+	if e.Problem != nil {
+		l.Status = "damaged"
+		l.Error = e.Problem.Message
+		l.ErrorCode = e.Problem.Code
+	}
+	return l
 }

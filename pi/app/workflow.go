@@ -19,10 +19,12 @@ type workflow struct {
 	configure func(*App, *Execution) error
 	// account gives an outcome the workflow's own report.
 	account func(*Outcome) error
+	// implicitEdges is [ImplicitEdges].
+	implicitEdges func(*engine.Run) map[[2]engine.Instance]bool
 }
 
 var workflows = []workflow{
-	{is: dag.Is, configure: configureDAG, account: accountForDAG},
+	{is: dag.Is, configure: configureDAG, account: accountForDAG, implicitEdges: implicitEdgesOfDAG},
 	{is: coding.Uses, account: accountForCoding},
 }
 
@@ -34,6 +36,15 @@ func workflowOf(g *ir.Graph) workflow {
 		}
 	}
 	return workflow{}
+}
+
+// ImplicitEdges returns the edges of a run's graph that a built-in workflow
+// has added to those that it was given, each as its source and its target.
+func ImplicitEdges(run *engine.Run) map[[2]engine.Instance]bool {
+	if find := workflowOf(run.Graph).implicitEdges; find != nil {
+		return find(run)
+	}
+	return nil
 }
 
 // earlierRun returns the run that a launch of the built-in graph g names, or nil if there is no such

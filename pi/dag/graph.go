@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -200,8 +199,8 @@ func describe(failure state.Value) string {
 	}
 }
 
-// settle picks the longer answer, or fails if there is none. Failing here, in a
-// pure call, makes a later retry of the subtask start it over.
+// settle picks the longer answer, or fails with the second attempt's code if there is none.
+// Failing here, in a pure call, makes a later retry of the subtask start it over.
 func settle(_ context.Context, w *engine.Work) (state.Value, error) {
 	text := strings.TrimSpace(w.Args.Get("first").Text())
 	second := strings.TrimSpace(w.Args.Get("second").Text())
@@ -209,7 +208,11 @@ func settle(_ context.Context, w *engine.Work) (state.Value, error) {
 		text = second
 	}
 	if text == "" {
-		return state.Value{}, errors.New("no answer in two attempts; in the second, " + describe(w.Args.Get("error")))
+		failure := w.Args.Get("error")
+		return state.Value{}, &engine.Failure{
+			Code:    cmp.Or(failure.Get("code").Text(), engine.CodeEmptyOutput),
+			Message: "no answer in two attempts; in the second, " + describe(failure),
+		}
 	}
 	subtask := w.Args.Get("subtask")
 	return state.Object().

@@ -79,3 +79,21 @@ func BenchmarkOpen(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkIdle gives the share of a core that the viewer takes while a page is open over 10,000 runs.
+func BenchmarkIdle(b *testing.B) {
+	s := newSite(b)
+	s.write("graph.json", counter(3))
+	source := s.app.Load(b.Context(), "graph.json")
+	for range 10000 {
+		_, err := s.app.Start(b.Context(), app.Launch{Graph: source}, app.Audience{})
+		s.check(err)
+	}
+	s.serve(viewer.Options{}).browser().open("").sees(".item")
+	time.Sleep(10 * time.Second) // until the last run is no news
+	before := cpu()
+	for b.Loop() {
+		time.Sleep(time.Minute)
+	}
+	b.ReportMetric(100*float64(cpu()-before)/float64(b.Elapsed()), "%core")
+}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/journal"
 )
 
@@ -26,22 +28,41 @@ type line struct {
 	Time     engine.Millis    `json:"time"`
 	Type     engine.EventType `json:"type"`
 	Instance engine.Instance  `json:"instance,omitzero"`
-	Text     string           `json:"text,omitzero"`
+	// Name is the instance as its author knows it.
+	Name string `json:"name,omitzero"`
+	// Until is when a wait is to end.
+	Until engine.Millis `json:"until,omitzero"`
+	Text  string        `json:"text,omitzero"`
 }
 
 func brief(seq int, e *engine.Event) line {
-	return line{Seq: seq, Time: e.Time, Type: e.Type, Instance: e.Instance, Text: safe.Brief(gist(e), 240)}
+	l := line{Seq: seq, Time: e.Time, Type: e.Type, Instance: e.Instance, Text: safe.Brief(gist(e), 240)}
+	l.Name = string(e.Instance.Authored())
+	if e.Type == engine.NodeWaiting {
+		l.Until = e.RetryAt
+	}
+	return l
+}
+
+// isBookkeeping reports whether an event tells only that a node which a flow has generated did its job.
+func isBookkeeping(e *engine.Event) bool {
+	isOfNode := strings.HasPrefix(string(e.Type), "node_")
+	return isOfNode && e.Error == nil && ir.IsGenerated(e.Instance.Node())
+}
+
+// names lists the ids or paths that a flow has not generated, after a prefix. It is empty if there are none.
+func names(prefix string, all []string) string {
+	written := slices.DeleteFunc(slices.Clone(all), ir.IsGenerated)
+	if len(written) == 0 {
+		return ""
+	}
+	return prefix + report.Names(written)
 }
 
 // gist says what an event holds, beyond its type and its instance.
 func gist(e *engine.Event) string {
-	next := ""
-	if len(e.Next) > 0 {
-		next = " → " + report.Names(e.Next)
-	}
+	next := names(" → ", e.Next)
 	switch {
-	case e.Type == engine.NodeWaiting:
-		return "until " + report.Clock(e.RetryAt, e.Time.Time().Local()) + ": " + report.Failure(e.Error, 200)
 	case e.Type == engine.NodeSentBack:
 		return report.SentBack(e)
 	case report.ModelChange(e) != "":
@@ -51,13 +72,11 @@ func gist(e *engine.Event) string {
 	case e.Error != nil:
 		return report.Failure(e.Error, 200)
 	case e.Type == engine.StepStarted:
-		return fmt.Sprintf("step %d: %s", e.Step, report.Names(e.Nodes))
+		return fmt.Sprintf("step %d%s", e.Step, names(": ", e.Nodes))
 	case e.Type == engine.StepCommitted:
 		return fmt.Sprintf("step %d%s", e.Step, next)
-	case e.Type == engine.StepRescheduled && len(e.Nodes) > 0:
-		return "the graph has changed; dropped " + report.Names(e.Nodes) + next
 	case e.Type == engine.StepRescheduled:
-		return "the graph has changed" + next
+		return "the graph has changed" + names("; dropped ", e.Nodes) + next
 	case e.Type == engine.CancelRequested && e.By != "":
 		return "by " + e.By
 	case e.Type == engine.NodeReset:
@@ -75,7 +94,7 @@ func gist(e *engine.Event) string {
 		for _, w := range e.Writes {
 			paths = append(paths, w.Path.String())
 		}
-		return "wrote " + report.Names(paths)
+		return names("wrote ", paths)
 	}
 	return string(e.Status)
 }
@@ -179,7 +198,9 @@ func (s *Server) tell(f *feed, ref string) string {
 	}
 	f.sent = max(f.sent, len(w.events)-logLength)
 	for ; f.sent < len(w.events); f.sent++ {
-		f.send("message", brief(f.sent+1, w.events[f.sent]))
+		if e := w.events[f.sent]; !isBookkeeping(e) {
+			f.send("message", brief(f.sent+1, e))
+		}
 	}
 	var second int64 // so that clocks move
 	if w.liveness() == journal.Live {

@@ -16,6 +16,10 @@ type fold struct {
 	// Both hold attempts in the order that they began.
 	attempts   []*history.Attempt
 	byInstance map[engine.Instance][]*history.Attempt
+	// tasks holds those of the attempts that have parts or are one. The run forgets a task at its node's next visit.
+	tasks map[*history.Attempt]*engine.Task
+	// patched holds the attempts that left a patch, in the order that they ended.
+	patched []*history.Attempt
 
 	ways map[way]int // how often each was taken
 	// scheduled holds the nodes of each graph's latest step.
@@ -37,20 +41,28 @@ func newFold(run *engine.Run) *fold {
 	f := &fold{
 		run:        run,
 		byInstance: map[engine.Instance][]*history.Attempt{},
+		tasks:      map[*history.Attempt]*engine.Task{},
 		ways:       map[way]int{},
 		scheduled:  map[engine.Instance][]string{},
 	}
 	f.tracker.Began = func(a *history.Attempt) {
 		f.attempts = append(f.attempts, a)
 		f.byInstance[a.Instance] = append(f.byInstance[a.Instance], a)
+		if a.Outer != nil || a.Holds() {
+			f.tasks[a] = run.Task(a.Instance)
+		}
 	}
 	return f
 }
 
 // observe notes an event that the run has just applied.
 func (f *fold) observe(e *engine.Event) {
-	f.tracker.Observe(e, f.run)
+	a := f.tracker.Observe(e, f.run)
 	switch e.Type {
+	case engine.NodeFinished, engine.NodeFailed:
+		if patchOf(a) != "" {
+			f.patched = append(f.patched, a)
+		}
 	case engine.StepStarted:
 		f.scheduled[e.Instance] = e.Nodes
 	case engine.StepRescheduled:

@@ -5,7 +5,6 @@ package viewer
 import (
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
@@ -18,74 +17,8 @@ import (
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
-const (
-	// A text inside a value is also shown by itself if it has this many bytes, up to maxTexts of them.
-	longText = 200
-	maxTexts = 50
-	// maxInput bounds what is shown of a command's stdin or a call's arguments.
-	maxInput = 1 << 20
-)
-
-// A field is a titled text. Values go to the page as text, so that it rounds no number.
-type field struct {
-	Title string `json:"title"`
-	Text  string `json:"text"`
-	JSON  bool   `json:"json,omitzero"`
-	// Folded is true for what the reader has to open.
-	Folded bool `json:"folded,omitzero"`
-}
-
-type fields []field
-
-// add appends a value, unless it is missing.
-func (fs *fields) add(title string, v state.Value) {
-	if v.Exists() {
-		*fs = append(*fs, field{Title: title, Text: v.Display(), JSON: v.Kind() != state.StringKind})
-	}
-}
-
-// addText appends a text, unless it is empty.
-func (fs *fields) addText(title, text string) {
-	if text != "" {
-		*fs = append(*fs, field{Title: title, Text: text})
-	}
-}
-
-// addFolded is like addText, for a text that is seldom read.
-func (fs *fields) addFolded(title, text string) {
-	if text != "" {
-		*fs = append(*fs, field{Title: title, Text: text, Folded: true})
-	}
-}
-
-// addWithTexts appends a value, and then the long texts inside it, which are hard to read as JSON.
-// If those are most of the value, it is folded.
-func (fs *fields) addWithTexts(title string, v state.Value) {
-	whole := len(*fs)
-	fs.add(title, v)
-	shown := 0
-	most := len(*fs) + maxTexts
-	var search func(path state.Path, v state.Value)
-	search = func(path state.Path, v state.Value) {
-		if len(*fs) == most || v.Size() < longText {
-			return
-		}
-		if len(path) > 0 && v.Kind() == state.StringKind {
-			fs.addText(title+" · "+path.String(), v.Text())
-			shown += v.Size()
-		}
-		for key, member := range v.Members() {
-			search(append(path, key), member)
-		}
-		for i, item := range v.Items() {
-			search(append(path, strconv.Itoa(i)), item)
-		}
-	}
-	search(nil, v)
-	if shown > v.Size()/2 {
-		(*fs)[whole].Folded = true
-	}
-}
+// maxInput bounds what is shown of a command's stdin or a call's arguments.
+const maxInput = 1 << 20
 
 // A detail is what the inspector shows.
 type detail struct {
@@ -93,26 +26,18 @@ type detail struct {
 	Kind    string `json:"kind"`
 	Caption string `json:"caption,omitzero"`
 	progress
-	// Trail leads from the outermost instance around this one to itself.
-	Trail []engine.Instance `json:"trail"`
-	// Cells are the items of a forEach, each as its index in Statuses.
-	Cells    string          `json:"cells,omitzero"`
-	Statuses []engine.Status `json:"statuses,omitzero"`
-	Nests    bool            `json:"nests,omitzero"` // the node runs a subgraph
-	// Inside are the nodes of its subgraph that have been scheduled.
-	Inside []inner `json:"inside,omitzero"`
+	Instance engine.Instance `json:"instance"`
+	// Trail leads from the outermost instance around this one to the innermost.
+	Trail []lead `json:"trail"`
+	// Subgraphs are the instances that run the subgraphs around it, and its own if it runs one.
+	Subgraphs []engine.Instance `json:"subgraphs,omitempty"`
+	Nests     bool              `json:"nests,omitzero"` // the node runs a subgraph
+	contents
 	// Attempts counts them over all visits, and Shown is the one asked for.
 	Attempts int      `json:"attempts"`
 	Shown    *attempt `json:"shown,omitzero"`
 	Fields   fields   `json:"fields"`
 	Settings fields   `json:"settings"`
-}
-
-// An inner is a node of a subgraph.
-type inner struct {
-	Instance engine.Instance `json:"instance"`
-	Title    string          `json:"title"`
-	Status   engine.Status   `json:"status"`
 }
 
 // An attempt is a [history.Attempt] as the inspector shows it.
@@ -126,16 +51,29 @@ type attempt struct {
 	Ms      int64           `json:"ms"`
 	Usage   engine.Usage    `json:"usage"`
 	Error   *engine.Failure `json:"error,omitzero"`
-	Asked   fields          `json:"asked"`
-	Parts   []part          `json:"parts"`
-	Live    string          `json:"live,omitzero"`
-	Gave    fields          `json:"gave"`
-	Writes  fields          `json:"writes"`
+	// Faults are those of providers that it has outlasted.
+	Faults []fault `json:"faults,omitzero"`
+	// Recall says that it was reused, or why it was not.
+	Recall string `json:"recall,omitzero"`
+	Asked  fields `json:"asked"`
+	Parts  []part `json:"parts"`
+	Live   string `json:"live,omitzero"`
+	Gave   fields `json:"gave"`
+	Writes fields `json:"writes"`
+}
+
+type fault struct {
+	engine.Failure
+	At    engine.Millis `json:"at"`
+	Until engine.Millis `json:"until,omitzero"`
 }
 
 type part struct {
 	pi.Part
 	Arguments string `json:"arguments,omitzero"`
+	// Subject is the path or the command that a call is about, and Diff is what it does to a file.
+	Subject string    `json:"subject,omitzero"`
+	Diff    *fileDiff `json:"diff,omitzero"`
 }
 
 // describe tells what a graph says of a node or, for the empty instance, of itself.
@@ -148,17 +86,26 @@ func describe(g *ir.Graph, in engine.Instance) (*detail, error) {
 		return nil, engine.Failf(app.CodePathNotFound, "graph %q has no node %q", g.Name, in)
 	}
 	d := &detail{
-		Title:   report.Label(g, in),
-		Kind:    string(n.Type),
-		Caption: n.Description,
-		Trail:   enclosing(in),
-		Nests:   n.Graph != nil,
+		Title:     report.Label(g, in),
+		Kind:      string(n.Type),
+		Caption:   n.Description,
+		Instance:  in,
+		Subgraphs: subgraphsOf(g, in),
+		Nests:     n.Graph != nil,
 	}
 	if d.Caption == n.Title {
 		d.Caption = ""
 	}
-	if d.Title != string(in) {
-		d.Settings.addText("Instance", string(in))
+	for _, outer := range enclosing(in.Outer()) {
+		if !ir.IsGenerated(outer.Node()) {
+			d.Trail = append(d.Trail, leadTo(g, outer))
+		}
+	}
+	if ir.IsGenerated(n.ID) { // its author has written no definition
+		return d, nil
+	}
+	if name := string(in.Authored()); d.Title != name {
+		d.Settings.addText("Instance", name)
 	}
 	d.Settings.add("Definition", n.Doc.With("graph", state.Value{}))
 	return d, nil
@@ -179,68 +126,71 @@ func (w *watch) node(r *http.Request) (any, error) {
 		return nil, err
 	}
 	if in == "" {
-		describeRun(d, m.run)
+		m.describeRun(d)
 		return d, nil
 	}
 	d.progress = m.progress(in)
-	switch t := m.run.Task(in); {
-	case t == nil:
-	case t.Items() > 0:
-		m.describeItems(d, t)
-	default:
-		m.describeInside(d, t)
-	}
+	task := m.run.Task(in)
 	attempts := m.byInstance[in]
 	d.Attempts = len(attempts)
-	if len(attempts) == 0 {
-		return d, nil
-	}
 	if index < 0 || index >= len(attempts) {
 		index = len(attempts) - 1
 	}
-	d.Shown = w.attempt(m, attempts[index])
-	d.Shown.Index = index
+	if index >= 0 {
+		d.Shown = w.attempt(m, attempts[index])
+		d.Shown.Index = index
+	}
+	var earlier *history.Attempt
+	if index < len(attempts)-1 { // so nothing of the latest is to be shown
+		earlier = attempts[index]
+		task = m.tasks[earlier]
+		d.Status, d.Reason, d.Until, d.Model = d.Shown.Status, "", 0, earlier.Model
+		d.Items = m.countItems(task)
+		if d.Status == engine.Completed && task != nil {
+			d.Status = m.standing(task)
+		}
+	}
+	if task != nil {
+		d.Fields.add("Item", task.Item())
+		d.contents = m.contentsOf(task, earlier)
+	}
 	return d, nil
 }
 
-func (m *moment) describeItems(d *detail, each *engine.Task) {
-	cells := make([]byte, each.Items())
-	for i, item := range each.Parts() {
-		status := m.status(item)
-		if !slices.Contains(d.Statuses, status) {
-			d.Statuses = append(d.Statuses, status)
-		}
-		cells[i] = '0' + byte(slices.Index(d.Statuses, status))
+func (m *moment) describeRun(d *detail) {
+	run := m.run
+	d.addFailures(m, run.Gaps(), nil)
+	if run.Failure != nil && run.Status == engine.Failed {
+		d.Cause = m.causeOf(run.Failure, run.Tasks())
 	}
-	d.Cells = string(cells)
-}
-
-func (m *moment) describeInside(d *detail, owner *engine.Task) {
-	for _, t := range owner.Parts() {
-		status := m.status(t)
-		if len(d.Inside) < maxEntries && (!t.Node.Hidden || report.NeedsAttention(status)) {
-			d.Inside = append(d.Inside, inner{Instance: t.Instance, Title: t.Node.Label(), Status: status})
-		}
-	}
-}
-
-func describeRun(d *detail, run *engine.Run) {
 	if task := run.Input.Get("task"); run.Input.Len() == 1 && task.Exists() {
 		d.Fields.add("Task", task)
 	} else if run.Input.Len() > 0 {
 		d.Fields.add("Input", run.Input)
 	}
 	if run.Status == engine.Completed {
-		for key, v := range run.Result().Members() {
-			d.Fields.addWithTexts("Result · "+key, v)
-		}
+		d.Fields.addResult(run.Result())
 	}
+	d.Fields = append(d.Fields, m.changeFields()...)
 	d.Settings.addText("Run", run.ID)
-	d.Settings.addText("Started", run.Created.String())
+	d.Settings.addField(field{Title: "Started", Text: run.Created.String(), Form: timeForm})
+	if reuse := run.Reuse(); reuse != nil {
+		d.Settings.addText("Rerun of", reuse.Of)
+	}
 	d.Settings.addText("Fork of", run.Parent)
 	d.Settings.addText("Source", run.Info.Source)
 	d.Settings.addText("Directory", run.Info.Dir)
 	d.Settings.addText("Model", run.Info.Model)
+}
+
+// addResult appends each member of a run's result, or the whole if it has none.
+func (fs *fields) addResult(result state.Value) {
+	if result.Kind() != state.ObjectKind {
+		fs.addWithTexts("Result", result, nil)
+	}
+	for key, v := range result.Members() {
+		fs.addWithTexts("Result · "+key, v, nil)
+	}
 }
 
 func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
@@ -254,15 +204,21 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 		Ms:      record.Worked(m.now).Milliseconds(),
 		Usage:   record.Usage,
 		Error:   record.Error,
+		Recall:  report.Recalled(record.Recall),
 		Asked:   asked(x, record),
+	}
+	for _, f := range record.Faults[max(0, len(record.Faults)-maxTexts):] {
+		a.Faults = append(a.Faults, fault{Failure: *f.Error, At: f.At, Until: f.Until})
 	}
 	if a.Status == engine.Running {
 		a.Live = m.streams(record.Instance)[record.Instance].Text
 	}
-	a.Gave.addText("Reuse", report.Recalled(record.Recall))
-	a.Gave.addWithTexts("Output", record.Output)
+	a.Gave.addWithTexts("Output", record.Output, record.Streams)
 	a.Gave.addText("Answered by", record.AnsweredBy)
-	a.Gave.add("Workspace", record.Changes)
+	if record.Node != nil && record.Node.Workspace != nil {
+		a.Gave.addChanges("Changes", record)
+	}
+	a.Gave.addField(field{Title: "Workspace", Text: record.Changes.Display(), Form: jsonForm, Folded: true})
 	for _, write := range record.Writes {
 		title := write.Path.String()
 		if write.Mode != ir.Reduce {
@@ -296,7 +252,7 @@ func asked(x report.Exchange, record *history.Attempt) fields {
 	fs.addText("Standard input", bounded(x.Stdin))
 	if x.Args.Len() > 0 {
 		// Those of a subgraph are seen again in what its nodes were given.
-		fs = append(fs, field{Title: "Arguments", Text: bounded(x.Args.Display()), JSON: true, Folded: record.Holds()})
+		fs.addField(field{Title: "Arguments", Text: bounded(x.Args.Display()), Form: jsonForm, Folded: record.Holds()})
 	}
 	fs.addText("Scope", strings.Join(x.Scope, "\n"))
 	fs.addText("Not all of its input is known", x.Unknown)
@@ -315,9 +271,10 @@ func (a *attempt) unshown(parts []pi.Part) []part {
 		if isLastReply && (slices.ContainsFunc(a.Gave, sameText) || p.Text == a.Live) {
 			continue
 		}
-		arguments := p.Args.Display()
-		p.Args = state.Value{}
-		rest = append(rest, part{p, arguments})
+		shown := part{Part: p, Arguments: p.Args.Display(), Diff: diffOfCall(p)}
+		shown.Subject = safe.Brief(p.Args.Get("path").Or(p.Args.Get("command")).Text(), 200)
+		shown.Args = state.Value{}
+		rest = append(rest, shown)
 	}
 	return rest
 }

@@ -8,15 +8,17 @@ interface Usage {
 }
 interface Failure { code: string; message: string }
 interface Wait extends Failure { model: string; until: number }
-interface Field { title: string; text: string; json?: boolean; folded?: boolean }
+interface Fault extends Failure { at: number; until?: number }
+interface Spending { costUsd?: number; subscriptionUsd?: number }
+/** The page alone has "source", which is plain text in a fixed width. */
+type Form = "json" | "terminal" | "patch" | "time" | "source";
+interface Field { title: string; note?: string; text: string; form?: Form; file?: string; folded?: boolean }
 interface Gate {
 	id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string; earlier?: unknown;
 }
 
-interface Gap { kind: string; instance: string; code: string; message: string; item?: unknown; allowed?: boolean }
-
-interface Progress {
-	status?: string; visits?: number; attempt?: number; ms?: number; costUsd?: number;
+interface Progress extends Spending {
+	status?: string; visits?: number; attempt?: number; ms?: number; model?: string; until?: number;
 	items?: Record<string, number>; reused?: number; chars?: number; doing?: string; reason?: string;
 }
 interface Box extends Rect, Progress {
@@ -25,7 +27,7 @@ interface Box extends Rect, Progress {
 }
 interface Link {
 	kind: string; from: number; to: number; lines?: string[]; points: Point[]; label?: Rect; taken?: number;
-	active?: boolean;
+	active?: boolean; implicit?: boolean;
 }
 interface Picture { width: number; height: number; boxes: Box[]; links: Link[]; note?: string }
 
@@ -34,38 +36,45 @@ interface Frame {
 	rehearsal?: boolean; reuse?: { reused: number; ran: number; savedUsd: number; inPlace?: string[] };
 	inheritedUsage?: Usage; flaggedBy?: string;
 	step: number; usage: Usage; ms: number; error?: string; errorCode?: string; warnings?: Failure[]; problem?: Failure;
-	gaps?: Gap[]; interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
+	interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
 	picture: Picture; waits?: Wait[]; slider: Slider; titles: Record<string, string>; hasFailures?: boolean;
 }
 interface Slider { title?: string; first: number; last: number; at: number }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
-	unfinished?: boolean;
+	unfinished?: boolean; subject?: string; diff?: FileDiff;
 }
+interface Hunk { old: number; new: number; lines: string[] }
+interface FileDiff { path: string; note?: string; added: number; deleted: number; hunks: Hunk[]; more?: number }
+/** An element in Go. */
+interface Piece { tag?: string; text?: string; href?: string; start?: number; children?: Piece[] }
+interface Layout { markdown?: Piece[]; files?: FileDiff[]; problem?: string }
 interface Attempt {
 	index: number; visit: number; attempt: number; step: number; status: string; model?: string; ms: number;
-	usage: Usage; error?: Failure;
+	usage: Usage; error?: Failure; faults?: Fault[]; recall?: string;
 	asked: Field[]; parts: Part[]; live?: string; gave: Field[]; writes: Field[];
 }
-interface Inner { instance: string; title: string; status: string }
+interface Lead { instance: string; title: string; status?: string; attempt?: number; within?: string[] }
+/** A failure in Go. */
+interface Gap extends Lead, Failure { item?: string; allowed?: boolean }
 interface Detail extends Progress {
-	title: string; kind: string; caption?: string; trail: string[]; cells?: string; statuses?: string[];
-	nests?: boolean; subgraphs?: string[];
-	inside?: Inner[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
+	title: string; kind: string; caption?: string; instance: string; trail: Lead[]; cells?: string; statuses?: string[];
+	nests?: boolean; subgraphs?: string[]; cellAttempts?: number[]; failures?: Gap[]; failureCount?: number; cause?: Lead;
+	inside?: Lead[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
 interface StateView {
 	step: number; changes: { before?: Entry; after?: Entry }[]; members: Entry[]; moreChanges: number;
 	moreMembers: number;
 }
-interface Bar {
-	from: number; to: number; status: string; instance: string; index: number; count: number; costUsd: number;
+interface Bar extends Spending {
+	from: number; to: number; status: string; instance: string; index: number; count: number; model?: string;
 }
-interface Row {
-	title: string; instance: string; attempts: number; ms: number; tokens: number; costUsd: number; lanes: Bar[][];
+interface Row extends Spending {
+	title: string; instance: string; attempts: number; ms: number; tokens: number; reused?: number; lanes: Bar[][];
 }
 interface Timeline { ms: number; rows: Row[]; more: number }
-interface Line { seq: number; time: number; type: string; instance?: string; text?: string }
+interface Line { seq: number; time: number; type: string; instance?: string; name?: string; until?: number; text?: string }
 interface Listing {
 	runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string;
 	rehearsal?: boolean; subscriptionUsd?: number; waitsFor?: string; waitsUntil?: string; task?: string;

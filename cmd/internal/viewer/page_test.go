@@ -313,6 +313,8 @@ func TestPageDrawsATaskGraph(t *testing.T) {
 	const lefts = `["pg", "lite", "price"].map((id) => document.querySelector(".card[data-key=" + id + "]").style.left)`
 	b.until(`new Set(` + lefts + `).size === 1`)
 	b.sees(".wave", "Wave 3")
+	b.until(`document.querySelectorAll(".link[data-kind=implicit]").length === 1`)
+	b.sees(".gap", "EMPTY_OUTPUT")
 	b.click(card("compare", "completed"), "Compare the two")
 	b.sees("[data-key='Output · answer.text']", long)
 	b.shot("dag")

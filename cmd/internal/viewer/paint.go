@@ -15,10 +15,14 @@ import (
 	"github.com/pi-graph/pigraph/engine/history"
 	"github.com/pi-graph/pigraph/engine/ir/diagram"
 	"github.com/pi-graph/pigraph/journal/control"
+	"github.com/pi-graph/pigraph/pi/app"
 )
 
-// pending is the status of a node that has not been scheduled.
-const pending engine.Status = "pending"
+// The statuses that only the page has.
+const (
+	pending  engine.Status = "pending" // it has not been scheduled
+	withGaps engine.Status = "completed with gaps"
+)
 
 // progress is how an instance stands. Time and money are of all its visits.
 type progress struct {
@@ -26,7 +30,10 @@ type progress struct {
 	Visits  int           `json:"visits,omitzero"`
 	Attempt int           `json:"attempt,omitzero"`
 	Ms      int64         `json:"ms,omitzero"`
-	CostUSD float64       `json:"costUsd,omitzero"`
+	spending
+	// Model is the one that answered last. Until is when a wait for a provider is to end.
+	Model string        `json:"model,omitzero"`
+	Until engine.Millis `json:"until,omitzero"`
 	// Reused counts the results that the instance, or those inside it, took from earlier runs.
 	Reused int `json:"reused,omitzero"`
 	// Items counts those of a forEach by status.
@@ -37,6 +44,27 @@ type progress struct {
 	Reason string `json:"reason,omitzero"`
 }
 
+// spending is a cost, and the part of it that a subscription covers.
+type spending struct {
+	CostUSD         float64 `json:"costUsd,omitzero"`
+	SubscriptionUSD float64 `json:"subscriptionUsd,omitzero"`
+}
+
+func spendingOf(u engine.Usage) spending { return spending{u.CostUSD, u.SubscriptionUSD} }
+
+func (s *spending) add(more spending) {
+	s.CostUSD += more.CostUSD
+	s.SubscriptionUSD += more.SubscriptionUSD
+}
+
+// standing is like [moment.status], and tells a task that is whole from one with work missing inside it.
+func (m *moment) standing(t *engine.Task) engine.Status {
+	if t != nil && len(t.Gaps()) > 0 {
+		return withGaps
+	}
+	return m.status(t)
+}
+
 // status tells a task that is being worked on from one that was left so.
 func (m *moment) status(t *engine.Task) engine.Status {
 	switch {
@@ -44,6 +72,8 @@ func (m *moment) status(t *engine.Task) engine.Status {
 		return pending
 	case m.moving || t.Status != engine.Running && t.Status != engine.Retrying && t.Status != engine.Waiting:
 		return t.Status
+	case m.run.Status == engine.Interrupted && t.Status == engine.Waiting:
+		return engine.Waiting
 	case m.run.Status == engine.Interrupted:
 		return engine.Interrupted
 	}
@@ -64,7 +94,7 @@ func (m *moment) attemptStatus(a *history.Attempt) engine.Status {
 func (m *moment) progress(in engine.Instance) progress {
 	t := m.run.Task(in)
 	attempts := m.byInstance[in]
-	p := progress{Status: m.status(t)}
+	p := progress{Status: m.standing(t)}
 	switch {
 	case t != nil:
 		p.Visits, p.Attempt = t.Visit, t.Attempt
@@ -80,11 +110,39 @@ func (m *moment) progress(in engine.Instance) progress {
 	var worked time.Duration
 	for _, a := range attempts {
 		worked += a.Worked(m.now)
-		p.CostUSD += a.TotalUsage().CostUSD
+		p.add(spendingOf(a.TotalUsage()))
+		p.Model = cmp.Or(modelOf(a), p.Model)
 		p.Reused += a.TotalReused()
 	}
 	p.Ms = worked.Milliseconds()
+	for _, w := range m.waits() {
+		if slices.ContainsFunc(w.Instances, in.Contains) {
+			p.Until = w.Until
+		}
+	}
 	return p
+}
+
+// waits returns those of the run, unless it has been left in mid-wait.
+func (m *moment) waits() []engine.Wait {
+	if !m.moving && m.run.Status != engine.Interrupted {
+		return nil
+	}
+	return m.run.Waits()
+}
+
+// modelOf returns the model that answered an attempt or, for a forEach of agents, each that answered an item.
+func modelOf(a *history.Attempt) string {
+	if !a.Holds() || a.Node.Graph != nil {
+		return a.Model
+	}
+	var models []string
+	for _, item := range a.Parts {
+		if item.Model != "" && !slices.Contains(models, item.Model) {
+			models = append(models, item.Model)
+		}
+	}
+	return strings.Join(models, ", ")
 }
 
 func message(f *engine.Failure) string {
@@ -96,12 +154,12 @@ func message(f *engine.Failure) string {
 
 // countItems counts the items of a forEach by status. It returns nil for any other task.
 func (m *moment) countItems(t *engine.Task) map[engine.Status]int {
-	if t.Items() == 0 {
+	if t == nil || t.Items() == 0 {
 		return nil
 	}
 	counts := map[engine.Status]int{}
 	for _, item := range t.Parts() {
-		counts[m.status(item)]++
+		counts[m.standing(item)]++
 	}
 	return counts
 }
@@ -112,7 +170,7 @@ func (m *moment) draw(l *layouts, open []string) *picture {
 	gates := m.run.Gates()
 	var revealed []engine.Instance
 	for _, b := range p.Boxes {
-		if b.Kind != diagram.Dot {
+		if b.Kind != diagram.Dot || b.Opened != "" {
 			continue
 		}
 		asks := slices.ContainsFunc(gates, func(g engine.Gate) bool { return b.at.Contains(g.Instance) })
@@ -150,10 +208,12 @@ func (m *moment) paintBoxes(p *picture) {
 }
 
 func (m *moment) paintLinks(p *picture) {
+	implicit := app.ImplicitEdges(m.run)
 	for i := range p.Links {
 		l := &p.Links[i]
 		from, to := &p.Boxes[l.From], &p.Boxes[l.To]
 		l.Taken = m.taken(l, from, to)
+		l.Implicit = implicit[[2]engine.Instance{from.at, to.at}]
 		working := from.Status == engine.Running || from.Status == engine.Retrying
 		l.Active = working && from.Opened == "" && l.Kind != diagram.OnError
 		if l.Taken == 0 {

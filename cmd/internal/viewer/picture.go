@@ -60,6 +60,8 @@ type link struct {
 	// Taken counts the times that the run went this way. It is Active while that leads to work.
 	Taken  int  `json:"taken,omitzero"`
 	Active bool `json:"active,omitzero"`
+	// Implicit is true for an edge that nobody wrote. See [app.ImplicitEdges].
+	Implicit bool `json:"implicit,omitzero"`
 }
 
 // A folding says how much of a graph a picture shows.
@@ -245,6 +247,10 @@ func drawGraph(g *ir.Graph, f folding) *picture {
 func (f folding) nodeBox(n *ir.Node, drawn diagram.Box, scope engine.Instance) box {
 	b := box{Kind: drawn.Kind, Title: drawn.Lines[0], scope: scope, at: scope.Child(n.ID)}
 	b.stops = n.Type == ir.FailNode
+	if n.Graph != nil && ir.IsGenerated(n.ID) { // a part of a parallel, whose nodes are the author's
+		b.Kind, b.Opened = diagram.Dot, b.at
+		return b
+	}
 	if n.Hidden && !slices.Contains(f.revealed, b.at) {
 		b.Kind = diagram.Dot
 		return b
@@ -274,7 +280,7 @@ func (f folding) nodeBox(n *ir.Node, drawn diagram.Box, scope engine.Instance) b
 // fitsInWaves reports whether the picture of g says all with one column for each wave: it is a
 // ready graph that nothing but its edges lead through, and no subgraph is open.
 func fitsInWaves(g *ir.Graph, f folding) bool {
-	branches := func(n *ir.Node) bool { return n.Route != nil || n.OnError.To != nil }
+	branches := func(n *ir.Node) bool { return n.Route != nil || n.OnError.To != nil || ir.IsGenerated(n.ID) }
 	return g.Ready && len(f.open) == 0 && !slices.ContainsFunc(g.Nodes, branches)
 }
 

@@ -124,6 +124,7 @@ func (s *Server) routes() http.Handler {
 		"GET /api/node":     s.ofRun((*watch).node),
 		"GET /api/state":    s.ofRun((*watch).state),
 		"GET /api/timeline": s.ofRun((*watch).timeline),
+		"POST /api/layout":  posted(layOut),
 		"GET /api/graphs":   s.listGraphs,
 		"GET /api/graph":    s.showGraph,
 		"POST /api/start":   posted(s.start),
@@ -144,6 +145,7 @@ func (s *Server) routes() http.Handler {
 			reply(w, http.StatusOK, v)
 		})
 	}
+	mux.HandleFunc("GET /api/file", s.file)
 	mux.HandleFunc("GET /events", s.events)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, engine.Failf(codeNoRoute, "there is no route %s %.80q", r.Method, r.URL.Path))

@@ -25,7 +25,7 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		"/api/timeline?run=r": "", "/api/graphs": "", "/api/graph?graph=release": "", "/events": "",
 		"/api/start": `{"graph": "release"}`, "/api/resume": `{"run": "r", "gate": "approve", "answer": "yes"}`,
 		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/delete": `{"run": "r"}`,
-		"/api/confirm": `{"id": "x"}`,
+		"/api/confirm": `{"id": "x"}`, "/api/file?run=r&name=published.patch": "", "/api/layout": `{"text": "a"}`,
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*http.Request)
@@ -197,6 +197,8 @@ func TestStepsShowTheRunAsItWas(t *testing.T) {
 func TestEveryStepOfStoredRunsAgreesWithTheEngine(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
 	s.check(os.CopyFS(s.app.Journal.Dir(), os.DirFS("../../../testdata/runs/v1/data")))
+	// Their seals have no gists, which the list works out.
+	s.await("/api/runs?q=threads", "runs.0.openGates", "1")
 	for _, id := range []string{"looping", "nested", "threads"} {
 		frame := s.get("/api/run/" + id)
 		for step := frame.Get("lastStep").Int(); step >= 0; step-- {

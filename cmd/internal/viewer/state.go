@@ -32,7 +32,7 @@ func entryAt(path state.Path, v state.Value) *entry {
 		return nil
 	}
 	e := &entry{
-		field: field{Title: path.String(), JSON: v.Kind() != state.StringKind},
+		field: field{Title: path.String(), Form: formOf(v)},
 		Path:  path,
 		Bytes: v.Size(),
 		Large: v.Size() > maxShown,

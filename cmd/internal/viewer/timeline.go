@@ -34,8 +34,9 @@ type row struct {
 	Attempts int             `json:"attempts"`
 	Ms       int64           `json:"ms"`
 	Tokens   int             `json:"tokens"`
-	CostUSD  float64         `json:"costUsd"`
-	Lanes    [][]bar         `json:"lanes"`
+	Reused   int             `json:"reused,omitzero"`
+	spending
+	Lanes [][]bar `json:"lanes"`
 
 	hidden bool
 }
@@ -47,7 +48,8 @@ type bar struct {
 	Instance engine.Instance `json:"instance"`
 	Index    int             `json:"index"` // among the instance's attempts
 	Count    int             `json:"count"` // of the attempts that it stands for
-	CostUSD  float64         `json:"costUsd"`
+	Model    string          `json:"model,omitzero"`
+	spending
 }
 
 func (w *watch) timeline(*http.Request) (any, error) {
@@ -72,7 +74,8 @@ func (w *watch) timeline(*http.Request) (any, error) {
 		r.Attempts++
 		r.Ms += a.Worked(m.now).Milliseconds()
 		r.Tokens += a.Usage.Tokens()
-		r.CostUSD += a.Usage.CostUSD
+		r.Reused += a.TotalReused()
+		r.add(spendingOf(a.Usage))
 		r.place(bar{
 			From:     a.From.Milliseconds(),
 			To:       a.Until(m.now).Milliseconds(),
@@ -80,7 +83,8 @@ func (w *watch) timeline(*http.Request) (any, error) {
 			Instance: a.Instance,
 			Index:    index,
 			Count:    1,
-			CostUSD:  a.Usage.CostUSD,
+			Model:    a.Model,
+			spending: spendingOf(a.Usage),
 		}, t.Ms/slots+1)
 	}
 	if len(t.Rows) > maxRows {
@@ -144,7 +148,10 @@ func (r *row) place(b bar, slot int64) {
 	}
 	last.To = max(last.To, b.To)
 	last.Count++
-	last.CostUSD += b.CostUSD
+	last.add(b.spending)
+	if last.Model != b.Model {
+		last.Model = ""
+	}
 	if b.Status != engine.Completed { // trouble must not vanish among successes
 		last.Status, last.Instance, last.Index = b.Status, b.Instance, b.Index
 	}

@@ -15,7 +15,7 @@ import (
 // so that the links through it, and its routes, can still be followed.
 func Of(g *ir.Graph) *Diagram { return draw(g, false) }
 
-// Whole is like [Of], but draws hidden nodes like any other.
+// Whole is like [Of], but draws hidden nodes like any other. Both leave out those that only keep a flow's books.
 func Whole(g *ir.Graph) *Diagram { return draw(g, true) }
 
 func draw(g *ir.Graph, showHidden bool) *Diagram {
@@ -44,7 +44,7 @@ func (d *drawing) addGraph(g *ir.Graph) (start, end int) {
 	d.passed = map[string][]string{}
 	var nodes []*ir.Node
 	for _, n := range g.Nodes {
-		if next := passesOn(n); next != nil && !d.showHidden {
+		if next := passesOn(n); next != nil {
 			d.passed[n.ID] = next
 			continue
 		}

@@ -1,14 +1,14 @@
 // The graph: cards and links where the server's layout put them, with pan and zoom.
 
 import { byId, h, render, svg } from "./dom.js";
-import { compact, cost, count, duration, icon, joined, number, spell } from "./parts.js";
-import { look, select, ui } from "./store.js";
+import { compact, count, duration, icon, joined, localTime, markedCost, number, spell } from "./parts.js";
+import { look, select, ui, unfold } from "./store.js";
 
 const viewport = byId("viewport");
 const scene = byId("scene");
 
 /** The camera fits the picture by itself until the reader moves it. */
-const camera = { x: 0, y: 0, scale: 1, moved: false, subject: "" };
+const camera = { x: 0, y: 0, scale: 1, moved: false, subject: "", watched: "" };
 
 const picture = () => ui.frame?.picture ?? ui.preview?.picture;
 
@@ -71,16 +71,40 @@ viewport.addEventListener("pointerdown", (down) => {
 	}, drag);
 });
 
+/** Returns the card of the selected node or, with none selected, of one that has failed or waits for a person. */
+function watchedCard() {
+	const cards = picture()?.boxes.filter((b) => b.instance) ?? [];
+	/** @param {string} status */
+	const innermost = (status) => cards.findLast((b) => b.status === status);
+	if (!ui.node) return innermost("failed") ?? innermost("interrupted");
+	return cards.findLast((b) => `${ui.node}/`.startsWith(`${b.instance}/`) || ui.node.startsWith(`${b.instance}[`));
+}
+
+/** Pans no further than it takes to bring a box into view. @param {Rect} [b] */
+function reveal(b) {
+	if (!b) return;
+	const { x, y, scale, moved } = camera;
+	const margin = 24;
+	/** @param {number} start @param {number} size @param {number} room */
+	const shift = (start, size, room) => clamp(0, margin - start, room - margin - start - size * scale);
+	const dx = shift(x + b.x * scale, b.width, viewport.clientWidth);
+	const dy = shift(y + b.y * scale, b.height, viewport.clientHeight);
+	if (dx || dy) aim(x + dx, y + dy, scale, moved);
+}
+
+function frameByItself() {
+	fit(readable);
+	reveal(watchedCard());
+}
+
 // A card that the keyboard reaches comes into view.
 viewport.addEventListener("focusin", ({ target }) => {
 	if (!(target instanceof Element) || !target.matches(":focus-visible")) return;
-	const [card, view] = [target.getBoundingClientRect(), viewport.getBoundingClientRect()];
-	const dx = clamp(0, view.left + 24 - card.left, view.right - 24 - card.right);
-	const dy = clamp(0, view.top + 24 - card.top, view.bottom - 24 - card.bottom);
-	if (dx || dy) aim(camera.x + dx, camera.y + dy, camera.scale);
+	const instance = target.closest(".card")?.getAttribute("data-key");
+	reveal(picture()?.boxes.find((b) => b.instance === instance));
 });
 
-new ResizeObserver(() => camera.moved || fit(readable)).observe(viewport);
+new ResizeObserver(() => camera.moved || frameByItself()).observe(viewport);
 
 /** Selects the nearest card in a direction. @param {number} dx @param {number} dy */
 export function step(dx, dy) {
@@ -102,8 +126,8 @@ export function step(dx, dy) {
 /** Opens a card's subgraph, or folds it. @param {Box} b */
 function toggle(b) {
 	camera.moved = false;
-	const others = ui.open.filter((name) => !name.startsWith(`${b.instance}[`) && name !== b.instance);
-	look({ open: b.opened ? others : [...ui.open, b.opens ?? ""] });
+	if (b.opened) look({ open: ui.open.filter((name) => name !== b.opened) });
+	else unfold([b.opens ?? ""]);
 }
 
 const axes = /** @type {const} */ ({ across: ["x", "y", "width", "height"], down: ["y", "x", "height", "width"] });
@@ -117,14 +141,17 @@ function card(b) {
 	const items = Object.entries(b.items ?? {});
 	const total = items.reduce((sum, [, n]) => sum + n, 0);
 	const bad = (b.items?.failed ?? 0) + (b.items?.handled ?? 0);
+	const holed = b.items?.["completed with gaps"];
+	const reason = b.until ? `until ${localTime(b.until)}` : b.reason;
 	const passedBy = status === "pending" && ui.frame?.status === "completed" && ui.step === null && ui.ms === null;
 	const word = passedBy ? "not run" : spell(status);
 	const facts = joined(
 		total ? `${number(b.items?.completed ?? 0)}/${number(total)}`
 			: b.status && !(b.ms && (status === "completed" || b.chars)) && word,
 		bad && `${number(bad)} failed`,
+		holed && `${number(holed)} with gaps`,
 		b.ms && duration(b.ms),
-		b.costUsd && cost(b.costUsd),
+		b.costUsd && markedCost(b),
 		b.reused && (b.reused > 1 || b.items ? `${b.reused} reused` : "reused"),
 		!total && b.chars && `${compact(b.chars)} chars`,
 	);
@@ -135,7 +162,7 @@ function card(b) {
 		h("button.face", {
 			"aria-pressed": selected,
 			"aria-label": joined(b.title, b.status && word),
-			title: [b.title, b.caption, b.reason].filter(Boolean).join("\n"),
+			title: [b.title, b.caption, b.model, facts, b.reason].filter(Boolean).join("\n"),
 			onclick: () => select(b.instance ?? ""),
 			ondblclick: () => b.opens && toggle(b),
 		},
@@ -147,7 +174,7 @@ function card(b) {
 				(b.attempt ?? 0) > 1 && h("span.chip", {}, `try ${b.attempt}`),
 				b.status && status !== "pending" && h("span.mark", {}, icon(status))),
 			b.doing ? h("span.line.doing", {}, h("bdi", {}, b.doing))
-				: h("span.line", { class: b.reason ? "reason" : null }, b.reason || b.caption),
+				: h("span.line", { class: reason ? "reason" : null }, reason || joined(b.model, b.caption)),
 			facts && h("span.facts", {}, facts),
 			total > 0 && h("span.meter", {},
 				items.map(([name, n]) => h("span", { "data-status": name, style: `flex:${n}` })))),
@@ -204,7 +231,8 @@ function arrow(l, boxes, across) {
 		return `Q${p.x} ${p.y} ${next ? `${(p.x + next.x) / 2} ${(p.y + next.y) / 2}` : `${to.x} ${to.y}`}`;
 	});
 	const angle = (Math.atan2(to.y - last.y, to.x - last.x) * 180) / Math.PI;
-	return svg("g", { class: "link", "data-kind": l.kind, "data-taken": Boolean(l.taken), "data-active": l.active },
+	const kind = l.implicit ? "implicit" : l.kind;
+	return svg("g", { class: "link", "data-kind": kind, "data-taken": Boolean(l.taken), "data-active": l.active },
 		svg("path", { class: "stroke", d: `M${from.x} ${from.y}${curves.join("")}` }),
 		svg("path", { class: "tip", d: "M0 0L-6.5 -3.5V3.5z",
 			transform: `translate(${to.x} ${to.y}) rotate(${angle})` }));
@@ -237,6 +265,8 @@ export function drawCanvas() {
 			h("span", {}, l.lines?.join("\n"), (l.taken ?? 0) > 1 && h("b", {}, ` ×${number(l.taken ?? 0)}`)))),
 		p.boxes.map(shape));
 	const subject = `${ui.run} ${ui.graph}`;
-	if (subject !== camera.subject || !camera.moved) fit(readable);
-	camera.subject = subject;
+	const watched = watchedCard();
+	if (subject !== camera.subject || !camera.moved) frameByItself();
+	else if (ui.node && watched?.instance !== camera.watched) reveal(watched);
+	Object.assign(camera, { subject, watched: watched?.instance ?? "" });
 }

@@ -1,7 +1,7 @@
 // The pane at the bottom: the step slider, the timeline and the log.
 
 import { byId, h, render } from "./dom.js";
-import { compact, cost, count, duration, icon, joined, number, spell, tabs, tool } from "./parts.js";
+import { compact, count, duration, icon, joined, localTime, markedCost, number, spell, tabs, tool } from "./parts.js";
 import { goToStep, look, position, select, show, toggleReplay, toggleScope, ui } from "./store.js";
 
 /** Leads into the steps of the selected subgraph, or back to those of the run. @param {Slider} slider */
@@ -48,29 +48,30 @@ function ticks(ms) {
 function timeline(t, f) {
 	/** @param {number} ms */
 	const share = (ms) => `${(100 * ms) / Math.max(t.ms, 1)}%`;
-	const dearest = Math.max(...t.rows.map((r) => r.costUsd));
+	const dearest = Math.max(...t.rows.map((r) => r.costUsd ?? 0));
 	const playhead = (ui.step !== null || ui.ms !== null) && `--at:${share(f.atMs)}`;
 	/** @param {Bar} b */
 	const bar = (b) => h("i", {
 		"data-status": b.status, style: `left:${share(b.from)};width:${share(b.to - b.from)}`,
-		title: joined(b.count > 1 ? count(b.count, "attempt") : b.instance, spell(b.status), duration(b.to - b.from),
-			b.costUsd && cost(b.costUsd)),
+		title: joined(b.count > 1 && count(b.count, "attempt"), spell(b.status), duration(b.to - b.from),
+			b.costUsd && markedCost(b), b.model),
 		onclick: () => select(b.instance, b.index),
 	});
-	return h("div.timeline", { style: playhead || "" },
+	return h("div.timeline", { style: playhead || "", class: t.rows.some((r) => r.subscriptionUsd) && "marked" },
 		h("div.row.axis", {}, h("span", {}, "Node"),
 			h("div.ticks", {}, ticks(t.ms).map((ms) =>
 				h("span", { style: `left:${share(ms)}` }, ms ? duration(ms).replace(/\.0| 0 [sm]$/, "") : "0"))),
 			["Time", "Tokens", "Cost"].map((title) => h("span.sum", {}, title))),
 		t.rows.map((r) => h("div.row", { "data-key": r.instance, "aria-current": r.instance === ui.node },
 			h("button.name", { title: r.title, onclick: () => select(r.instance) }, r.title,
-				r.attempts > 1 && h("small", {}, ` ×${number(r.attempts)}`)),
+				r.attempts > 1 && h("small", {}, ` ×${number(r.attempts)}`),
+				r.reused && h("small", {}, r.attempts > 1 ? `, ${number(r.reused)} reused` : " reused")),
 			h("div.lanes", { style: `--lanes:${r.lanes.length}` },
 				r.lanes.map((lane) => h("div", { class: lane.length > 30 ? "dense" : null }, lane.map(bar)))),
 			h("span.sum", {}, duration(r.ms)),
 			h("span.sum", {}, r.tokens ? compact(r.tokens) : "–"),
-			h("span.sum.money", { style: `--share:${dearest ? (100 * r.costUsd) / dearest : 0}%` },
-				r.costUsd ? cost(r.costUsd) : "–"))),
+			h("span.sum.money", { style: `--share:${dearest ? (100 * (r.costUsd ?? 0)) / dearest : 0}%` },
+				r.costUsd ? markedCost(r) : "–"))),
 		t.more > 0 && h("p", {}, `and ${count(t.more, "more node")}`));
 }
 
@@ -81,7 +82,8 @@ const clock = new Intl.DateTimeFormat("en-GB",
 const line = (l) => h("div.event", { "data-key": l.seq, "data-type": l.type },
 	h("time", {}, clock.format(l.time)),
 	h("span.type", {}, l.type.replace("_", " ")),
-	h("span", {}, l.instance && h("button", { onclick: () => select(l.instance ?? "") }, l.instance), l.text));
+	h("span", {}, l.name && h("button", { onclick: () => select(l.instance ?? "") }, l.name),
+		l.until && `until ${localTime(l.until)}: `, l.text));
 
 export function drawDock() {
 	const f = ui.frame;

@@ -1,4 +1,4 @@
-// Small pieces that several panes use: units, icons, badges and blocks of text.
+// Small pieces that several panes use: units, icons, badges and sections.
 
 import { h, svg } from "./dom.js";
 
@@ -14,8 +14,8 @@ export function duration(ms) {
 /** @param {number} usd */
 export const cost = (usd) => (usd > 0 && usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`);
 
-/** A cost, marked as Pi marks what a subscription covers. @param {{costUsd: number, subscriptionUsd?: number}} u */
-export function markedCost({ costUsd, subscriptionUsd }) {
+/** A cost, marked as Pi marks what a subscription covers. @param {Spending} spending */
+export function markedCost({ costUsd = 0, subscriptionUsd }) {
 	if (!subscriptionUsd) return cost(costUsd);
 	const paid = cost(costUsd) === cost(subscriptionUsd) ? "" : `${cost(costUsd - subscriptionUsd)} + `;
 	return `${paid}${cost(subscriptionUsd)} (sub)`;
@@ -40,7 +40,7 @@ export const tokens = (u) => u.inputTokens + u.outputTokens + u.cacheReadTokens 
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 
 /** @type {Record<string, string>} */
-const words = { interrupted: "waiting", handled: "failed, handled" };
+const words = { interrupted: "waiting", handled: "failed, handled", waiting: "waiting for a model" };
 
 /** @param {string} status */
 export const spell = (status) => words[status] ?? status;
@@ -103,21 +103,13 @@ export const tabs = (names, current, choose) =>
 		h("button", { role: "tab", "data-tab": name, "aria-selected": name === current, onclick: () => choose(name) },
 			name)));
 
-/** Shows text as it is, with colours if it is JSON of a modest size. @param {string} text */
-export function block(text, json = false) {
-	if (!json || text.length > 20000) {
-		return h("pre.block", { class: json ? "code" : null, tabindex: text.length > 800 && 0 }, text);
-	}
-	const pieces = text.split(/("(?:[^"\\]|\\.)*":?|-?\d[\d.e+-]*|true|false|null)/);
-	return h("pre.block.code", {}, pieces.map((piece, i) => {
-		if (i % 2 === 0) return piece;
-		return h("span", { class: piece.endsWith(":") ? "key" : piece.startsWith('"') ? "string" : "literal" }, piece);
-	}));
-}
-
-/** A part of the inspector that can be folded. @param {string} title @param {Content} content */
-export const section = (title, content, open = true) =>
-	h("details.section", { "data-key": title, open }, h("summary", {}, icon("next"), h("span", {}, title)), content);
+/**
+ * A part of the inspector that can be folded.
+ * @param {string} title @param {Content} content @param {Content} [beside] what stands beside the title
+ */
+export const section = (title, content, open = true, beside = null) =>
+	h("details.section", { "data-key": title, open },
+		h("summary", {}, icon("next"), h("span", {}, title), beside), content);
 
 /** @param {string} status @param {string} title @param {Content} text */
 export const notice = (status, title, text) =>
