@@ -28,6 +28,7 @@ const totalPatch = "published.patch"
 const (
 	published       = "published"
 	publishedInside = "published to the workspace around it"
+	kept            = "kept as a patch" // which a later node may publish
 	unpublished     = "not published"
 )
 
@@ -50,8 +51,11 @@ func patchOf(a *history.Attempt) string {
 
 // fateOf says what became of an attempt's patch.
 func fateOf(a *history.Attempt) string {
-	if a.Status != engine.Completed || a.Node.Workspace != nil && a.Node.Workspace.Mode != ir.Publish {
+	switch {
+	case a.Status != engine.Completed:
 		return unpublished
+	case a.Node.Workspace != nil && a.Node.Workspace.Mode != ir.Publish:
+		return kept
 	}
 	for outer := a.Outer; outer != nil; outer = outer.Outer {
 		isItsForEach := outer.Node.ForEach != nil && !outer.Instance.IsItem() // whose items have the workspaces
@@ -99,9 +103,11 @@ func (f *fold) changeFields() fields {
 // publications returns the names of the patches that the run has applied to the user's tree.
 func (f *fold) publications() []string {
 	var names []string
+	seen := map[string]bool{} // a run applies a patch only once
 	for _, a := range f.patched {
 		name := filepath.Base(patchOf(a))
-		if fateOf(a) == published && !slices.Contains(names, name) { // a run applies a patch only once
+		if fateOf(a) == published && !seen[name] {
+			seen[name] = true
 			names = append(names, name)
 		}
 	}

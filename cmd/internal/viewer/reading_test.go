@@ -195,6 +195,7 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 	b.lacks("#banner", "crashed")
 
 	b.click(card("lock", "completed"), "")
+	b.sees("[data-key='Faults of providers']", "PROVIDER_BUSY")
 	b.click(".call summary", "edit")
 	b.sees(".call .added", "mu.Lock()", "var mu sync.Mutex")
 	b.sees(".call .kept", "entries[key] = value")
@@ -273,14 +274,12 @@ func TestPageLooksInsideLoopsAndItems(t *testing.T) {
 	b.sees("#scope", "sweep[0]")
 	b.eval(`((s) => { s.value = 0; s.dispatchEvent(new Event("input")) })(document.getElementById("step"))`)
 	b.sees(card("sweep[0]/count", "pending") + "," + card("sweep[0]/count", "queued"))
-	for !strings.Contains(b.eval(`document.querySelector(".card[data-key='sweep[0]/tick']").textContent`), "×2") {
-		b.click(`[aria-label="Next step"]`, "")
-		b.until(`document.querySelector(".note").textContent.startsWith("After step " + step.value + " ")`)
-	}
-	b.until(`location.hash.includes("step=" + step.value)`)
-	place := b.eval(`document.querySelector(".position").textContent`)
+	b.press("]]]]]]")
+	b.sees(card("sweep[0]/tick", "completed"), "×2")
+	b.sees(card("sweep[0]/check", "pending"))
+	b.until(`location.hash.includes("step=6")`)
 	b.do(chromedp.Reload())
-	b.sees(".position", place)
+	b.sees(".position", "Step 6 of")
 	b.sees("#inspector h2", "sweep[0]")
 	b.sees(".card[data-key='sweep[0]/tick']", "×2")
 	b.press("s")
@@ -342,7 +341,7 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 	long, err := s.app.Journal.Load("long")
 	s.check(err)
 	b.sees("#inspector dd", b.eval(fmt.Sprintf(
-		`new Date(%d).toLocaleString(undefined, {timeZone: "Asia/Kolkata"})`, long.Created)))
+		`new Date(%d).toLocaleTimeString(undefined, {timeZone: "Asia/Kolkata"})`, long.Created)))
 	b.shot("error")
 	b.press(kb.ArrowDown)
 	b.inSight(`.card[data-key=n0] [aria-pressed=true]`, "")

@@ -36,7 +36,12 @@ const causedBy = (cause) => cause && h("p.cause", {}, "Go to ", link(cause));
 
 /** @param {Part} p @param {number} i @param {Attempt} a */
 function part(p, i, a) {
-	if (p.kind === "error") return notice("failed", joined("The reply broke off", p.model), p.text);
+	if (p.kind === "error") { // folded, since the attempt has often outlasted it
+		return h("details.call", { "data-key": i, "data-status": "handled" },
+			h("summary", {}, icon("agent"), h("b", {}, "The reply broke off"), h("code", {}, p.model),
+				h("span.mark", {}, icon("handled"))),
+			block(p.text));
+	}
 	if (p.kind !== "tool") {
 		const title = joined(p.kind, p.model !== a.model && p.model);
 		return h("div.said", {}, h("h4", {}, title, readButton({ title, text: p.text })), block(p.text));
@@ -69,7 +74,8 @@ const pager = (d, a) => h("div.pager", {},
 function attempt(d, a) {
 	const parts = a.parts.map((p, i) => part(p, i, a));
 	return [
-		a.faults && section(`${count(a.faults.length, "fault")} of providers`, a.faults.map(fault), false),
+		a.faults && section("Faults of providers", a.faults.map(fault), false,
+			h("small", {}, a.faults.length)),
 		a.asked.map((f) => titled(f)),
 		parts.length > 0 && section("Conversation", h("div.parts", { "data-tail": a.status === "running" }, parts)),
 		a.live && section("Live", d.kind === "command"

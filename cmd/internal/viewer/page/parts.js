@@ -21,8 +21,11 @@ export function markedCost({ costUsd = 0, subscriptionUsd }) {
 	return `${paid}${cost(subscriptionUsd)} (sub)`;
 }
 
-/** A moment, on the reader's own clock. @param {number | string} time */
-export const localTime = (time) => new Date(time).toLocaleString();
+/** A moment on the reader's own clock, with the day unless that is today. @param {number | string} time */
+export function localTime(time) {
+	const date = new Date(time);
+	return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString();
+}
 
 /** @param {string} model @param {number | string} until */
 export const waitingFor = (model, until) => `Waiting for ${model} until ${localTime(until)}`;
