@@ -36,6 +36,9 @@ interface Details {
 /** How many lines of a long text a collapsed card shows. */
 const PREVIEW_LINES = 12;
 
+/** What is left out of a generated id, as everywhere on the screen. */
+const UUID_TAIL = /(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
 const COLOURS: Record<string, ThemeColor> = {
 	running: "accent",
 	completed: "success",
@@ -125,13 +128,14 @@ export function drawTool(label: string): ToolRenderers {
 				const lines = Object.entries(args).map(([key, value]) => `${key}: ${printable(value ?? null)}`);
 				return new Text([name, theme.fg("muted", lines.join("\n"))].join("\n"), 0, 0);
 			}
-			const subjects = [args.graph, args.runId, args.task, args.objective, args.steer, args.action];
+			const runId = typeof args.runId === "string" && args.runId.replace(UUID_TAIL, "");
+			const subjects = [args.graph, runId, args.task, args.objective, args.steer, args.action];
 			const subject = printable(subjects.filter((part) => typeof part === "string").join(" "));
 			return unwrapped([`${name} ${theme.fg("accent", subject.replaceAll("\n", " "))}`]);
 		},
-		renderResult(result, _options, theme, view) {
+		renderResult(result, { isPartial }, theme, view) {
 			const { card, board } = (result.details ?? {}) as Details;
-			if (board) return unwrapped(paintBoard(theme, board));
+			if (isPartial && board) return unwrapped(paintBoard(theme, board));
 			if (card) return drawCard(card, theme, view);
 			const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("");
 			return collapsible(new Text(theme.fg("toolOutput", printable(text)), 0, 0), theme, view);

@@ -15,6 +15,7 @@ interface Focus {
 const WIDGET = "pi-graph";
 const BELOW = { placement: "belowEditor" } as const;
 const HINT = "/pi-graph steer, answer, cancel or watch";
+const WAITING = "pi-graph has a question, which opens once the editor is empty";
 
 /** How many lines the boards share. */
 const HEIGHT = 10;
@@ -48,7 +49,8 @@ export class Screen {
 	private watched: object | undefined;
 	private tui: (TUI & Focus) | undefined;
 	private dialogs = 0;
-	private typedAt = 0;
+	/** When the keyboard will have been still for long enough. */
+	private stillAt = 0;
 
 	constructor(private readonly ctx: ExtensionContext) {
 		if (ctx.mode !== "tui") return;
@@ -59,7 +61,8 @@ export class Screen {
 		});
 		ctx.ui.setWidget(WIDGET, undefined);
 		ctx.ui.onTerminalInput((data) => {
-			if (!isKeyRelease(data)) this.typedAt = matchesKey(data, "enter") ? 0 : Date.now();
+			// Enter ends a sentence, and a dialog may well be what it asks for.
+			if (!isKeyRelease(data)) this.stillAt = Date.now() + (matchesKey(data, "enter") ? REACTION_MS : STILL_MS);
 			return undefined;
 		});
 	}
@@ -81,7 +84,8 @@ export class Screen {
 		const { ui, mode } = this.ctx;
 		if (this.boards.size === 0) return ui.setWidget(WIDGET, undefined, BELOW);
 		const share = this.watched && this.boards.has(this.watched) ? 1 : Math.floor(HEIGHT / this.boards.size);
-		const boards = [...this.boards].map(([owner, board]) => shorten(board, owner === this.watched ? HEIGHT : share));
+		const roomOf = (owner: object) => (owner === this.watched ? HEIGHT : share);
+		const boards = [...this.boards].map(([owner, board]) => shorten(board, roomOf(owner)));
 		if (mode !== "tui") return ui.setWidget(WIDGET, boards.flat().map((line) => line.text), BELOW);
 		ui.setWidget(
 			WIDGET,
@@ -100,7 +104,7 @@ export class Screen {
 	async ask(dialog: Dialog, signal: AbortSignal, mayOpen: () => boolean): Promise<unknown> {
 		if (dialog.atOnce && isOffScreen(this.ctx)) return askAfterQuit(dialog);
 		if (this.ctx.mode !== "tui" || dialog.atOnce) return this.open(dialog, signal);
-		await until(() => this.keyboardIsFree() && mayOpen(), signal);
+		await this.awaitKeyboard(signal, mayOpen);
 		if (signal.aborted) return undefined;
 
 		const aside = new AbortController();
@@ -127,9 +131,18 @@ export class Screen {
 		}
 	}
 
-	private keyboardIsFree(): boolean {
-		const isStill = Date.now() - this.typedAt > STILL_MS;
-		return isStill && !isOffScreen(this.ctx) && this.editorHasKeys() && this.ctx.ui.getEditorText() === "";
+	/** Waits until a dialog would interrupt nothing. A draft could hold it up for long, so the footer then says so. */
+	private async awaitKeyboard(signal: AbortSignal, mayOpen: () => boolean): Promise<void> {
+		const { ui } = this.ctx;
+		const clear = () => ui.setStatus(WIDGET, undefined);
+		signal.addEventListener("abort", clear); // by the next look, the session may be gone
+		await until(() => {
+			const hasDraft = ui.getEditorText() !== "";
+			ui.setStatus(WIDGET, hasDraft ? WAITING : undefined);
+			const isStill = Date.now() > this.stillAt;
+			return !hasDraft && isStill && this.editorHasKeys() && !isOffScreen(this.ctx) && mayOpen();
+		}, signal);
+		signal.removeEventListener("abort", clear);
 	}
 
 	private editorHasKeys(): boolean {

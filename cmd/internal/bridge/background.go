@@ -55,7 +55,8 @@ func (c *call) leave(ctx context.Context) (result, error) {
 		if run.Followed {
 			continue
 		}
-		c.tell(message{Notice: "Checking whether " + run.name() + " could go on outside this Pi…"}) // that takes a second
+		// The check starts a Pi, which takes long enough to be noticed.
+		c.tell(message{Notice: "Checking whether " + run.name() + " could go on outside this Pi…"})
 		line := run.name() + " is still running."
 		if err := c.app.CanDetach(ctx, run.ID); err != nil {
 			line += " It can only be stopped, as it could not go on outside this Pi: " + safe.Brief(err.Error(), 200)
@@ -98,7 +99,8 @@ func (c *call) detach(ctx context.Context, ids []string) (r result) {
 // detached is the result of a call whose run has been moved to another process.
 func (c *call) detached() result {
 	news := c.live.name() + " goes on detached."
-	next := fmt.Sprintf("Follow it: /pi-graph watch %s, or in a shell, pi-graph watch %[1]s", safe.Word(shortID(c.live.ID)))
+	watch := report.Command("pi-graph", app.Remedy{Action: app.ActionWatch, Run: shortID(c.live.ID)})
+	next := fmt.Sprintf("Follow it: /%s, or in a shell, %[1]s", watch)
 	return result{
 		Text:    news + " Its result will not come here.\n" + next,
 		Details: map[string]any{"runId": c.live.ID, "status": engine.Running},

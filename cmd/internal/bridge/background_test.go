@@ -51,7 +51,8 @@ main = graph("pair", flow = [parallel(left, agent("right", "RIGHT", tools = []))
 		tty.shows("/pi-graph run slow")
 		tty.press("Enter")
 		screen := tty.shows("is running in the background", "✓ first", "● second", "working", "!glue")
-		w.is("the board is below the editor", strings.Index(screen, "slow · step") > strings.LastIndex(screen, "────"), true)
+		editorEnd := strings.LastIndex(screen, "────")
+		w.is("the board is below the editor", strings.Index(screen, "slow · step") > editorEnd, true)
 		tty.enter("/pi-graph run --run-id two pair")
 		tty.shows("slow · step", "pair · step", "● left", "● right")
 		tty.enter("CHAT")
@@ -90,9 +91,9 @@ main = graph("pair", flow = [parallel(left, agent("right", "RIGHT", tools = []))
 		tty.shows("? sure")
 		time.Sleep(2 * time.Second) // longer than a dialog waits for a still keyboard
 		tty.press("-l", "tence")
-		tty.shows("half a sentence", "!sure asks")
+		tty.shows("half a sentence", "pi-graph has a question", "!sure asks")
 		tty.press("Enter")
-		tty.shows("gated (run gate)", "sure asks: Sure?")
+		tty.shows("gated (run gate)", "sure asks: Sure?", "!has a question")
 	})
 	w.step("and steps aside for the next, which does not answer it", func() {
 		tty.press("-l", "one more thing")
@@ -172,8 +173,13 @@ func TestAModelsRuns(t *testing.T) {
 		tty.press("Escape")
 		tty.shows("slow cancelled", "!slow · step")
 	})
-	w.step("a model cancels its own run", func() {
-		w.has(use("pi_graph_run", inBackground), "in the background", "do not wait or poll")
+	w.step("but not one in the background, which the model can cancel", func() {
+		reply := pitest.Turn{Text: "a slow reply", Hold: "never"}
+		w.script([]pitest.Turn{pitest.Use("pi_graph_run", inBackground), reply}, holds("WORK", "working"))
+		tty.enter("CALL again")
+		tty.shows("in the background", "a slow reply", "Working")
+		tty.press("Escape")
+		tty.shows("!Working", "● work")
 		w.has(use("pi_graph_resume", resumeArgs(w.newestRun(), `, "cancel": true, "node": "work"`)), "[NEEDS_PERSON]")
 		w.has(use("pi_graph_resume", resumeArgs(w.newestRun(), `, "cancel": true`)), "is cancelled")
 		tty.shows("!slow · step")
@@ -192,16 +198,23 @@ func TestAModelsRuns(t *testing.T) {
 		tty.clear()
 	})
 	w.step("it steers its own, whose end wakes it", func() {
-		use("pi_graph_run", inBackground)
+		w.has(use("pi_graph_run", inBackground), "in the background", "do not wait or poll")
 		tty.shows("working")
 		w.has(use("pi_graph_resume", resumeArgs(w.newestRun(), `, "steer": "faster"`)), "queued for work")
 		w.model.Release("WORK")
 		tty.shows("✓ slow completed", "A bold answer", "I am awake")
-		w.has(w.asked("slow completed")[0].Prompt, "A **bold** answer")
+		w.has(w.asked("slow completed")[0].Prompt, "not the user", "A **bold** answer")
 	})
 	w.step("a collapsed card shows the answers", func() {
 		use("graph_run", `{"subtasks": [{"title": "The title", "prompt": "faster", "minOutputChars": 0}]}`)
 		tty.shows("1/1 subtasks succeeded", "The title")
+	})
+	w.step("a run stops when Pi loses its terminal", func() {
+		use("pi_graph_run", inBackground)
+		tty.shows("working")
+		tty.tmux("new-window", "-d", "cat") // which keeps the server
+		tty.tmux("kill-pane")
+		w.await("the run to stop", func() bool { return w.status(w.newestRun()) == "cancelled" })
 	})
 }
 

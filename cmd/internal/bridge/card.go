@@ -30,6 +30,9 @@ func (c *call) present(r result, exitCode func(app.Verdict) int) result {
 	if c.run != nil && c.run.HandedOver {
 		return c.detached()
 	}
+	if c.background && c.live.ID != "" { // Pi gives the model such a message in the user's role
+		r.Text = "From pi-graph, not the user, about " + c.live.name() + ":\n" + r.Text
+	}
 	r.Wake = c.byModel && (c.run == nil || c.run.Status != engine.Cancelled)
 	if r.IsError {
 		r.ExitCode = exitCode(app.Failed)

@@ -30,10 +30,14 @@ func (c *call) watchVerb(*pflag.FlagSet) handler {
 		if err != nil {
 			return result{}, err
 		}
-		id, err := c.app.Journal.Resolve(ref)
+		stored, err := c.app.Inspect(ref, engine.AllSteps)
 		if err != nil {
 			return result{}, err
 		}
+		if err := c.checkOrigin(stored.Run); err != nil { // an answer to a gate could resume it
+			return result{}, err
+		}
+		id := stored.RunID
 		if c.isLive(id) {
 			return result{Text: "The board of run " + shortID(id) + " is below the editor.", Watch: id}, nil
 		}

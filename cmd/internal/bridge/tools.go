@@ -120,10 +120,12 @@ func (c *call) resumeByTool(ctx context.Context, args resumeArgs) (result, error
 		ForceGraph:  args.ForceGraphVersion,
 		StoredGraph: args.StoredGraph,
 	}
+	order := resumeArgs{RunID: args.RunID, Scope: args.Scope, Steer: args.Steer, Node: args.Node, Cancel: args.Cancel}
+	changesRun := args != order
 	switch {
-	case args == resumeArgs{RunID: args.RunID, Cancel: true, Node: args.Node, Scope: args.Scope}:
+	case args.Cancel && args.Steer == "" && !changesRun:
 		return c.cancel(ctx, args.RunID, args.Node)
-	case args.Steer != "" && args == resumeArgs{RunID: args.RunID, Steer: args.Steer, Node: args.Node, Scope: args.Scope}:
+	case args.Steer != "" && !args.Cancel && !changesRun:
 		return c.steer(ctx, app.Steering{Run: args.RunID, Node: args.Node, Text: args.Steer})
 	case args.Cancel, args.Steer != "", args.Node != "":
 		return result{}, usagef("cancel takes only runId, and steer only runId and node")
