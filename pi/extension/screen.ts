@@ -136,9 +136,11 @@ export class Screen {
 		const { ui } = this.ctx;
 		const clear = () => ui.setStatus(WIDGET, undefined);
 		signal.addEventListener("abort", clear); // by the next look, the session may be gone
+		let hadDraft = false;
 		await until(() => {
 			const hasDraft = ui.getEditorText() !== "";
-			ui.setStatus(WIDGET, hasDraft ? WAITING : undefined);
+			if (hasDraft !== hadDraft) ui.setStatus(WIDGET, hasDraft ? WAITING : undefined);
+			hadDraft = hasDraft;
 			const isStill = Date.now() > this.stillAt;
 			return !hasDraft && isStill && this.editorHasKeys() && !isOffScreen(this.ctx) && mayOpen();
 		}, signal);
