@@ -185,8 +185,15 @@ func TestLateReaderGetsTheTextSoFar(t *testing.T) {
 	s.options.Progress("ended", engine.Progress{Text: "gone"})
 	s.options.Observe(&engine.Event{Type: engine.NodeFailed, Instance: "ended"}, nil)
 	got, err := s.Streams(t.Context(), "a")
-	if err != nil || len(got) != 1 || got["a"] != (Stream{Text: "Café", Chars: 16, Tool: "read"}) {
+	want := Stream{Text: "Café", Chars: 16, Tool: "read", Calls: 1, InTool: true}
+	if err != nil || len(got) != 1 || got["a"] != want {
 		t.Errorf("got %v, %v", got, err)
+	}
+	if news := want.Since(Stream{}); len(news) != 2 || news[0].Tool != "read" || news[1].Text != "Café" {
+		t.Errorf("a first look gives %v", news)
+	}
+	if news := want.Since(Stream{Chars: 14, Calls: 1}); len(news) != 1 || news[0].Text != "fé" {
+		t.Errorf("a later look gives %v", news)
 	}
 }
 

@@ -100,7 +100,8 @@ func (s *streams) read(wanted engine.Instance) map[engine.Instance]Stream {
 		if in == wanted {
 			size = MaxText
 		}
-		all[in] = Stream{Text: string(tail(b.text, size)), Chars: b.chars, Tool: b.tool, Calls: b.calls, InTool: b.inTool}
+		text := string(tail(b.text, size))
+		all[in] = Stream{Text: text, Chars: b.chars, Tool: b.tool, Calls: b.calls, InTool: b.inTool}
 	}
 	return all
 }

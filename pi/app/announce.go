@@ -62,7 +62,12 @@ type announcer struct {
 
 // addAnnouncer has an execution announce what the audience wants to hear of.
 func (a *App) addAnnouncer(x *Execution, au Audience) {
-	x.announcer = &announcer{audience: au, dir: a.Site.Dir, gates: map[string]bool{}, waiting: map[string]engine.Instance{}}
+	x.announcer = &announcer{
+		audience: au,
+		dir:      a.Site.Dir,
+		gates:    map[string]bool{},
+		waiting:  map[string]engine.Instance{},
+	}
 	x.Options.Observe = both(x.announcer.observe, x.Options.Observe)
 }
 
@@ -81,9 +86,8 @@ func (n *announcer) observe(e *engine.Event, run *engine.Run) {
 		n.waiting[f.Model] = e.Instance
 		news := n.latest
 		news.Event = "wait"
-		news.Wait = &engine.Wait{
-			Model: f.Model, Code: f.Code, Message: f.Message, Until: e.RetryAt, Instances: []engine.Instance{e.Instance},
-		}
+		news.Wait = &engine.Wait{Model: f.Model, Code: f.Code, Message: f.Message, Until: e.RetryAt}
+		news.Wait.Instances = []engine.Instance{e.Instance}
 		n.send(news)
 	case e.Usage != nil && e.Usage.Turns > 0, e.Type == engine.NodeFailed: // a later wait is a new one
 		for model, agent := range n.waiting {

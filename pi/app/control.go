@@ -127,7 +127,11 @@ func (a *App) checkDelivery(run *engine.Run, r Resumption, au Audience, holder *
 	if r.Model == run.Info.Model {
 		r.Model = "" // naming the run's own model is no change
 	}
-	if changes := append(r.changes(), a.Overrides...); len(changes) > 0 {
+	changes := append(r.changes(), a.Overrides...)
+	if au.NotifyCommand != "" {
+		changes = append(changes, "the command that it notifies with")
+	}
+	if len(changes) > 0 {
 		const cause = "run %q is being executed by process %d, which can take an answer but no change of %s, " +
 			"so the answer was not given"
 		return refusef(journal.CodeLeaseHeld, cause, run.ID, holder.PID, strings.Join(changes, " or ")).

@@ -333,7 +333,8 @@ func (a *App) ServeDetached(ctx context.Context, in io.Reader, out io.Writer, no
 	r := Resumption{MaxWait: cmp.Or(c.MaxWait, DetachedMaxWait), AcceptDrift: c.AcceptDrift, redo: c.Redo}
 	_, err := a.in(c.Surroundings).carryOn(ctx, c.Run, r, au, func(run *engine.Run) (*Source, error) {
 		if !run.HandedOver { // nobody has just consented to it
-			return nil, refusef(CodeCannotDetach, "run %q has not been handed over, or another process was quicker", run.ID)
+			const cause = "run %q has not been handed over, or another process was quicker"
+			return nil, refusef(CodeCannotDetach, cause, run.ID)
 		}
 		return sourceOf(run), nil
 	})

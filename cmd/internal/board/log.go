@@ -23,6 +23,7 @@ type Log struct {
 	tracker          history.Tracker
 	routine, trouble allowance
 	omitted          int
+	named            string // the run that the heading was written for
 	// told has the end of the last wait that was written for each model.
 	told map[string]engine.Millis
 }
@@ -53,6 +54,10 @@ func (l *Log) Observe(e *engine.Event, r *engine.Run) {
 	budget := &l.routine
 	switch e.Type {
 	case engine.RunStarted, engine.RunResumed:
+		if l.named == r.ID { // a run that is watched may pass through several processes
+			return
+		}
+		l.named = r.ID
 		fmt.Fprintf(l.Out, "%s: run %s\n", report.Title(r.Graph.Name, r.Info.Rehearsal()), safe.Line(r.ID))
 		return
 	case engine.RunEnded:

@@ -65,7 +65,8 @@ Ctrl-C leaves the run going. If you answer a gate of a run that is paused, it go
 			return c.App.Watch(ctx, args[0], au)
 		})
 		if errors.Is(err, context.Canceled) {
-			c.Sayf("\nThe run is left as it is. %s", c.voice().Remedies(app.Remedy{Action: app.ActionWatch, Run: args[0]}))
+			again := app.Remedy{Action: app.ActionWatch, Run: args[0]}
+			c.Sayf("\nThe run is left as it is. %s", c.voice().Remedies(again))
 			_ = c.Print(report.Refusal{Message: "the watch was interrupted", Code: "CANCELLED"}, "")
 			return ExitCancelled
 		}

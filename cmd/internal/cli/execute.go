@@ -126,7 +126,9 @@ func (w *watch) audience() (app.Audience, error) {
 	return au, err
 }
 
-func (c *CLI) showProgress(ctx context.Context, w *watch, audience app.Audience, execute execution) (*engine.Run, error) {
+func (c *CLI) showProgress(
+	ctx context.Context, w *watch, audience app.Audience, execute execution,
+) (*engine.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if w.events {

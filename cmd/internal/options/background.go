@@ -13,8 +13,9 @@ import (
 
 // Background has the flags with which a verb that executes a run is left alone. The function adds them to an audience.
 func Background(flags *pflag.FlagSet) func(*app.Audience) error {
-	detach := flags.Bool("detach", false, "after the checks and confirmations, print the run's id and go on in the background")
-	command := flags.String("notify", "", "run this shell `COMMAND` at a gate, a long wait and the end, with JSON on its stdin")
+	detach := flags.Bool("detach", false, "after the checks, print the run's id and go on in the background")
+	command := flags.String("notify", "",
+		"run this shell `COMMAND` at a gate, a long wait and the end, with JSON on its stdin")
 	return func(au *app.Audience) error {
 		if flags.Changed("notify") && strings.TrimSpace(*command) == "" {
 			return Usagef("the command of --notify is empty")

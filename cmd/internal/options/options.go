@@ -98,7 +98,8 @@ func providerFlags(flags *pflag.FlagSet, modelFor *map[string]string, fallbacks 
 	flags.Lookup("model-for").DefValue = "" // or the help would say "(default [])"
 	flags.StringArrayVar(fallbacks, "fallback-model", nil,
 		"a `MODEL` that carries on while another is out of quota or refused (repeatable)")
-	const usage = "pause the run rather than wait longer than `DURATION` for a provider (default 15m; detached, 24h and for gates too)"
+	const usage = "pause the run rather than wait longer than `DURATION` for a provider " +
+		"(default 15m; with --detach 24h, and for gates too)"
 	flags.Func("max-wait", usage, func(text string) (err error) {
 		*maxWait, err = ParseMaxWait(text)
 		return err

@@ -21,7 +21,8 @@ var errSteered = &event.Failure{Code: event.CodeSteered, Message: "the agent has
 // Steer is the input for a message to an agent. See [Run.AgentToSteer] for the name.
 func (m *Machine) Steer(name string, s event.Steer) error {
 	if strings.TrimSpace(s.Text) == "" || len(s.Text) > event.MaxSteerBytes {
-		return event.Failf(event.CodeInvalidInput, "a message needs some text, of at most %d bytes", event.MaxSteerBytes)
+		return event.Failf(event.CodeInvalidInput,
+			"a message needs some text, of at most %d bytes", event.MaxSteerBytes)
 	}
 	t, err := m.run.AgentToSteer(name)
 	switch {
