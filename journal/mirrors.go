@@ -4,7 +4,6 @@ package journal
 // beside them. Package mirror knows what is in these files.
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -231,17 +230,13 @@ func (w *Writer) writeMirror(run *engine.Run) error {
 	}
 	file := mirror.Of(run)
 	file.Revision = max(file.Revision, least)
-	text, err := file.Encode()
-	if err != nil {
-		return err
-	}
 	if err := vfs.MkdirAll(l.disk, filepath.Dir(l.mirror())); err != nil {
 		return err
 	}
 	// The file is made beside the segment, where a successor or a deletion removes
 	// it. So even a holder that stalls after the check cannot replace the mirror.
 	temp := l.path + tempSuffix
-	err = vfs.Write(l.disk, temp, bytes.NewReader(text))
+	err := vfs.WriteWith(l.disk, temp, file.Encode)
 	err = cmp.Or(l.check(), err)
 	if err == nil {
 		err = l.disk.Rename(temp, l.mirror())

@@ -3,11 +3,13 @@ package state
 // This file turns values into JSON text.
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -141,7 +143,24 @@ func (v Value) Hash() string {
 // MarshalJSON implements json.Marshaler.
 func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
 
-// MarshalJSONTo implements json.MarshalerTo.
+// MarshalJSONTo implements json.MarshalerTo. A large value goes in parts, so
+// that an encoder which writes to a file never holds all of it.
 func (v Value) MarshalJSONTo(enc *jsontext.Encoder) error {
-	return enc.WriteValue(v.AppendJSON(enc.AvailableBuffer()))
+	const large = 256 << 10
+	kind := v.Kind()
+	if v.Size() < large || kind != ListKind && kind != ObjectKind {
+		return enc.WriteValue(v.AppendJSON(enc.AvailableBuffer()))
+	}
+	if kind == ListKind {
+		return json.MarshalEncode(enc, v.v.(*list).items)
+	}
+	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
+		return err
+	}
+	for key, member := range v.Members() {
+		if err := cmp.Or(enc.WriteToken(jsontext.String(key)), member.MarshalJSONTo(enc)); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndObject)
 }

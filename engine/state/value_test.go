@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
 	"github.com/pi-graph/pigraph/engine/state"
@@ -246,5 +248,14 @@ func BenchmarkSetInWideObject(b *testing.B) {
 				v.With("7", state.Null())
 			}
 		})
+	}
+}
+
+func TestALargeValueIsEncodedInPartsToTheSameText(t *testing.T) {
+	long := state.String(strings.Repeat("a \"word\"\n", 40_000))
+	v := state.Object().With("z", state.List(long, state.Int(1), state.Object().With("k", long))).With("a", state.Null())
+	text, err := jsonv2.Marshal(v)
+	if err != nil || string(text) != v.String() {
+		t.Errorf("got %.200s, %v", text, err)
 	}
 }

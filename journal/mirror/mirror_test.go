@@ -58,7 +58,7 @@ func restore(f *mirror.File, g *ir.Graph) (*engine.Run, error) {
 
 // reread returns the mirror of a run as a reader of its file gets it.
 func reread(run *engine.Run) (*mirror.File, error) {
-	return mirror.Parse(must(mirror.Of(run).Encode()))
+	return mirror.Parse(textOf(mirror.Of(run)))
 }
 
 func TestRecordedMirrorsAreWrittenBackUnchanged(t *testing.T) {
@@ -67,7 +67,7 @@ func TestRecordedMirrorsAreWrittenBackUnchanged(t *testing.T) {
 		original := must(mirror.Parse(want))
 		file := mirror.Of(must(restore(original, graphIn(graph))))
 		file.Revision = original.Revision
-		if got := must(file.Encode()); !state.Equal(must(state.Parse(got)), must(state.Parse(want))) {
+		if got := textOf(file); !state.Equal(must(state.Parse(got)), must(state.Parse(want))) {
 			t.Errorf("%s is written back as\n%s", path, got)
 		}
 	}
@@ -85,7 +85,7 @@ func (repeater) Execute(_ context.Context, w *engine.Work, _ engine.Reporter) (e
 func TestOurMirrorHasTheShapeOfTheRecordedOne(t *testing.T) {
 	options := engine.Options{Executor: repeater{}, Files: engine.DirFiles(t.TempDir())}
 	run := must(engine.Start(t.Context(), graphIn(agentsGraph), engine.Launch{}, options))
-	ours := must(state.Parse(must(mirror.Of(run).Encode()))).Get("snapshot")
+	ours := must(state.Parse(textOf(mirror.Of(run)))).Get("snapshot")
 	theirs := must(state.Parse(must(os.ReadFile(agentsMirror)))).Get("snapshot")
 
 	for _, member := range []string{"graphHash", "barrierConsumed", "completionCounts", "inFlight", "pending"} {
@@ -211,4 +211,12 @@ func FuzzParseEntry(f *testing.F) {
 			t.Fatalf("the blob is at %s", entry.Blob.Path())
 		}
 	})
+}
+
+func textOf(f *mirror.File) []byte {
+	var text bytes.Buffer
+	if err := f.Encode(&text); err != nil {
+		panic(err)
+	}
+	return text.Bytes()
 }

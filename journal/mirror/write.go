@@ -3,6 +3,9 @@ package mirror
 // This file turns a run into its mirror.
 
 import (
+	"bufio"
+	"cmp"
+	"io"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -62,10 +65,11 @@ func Of(run *engine.Run) *File {
 	return &File{Format: fileFormat, FormatVersion: fileVersion, Revision: run.Events, Run: r}
 }
 
-// Encode returns the text of the mirror: indented JSON, and a newline.
-func (f *File) Encode() ([]byte, error) {
-	text, err := json.Marshal(f, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
-	return append(text, '\n'), err
+// Encode writes the text of the mirror: indented JSON, and a newline.
+func (f *File) Encode(to io.Writer) error {
+	buffered := bufio.NewWriterSize(to, 64<<10)
+	enc := jsontext.NewEncoder(buffered, jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+	return cmp.Or(json.MarshalEncode(enc, f, json.Deterministic(true)), buffered.Flush())
 }
 
 func historyOf(c *event.Checkpoint) []Visit {

@@ -94,11 +94,20 @@ func ReadAt(f File, offset, n int64) ([]byte, error) {
 
 // Write creates a file with the given content, and syncs the content.
 func Write(disk FS, path string, content io.Reader) error {
+	return WriteWith(disk, path, func(to io.Writer) error {
+		_, err := io.Copy(to, content)
+		return err
+	})
+}
+
+// WriteWith is like [Write], with the content that a function writes.
+func WriteWith(disk FS, path string, write func(io.Writer) error) error {
 	f, err := disk.Create(path)
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(io.NewOffsetWriter(f, 0), content); err == nil {
+	err = write(io.NewOffsetWriter(f, 0))
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
