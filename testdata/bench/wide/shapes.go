@@ -174,6 +174,10 @@ var shapes = []shape{
 		[]string{run + " !3", "resume r yes", "inspect r --step 3000", "fork r --step 3000 --run-id f", "resume f !3"},
 		look, []string{"delete r f"},
 	)},
+	{"state of %d MB", 5, func(p *place, n int) {
+		p.loop(n, `{"type": "call", "source": "def grow():\n    return 'word ' * 200000\n", "output": "list"}`,
+			`"list": "append", `, "")
+	}, []string{run + " !3", inspect, "resume r yes"}},
 	{"shared transcript of %d turns", 50, func(p *place, n int) {
 		p.loop(n, agent+`, "context": {"mode": "shared", "maxStoredMessages": `+strconv.Itoa(n/2)+`}}`, "", "")
 		p.write("replies.json", `{"a": "`+strings.Repeat("word ", 1000)+`"}`)
@@ -239,6 +243,33 @@ var shapes = []shape{
 		p.do("mv", "g.json eight-copies.json")
 		p.repository(n)
 	}, []string{"run edit-one.json", "run eight-copies.json", "run edit-all.json"}},
+	{"flow of %d loops with branches", 100, func(p *place, n int) {
+		p.write("g.star", fmt.Sprintf(`def stage(i):
+    a = agent("a%%d" %% i, "Go.", read_only = True, returns = {"ok": bool})
+    mend = agent("b%%d" %% i, "Mend %%s" %% a.out, read_only = True)
+    return loop(a, branch(when(not_(a.out.ok), mend)), until = a.out.ok, at_most = 3)
+main = graph("g", flow = [stage(i) for i in range(%d)])`, n))
+		p.write("replies.json",
+			`{`+each(n, `"a#": [{"json": {"ok": false}}, {"json": {"ok": true}}], "b#": "Done."`)+`}`)
+	}, []string{
+		"validate g.star", "run g.star --run-id r --replies replies.json", history, frame,
+		"rerun r --dry-run", "rerun r",
+	}},
+	{"%d items that each merge a line into one file", 10, func(p *place, n int) {
+		p.forEach(n, `{"type": "command", "argv": ["sed", "-i.old", "s/^part {{item}}$/&, done/", "parts.txt"],
+			"workspace": {"mode": "publish"}`)
+		p.write("parts.txt", strings.ReplaceAll(each(n, "part #\n\n"), ", ", ""))
+		p.write(".gitignore", "*.old\n")
+		p.repository(10)
+	}, []string{run, frame}},
+	{"%d commands with effects, in a repository", 50, func(p *place, n int) {
+		p.loop(n, `{"type": "command", "argv": ["true"]}`, "", "")
+		p.repository(2000)
+	}, []string{run + " !3", "rerun r --dry-run", "rerun r !3"}},
+	{"%d agents on Pi that share 80 kB", 20, func(p *place, n int) {
+		p.forEach(n, `{"type": "agent", "readOnly": true,
+			"prompt": "`+strings.Repeat("word ", 16000)+`{{item}}"`)
+	}, []string{run, "rerun r --dry-run", "rerun r"}},
 	{"dag with prompts of %d kB", 10, func(p *place, n int) {
 		subtasks := each(12, `{"title": "Task #", "prompt": "`+strings.Repeat("word ", 200*n)+`"}`)
 		p.write("tasks.json", `{"subtasks": [`+subtasks+`]}`)
