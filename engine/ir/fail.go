@@ -47,6 +47,8 @@ type causeIndex struct {
 	choices map[string][]choicePoint // by target
 	writers pathTree[writersAt]
 	before  map[string][]string // the ids of the nodes that can schedule an id without a resume
+	// distance counts the nodes on the shortest way from the entry to each id. It is 0 if there is no way.
+	distance map[string]int
 }
 
 // writersAt are the nodes that write one path, and those that write inside it.
@@ -75,7 +77,23 @@ func newCauseIndex(g *Graph) *causeIndex {
 			x.before[id] = append(x.before[id], n.ID)
 		}
 	}
+	x.distance = g.distances()
 	return x
+}
+
+func (g *Graph) distances() map[string]int {
+	distance := map[string]int{}
+	for level, ids := 1, g.Entry; len(ids) > 0; level++ {
+		var next []string
+		for _, id := range ids {
+			if n := g.Node(id); n != nil && distance[id] == 0 {
+				distance[id] = level
+				next = append(next, n.Successors()...)
+			}
+		}
+		ids = next
+	}
+	return distance
 }
 
 // writersOf returns the nodes that write p, a path inside it, or one that it lies in.
@@ -228,8 +246,12 @@ func (g *Graph) bypassed(fail *Node) *Node {
 			}
 			return n.Successors()
 		}
-		earlier := g.walk(g.Entry, successors)
-		from := slices.DeleteFunc(slices.Clone(fail.ResumeAt), func(id string) bool { return !earlier[g.Node(id)] })
+		from := slices.DeleteFunc(slices.Clone(fail.ResumeAt), func(id string) bool {
+			// The shortest way to a node passes none that is as far from the entry, which spares a long flow the walk.
+			distance := g.causes().distance
+			isNearer := distance[id] > 0 && distance[id] <= min(distance[decider.ID], distance[fail.ID])
+			return !isNearer && !g.walk(g.Entry, successors)[g.Node(id)]
+		})
 		if !g.walk(from, successors)[decider] {
 			return decider
 		}
