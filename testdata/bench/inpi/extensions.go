@@ -61,6 +61,7 @@ func tintinweb(folder string) extension {
 	}
 }
 
+// subagents works in the foreground, its cheapest way: in the background each agent has a process.
 func subagents(folder string) extension {
 	const name = "pi-subagents"
 	return extension{
@@ -68,7 +69,7 @@ func subagents(folder string) extension {
 		install: []string{"pi", "install", filepath.Join(folder, "node_modules", name)},
 		ask: func(w workload) []pitest.Turn {
 			start := use("subagent", map[string]any{"workflow": true, "async": false})
-			agent := fmt.Sprintf(`runs.run("a" + i, { agent: "delegate", task: %q })`, task)
+			agent := fmt.Sprintf(`runs.run("a" + i, { agent: "delegate", task: %q, async: false })`, task)
 			start.Text = strings.Join([]string{"```js workflow", script(w, agent), "```"}, "\n")
 			return []pitest.Turn{use("subagents_enable", map[string]any{}), start}
 		},
