@@ -176,15 +176,11 @@ func (h *history) resolve(l Link) (*Checkpoint, error) {
 	return nil, mismatch.because("the link %s does not fit what the thread recorded", l)
 }
 
-// allowsResume returns nil if a branch of the conversation has no links, or
-// has reached the thread's newest one.
+// allowsResume returns nil if a branch of the conversation has no link of this thread, or has reached its newest.
 func (h *history) allowsResume(branch []Link) error {
 	own := h.links(h.checkpoints...)
-	if len(branch) == 0 || len(own) == 0 {
-		return nil
-	}
 	for _, l := range slices.Backward(branch) {
-		if l.ThreadID != h.run.ID {
+		if l.ThreadID != h.run.ID || len(own) == 0 {
 			continue
 		}
 		c, err := h.resolve(l)
@@ -194,5 +190,5 @@ func (h *history) allowsResume(branch []Link) error {
 		}
 		return err
 	}
-	return ActiveLink.because("the conversation is at %s, which is not of thread %q", branch[len(branch)-1], h.run.ID)
+	return nil
 }

@@ -56,7 +56,6 @@ func TestLinksFollowTheRun(t *testing.T) {
 	for want, alter := range map[coding.Mismatch]func(*coding.Link){
 		"":                       func(*coding.Link) {},
 		coding.RequiresFork:      func(l *coding.Link) { *l = w.links[1] },
-		coding.ActiveLink:        func(l *coding.Link) { l.ThreadID = "u" },
 		coding.MissingCheckpoint: func(l *coding.Link) { l.CheckpointID = "x" },
 		coding.InvalidMetadata:   func(l *coding.Link) { l.Version = 0 },
 		coding.Lineage:           func(l *coding.Link) { l.Label = coding.PostRepair },
