@@ -54,7 +54,8 @@ func TestCombinedDiffHasTheEffectOfAll(t *testing.T) {
 func FuzzMarkdown(f *testing.F) {
 	f.Add("[a](JavaScript:x) <javascript:x> ![b](//c/d) [e][f] www.g.test h@i.test\n\n[f]: data:text/html,x\n\n<p>")
 	f.Add(strings.Repeat("> ", 500) + "*deep*")
-	tags := strings.Fields("a abbr blockquote code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th tr ul")
+	tags := strings.Fields(`a abbr blockquote code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong
+		table tbody td th tr ul`)
 	f.Fuzz(func(t *testing.T, text string) {
 		level := markdown(text)
 		for depth := 0; len(level) > 0; depth++ {

@@ -221,6 +221,9 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 	a.Gave.addField(field{Title: "Workspace", Text: record.Changes.Display(), Form: jsonForm, Folded: true})
 	for _, write := range record.Writes {
 		title := write.Path.String()
+		if ir.IsGenerated(title) {
+			continue
+		}
 		if write.Mode != ir.Reduce {
 			title += " · " + string(write.Mode)
 		}

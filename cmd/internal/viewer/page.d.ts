@@ -14,7 +14,8 @@ interface Spending { costUsd?: number; subscriptionUsd?: number }
 type Form = "json" | "terminal" | "patch" | "time" | "source";
 interface Field { title: string; note?: string; text: string; form?: Form; file?: string; folded?: boolean }
 interface Gate {
-	id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string; earlier?: unknown;
+	id: string; instance: string; kind: string; prompt: string; options?: string[]; expiresAt?: string;
+	earlier?: unknown;
 }
 
 interface Progress extends Spending {
@@ -59,7 +60,8 @@ interface Lead { instance: string; title: string; status?: string; attempt?: num
 interface Gap extends Lead, Failure { item?: string; allowed?: boolean }
 interface Detail extends Progress {
 	title: string; kind: string; caption?: string; instance: string; trail: Lead[]; cells?: string; statuses?: string[];
-	nests?: boolean; subgraphs?: string[]; cellAttempts?: number[]; failures?: Gap[]; failureCount?: number; cause?: Lead;
+	nests?: boolean; subgraphs?: string[]; cellAttempts?: number[];
+	failures?: Gap[]; failureCount?: number; cause?: Lead;
 	inside?: Lead[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
@@ -74,7 +76,9 @@ interface Row extends Spending {
 	title: string; instance: string; attempts: number; ms: number; tokens: number; reused?: number; lanes: Bar[][];
 }
 interface Timeline { ms: number; rows: Row[]; more: number }
-interface Line { seq: number; time: number; type: string; instance?: string; name?: string; until?: number; text?: string }
+interface Line {
+	seq: number; time: number; type: string; instance?: string; name?: string; until?: number; text?: string;
+}
 interface Listing {
 	runId: string; graphName: string; standing: string; step: number; costUsd: number; updatedAt: string;
 	rehearsal?: boolean; subscriptionUsd?: number; waitsFor?: string; waitsUntil?: string; task?: string;

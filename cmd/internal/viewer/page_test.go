@@ -244,6 +244,7 @@ func TestPageOpensSubgraphsOfAFailedRun(t *testing.T) {
 	b.shot("failed")
 	b.press(kb.ArrowDown)
 	b.click(".cells [data-status=failed]", "2")
+	b.sees("[data-key=Item] pre", "store")
 	b.sees(card("packages[2]/edit", "completed"))
 	b.click(card("packages[2]/test", "failed"), "try 2")
 	b.sees(".pager", "attempt 2")

@@ -18,28 +18,28 @@ const maxMarkdown = 1 << 20
 
 // file answers with the artifact that "name" names, or with [totalPatch], as a download.
 func (s *Server) file(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	folder, publications, err := s.artifactsOf(r)
+	content, err := s.openFile(r)
 	if err != nil {
-		s.refuse(w, err)
+		s.refuse(w, engine.AsFailure(err, app.CodePathNotFound))
 		return
 	}
-	var content io.ReadSeeker
-	if query.Get("name") == totalPatch {
-		content, err = total(folder, publications)
-	} else {
-		var file *os.File
-		file, err = os.OpenInRoot(folder, query.Get("name"))
+	if file, isFile := content.(*os.File); isFile {
 		defer file.Close()
-		content = file
-	}
-	if err != nil {
-		s.refuse(w, engine.Failf(app.CodePathNotFound, "cannot read %.80q: %v", query.Get("name"), err))
-		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("Content-Disposition", "attachment")
 	http.ServeContent(w, r, "", time.Time{}, content)
+}
+
+func (s *Server) openFile(r *http.Request) (io.ReadSeeker, error) {
+	folder, publications, err := s.artifactsOf(r)
+	if err != nil {
+		return nil, err
+	}
+	if name := r.URL.Query().Get("name"); name != totalPatch {
+		return os.OpenInRoot(folder, name)
+	}
+	return total(folder, publications)
 }
 
 // artifactsOf returns the folder of a run's artifacts, and the patches published by the moment that is asked for.

@@ -176,7 +176,9 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 	s.git("commit", "-qm", "Begin")
 	run := s.start("run", "g.json", "--run-id", "r", "--model", "codex/coder", "--max-wait", "5h")
 
-	b := s.serve(viewer.Options{}).browser().open("")
+	b := s.serve(viewer.Options{}).browser()
+	b.do(inTimezone("Asia/Kolkata"))
+	b.open("")
 	b.sees(card("lock", "completed"), "acme/m", "(sub)")
 	b.sees(card("review", "waiting"), "until")
 	b.sees(".row[data-key=lock]", "(sub)")
@@ -185,6 +187,9 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 	b.click(card("review", "waiting"), "")
 	b.sees("#inspector .scroll .notice", "Waiting for a model until", "usage limit")
 	b.shot("waiting")
+	b.click("[data-tab=Log]", "")
+	until := s.get("/api/run/r").Get("waits").Index(0).Get("until").String()
+	b.sees(".event", b.eval("new Date("+until+").toLocaleTimeString()")+": ")
 
 	s.check(run.Process.Kill())
 	b.inSight("#banner", "This run has crashed")
@@ -335,6 +340,7 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 		b.until(`document.activeElement !== search && search.value === "` + words + `"`)
 	}
 	b.eval(`search.value = "", search.dispatchEvent(new Event("input"))`)
+	b.sees(".item[data-key=ask]")
 
 	b.click(".item[data-key=long]", "")
 	b.inSight(card("n17", "failed"), "")

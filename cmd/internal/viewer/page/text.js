@@ -73,7 +73,7 @@ function hunkLines(hunk) {
 }
 
 /** @param {{added: number, deleted: number}} change */
-export const tally = ({ added, deleted }) =>
+export const tally = ({ added, deleted }) => added + deleted > 0 &&
 	h("span.tally", {}, h("ins", {}, `+${number(added)}`), " ", h("del", {}, `−${number(deleted)}`));
 
 /** @param {FileDiff} file */
