@@ -131,8 +131,8 @@ func (m *Machine) seatOf(n *ir.Node) panelSeat {
 	alike := map[string][]*ir.Node{}
 	m.run.Graph.Walk(func(n *ir.Node) {
 		if n.Type == ir.AgentNode {
-			setup := fmt.Sprint(n.Model, n.Thinking, n.Tools, n.Context.MessagesPath, n.SystemPrompt.Source,
-				n.Doc.Get("response").Get("schema"))
+			setup := fmt.Sprintf("%q %q %q %q %q %s", n.Model, n.Thinking, n.Tools, n.Context.MessagesPath,
+				n.SystemPrompt.Source, n.Doc.Get("response").Get("schema"))
 			alike[setup] = append(alike[setup], n)
 		}
 	})
