@@ -36,6 +36,7 @@ const (
 
 	ActionResume      Action = "resume"
 	ActionAnswer      Action = "answer"
+	ActionGuide       Action = "guide" // resume a run that needs attention, with further guidance
 	ActionRetryFailed Action = "retryFailed"
 	ActionRaiseLimit  Action = "raiseLimit"
 	ActionForceGraph  Action = "forceGraph"
@@ -108,6 +109,7 @@ var actions = map[Action]struct {
 
 	ActionResume:      {Anyone, "resume a run"},
 	ActionAnswer:      {Vouched, "answer a gate"},
+	ActionGuide:       {Anyone, "give a run guidance"},
 	ActionRetryFailed: {Anyone, "retry what failed"},
 	ActionRaiseLimit:  {PersonOnly, "raise a limit"},
 	ActionForceGraph:  {Vouched, "carry on with a changed graph"},

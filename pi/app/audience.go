@@ -118,6 +118,9 @@ type EditNotRead struct{ Path string }
 // RoleUnset says that a role has no model, so its agents use the run's.
 type RoleUnset struct{ Role string }
 
+// Intent says what a workflow has set out to do, before it changes anything. A model may have worded it.
+type Intent struct{ Text string }
+
 // NothingToRetry says that a retry was asked for, and the run has no handled failure.
 type NothingToRetry struct{}
 
@@ -157,6 +160,7 @@ func (QuestionClosed) notice()   {}
 func (CancelRequested) notice()  {}
 func (WaitingForHolder) notice() {}
 func (DetachedSaid) notice()     {}
+func (Intent) notice()           {}
 func (Warning) notice()          {}
 func (StaleResults) notice()     {}
 func (EditNotRead) notice()      {}

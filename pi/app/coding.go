@@ -4,6 +4,7 @@ package app
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -20,7 +21,7 @@ func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audie
 		}
 	}
 	if !coding.Uses(l.Graph.Graph) {
-		const cause = "%s does not call coding.classify, so it is not made from the coding workflow"
+		const cause = "%s does not call coding.begin, so it is not made from the coding workflow"
 		return nil, refusef(CodeInvalidGraph, cause, l.Graph.File)
 	}
 	tuned, err := t.Apply(l.Graph.Graph)
@@ -37,8 +38,7 @@ func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audie
 // Its runs are tied to the audience's SessionModel, if there is one.
 func (a *App) Coding(au Audience) *coding.Service {
 	// A decision is an answer like any other, so it is App.Resume that has a person vouch for it.
-	confirm := func(context.Context, string, string) (bool, error) { return true, nil }
-	return &coding.Service{Journal: a.Journal, Runner: codingRunner{a, au}, Confirm: confirm}
+	return &coding.Service{Journal: a.Journal, Runner: codingRunner{a, au}}
 }
 
 type codingRunner struct {
@@ -70,7 +70,13 @@ func accountForCoding(o *Outcome) error {
 	switch result.Status {
 	case coding.NeedsAttention:
 		o.Account.Explained = true
-		o.Next = []Remedy{{Action: ActionHistory, Run: o.Run.ID}}
+		o.Next = []Remedy{{Action: ActionResume, Run: o.Run.ID}, {Action: ActionGuide, Run: o.Run.ID}}
+	case coding.CompletedWithGaps:
+		// Of its gaps, a retry can fill only that of a reviewer who failed, whose error is worth showing.
+		if !slices.ContainsFunc(o.Summary.Gaps, func(g engine.Gap) bool { return g.Code != coding.CodeNotVerified }) {
+			o.Account.Explained = true
+			o.Next = nil
+		}
 	case coding.AwaitingApproval:
 		if result.Interrupt != nil {
 			o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.CheckpointID}}
@@ -81,10 +87,9 @@ func accountForCoding(o *Outcome) error {
 		o.Account.Text = rest.Text()
 	}
 	o.Summary.Result, err = state.From(result)
+	// The stored result of an earlier release has members that today's lacks.
+	stored := o.Run.State().Get("result").Or(state.Object())
+	stored = stored.With("threadId", state.Value{}).With("trace", state.Value{})
+	o.Summary.Result = state.Merge(o.Summary.Result, stored)
 	return err
-}
-
-// isDrift reports whether a resume was refused because the run's surroundings have changed.
-func isDrift(err error) bool {
-	return engine.HasCode(err, string(coding.Repository)) || engine.HasCode(err, string(coding.ModelConfig))
 }

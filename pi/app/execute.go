@@ -15,6 +15,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/coding"
 )
 
 // The members of a run's Meta that the service keeps.
@@ -63,8 +64,11 @@ func (a *App) execute(ctx context.Context, x *Execution, au Audience, run func(e
 		}
 	}()
 	o := &x.Options
+	if err := coding.CheckCurrent(x.Graph, o.Files); err != nil {
+		return err
+	}
 	o.Functions = a.allFunctions()
-	o.Observe = au.Observe
+	o.Observe = both(workflowOf(x.Graph).announcing(au), au.Observe)
 	o.Progress = au.Progress
 	if au.Person != nil {
 		o.Ask = au.Person.Ask

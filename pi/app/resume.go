@@ -39,6 +39,8 @@ type Resumption struct {
 	// AcceptDrift carries on with the coding workflow under another model, or after an outside edit.
 	AcceptDrift bool
 
+	// guidance is what was given as an answer to a run that has no gate open, and takes guidance.
+	guidance string
 	// again is true if the run was asked for as if new, so open gates are asked and not listed.
 	again bool
 	// vouched is true if a person has just stood behind this request of a model's.
@@ -80,6 +82,7 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 
 // resume is [App.Resume] for a run that has a journal.
 func (a *App) resume(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
+	r = a.asGuidance(id, r)
 	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
 	if a.model != nil {
 		source, err := a.permitResumption(ctx, id, &r)
@@ -232,6 +235,13 @@ func (a *App) prepareResumption(
 		return nil, refusef(CodeNotRehearsal, "run %q is real, so it cannot take replies from a file", run.ID)
 	}
 	x := &Execution{Graph: source.Graph, Info: source.origin(run.Info.Meta)}
+	if r.guidance != "" {
+		var takes bool
+		x.Info.Meta, takes = guided(run, x.Info.Meta, r.guidance)
+		if !takes {
+			return nil, refusef(CodeUsage, "run %q has moved on, and no longer takes guidance", run.ID)
+		}
+	}
 	x.Info.Replies = r.Replies.Or(run.Info.Replies)
 	x.Info.Model = r.Model
 	x.inheritFrom(run.Info)
@@ -304,7 +314,7 @@ func (a *App) executeStored(
 		}
 		return engine.Resume(ctx, run, resumption, o)
 	})
-	if isDrift(err) {
+	if engine.IsDrift(err) {
 		err = AsRefusal(err).with(Remedy{Action: ActionAcceptDrift, Run: run.ID})
 	}
 	run, err = release(w, run, run.Events > eventsBefore, err)
@@ -343,7 +353,7 @@ func (r Resumption) changesRun() bool {
 	if r.again {
 		r = Resumption{Dir: r.Dir}
 	}
-	return len(r.Answers) > 0 || len(r.changes()) > 0
+	return len(r.Answers) > 0 || r.guidance != "" || len(r.changes()) > 0
 }
 
 // atRest returns the run if resuming it would do nothing, so that looking at it

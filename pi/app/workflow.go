@@ -4,8 +4,11 @@ package app
 // The table holds the little that is their own, so that no front end asks which graph a run has.
 
 import (
+	"cmp"
+
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/dag"
@@ -21,11 +24,15 @@ type workflow struct {
 	account func(*Outcome) error
 	// implicitEdges is [ImplicitEdges].
 	implicitEdges func(*engine.Run) map[[2]engine.Instance]bool
+	// announce returns what a run has set out to do, or "" until it knows.
+	announce func(*engine.Run) string
+	// guide returns the Meta with which a run that has stopped takes further guidance, or false if it takes none.
+	guide func(run *engine.Run, meta state.Value, guidance string) (state.Value, bool)
 }
 
 var workflows = []workflow{
 	{is: dag.Is, configure: configureDAG, account: accountForDAG, implicitEdges: implicitEdgesOfDAG},
-	{is: coding.Uses, account: accountForCoding},
+	{is: coding.Uses, account: accountForCoding, announce: coding.Announcement, guide: coding.WithGuidance},
 }
 
 // workflowOf returns the zero workflow for a graph that is not built in.
@@ -45,6 +52,42 @@ func ImplicitEdges(run *engine.Run) map[[2]engine.Instance]bool {
 		return find(run)
 	}
 	return nil
+}
+
+// announcing returns an observer that gives notice, once, of what a run of the workflow has set out to do.
+func (w workflow) announcing(au Audience) func(*engine.Event, *engine.Run) {
+	said := w.announce == nil
+	return func(e *engine.Event, run *engine.Run) {
+		if !said && e.Type == engine.NodeStarted && w.announce(run) != "" {
+			said = true
+			au.notify(Intent{w.announce(run)})
+		}
+	}
+}
+
+// guided returns the Meta with which a run takes further guidance, or false if it takes none.
+func guided(run *engine.Run, meta state.Value, guidance string) (state.Value, bool) {
+	if guide := workflowOf(run.Graph).guide; guide != nil {
+		return guide(run, meta, guidance)
+	}
+	return meta, false
+}
+
+// asGuidance takes the one answer of a resumption for guidance, if it names no gate and the run takes guidance.
+func (a *App) asGuidance(id string, r Resumption) Resumption {
+	if len(r.Answers) != 1 || r.Answers[0].Gate != "" {
+		return r
+	}
+	run, err := a.Journal.Load(id)
+	if err != nil { // the resume says why
+		return r
+	}
+	text := cmp.Or(r.Answers[0].Text, r.Answers[0].Value.Display())
+	if _, takes := guided(run, run.Info.Meta, text); takes {
+		r.Answers = nil
+		r.guidance = text
+	}
+	return r
 }
 
 // earlierRun returns the run that a launch of the built-in graph g names, or nil if there is no such

@@ -1,10 +1,8 @@
 package coding
 
-// This file binds an approval to one attempt of one change in one thread.
+// This file binds an approval to one question in one thread.
 
 import (
-	"strings"
-
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
@@ -22,6 +20,11 @@ type Binding struct {
 	Attempt        int      `json:"attempt"`
 	Scope          Scope    `json:"scope"`
 	AllowedScripts []string `json:"allowedScripts"`
+}
+
+// A Scope lists files, folders and globs from the root of the repository, which is ".".
+type Scope struct {
+	Files []string `json:"files"`
 }
 
 // An Interrupt is a pause for approval.
@@ -47,21 +50,19 @@ func digest(data any) string {
 
 // interrupt returns nil for a gate that is not a job's.
 func (f *facts) interrupt(thread string, gate engine.Gate) *Interrupt {
-	j := f.Job
-	if j == nil || f.Plan == nil || j.Question == "" || j.Approved != nil {
+	j := f.Progress.Next
+	if j.Question == "" {
 		return nil
 	}
 	b := Binding{
-		ThreadID:     thread,
-		CheckpointID: gate.ID,
-		PlanID:       f.Plan.ID,
-		Revision:     f.Plan.Revision,
-		ChangeID:     j.ChangeID,
-		Attempt:      j.Attempt,
-		Scope:        Scope{j.Scope},
-	}
-	for _, name := range j.Checks {
-		b.AllowedScripts = append(b.AllowedScripts, strings.TrimPrefix(name, "package:"))
+		ThreadID:       thread,
+		CheckpointID:   gate.ID,
+		PlanID:         f.Plan.Get("planId").Text(),
+		Revision:       f.Plan.Get("revision").Int(),
+		ChangeID:       j.ChangeID,
+		Attempt:        j.Attempt,
+		Scope:          Scope{j.Scope},
+		AllowedScripts: j.Checks,
 	}
 	b.InterruptID = "approval." + digest(b)
 	return &Interrupt{b, j.Reasons}

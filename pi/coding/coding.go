@@ -1,4 +1,4 @@
-// Package coding is the workflow that turns one objective into a review or a
+// Package coding is the workflow that turns one objective into an answer, a review or a
 // verified change of a Git repository.
 //
 // It is an ordinary graph, [Source], and the Go functions that the graph calls
@@ -10,12 +10,15 @@ package coding
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 )
 
@@ -43,23 +46,45 @@ var compiled = sync.OnceValue(func() *ir.Graph {
 
 // The codes of this package's failures and refusals. See also [Mismatch].
 const (
-	// CodeNeedsAttention is how a run fails that has a result, but no verified change.
+	// CodeNeedsAttention is how a run fails that has no verified change. A resume verifies again.
 	CodeNeedsAttention = "NEEDS_ATTENTION"
-	CodeNoChecks       = "NO_CHECKS"
-	CodeInvalidPlan    = "INVALID_PLAN"
-	CodeMisreported    = "EDIT_MISREPORTED" // filesChanged is not what was changed
-	CodeBadDecision    = "INVALID_DECISION"
+	// CodeNotVerified is that of each gap which the result names.
+	CodeNotVerified = "NOT_VERIFIED"
+	CodeBadDecision = "INVALID_DECISION"
+	CodeOutdated    = "WORKFLOW_OUTDATED"
 )
 
-// version changes when the rules can no longer read the state of earlier runs.
-const version = 1
+const (
+	functionPrefix = "coding."
+	// oldEntry is the function with which the workflow of earlier releases began.
+	oldEntry = functionPrefix + "classify"
+)
 
-const functionPrefix = "coding."
-
-// Uses reports whether a graph is this workflow, or was made from it. A graph that only
-// holds the workflow as a subgraph is not.
+// Uses reports whether a graph is this workflow, or was made from it, in any release.
+// A graph that only holds the workflow as a subgraph is not.
 func Uses(g *ir.Graph) bool {
-	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Function == functionPrefix+"classify" })
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
+		return n.Function == functionPrefix+"begin" || n.Function == oldEntry
+	})
+}
+
+// CheckCurrent refuses a graph that is or holds the workflow of an earlier release, whose functions are gone.
+// The refusal names the unpublished work among the run's files.
+func CheckCurrent(g *ir.Graph, files engine.Files) error {
+	outdated := false
+	g.Walk(func(n *ir.Node) { outdated = outdated || n.Function == oldEntry })
+	if !outdated {
+		return nil
+	}
+	message := "the graph %q has the coding workflow of an earlier release, which can no longer run\n" +
+		"Start the work anew with pi-graph code. If you keep a copy of the workflow, " +
+		"make your changes again in what pi-graph code --print gives."
+	kept, err := workspace.New(files).Unpublished()
+	if len(kept) > 0 {
+		return engine.Failf(CodeOutdated, message+"\nWhat the run published stays in your tree. "+
+			"Its other work is kept here, and git apply takes a patch:\n  %s", g.Name, strings.Join(kept, "\n  "))
+	}
+	return errors.Join(engine.Failf(CodeOutdated, message, g.Name), err)
 }
 
 // Tuning changes the graph for one run. Zero fields change nothing.
@@ -77,35 +102,4 @@ func (t Tuning) Apply(g *ir.Graph) (*ir.Graph, error) {
 		return nil, engine.AsFailure(err, engine.CodeInvalidInput)
 	}
 	return ir.Decode(g.Doc.With("limits", state.Merge(g.Doc.Get("limits"), t.Limits))), nil
-}
-
-// facts is the state of a run. A rule gets the members that its node passes.
-type facts struct {
-	Input     Request    `json:"input"`
-	Setup     *setup     `json:"setup"`
-	Discovery *discovery `json:"discovery"`
-	Work      analysis   `json:"work"`
-	Round     *round     `json:"round"`
-	Plan      *Plan      `json:"plan"`
-
-	Job    *job    `json:"job"`
-	Report Report  `json:"report"`
-	Edit   edit    `json:"edit"`
-	Audit  *audit  `json:"audit"`
-	Log    []Entry `json:"log"`
-
-	Candidates []candidate `json:"candidates"`
-	Edits      []edit      `json:"edits"`
-	Choice     *choice     `json:"choice"`
-
-	Synthesis struct {
-		Summary string `json:"summary"`
-	} `json:"synthesis"`
-	Result *Result         `json:"result"`
-	Error  *engine.Failure `json:"error"`
-}
-
-func factsOf(v state.Value) (*facts, error) {
-	f := &facts{}
-	return f, v.Decode(f)
 }

@@ -1,148 +1,116 @@
 package coding
 
-// This file registers the workflow's rules as functions, and opens them for an execution.
+// This file registers the workflow's rules as functions, and refuses executions that cannot succeed.
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
 )
 
-// A rule is one of the workflow's functions. What it returns becomes its node's output.
-type rule struct {
-	apply func(*host, context.Context, *engine.Work, *facts) (any, error)
-	// needs are the arguments that it cannot do without.
-	needs []string
-	// runsChecks is true if it runs the repository's own programs.
-	runsChecks bool
+// A host is what the rules know of one execution.
+type host struct {
+	files     engine.Files
+	copies    *workspace.Manager
+	memory    memory
+	guidance  []string
+	rehearsal bool      // nothing outside the run may be changed
+	baselines *sync.Map // see [host.baselineStop]
 }
+
+// A rule is one of the workflow's functions. What it returns becomes its node's output.
+type rule func(*host, context.Context, *engine.Work, *facts) (any, error)
 
 // rules has each rule by its name after [functionPrefix].
 var rules = map[string]rule{
-	"classify": {apply: (*host).classify, needs: []string{"input"}},
-	"recall":   {apply: (*host).recall, needs: []string{"setup"}},
-	"vet":      {apply: (*host).vet, needs: []string{"setup", "discovery"}},
-	"brief":    {apply: (*host).brief, needs: []string{"setup", "work"}},
-	"replan":   {apply: (*host).replan, needs: []string{"work", "round"}},
-	"plan":     {apply: pure((*facts).makePlan), needs: []string{"setup", "work"}},
-	"pick":     {apply: pure((*facts).pick), needs: []string{"setup", "plan"}},
-	"audit":    {apply: pure((*facts).auditEdit), needs: []string{"job", "edit"}},
-	"check":    {apply: (*host).check, needs: []string{"setup", "job", "audit"}, runsChecks: true},
-	"verify":   {apply: (*host).verify, needs: []string{"setup", "plan"}, runsChecks: true},
-	"decide":   {apply: (*host).decide, needs: []string{"setup", "plan", "log"}},
-	"score":    {apply: pure((*facts).score), needs: []string{"job", "candidates", "edits"}},
-	"promote":  {apply: (*host).promote, needs: []string{"job", "log", "candidates", "edits", "choice"}},
-	"stale":    {apply: (*host).stale},
-	"conclude": {apply: (*host).conclude, needs: []string{"setup"}},
-
-	// Runs that began before there were fail nodes still call these, as do saved copies of their graph.
-	"halt":     {apply: (*host).halt, needs: []string{"error"}},
-	"escalate": {apply: (*host).escalate, needs: []string{"result"}},
+	"begin": (*host).begin, "baseline": (*host).baseline, "settle": (*host).settle,
+	"look": (*host).look, "verify": (*host).verify, "conclude": (*host).conclude,
 }
 
-func pure[T any](decide func(*facts) T) func(*host, context.Context, *engine.Work, *facts) (any, error) {
-	return func(_ *host, _ context.Context, _ *engine.Work, f *facts) (any, error) { return decide(f), nil }
-}
-
-// Functions returns the functions that the workflow calls, for any graph. They keep memory and the
-// cache below dataDir, which is the journal's folder.
+// Functions returns the functions that the workflow calls, for any graph. They keep their memory
+// below dataDir, which is the journal's folder.
 //
 // If the root graph is the workflow, opening them refuses a start that cannot succeed, and a resume
 // with a [Mismatch]. As a subgraph the workflow shares the working tree with other nodes, so it is
 // judged only when it runs.
 func Functions(dataDir string) map[string]engine.Function {
 	functions := map[string]engine.Function{}
-	for name, r := range rules {
+	baselines := &sync.Map{}
+	for name, apply := range rules {
 		open := func(ctx context.Context, x *engine.Execution) (engine.CallFunc, error) {
-			h := newHost(dataDir, x)
-			if name == "classify" { // where the workflow begins
-				if err := h.admit(ctx, dataDir, x); err != nil {
-					return nil, err
-				}
+			h := &host{files: x.Options.Files, rehearsal: x.Info.Rehearsal(), baselines: baselines}
+			h.copies, _ = x.Options.Workspaces.(*workspace.Manager)
+			h.guidance = x.Info.Meta.Get(guidanceKey).Texts()
+			if h.rehearsal {
+				return h.function(apply), nil
 			}
-			return func(ctx context.Context, w *engine.Work) (state.Value, error) { return r.call(ctx, h, w) }, nil
+			h.memory = memory(filepath.Join(dataDir, dataFolder))
+			if h.files == nil || h.copies == nil {
+				return nil, engine.Failf(engine.CodeNoExecutor, "the coding workflow needs files and workspaces")
+			}
+			if name == "begin" {
+				return h.function(apply), h.admit(ctx, dataDir, x)
+			}
+			return h.function(apply), nil
 		}
-		functions[functionPrefix+name] = engine.Function{Open: open, Effects: r.runsChecks, Idempotent: true}
+		runsPrograms := name == "baseline" || name == "verify"
+		functions[functionPrefix+name] = engine.Function{Open: open, Effects: runsPrograms, Idempotent: true}
 	}
 	return functions
 }
 
-func (r rule) call(ctx context.Context, h *host, w *engine.Work) (state.Value, error) {
-	for _, key := range r.needs {
-		if !w.Args.Get(key).Exists() {
+func (h *host) function(apply rule) engine.CallFunc {
+	return func(ctx context.Context, w *engine.Work) (state.Value, error) {
+		f, err := factsOf(w.Args)
+		if err != nil {
+			return state.Value{}, err
+		}
+		if f.Setup == nil && !w.Args.Get("input").Exists() {
 			return state.Value{}, engine.Failf(engine.CodeCallFailed,
-				"%s needs the argument %q; pi-graph code --print shows where it comes from", w.Node.Function, key)
+				`%s needs the argument "setup"; pi-graph code --print shows where it comes from`, w.Node.Function)
 		}
+		out, err := apply(h, ctx, w, f)
+		if err != nil {
+			return state.Value{}, err
+		}
+		return state.From(out)
 	}
-	f, err := factsOf(w.Args)
-	if err != nil {
-		return state.Value{}, err
-	}
-	out, err := r.apply(h, ctx, w, f)
-	if err != nil {
-		return state.Value{}, err
-	}
-	return state.From(out)
 }
 
-// A host is what the rules know of one execution.
-type host struct {
-	files engine.Files
-	store store
-	// policy returns a digest of all that the graph and the model can do to an answer.
-	policy    func() string
-	attended  bool // a gate can be put to a person at once
-	rehearsal bool // nothing outside the run may be changed
+// guidanceKey is the member of a run's Meta that lists what the user has added since the objective.
+const guidanceKey = "guidance"
+
+// WithGuidance returns the Meta with which a run is resumed to take further
+// guidance. It reports false unless the run needs attention.
+func WithGuidance(run *engine.Run, meta state.Value, guidance string) (state.Value, bool) {
+	all := append(run.Info.Meta.Get(guidanceKey).Texts(), guidance)
+	return meta.With(guidanceKey, state.Strings(all...)), needsAttention(run)
 }
 
-func newHost(dataDir string, x *engine.Execution) *host {
-	h := &host{files: x.Options.Files, attended: x.Options.Ask != nil, rehearsal: x.Info.Rehearsal()}
-	if !h.rehearsal {
-		h.store = storeIn(dataDir)
-	}
-	// The model is final only once all the functions are open.
-	h.policy = sync.OnceValue(func() string {
-		models := state.String(x.Info.Model)
-		if len(x.Info.Roles)+len(x.Info.NodeModels) > 0 {
-			models = state.Strings(firstModels(x.Graph, x.Info)...)
-		}
-		return state.List(x.Graph.Doc.Get("nodes"), models).Hash()
-	})
-	return h
-}
-
-// firstModels returns the model that each agent of a graph asks first.
-func firstModels(g *ir.Graph, info engine.Info) (models []string) {
-	g.Walk(func(n *ir.Node) {
-		if n.Type == ir.AgentNode {
-			models = append(models, info.Models(n)[0])
-		}
-	})
-	return models
+func needsAttention(run *engine.Run) bool {
+	return Uses(run.Graph) && run.Status == engine.Failed && run.Failure.Code == CodeNeedsAttention
 }
 
 // admit returns an error if the workflow cannot run in this execution, and else prepares for it.
-func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) error {
-	var err error
+func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) (err error) {
 	switch {
-	case h.rehearsal:
-		return nil
-	case h.files == nil:
-		return engine.Failf(engine.CodeNoExecutor,
-			"the coding workflow saves trees and evidence, so the run needs files")
 	case !Uses(x.Graph):
 	case x.Run == nil:
 		err = checkStart(ctx, x)
-	default:
+	case !x.AcceptDrift:
 		err = h.checkReplay(ctx, x)
 	}
 	if err != nil {
 		return err
 	}
-	// A later change of Pi's default must reach neither the run nor its cached answers.
+	// A later change of Pi's default must not reach the run.
 	if x.Run == nil && x.Info.Model == "" && x.Options.DefaultModel != nil {
 		x.Info.Model = x.Options.DefaultModel(ctx, x.Info.Dir)
 	}
@@ -151,7 +119,7 @@ func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) e
 
 func checkStart(ctx context.Context, x *engine.Execution) error {
 	var r Request
-	input := state.Merge(x.Graph.InitialState.Get("input"), x.Input)
+	input := x.Graph.InputSchema.WithDefaults(state.Merge(x.Graph.InitialState.Get("input"), x.Input))
 	if err := input.Decode(&r); err != nil {
 		return engine.AsFailure(err, engine.CodeInvalidInput)
 	}
@@ -159,15 +127,86 @@ func checkStart(ctx context.Context, x *engine.Execution) error {
 	return err
 }
 
-// halt fails the run with an error, and lets a resume go on. Each visit thus takes two tries.
-func (*host) halt(_ context.Context, w *engine.Work, f *facts) (any, error) {
-	if w.Try%2 == 0 {
-		return f.Error.Code, nil
-	}
-	f.Error.Retryable = false
-	return nil, f.Error
+// A Mismatch is why a thread cannot be resumed or forked. It is the code of the refusal.
+type Mismatch string
+
+// The mismatches.
+const (
+	MissingCheckpoint Mismatch = "missing-checkpoint"
+	MissingMetadata   Mismatch = "missing-replay-metadata"
+	InvalidMetadata   Mismatch = "invalid-replay-metadata"
+	Lineage           Mismatch = "checkpoint-lineage-mismatch"
+	ModelConfig       Mismatch = "tool-model-config-mismatch"
+	Repository        Mismatch = "repository-mismatch"
+	Fingerprint       Mismatch = "fingerprint-mismatch"
+	RequiresFork      Mismatch = "active-checkpoint-requires-fork"
+	ActiveWorktree    Mismatch = "active-worktree-mismatch"
+)
+
+func (m Mismatch) because(format string, args ...any) error {
+	return engine.Failf(string(m), format, args...)
 }
 
-func (*host) escalate(_ context.Context, _ *engine.Work, f *facts) (any, error) {
-	return nil, engine.Failf(CodeNeedsAttention, "%s", f.Result.Summary)
+// checkReplay compares the surroundings of a resume with those that the run left. It spares work that would
+// be done for another tree. The verdict does not rest on it, and so it passes over a run that is about to verify.
+func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
+	run := x.Run
+	f, err := factsOf(run.State())
+	if err != nil {
+		return InvalidMetadata.because("the state of run %q is not the coding workflow's: %v", run.ID, err)
+	}
+	sameModels := x.Info.Model == run.Info.Model
+	x.Graph.Walk(func(n *ir.Node) {
+		sameModels = sameModels && (n.Type != ir.AgentNode || x.Info.Models(n)[0] == run.Info.Models(n)[0])
+	})
+	switch {
+	case f.Setup == nil || f.Result != nil || f.Progress.Next.Kind == "stop":
+		return nil
+	case !sameModels:
+		return engine.Drift(ModelConfig.because("run %q has other models for its roles", run.ID))
+	case f.Progress.Next.Kind == "publish" || f.Progress.Next.Kind == "verify":
+		return nil
+	}
+	drift, err := workspace.DriftSince(ctx, x.Info.Dir, h.artifact(f.tree().Saved), "")
+	changed := append(drift.Changed, drift.Added...)
+	switch {
+	case err != nil:
+		return Repository.because("%v", err)
+	case slices.Contains(changed, "."):
+		return engine.Drift(Repository.because("HEAD in %s has moved since run %q stopped", x.Info.Dir, run.ID))
+	case len(changed) > 0:
+		return engine.Drift(Repository.because("files in %s have changed since run %q stopped: %s",
+			x.Info.Dir, run.ID, some(changed)))
+	}
+	return nil
+}
+
+func (h *host) artifact(name string) string {
+	return filepath.Join(h.files.Dir(engine.Artifacts), name)
+}
+
+func (h *host) saveTree(ctx context.Context, dir string) (Tree, error) {
+	if h.rehearsal {
+		return Tree{}, nil
+	}
+	s, file, err := h.copies.SaveTree(ctx, dir)
+	if err != nil {
+		return Tree{}, err
+	}
+	return Tree{s.ID, s.Head, filepath.Base(file)}, nil
+}
+
+// hideData has Git ignore what runs write in a data folder that is inside the
+// working tree around dir. Each step would otherwise count as an outside edit.
+// An ignore file that is there already is the user's, and stays as it is.
+func hideData(ctx context.Context, dataDir, dir string) error {
+	root, _ := workspace.Root(ctx, dir)         // without a tree there is nothing to hide from
+	dataDir, _ = filepath.EvalSymlinks(dataDir) // nor is there in a folder that does not exist
+	rel, _ := filepath.Rel(root, dataDir)
+	file := filepath.Join(dataDir, ".gitignore")
+	if _, err := os.Lstat(file); err == nil || !filepath.IsLocal(rel) || rel == "." {
+		return nil
+	}
+	const written = "/.gitignore\n/artifacts/\n/cache/\n/coding/\n/journal/\n/runs/\n/scratch/\n/threads/\n/trash/\n"
+	return os.WriteFile(file, []byte(written), 0o600)
 }

@@ -1,139 +1,83 @@
 package coding_test
 
+// This file sets up a repository, the real Pi and a scripted model, whose reviewer approves of everything.
+
 import (
-	"context"
 	"errors"
+	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/pi-graph/pigraph/engine"
-	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
-	"github.com/pi-graph/pigraph/engine/workspace"
-	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/app"
+	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/coding"
+	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
-// A world is a Git repository, a data folder, and workers that a test scripts.
-// Its one check passes once a.txt holds "good".
-type world struct {
-	*testing.T
-	dir     string
-	journal *journal.Journal
-	workers map[string]worker // by role
-	model   string
-	accept  bool
-	ask     func(context.Context, engine.Gate) (engine.Answer, error)
-	// crashAt, if set, loses the event that it is true of, and all after it.
-	crashAt func(*engine.Event) bool
-	links   []coding.Link
+var showPrompts = flag.Bool("prompts", false, "log what each agent is told")
 
-	mu    sync.Mutex
-	calls []engine.Work
-}
-
-type worker func(*engine.Work) engine.Reply
+// The first words of each role's prompt.
+const (
+	surveyor    = "Survey this repository"
+	specialist  = "Study one part"
+	writer      = "Write the "
+	implementer = "Implement the change"
+	repairer    = "The work is not finished"
+	candidate   = "Finish a change"
+	reviewer    = "Review this change"
+)
 
 const thread = "t"
 
+type world struct {
+	*testing.T
+	dir   string
+	app   *app.App
+	model *pitest.Server
+	// request is that of [world.start].
+	request coding.Request
+	// announced is what the run said that it would do, and whether any agent had been told to edit by then.
+	announced string
+	late      bool
+}
+
+// newWorld commits some files, given as names and contents.
 func newWorld(t *testing.T, files ...string) *world {
+	pitest.Require(t)
 	t.Parallel()
 	home := t.TempDir()
-	w := &world{
-		T:       t,
-		dir:     filepath.Join(home, "my repo"),
-		journal: journal.Open(filepath.Join(home, "data"), journal.Options{}),
-		model:   "test/small",
-	}
-	w.write(w.dir,
-		slices.Concat([]string{
-			"a.txt", "bad", ".gitignore", "*.log\n", ".pi/checks.json", setting("test", "grep -q good a.txt"),
-		}, files)...)
-	w.git("init", "-q", "--template=")
-	w.git("add", "-A")
-	w.git("commit", "-qm", "first")
-	w.workers = map[string]worker{
-		"discover":   says(survey("", "core")),
-		"analyze":    says(finding("")),
-		"implement":  w.edits("a.txt", "good"),
-		"repair":     w.edits("a.txt", "good"),
-		"diagnose":   says(`{"summary": "a.txt is bad", "rootCauses": ["typo"], "repairInstructions": ["mend it"]}`),
-		"synthesize": says(`{"summary": "All is well."}`),
-	}
+	w := &world{T: t, dir: filepath.Join(home, "my repo"), model: pitest.NewServer()}
+	t.Cleanup(w.model.Close)
+	w.request.Objective = "Fix add"
+	w.write(files...)
+	w.sh("git init -q --template= && git add -A && " + commit)
+	env, err := w.model.Env(home)
+	w.must(err)
+	site := discover.Site{Dir: w.dir, AgentDir: pitest.AgentDir(home)}
+	w.app, err = app.New(app.Options{Site: site, DataDir: filepath.Join(home, "data"), Pi: pi.Options{Env: env}})
+	w.must(err)
+	t.Cleanup(w.app.Close)
 	return w
 }
 
-// setting spells checks, given as names and shell scripts.
-func setting(pairs ...string) string {
-	var checks []string
-	for pair := range slices.Chunk(pairs, 2) {
-		checks = append(checks, fmt.Sprintf(`{"name": %q, "argv": ["sh", "-c", %q]}`, pair[0], pair[1]))
-	}
-	return `{"checks": [` + strings.Join(checks, ", ") + `]}`
+const commit = "git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false commit -qam change"
+
+// plain is a repository whose one check passes once a.txt holds "good". It costs little to run.
+var plain = []string{"a.txt", "bad\n", ".pi/checks.json", setting("grep -q good a.txt")}
+
+func setting(script string) string {
+	return fmt.Sprintf(`{"checks": [{"name": "test", "argv": ["sh", "-c", %q]}]}`, script)
 }
 
-func items(ids ...string) string {
-	var all []string
-	for _, id := range ids {
-		all = append(all, fmt.Sprintf(`{"id": %q, "title": "About %[1]s", "instruction": "Look at %[1]s"}`, id))
-	}
-	return "[" + strings.Join(all, ", ") + "]"
-}
-
-func survey(changes string, ids ...string) string {
-	if changes != "" {
-		changes = `, "executionPlan": {"version": 1, "planId": "p", "revision": 1, "changes": [` + changes + `]}`
-	}
-	return `{"workItems": ` + items(ids...) + `, "acceptanceCriteria": ["it works"]` + changes + `}`
-}
-
-func change(id, file, risk, check string, needs ...string) string {
-	return fmt.Sprintf(`{"changeId": %q, "title": "Do %[1]s", "instruction": "Edit %[2]s",
-		"dependsOn": %[5]s, "scope": {"files": [%[2]q]},
-		"risk": {"level": %[3]q, "reasons": []}, "acceptanceChecks": [{"kind": "check", "script": %[4]q}]}`, id, file,
-		risk, check, state.Strings(needs...))
-}
-
-func finding(risk string, proposals ...string) string {
-	return `{"summary": "seen", "evidence": [], "risks": ` + state.Strings(strings.Fields(risk)...).String() +
-		`, "discoveredWorkItems": ` + items(proposals...) + `}`
-}
-
-func says(text string) worker {
-	return func(*engine.Work) engine.Reply { return engine.Reply{Text: text} }
-}
-
-func reports(files ...string) engine.Reply {
-	text := `{"summary": "edited", "evidence": [], "unresolvedRisks": [], "filesChanged": ` +
-		state.Strings(files...).String() + `}`
-	return engine.Reply{Text: text, Tools: []string{"write"}}
-}
-
-// edits returns a worker that writes files, given as names and contents, and reports those that then differ.
-func (w *world) edits(pairs ...string) worker {
-	return func(work *engine.Work) engine.Reply {
-		var changed []string
-		for pair := range slices.Chunk(pairs, 2) {
-			if w.read(work.Dir, pair[0]) != pair[1] {
-				changed = append(changed, pair[0])
-			}
-		}
-		w.write(work.Dir, pairs...)
-		return reports(changed...)
-	}
-}
-
-// inTurn returns a worker that is each of the given ones in turn, and then the last.
-func inTurn(workers ...worker) worker {
-	return func(work *engine.Work) engine.Reply { return workers[min(work.Try, len(workers))-1](work) }
-}
+func with(files []string, more ...string) []string { return slices.Concat(files, more) }
 
 func (w *world) must(err error) {
 	w.Helper()
@@ -142,30 +86,20 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) write(dir string, pairs ...string) {
+func (w *world) write(pairs ...string) {
 	for pair := range slices.Chunk(pairs, 2) {
-		file := filepath.Join(dir, pair[0])
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777),
-			os.WriteFile(file, []byte(pair[1]), 0o666)); err != nil {
-			w.Error(err)
-		}
+		file := filepath.Join(w.dir, pair[0])
+		w.must(errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(pair[1]), 0o666)))
 	}
 }
 
-func (*world) read(dir, name string) string {
-	data, _ := os.ReadFile(filepath.Join(dir, name))
-	return string(data)
-}
-
-func (w *world) git(args ...string) string {
-	cmd := exec.Command("git",
-		append([]string{
-			"-C", w.dir, "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false",
-		}, args...)...)
-	out, err := cmd.CombinedOutput()
+func (w *world) sh(script string) string {
 	w.Helper()
+	cmd := exec.Command("sh", "-c", script)
+	cmd.Dir = w.dir
+	out, err := cmd.CombinedOutput()
 	if err != nil {
-		w.Fatalf("git %s: %s", args, out)
+		w.Fatalf("%s: %v\n%s", script, err, out)
 	}
 	return strings.TrimSpace(string(out))
 }
@@ -173,170 +107,145 @@ func (w *world) git(args ...string) string {
 // changed checks which files differ from HEAD.
 func (w *world) changed(want string) {
 	w.Helper()
-	equal(w.T, strings.Join(strings.Fields(w.git("ls-files", "--modified", "--others", "--exclude-standard")), " "),
-		want)
+	files := strings.Fields(w.sh("git ls-files --modified --others --exclude-standard"))
+	slices.Sort(files)
+	equal(w.T, strings.Join(files, " "), want)
 }
 
-// stores reports whether any file in the data folder holds text.
-func (w *world) stores(text string) (found bool) {
-	w.must(filepath.WalkDir(w.journal.Dir(), func(file string, _ fs.DirEntry, err error) error {
-		found = found || strings.Contains(w.read(file, ""), text)
-		return err
-	}))
-	return found
+func submit(value string) pitest.Turn { return pitest.Use("submit_result", value) }
+
+// surveys is a survey with an intent, and any further members.
+func surveys(intent string, members ...string) pitest.Rule {
+	all := append(members, `"intent": "`+intent+`", "reason": "As asked.", "acceptanceCriteria": ["add adds"]`)
+	return pitest.On(surveyor, submit("{"+strings.Join(all, ", ")+"}"))
 }
 
-func (*world) Check(context.Context, *ir.Graph, engine.Info) error { return nil }
-
-func (w *world) Execute(_ context.Context, work *engine.Work, _ engine.Reporter) (engine.Reply, error) {
-	w.mu.Lock()
-	w.calls = append(w.calls, *work)
-	w.mu.Unlock()
-	if do := w.workers[work.Node.ID]; do != nil {
-		return do(work), nil
-	}
-	return engine.Reply{}, engine.Failf(engine.CodeRequestRefused, "no worker for %s", work.Node.ID)
-}
-
-// ran checks which workers have run since it was last called, and returns their work.
-func (w *world) ran(want string) []engine.Work {
-	w.Helper()
-	calls := w.calls
-	roles := []string{}
-	for _, c := range calls {
-		roles = append(roles, c.Node.ID)
-	}
-	w.calls = nil
-	equal(w.T, strings.Join(roles, " "), want)
-	return calls
-}
-
-var errCrash = errors.New("crash")
-
-type crashing struct {
-	*journal.Writer
-	at func(*engine.Event) bool
-}
-
-func (c crashing) Append(events []engine.Event) error {
-	for i := range events {
-		if c.at != nil && c.at(&events[i]) {
-			return errors.Join(errCrash, c.Writer.Append(events[:i]))
-		}
-	}
-	return c.Writer.Append(events)
-}
-
-type observer = func(*engine.Event, *engine.Run)
-
-func (w *world) options(store *journal.Writer, observe observer) engine.Options {
-	crashAt := w.crashAt
-	w.crashAt = nil
-	return engine.Options{
-		Executor:   w,
-		Workspaces: workspace.New(store),
-		Functions:  engine.JoinFunctions(workspace.Functions(), coding.Functions(w.journal.Dir())),
-		Store:      crashing{store, crashAt},
-		Files:      store,
-		Ask:        w.ask,
-		Observe:    observe,
-	}
-}
-
-func (w *world) Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
-	return w.startGraph(ctx, coding.Graph(), id, input, observe)
-}
-
-func (w *world) startGraph(
-	ctx context.Context, g *ir.Graph, id string, input state.Value, observe observer,
-) (*engine.Run, error) {
-	store, err := w.journal.Create(id)
-	w.must(err)
-	defer store.Close(nil)
-	launch := engine.Launch{RunID: id, Input: input, Info: engine.Info{Dir: w.dir, Model: w.model}}
-	return engine.Start(ctx, g, launch, w.options(store, observe))
-}
-
-func (w *world) Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error) {
-	store, run, err := w.journal.Claim(id)
-	w.must(err)
-	defer store.Close(nil)
-	with := engine.Resumption{Answers: answers, Info: engine.Info{Model: w.model}, AcceptDrift: w.accept}
-	return run, engine.Resume(ctx, run, with, w.options(store, observe))
-}
-
-func (w *world) service() *coding.Service {
-	return &coding.Service{
-		Journal:      w.journal,
-		Runner:       w,
-		Confirm:      func(context.Context, string, string) (bool, error) { return true, nil },
-		OnCheckpoint: func(_ coding.Checkpoint, links []coding.Link) { w.links = append(w.links, links...) },
-	}
-}
-
-func (w *world) call(args string, more ...any) (coding.Reply, error) {
-	return w.service().Call(w.Context(), state.MustParse(fmt.Sprintf(args, more...)))
-}
-
-// expect makes a call that gives a result, and checks its status.
-func (w *world) expect(status, args string, more ...any) *coding.Result {
-	w.Helper()
-	reply, err := w.call(args, more...)
-	w.must(err)
-	r := reply.Details.(*coding.Result)
-	if r.Status != status {
-		w.Fatalf("the status is not %s:\n%s\n%s", status, reply.Text, r.Trace)
-	}
-	return r
-}
-
-const (
-	fix    = `{"objective": "Fix a.txt", "threadId": "t"%s}`
-	resume = `{"resumeThreadId": "t"}`
+var (
+	done    = submit(`{"status": "done", "summary": "All is well, and every test passes."}`)
+	blocked = submit(`{"status": "blocked", "summary": "I could not do this."}`)
 )
 
-// fix starts a delivery. Options are further members of the call, after a comma.
-func (w *world) fix(status string, options ...string) *coding.Result {
-	w.Helper()
-	return w.expect(status, fix, strings.Join(options, ""))
+// runs is a worker that runs a script, and says that all is well.
+func runs(role, script string) pitest.Rule { return pitest.On(role, pitest.Bash(script), done) }
+
+// script sets the model's rules. Where they have none, it wants a change, does nothing, and approves.
+func (w *world) script(rules ...pitest.Rule) {
+	w.model.Script(append(rules,
+		surveys("change", `"mustPass": ["*"]`),
+		pitest.On(implementer, done), pitest.On(repairer, done), pitest.On(candidate, done),
+		pitest.On(writer, submit(`{"summary": "It subtracts."}`)),
+		pitest.On(reviewer, submit(`{"approved": true, "issues": [], "summary": "It adds now."}`)),
+	)...)
 }
 
-// crash starts a delivery that dies just before it would record an event.
-func (w *world) crash(kind engine.EventType, in engine.Instance, nth int) {
-	w.Helper()
-	w.crashAt = func(e *engine.Event) bool {
-		if e.Type == kind && e.Instance == in {
-			nth--
+// An ending is how an execution stopped.
+type ending struct {
+	*coding.Result
+	w       *world
+	outcome *app.Outcome
+}
+
+func (w *world) audience() app.Audience {
+	return app.Audience{Notify: func(n app.Notice) {
+		if said, ok := n.(app.Intent); ok {
+			w.announced = said.Text
+			w.late = w.prompt(implementer) != ""
 		}
-		return nth == 0
-	}
-	if _, err := w.call(fix, ""); !errors.Is(err, errCrash) {
-		w.Fatalf("no crash: %v", err)
-	}
+	}}
 }
 
-func decision(id string, b coding.Binding, action string) string {
-	d, _ := state.From(coding.Decision{Binding: b, Action: action})
-	return fmt.Sprintf(`{"resumeThreadId": %q, "decision": %s}`, id, d)
-}
-
-func (w *world) decide(status string, paused *coding.Result, action string) *coding.Result {
+func (w *world) start(rules ...pitest.Rule) ending {
 	w.Helper()
-	return w.expect(status, "%s", decision(paused.ThreadID, paused.Interrupt.Binding, action))
+	return w.startAs(thread, rules...)
 }
 
-// refuses makes a call that must be refused with a code.
-func (w *world) refuses(code, args string, more ...any) string {
+func (w *world) startAs(id string, rules ...pitest.Rule) ending {
 	w.Helper()
-	_, err := w.call(args, more...)
-	refused(w.T, err, code)
-	return err.Error()
+	w.script(rules...)
+	input, err := w.request.Input()
+	w.must(err)
+	return w.end(w.app.StartCode(w.Context(), app.Launch{RunID: id, Input: input}, coding.Tuning{}, w.audience()))
 }
+
+// resume carries on, with an answer or guidance unless that is "".
+func (w *world) resume(text string, rules ...pitest.Rule) ending {
+	w.Helper()
+	w.script(rules...)
+	r := app.Resumption{Run: thread}
+	if text != "" {
+		r.Answers = []engine.Answer{{Text: text}}
+	}
+	return w.end(w.app.Resume(w.Context(), r, w.audience()))
+}
+
+func (w *world) end(run *engine.Run, err error) ending {
+	w.Helper()
+	w.must(err)
+	o, err := app.OutcomeOf(run)
+	w.must(err)
+	r := o.Account.Details.(*coding.Result)
+	if *showPrompts {
+		for _, request := range w.firstRequests() {
+			_, system, _ := strings.Cut(request.System, "You are the node")
+			w.Logf("\n==== You are the node%s\n----\n%s", system, request.Prompt)
+		}
+		w.Log("\n====\n" + r.Text())
+	}
+	return ending{r, w, o}
+}
+
+// verdicts gives the verdict, and so the exit code, that must go with each status.
+var verdicts = map[string]app.Verdict{
+	coding.Completed: app.Succeeded, coding.CompletedWithGaps: app.HasGaps,
+	coding.NeedsAttention: app.Failed, coding.AwaitingApproval: app.Paused, "failed": app.Failed,
+}
+
+// is checks the status, and that the result's text has some parts.
+func (e ending) is(status string, parts ...string) ending {
+	e.w.Helper()
+	if e.Status != status || e.outcome.Verdict != verdicts[status] {
+		e.w.Fatalf("got %s (%s); want %s:\n%s\n%s", e.Status, e.outcome.Verdict, status, e.Text(), e.Trace)
+	}
+	contains(e.w.T, e.Text(), parts...)
+	return e
+}
+
+// firstRequests returns those that open a turn of an agent.
+func (w *world) firstRequests() []pitest.Request {
+	return slices.DeleteFunc(w.model.Requests(), func(r pitest.Request) bool {
+		return r.Messages[len(r.Messages)-1].Role != "user"
+	})
+}
+
+// asked checks which agents have had a turn since the last start or resume.
+func (w *world) asked(roles ...string) {
+	w.Helper()
+	var got []string
+	for _, r := range w.firstRequests() {
+		all := []string{surveyor, specialist, writer, implementer, repairer, candidate, reviewer}
+		if i := slices.IndexFunc(all, func(role string) bool { return strings.HasPrefix(r.Prompt, role) }); i >= 0 {
+			got = append(got, all[i])
+		}
+	}
+	equal(w.T, state.Strings(got...).String(), state.Strings(roles...).String())
+}
+
+// lastRequest returns the newest that opened a turn of a role.
+func (w *world) lastRequest(role string) (last pitest.Request) {
+	for _, r := range w.firstRequests() {
+		if strings.HasPrefix(r.Prompt, role) {
+			last = r
+		}
+	}
+	return last
+}
+
+func (w *world) prompt(role string) string { return w.lastRequest(role).Prompt }
 
 func refused(t *testing.T, err error, code string) {
 	t.Helper()
-	if err == nil || engine.AsFailure(err, "").Code != code {
-		t.Fatalf("got %#v; want the refusal %s", err, code)
+	if err == nil || app.AsRefusal(err).Code != code {
+		t.Fatalf("got %v; want the refusal %s", err, code)
 	}
 }
 
@@ -353,5 +262,12 @@ func contains(t *testing.T, text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			t.Fatalf("%q is not in:\n%s", part, text)
 		}
+	}
+}
+
+func lacks(t *testing.T, text, part string) {
+	t.Helper()
+	if strings.Contains(text, part) {
+		t.Fatalf("%q is in:\n%s", part, text)
 	}
 }

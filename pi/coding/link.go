@@ -3,6 +3,7 @@ package coding
 // This file reads a thread's checkpoints from its events, and links them to Pi's conversation tree.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
 )
+
+// linkVersion changes when a thread can no longer give the links of earlier releases.
+const linkVersion = 2
 
 // The labels of checkpoints.
 const (
@@ -32,8 +36,7 @@ type Checkpoint struct {
 	GitCommit string `json:"gitCommit"`
 
 	tree    Tree
-	entries int    // the length of the log
-	ledger  string // a digest of the effects so far
+	reached int    // how many times a delivery has finished a phase
 	config  string // a digest of the input, the graph and the model
 }
 
@@ -46,7 +49,6 @@ type Link struct {
 	TreeID       string `json:"snapshotId"`
 	Head         string `json:"head"`
 	Fingerprint  string `json:"fingerprint"`
-	LedgerDigest string `json:"ledgerDigest"`
 	// Worktree is the directory of a thread that is a fork.
 	Worktree string `json:"worktree,omitzero"`
 }
@@ -77,37 +79,28 @@ func (h *history) poll() (err error) {
 
 func (h *history) commit(e *engine.Event, run *engine.Run) {
 	s := run.State()
-	parent := lastOf(h.checkpoints)
-	c := &Checkpoint{Step: e.Step, Phase: phaseOf(s), entries: s.Get("log").Len()}
-	if c.Phase == "" || parent != nil && parent.Phase == c.Phase && parent.entries == c.entries {
+	parent := cmp.Or(lastOf(h.checkpoints), &Checkpoint{})
+	c := &Checkpoint{Step: e.Step, Phase: phaseOf(s), reached: s.Get("progress").Get("reached").Int()}
+	if c.Phase == parent.Phase && c.reached == parent.reached {
 		return
 	}
 	f, err := factsOf(s)
 	if err != nil || f.Setup == nil {
 		return // a graph of someone's own has put something else there
 	}
-	c.ID = run.ID
-	if parent != nil {
-		c.ID = parent.ID
-		c.ParentID = parent.ID
-	}
-	c.ID = digest([]any{c.ID, e.Step, e.Time})
-	var effects []string
-	var last Entry
-	for _, last = range f.Log {
-		effects = append(effects, last.Effect)
-	}
 	switch {
 	case c.Phase == phaseAnalyzed:
 		c.Labels = []string{PostDiscovery, PreMutation}
-	case c.Phase == phaseRepaired && last.Status != Refused:
+	case c.Phase == phaseRepaired:
 		c.Labels = []string{PostRepair}
-	case (c.Phase == phaseVerified || c.Phase == phaseSynthesized) && last.Status == Passed:
+	case c.Phase == phaseVerified && f.Verification.Passed,
+		c.Phase == phaseSynthesized && f.Intent == intentChange:
 		c.Labels = []string{LastKnownGreen}
 	}
+	c.ParentID = parent.ID
+	c.ID = digest([]any{cmp.Or(parent.ID, run.ID), e.Step, e.Time})
 	c.tree = f.tree()
 	c.Trace = traceOf(run)
-	c.ledger = digest(effects)
 	c.GitCommit = c.tree.Head
 	c.config = state.List(run.Input, state.Strings(run.Graph.Hash(), run.Info.Model)).Hash()
 	h.checkpoints = append(h.checkpoints, c)
@@ -115,13 +108,12 @@ func (h *history) commit(e *engine.Event, run *engine.Run) {
 
 func (h *history) link(c *Checkpoint, label string) Link {
 	l := Link{
-		Version:      version,
+		Version:      linkVersion,
 		ThreadID:     h.run.ID,
 		CheckpointID: c.ID,
 		Label:        label,
 		TreeID:       c.tree.ID,
 		Head:         c.tree.Head,
-		LedgerDigest: c.ledger,
 	}
 	if h.run.Parent != "" {
 		l.Worktree = h.run.Info.Dir
@@ -150,8 +142,8 @@ func (h *history) find(id string) (*Checkpoint, error) {
 
 // resolve returns the checkpoint of a link that this thread could have given out.
 func (h *history) resolve(l Link) (*Checkpoint, error) {
-	if l.Version != version {
-		return nil, InvalidMetadata.because("the link %s has version %d; want %d", l, l.Version, version)
+	if l.Version != linkVersion {
+		return nil, InvalidMetadata.because("the link %s is of another release of the coding workflow", l)
 	}
 	c, err := h.find(l.CheckpointID)
 	if err != nil {
@@ -164,8 +156,6 @@ func (h *history) resolve(l Link) (*Checkpoint, error) {
 		mismatch = Lineage
 	case l.TreeID != want.TreeID || l.Head != want.Head:
 		mismatch = Repository
-	case l.LedgerDigest != want.LedgerDigest:
-		mismatch = EffectLedger
 	case l.Worktree != want.Worktree:
 		mismatch = ActiveWorktree
 	case l != want:

@@ -30,61 +30,40 @@ type Request struct {
 	Workflow      string `json:"workflow,omitzero"`      // Auto, Delivery or Review
 	MaxIterations *int   `json:"maxIterations,omitzero"` // 0 to 5; default 2
 	Approval      string `json:"approval,omitzero"`      // "none" or BeforeChanges
+	// Conversation is what was said before the objective, and Images are its pictures, as data URLs.
+	Conversation string   `json:"conversation,omitzero"`
+	Images       []string `json:"images,omitempty"`
 }
 
 // Input checks the request, and returns it as a run's input.
 func (r Request) Input() (state.Value, error) {
-	s, err := r.withDefaults()
-	if err != nil {
+	if err := r.complete(); err != nil {
 		return state.Value{}, err
 	}
-	return state.From(Request{s.Objective, s.Pattern, &s.MaxIterations, s.Approval})
+	return state.From(r)
 }
 
-// withDefaults fills in the defaults, and classifies the objective.
-func (r Request) withDefaults() (*setup, error) {
-	s := &setup{
-		Objective: strings.TrimSpace(r.Objective),
-		Pattern:   cmp.Or(r.Workflow, Auto),
-		Approval:  cmp.Or(r.Approval, "none"),
-	}
-	s.MaxIterations = *cmp.Or(r.MaxIterations, new(2))
-	length := utf8.RuneCountInString(s.Objective)
+// complete fills in the defaults, and checks the request.
+func (r *Request) complete() error {
+	r.Objective = strings.TrimSpace(r.Objective)
+	r.Workflow = cmp.Or(r.Workflow, Auto)
+	r.Approval = cmp.Or(r.Approval, "none")
+	r.MaxIterations = cmp.Or(r.MaxIterations, new(2))
+	length := utf8.RuneCountInString(r.Objective)
 	switch {
 	case length < 1 || length > 12_000:
-		return nil, engine.Failf(engine.CodeInvalidInput, "the objective has %d characters; want 1 to 12000", length)
-	case !slices.Contains([]string{Auto, Delivery, Review}, s.Pattern):
-		return nil, engine.Failf(engine.CodeInvalidInput,
-			"the workflow is %q; want auto, delivery or review", s.Pattern)
-	case s.MaxIterations < 0 || s.MaxIterations > 5:
-		return nil, engine.Failf(engine.CodeInvalidInput,
-			"the number of iterations is %d; want 0 to 5", s.MaxIterations)
-	case s.Approval != "none" && s.Approval != BeforeChanges:
-		return nil, engine.Failf(engine.CodeInvalidInput, "the approval is %q; want none or before_changes", s.Approval)
+		return engine.Failf(engine.CodeInvalidInput, "the objective has %d characters; want 1 to 12000", length)
+	case !slices.Contains([]string{Auto, Delivery, Review}, r.Workflow):
+		return engine.Failf(engine.CodeInvalidInput, "the workflow is %q; want auto, delivery or review", r.Workflow)
+	case *r.MaxIterations < 0 || *r.MaxIterations > 5:
+		return engine.Failf(engine.CodeInvalidInput, "the number of iterations is %d; want 0 to 5", *r.MaxIterations)
+	case r.Approval != "none" && r.Approval != BeforeChanges:
+		return engine.Failf(engine.CodeInvalidInput, "the approval is %q; want none or before_changes", r.Approval)
 	}
-	if s.Pattern == Auto {
-		s.Pattern = patternOf(s.Objective)
-	}
-	if s.Pattern == Review {
-		s.MaxIterations = 0
-		s.Approval = "none"
-	}
-	return s, nil
+	return nil
 }
 
 func alphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-func patternOf(objective string) string {
-	words := strings.FieldsFunc(strings.ToLower(objective), func(r rune) bool { return !alphanumeric(r) && r != '_' })
-	hasOne := func(of string) bool {
-		return slices.ContainsFunc(strings.Fields(of), func(word string) bool { return slices.Contains(words, word) })
-	}
-	if hasOne("review audit analyse analyze investigate explain research assess inspect") &&
-		!hasOne("implement fix build create add update migrate refactor change write ship") {
-		return Review
-	}
-	return Delivery
-}
 
 // Activate reports whether text that a person typed starts the workflow, and
 // with which objective. It does if exactly one word is "ulw", in any case, and the

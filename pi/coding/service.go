@@ -24,9 +24,10 @@ import (
 type observer = func(*engine.Event, *engine.Run)
 
 // A Runner executes runs of the workflow in a [Service]'s journal, with
-// [Functions] among its functions.
+// [Functions] among its functions. It is the runner that must have a person confirm an answer.
 type Runner interface {
 	Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error)
+	// Resume takes an answer that names no gate as guidance. See [WithGuidance].
 	Resume(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error)
 }
 
@@ -37,9 +38,6 @@ type Service struct {
 	Journal *journal.Journal
 	Runner  Runner
 
-	// Confirm puts a question to the user, never to a model. A [Decision] counts
-	// only once they have agreed, so with nil none does.
-	Confirm func(ctx context.Context, question, detail string) (bool, error)
 	// Branch holds the links on the current branch of the conversation, oldest first.
 	Branch []Link
 	// OnCheckpoint hears of each new checkpoint and its links, if it has any, on
@@ -65,9 +63,9 @@ func (s *Service) Run(ctx context.Context, id string, r Request) (*Result, error
 	})
 }
 
-// Resume carries on with a thread. Without a decision, one that is paused shows
-// its pause again, and one that has ended repeats its result.
-func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, error) {
+// Resume carries on with a thread. Without a decision, one that is paused shows its pause again, and one
+// that has completed repeats its result. One that needs attention is verified again, and may be given guidance.
+func (s *Service) Resume(ctx context.Context, id string, d *Decision, guidance string) (*Result, error) {
 	h, err := s.open(id)
 	if err != nil {
 		return nil, err
@@ -80,19 +78,21 @@ func (s *Service) Resume(ctx context.Context, id string, d *Decision) (*Result, 
 		return nil, err
 	}
 	var answers []engine.Answer
-	if d != nil {
+	switch {
+	case guidance != "" && (r.Status != NeedsAttention || d != nil):
+		return nil, engine.Failf(engine.CodeInvalidInput,
+			"guidance is for a thread that needs attention, and comes with no decision; thread %q is %s", id, r.Status)
+	case guidance != "":
+		answers = []engine.Answer{{Text: guidance}}
+	case d != nil:
 		if err := d.answers(r); err != nil {
-			return nil, err
-		}
-		if err := s.confirm(ctx, d, r); err != nil {
 			return nil, err
 		}
 		// If the run has moved on meanwhile, that gate is closed.
 		answers = []engine.Answer{
 			{Gate: d.CheckpointID, Value: state.Bool(d.Action == "approve"), By: "the user, in Pi"},
 		}
-	} else if slices.Contains([]string{AwaitingApproval, Completed, NeedsAttention}, r.Status) &&
-		h.run.Status != engine.Running && h.run.Status != engine.Cancelled {
+	case r.Status == AwaitingApproval || h.run.Status == engine.Completed:
 		return r, nil
 	}
 	return s.execute(ctx, h, func(observe observer) (*engine.Run, error) {
@@ -118,20 +118,6 @@ func (s *Service) Continue(
 		return ended, err
 	})
 	return ended, err
-}
-
-func (s *Service) confirm(ctx context.Context, d *Decision, r *Result) (err error) {
-	agreed := false
-	if s.Confirm != nil {
-		questions := map[string]string{"approve": "Approve this edit?", "reject": "Reject this edit?"}
-		agreed, err = s.Confirm(ctx, questions[d.Action], r.Summary)
-	}
-	if err == nil && !agreed {
-		return engine.Failf(CodeBadDecision,
-			"the user has not confirmed the decision, so thread %q still waits; "+
-				"they can also answer with pi-graph resume", r.ThreadID)
-	}
-	return err
 }
 
 func (s *Service) execute(
@@ -288,7 +274,7 @@ func (s *Service) Fork(ctx context.Context, f Fork) (*Fork, error) {
 
 func first12(id string) string { return id[:min(12, len(id))] }
 
-func (s *Service) forks() string { return filepath.Join(string(storeIn(s.Journal.Dir())), "forks") }
+func (s *Service) forks() string { return filepath.Join(s.Journal.Dir(), dataFolder, "forks") }
 
 // sweep removes the working trees of forks that were deleted, unless they hold any work.
 func (s *Service) sweep(ctx context.Context) {

@@ -1,140 +1,149 @@
 package coding_test
 
+// These tests use the tool, its links and its forks.
+
 import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/journal"
+	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/coding"
+	"github.com/pi-graph/pigraph/pi/pitest"
 )
 
+// A caller uses the tool, and keeps the links that it hears of.
+type caller struct {
+	*world
+	links []coding.Link
+}
+
+func (c *caller) service() *coding.Service {
+	s := c.app.Coding(app.Audience{})
+	s.OnCheckpoint = func(_ coding.Checkpoint, links []coding.Link) { c.links = append(c.links, links...) }
+	return s
+}
+
+func (c *caller) call(args string, more ...any) (coding.Reply, error) {
+	return c.service().Call(c.Context(), state.MustParse(fmt.Sprintf(args, more...)))
+}
+
+func (c *caller) expect(status, args string, more ...any) *coding.Result {
+	c.Helper()
+	reply, err := c.call(args, more...)
+	c.must(err)
+	contains(c.T, reply.Text, status+": ")
+	return reply.Details.(*coding.Result)
+}
+
+func (c *caller) refuses(code, args string, more ...any) {
+	c.Helper()
+	_, err := c.call(args, more...)
+	refused(c.T, err, code)
+}
+
+func approval(id string, paused *coding.Result) string {
+	d, _ := state.From(coding.Decision{Binding: paused.Interrupt.Binding, Action: "approve"})
+	return fmt.Sprintf(`{"resumeThreadId": %q, "decision": %s}`, id, d)
+}
+
+const askFirst = `{"objective": "Fix a.txt", "threadId": "t", "approval": "before_changes"}`
+
 func TestAResumeNamesWhatHasChanged(t *testing.T) {
-	w := twoChanges(t, "low")
-	paused := w.decide("awaiting_approval", w.fix("awaiting_approval", `, "approval": "before_changes"`), "approve")
-	w.ran("discover analyze implement")
-	approve := decision(thread, paused.Interrupt.Binding, "approve")
+	c := &caller{world: newWorld(t, plain...)}
+	// What a run writes in a data folder inside the tree is no outside edit.
+	c.app.Journal = journal.Open(filepath.Join(c.dir, "data"), journal.Options{})
+	c.script(runs(implementer, mendText))
+	paused := c.expect(coding.AwaitingApproval, askFirst)
 
-	w.model = "test/large"
-	w.refuses("tool-model-config-mismatch", "%s", approve)
-	w.model = "test/small"
-	w.write(w.dir, "mine.txt", "x")
-	w.refuses("repository-mismatch", "%s", approve)
-	w.git("commit", "-qam", "second")
-	contains(t, w.refuses("repository-mismatch", "%s", approve), "HEAD")
-	w.ran("")
-
-	// The acceptance outlasts an execution that fails before it records the tree.
-	w.accept = true
-	w.workers["implement"] = nil
-	w.expect("failed", "%s", approve)
-	w.accept, w.workers["implement"] = false, w.edits("b.txt", "good")
-	w.expect("completed", resume)
+	_, err := c.app.Resume(t.Context(), app.Resumption{Run: thread, Model: pitest.LargeModel}, app.Audience{})
+	refused(t, err, string(coding.ModelConfig))
+	equal(t, app.AsRefusal(err).Remedies[0].Action, app.ActionAcceptDrift)
+	c.write("mine.txt", "x")
+	c.refuses(string(coding.Repository), "%s", approval(thread, paused))
+	c.sh("rm mine.txt")
+	c.expect(coding.Completed, "%s", approval(thread, paused))
+	c.changed("a.txt")
 }
 
 func TestLinksFollowTheRun(t *testing.T) {
-	w := newWorld(t)
-	w.workers["implement"] = w.edits("a.txt", "poor")
-	w.fix("completed")
-	var labels, phases string
-	for _, l := range w.links {
-		labels += l.Label + " "
+	c := &caller{world: newWorld(t, plain...)}
+	c.script(runs(implementer, "echo poor > a.txt"), runs(repairer, mendText))
+	c.expect(coding.Completed, `{"objective": "Fix a.txt", "threadId": "t"}`)
+	var labels, phases []string
+	for _, l := range c.links {
+		labels = append(labels, l.Label)
 	}
-	equal(t, labels, "post-discovery pre-mutation post-repair last-known-green last-known-green ")
-	equal(t, w.links[0].String(), "lg:post-discovery:t:"+w.links[0].CheckpointID[:12])
-	history, err := w.service().History(thread)
-	w.must(err)
-	for _, c := range history {
-		phases += c.Phase + " "
+	equal(t, strings.Join(labels, " "), "post-discovery pre-mutation post-repair last-known-green last-known-green")
+	history, err := c.service().History(thread)
+	c.must(err)
+	for _, at := range history {
+		phases = append(phases, at.Phase)
 	}
-	equal(t, phases, "synthesized verified repaired diagnosed verified implemented analyzed discovered classified ")
+	equal(t, strings.Join(phases, " "),
+		"synthesized verified repaired verified implemented analyzed discovered classified")
 	equal(t, history[0].ParentID, history[1].ID)
 
-	for want, alter := range map[coding.Mismatch]func(*coding.Link){
-		"":                       func(*coding.Link) {},
-		coding.RequiresFork:      func(l *coding.Link) { *l = w.links[1] },
-		coding.MissingCheckpoint: func(l *coding.Link) { l.CheckpointID = "x" },
-		coding.InvalidMetadata:   func(l *coding.Link) { l.Version = 0 },
-		coding.Lineage:           func(l *coding.Link) { l.Label = coding.PostRepair },
-		coding.Repository:        func(l *coding.Link) { l.TreeID = "x" },
-		coding.EffectLedger:      func(l *coding.Link) { l.LedgerDigest = "x" },
-		coding.ActiveWorktree:    func(l *coding.Link) { l.Worktree = "x" },
-		coding.Fingerprint:       func(l *coding.Link) { l.Fingerprint = "x" },
+	for _, row := range []struct {
+		want  coding.Mismatch
+		alter func(*coding.Link)
+	}{
+		{"", func(*coding.Link) {}},
+		{"", func(l *coding.Link) { l.ThreadID = "another" }},
+		{coding.RequiresFork, func(l *coding.Link) { *l = c.links[1] }},
+		{coding.MissingCheckpoint, func(l *coding.Link) { l.CheckpointID = "x" }},
+		{coding.InvalidMetadata, func(l *coding.Link) { l.Version = 1 }},
+		{coding.Lineage, func(l *coding.Link) { l.Label = coding.PostRepair }},
+		{coding.Repository, func(l *coding.Link) { l.TreeID = "x" }},
+		{coding.ActiveWorktree, func(l *coding.Link) { l.Worktree = "x" }},
+		{coding.Fingerprint, func(l *coding.Link) { l.Fingerprint = "x" }},
 	} {
-		s := w.service()
-		link := w.links[4]
-		alter(&link)
-		s.Branch = []coding.Link{link}
-		if _, err := s.Resume(t.Context(), thread, nil); want != "" || err != nil {
-			refused(t, err, string(want))
+		s := c.service()
+		s.Branch = []coding.Link{c.links[4]}
+		row.alter(&s.Branch[0])
+		if _, err := s.Resume(t.Context(), thread, nil, ""); row.want != "" || err != nil {
+			refused(t, err, string(row.want))
 		}
 	}
 }
 
 func TestAForkRestoresItsTreeAndLeavesTheSourceAlone(t *testing.T) {
-	w := newWorld(t)
-	w.write(w.dir, "notes.txt", "uncommitted")
-	paused := w.fix("awaiting_approval", `, "approval": "before_changes"`)
-	w.decide("completed", paused, "approve")
-	before, err := w.call(`{"action": "history", "threadId": "t"}`)
-	w.must(err)
+	c := &caller{world: newWorld(t, plain...)}
+	c.write("notes.txt", "uncommitted")
+	c.script(runs(implementer, mendText))
+	paused := c.expect(coding.AwaitingApproval, askFirst)
+	c.expect(coding.Completed, "%s", approval(thread, paused))
 
 	const fork = `{"action": "fork", "sourceThreadId": "t", "checkpointId": %q, "gitCommit": %q, "forkThreadId": %q}`
-	at := w.links[1]
-	w.refuses("missing-checkpoint", fork, "x", at.Head, "f")
-	w.refuses("repository-mismatch", fork, at.CheckpointID, fmt.Sprintf("%040d", 0), "f")
-	w.refuses("RUN_EXISTS", fork, at.CheckpointID, at.Head, "t")
-	reply, err := w.call(fork, at.CheckpointID, at.Head, "f")
-	w.must(err)
+	at := c.links[1]
+	c.refuses("missing-checkpoint", fork, "x", at.Head, "f")
+	c.refuses("repository-mismatch", fork, at.CheckpointID, fmt.Sprintf("%040d", 0), "f")
+	c.refuses("RUN_EXISTS", fork, at.CheckpointID, at.Head, "t")
+	reply, err := c.call(fork, at.CheckpointID, at.Head, "f")
+	c.must(err)
 	tree := reply.Details.(*coding.Fork).WorkspacePath
-	equal(t, w.read(tree, "a.txt")+" "+w.read(tree, "notes.txt"), "bad uncommitted")
+	equal(t, c.sh(fmt.Sprintf("cd %q; cat a.txt notes.txt", tree)), "bad\nuncommitted")
 
-	s := w.service()
-	s.Branch = w.links
-	again, err := s.Resume(t.Context(), "f", nil)
-	w.must(err)
-	w.refuses(coding.CodeBadDecision, "%s", decision("f", paused.Interrupt.Binding, "approve"))
-	w.workers["implement"] = w.edits("a.txt", "good too")
-	w.decide("completed", again, "approve")
-	equal(t, w.read(w.dir, "a.txt")+", "+w.read(tree, "a.txt"), "good, good too")
-	after, err := w.call(`{"action": "history", "threadId": "t"}`)
-	w.must(err)
-	equal(t, after.Text, before.Text)
+	again := c.expect(coding.AwaitingApproval, `{"resumeThreadId": "f"}`)
+	c.refuses(coding.CodeBadDecision, "%s", approval("f", paused))
+	c.script(runs(implementer, "echo good too > a.txt"))
+	c.expect(coding.Completed, "%s", approval("f", again))
+	equal(t, c.sh(fmt.Sprintf("cat a.txt %q/a.txt", tree)), "good\ngood too")
 
 	// Of the trees of deleted forks, only one that holds no work is removed.
-	unused, err := s.ForkAt(t.Context(), at)
-	w.must(err)
+	unused, err := c.service().ForkAt(t.Context(), at)
+	c.must(err)
 	for id, dir := range map[string]string{"f": tree, unused.ThreadID: unused.WorkspacePath} {
-		w.must(w.journal.Delete(id))
-		w.must(os.Chtimes(dir, time.Time{}, time.Now().Add(-25*time.Hour)))
+		c.must(c.app.Journal.Delete(id))
+		c.must(os.Chtimes(dir, time.Time{}, time.Now().Add(-25*time.Hour)))
 	}
-	w.expect("completed", audit)
+	c.script(surveys("review"))
+	c.expect(coding.Completed, `{"objective": "Audit it"}`)
 	left, _ := filepath.Glob(filepath.Join(tree, "..", "*"))
 	equal(t, fmt.Sprint(left), "["+tree+"]")
-}
-
-func TestAnOutsideEditIsNoticedWhereverTheRunStopped(t *testing.T) {
-	for node, file := range map[engine.Instance]string{"publish": "new.txt", "check": "a.txt", "verify": "b.txt"} {
-		t.Run(string(node), func(t *testing.T) {
-			w := newWorld(t, "b.txt", "old")
-			w.crash(engine.NodeFinished, node, 1)
-			w.write(w.dir, file, "good, and mine")
-			contains(t, w.refuses("repository-mismatch", resume), `stopped: "`+file+`"`)
-			w.ran("discover analyze implement")
-			w.accept = true
-			w.expect("completed", resume)
-			equal(t, w.read(w.dir, file), "good, and mine")
-		})
-	}
-}
-
-func TestADataFolderInTheTreeIsNoOutsideEdit(t *testing.T) {
-	w := newWorld(t)
-	w.journal = journal.Open(filepath.Join(w.dir, "data"), journal.Options{})
-	r := w.decide("completed", w.fix("awaiting_approval", `, "approval": "before_changes"`), "approve")
-	equal(t, len(r.UnresolvedRisks), 0)
-	w.changed("a.txt")
 }

@@ -15,14 +15,8 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// The tool's name, and what a model is told of it.
-const (
-	ToolName        = "langgraph_orchestrate"
-	ToolDescription = "Run the durable coding workflow on one objective: a read-only review, " +
-		"or a change that the repository's own checks verify. " +
-		"Give exactly one of objective (start), resumeThreadId (carry on) and action (list, history or fork). " +
-		"Only the user can decide on an approval."
-)
+// ToolName is the name of the tool.
+const ToolName = "langgraph_orchestrate"
 
 // Parameters is the JSON Schema of the tool's arguments. It is one plain object,
 // as providers want; [Service.Call] checks which fields go together.
@@ -33,7 +27,7 @@ var Parameters string
 // shapes gives the fields of each call: those that it needs, then those that it may have.
 var shapes = map[string][2]string{
 	"run":     {"objective", "workflow maxIterations approval threadId"},
-	"resume":  {"resumeThreadId", "decision"},
+	"resume":  {"resumeThreadId", "decision guidance"},
 	"list":    {"action"},
 	"history": {"action threadId"},
 	"fork":    {"action sourceThreadId checkpointId gitCommit forkThreadId"},
@@ -78,6 +72,7 @@ func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
 		Thread    string    `json:"threadId"`
 		Resume    string    `json:"resumeThreadId"`
 		Decision  *Decision `json:"decision"`
+		Guidance  string    `json:"guidance"`
 	}
 	call, err := shapeOf(args)
 	err = cmp.Or(err, args.Decode(&p))
@@ -89,7 +84,7 @@ func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
 		p.Request.Objective = p.Objective
 		return ReplyOf(s.Run(ctx, p.Thread, p.Request))
 	case "resume":
-		return ReplyOf(s.Resume(ctx, p.Resume, p.Decision))
+		return ReplyOf(s.Resume(ctx, p.Resume, p.Decision, p.Guidance))
 	case "list":
 		ids, err := s.List()
 		return Reply{"Threads: " + list(ids), map[string]any{"threadIds": ids}}, err

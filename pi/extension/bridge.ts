@@ -20,6 +20,8 @@ export interface Request {
 	kind: string;
 	text?: string;
 	args?: unknown;
+	/** What was said before an input, and last the images that came with it. */
+	conversation?: unknown[];
 	/** The entry whose branch the request is about. The default is the current one. */
 	entryId?: string;
 }

@@ -17,6 +17,17 @@ const WORKFLOW = "langgraph_orchestrate";
 const home = dirname(fileURLToPath(import.meta.url));
 const skill = join(home, "skills", NAME, "SKILL.md");
 
+/** Returns the last messages that the model can see, without the results of tools. */
+function recent(ctx: ExtensionContext): { role: string; content: unknown }[] {
+	const said = ctx.sessionManager.buildContextEntries().flatMap((e): { role: string; content: unknown }[] => {
+		if (e.type === "compaction") return [{ role: "summary", content: e.summary }];
+		if (e.type === "custom_message" && e.customType === NAME) return [{ role: NAME, content: e.content }];
+		if (e.type !== "message" || (e.message.role !== "user" && e.message.role !== "assistant")) return [];
+		return [{ role: e.message.role, content: e.message.content }];
+	});
+	return said.slice(-60);
+}
+
 export default function (pi: ExtensionAPI): void {
 	if (process.env.PI_GRAPH_AGENT) return; // an agent of a graph starts no graphs
 
@@ -158,12 +169,13 @@ export default function (pi: ExtensionAPI): void {
 		if (reason === "fork" && hasWorkflow && links(ctx).length > 0) await obey(ctx, { kind: "fork" });
 	});
 
-	pi.on("input", async ({ text, source }, ctx) => {
+	pi.on("input", async ({ text, images, source }, ctx) => {
 		if (source === "extension") return undefined;
 		heard.userAt = Date.now();
 		// This only spares other input a process. The program has the rule.
 		if (!hasWorkflow || !/(^|[\s\x85])ulw($|[\s\x85])/i.test(text)) return undefined;
-		return { action: (await obey(ctx, { kind: "input", text })).pass ? "continue" : "handled" };
+		const conversation = [...recent(ctx), { role: "user", content: images ?? [] }];
+		return { action: (await obey(ctx, { kind: "input", text, conversation })).pass ? "continue" : "handled" };
 	});
 
 	pi.on("session_before_tree", ({ preparation }, ctx) => visit(ctx, preparation.targetId));

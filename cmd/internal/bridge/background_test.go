@@ -282,14 +282,14 @@ func TestLeavingWithLiveRuns(t *testing.T) {
 func TestULWInPrintMode(t *testing.T) {
 	w := newWorld(t)
 	w.repository()
-	const report = `{"summary": "edited", "filesChanged": ["answer.txt"], "evidence": [], "unresolvedRisks": []}`
-	inVain := pitest.Rule{Match: "Repair the failing", Func: func(r pitest.Request) pitest.Turn {
+	const report = `{"status": "done", "summary": "edited"}`
+	inVain := pitest.Rule{Match: "The work is not finished", Func: func(r pitest.Request) pitest.Turn {
 		if r.Place.Replies > 0 {
 			return pitest.Say(report)
 		}
 		return rewrite("answer.txt", fmt.Sprint("wrong ", len(w.model.Requests())))
 	}}
-	w.model.Script(slices.Insert(workers(), 0, inVain)...)
+	w.model.Script(slices.Insert(workers(), 0, inVain, pitest.On("Finish a change", pitest.Say(report)))...)
 	out, err := w.program("pi", "--print", "ulw Fix it").Output()
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	w.is("Pi fails", exit != nil, true)

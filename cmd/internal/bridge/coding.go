@@ -48,7 +48,9 @@ func (c *call) activate(ctx context.Context) (result, error) {
 	c.tell(message{Progress: "ulw: " + safe.Text(report.Bound(objective, shownBytes, ""))})
 	au, done := c.attend()
 	defer done()
-	thread, err := c.threads(au).Run(ctx, "", coding.Request{Objective: objective})
+	request := coding.Request{Objective: objective}
+	request.Conversation, request.Images = recent(c.Conversation)
+	thread, err := c.threads(au).Run(ctx, "", request)
 	if err == nil {
 		return concludeThread(thread), nil
 	}
@@ -69,17 +71,21 @@ func concludeThread(thread *coding.Result) result {
 		next = "Finished work is kept. " + voice.Remedies(app.Remedy{Action: app.ActionResume, Run: thread.ThreadID})
 	} else if thread.Status == coding.AwaitingApproval {
 		next = voice.Remedies(app.Remedy{Action: app.ActionAnswer, Run: thread.ThreadID})
+	} else if thread.Status == coding.NeedsAttention {
+		next = voice.Remedies(
+			app.Remedy{Action: app.ActionResume, Run: thread.ThreadID},
+			app.Remedy{Action: app.ActionGuide, Run: thread.ThreadID})
 	}
 	text := report.Bound(thread.Text(), 3*shownBytes, "inspect the run for the rest")
 	return result{Text: text + next, Details: thread, IsError: stopped}
 }
 
 func (c *call) orchestrate(ctx context.Context) (result, error) {
-	pattern, err := c.patternAskedFor()
+	mayEdit, err := c.mayEdit()
 	if err != nil {
 		return result{}, err
 	}
-	if pattern == coding.Delivery {
+	if mayEdit {
 		if err := c.vouchDelivery(ctx); err != nil {
 			return result{}, err
 		}
@@ -96,27 +102,24 @@ func (c *call) orchestrate(ctx context.Context) (result, error) {
 	return result{Text: report.Bound(reply.Text, 3*shownBytes, ""), Details: reply.Details}, nil
 }
 
-// patternAskedFor returns the pattern of the thread that the tool's arguments would set to work.
-// It is "" if they would run nothing, or make no sense, which the tool itself then says.
-func (c *call) patternAskedFor() (string, error) {
+// mayEdit reports whether the tool's arguments would set a thread to work that may edit files or run checks.
+// Until its survey has decided, any may but a review. Arguments that make no sense are left to the tool.
+func (c *call) mayEdit() (bool, error) {
 	id := c.Args.Get("resumeThreadId").Text()
 	if id == "" {
-		request := coding.Request{Objective: c.Args.Get("objective").Text(), Workflow: c.Args.Get("workflow").Text()}
-		input, _ := request.Input()
-		return input.Get("workflow").Text(), nil
+		return c.Args.Get("objective").Exists() && c.Args.Get("workflow").Text() != coding.Review, nil
 	}
 	stored, err := c.app.Inspect(id, engine.AllSteps)
 	if err != nil || stored.Run == nil {
-		return "", err
+		return false, err
 	}
 	if err := c.checkOrigin(stored.Run); err != nil {
-		return "", err
+		return false, err
 	}
 	thread, _ := coding.ResultOf(stored.Run)
-	if thread == nil || thread.Status == coding.Completed || thread.Status == coding.NeedsAttention {
-		return "", nil
-	}
-	return thread.Pattern, nil
+	isReview := stored.Run.Input.Get("workflow").Text() == coding.Review
+	isReview = isReview || thread == nil || thread.Pattern == coding.Review
+	return !isReview && stored.Run.Status != engine.Completed, nil
 }
 
 // vouchDelivery keeps a model from getting, through workers, the tools that it lacks.
@@ -127,7 +130,8 @@ func (c *call) vouchDelivery(ctx context.Context) error {
 	}
 	if !c.Caller.HasUI {
 		return engine.Failf(CodeToolLacks, "the workers of a delivery have %s, which you lack; "+
-			"the user can start one with ulw, or resume one with /pi-graph resume", lacking)
+			"ask for the workflow review, or the user can start one with ulw, "+
+			"or resume one with /pi-graph resume", lacking)
 	}
 	_, err := c.putToUser(ctx, decision{
 		what:     "the delivery",

@@ -32,16 +32,13 @@ func (w *world) answer() string { return w.read(filepath.Join(w.dir, "answer.txt
 
 // workers get it wrong at first, and repair it.
 func workers() []pitest.Rule {
-	const report = `{"summary": "edited", "filesChanged": ["answer.txt"], "evidence": [], "unresolvedRisks": []}`
+	const report = `{"status": "done", "summary": "edited"}`
 	return []pitest.Rule{
 		pitest.On("Survey this repository", pitest.Say(
-			`{"workItems": [{"id": "a", "title": "A", "instruction": "Look"}], "acceptanceCriteria": ["It passes"]}`)),
-		pitest.On("Study one part", pitest.Say(`{"summary": "seen", "evidence": [], "risks": []}`)),
+			`{"intent": "change", "reason": "Mend it", "acceptanceCriteria": ["It passes"], "mustPass": ["*"]}`)),
 		pitest.On("Implement the change", rewrite("answer.txt", "nearly"), pitest.Say(report)),
-		pitest.On("Diagnose why", pitest.Say(
-			`{"summary": "typo", "rootCauses": ["typo"], "repairInstructions": ["mend it"]}`)),
-		pitest.On("Repair the failing", rewrite("answer.txt", "fixed"), pitest.Say(report)),
-		pitest.On("", pitest.Say(`{"summary": "All is well"}`)),
+		pitest.On("The work is not finished", rewrite("answer.txt", "fixed"), pitest.Say(report)),
+		pitest.On("", pitest.Say(`{"approved": true, "issues": [], "summary": "All is well"}`)),
 	}
 }
 
@@ -97,13 +94,20 @@ func TestULW(t *testing.T) {
 	var thread string
 	var links []state.Value
 	w.step("delivers, with no turn of the model", func() {
+		const dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+		w.model.Script(pitest.On("", pitest.Say("That is the login page")))
+		image := object{"type": "image", "mimeType": "image/png", "data": dot}
+		s.send("prompt", object{"message": "What is this?", "images": []object{image}})
+		s.until(func(e state.Value) bool { return e.Get("type").Text() == "agent_settled" })
 		w.model.Script(workers()...)
 		before := s.cost()
 		o := s.say("Fix login ULW")
 		w.works(o, "All is well", "completed")
 		w.is("objective", o.details.Get("objective").Text(), "Fix login")
+		w.has(string(w.asked("Implement the change")[0].Body), "assistant: That is the login page", "base64,"+dot)
+		w.has(strings.Join(o.notices, "\n"), "Changing your files. Mend it")
 		w.is("the file", w.answer(), "fixed")
-		w.is("turns of the caller", len(w.asked("ULW")), 0)
+		w.is("turns of the caller", len(w.asked("login ULW")), 0)
 		w.is("turns billed", turns(s.cost()-before), len(w.model.Requests()))
 		w.has(fmt.Sprint(o.events), "ulw: Fix login", "ulw: analyzed", "ulw: repaired")
 
@@ -210,7 +214,9 @@ func TestOrchestrate(t *testing.T) {
 		s.send("prompt", object{"message": "/pi-graph cancel"})
 		o := finish()
 		w.fails(o, "cancelled", "/pi-graph resume "+o.thread())
-		w.model.Script(workers()...)
+		w.model.Script(
+			pitest.On("Survey this", pitest.Say(`{"intent": "review", "reason": "Audit", "acceptanceCriteria": []}`)),
+			pitest.On("Write the review", pitest.Say(`{"summary": "Fine"}`)))
 		w.works(s.say("/pi-graph resume "+o.thread()), "completed")
 		_, labels := s.links()
 		w.has(strings.Join(labels, " "), "lg:post-discovery:"+o.thread())

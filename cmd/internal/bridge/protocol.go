@@ -34,6 +34,8 @@ type request struct {
 	Text   string      `json:"text"`
 	Args   state.Value `json:"args"`
 	Caller caller      `json:"caller"`
+	// Conversation is what was said before an input, and last the images that came with it.
+	Conversation []said `json:"conversation"`
 	// Aborted is true if the call was cancelled before it was made.
 	Aborted bool `json:"aborted"`
 }

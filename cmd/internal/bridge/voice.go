@@ -38,6 +38,7 @@ var toolUses = map[app.Action]toolUse{
 	app.ActionStart:       {tool: runTool},
 	app.ActionResume:      {tool: resumeTool},
 	app.ActionAnswer:      {resumeTool, "value", state.String("the user's answer")},
+	app.ActionGuide:       {resumeTool, "value", state.String("what to do next")},
 	app.ActionRetryFailed: {resumeTool, "retryFailed", state.Bool(true)},
 	app.ActionRerun:       {resumeTool, "rerun", state.Bool(true)},
 	app.ActionForceGraph:  {resumeTool, "forceGraphVersion", state.Bool(true)},

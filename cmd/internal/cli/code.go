@@ -20,9 +20,9 @@ func (c *CLI) codeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "code <objective…>",
 		Short: "Review a repository, or change it until its checks pass",
-		Long: `Turn one objective into a review or a verified change of the Git repository here.
-Workers edit private copies. Their edits reach your working tree uncommitted, and the
-run completes only if the repository's own checks then pass.`,
+		Long: `Turn one objective into an answer, a review or a verified change of the Git repository here.
+Workers edit private copies. Their edits reach your working tree uncommitted, and the run
+exits 0 only if the checks that cover them pass, with the existing tests as they were.`,
 		Example: `  pi-graph code Fix the failing checkout test
   pi-graph code Audit the session handling --max-cost 2
   pi-graph code --print > ulw.star`,

@@ -44,6 +44,7 @@ var wordings = map[app.Action]wording{
 
 	app.ActionResume:      {verb: "resume", purpose: "Carry on"},
 	app.ActionAnswer:      {verb: "resume", value: "ANSWER", purpose: "Answer"},
+	app.ActionGuide:       {verb: "resume", value: "GUIDANCE", purpose: "Or say what to do next"},
 	app.ActionRetryFailed: {verb: "resume", flag: "retry-failed", purpose: "Run what failed again"},
 	app.ActionRaiseLimit:  {verb: "resume", flag: "limit", value: "N", purpose: "Raise the limit and carry on"},
 	app.ActionForceGraph: {

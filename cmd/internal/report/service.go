@@ -67,6 +67,8 @@ func (spell Voice) Notice(notice app.Notice) string {
 	case app.RoleUnset:
 		return fmt.Sprintf("note: the role @%s has no model, so it uses the run's; "+
 			"set it with --model-for %[1]s=MODEL, or under modelRoles in Pi's settings [ROLE_UNSET]", safe.Line(n.Role))
+	case app.Intent:
+		return safe.Brief(n.Text, 500)
 	case app.NothingToRetry:
 		return "No failure was handled, so there is none to retry."
 	case app.RetryingInFork:

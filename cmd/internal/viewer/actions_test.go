@@ -25,6 +25,7 @@ var requests = map[app.Action]string{
 	app.ActionNameRun:     "/api/start runId",
 	app.ActionResume:      "/api/resume run",
 	app.ActionAnswer:      "/api/resume answer",
+	app.ActionGuide:       "/api/resume answer",
 	app.ActionRetryFailed: "/api/resume retryFailed",
 	app.ActionRaiseLimit:  "/api/resume limits",
 	app.ActionForceGraph:  "/api/resume forceGraph",
@@ -156,21 +157,16 @@ func TestResumeTakesAGraphOnlyByItsName(t *testing.T) {
 }
 
 func TestPageChangesTheModelAndAcceptsDrift(t *testing.T) {
-	const plan = `{"workItems": [{"id": "sum", "title": "The sum", "instruction": "Find the bug"}],
-		"acceptanceCriteria": ["It adds"], "executionPlan": {"version": 1, "planId": "p", "revision": 1, "changes": [{
-			"changeId": "add", "title": "Add", "instruction": "Use +", "dependsOn": [], "scope": {"files": ["sum.js"]},
-			"risk": {"level": "low", "reasons": []},
-			"acceptanceChecks": [{"kind": "package_script", "script": "test"}]}]}}`
+	const plan = `{"intent": "change", "reason": "Use +", "acceptanceCriteria": ["It adds"]}`
 	submit := func(result string) pitest.Turn { return pitest.Use("submit_result", result) }
 	s := newSite(t)
 	s.model(
 		pitest.On("Survey this", submit(plan)),
-		pitest.On("Study one", submit(`{"summary": "It subtracts", "evidence": [], "risks": []}`)),
 		pitest.On("Implement the change", pitest.Use("write", `{"path": "sum.js", "content": "a + b"}`),
-			submit(`{"summary": "Edited it", "filesChanged": ["sum.js"], "evidence": [], "unresolvedRisks": []}`)),
-		pitest.On("Summarise", submit(`{"summary": "The sum adds now."}`)),
+			submit(`{"status": "done", "summary": "Edited it"}`)),
+		pitest.On("Review this", submit(`{"approved": true, "issues": [], "summary": "The sum adds now."}`)),
 	)
-	s.write("package.json", `{"scripts": {"test": "true"}}`)
+	s.write(".pi/checks.json", `{"checks": [{"name": "test", "argv": ["true"]}]}`)
 	s.write("sum.js", "a - b")
 	git := exec.Command("sh", "-c",
 		"git init -q && git add -A && git -c user.name=Test -c user.email=test@example.com commit -qm first")

@@ -44,8 +44,6 @@ type Result struct {
 	Stderr     Artifact `json:"stderr,omitzero"`
 	// Output is the redacted end of what a failed check printed.
 	Output string `json:"output,omitzero"`
-	// Restored is true if the check's definition had been edited, and it ran as it was before.
-	Restored bool `json:"restored,omitzero"`
 	// Tests names the artifact that lists the check's tests. It is "" if the runner listed none.
 	Tests string `json:"tests,omitzero"`
 }

@@ -1,0 +1,169 @@
+package coding
+
+// This file has the rules that come before any edit.
+
+import (
+	"cmp"
+	"context"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/coding/internal/checks"
+)
+
+// What the user wants. The survey may also find that unclear.
+const (
+	intentAnswer = "answer"
+	intentReview = "review"
+	intentChange = "change"
+)
+
+// A setup is all that is fixed before the first worker starts.
+type setup struct {
+	Objective     string `json:"objective"`
+	Workflow      string `json:"workflow"`
+	MaxIterations int    `json:"maxIterations"`
+	Approval      string `json:"approval"`
+	// Subdir leads from the root of the repository to the run's directory.
+	Subdir string `json:"subdir"`
+	Tree   Tree   `json:"tree"`
+	// Baseline is true if checks are to run beside the survey.
+	Baseline bool `json:"baseline"`
+	// The rest is for prompts.
+	CheckNames  []string `json:"checkNames"`
+	Memory      string   `json:"memory"`
+	Uncommitted string   `json:"uncommitted"`
+	Untracked   string   `json:"untracked"`
+}
+
+// prepare finds out whether a request can be met in dir. It changes nothing.
+func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
+	if err := cmp.Or(r.complete(), workspace.New(nil).Check(ctx, dir)); err != nil {
+		return nil, err
+	}
+	root, err := workspace.Root(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &setup{Objective: r.Objective, Workflow: r.Workflow, MaxIterations: *r.MaxIterations, Approval: r.Approval}
+	dir, _ = filepath.EvalSymlinks(dir) // Git has just been there
+	s.Subdir, err = filepath.Rel(root, dir)
+	if err != nil || r.Workflow == Review {
+		return s, err
+	}
+	found, _, err := checks.Find(root, []string{s.Subdir})
+	if err != nil {
+		return nil, engine.AsFailure(err, engine.CodeInvalidInput)
+	}
+	for _, c := range found {
+		s.CheckNames = append(s.CheckNames, c.Name)
+	}
+	return s, nil
+}
+
+func (h *host) begin(ctx context.Context, w *engine.Work, f *facts) (any, error) {
+	s, err := prepare(ctx, f.Input, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// The diff fails in a repository with no commit, where all files are new.
+	git := func(args ...string) string {
+		args = append([]string{"--no-optional-locks", "-C", w.Dir}, args...)
+		out, _ := exec.CommandContext(ctx, "git", args...).Output()
+		return shorten(strings.ToValidUTF8(string(out), "\uFFFD"))
+	}
+	s.Uncommitted = git("diff", "--no-color", "--no-ext-diff", "--no-relative", "HEAD", "--")
+	s.Untracked = git("-c", "core.quotePath=false", "ls-files", "--others", "--exclude-standard", "--full-name", ":/")
+	s.Baseline = len(s.CheckNames) > 0 && !h.rehearsal
+	s.Tree, err = h.saveTree(ctx, w.Dir)
+	s.Memory = h.memory.recall(s.Tree, s.Objective)
+	return s, err
+}
+
+// baseline runs the checks of the run's folder on a copy of the starting tree. What it does not
+// find out, because it is stopped or the change lies elsewhere, is left to the first verification.
+func (h *host) baseline(ctx context.Context, w *engine.Work, f *facts) (any, error) {
+	wanted, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.baselineStop(w, f).Context, cancel)()
+	results, err := h.runAsItWas(wanted, w, f.Setup)
+	if wanted.Err() != nil {
+		return []CheckResult{}, ctx.Err()
+	}
+	return results, err
+}
+
+func (h *host) runAsItWas(ctx context.Context, w *engine.Work, s *setup) ([]CheckResult, error) {
+	past, err := h.copies.Recall(ctx, w, h.artifact(s.Tree.Saved))
+	if err != nil {
+		return nil, err
+	}
+	defer past.Remove()
+	found, _, err := checks.Find(past.Root, []string{s.Subdir})
+	if err != nil {
+		return nil, err
+	}
+	results, err := checks.Run(ctx, checks.Tree{Root: past.Root, Relocate: past.Relocate}, found, h.files)
+	for i := range results {
+		results[i].Output = fromRoot(results[i].Output, past.Root)
+	}
+	return results, err
+}
+
+// A stopper is a context that ends when a baseline is no longer wanted.
+type stopper struct {
+	context.Context
+	stop func()
+}
+
+// baselineStop returns the stopper that the baseline and the survey of one request share.
+func (h *host) baselineStop(w *engine.Work, f *facts) stopper {
+	ctx, stop := context.WithCancel(context.Background())
+	s, _ := h.baselines.LoadOrStore(w.RunID+" "+f.Setup.Objective, stopper{ctx, stop})
+	return s.(stopper)
+}
+
+// settle returns the intent. The user's own choice of a workflow comes before the survey's.
+func (h *host) settle(_ context.Context, w *engine.Work, f *facts) (any, error) {
+	intent := f.Survey.Get("intent").Text()
+	switch {
+	case f.Setup.Workflow == Delivery:
+		return intentChange, nil
+	case f.Setup.Workflow == Review && intent != intentAnswer:
+		return intentReview, nil
+	case intent == intentAnswer || intent == intentReview:
+		h.baselineStop(w, f).stop()
+	}
+	return intent, nil
+}
+
+// Announcement says what a run of the workflow has set out to do, or is "" until that is settled.
+func Announcement(run *engine.Run) string {
+	s := run.State()
+	intent := s.Get("intent").Text()
+	text := map[string]string{
+		intentAnswer: "Answering, with no change to your files.",
+		intentReview: "Reviewing, with no change to your files.",
+		intentChange: "Changing your files.",
+	}[intent]
+	if survey := s.Get("survey"); survey.Get("intent").Text() == intent && text != "" {
+		text += " " + survey.Get("reason").Text()
+	}
+	return text
+}
+
+// shorten bounds a text for a prompt, and says so if it cuts.
+func shorten(text string) string {
+	const most = 200 << 10
+	if len(text) <= most {
+		return text
+	}
+	return state.Head(text, most) + "\n[This is cut here. Read the files for the rest.]"
+}
+
+// fromRoot makes the paths in a check's output relative, or they would lead a worker out of its own copy.
+func fromRoot(output, root string) string { return strings.ReplaceAll(output, root, ".") }

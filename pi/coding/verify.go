@@ -1,0 +1,105 @@
+package coding
+
+// This file finds out what a delivery has done to the working tree.
+
+import (
+	"context"
+
+	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/pi/coding/internal/checks"
+)
+
+// A Verification compares the working tree with the one that the run began on.
+type Verification struct {
+	// Passed is true if something has changed, and nothing stands in the way of a verdict. There may be gaps.
+	Passed    bool             `json:"passed"`
+	Files     []string         `json:"files"` // that differ
+	Installs  []CheckResult    `json:"installs,omitempty"`
+	Checks    []CheckResult    `json:"checks"`
+	Findings  []checks.Finding `json:"findings"`
+	Uncovered []string         `json:"uncovered"`
+	// TreeID is the tree that the checks left, and Edited are the files that changed while they ran.
+	TreeID string   `json:"snapshotId,omitzero"`
+	Edited []string `json:"edited,omitempty"`
+
+	// The rest is for the workflow. Left has the files that checks have created, in any verification.
+	Diff     string        `json:"diff,omitzero"`
+	Digest   string        `json:"digest,omitzero"` // of the whole diff
+	Left     []string      `json:"left,omitempty"`
+	Baseline []CheckResult `json:"baseline,omitempty"`
+}
+
+// verify installs what the change needs, and compares the tree with the one that the run began on. It looks
+// at the trees themselves, so it sees an edit whoever made it, and whatever a worker has said.
+func (h *host) verify(ctx context.Context, w *engine.Work, f *facts) (any, error) {
+	p := &f.Progress
+	root, err := workspace.Root(ctx, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	v := &Verification{Left: f.Verification.Left, Baseline: f.Verification.Baseline}
+	if v.Baseline == nil {
+		v.Baseline = f.Baseline
+	}
+	now := checks.Tree{Root: root, Relocate: w.Relocate}
+	v.Installs, err = checks.Install(ctx, now, p.Published, h.files)
+	if err != nil {
+		return nil, err
+	}
+	checked, err := h.saveTree(ctx, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	past, err := h.copies.Recall(ctx, w, h.artifact(f.Setup.Tree.Saved))
+	if err != nil {
+		return nil, err
+	}
+	defer past.Remove()
+	changed, err := past.Changed(ctx, p.Published)
+	if err != nil {
+		return nil, err
+	}
+	aside := without(append(checks.Litter(past.Root, changed), v.Left...), p.Published)
+	v.Files = without(changed, aside)
+	if len(v.Files) == 0 {
+		v.TreeID = checked.ID
+		return v, nil
+	}
+	diff, err := past.Diff(ctx, v.Files)
+	if err != nil {
+		return nil, err
+	}
+	v.Diff = shorten(diff)
+	v.Digest = state.String(diff).Hash()
+	change := checks.Change{After: now, Paths: v.Files, Baseline: v.Baseline}
+	change.Before = checks.Tree{Root: past.Root, Relocate: past.Relocate}
+	change.MayChange = f.Plan.Get("testsToChange").Texts()
+	for _, waived := range p.Waived {
+		change.MayChange = append(change.MayChange, waived.Test)
+	}
+	report, err := checks.Verify(ctx, change, h.files)
+	if err != nil {
+		return nil, err
+	}
+	v.Checks = report.Checks
+	v.Baseline = report.Baseline
+	for _, x := range report.Findings {
+		x.Output = fromRoot(fromRoot(x.Output, past.Root), root)
+		v.Findings = append(v.Findings, x)
+	}
+	v.Uncovered = report.Uncovered
+
+	// The tree is named before it is compared, so that an edit between the two shows in one or the other.
+	after, err := workspace.Snap(ctx, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	drift, err := workspace.DriftSince(ctx, w.Dir, h.artifact(checked.Saved), "")
+	v.TreeID = after.ID
+	v.Left = distinct(append(v.Left, drift.Added...))
+	v.Edited = without(drift.Changed, aside)
+	v.Passed = len(v.Edited) == 0 && len(f.judge(v).Faults) == 0
+	return v, err
+}
