@@ -29,7 +29,7 @@ func withSettings(g *ir.Graph, input state.Value, settings []Setting) (state.Val
 		}
 		schema := root
 		for _, key := range path {
-			schema = referent(root, schema)
+			schema = Referent(root, schema)
 			schema = schema.Get("properties").Get(key).Or(schema.Get("items")).Or(schema.Get("additionalProperties"))
 		}
 		value := state.String(s.Text)
@@ -48,8 +48,8 @@ func withSettings(g *ir.Graph, input state.Value, settings []Setting) (state.Val
 	return input, nil
 }
 
-// referent returns the part of root that a schema refers to, or else the schema.
-func referent(root, schema state.Value) state.Value {
+// Referent returns the part of root that a JSON Schema refers to, or else the schema.
+func Referent(root, schema state.Value) state.Value {
 	if pointer, local := strings.CutPrefix(schema.Get("$ref").Text(), "#/"); local {
 		return root.Lookup(strings.Split(pointer, "/"))
 	}
@@ -58,7 +58,7 @@ func referent(root, schema state.Value) state.Value {
 
 // takesText reports whether a schema, which may be missing, allows some text. depth ends a circle of references.
 func takesText(root, schema state.Value, depth int) bool {
-	schema = referent(root, schema)
+	schema = Referent(root, schema)
 	anyOf := func(list state.Value, fits func(state.Value) bool) bool {
 		for _, item := range list.Items() {
 			if fits(item) {

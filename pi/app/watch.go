@@ -153,14 +153,21 @@ func (w *watcher) passOnLog() {
 	if err != nil {
 		return
 	}
+	if text := DetachedLog(files, w.began); text != "" {
+		w.audience.notify(DetachedSaid{text})
+	}
+}
+
+// DetachedLog returns the warnings and errors of the execution of a run that
+// began at a time, if a detached process had it. files are those of the run.
+func DetachedLog(files engine.Files, began engine.Millis) string {
 	info, err := os.Stat(logOf(files))
 	// File times come from a coarser clock.
-	if err != nil || info.Size() == 0 || info.ModTime().Before(w.began.Time().Add(-time.Second)) {
-		return
+	if err != nil || info.Size() == 0 || info.ModTime().Before(began.Time().Add(-time.Second)) {
+		return ""
 	}
-	if text, err := os.ReadFile(logOf(files)); err == nil {
-		w.audience.notify(DetachedSaid{string(text)})
-	}
+	text, _ := os.ReadFile(logOf(files)) // if the run has just been deleted, there is nothing to say
+	return string(text)
 }
 
 // ask withdraws a question that is no longer open, and puts the next one.

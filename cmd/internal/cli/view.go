@@ -33,7 +33,7 @@ it follows the newest run. A graph is drawn again whenever its file is saved.`,
 	var port string
 	cmd.Flags().StringVar(&port, "port", "", "listen on port `N`; 0 picks a free one (default $PORT, else 8788)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		o := viewer.Options{User: userName(), Voice: c.voice(), Notify: func(text string) { c.Sayf("%s\n", text) }}
+		o := viewer.Options{User: userName(), Voice: c.voice()}
 		if len(args) > 0 {
 			o.Run, o.Graph, err = c.subject(cmd.Context(), args[0])
 			if err != nil {
@@ -55,7 +55,7 @@ it follows the newest run. A graph is drawn again whenever its file is saved.`,
 		if err := c.Print(map[string]string{"url": server.URL()}, server.URL()+"\n"); err != nil {
 			return err
 		}
-		c.Sayf("Open that address in a browser. Ctrl-C stops the viewer, and cancels the runs started from it.\n")
+		c.Sayf("Open that address in a browser. Ctrl-C stops the viewer, and its runs go on.\n")
 		return server.Serve(ctx)
 	}
 	return cmd

@@ -87,16 +87,28 @@ func Preview(p *app.Preview) string {
 	return b.String()
 }
 
-func forecast(f reuse.Forecast) string {
-	text := fmt.Sprintf("%-7s %s", f.Fate, safe.Line(string(f.Instance.Authored())))
+// Grounds says why a task would run, or on what terms it would be reused. It may be empty.
+func Grounds(f reuse.Forecast) string {
+	var grounds []string
 	switch {
 	case f.Why != "":
-		text += ": " + safe.Brief(f.Why, 300)
+		grounds = append(grounds, safe.Brief(f.Why, 300))
 	case f.InPlace:
-		text += ": its effects are taken as still in place"
+		grounds = append(grounds, "its effects are taken as still in place")
 	}
 	if f.If != "" && f.Fate == reuse.WouldReuse {
-		text += ", if " + safe.Line(string(f.If.Authored())) + " gives what it gave before"
+		grounds = append(grounds, "if "+safe.Line(string(f.If.Authored()))+" gives what it gave before")
+	}
+	return strings.Join(grounds, ", ")
+}
+
+func forecast(f reuse.Forecast) string {
+	text := fmt.Sprintf("%-7s %s", f.Fate, safe.Line(string(f.Instance.Authored())))
+	switch grounds := Grounds(f); {
+	case f.Why != "" || f.InPlace:
+		text += ": " + grounds
+	case grounds != "":
+		text += ", " + grounds
 	}
 	text += "\n"
 	if f.If != "" && f.Fate != reuse.WouldReuse && (f.Prompt != "" || f.Argv != nil) {

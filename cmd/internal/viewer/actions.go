@@ -4,22 +4,23 @@ package viewer
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/pi-graph/pigraph/cmd/internal/options"
+	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
-// person is whom a run records for an answer or a cancel.
+// person is whom a run records for an answer, a message or a cancel.
 func (s *Server) person() string { return s.options.User + " in the viewer" }
 
 type startRequest struct {
 	Graph string `json:"graph"`
-	Task  string `json:"task"`
 	Model string `json:"model"`
 	RunID string `json:"runId"`
 	Dir   string `json:"dir"`
@@ -27,7 +28,9 @@ type startRequest struct {
 	Replies string `json:"replies"`
 
 	Limits state.Value `json:"limits"`
+	typedInput
 	providerChoices
+	consents
 }
 
 // providerChoices are the members about models that a start and a resume share.
@@ -67,7 +70,7 @@ func (s *Server) start(ctx context.Context, body startRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch.Input, err = app.InputOfLine(source.Graph, body.Task)
+	launch.Input, err = body.over(state.Value{}, source.Graph)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +80,7 @@ func (s *Server) start(ctx context.Context, body startRequest) (any, error) {
 			return nil, err
 		}
 	}
-	return s.execute(ctx, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
+	return s.detach(ctx, body.consents, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
 		return s.app.Start(ctx, launch, au)
 	})
 }
@@ -101,6 +104,7 @@ type resumeRequest struct {
 	AcceptDrift bool `json:"acceptDrift,omitzero"`
 
 	providerChoices
+	consents
 }
 
 func (s *Server) resume(ctx context.Context, body resumeRequest) (any, error) {
@@ -131,7 +135,7 @@ func (s *Server) resume(ctx context.Context, body resumeRequest) (any, error) {
 		}
 		r.Graph = body.Graph
 	}
-	return s.execute(ctx, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
+	return s.detach(ctx, body.consents, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
 		return s.app.Resume(ctx, r, au)
 	})
 }
@@ -216,5 +220,36 @@ func (s *Server) cancel(ctx context.Context, body runRequest) (any, error) {
 		return nil, err
 	}
 	s.list.expire()
-	return outcome{RunID: stopped.RunID}, nil
+	said := "The run is cancelled, and can be resumed."
+	if stopped.Status != engine.Cancelled {
+		said = fmt.Sprintf("The run had stopped before the cancel took effect, and is %s.", stopped.Status)
+	}
+	return outcome{RunID: stopped.RunID, Notices: []string{said}}, nil
+}
+
+// A nodeRequest is about one node or item of a live run.
+type nodeRequest struct {
+	Run  string `json:"run"`
+	Node string `json:"node"`
+}
+
+func (s *Server) stop(ctx context.Context, body nodeRequest) (any, error) {
+	stopped, err := s.app.CancelNode(ctx, app.Cancellation{Run: body.Run, By: s.person()}, body.Node)
+	if err != nil {
+		return nil, err
+	}
+	return outcome{RunID: stopped.RunID, Notices: []string{strings.TrimSpace(report.NodeStopped(stopped))}}, nil
+}
+
+type steerRequest struct {
+	nodeRequest
+	Text string `json:"text"`
+}
+
+func (s *Server) steer(ctx context.Context, body steerRequest) (any, error) {
+	steered, err := s.app.Steer(ctx, app.Steering{Run: body.Run, Node: body.Node, Text: body.Text, By: s.person()})
+	if err != nil {
+		return nil, err
+	}
+	return outcome{RunID: steered.RunID, Notices: []string{strings.TrimSpace(report.Steered(steered))}}, nil
 }

@@ -42,6 +42,9 @@ var requests = map[app.Action]string{
 	app.ActionRedo:        "/api/rerun redo",
 	app.ActionUntil:       "/api/rerun until",
 	app.ActionPreview:     "/api/preview run",
+	app.ActionSteer:       "/api/steer text",
+	app.ActionCancelNode:  "/api/stop node",
+	app.ActionDetach:      "/api/start graph",
 	app.ActionFork:        "/api/fork run",
 	app.ActionDelete:      "/api/delete run",
 }
@@ -52,12 +55,9 @@ var leftOut = map[app.Action]string{
 	app.ActionTrust:           "the address must not widen what it can run",
 	app.ActionDistrust:        "it goes with trust",
 	app.ActionSave:            "the address must not write files",
-	app.ActionDetach:          "it is done in a shell",
 	app.ActionNotify:          "the address must not run commands of its own",
-	app.ActionHandOver:        "it is done in a shell",
+	app.ActionHandOver:        "a run that the page starts is detached already, and any other belongs to its terminal",
 	app.ActionWatch:           "the page follows every run by itself",
-	app.ActionSteer:           "it is done in a shell",
-	app.ActionCancelNode:      "it is done in a shell",
 	app.ActionEditPolicy:      "it is done in an editor",
 	app.ActionForceDelete:     "the page cancels a live run first",
 	app.ActionResumeOnWorkers: "it needs pi-graph-temporal",
@@ -183,7 +183,8 @@ func TestPageChangesTheModelAndAcceptsDrift(t *testing.T) {
 	b.sees("#inspector dd", "test/large")
 	b.shot("code")
 
-	s.await("/api/run/fix", "liveness", `"idle"`)
+	s.await("/api/run/fix", "onlyWaits", "true")
+	s.has(s.post("/api/cancel", `{"run": "fix"}`), "runId", `"fix"`)
 	s.write("notes.txt", "an edit from outside")
 	b.click(".gate button", "Yes")
 	b.sees("dialog[open] .notice", "repository-mismatch")

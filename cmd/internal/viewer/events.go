@@ -206,5 +206,5 @@ func (s *Server) tell(f *feed, ref string) string {
 	if w.liveness() == journal.Live {
 		second = time.Now().Unix()
 	}
-	return fmt.Sprint(w.liveness(), w.problem, second, w.streams(""))
+	return fmt.Sprint(w.liveness(), w.problem, second, w.streams(""), w.news())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
+	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/pi/app"
 )
 
@@ -139,17 +140,19 @@ func (s *Server) showGraph(r *http.Request) (any, error) {
 
 func (s *Server) listGraphs(r *http.Request) (any, error) {
 	type row struct {
-		Ref         string `json:"ref"`
-		Name        string `json:"name"`
-		Scope       string `json:"scope"`
-		Description string `json:"description"`
-		Valid       bool   `json:"valid"`
+		Ref         string     `json:"ref"`
+		Name        string     `json:"name"`
+		Scope       string     `json:"scope"`
+		Description string     `json:"description"`
+		Valid       bool       `json:"valid"`
+		Input       *inputForm `json:"input,omitzero"`
 	}
 	var rows []row
 	add := func(ref string, source *app.Source) {
 		next := row{Ref: ref, Name: source.Name, Scope: string(source.Scope), Valid: source.Graph != nil}
 		if next.Valid {
 			next.Description = source.Graph.Description
+			next.Input = inputFormOf(source.Graph, state.Value{})
 		}
 		rows = append(rows, next)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/pi-graph/pigraph/cmd/internal/cli"
 	"github.com/pi-graph/pigraph/cmd/internal/viewer"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/app/discover"
 	"github.com/pi-graph/pigraph/pi/pitest"
@@ -45,6 +46,8 @@ type site struct {
 	env   []string
 	url   string
 	lines *lines
+	// stopViewer stops the latest viewer.
+	stopViewer func()
 }
 
 func newSite(t testing.TB) *site {
@@ -83,6 +86,9 @@ func (s *site) model(rules ...pitest.Rule) *pitest.Server {
 
 func (s *site) serve(o viewer.Options) *site {
 	o.User = "tester"
+	s.app.DetachCommand = slices.Concat([]string{"env", "-i", "GORACE=atexit_sleep_ms=0"}, s.env,
+		[]string{"pi-graph", app.DetachedVerb})
+	s.t.Cleanup(s.stopRuns)
 	server, err := viewer.Listen(s.app, o)
 	s.check(err)
 	server.WrapListener(func(l net.Listener) net.Listener {
@@ -92,12 +98,23 @@ func (s *site) serve(o viewer.Options) *site {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- server.Serve(ctx) }()
-	s.t.Cleanup(func() {
+	s.stopViewer = sync.OnceFunc(func() {
 		cancel()
 		s.check(<-done)
 	})
+	s.t.Cleanup(s.stopViewer)
 	s.url = server.URL()
 	return s
+}
+
+// stopRuns ends the processes of the runs that a page has started.
+func (s *site) stopRuns() {
+	entries, _ := s.app.Journal.List() // a test may have damaged them
+	for _, entry := range entries {
+		if entry.Liveness == journal.Live {
+			_, _ = s.app.Cancel(context.Background(), app.Cancellation{Run: entry.ID}) // it may end by itself
+		}
+	}
 }
 
 // lines is a listener whose connections can be cut.

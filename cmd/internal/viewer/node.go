@@ -34,10 +34,11 @@ type detail struct {
 	Nests     bool              `json:"nests,omitzero"` // the node runs a subgraph
 	contents
 	// Attempts counts them over all visits, and Shown is the one asked for.
-	Attempts int      `json:"attempts"`
-	Shown    *attempt `json:"shown,omitzero"`
-	Fields   fields   `json:"fields"`
-	Settings fields   `json:"settings"`
+	Attempts int          `json:"attempts"`
+	Shown    *attempt     `json:"shown,omitzero"`
+	Fields   fields       `json:"fields"`
+	Settings fields       `json:"settings"`
+	Controls nodeControls `json:"controls,omitzero"`
 }
 
 // An attempt is a [history.Attempt] as the inspector shows it.
@@ -52,7 +53,8 @@ type attempt struct {
 	Usage   engine.Usage    `json:"usage"`
 	Error   *engine.Failure `json:"error,omitzero"`
 	// Faults are those of providers that it has outlasted.
-	Faults []fault `json:"faults,omitzero"`
+	Faults []fault        `json:"faults,omitzero"`
+	Steers []engine.Steer `json:"steers,omitempty"`
 	// Recall says that it was reused, or why it was not.
 	Recall string `json:"recall,omitzero"`
 	Asked  fields `json:"asked"`
@@ -130,6 +132,7 @@ func (w *watch) node(r *http.Request) (any, error) {
 		return d, nil
 	}
 	d.progress = m.progress(in)
+	d.Controls = w.controlsOf(in)
 	task := m.run.Task(in)
 	attempts := m.byInstance[in]
 	d.Attempts = len(attempts)
@@ -206,6 +209,7 @@ func (w *watch) attempt(m *moment, record *history.Attempt) *attempt {
 		Error:   record.Error,
 		Recall:  report.Recalled(record.Recall),
 		Asked:   asked(x, record),
+		Steers:  slices.Clone(record.Steers),
 	}
 	for _, f := range record.Faults[max(0, len(record.Faults)-maxTexts):] {
 		a.Faults = append(a.Faults, fault{Failure: *f.Error, At: f.At, Until: f.Until})

@@ -40,6 +40,7 @@ interface Frame {
 	interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
 	picture: Picture; waits?: Wait[]; slider: Slider; titles: Record<string, string>; hasFailures?: boolean;
 }
+interface Frame { onlyWaits?: boolean; resumedInVain?: number; said?: string } // news in Go
 interface Slider { title?: string; first: number; last: number; at: number }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
@@ -52,7 +53,7 @@ interface Piece { tag?: string; text?: string; href?: string; start?: number; ch
 interface Layout { markdown?: Piece[]; files?: FileDiff[]; problem?: string }
 interface Attempt {
 	index: number; visit: number; attempt: number; step: number; status: string; model?: string; ms: number;
-	usage: Usage; error?: Failure; faults?: Fault[]; recall?: string;
+	usage: Usage; error?: Failure; faults?: Fault[]; recall?: string; steers?: Steer[];
 	asked: Field[]; parts: Part[]; live?: string; gave: Field[]; writes: Field[];
 }
 interface Lead { instance: string; title: string; status?: string; attempt?: number; within?: string[] }
@@ -63,6 +64,7 @@ interface Detail extends Progress {
 	nests?: boolean; subgraphs?: string[]; cellAttempts?: number[];
 	failures?: Gap[]; failureCount?: number; cause?: Lead;
 	inside?: Lead[]; attempts: number; shown?: Attempt; fields: Field[]; settings: Field[];
+	controls?: { gate?: Gate; agent?: string; canStop?: boolean };
 }
 interface Entry extends Field { path: string[]; bytes: number; large?: boolean }
 interface StateView {
@@ -85,14 +87,27 @@ interface Listing {
 	error?: string; gapCount?: number; hasFailures?: boolean; openGates?: number; reused?: number;
 }
 interface Catalog {
-	graphs: { ref: string; name: string; scope: string; description: string; valid: boolean }[]; note: string;
+	graphs: { ref: string; name: string; scope: string; description: string; valid: boolean; input: InputForm }[];
+	note: string;
 }
 interface Preview {
 	name: string; file: string; valid: boolean;
 	findings: { level: string; title: string; message: string; excerpt: string }[]; picture?: Picture; detail?: Detail;
 }
+interface Steer { text: string; by?: string; read?: boolean }
+interface InputField {
+	path: string[]; kind: "text" | "number" | "choice" | "lines" | "json"; title?: string; description?: string;
+	required?: boolean; choices?: string[]; default?: string; value?: string;
+}
+interface InputForm { fields: InputField[]; takesTask?: boolean }
+interface Setup {
+	limits: Record<string, number>; model: string; dir: string; modelFor: Record<string, string>; fallbacks: string[];
+	input: InputForm;
+}
+interface Forecast { instance: string; title: string; fate: string; why?: string; prompt?: string }
+interface RerunPreview { tasks: Forecast[]; more: number; reused: number; run: number; savedUsd: number }
 /** A button in Go. */
-interface Remedy { label: string; purpose: string; route: string; body: object }
+interface Remedy { action: string; label: string; purpose: string; route: string; body: { run: string } }
 interface Outcome { runId?: string; notices?: string[]; confirm?: { id: string; question: string; detail: string } }
 
 /** What can be put inside an element. Anything but a node becomes text. */

@@ -1,6 +1,7 @@
 package viewer_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -148,20 +149,18 @@ func TestPageStartsAnswersAndForks(t *testing.T) {
 	s.check(err)
 	s.write(filepath.Join(s.app.Site.UserFolder().Path, "release.json"), string(release))
 	b := s.serve(viewer.Options{}).browser().open("")
-	start := func(answer string) {
-		b.click("#new", "")
-		b.click("dialog textarea", "")
-		b.press("v2.4.0")
-		b.shot("start")
-		b.click("dialog .primary", "Start")
-		b.sees("dialog[open]", "Allow this?", "build runs echo")
-		b.click("dialog button", answer)
-	}
-	start("Not now")
-	b.until(`!document.querySelector("dialog[open]")`)
-	s.has(s.get("/api/runs"), "total", "0")
 	b.click("[data-tab=Graphs]", "")
-	start("Yes")
+	b.click("#new", "")
+	b.click("dialog textarea", "")
+	b.press("v2.4.0")
+	b.shot("start")
+	b.click("dialog .primary", "Start")
+	b.sees("dialog[open]", "Allow this?", "build runs echo")
+	b.click("dialog button", "Not now")
+	b.sees("dialog[open] h2", "New run")
+	s.has(s.get("/api/runs"), "total", "0")
+	b.click("dialog .primary", "Start") // with the task that was typed before
+	b.click("dialog button", "Yes")
 	b.sees("#sidebar [aria-current][href^='#run=']", "release")
 
 	b.sees(".gate fieldset:enabled")
@@ -282,17 +281,27 @@ func TestPageRedrawsASavedGraph(t *testing.T) {
 	b.sees("#run")
 }
 
-func TestPageRedrawsWhenALoadedFileIsSaved(t *testing.T) {
+func TestPageRedrawsWhenAFileThatWasReadIsSaved(t *testing.T) {
 	s := newSite(t)
-	s.write("lib/names.star", `NAME = "draft"`)
-	s.write("main.star", `load("lib/names.star", "NAME")
-main = graph("loads", entry = agent(NAME, "Write", read_only = True))`)
-	b := s.serve(viewer.Options{Graph: "main.star"}).browser().open("")
+	for i := range 650 {
+		s.write(fmt.Sprintf("graphs/a%d.txt", i), "")
+	}
+	s.write("common.star", `NAME = "draft"`)
+	s.write("graphs/prompt.md", "Write")
+	s.write("graphs/main.star", `load("../common.star", "NAME")
+main = graph("loads", entry = agent(NAME, read_file("prompt.md"), read_only = True))`)
+	b := s.serve(viewer.Options{Graph: "graphs/main.star"}).browser().open("")
 	b.sees(".card", "draft")
-	s.write("lib/names.star", `NAME = nothing`)
-	b.sees(".finding", "names.star:1:8", "nothing")
-	s.write("lib/names.star", `NAME = "revised"`)
+	s.write("common.star", `NAME = nothing`)
+	b.sees(".finding", "common.star:1:8", "nothing")
+	b.sees("#header .badge", "invalid")
+	s.write("common.star", `NAME = "revised"`)
 	b.sees(".card", "revised")
+
+	s.check(os.Remove(s.app.Site.Abs("graphs/prompt.md")))
+	b.sees(".finding", "prompt.md")
+	s.write("graphs/prompt.md", "Write again")
+	b.sees("#run")
 }
 
 func TestPageDrawsATaskGraph(t *testing.T) {

@@ -61,8 +61,6 @@ type Options struct {
 	User string
 	// Voice spells the remedies that the page shows as commands. The default is a shell's.
 	Voice report.Voice
-	// Notify, if set, hears of a fault that stopped a run which the page had started.
-	Notify func(text string)
 }
 
 // A Server is a viewer on a port of the loopback interface.
@@ -73,10 +71,9 @@ type Server struct {
 	port     string
 	token    string
 
-	list       runList
-	runs       watchList
-	previews   previews
-	executions executions
+	list     runList
+	runs     watchList
+	previews previews
 }
 
 // Listen takes the port, and makes a new token.
@@ -95,12 +92,9 @@ func Listen(a *app.App, o Options) (*Server, error) {
 // URL returns the address of the page, with the token.
 func (s *Server) URL() string { return "http://127.0.0.1:" + s.port + "/?token=" + s.token }
 
-// Serve serves until ctx ends. It then cancels the runs that the page started,
-// and waits for them to stop.
+// Serve serves until ctx ends. The runs that the page has started go on.
 func (s *Server) Serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	s.executions.ctx = ctx
-	defer s.executions.wait()
 	defer cancel()
 	server := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { server.Close() })
@@ -125,6 +119,7 @@ func (s *Server) routes() http.Handler {
 		"GET /api/state":    s.ofRun((*watch).state),
 		"GET /api/timeline": s.ofRun((*watch).timeline),
 		"POST /api/layout":  posted(layOut),
+		"GET /api/setup":    s.ofRun((*watch).setup),
 		"GET /api/graphs":   s.listGraphs,
 		"GET /api/graph":    s.showGraph,
 		"POST /api/start":   posted(s.start),
@@ -134,7 +129,8 @@ func (s *Server) routes() http.Handler {
 		"POST /api/fork":    posted(s.fork),
 		"POST /api/cancel":  posted(s.cancel),
 		"POST /api/delete":  posted(s.delete),
-		"POST /api/confirm": posted(s.executions.confirm),
+		"POST /api/steer":   posted(s.steer),
+		"POST /api/stop":    posted(s.stop),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			v, err := answer(r)

@@ -25,7 +25,8 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		"/api/timeline?run=r": "", "/api/graphs": "", "/api/graph?graph=release": "", "/events": "",
 		"/api/start": `{"graph": "release"}`, "/api/resume": `{"run": "r", "gate": "approve", "answer": "yes"}`,
 		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/delete": `{"run": "r"}`,
-		"/api/confirm": `{"id": "x"}`, "/api/file?run=r&name=published.patch": "", "/api/layout": `{"text": "a"}`,
+		"/api/steer": `{"run": "r"}`, "/api/stop": `{"run": "r"}`, "/api/setup?run=r": "",
+		"/api/rerun": `{"run": "r"}`, "/api/preview": `{"run": "r"}`, "/api/file?run=r&name=published.patch": "", "/api/layout": `{"text": "a"}`,
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*http.Request)
@@ -83,7 +84,10 @@ func TestBadRequestsAreExplained(t *testing.T) {
 		{"/api/resume", `{"run": "r", "limits": {"maxFun": 1}}`, "INVALID_INPUT"},
 		{"/api/fork", `{"run": "r", "step": 9}`, "INVALID_STEP"},
 		{"/api/cancel", `{"run": "r"}`, "RUN_NOT_LIVE"},
-		{"/api/confirm", `{"id": "guess", "yes": true}`, "BAD_REQUEST"},
+		{"/api/steer", `{"run": "r", "node": "build", "text": "Hurry"}`, "RUN_NOT_LIVE"},
+		{"/api/stop", `{"run": "r", "node": "build"}`, "RUN_NOT_LIVE"},
+		{"/api/preview", `{"run": "r", "json": "[1]"}`, "INVALID_INPUT"},
+		{"/api/preview", `{"run": "r", "fields": [{"path": ["n"], "value": "one"}]}`, "INVALID_INPUT"},
 	} {
 		if got := s.post(c[0], c[1]); got.Get("errorCode").Text() != c[2] {
 			t.Errorf("%s %s: %s; want %s", c[0], c[1], got, c[2])
@@ -93,24 +97,31 @@ func TestBadRequestsAreExplained(t *testing.T) {
 
 func TestProjectGraphNeedsBothConfirmations(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
-	s.write(filepath.Join(discover.ProjectFolder(s.app.Site.Dir).Path, "touch.json"),
-		graph("touch", `"entry": "n", "nodes": {"n": {"type": "command", "argv": ["touch", "made"]}}`))
+	save := func(description string) {
+		s.write(filepath.Join(discover.ProjectFolder(s.app.Site.Dir).Path, "touch.json"), graph("touch",
+			`"description": "`+description+`", "entry": "n", "nodes": {"n": {"type": "command", "argv": ["touch", "made"]}}`))
+	}
+	save("shown")
 	s.check(s.app.Site.SetTrust(s.app.Site.Dir, true))
-	reply := func(asked state.Value, question string, yes bool) state.Value {
+	start := func(confirmed ...string) state.Value {
+		return s.post("/api/start", `{"graph": "touch", "confirmed": `+state.Strings(confirmed...).String()+`}`)
+	}
+	idOf := func(asked state.Value, question string) string {
 		s.has(asked, "confirm.question", question)
-		return s.post("/api/confirm", fmt.Sprintf(`{"id": %s, "yes": %t}`, asked.Get("confirm").Get("id"), yes))
+		return asked.Get("confirm").Get("id").Text()
 	}
-	for _, yes := range []bool{false, true} {
-		outcome := reply(reply(s.post("/api/start", `{"graph": "touch"}`), `"Run it?"`, true), `"Allow this?"`, yes)
-		if yes {
-			s.await("/api/run/"+outcome.Get("runId").Text(), "status", `"completed"`)
-		} else {
-			s.has(outcome, "errorCode", `"DECLINED"`)
-		}
-		if _, err := os.Stat(s.app.Site.Abs("made")); (err == nil) != yes {
-			t.Errorf("after the answer %t: %v", yes, err)
-		}
-	}
+	first := idOf(start("guess"), `"Run it?"`)
+	second := idOf(start(first), `"Allow this?"`)
+
+	// A yes holds only for the graph that was shown.
+	save("edited")
+	idOf(start(first, second), `"Run it?"`)
+	s.has(s.get("/api/runs"), "total", "0")
+
+	save("shown")
+	s.await("/api/run/"+start(first, second).Get("runId").Text(), "status", `"completed"`)
+	_, err := os.Stat(s.app.Site.Abs("made"))
+	s.check(err)
 }
 
 func TestGateIsAnsweredWhileOtherNodesWork(t *testing.T) {
@@ -128,8 +139,8 @@ func TestGateIsAnsweredWhileOtherNodesWork(t *testing.T) {
 	s.write("go", "")
 	s.await("/api/run/"+answered.Text(), "status", `"completed"`)
 
-	// With nothing else to do, the viewer lets go of the run.
-	s.has(s.await("/api/run/"+left.Text(), "liveness", `"idle"`), "status", `"interrupted"`)
+	// With nothing else to do, the run waits for an answer from anywhere.
+	s.has(s.await("/api/run/"+left.Text(), "onlyWaits", "true"), "standing", `"interrupted"`)
 	s.start("resume", left.Text(), "no").exits(0)
 }
 

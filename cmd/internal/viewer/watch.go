@@ -49,6 +49,7 @@ type reading struct {
 	marks  marks           // of the root graph
 	head   *fold           // after all events
 	past   *fold           // for earlier moments
+	latest latestExecution
 	// states is for comparing steps, which would send past back each time.
 	states *fold
 }
@@ -119,6 +120,7 @@ func (w *watch) observe(e *engine.Event, r *engine.Run) {
 		w.marks = append(w.marks, mark{r.Step(), r.Events})
 	}
 	w.head.observe(e)
+	w.latest.observe(e)
 }
 
 // seek moves a fold to where it has applied n events.
@@ -240,6 +242,7 @@ const maxGates = 20
 // A frame is a run at one moment. Only its picture and its position depend on the moment.
 type frame struct {
 	engine.Summary
+	news
 	Standing string           `json:"standing"`
 	Liveness journal.Liveness `json:"liveness"`
 	PID      int              `json:"pid,omitzero"`
@@ -268,6 +271,7 @@ func (w *watch) frame(r *http.Request) (any, error) {
 	gates := run.Gates()
 	f := frame{
 		Summary:   run.Summary(),
+		news:      w.news(),
 		Liveness:  w.liveness(),
 		Gates:     len(gates),
 		Ms:        w.present().now.Milliseconds(),
@@ -282,6 +286,9 @@ func (w *watch) frame(r *http.Request) (any, error) {
 	}
 	f.HasFailures = slices.ContainsFunc(f.Warnings, engine.Warning.IsFailure)
 	f.Standing = qualify(report.Standing(f.Summary, f.Liveness), f.HasFailures)
+	if f.OnlyWaits && len(gates) > 0 {
+		f.Standing = string(engine.Interrupted) // as it would be, if its process did not wait for the answer
+	}
 	f.Interrupts = gates[:min(len(gates), maxGates)]
 	f.Titles = map[engine.Instance]string{}
 	for _, gate := range f.Interrupts {

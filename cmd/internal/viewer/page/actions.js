@@ -1,9 +1,15 @@
 // What a person can do to a run, and the dialogs for it. The server decides what is allowed.
 
 import { byId, h, render } from "./dom.js";
+import { draft, drafted, dropDrafts, keepDraft, keyOf } from "./drafts.js";
+import { withForecast } from "./forecast.js";
+import { changedLimits, field, folded, inputFields, limitFields, line, providerChoices, providerFields,
+	submitOnControlEnter, typedInput } from "./forms.js";
 import { guardChangedForms } from "./guard.js";
 import { notice } from "./parts.js";
-import { Refusal, anchor, get, look, post, refreshList, ui } from "./store.js";
+import { Refusal, anchor, get, look, post, refreshList, stopFollowing, ui } from "./store.js";
+
+/** @typedef {import("./forms.js").Typed} Typed */
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
 let toastTimer = 0;
@@ -18,11 +24,11 @@ export function toast(text) {
 /**
  * Shows a form. Returns its fields, and as "choice" the label of the button pressed, or null if it was dismissed.
  * @param {string} title @param {Content} content @param {string[]} choices
- * @returns {Promise<Record<string, string> | null>}
+ * @returns {Promise<Typed | null>}
  */
 export function ask(title, content, ...choices) {
 	return new Promise((resolve) => {
-		/** @param {Record<string, string> | null} fields */
+		/** @param {Typed | null} fields */
 		const end = (fields) => {
 			dialog.close();
 			resolve(fields);
@@ -46,85 +52,41 @@ export function ask(title, content, ...choices) {
 	});
 }
 
-/** @param {KeyboardEvent & {currentTarget: HTMLFormElement}} event */
-export function submitOnControlEnter(event) {
-	const isControlEnter = event.key === "Enter" && (event.ctrlKey || event.metaKey);
-	if (isControlEnter && event.target instanceof HTMLTextAreaElement) event.currentTarget.requestSubmit();
-}
-
-/** @typedef {Record<string, string>} Typed what a form's fields hold */
-
-/** @param {string} label @param {Content} input */
-const field = (label, input) => h("label.field", {}, h("span", {}, label), input);
-
-/**
- * A field of one line.
- * @param {string} label @param {string} name @param {Typed} typed @param {string} placeholder
- */
-const textField = (label, name, typed, placeholder) =>
-	field(label, h("input", { name, value: typed[name], placeholder }));
-
-/** Fields that are seldom needed. @param {string} title @param {boolean} open @param {Content[]} fields */
-const folded = (title, open, ...fields) =>
-	h("details", { open }, h("summary", {}, title), h("div.more", {}, fields));
-
-/** The fields about models that a start and a resume share. @param {Typed} typed */
-const providerFields = (typed) => folded("Providers", Boolean(typed.fallbacks || typed.modelFor || typed.maxWait),
-	textField("Fallback models", "fallbacks", typed, "MODEL, MODEL"),
-	textField("Models of roles and agents", "modelFor", typed, "fast=MODEL, review=MODEL"),
-	textField("Longest wait", "maxWait", typed, "15m"));
-
-/** What a request has for those fields. @param {Typed} typed */
-function providerChoices({ fallbacks, modelFor, maxWait }) {
-	/** @param {string} text */
-	const list = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
-	const pairs = list(modelFor).map((pair) => pair.split("=")).map(([name, ...model]) => [name, model.join("=")]);
-	return { fallbackModels: list(fallbacks), modelFor: Object.fromEntries(pairs), maxWait };
-}
-
-const limits = {
-	maxCostUsd: "Cost ($)",
-	maxTokens: "Tokens",
-	timeoutMs: "Time (ms)",
-	maxSteps: "Steps",
-	maxNodeRuns: "Node runs",
-	maxStateBytes: "State (bytes)",
-	maxPromptBytes: "Prompt (bytes)",
-};
-
-/** The limits that were typed, if any. @param {Typed} typed */
-function changedLimits(typed) {
-	const changed = Object.keys(limits).filter((name) => typed[name]).map((name) => [name, Number(typed[name])]);
-	return changed.length ? Object.fromEntries(changed) : undefined;
-}
-
-/** @param {Typed} typed */
-const limitFields = (typed, open = false) => folded("Change limits", open || Boolean(changedLimits(typed)),
-	h("div.grid", {}, Object.entries(limits).map(([name, label]) => field(label,
-		h("input", { name, type: "number", min: 0, step: "any", value: typed[name], placeholder: "unchanged" })))));
-
 /** @param {Error} error */
 function explain(error) {
 	if (!(error instanceof Refusal)) return notice("failed", "The viewer does not answer", error.message);
-	const how = error.code === "MISSING_INPUT" && "\nHere, type the words or the whole input object in the Task box.";
+	const how = error.code === "MISSING_INPUT" && "\nHere, type the object in the Task box, or under Input as JSON.";
 	return notice("failed", error.code, [error.message, how]);
 }
 
-/**
- * Posts a request, puts its confirmations to the person, and shows its run.
- * @param {string} route @param {object} body
- */
-async function send(route, body) {
-	let outcome = await post(route, body);
-	while (outcome.confirm) {
-		const { id, question, detail } = outcome.confirm;
-		const yes = Boolean(await ask(question, h("pre.block", {}, detail), "Yes"));
-		outcome = await post("confirm", { id, yes });
-	}
-	if (outcome.notices) toast(outcome.notices.join("\n"));
-	location.hash = anchor("run", outcome.runId ?? "");
+/** Shows the run that an action has led to, and keeps to it. @param {Outcome} outcome */
+function showOutcome({ runId = "", notices = [] }) {
+	toast(notices.join("\n"));
+	if (runId === ui.run) stopFollowing();
+	else location.hash = anchor("run", runId);
 	look({ step: null, ms: null, playing: false, sideTab: "Runs" });
 	refreshList();
+}
+
+/**
+ * Posts a request, and again with each confirmation that the person gives. Returns false if they decline one.
+ * @param {string} route @param {object} body @param {string[]} confirmed
+ * @returns {Promise<boolean>}
+ */
+async function send(route, body, confirmed = []) {
+	const slow = setTimeout(() => toast("Working…"), 500);
+	/** @type {Outcome} */
+	const outcome = await post(route, confirmed.length ? { ...body, confirmed } : body).finally(() => {
+		clearTimeout(slow);
+		toast("");
+	});
+	if (!outcome.confirm) {
+		showOutcome(outcome);
+		return true;
+	}
+	const { id, question, detail } = outcome.confirm;
+	const yes = await ask(question, h("pre.block", {}, detail), "Yes");
+	return yes !== null && send(route, body, [...confirmed, id]);
 }
 
 /** Shows a refusal with its remedies as buttons, and returns the one that was pressed. @param {Refusal} refusal */
@@ -136,41 +98,48 @@ async function chooseRemedy(refusal) {
 	return remedies.find((r) => r.label === typed?.choice);
 }
 
+/** The key under which the tab remembers that a run is to keep its stored graph. @param {string} run */
+const keepsGraph = (run) => keyOf(`run ${run}`, "storedGraph");
+
 /**
- * Asks the server to act, and offers the remedies if it refuses. Returns the error, unless the person said no.
- * @param {string} route @param {object} body @returns {Promise<Error | undefined>}
+ * Asks the server to act, and offers the remedies if it refuses. Returns whether it was done, or else the error.
+ * @param {string} route @param {object} body @returns {Promise<boolean | Error>}
  */
 async function act(route, body) {
 	try {
-		await send(route, body);
+		return await send(route, body);
 	} catch (error) {
-		if (!(error instanceof Refusal)) return /** @type {Error} */ (error);
-		if (error.code === "DECLINED") return;
-		const remedy = error.remedies.length > 0 && (await chooseRemedy(error));
-		if (!remedy) return error;
+		const remedy = error instanceof Refusal && error.remedies.length > 0 && (await chooseRemedy(error));
+		if (!remedy) return /** @type {Error} */ (error);
+		if (remedy.action === "rerun") return rerun(remedy.body.run);
+		if (remedy.action === "storedGraph") keepDraft(keepsGraph(remedy.body.run), "yes");
 		return act(remedy.route, remedy.route === route ? { ...body, ...remedy.body } : remedy.body);
 	}
 }
 
-/** Tells of an error, unless it has been shown with its remedies. @param {Error | undefined} error */
-async function report(error) {
-	const wasShown = error instanceof Refusal && error.remedies.length > 0;
-	if (error && !wasShown) await ask("That did not work", explain(error));
+/** Tells of an error, unless it has been shown with its remedies. Returns true for success. @param {boolean | Error} result */
+async function report(result) {
+	const wasShown = result instanceof Refusal && result.remedies.length > 0;
+	if (result instanceof Error && !wasShown) await ask("That did not work", explain(result));
+	return result === true;
 }
 
 /**
- * Shows a form until the server accepts it or the person gives up.
- * @param {string} title @param {string} verb
- * @param {(typed: Typed) => Content} form
- * @param {(typed: Typed) => Promise<Error | undefined>} submit
+ * Shows a form until the server accepts it or the person gives up, and returns which. Its drafts last until it is accepted.
+ * @param {{key: string, title: string, verb: string}} form
+ * @param {() => Content} fields
+ * @param {(typed: Typed) => Promise<boolean | Error>} submit
  */
-async function insist(title, verb, form, submit) {
-	let typed = await ask(title, form({}), verb);
-	while (typed) {
-		const error = await submit(typed);
-		if (!error) return;
-		typed = await ask(title, [form(typed), explain(error)], verb);
+async function insist({ key, title, verb }, fields, submit) {
+	/** @type {boolean | Error} */
+	let result = false;
+	while (result !== true) {
+		const typed = await ask(title, [result && explain(result), fields()], verb);
+		if (!typed) return false;
+		result = await submit(typed);
 	}
+	dropDrafts(key);
+	return true;
 }
 
 export async function start() {
@@ -182,41 +151,59 @@ export async function start() {
 		const advice = catalog.note || "Put a graph in .pi/graphs, or name its file: pi-graph view review.star";
 		return ask("There is no graph to run", h("p", {}, advice));
 	}
-	/** @param {Typed} typed */
-	const form = (typed) => {
-		const chosen = typed.graph ?? (ui.graph || ui.frame?.graphName);
-		const options = graphs.map((g) => h("option", { value: g.ref, selected: g.ref === chosen }, g.name));
-		const task = { name: "task", rows: 5, autofocus: true, placeholder: "Words for input.task, or a JSON object" };
-		const replies = { name: "replies", rows: 3, placeholder: '{"review": "Looks fine"}' };
+	const key = "start";
+	const wanted = ui.graph || (draft(keyOf(key, "graph")) ?? ui.frame?.graphName);
+	let graph = graphs.find((g) => g.ref === wanted) ?? graphs[0];
+	const inputKey = () => keyOf(key, graph.ref); // each graph has drafts of its own
+	const fields = () => {
+		const input = h("div.fields");
+		/** @param {string} ref */
+		const choose = (ref) => {
+			graph = graphs.find((g) => g.ref === ref) ?? graph;
+			input.replaceChildren(); // so that no field keeps the text of another graph's
+			render(input, graph.description && h("p", {}, graph.description), inputFields(inputKey(), graph.input));
+		};
+		choose(graph.ref);
+		input.querySelector("[name]")?.setAttribute("autofocus", "");
+		const replies = { ...drafted(key, "replies"), rows: 3, placeholder: '{"review": "Looks fine"}' };
 		return [
-			field("Graph", h("select", { name: "graph" }, options)),
-			field("Task", h("textarea", task, typed.task)),
-			textField("Model", "model", typed, "Pi's default"),
-			folded("More", Boolean(typed.runId || typed.dir || typed.replies),
-				textField("Run id", "runId", typed, "a new one"),
-				textField("Folder", "dir", typed, "where the viewer was started"),
-				field("Replies, which make it a rehearsal", h("textarea", replies, typed.replies))),
-			limitFields(typed),
-			providerFields(typed),
+			field("Graph", h("select", { ...drafted(key, "graph"), value: graph.ref,
+				onchange: (event) => choose(event.target.value) },
+			graphs.map((g) => h("option", { value: g.ref }, g.name)))),
+			input,
+			line(key, "model", "Model", "Pi's default"),
+			folded("More", [
+				line(key, "runId", "Run id", "a new one"),
+				line(key, "dir", "Folder", "where the viewer was started"),
+				field("Replies, which make it a rehearsal", h("textarea.code", replies)),
+			]),
+			limitFields(key),
+			providerFields(key, {}),
 			catalog.note && h("p", {}, catalog.note),
 		];
 	};
-	await insist("New run", "Start", form, (typed) => {
-		const { graph, task, model, runId, dir, replies } = typed;
+	return insist({ key, title: "New run", verb: "Start" }, fields, (typed) => {
+		const { model, runId, dir, replies } = typed;
 		const choices = { limits: changedLimits(typed), ...providerChoices(typed) };
-		return act("start", { graph, task, model, runId, dir, replies, ...choices });
+		const input = typedInput(inputKey(), graph.input);
+		return act("start", { graph: graph.ref, model, runId, dir, replies, ...input, ...choices });
 	});
 }
 
 let answering = false;
 
-/** @param {string} run @param {Gate} gate @param {string} answer */
+/** Returns whether the run has taken the answer. @param {string} run @param {Gate} gate @param {string} answer */
 export async function answerGate(run, gate, answer) {
-	if (answering) return; // its dialogs would replace those of the answer before
+	if (answering) return false; // its dialogs would replace those of the answer before
 	answering = true;
-	await report(await act("resume", { run, gate: gate.id, answer }));
+	const storedGraph = draft(keepsGraph(run)) !== undefined;
+	const taken = await report(await act("resume", { run, gate: gate.id, answer, storedGraph }));
 	answering = false;
+	return taken;
 }
+
+/** Returns whether the message is stored. @param {string} run @param {string} node @param {string} text */
+export const steer = async (run, node, text) => report(await act("steer", { run, node, text }));
 
 /**
  * Asks whether to do something to the run that is shown, and then has the server do it.
@@ -239,56 +226,90 @@ export const cancel = () => confirmAndAct({
 	verb: "Cancel the run",
 }, "cancel");
 
+/** @param {string} run @param {string} node @param {string} title */
+export const stopNode = (run, node, title) => confirmAndAct({
+	question: `Stop ${title}?`,
+	effect: "It fails, and is not retried. The run goes on without it if the graph handles that, and otherwise fails too.",
+	verb: "Stop it",
+}, "stop", { run, node });
+
 export const deleteRun = () => confirmAndAct({
 	question: "Delete the run?",
 	effect: "It goes for good, with its conversations, its artifacts and any changes that it has not published.",
 	verb: "Delete",
 }, "delete");
 
-export function resume() {
-	const run = ui.run;
-	const crossed = /^(MAX_|TIMEOUT|PROMPT_BUDGET)/.test(ui.frame?.errorCode ?? "");
-	/** @param {Typed} typed */
-	const form = (typed) => [
-		h("p", {}, "Nodes that have finished do not run again."),
-		textField("Model", "model", typed, "unchanged"),
-		limitFields(typed, crossed),
-		folded("More", Boolean(typed.dir || typed.graph),
-			textField("Folder", "dir", typed, "unchanged"),
-			textField("Graph", "graph", typed, "its name, if it has moved")),
-		providerFields(typed),
+/** Resumes the run that is shown. One that is live, and only waits, is stopped first, since it can take no change. */
+export async function resume() {
+	const { run, frame } = ui;
+	const key = `resume ${run}`;
+	/** @type {Partial<Setup>} */
+	const now = await get("setup", { run }).catch(() => ({})); // a run that has only a mirror has none
+	const crossed = /^(MAX_|TIMEOUT|PROMPT_BUDGET)/.test(frame?.errorCode ?? "");
+	const fields = () => [
+		h("p", {}, frame?.onlyWaits && "The run is cancelled, and resumed with these settings. ",
+			"Nodes that have finished do not run again."),
+		crossed && notice("waiting", "Raise the limit, or the run will stop again", frame?.error),
+		line(key, "model", "Model", now.model || "Pi's default"),
+		limitFields(key, now.limits, crossed),
+		folded("More", [
+			line(key, "dir", "Folder", now.dir ?? "unchanged"),
+			line(key, "graph", "Graph", "its name, if it has moved"),
+		]),
+		providerFields(key, now),
 	];
-	return insist("Resume the run", "Resume", form, (typed) => {
+	return insist({ key, title: "Resume the run", verb: "Resume" }, fields, async (typed) => {
 		const { model, dir, graph } = typed;
+		// If this fails, the run has stopped already, or the resume says who holds it.
+		if (frame?.onlyWaits) await post("cancel", { run }).catch(() => {});
 		return act("resume", { run, model, dir, graph, limits: changedLimits(typed), ...providerChoices(typed) });
 	});
 }
 
-/** Shows what a rerun would reuse, and starts it. */
-export async function rerun() {
-	const run = ui.run;
-	const preview = await post("preview", { run }).catch((error) => error);
-	if (preview instanceof Error) return report(preview);
-	const content = [
+/** Shows what a rerun would reuse, and returns whether it was started. @param {string} run @returns {Promise<boolean>} */
+export async function rerun(run) {
+	const key = `rerun ${run}`;
+	/** @type {Setup | Error} */
+	const now = await get("setup", { run }).catch((error) => error);
+	if (now instanceof Error) return report(now);
+	/** @type {Set<string>} */
+	const redo = new Set();
+	/** @param {Typed} typed */
+	const request = (typed) => ({
+		run, model: typed.model, until: typed.until, redo: [...redo], limits: changedLimits(typed),
+		...typedInput(key, now.input),
+	});
+	const fields = () => [
 		h("p", {}, "A new run starts from the graph's file as it is now, and reuses each result that still holds."),
-		h("pre.block", {}, preview.text),
+		withForecast([
+			inputFields(key, now.input),
+			folded("More", [
+				line(key, "model", "Model", now.model || "Pi's default"),
+				line(key, "until", "Pause after", "a node or an item"),
+			]),
+			limitFields(key),
+		], (form) => request(/** @type {Typed} */ (Object.fromEntries(new FormData(form)))), redo),
 	];
-	if (await ask("Rerun?", content, "Rerun")) await report(await act("rerun", { run }));
+	return insist({ key, title: "Rerun", verb: "Rerun" }, fields, (typed) => act("rerun", request(typed)));
 }
 
 export function fork() {
 	const { run, frame } = ui;
-	const steps = { name: "step", type: "number", required: true, min: frame?.firstStep, max: frame?.lastStep };
-	/** @param {Typed} typed */
-	const form = (typed) => [
+	if (!frame) return;
+	const key = `fork ${run}`;
+	const { firstStep, lastStep, atStep, status } = frame;
+	const isOver = status === "completed";
+	const suggested = Math.max(firstStep, Math.min(atStep, isOver ? lastStep - 1 : lastStep));
+	const steps = { type: "number", required: true, min: firstStep, max: lastStep };
+	const fields = () => [
 		h("p", {}, "The fork shares this run's first steps, and waits to be resumed. This run stays as it is."),
-		field("Keep the steps up to", h("input", { ...steps, value: typed.step ?? ui.step ?? frame?.atStep })),
-		textField("Overwrite this path of the state (optional)", "path", typed, "review.approved"),
-		field("with this JSON", h("textarea", { name: "value", rows: 3, placeholder: "true" }, typed.value)),
-		field("Graph", h("select", { name: "newGraph" },
-			h("option", { value: "" }, "As the run has it"),
-			h("option", { value: "yes", selected: Boolean(typed.newGraph) }, "As its file is now"))),
+		field("Keep the steps up to", h("input", { ...drafted(key, "step", String(suggested)), ...steps }),
+			isOver && `The run ended with step ${lastStep}, so a fork from there has nothing to run unless the graph has grown.`),
+		line(key, "path", "Overwrite this path of the state (optional)", "review.approved"),
+		field("with this JSON", h("textarea.code", { ...drafted(key, "value"), rows: 3, placeholder: "true" })),
+		field("Graph", h("select", drafted(key, "newGraph"),
+			h("option", { value: "" }, "As the run has it"), h("option", { value: "yes" }, "As its file is now"))),
 	];
-	return insist("Fork the run", "Fork", form, ({ step, path, value, newGraph }) =>
+	return insist({ key, title: "Fork the run", verb: "Fork" }, fields, ({ step, path, value, newGraph }) =>
 		act("fork", { run, step: Number(step), path, value, newGraph: Boolean(newGraph) }));
 }

@@ -18,6 +18,8 @@ function fill(element, attributes, content) {
 		else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : String(value));
 	}
 	add(element, content);
+	const ignoresAttribute = element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement;
+	if (ignoresAttribute && attributes.value != null) element.value = String(attributes.value);
 	return element;
 }
 
@@ -70,9 +72,11 @@ function reconcile(parent, wanted) {
 		return kept ?? next;
 	});
 	for (const unused of spare.values()) for (const node of unused) node.remove();
+	const focused = document.activeElement;
 	let at = parent.firstChild;
 	for (const node of nodes) {
-		if (node === at) at = at.nextSibling;
+		// An element that is moved loses the focus, so the others move around it.
+		if (node === at || node.contains(focused)) at = node.nextSibling;
 		else parent.insertBefore(node, at);
 	}
 }

@@ -7,6 +7,7 @@ import { guardChangedForms } from "./guard.js";
 import { badge, compact, count, duration, icon, joined, localTime, markedCost, notice, number, section, spell, tabs,
 	tokens, tool, waitingFor } from "./parts.js";
 import { readButton } from "./reader.js";
+import { steering } from "./steering.js";
 import { address, look, select, show, ui, unfold } from "./store.js";
 import { block, hunks, tally, terminal } from "./text.js";
 
@@ -182,6 +183,7 @@ function details(d) {
 		d.shown && d.attempts > 1 && pager(d, d.shown),
 		(whole || ui.graph) && troubles(d),
 		setback(d),
+		steering(d),
 		d.cells && items(d),
 		d.failures && gaps(d),
 		d.inside && inside(d.inside),

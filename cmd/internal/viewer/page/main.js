@@ -106,8 +106,9 @@ function drawHeader() {
 	/** @param {string} label @param {string} value */
 	const total = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
 	const live = f?.liveness === "live";
-	const onlyWaits = f?.status === "interrupted" && !f.waits && !f.interrupts?.some((g) => g.expiresAt);
-	const canResume = !live && f?.status !== "completed" && !f?.problem;
+	const needsAnswer = f?.status === "interrupted" && f.gates > 0 && !f.waits &&
+		!f.interrupts?.some((g) => g.expiresAt);
+	const canResume = (!live || f.onlyWaits) && f?.status !== "completed" && !f?.problem;
 	document.title = joined(f && `${f.graphName} (${spell(f.standing)})`, preview?.name, "pi-graph");
 	render(byId("header"),
 		h("span.menu", {}, tool("list", "Runs and graphs", () => show({ listsOpen: !ui.listsOpen }))),
@@ -121,10 +122,10 @@ function drawHeader() {
 				f.inheritedUsage && total("Own cost", cost(f.usage.costUsd - f.inheritedUsage.costUsd))),
 			!live && action("delete", "delete", "Delete", deleteRun),
 			action("fork", "fork", "Fork", fork),
-			!live && action("rerun", "play", "Rerun", rerun),
+			!live && action("rerun", "play", "Rerun", () => rerun(f.runId)),
 			live && action("cancel", "cancelled", "Cancel", cancel),
 			!live && f.hasFailures && action("retry", "play", "Retry failed", retryFailed),
-			canResume && action("resume", "play", onlyWaits ? "Settings" : "Resume", resume, f.gates === 0),
+			canResume && action("resume", "play", live || needsAnswer ? "Settings" : "Resume", resume, f.gates === 0),
 		],
 		preview && [
 			h("div.subject", {}, h("h1", {}, preview.name), h("small", {}, preview.file)),

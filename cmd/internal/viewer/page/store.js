@@ -34,7 +34,7 @@ async function call(url, options) {
 /** @param {string} name @param {Query} [query] */
 export const get = (name, query) => call(address(`/api/${name}`, query));
 
-/** @param {string} name @param {object} body @returns {Promise<Outcome>} */
+/** @param {string} name @param {object} body @returns {Promise<any>} */
 export const post = (name, body) => call(address(`/api/${name}`), { method: "POST", body: JSON.stringify(body) });
 
 /** Where the reader is. The address keeps it. */
@@ -163,8 +163,19 @@ export const refreshList = paced(async () =>
 export const refreshCatalog = paced(async () => show({ catalog: await get("graphs") }));
 
 /** Whether a newer run would take something from under the reader's eyes, or hand. */
-const isBeingRead = () => ui.frame && (ui.node || ui.step !== null || ui.ms !== null ||
-	document.querySelector(".gates:hover, .gates:focus-within, #reader[open]"));
+function isBeingRead() {
+	const isInUse = document.querySelector("#inspector:hover, #inspector:focus-within, #reader[open], #dialog[open]");
+	const isScrolled = [...document.querySelectorAll("#inspector, #inspector *")].some((e) => e.scrollTop > 0);
+	const hasSelection = getSelection()?.isCollapsed === false;
+	return ui.frame && (ui.node || ui.step !== null || ui.ms !== null || isInUse || isScrolled || hasSelection);
+}
+
+/** Keeps to the run that is shown, whatever newer ones begin. */
+export function stopFollowing() {
+	if (!ui.following) return;
+	show({ following: false });
+	listen();
+}
 
 /** @type {EventSource | undefined} */
 let source;
@@ -187,8 +198,7 @@ export function listen() {
 		const run = JSON.parse(event.data).runId;
 		if (!ui.following || run === ui.run) return look({ log: [] });
 		if (!isBeingRead()) return look({ ...blank(), run });
-		show({ following: false });
-		listen();
+		stopFollowing();
 	});
 	source.addEventListener("message", (event) => {
 		ui.log = [...ui.log.slice(-299), JSON.parse(event.data)];
