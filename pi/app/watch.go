@@ -104,13 +104,18 @@ func (w *watcher) look(ctx context.Context) (*engine.Run, error) {
 	case liveness == journal.Live:
 		w.passOnProgress(ctx, holder)
 	case w.stalled, w.question != nil:
-	case run.HandedOver && time.Since(run.Updated.Time()) < takeOverWithin:
+	case AwaitsProcess(run):
 	case liveness != journal.Crashed:
 		return run, nil
 	case !w.isHeld(): // it may have been resumed since the holder was looked for
 		return nil, &Fault{RunID: w.id, Err: refusef(CodeCrashed, "the process that executed run %q is gone", w.id)}
 	}
 	return nil, nil
+}
+
+// AwaitsProcess reports whether a run has just been handed over, so that it only seems to be cancelled.
+func AwaitsProcess(run *engine.Run) bool {
+	return run.HandedOver && time.Since(run.Updated.Time()) < takeOverWithin
 }
 
 func (w *watcher) isHeld() bool {

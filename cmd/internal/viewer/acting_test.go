@@ -254,8 +254,9 @@ func TestPageLocksNoRunAndTellsOfUnfinishedWork(t *testing.T) {
 	s.check(git.Run())
 	file := filepath.Join(t.TempDir(), "edit.json")
 	edit := func(description string) string {
-		return graph("edit", `"description": "`+description+`", "entry": "ask", "edges": [{"from": "ask", "to": "edit"}],
-			"nodes": {"ask": {"type": "human", "kind": "confirm", "prompt": "Edit?"},
+		return graph("edit", `"description": "`+description+`", "entry": "ask",
+			"edges": [{"from": "ask", "to": "edit"}], "nodes": {
+			"ask": {"type": "human", "kind": "confirm", "prompt": "Edit?"},
 			"edit": {"type": "command", "argv": ["sh", "work.sh"], "workspace": {"mode": "publish"}}}`)
 	}
 	s.start("run", s.write(file, edit("old")), "--run-id", "r").exits(3)

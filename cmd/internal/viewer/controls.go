@@ -72,7 +72,9 @@ func (x *latestExecution) observe(e *engine.Event) {
 type news struct {
 	// OnlyWaits is true if the run is live, and has nothing to do until a person or a provider answers.
 	OnlyWaits bool `json:"onlyWaits,omitzero"`
-	// ResumedInVain is the time of a resume after which the run has failed, or paused for a provider, with no work done.
+	// Starting is true for the moment in which the run passes to a process of its own.
+	Starting bool `json:"starting,omitzero"`
+	// ResumedInVain is the time of a resume after which the run has done nothing but fail, or pause for a provider.
 	ResumedInVain engine.Millis `json:"resumedInVain,omitzero"`
 	// Said has the notices of its detached process, such as where unfinished work lies.
 	Said string `json:"said,omitzero"`
@@ -81,6 +83,7 @@ type news struct {
 func (w *watch) news() news {
 	run := w.head.run
 	n := news{OnlyWaits: run.Status == engine.Running && w.liveness() == journal.Live && run.Idle()}
+	n.Starting = app.AwaitsProcess(run)
 	if run.Status == engine.Failed || run.ResumeAt != 0 {
 		n.ResumedInVain = w.latest.fruitless
 	}

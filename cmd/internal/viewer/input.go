@@ -178,7 +178,7 @@ func withField(input state.Value, path state.Path, text string) (_ state.Value, 
 	if text != "" {
 		value, err = state.Parse([]byte(text))
 	}
-	if err != nil || !value.Exists() && !input.Lookup(path).Exists() {
+	if err != nil {
 		return input, err
 	}
 	return input.Set(path, value)

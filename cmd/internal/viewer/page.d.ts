@@ -40,7 +40,7 @@ interface Frame {
 	interrupts?: Gate[]; gates: number; firstStep: number; lastStep: number; atStep: number; atMs: number;
 	picture: Picture; waits?: Wait[]; slider: Slider; titles: Record<string, string>; hasFailures?: boolean;
 }
-interface Frame { onlyWaits?: boolean; resumedInVain?: number; said?: string } // news in Go
+interface Frame { onlyWaits?: boolean; starting?: boolean; resumedInVain?: number; said?: string } // news in Go
 interface Slider { title?: string; first: number; last: number; at: number }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;

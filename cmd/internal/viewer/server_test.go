@@ -26,7 +26,8 @@ func TestEveryDataRouteIsGuarded(t *testing.T) {
 		"/api/start": `{"graph": "release"}`, "/api/resume": `{"run": "r", "gate": "approve", "answer": "yes"}`,
 		"/api/fork": `{"run": "r"}`, "/api/cancel": `{"run": "r"}`, "/api/delete": `{"run": "r"}`,
 		"/api/steer": `{"run": "r"}`, "/api/stop": `{"run": "r"}`, "/api/setup?run=r": "",
-		"/api/rerun": `{"run": "r"}`, "/api/preview": `{"run": "r"}`, "/api/file?run=r&name=published.patch": "", "/api/layout": `{"text": "a"}`,
+		"/api/rerun": `{"run": "r"}`, "/api/preview": `{"run": "r"}`,
+		"/api/file?run=r&name=published.patch": "", "/api/layout": `{"text": "a"}`,
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*http.Request)
@@ -99,7 +100,8 @@ func TestProjectGraphNeedsBothConfirmations(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
 	save := func(description string) {
 		s.write(filepath.Join(discover.ProjectFolder(s.app.Site.Dir).Path, "touch.json"), graph("touch",
-			`"description": "`+description+`", "entry": "n", "nodes": {"n": {"type": "command", "argv": ["touch", "made"]}}`))
+			`"description": "`+description+`", "entry": "n",
+			"nodes": {"n": {"type": "command", "argv": ["touch", "made"]}}`))
 	}
 	save("shown")
 	s.check(s.app.Site.SetTrust(s.app.Site.Dir, true))

@@ -286,7 +286,10 @@ func (w *watch) frame(r *http.Request) (any, error) {
 	}
 	f.HasFailures = slices.ContainsFunc(f.Warnings, engine.Warning.IsFailure)
 	f.Standing = qualify(report.Standing(f.Summary, f.Liveness), f.HasFailures)
-	if f.OnlyWaits && len(gates) > 0 {
+	switch {
+	case f.Starting:
+		f.Standing = string(engine.Running)
+	case f.OnlyWaits && len(gates) > 0:
 		f.Standing = string(engine.Interrupted) // as it would be, if its process did not wait for the answer
 	}
 	f.Interrupts = gates[:min(len(gates), maxGates)]

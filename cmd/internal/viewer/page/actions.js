@@ -117,7 +117,10 @@ async function act(route, body) {
 	}
 }
 
-/** Tells of an error, unless it has been shown with its remedies. Returns true for success. @param {boolean | Error} result */
+/**
+ * Tells of an error, unless it has been shown with its remedies. Returns whether the action was done.
+ * @param {boolean | Error} result
+ */
 async function report(result) {
 	const wasShown = result instanceof Refusal && result.remedies.length > 0;
 	if (result instanceof Error && !wasShown) await ask("That did not work", explain(result));
@@ -125,7 +128,7 @@ async function report(result) {
 }
 
 /**
- * Shows a form until the server accepts it or the person gives up, and returns which. Its drafts last until it is accepted.
+ * Shows a form until the server accepts it or the person gives up, and returns whether it was accepted.
  * @param {{key: string, title: string, verb: string}} form
  * @param {() => Content} fields
  * @param {(typed: Typed) => Promise<boolean | Error>} submit
@@ -229,7 +232,7 @@ export const cancel = () => confirmAndAct({
 /** @param {string} run @param {string} node @param {string} title */
 export const stopNode = (run, node, title) => confirmAndAct({
 	question: `Stop ${title}?`,
-	effect: "It fails, and is not retried. The run goes on without it if the graph handles that, and otherwise fails too.",
+	effect: "It fails, and is not retried. So does the run, unless its graph handles the failure.",
 	verb: "Stop it",
 }, "stop", { run, node });
 
@@ -266,7 +269,10 @@ export async function resume() {
 	});
 }
 
-/** Shows what a rerun would reuse, and returns whether it was started. @param {string} run @returns {Promise<boolean>} */
+/**
+ * Shows what a rerun would reuse, and returns whether it was started.
+ * @param {string} run @returns {Promise<boolean>}
+ */
 export async function rerun(run) {
 	const key = `rerun ${run}`;
 	/** @type {Setup | Error} */
@@ -304,7 +310,7 @@ export function fork() {
 	const fields = () => [
 		h("p", {}, "The fork shares this run's first steps, and waits to be resumed. This run stays as it is."),
 		field("Keep the steps up to", h("input", { ...drafted(key, "step", String(suggested)), ...steps }),
-			isOver && `The run ended with step ${lastStep}, so a fork from there has nothing to run unless the graph has grown.`),
+			isOver && `The run ended with step ${lastStep}, so a fork from there has nothing left to run.`),
 		line(key, "path", "Overwrite this path of the state (optional)", "review.approved"),
 		field("with this JSON", h("textarea.code", { ...drafted(key, "value"), rows: 3, placeholder: "true" })),
 		field("Graph", h("select", drafted(key, "newGraph"),

@@ -123,7 +123,7 @@ export function inputFields(form, { fields, takesTask }) {
 	];
 }
 
-/** What was typed in those. A field that nobody has touched is left out. @param {string} form @param {InputForm} input */
+/** What was typed in those, if anything. @param {string} form @param {InputForm} input */
 export function typedInput(form, { fields, takesTask }) {
 	const changed = fields.flatMap((f) => {
 		const text = draft(keyOf(form, nameOf(f)));

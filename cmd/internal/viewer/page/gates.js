@@ -46,7 +46,7 @@ function gate(g, { runId, titles }) {
 
 let expiryTimer = 0;
 
-/** Has the page drawn again when the next gate expires. No event tells of that while a run is paused. @param {Gate[]} gates */
+/** Draws the page again when the next gate expires, which a paused run cannot tell. @param {Gate[]} gates */
 function awaitExpiry(gates) {
 	const hourMs = 3600000; // a timer cannot be set for any length of time
 	const left = gates.map(msLeft).filter((ms) => ms > 0);
@@ -54,7 +54,7 @@ function awaitExpiry(gates) {
 	expiryTimer = setTimeout(() => show({}), Math.min(hourMs, ...left));
 }
 
-/** The gates that the frame has and, before them, that of the selected node if it is none of those. @param {Frame} frame */
+/** The frame's gates, after that of the selected node if it is none of them. @param {Frame} frame */
 function shownGates({ interrupts = [] }) {
 	const selected = ui.detail?.controls?.gate;
 	return selected && !interrupts.some((g) => g.id === selected.id) ? [selected, ...interrupts] : interrupts;

@@ -105,10 +105,10 @@ function drawHeader() {
 	const { frame: f, preview } = ui;
 	/** @param {string} label @param {string} value */
 	const total = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
-	const live = f?.liveness === "live";
+	const live = f?.liveness === "live" || f?.starting;
 	const needsAnswer = f?.status === "interrupted" && f.gates > 0 && !f.waits &&
 		!f.interrupts?.some((g) => g.expiresAt);
-	const canResume = (!live || f.onlyWaits) && f?.status !== "completed" && !f?.problem;
+	const canResume = (!live || f?.onlyWaits) && f?.status !== "completed" && !f?.problem;
 	document.title = joined(f && `${f.graphName} (${spell(f.standing)})`, preview?.name, "pi-graph");
 	render(byId("header"),
 		h("span.menu", {}, tool("list", "Runs and graphs", () => show({ listsOpen: !ui.listsOpen }))),

@@ -35,7 +35,7 @@ export function steering({ instance, title, controls: { agent, canStop } = {}, s
 	};
 	// A message that came too late stays, so that it can be copied.
 	const hasBox = Boolean(agent || draft(keyOf(key, "message")));
-	const box = { rows: 2, required: true, dir: "auto", "aria-label": "Message", placeholder: "A message for the agent" };
+	const box = { rows: 2, required: true, dir: "auto", "aria-label": "Message", placeholder: "Write to the agent" };
 	return [
 		(hasBox || canStop) && h("form.steer", { "data-key": key, onsubmit, onkeydown: submitOnControlEnter },
 			hasBox && h("textarea", { ...drafted(key, "message"), ...box }),
