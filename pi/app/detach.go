@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -366,16 +367,16 @@ func (x *Execution) restWhileIdle(agents *pi.Executor) {
 	timer := time.AfterFunc(restAfter, agents.Rest)
 	timer.Stop()
 	x.Defer(func() { timer.Stop() })
-	x.Options.Observe = both(func(e *engine.Event, run *engine.Run) {
+	x.Options.Observe = both(func(_ *engine.Event, run *engine.Run) {
 		timer.Stop()
-		if !run.Idle() {
-			return
+		if WaitsLong(run) { // after a short wait, its agents want Pi again, and the servers that they have started
+			timer.Reset(restAfter)
 		}
-		for _, w := range run.Waits() {
-			if !isLong(e.Time, w.Until) {
-				return // its agents will soon want Pi, and the servers that they have started
-			}
-		}
-		timer.Reset(restAfter)
 	}, x.Options.Observe)
+}
+
+// WaitsLong reports whether a run has nothing to do but wait, for a person or long for a provider.
+func WaitsLong(run *engine.Run) bool {
+	isShort := func(w engine.Wait) bool { return !isLong(run.Updated, w.Until) }
+	return run.Idle() && !slices.ContainsFunc(run.Waits(), isShort)
 }

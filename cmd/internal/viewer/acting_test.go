@@ -124,6 +124,7 @@ func TestPageStartsAndSteersALiveRun(t *testing.T) {
 	b.sees(".forecast [data-fate=reuse]", "look[2]")
 	b.sees(".forecast [data-fate=run]", "look[1]")
 	b.sees(".forecast [data-fate=ask]", "ship")
+	b.inSight(".forecast [data-fate=reuse]", "look[2]")
 	b.holds("[data-path=files]", "a.go\nb.go\nc.go")
 	b.shots("rerun-live")
 	faults := 0
@@ -142,7 +143,7 @@ func TestPageKeepsWhatIsTypedAndWhatIsRead(t *testing.T) {
 	s.write("done.json", counter(1))
 	s.write("many.json", graph("many", `"entry": "ask", "limits": {"maxConcurrency": 30},
 		"initialState": {"all": [`+strings.Repeat("0, ", 22)+`0]}, "nodes": {
-		"ask": {"type": "human", "prompt": "Name number {{index}}", "forEach": {"path": "all"}}}`))
+		"ask": {"type": "human", "prompt": "Name this one", "forEach": {"path": "all"}}}`))
 	s.start("run", "done.json", "--run-id", "first").exits(0)
 	b := s.serve(viewer.Options{}).browser().open("")
 
@@ -218,12 +219,14 @@ func TestPageResumesAndSaysWhatCameOfIt(t *testing.T) {
 	b.sees("dialog[open]", "The run ended with step 4")
 	b.press(kb.Escape)
 
-	// A gate expires while its run is paused.
+	// A gate expires while its run is paused. The page's clock is set to just before that.
 	s.write("brief.json", graph("brief", `"entry": "ask", "nodes": {
-		"ask": {"type": "human", "kind": "confirm", "prompt": "Quick?", "limits": {"timeoutMs": 1500}}}`))
-	run := s.start("run", "brief.json", "--run-id", "brief")
+		"ask": {"type": "human", "kind": "confirm", "prompt": "Quick?", "limits": {"timeoutMs": 3600000}}}`))
+	s.start("run", "brief.json", "--run-id", "brief").exits(3)
 	b.click(".item[data-key=brief]", "")
-	run.exits(3)
+	b.sees(".gate button", "Yes")
+	expiry := s.get("/api/run/brief").Get("interrupts").Index(0).Get("expiresAt").String()
+	b.eval(`((now, ahead) => Date.now = () => now() + ahead)(Date.now, Date.parse(` + expiry + `) - Date.now() - 500)`)
 	b.sees(".gate .expired", "The time to answer ran out")
 	b.lacks(".gate button", "")
 

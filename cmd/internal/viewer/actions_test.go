@@ -100,7 +100,7 @@ func TestPageOffersTheRemediesOfAChangedGraph(t *testing.T) {
 	s.write("g.json", asksThenWrites("new"))
 	b := s.serve(viewer.Options{}).browser().open("")
 	choose := func(run, remedy string) {
-		b.click(".item[data-key="+run+"]", "")
+		b.eval(`location.hash = "run=` + run + `"`) // the rows of the list may be changing places
 		b.sees(".subject", run)
 		b.click(".gate button", "Yes")
 		b.sees("dialog[open] .notice", "GRAPH_CHANGED")

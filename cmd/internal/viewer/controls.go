@@ -70,7 +70,7 @@ func (x *latestExecution) observe(e *engine.Event) {
 
 // news is what a frame says of a run's latest execution.
 type news struct {
-	// OnlyWaits is true if the run is live, and has nothing to do until a person or a provider answers.
+	// OnlyWaits is true if the run is live, and only waits: for a person, or long for a provider.
 	OnlyWaits bool `json:"onlyWaits,omitzero"`
 	// Starting is true for the moment in which the run passes to a process of its own.
 	Starting bool `json:"starting,omitzero"`
@@ -82,8 +82,10 @@ type news struct {
 
 func (w *watch) news() news {
 	run := w.head.run
-	n := news{OnlyWaits: run.Status == engine.Running && w.liveness() == journal.Live && run.Idle()}
-	n.Starting = app.AwaitsProcess(run)
+	n := news{Starting: app.AwaitsProcess(run)}
+	if run.Status == engine.Running && w.liveness() == journal.Live {
+		n.OnlyWaits = app.WaitsLong(run)
+	}
 	if run.Status == engine.Failed || run.ResumeAt != 0 {
 		n.ResumedInVain = w.latest.fruitless
 	}

@@ -279,7 +279,7 @@ func TestCrashedDamagedAndDeletedRuns(t *testing.T) {
 		t.Errorf("the live channel left %v", left)
 	}
 
-	log := filepath.Join(s.app.Journal.Dir(), "journal", "r", "2.log")
+	log := filepath.Join(s.app.Journal.Dir(), "journal", "r", "3.log") // the detached process wrote it
 	data, err := os.ReadFile(log)
 	s.check(err)
 	s.write(log, strings.Replace(string(data), "the end", "THE END", 1))

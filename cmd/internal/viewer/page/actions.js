@@ -48,6 +48,7 @@ export function ask(title, content, ...choices) {
 					h("button.button", { name: "choice", value, class: i === 0 ? "primary" : null }, value)))));
 		dialog.oncancel = () => resolve(null);
 		dialog.showModal();
+		dialog.scrollTop = 0; // where a refusal is
 		guardChangedForms();
 	});
 }
@@ -59,10 +60,14 @@ function explain(error) {
 	return notice("failed", error.code, [error.message, how]);
 }
 
-/** Shows the run that an action has led to, and keeps to it. @param {Outcome} outcome */
-function showOutcome({ runId = "", notices = [] }) {
+/**
+ * Shows the run that an action has led to, and keeps to it, unless the person has left that run meanwhile.
+ * @param {Outcome} outcome @param {string} shown the run that was shown when they acted
+ */
+function showOutcome({ runId = "", notices = [] }, shown) {
 	toast(notices.join("\n"));
 	if (runId === ui.run) stopFollowing();
+	else if (runId && runId === shown) return;
 	else location.hash = anchor("run", runId);
 	look({ step: null, ms: null, playing: false, sideTab: "Runs" });
 	refreshList();
@@ -74,6 +79,7 @@ function showOutcome({ runId = "", notices = [] }) {
  * @returns {Promise<boolean>}
  */
 async function send(route, body, confirmed = []) {
+	const shown = ui.run;
 	const slow = setTimeout(() => toast("Working…"), 500);
 	/** @type {Outcome} */
 	const outcome = await post(route, confirmed.length ? { ...body, confirmed } : body).finally(() => {
@@ -81,7 +87,7 @@ async function send(route, body, confirmed = []) {
 		toast("");
 	});
 	if (!outcome.confirm) {
-		showOutcome(outcome);
+		showOutcome(outcome, shown);
 		return true;
 	}
 	const { id, question, detail } = outcome.confirm;
@@ -263,8 +269,8 @@ export async function resume() {
 	];
 	return insist({ key, title: "Resume the run", verb: "Resume" }, fields, async (typed) => {
 		const { model, dir, graph } = typed;
-		// If this fails, the run has stopped already, or the resume says who holds it.
-		if (frame?.onlyWaits) await post("cancel", { run }).catch(() => {});
+		// If the run has found work meanwhile, or the cancel fails, the resume says who holds it.
+		if (ui.run === run && ui.frame?.onlyWaits) await post("cancel", { run }).catch(() => {});
 		return act("resume", { run, model, dir, graph, limits: changedLimits(typed), ...providerChoices(typed) });
 	});
 }

@@ -31,7 +31,7 @@ const table = (p, redo) => [
 const settleMs = 400;
 
 /**
- * Returns some fields of a form, and below them a preview that follows what they hold.
+ * Returns a preview, and below it some fields of a form, whose changes it follows.
  * @param {Content} fields
  * @param {(form: HTMLFormElement) => object} request
  * @param {Set<string>} redo the instances to run whatever could be reused, which the preview's boxes change
@@ -57,5 +57,5 @@ export function withForecast(fields, request, redo) {
 		latest = setTimeout(update, ms);
 	};
 	updateIn(0);
-	return h("div.fields", { oninput: () => updateIn(settleMs) }, fields, view);
+	return h("div.fields", { oninput: () => updateIn(settleMs) }, view, fields);
 }

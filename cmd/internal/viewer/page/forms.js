@@ -106,7 +106,7 @@ function inputField(form, f) {
 		number: () => h("input", { ...attributes, placeholder, type: "number", step: "any" }),
 		text: () => h("textarea", { ...attributes, placeholder, rows: 1, dir: "auto" }),
 		lines: () => h("textarea", { ...attributes, placeholder, rows: 2, dir: "auto" }),
-		json: () => h("textarea.code", { ...attributes, placeholder, rows: 2 }),
+		json: () => h("textarea.code", { ...attributes, placeholder, rows: 1 }),
 	}[f.kind]();
 	const notes = [f.required && "required", f.kind === "lines" && "one to a line", f.kind === "json" && "JSON"];
 	return field([f.title ?? f.path.join("."), notes.map((note) => note && h("i", {}, note))], control, f.description);

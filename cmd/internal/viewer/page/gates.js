@@ -54,10 +54,10 @@ function awaitExpiry(gates) {
 	expiryTimer = setTimeout(() => show({}), Math.min(hourMs, ...left));
 }
 
-/** The frame's gates, after that of the selected node if it is none of them. @param {Frame} frame */
+/** The gate of the selected node, and then the others that the frame has. @param {Frame} frame */
 function shownGates({ interrupts = [] }) {
 	const selected = ui.detail?.controls?.gate;
-	return selected && !interrupts.some((g) => g.id === selected.id) ? [selected, ...interrupts] : interrupts;
+	return selected ? [selected, ...interrupts.filter((g) => g.id !== selected.id)] : interrupts;
 }
 
 /** @param {Frame} frame */
