@@ -284,23 +284,23 @@ func TestPageRedrawsASavedGraph(t *testing.T) {
 func TestPageRedrawsWhenAFileThatWasReadIsSaved(t *testing.T) {
 	s := newSite(t)
 	for i := range 650 {
-		s.write(fmt.Sprintf("graphs/a%d.txt", i), "")
+		s.write(fmt.Sprintf(".pi/graphs/team/a%d.txt", i), "")
 	}
-	s.write("common.star", `NAME = "draft"`)
-	s.write("graphs/prompt.md", "Write")
-	s.write("graphs/main.star", `load("../common.star", "NAME")
+	s.write(".pi/graphs/common.star", `NAME = "draft"`)
+	s.write(".pi/graphs/team/prompt.md", "Write")
+	s.write(".pi/graphs/team/main.star", `load("../common.star", "NAME")
 main = graph("loads", entry = agent(NAME, read_file("prompt.md"), read_only = True))`)
-	b := s.serve(viewer.Options{Graph: "graphs/main.star"}).browser().open("")
+	b := s.serve(viewer.Options{Graph: ".pi/graphs/team/main.star"}).browser().open("")
 	b.sees(".card", "draft")
-	s.write("common.star", `NAME = nothing`)
+	s.write(".pi/graphs/common.star", `NAME = nothing`)
 	b.sees(".finding", "common.star:1:8", "nothing")
 	b.sees("#header .badge", "invalid")
-	s.write("common.star", `NAME = "revised"`)
+	s.write(".pi/graphs/common.star", `NAME = "revised"`)
 	b.sees(".card", "revised")
 
-	s.check(os.Remove(s.app.Site.Abs("graphs/prompt.md")))
+	s.check(os.Remove(s.app.Site.Abs(".pi/graphs/team/prompt.md")))
 	b.sees(".finding", "prompt.md")
-	s.write("graphs/prompt.md", "Write again")
+	s.write(".pi/graphs/team/prompt.md", "Write again")
 	b.sees("#run")
 }
 

@@ -331,7 +331,9 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 	b.open("")
 	b.sees(`.item[data-key=mended][data-status="completed with failures"]`)
 	b.sees(".item[data-key=long]", "Upload the site", "disk full")
-	for words, want := range map[string]string{"waiting": "ask", "the site": "long", "DISK full": "long"} {
+	// Each filter gives another list than the one before, so that a late answer cannot pass for the next.
+	for _, filter := range [][2]string{{"the site", "long"}, {"waiting", "ask"}, {"DISK full", "long"}} {
+		words, want := filter[0], filter[1]
 		b.press("/")
 		b.eval(`search.select()`)
 		b.press(words)

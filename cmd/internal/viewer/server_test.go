@@ -143,7 +143,8 @@ func TestGateIsAnsweredWhileOtherNodesWork(t *testing.T) {
 
 	// With nothing else to do, the run waits for an answer from anywhere.
 	s.has(s.await("/api/run/"+left.Text(), "onlyWaits", "true"), "standing", `"interrupted"`)
-	s.start("resume", left.Text(), "no").exits(0)
+	s.start("resume", left.Text(), "no").exits(6)
+	s.await("/api/run/"+left.Text(), "status", `"completed"`)
 }
 
 // drawn spells the links of a frame, as in "a→b×2".

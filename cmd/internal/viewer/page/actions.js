@@ -48,7 +48,7 @@ export function ask(title, content, ...choices) {
 					h("button.button", { name: "choice", value, class: i === 0 ? "primary" : null }, value)))));
 		dialog.oncancel = () => resolve(null);
 		dialog.showModal();
-		dialog.scrollTop = 0; // where a refusal is
+		dialog.firstElementChild?.scrollTo(0, 0); // where a refusal is
 		guardChangedForms();
 	});
 }
