@@ -155,12 +155,21 @@ func TestNothingIsWrittenThroughABorrowedFolder(t *testing.T) {
 		equal(t, f.everything(), before)
 	}
 
-	// A link in the borrowed folder leads back to the user's tree.
-	w := f.agent("back", "write")
-	err := f.write(w, "node_modules/pkg/index", "mine")
-	equal(t, strings.Contains(fmt.Sprint(err), "use "+f.opened(w)+"/pkg/index"), true)
+	// A link in the borrowed folder leads back into the tree, so both names must give what the agent wrote.
+	for _, path := range []string{"pkg/index", "node_modules/pkg/index"} {
+		f.data = filepath.Join(f.data, "next")
+		f.restart()
+		f.Lend = true
+		w := f.agent(path, "write")
+		w.Node.Workspace.Mode = ir.Keep
+		must(t, f.write(w, path, "mine"))
+		equal(t, f.in(f.opened(w), "cat pkg/index node_modules/pkg/index"), "minemine")
+		equal(t, words(f.end(w, true).Get("paths")), "pkg/index")
+	}
 
 	// A resume with another graph gives the node a shell.
+	w := f.agent("later", "write")
+	f.opened(w)
 	w.Node.Tools = []string{"bash"}
 	equal(t, describe(t, f.opened(w), false), f.contents())
 	equal(t, f.end(w, true).Get("paths").Len(), 0)

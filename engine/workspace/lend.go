@@ -81,10 +81,26 @@ func (b *baseline) loans() (folders []string) {
 	return folders
 }
 
-// loansOver returns the borrowed folder that a path lies in, if there is one.
+// loansOver returns the borrowed folders that a path lies in, or is reached through.
 func (s *slot) loansOver(path string) []string {
 	return slices.DeleteFunc(slices.Clone(s.Loans), func(folder string) bool {
-		return !strings.HasPrefix(foldName(path)+"/", foldName(folder)+"/")
+		return !strings.HasPrefix(foldName(path)+"/", foldName(folder)+"/") &&
+			!linksTo(filepath.Join(s.Source, folder), filepath.Join(s.Source, path))
+	})
+}
+
+// linksTo reports whether a folder has a link that leads to a file or around it, as node_modules has for each
+// package of its own repository. Such a link in a borrowed folder would go on showing the source's file.
+// It looks only where package managers put them: at the top, and in scopes such as @types.
+func linksTo(folder, file string) bool {
+	entries, _ := os.ReadDir(folder) // what cannot be listed shows nothing
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		path := filepath.Join(folder, e.Name())
+		if e.Type() == os.ModeSymlink {
+			_, inside := within(followLinks(path), file)
+			return inside
+		}
+		return strings.HasPrefix(e.Name(), "@") && linksTo(path, file)
 	})
 }
 
