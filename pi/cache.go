@@ -45,8 +45,15 @@ type prefix [sha256.Size]byte
 func (s *sharing) prefix(w *engine.Work, setup facts) prefix {
 	system := strings.TrimPrefix(w.System, s.Own)
 	schema := w.Node.Doc.Get("response").Get("schema")
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %s",
-		setup.Model, setup.Thinking, w.Node.Tools, schema, system, s.Start))
+	// Pi's system prompt names the directory, or for a copy holds only the context files of its original.
+	dir := w.Dir
+	if s.InCopy {
+		dir = w.Workspace.Dir
+	}
+	n := w.Node
+	loaded := []bool{s.InCopy, n.IncludeContextFiles, n.LoadSkills, n.LoadExtensions}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %v %q %s",
+		setup.Model, setup.Thinking, n.Tools, schema, dir, w.Cwd, loaded, system, s.Start))
 }
 
 // caches is what an executor knows of its providers' caches. The zero value knows of nothing.

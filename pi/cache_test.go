@@ -1,17 +1,21 @@
 package pi_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi"
 	"github.com/pi-graph/pigraph/pi/pitest"
@@ -66,9 +70,7 @@ func TestSiblingsReadWhatTheyShareFromTheCache(t *testing.T) {
 				// A reply takes a while to begin, so agents that did not wait for it would all pay in full.
 				r := newRig(t, pitest.On("", pitest.Turn{Text: "fine", Billed: true, DelayMs: 100}))
 				write(t, filepath.Join(r.dir, "AGENTS.md"), "Be kind.")
-				if out, err := exec.Command("git", "init", "-q", r.dir).CombinedOutput(); err != nil {
-					t.Fatal(err, string(out))
-				}
+				gitInit(r)
 				run := r.share(model, flow)
 
 				// At the least, one request is written to the cache, and all of the others are read from it.
@@ -111,9 +113,7 @@ func TestLaterTurnsOfASiblingStayCached(t *testing.T) {
 		turn.Billed = true
 		return turn
 	}})
-	if out, err := exec.Command("git", "init", "-q", r.dir).CombinedOutput(); err != nil {
-		t.Fatal(err, string(out))
-	}
+	gitInit(r)
 	run := r.share(pitest.MessagesModel, `each("all", INPUT.items,
 		lambda item: loop(ask("a", item, tools = ["ls"], context = thread()), at_most = 2),
 		workspace = workspace("discard"))`)
@@ -137,11 +137,96 @@ func TestSiblingsGoOnIfTheFirstFails(t *testing.T) {
 
 func TestABriefAfterTheItemIsWarnedOf(t *testing.T) {
 	r := newRig(t, pitest.On("", pitest.Say("fine")))
-	run := r.share(pitest.Model,
-		`each("all", INPUT.items, lambda item: ask("a", item, "Check @ by: %s" % INPUT.brief, tools = []))`)
-	says := func(w engine.Warning) bool { return strings.Contains(w.Message, `the prompt of "a" has 81 KiB`) }
-	if !slices.ContainsFunc(run.Warnings(), says) {
-		t.Error(run.Warnings())
+	run := r.share(pitest.Model, `[agent(id, tools = [], for_each = for_each(INPUT.items), **more) for id, more in {
+		"after": {"prompt": "Check {{item}} by: {{input.brief}}"},
+		"around": {"prompt": "{{input.brief}}\nCheck {{item}} by:" + " this" * 2000},
+		"reads": {"prompt": "Check {{item}}", "reads": [INPUT.brief]},
+		"system": {"prompt": "{{input.brief}}", "system_prompt": "Check {{item}}"},
+	}.items()]`)
+	for id, size := range map[string]string{"after": "81", "around": "9", "reads": "8", "system": "81"} {
+		says := func(w engine.Warning) bool { return strings.Contains(w.Message, `"`+id+`" has `+size) }
+		if !slices.ContainsFunc(run.Warnings(), says) {
+			t.Errorf("nothing is said of %s in %v", id, run.Warnings())
+		}
+	}
+}
+
+// Pi tells a conversation of its new model with a second system message.
+func TestSiblingsShareTheCacheOfAFallback(t *testing.T) {
+	r := newRig(t,
+		pitest.Rule{Model: pitest.Model, Turns: []pitest.Turn{pitest.Use("ls", "{}"), {Status: 401, Error: "bad key"}}},
+		pitest.On("", pitest.Turn{Text: "fine", Billed: true}))
+	gitInit(r)
+	run := r.share(pitest.Model, `each("all", INPUT.items,
+		lambda item: ask("a", item, fallback_models = ["messages/poet"]), workspace = workspace("discard"))`)
+	if u := run.Usage; u.CacheWriteTokens == 0 || u.CacheWriteTokens > len(brief)/3 {
+		t.Errorf("the brief was not written once: %+v", u)
+	}
+	for _, request := range r.Requests() {
+		if strings.Count(request.System+request.Messages[0].Text, "<cwd>\n/") != 1 {
+			t.Fatalf("the model was not told its directory once:\n%s", request.System)
+		}
+	}
+}
+
+// A fork, or a rerun, takes a conversation up in another copy.
+func TestASiblingIsToldOfItsNewDirectory(t *testing.T) {
+	r := newRig(t, pitest.On("", pitest.Say("fine")))
+	w := r.work(`"prompt": "Go on."`)
+	w.Workspace = &engine.Workspace{Dir: r.dir}
+	w.System = "You are the judge."
+	w.Shared = &work.Shared{Own: w.System}
+	for range 2 {
+		w.Dir = t.TempDir()
+		if _, err := r.executor.Execute(t.Context(), w, &meter{}); err != nil {
+			t.Fatal(err)
+		}
+		stat, err := os.Stat(w.Conversation)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Offset = stat.Size()
+	}
+	all := r.requests(2)
+	told := all[1].Messages[0].Text
+	if all[1].System != all[0].System || !strings.Contains(told, w.Dir) || !strings.Contains(told, w.System) {
+		t.Errorf("the model was told:\n%s\n%s", all[1].System, told)
+	}
+}
+
+func TestNobodyWaitsForACacheThatCannotServeIt(t *testing.T) {
+	// No reply begins until both have asked, or until just before the longest hold is over.
+	together := func(r *rig, flow string) {
+		r.Script(pitest.Rule{Func: func(pitest.Request) pitest.Turn {
+			ctx, cancel := context.WithTimeout(r.Context(), 14*time.Second)
+			defer cancel()
+			if r.Wait(ctx, 2) != nil {
+				r.Error("an agent waited for the other's reply")
+			}
+			return pitest.Say("fine")
+		}})
+		r.share(pitest.Model, flow)
+	}
+	t.Run("another directory", func(t *testing.T) {
+		r := newRig(t)
+		write(t, filepath.Join(r.dir, "sub", "file"), "")
+		together(r, `parallel([ask("a", 1, tools = []), ask("b", 2, tools = [], cwd = "sub")])`)
+	})
+	t.Run("a model with no price for cached input", func(t *testing.T) {
+		r := newRig(t)
+		models, err := os.ReadFile(filepath.Join(pitest.AgentDir(shared.home), "models.json"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		price := regexp.MustCompile(`"cacheRead": ?[\d.]+`)
+		r.configure("models.json", price.ReplaceAllString(string(models), `"cacheRead": 0`))
+		together(r.apart(pi.Options{}), `parallel([ask("a", 1, tools = []), ask("b", 2, tools = [])])`)
+	})
+}
+
+func gitInit(r *rig) {
+	if out, err := exec.Command("git", "init", "-q", r.dir).CombinedOutput(); err != nil {
+		r.Fatal(err, string(out))
 	}
 }
 

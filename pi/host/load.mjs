@@ -95,7 +95,8 @@ export async function load(job, order) {
 		extensionErrors: stuck ? [stuck] : extensionErrors(job.services),
 		// Kimi's plan is used with a key, and Pi marks it too.
 		subscription: model && (model.provider === "kimi-coding" || modelRuntime.isUsingSubscription(model.provider)),
-		cachePays: model && model.cost.cacheRead < model.cost.input,
+		// Pi gives the price 0 where a model has no cache.
+		cachePays: model && model.cost.cacheRead > 0 && model.cost.cacheRead < model.cost.input,
 		roles: [settingsManager.getGlobalSettings(), settingsManager.getProjectSettings()].map(
 			(/** @type {any} */ settings) => settings.modelRoles ?? {},
 		),

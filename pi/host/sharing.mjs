@@ -35,33 +35,37 @@ export function layoutOf(manager, sharing) {
 }
 
 /**
- * Moves what the system prompt says of this agent alone to the end of its first prompt.
- * It leaves a conversation alone once that has been compacted, or its system prompt has changed.
+ * Moves what the system prompt now says of this agent alone to the end of its first prompt.
+ * Later system messages change its sections, as for a fallback model or a fork's directory.
+ * A conversation that has been compacted shares nothing, and is left alone.
  * @template {any[]} Messages @param {Messages} messages @param {Layout} layout @param {string} cwd
  * @returns {Messages}
  */
 export function withOwnPartsLast(messages, { own, inCopy }, cwd) {
 	const [system, prompt, ...rest] = messages;
-	if (!system?.sections || prompt?.role !== "user" || rest.some((m) => m.role === "system")) return messages;
-	const sections = { ...system.sections };
-	const moved = [];
-	if (own && sections.addendum?.includes(own)) {
-		sections.addendum = sections.addendum.replace(own, "");
-		moved.push(`<role>\n${own}\n</role>`);
-	}
-	if (inCopy && sections.cwd) {
-		moved.push(sections.cwd);
-		delete sections.cwd;
-	}
-	if (inCopy && sections.project_context) {
-		sections.project_context = sections.project_context.replace(
-			/^(<project_instructions path=")(\/.*)(">)$/gm,
-			(/** @type {string[]} */ ...[, open, path, close]) => open + relative(cwd, path) + close,
-		);
-	}
+	if (!system?.sections || prompt?.role !== "user") return messages;
+	const now = Object.assign({}, ...messages.filter((m) => m.role === "system").map((m) => m.sections));
+	const role = own && now.addendum?.includes(own) ? own : undefined;
+	const moved = [role && `<role>\n${role}\n</role>`, inCopy && now.cwd].filter(Boolean);
 	if (moved.length === 0) return messages;
+
+	/** @param {any} message @returns {any[]} it without those parts, unless they were all that it said */
+	const shared = (message) => {
+		if (message.role !== "system" || !message.sections) return [message];
+		const sections = { ...message.sections };
+		if (role && sections.addendum) sections.addendum = sections.addendum.replace(role, "");
+		if (inCopy) delete sections.cwd;
+		if (inCopy && sections.project_context) {
+			sections.project_context = sections.project_context.replace(
+				/^(<project_instructions path=")(\/.*)(">)$/gm,
+				(/** @type {string[]} */ ...[, open, path, close]) => open + relative(cwd, path) + close,
+			);
+		}
+		const said = [Object.keys(sections), message.content, message.toolsAdded, message.toolsRemoved];
+		return said.some((part) => part?.length > 0) ? [{ ...message, sections }] : [];
+	};
 	const content = [...blocksOf(prompt.content), { type: "text", text: ["", ...moved].join("\n\n") }];
-	return /** @type {Messages} */ ([{ ...system, sections }, { ...prompt, content }, ...rest]);
+	return /** @type {Messages} */ ([system, { ...prompt, content }, ...rest].flatMap(shared));
 }
 
 /** @param {any} content @returns {any[]} */

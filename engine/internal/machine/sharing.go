@@ -47,21 +47,38 @@ func (m *Machine) sharing(t *Task, view state.Value, request prompt.Agent) (best
 		items *= len(item.each.items)
 		differs := func(p state.Path) bool { return t.differsWithin(item, p) }
 		channelDiffers := n.Context.Mode == ir.Shared && differs(n.Context.MessagesPath)
-		if channelDiffers || slices.ContainsFunc(n.SystemPrompt.Paths, differs) {
+		if channelDiffers {
 			break
 		}
 		before, after := n.Prompt.Without(differs)
+		late := after.MinSize(view) + sharedReads(n, view, differs)
+		if slices.ContainsFunc(n.SystemPrompt.Paths, differs) {
+			uncached = max(uncached, before.MinSize(view)+late)
+			break
+		}
 		consider(request.Transcript+before.Render(view), "", items-1)
-		uncached = max(uncached, after.MinSize(view))
+		uncached = max(uncached, late)
 	}
 	for length, others := range m.seatOf(n).commonStarts() {
 		start, _ := state.ParseTemplate(n.Prompt.Source[:length]) // half a placeholder is text that no prompt has
 		consider(request.Transcript+start.Render(view), request.Role, others)
 	}
-	if uncached < leastShared || best != nil && best.Bytes > uncached {
+	if uncached < leastShared {
 		uncached = 0
 	}
 	return best, uncached
+}
+
+// sharedReads returns the size of the values that are the same for all items, and that only an agent's
+// reads show it. They come after its prompt.
+func sharedReads(n *ir.Node, view state.Value, differs func(state.Path) bool) (size int) {
+	shown := slices.Concat(n.Prompt.Paths, n.SystemPrompt.Paths)
+	for _, p := range n.Reads {
+		if !differs(p) && !slices.ContainsFunc(shown, p.Equal) {
+			size += view.Lookup(p).Size()
+		}
+	}
+	return size
 }
 
 // sharesThread reports whether other nodes speak in a task's thread. Its cache is then worth more as it is.
@@ -186,7 +203,8 @@ func (r *Run) uncachedWarnings() (warnings []Warning) {
 	for _, id := range slices.Sorted(maps.Keys(r.uncached)) {
 		warnings = append(warnings, Warning{WarnUncachedPrompt, fmt.Sprintf(
 			"the prompt of %q has %d KiB that are the same for every item, after a part that is not; "+
-				"put them first, and a provider can cache them", id, r.uncached[id]>>10)})
+				"put them at the start of the prompt, and the item last, and a provider can cache them",
+			id, r.uncached[id]>>10)})
 	}
 	return warnings
 }
