@@ -140,7 +140,10 @@ func (r *runner) loop() error {
 		if err := r.machine.Err(); err != nil {
 			return err
 		}
-		r.markTree(d)
+		r.watchTree(d)
+		if r.watch.look != nil && r.run.Status != Running {
+			return r.carryOutLast(d)
+		}
 		inline := r.takeInlineJob(d)
 		if err := r.carryOut(d); err != nil || r.run.Status != Running {
 			return err
@@ -188,8 +191,8 @@ func (r *runner) tick() {
 	r.machine.Tick(At(now))
 }
 
-// wait returns the next report or order. It returns neither if the caller
-// cancels first, or the time comes, unless that is 0.
+// wait returns the next report or order. It returns neither if the caller cancels
+// first, a look at the tree ends, or the time comes, unless that is 0.
 func (r *runner) wait(until Millis) (next report, o order) {
 	var timeUp <-chan time.Time
 	if until != 0 {
@@ -202,6 +205,8 @@ func (r *runner) wait(until Millis) (next report, o order) {
 	select {
 	case next = <-r.reports:
 	case o = <-r.inbox.orders:
+	case id := <-r.watch.look:
+		r.endLook(id)
 	case <-r.callerDone:
 	case <-timeUp:
 	}

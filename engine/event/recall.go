@@ -78,7 +78,7 @@ type Basis struct {
 	Inner map[Instance]Setting `json:"inner,omitempty"`
 }
 
-// A TreeMark is the state of the Git working tree after an event, at a moment when no work could change it.
+// A TreeMark is the state of the Git working tree before an event, at a moment when no work could change it.
 type TreeMark struct {
 	// ID is empty if the state is unknown.
 	ID string `json:"id,omitzero"`

@@ -105,6 +105,9 @@ func (b *book) read(events iter.Seq2[*engine.Event, error]) (*Ledger, error) {
 // observe takes in an event that the run has applied. It returns the entry whose attempt that ends, or nil.
 func (b *book) observe(e *engine.Event, run *engine.Run) (ended *entry) {
 	a := b.tracker.Observe(e, run)
+	if e.Tree != nil {
+		b.timeline.mark(*e.Tree, fmt.Sprintf("%s#%d", run.ID, run.Events))
+	}
 	if e.Setup != nil {
 		b.noteSetup(e.Setup, run)
 	}
@@ -118,9 +121,6 @@ func (b *book) observe(e *engine.Event, run *engine.Run) (ended *entry) {
 		en.Attempts = e.Attempt
 		b.noteEnd(en)
 		ended = en
-	}
-	if e.Tree != nil {
-		b.timeline.mark(*e.Tree, fmt.Sprintf("%s#%d", run.ID, run.Events))
 	}
 	return ended
 }
