@@ -37,6 +37,12 @@ type Recall struct {
 	Tree    string `json:"tree,omitzero"`
 	// Edit names the change of the tree that such an effect was part of, or that another result came before.
 	Edit string `json:"edit,omitzero"`
+	// GoesOn is true for a subgraph whose copy of the tree starts from the work of an attempt that
+	// failed. Patch is the artifact that holds it, unless that attempt changed nothing.
+	GoesOn bool   `json:"goesOn,omitzero"`
+	Patch  string `json:"patch,omitzero"`
+	// Restores is true for a task that runs only to give such a copy what the patch lacks. Its effects are no news.
+	Restores bool `json:"restores,omitzero"`
 	// Matters is true if what follows the task in its graph is to hear of its success. See work.Query.After.
 	Matters bool `json:"matters,omitzero"`
 }

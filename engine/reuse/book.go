@@ -30,6 +30,8 @@ type book struct {
 	byTask    map[*engine.Task]*entry
 	byAttempt map[*history.Attempt]*entry
 	timeline  timeline
+	// rechecked has the entries that a resume has gone back over, from a fail node, until they are made anew.
+	rechecked map[engine.Instance]*entry
 	// effectAnew is true if an effect has run since the run last began to draw on earlier results.
 	effectAnew bool
 }
@@ -48,11 +50,14 @@ type entry struct {
 	carried engine.Usage
 	// void is true if the task has been taken back, or must run again with the subgraph around it.
 	void bool
+	// stays is true for a result that is InCopy, and that a retry has a use for.
+	stays bool
 
 	// A subgraph with a workspace also has what went on inside it.
 	inner        map[engine.Instance]event.Setting
 	innerEffects bool
 	innerUnsafe  bool
+	innerActed   bool
 	innerGate    bool
 }
 
@@ -60,7 +65,12 @@ type entry struct {
 var endings = []event.Type{engine.NodeFinished, engine.NodeFailed, engine.NodeStopped, engine.NodeWaiting}
 
 func newBook(files engine.Files) *book {
-	return &book{files: files, byTask: map[*engine.Task]*entry{}, byAttempt: map[*history.Attempt]*entry{}}
+	return &book{
+		files:     files,
+		byTask:    map[*engine.Task]*entry{},
+		byAttempt: map[*history.Attempt]*entry{},
+		rechecked: map[engine.Instance]*entry{},
+	}
 }
 
 // read folds a whole run, and returns its ledger.
@@ -85,6 +95,7 @@ func (b *book) read(events iter.Seq2[*engine.Event, error]) (*Ledger, error) {
 	}
 	if l.retry != nil {
 		b.prepareRetry(l.retry)
+		b.keepWorkInCopies()
 	} else {
 		b.spoilAround(run.OpenGaps())
 	}
@@ -115,6 +126,9 @@ func (b *book) observe(e *engine.Event, run *engine.Run) (ended *entry) {
 	if begins && b.byAttempt[a] == nil && leavesResult(a) {
 		b.begin(a, e, run)
 	}
+	if e.Type == engine.NodeFinished && a != nil && a.Node != nil && a.Node.Type == ir.FailNode {
+		b.noteRecheck(a, run.Graph)
+	}
 	over := slices.Contains(endings, e.Type)
 	if en := b.byAttempt[a]; en != nil && over {
 		en.kept = e.Kept
@@ -143,6 +157,36 @@ func (b *book) noteSetup(setup *engine.Setup, run *engine.Run) {
 	}
 }
 
+// noteRecheck is called when a resume goes back from a fail node. The results that led there
+// give way to those that follow, or a later run would take them first and fail at the same node.
+func (b *book) noteRecheck(fail *history.Attempt, g *ir.Graph) {
+	if fail.Outer != nil {
+		g = fail.Outer.Node.Graph
+	}
+	reached := reachedFrom(g, fail.Node.ResumeAt)
+	lastVisit := map[string]int{} // of each node that the resume goes back to
+	var since []*entry            // all from the first of those visits on, last first
+	count := 0
+	for _, en := range slices.Backward(b.entries) {
+		visit := en.attempt
+		for visit != nil && (visit.Instance.Outer() != fail.Instance.Outer() || visit.Instance.IsItem()) {
+			visit = visit.Outer
+		}
+		if visit == nil || !reached[visit.Node.ID] {
+			continue
+		}
+		since = append(since, en)
+		id := visit.Node.ID
+		lastVisit[id] = cmp.Or(lastVisit[id], visit.Visit)
+		if slices.Contains(fail.Node.ResumeAt, id) && visit.Visit == lastVisit[id] {
+			count = len(since)
+		}
+	}
+	for _, en := range since[:count] {
+		b.rechecked[en.Instance] = en
+	}
+}
+
 // leavesResult reports whether an attempt is of the sort for which the engine looks for an earlier result.
 func leavesResult(a *history.Attempt) bool {
 	n := a.Node
@@ -165,6 +209,10 @@ func (b *book) begin(a *history.Attempt, e *engine.Event, run *engine.Run) {
 		en.Item = hashOf(task.Item())
 		b.byTask[task] = en
 		b.entries = append(b.entries, en)
+		if replaced := b.rechecked[a.Instance]; replaced != nil {
+			replaced.void = true
+			delete(b.rechecked, a.Instance)
+		}
 	}
 	switch {
 	case !a.CarriesOn:
@@ -219,7 +267,9 @@ func (b *book) noteEnd(en *entry) {
 			whole.Usage = whole.Usage.Plus(paidFor(a))
 		}
 		whole.innerEffects = whole.innerEffects || mutates
-		whole.innerUnsafe = whole.innerUnsafe || en.Kind == effect && !a.Node.Idempotent && a.Node.Graph == nil
+		unsafe := en.Kind == effect && !a.Node.Idempotent && a.Node.Graph == nil
+		whole.innerUnsafe = whole.innerUnsafe || unsafe
+		whole.innerActed = whole.innerActed || unsafe && a.Node.Type != ir.AgentNode && a.Status == engine.Completed
 		whole.innerGate = whole.innerGate || en.Kind == gate
 		if a.Node.Type == ir.AgentNode && a.Status == engine.Completed {
 			if whole.inner == nil {
@@ -233,9 +283,10 @@ func (b *book) noteEnd(en *entry) {
 		en.void = true // the results of its parts will do
 		return
 	}
-	en.void = inCopy && mutates // what it did to that copy is in no other
+	en.void = false
+	en.InCopy = inCopy && mutates
 	b.effectAnew = b.effectAnew || en.Kind == effect && !a.Reused()
-	if !en.void {
+	if !en.InCopy {
 		b.timeline.add(&en.result, mutates, a.Recall)
 	}
 }
@@ -253,6 +304,9 @@ func (b *book) finish(en *entry) bool {
 	a := en.attempt
 	n := a.Node
 	r := &en.result
+	if en.InCopy && !en.stays { // what it did to that copy is in no other
+		return false
+	}
 	if en.void || a.Status != engine.Completed && n.Type == ir.HumanNode && r.Failure == nil {
 		return false
 	}
@@ -299,6 +353,7 @@ func (b *book) finish(en *entry) bool {
 	if n.Graph != nil && !a.Reused() {
 		r.Basis = &event.Basis{Inner: en.inner}
 		r.Harmless = !en.innerUnsafe && !published
+		r.Acted = en.innerActed
 		if en.innerGate && !b.retry {
 			r.Spoiled = "a gate inside it is to be asked again"
 		}

@@ -61,6 +61,9 @@ func leftOver(run *engine.Run, files engine.Files, effectAnew bool) ([]*result, 
 		if run.Taken()[r.ID] != nil || r.Status == engine.Failed || run.Status == engine.Completed && r.Kind != effect {
 			continue
 		}
+		if r.InCopy {
+			continue
+		}
 		if effectAnew && r.Kind == effect {
 			r.Spoiled = "another effect has run since"
 		}

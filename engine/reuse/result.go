@@ -57,6 +57,13 @@ type result struct {
 	Pinned bool `json:"pinned,omitzero"`
 	// Harmless is true for an effect that is safe to repeat.
 	Harmless bool `json:"harmless,omitzero"`
+	// Acted is true for a subgraph in which a command or a call has had effects, even if it did not complete.
+	Acted bool `json:"acted,omitzero"`
+	// InCopy is true if it could change the copy of a subgraph around it, which has failed. GoesOn is
+	// true for such a subgraph if a retry is to start from its work, which is in Patch if there is any.
+	InCopy bool   `json:"inCopy,omitzero"`
+	GoesOn bool   `json:"goesOn,omitzero"`
+	Patch  string `json:"patch,omitzero"`
 	// TooLongFor is the response.maxBytes for which the reply of an unfinished agent was refused.
 	TooLongFor int `json:"tooLongFor,omitzero"`
 	// Failure is set only if a retry is to fail in the same way, after that many Attempts.

@@ -130,20 +130,26 @@ func failedOnItsResults(whole *history.Attempt) bool {
 }
 
 // checksOf returns the nodes that the fail node at which a subgraph stopped leads back to, or nil.
-func checksOf(whole *history.Attempt) (checks map[string]bool) {
+func checksOf(whole *history.Attempt) map[string]bool {
+	var resumeAt []string
 	for _, part := range whole.Parts {
-		if part.Status != engine.Failed {
-			continue
-		}
-		for next := slices.Clone(part.Node.ResumeAt); len(next) > 0; next = next[1:] {
-			if n := whole.Node.Graph.Node(next[0]); n != nil && !checks[n.ID] {
-				if checks == nil {
-					checks = map[string]bool{}
-				}
-				checks[n.ID] = true
-				next = append(next, n.Successors()...)
-			}
+		if part.Status == engine.Failed {
+			resumeAt = append(resumeAt, part.Node.ResumeAt...)
 		}
 	}
-	return checks
+	return reachedFrom(whole.Node.Graph, resumeAt)
+}
+
+// reachedFrom returns some nodes of a graph and all that they lead to, or nil if there are none.
+func reachedFrom(g *ir.Graph, ids []string) (reached map[string]bool) {
+	for next := slices.Clone(ids); len(next) > 0; next = next[1:] {
+		if n := g.Node(next[0]); n != nil && !reached[n.ID] {
+			if reached == nil {
+				reached = map[string]bool{}
+			}
+			reached[n.ID] = true
+			next = append(next, n.Successors()...)
+		}
+	}
+	return reached
 }

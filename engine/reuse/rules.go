@@ -50,10 +50,14 @@ func (s *search) judge(ctx context.Context, r *result) (found work.Recollection,
 	return found, ""
 }
 
+// isSpared reports whether a result is one of a retry that the failure has no bearing on, whatever else has changed.
+func (s *search) isSpared(r *result) bool {
+	return s.ledger.Retry && r.cached == "" && !r.Foreign && s.AfterEffect == ""
+}
+
 // objection says why a result cannot be reused or carried on. It returns "" if it can.
 func (s *search) objection(ctx context.Context, r *result) string {
-	// A retry spares all that the failure has no bearing on, whatever else has changed.
-	spared := s.ledger.Retry && r.cached == "" && !r.Foreign && s.AfterEffect == ""
+	spared := s.isSpared(r)
 	switch {
 	case r.Spoiled != "":
 		return r.Spoiled
@@ -65,6 +69,10 @@ func (s *search) objection(ctx context.Context, r *result) string {
 		return s.objectionToCarryingOn(ctx, r, spared)
 	case r.Status == engine.Failed && (r.Failure == nil || !spared):
 		return "it failed before"
+	case s.lacksWorkOf(r):
+		return "it worked in a copy of the tree that is gone"
+	case r.InCopy && !isInPatch(s.node):
+		return "the new copy of the tree lacks any ignored files that it wrote"
 	case r.Kind == gate && spared && s.After != "":
 		return fmt.Sprintf("it comes after %s, which ran again", s.After.Authored())
 	case spared:

@@ -173,6 +173,9 @@ func (s *search) run(why string) work.Recollection {
 		if r.Kind == gate && s.node.Type == ir.HumanNode {
 			found.Earlier = r.Output
 		}
+		if r == s.match {
+			s.goOnFrom(r, &found)
+		}
 	}
 	return found
 }
@@ -188,14 +191,18 @@ func (s *search) mayHaveEffects() bool {
 }
 
 // wouldRepeat reports whether to run the task is to repeat an effect that is not known to be safe to repeat.
-// For what happens in a copy, the question was put about the subgraph that has the copy.
+// For what happens in a copy, the question was put about the subgraph that has the copy, unless that is retried.
 func (s *search) wouldRepeat() bool {
 	r := s.earlier
 	switch {
-	case r == nil, r.Kind != effect, !s.mayHaveEffects(), s.Copy != nil, s.Info.Rehearsal():
+	case r == nil, r.Kind != effect, !s.mayHaveEffects(), s.Info.Rehearsal():
+		return false
+	case s.Copy != nil && (!r.InCopy || s.node.Type == ir.AgentNode):
 		return false
 	case r.Harmless, s.node.Idempotent, s.Effects.Idempotent:
 		return false
+	case r.Acted:
+		return true
 	case r.Status == engine.Cancelled: // a command or a call may have had its effect all the same
 		return s.node.Type == ir.CommandNode || s.node.Type == ir.CallNode
 	}
@@ -209,7 +216,7 @@ func (s *search) askAbout(ctx context.Context, why string) work.Recollection {
 		return s.run(why)
 	}
 	var done work.Recollection
-	mayBeDone := r.Status == engine.Completed && !r.Incomplete
+	mayBeDone := r.Status == engine.Completed && !r.Incomplete && !s.lacksWorkOf(r)
 	if mayBeDone {
 		var err error
 		done, err = s.take(r)

@@ -171,6 +171,10 @@ type Workspace struct {
 	// Rechecks is true once a resume has passed a fail node inside the workspace. If that
 	// has been closed meanwhile, opening it should bring in what the user has mended.
 	Rechecks bool
+	// GoesOn is true if the copy is to start from the work of an earlier attempt, and Patch
+	// names the artifact that holds it, if there is any. A retry of a failed subgraph sets them.
+	GoesOn bool
+	Patch  string
 	// MaySendBack allows closing the workspace to end in a [SendBack].
 	MaySendBack bool
 }

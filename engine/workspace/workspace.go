@@ -266,6 +266,9 @@ func (m *Manager) fillSlot(ctx context.Context, w *engine.Workspace, s *slot, fr
 		return err
 	}
 	last, kept, err := m.closed(w.ID)
+	if err == nil && kept == nil && w.Patch != "" {
+		kept, err = readPatch(m.artifact(w.Patch))
+	}
 	if err != nil {
 		return err
 	}

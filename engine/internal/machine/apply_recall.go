@@ -103,7 +103,7 @@ func (r *Run) noteOutcome(e *event.Event, t *Task) {
 		return
 	}
 	// To a retry, what fails again is nothing new.
-	effects := works && work.HadEffects(n, t.tools, t.effects) && (succeeded || !r.Rerun.Retry)
+	effects := works && work.HadEffects(n, t.tools, t.effects) && (succeeded || !r.Rerun.Retry) && !t.Recall.Restores
 	for around := t; around != nil; around = around.scope.owner {
 		s := around.scope
 		if effects && !s.graph.Ready && !r.Rerun.Retry && s.anew.firstEffect.task == "" {

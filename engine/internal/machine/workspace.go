@@ -28,6 +28,10 @@ func (m *Machine) workspace(t *Task) *work.Workspace {
 			w.ID = m.attemptID(t, t.child.try)
 			w.Rechecks = t.child.passedFailNode
 		}
+		if t.Recall != nil && t.Attempt <= 1 {
+			w.GoesOn = t.Recall.GoesOn
+			w.Patch = t.Recall.Patch
+		}
 		if key := t.Node.Context.ThreadKey; key != "" {
 			w.Thread = string(t.scope.instance()) + " " + key
 		}
