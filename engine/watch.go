@@ -13,10 +13,11 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 )
 
-// A look at a large tree takes far longer than a quick command. After the first freeLooks, a look that can
-// be done without is left out until the run has worked for lookRatio times as long as the last one took.
+// A look at a large tree takes far longer than a quick command. After freeLooks, or freeTime spent on them, a
+// look that can be done without is left out until the run has worked for lookRatio times as long as the last took.
 const (
 	freeLooks = 16
+	freeTime  = 2 * time.Second
 	lookRatio = 30
 	// lookAfterCancel is how long a cancelled run waits for its last look.
 	lookAfterCancel = time.Second
@@ -34,6 +35,7 @@ type treeWatch struct {
 	read bool
 
 	looks int
+	spent time.Duration
 	began time.Time // of the last look
 	// affordable is when the run has made up for the last look.
 	affordable time.Time
@@ -129,7 +131,7 @@ func (r *runner) isLookDue(d *machine.Decision) bool {
 	// Without this look the stretch goes on. That must not be for long, or others' changes would pass for the run's.
 	isAgent := func(j *machine.Job) bool { return j.Kind == machine.AttemptJob && j.Work.Node.Type == ir.AgentNode }
 	waits := func(e Event) bool { return e.Gate != nil || e.RetryAt != 0 }
-	return w.looks < freeLooks || time.Now().After(w.affordable) ||
+	return w.looks < freeLooks && w.spent < freeTime || time.Now().After(w.affordable) ||
 		slices.ContainsFunc(d.Start, isAgent) || slices.ContainsFunc(d.Events, waits)
 }
 
@@ -145,7 +147,9 @@ func (r *runner) beginLook() {
 func (r *runner) endLook(id string) {
 	w := &r.watch
 	w.look = nil
-	w.affordable = time.Now().Add(lookRatio * time.Since(w.began))
+	took := time.Since(w.began)
+	w.spent += took
+	w.affordable = time.Now().Add(lookRatio * took)
 	w.open = w.running > 0
 	w.changed = false
 	w.mark = &event.TreeMark{ID: id, Changing: w.open}

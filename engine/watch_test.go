@@ -87,6 +87,6 @@ func TestOrdersDoNotWaitForALookAtTheTree(t *testing.T) {
 		},
 	})
 	if err != nil || answer != nil || cancel != nil || ctx.Err() != nil || run.Status != engine.Cancelled {
-		t.Errorf("the run is %s (%v, %v); the answer gave %v and the cancel %v", run.Status, err, ctx.Err(), answer, cancel)
+		t.Errorf("the run is %s (%v, %v); answer: %v; cancel: %v", run.Status, err, ctx.Err(), answer, cancel)
 	}
 }
