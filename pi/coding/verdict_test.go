@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pi-graph/pigraph/pi/app"
 	"github.com/pi-graph/pigraph/pi/coding"
 	"github.com/pi-graph/pigraph/pi/pitest"
 )
@@ -252,6 +253,10 @@ func TestAProviderErrorWhileSummarising(t *testing.T) {
 			w.start(runs(implementer, mendText), pitest.On(reviewer, turn)).
 				is(coding.CompletedWithGaps, `Changed "a.txt".`, "Passed: test", "Gap: no reviewer has approved")
 			w.changed("a.txt")
+			w.script()
+			retry := app.Resumption{Run: thread, RetryFailed: true}
+			w.end(w.app.Resume(t.Context(), retry, app.Audience{})).is(coding.Completed, "It adds now.")
+			w.asked(reviewer)
 		})
 	}
 }
