@@ -116,7 +116,8 @@ func (p *Past) Diff(ctx context.Context, paths []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.add(ctx, append(blobsIn(p.Root, changes, oldSide), blobsIn(p.now.Root, changes, newSide)...)); err != nil {
+	blobs := append(blobsIn(p.Root, changes, oldSide), blobsIn(p.now.Root, changes, newSide)...)
+	if err := s.add(ctx, blobs); err != nil {
 		return "", err
 	}
 	dir, err := s.tempDir()

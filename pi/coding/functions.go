@@ -168,7 +168,7 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 		return nil
 	}
 	drift, err := workspace.DriftSince(ctx, x.Info.Dir, h.artifact(f.tree().Saved), "")
-	changed := append(drift.Changed, drift.Added...)
+	changed := slices.Concat(drift.Changed, drift.Added)
 	switch {
 	case err != nil:
 		return Repository.because("%v", err)

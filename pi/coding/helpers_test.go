@@ -116,8 +116,8 @@ func submit(value string) pitest.Turn { return pitest.Use("submit_result", value
 
 // surveys is a survey with an intent, and any further members.
 func surveys(intent string, members ...string) pitest.Rule {
-	all := append(members, `"intent": "`+intent+`", "reason": "As asked.", "acceptanceCriteria": ["add adds"]`)
-	return pitest.On(surveyor, submit("{"+strings.Join(all, ", ")+"}"))
+	members = append(members, `"intent": "`+intent+`", "reason": "As asked.", "acceptanceCriteria": ["add adds"]`)
+	return pitest.On(surveyor, submit("{"+strings.Join(members, ", ")+"}"))
 }
 
 var (

@@ -67,11 +67,12 @@ func concludeThread(thread *coding.Result) result {
 	stopped := thread.Status == string(engine.Failed) || thread.Status == string(engine.Cancelled)
 	voice := report.Voice(spellForPerson)
 	next := "Thread: " + thread.ThreadID
-	if stopped || thread.Status == string(engine.Interrupted) {
+	switch {
+	case stopped || thread.Status == string(engine.Interrupted):
 		next = "Finished work is kept. " + voice.Remedies(app.Remedy{Action: app.ActionResume, Run: thread.ThreadID})
-	} else if thread.Status == coding.AwaitingApproval {
+	case thread.Status == coding.AwaitingApproval:
 		next = voice.Remedies(app.Remedy{Action: app.ActionAnswer, Run: thread.ThreadID})
-	} else if thread.Status == coding.NeedsAttention {
+	case thread.Status == coding.NeedsAttention:
 		next = voice.Remedies(
 			app.Remedy{Action: app.ActionResume, Run: thread.ThreadID},
 			app.Remedy{Action: app.ActionGuide, Run: thread.ThreadID})
