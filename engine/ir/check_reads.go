@@ -76,10 +76,14 @@ func (f *flow) addSources() {
 	if f.g.InputSchema != nil {
 		input.form = f.g.InputSchema.Doc
 	}
-	if f.parent != nil { // only what the parent passes
+	if f.parent != nil { // only what the parent passes, and what has a default
 		passed := recordForm()
+		pass := func(key string) { passed = withField(passed, state.Path{key}, input.form.Get("properties").Get(key)) }
 		for _, arg := range f.parent.Args {
-			passed = withField(passed, state.Path{arg.Key}, input.form.Get("properties").Get(arg.Key))
+			pass(arg.Key)
+		}
+		for key := range f.g.InputSchema.WithDefaults(state.Object()).Members() {
+			pass(key)
 		}
 		input.form = passed
 		input.name = "the input that node " + quote(f.parent.ID) + " passes"
