@@ -58,8 +58,9 @@ func (c *Control) CancelNode(ctx context.Context, node, by string) error {
 	return c.current.Load().submit(ctx, func(m *machine.Machine) error { return m.CancelNode(node, by) })
 }
 
-// HandOver stops the run so that another process can resume it: see [Run.HandedOver]. Commands
-// and calls that are not safe to repeat finish first. A run that is stopping anyway refuses with TOO_LATE.
+// HandOver stops the run so that another process can resume it: see [Run.HandedOver]. Commands and calls
+// that are not safe to repeat finish first. So do the turns of agents, which a second HandOver cuts off.
+// A run that is stopping anyway refuses with TOO_LATE.
 func (c *Control) HandOver(ctx context.Context) error {
 	return c.current.Load().submit(ctx, (*machine.Machine).HandOver)
 }

@@ -35,6 +35,8 @@ import (
 const (
 	// DetachedMaxWait is the default of MaxWait for a detached run, at its gates and for its providers.
 	DetachedMaxWait = 24 * time.Hour
+	// TurnWait is the default of [Detachment.TurnWait].
+	TurnWait = 30 * time.Second
 	// DetachedVerb is the argument on which the pi-graph command calls [App.ServeDetached].
 	DetachedVerb = "detached"
 	// logName is the file, among a run's conversations, that gets the stderr of its latest detached process.
@@ -64,12 +66,14 @@ type Detachment struct {
 	// MaxWait defaults to [DetachedMaxWait]. NotifyCommand is as in an [Audience].
 	MaxWait       time.Duration
 	NotifyCommand string
+	// TurnWait is how long agents get to finish the turns that they are in, with their tools.
+	TurnWait time.Duration
 	// Notify, if set, hears if the run's process keeps the caller waiting.
 	Notify func(Notice)
 }
 
 // Detach moves a live run, from this process or another, to a new one with this one's environment. Its
-// agents carry on where they were. A command that is not safe to repeat is waited for, and finishes first.
+// agents finish their turns, and carry on from there. A command that is not safe to repeat finishes first too.
 // The call that was executing the run returns [*Detached].
 //
 // If [App.CanDetach] refuses, the run is left alone. If it ends or pauses meanwhile, the refusal is TOO_LATE.
@@ -88,7 +92,12 @@ func (a *App) Detach(ctx context.Context, d Detachment) (*Detached, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := a.awaitStop(ctx, id, holder); err != nil {
+	cutOff := time.AfterFunc(cmp.Or(d.TurnWait, TurnWait), func() {
+		_ = holder.Control.HandOver(ctx) // it fails only if the run is stopping anyway, or its process has stalled
+	})
+	_, err = a.awaitStop(ctx, id, holder)
+	cutOff.Stop()
+	if err != nil {
 		return nil, err
 	}
 	run, err := a.Journal.Load(id)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
@@ -74,5 +75,39 @@ func TestALiveRunIsHandedOver(t *testing.T) {
 	}
 	if log, _ := os.ReadFile(a.Site.Abs("log")); strings.Count(string(log), "ran") != 1 {
 		t.Errorf("the command has logged %q", log)
+	}
+}
+
+func TestAHandOverCutsOffATurnThatDoesNotEnd(t *testing.T) {
+	a := newApp(t)
+	a.DetachCommand = []string{os.Args[0], DetachedVerb}
+	g, diagnostics := ir.Compile(state.MustParse(`{"schemaVersion": 2, "name": "long", "entry": "think",
+		"nodes": {"think": {"type": "agent", "prompt": "Think.", "readOnly": true}}}`), nil)
+	if g == nil {
+		t.Fatal(diagnostics)
+	}
+	began := make(chan struct{})
+	au := Audience{Observe: func(e *engine.Event, _ *engine.Run) {
+		if e.Type == engine.NodeStarted {
+			close(began)
+		}
+	}}
+	replies := state.MustParse(`{"think": {"text": "at last", "delayMs": 60000}}`)
+	left := make(chan error)
+	go func() {
+		_, err := a.Start(t.Context(), Launch{Graph: &Source{Graph: g}, RunID: "r", Replies: replies}, au)
+		left <- err
+	}()
+	<-began
+	if _, err := a.Detach(t.Context(), Detachment{Run: "r", TurnWait: time.Millisecond}); err != nil {
+		t.Fatal(err)
+	}
+	<-left
+	if _, err := a.Cancel(t.Context(), Cancellation{Run: "r"}); err != nil {
+		t.Fatal(err)
+	}
+	run, err := a.Journal.Load("r")
+	if err != nil || run.Task("think").Status == engine.Completed {
+		t.Errorf("the turn was waited for, or %v", err)
 	}
 }

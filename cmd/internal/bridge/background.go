@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
@@ -85,9 +86,15 @@ func (c *call) leave(ctx context.Context) (result, error) {
 
 // detach moves runs to processes of their own. If one cannot be moved, the user stays, so that it is not stopped.
 func (c *call) detach(ctx context.Context, ids []string) (r result) {
-	c.tell(message{Notice: "Detaching. A command that is not safe to repeat finishes first."})
-	for _, id := range ids {
-		_, err := c.app.Detach(ctx, app.Detachment{Run: id, Notify: c.notify})
+	const notice = "Detaching. Agents get %v to finish their turns, and a command that is not safe to repeat finishes."
+	c.tell(message{Notice: fmt.Sprintf(notice, app.TurnWait)})
+	errs := make([]error, len(ids))
+	var moving sync.WaitGroup
+	for i, id := range ids {
+		moving.Go(func() { _, errs[i] = c.app.Detach(ctx, app.Detachment{Run: id, Notify: c.notify}) })
+	}
+	moving.Wait()
+	for _, err := range errs {
 		hasStopped := engine.HasCode(err, engine.CodeTooLate) || engine.HasCode(err, engine.CodeNotLive)
 		if err != nil && !hasStopped {
 			r = result{Text: r.Text + c.refusal(err).Text, IsError: true, Stay: true}

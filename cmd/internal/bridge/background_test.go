@@ -233,9 +233,19 @@ export default (pi) => pi.registerCommand("gateway", {
 func TestLeavingWithLiveRuns(t *testing.T) {
 	w := newWorld(t)
 	w.write(filepath.Join(w.agent, "extensions", "gateway.js"), gateway)
-	w.graph("slow", "", "work", reader("WORK {{input.task}}"))
+	// The command is stopped at once by a hand-over, and so shows that one has begun.
+	w.write(filepath.Join(w.agent, "graphs", "slow.star"), `
+idle = command("idle", ["sh", "-c", "test -e $0 && exit; touch $0; sleep 1000", INPUT.task], read_only = True)
+main = graph("slow", flow = [parallel(agent("work", "WORK %s" % INPUT.task, read_only = True), idle)])`)
+	// inTwoTurns has an agent stall in a turn that calls a tool, and again in its answer.
+	inTwoTurns := func(task string) pitest.Rule {
+		look := pitest.Use("ls", `{}`)
+		look.Text = "working"
+		look.Hold = task + " looks"
+		return pitest.On("WORK "+task, look, pitest.Turn{Text: "done", Hold: task + " answers"})
+	}
 	w.script([]pitest.Turn{pitest.Use("pi_graph_run", `{"graph": "slow", "task": "last"}`)},
-		holds("WORK first", "working"), holds("WORK", "working"))
+		inTwoTurns("first"), inTwoTurns("last"), holds("WORK", "working"))
 	tty := w.terminal()
 	t.Cleanup(func() { _ = w.program("pi-graph", "cancel", w.newestRun()).Run() }) // only a failure leaves one
 
@@ -249,11 +259,14 @@ func TestLeavingWithLiveRuns(t *testing.T) {
 		tty.enter("/new")
 		tty.shows("Go on detached")
 		tty.press("Down", "Enter")
+		tty.shows("Detaching", "■ idle")
+		w.model.Release("first looks")
 		tty.shows("New session started", "!slow · step")
 		tty.enter("/pi-graph watch first")
 		tty.shows("● work")
-		w.model.Release("WORK first")
+		w.model.Release("first answers")
 		tty.shows("slow completed")
+		w.is("requests, of which none is made twice", len(w.asked("WORK first")), 2)
 	})
 	w.step("a run that needs this Pi can only be stopped", func() {
 		tty.enter("/gateway")
@@ -272,10 +285,15 @@ func TestLeavingWithLiveRuns(t *testing.T) {
 		tty.press("C-d")
 		tty.shows("is still running", "2. Go on detached")
 		tty.press("2", "Enter")
+		w.await("the hand-over", func() bool {
+			return strings.Contains(w.shell("pi-graph", "inspect", w.newestRun(), "--history"), "idle cancelled")
+		})
+		w.model.Release("last looks")
 		tty.shows("goes on detached", "pi-graph watch", "shell>")
 		w.is("status", w.status(w.newestRun()), "running")
-		w.model.Release("WORK")
+		w.model.Release("last answers")
 		w.has(w.shell("pi-graph", "watch", w.newestRun()), "slow completed")
+		w.is("requests", len(w.asked("WORK last")), 2)
 	})
 }
 

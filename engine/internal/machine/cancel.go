@@ -62,16 +62,19 @@ func (m *Machine) stopCancelled(t *Task) {
 // errHandedOver is the halt of a run that is to go on in another process.
 var errHandedOver = &event.Failure{Code: ErrCancelled.Code, Message: "the run is being handed over"}
 
-// HandOver is the input that stops the run as a cancel does, for another process to resume.
-// Work that could not be taken up again is left to finish. It is refused if the run is stopping anyway.
+// HandOver is the input that stops the run as a cancel does, for another process to resume. Work that could
+// not be taken up again is left to finish. So is an agent's turn, which would be paid for twice, unless
+// the order is given a second time. It is refused if the run is stopping anyway.
 func (m *Machine) HandOver() error {
 	root := m.run.root
-	if why := m.halts[root].why; why != nil && why != errHandedOver {
+	why := m.halts[root].why
+	if why != nil && why != errHandedOver {
 		return event.Failf(event.CodeTooLate, "it is too late, since the run is stopping: %v", why)
 	}
+	isRepeated := why != nil
 	m.halt(root, stopAfterTurn, errHandedOver)
 	for j := range m.jobs {
-		if j.Kind == AttemptJob && !j.Work.Unsafe {
+		if j.Kind == AttemptJob && !j.Work.Unsafe && (isRepeated || !j.isAgents()) {
 			m.kill(j)
 		}
 	}
