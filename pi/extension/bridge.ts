@@ -213,9 +213,8 @@ export class Bridge {
 			if (dialog) {
 				const open = new AbortController();
 				dialogs.set(dialog.id, open);
-				// During a reply, Escape is meant for that.
-				const mayOpen = () => !!call.caller || ctx.isIdle();
-				void this.screen.ask(dialog, open.signal, mayOpen).then((answer) => send({ id: dialog.id, answer }));
+				const asked = this.screen.ask(dialog, open.signal, () => !!call.caller);
+				void asked.then((answer) => send({ id: dialog.id, answer }));
 			}
 			result = message.result ?? result;
 		};

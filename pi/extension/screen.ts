@@ -98,25 +98,26 @@ export class Screen {
 	}
 
 	/**
-	 * Shows a dialog once the user is not typing, and mayOpen allows it. If they begin to type all the
-	 * same, it steps aside until they are done. The answer is undefined if it is dismissed.
+	 * Shows a dialog once the user is not typing. If they begin to type all the same, it steps aside until they
+	 * are done. isExpected says whether they wait for its call. The answer is undefined if it is dismissed.
 	 */
-	async ask(dialog: Dialog, signal: AbortSignal, mayOpen: () => boolean): Promise<unknown> {
+	async ask(dialog: Dialog, signal: AbortSignal, isExpected: () => boolean): Promise<unknown> {
 		if (dialog.atOnce && isOffScreen(this.ctx)) return askAfterQuit(dialog);
 		if (this.ctx.mode !== "tui" || dialog.atOnce) return this.open(dialog, signal);
-		await this.awaitKeyboard(signal, mayOpen);
+		await this.awaitKeyboard(signal, isExpected);
 		if (signal.aborted) return undefined;
 
 		const aside = new AbortController();
 		const openedAt = Date.now();
 		const unwatch = this.ctx.ui.onTerminalInput((data) => {
-			const movesInList = data === "j" || data === "k";
-			const isForDialog = Date.now() - openedAt > REACTION_MS && (dialog.kind === "input" || movesInList);
-			if (isText(data) && !isForDialog) aside.abort(); // the key then reaches the editor
+			const isEarly = Date.now() - openedAt <= REACTION_MS;
+			// An early Enter would answer a question that has not been read, and an early Escape dismiss it.
+			const isForEditor = isText(data) ? isEarly || dialog.kind !== "input" : isEarly && !isExpected();
+			if (isForEditor && !isKeyRelease(data)) aside.abort(); // the key then reaches the editor
 			return undefined;
 		});
 		const answer = await this.open(dialog, AbortSignal.any([signal, aside.signal])).finally(unwatch);
-		return aside.signal.aborted ? this.ask(dialog, signal, mayOpen) : answer;
+		return aside.signal.aborted ? this.ask(dialog, signal, isExpected) : answer;
 	}
 
 	private async open({ kind, title, detail, options }: Dialog, signal: AbortSignal): Promise<unknown> {
@@ -132,7 +133,7 @@ export class Screen {
 	}
 
 	/** Waits until a dialog would interrupt nothing. A draft could hold it up for long, so the footer then says so. */
-	private async awaitKeyboard(signal: AbortSignal, mayOpen: () => boolean): Promise<void> {
+	private async awaitKeyboard(signal: AbortSignal, isExpected: () => boolean): Promise<void> {
 		const { ui } = this.ctx;
 		const clear = () => ui.setStatus(WIDGET, undefined);
 		signal.addEventListener("abort", clear); // by the next look, the session may be gone
@@ -142,7 +143,8 @@ export class Screen {
 			if (hasDraft !== hadDraft) ui.setStatus(WIDGET, hasDraft ? WAITING : undefined);
 			hadDraft = hasDraft;
 			const isStill = Date.now() > this.stillAt;
-			return !hasDraft && isStill && this.editorHasKeys() && !isOffScreen(this.ctx) && mayOpen();
+			const mayOpen = isExpected() || this.ctx.isIdle(); // during a reply, Escape is meant for that
+			return !hasDraft && isStill && this.editorHasKeys() && !isOffScreen(this.ctx) && mayOpen;
 		}, signal);
 		signal.removeEventListener("abort", clear);
 	}

@@ -25,6 +25,13 @@ func (w *world) awaitAsked(text string) {
 	w.await("a request with "+text, func() bool { return len(w.asked(text)) > 0 })
 }
 
+// reads is like shows, and then takes as long as a person must before a key can be meant for a gate's dialog.
+func (tty *terminal) reads(parts ...string) {
+	tty.Helper()
+	tty.shows(parts...)
+	time.Sleep(350 * time.Millisecond)
+}
+
 // clear starts a session with an empty screen.
 func (tty *terminal) clear() {
 	tty.enter("/new")
@@ -93,15 +100,15 @@ main = graph("pair", flow = [parallel(left, agent("right", "RIGHT", tools = []))
 		tty.press("-l", "tence")
 		tty.shows("half a sentence", "pi-graph has a question", "!sure asks")
 		tty.press("Enter")
-		tty.shows("gated (run gate)", "sure asks: Sure?", "!has a question")
+		tty.reads("gated (run gate)", "sure asks: Sure?", "!has a question")
 	})
 	w.step("and steps aside for the next, which does not answer it", func() {
-		tty.press("-l", "one more thing")
-		tty.shows("one more thing", "!sure asks")
+		tty.press("-l", "just one more thing")
+		tty.shows("just one more thing", "!sure asks")
 		tty.press("Enter")
-		w.awaitAsked("one more thing")
-		w.is("the prompt", w.asked("one more thing")[0].Prompt, "one more thing")
-		tty.shows("sure asks: Sure?")
+		w.awaitAsked("just one more thing")
+		w.is("the prompt", w.asked("just one more thing")[0].Prompt, "just one more thing")
+		tty.reads("sure asks: Sure?")
 		tty.press("Escape")
 		tty.shows("gated interrupted", "/pi-graph answer gate", "!gated · step")
 		tty.enter("/pi-graph answer  gate")
@@ -112,7 +119,7 @@ main = graph("pair", flow = [parallel(left, agent("right", "RIGHT", tools = []))
 	w.step("a run of a shell is watched", func() {
 		owner := w.background("theirs")
 		tty.enter("/pi-graph watch theirs")
-		tty.shows("Watching beside", "● work", "ship asks")
+		tty.reads("Watching beside", "● work", "ship asks")
 		tty.press("Enter")
 		tty.shows("name asks")
 		w.delivers("resume", "theirs", "Ada")
