@@ -281,7 +281,8 @@ func (b *Board) Lines(now time.Time, columns int) []Line {
 // chooseRows returns the rows that get one of so many lines, and those for which there is no room.
 func (b *Board) chooseRows(room int) (shown, rest []*row) {
 	all := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool {
-		return r.node.Hidden && !r.asking && !report.NeedsAttention(r.status)
+		isPlumbing := r.node.Hidden || r.node.Type == ir.FailNode // such as the limit of each loop
+		return isPlumbing && !r.asking && !report.NeedsAttention(r.status)
 	})
 	if len(all) <= room {
 		return all, nil

@@ -137,6 +137,15 @@ func TestTitlesShowAndHiddenNodesOnlyWhenTheyFail(t *testing.T) {
 	}
 }
 
+func TestAStopShowsOnlyOnceItIsReached(t *testing.T) {
+	const graph = `"entry": "a", "edges": [{"from": "a", "to": "limit"}], "nodes": {
+		"a": {"type": "agent", "prompt": "x"}, "limit": {"type": "fail", "message": "no more"}}`
+	shows(t, boardOf(t, graph, `{"a": "ok"}`), 100, "✗ limit")
+	if lines := boardOf(t, graph, `{"a": {"error": "broke"}}`).Lines(time.Now(), 100); len(lines) != 2 {
+		t.Errorf("the board has %v", lines)
+	}
+}
+
 func TestPainterRedrawsInPlaceAndCleansUp(t *testing.T) {
 	b := boardOf(t, `"entry": "a", "nodes": {"a": {"type": "agent", "prompt": "x"}}`, `{"a": "ok"}`)
 	for _, colour := range []bool{false, true} {

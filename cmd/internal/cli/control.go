@@ -14,7 +14,7 @@ import (
 // concludeDelivery says that a live run has taken an answer. Neither the status nor the exit
 // code is one with which a run ends, even if this one has ended since.
 func (c *CLI) concludeDelivery(d *app.Delivered) error {
-	c.Sayf("%s\nSee how it stands: %s\n", d, c.voice()(app.Remedy{Action: app.ActionInspect, Run: d.RunID}))
+	c.Sayf("%s\n%s", d, c.voice().Remedies(app.Remedy{Action: app.ActionWatch, Run: d.RunID}))
 	object := struct {
 		*app.Delivered `json:",inline"`
 		Status         engine.Status `json:"status"`
