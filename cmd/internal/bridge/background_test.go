@@ -128,16 +128,22 @@ main = graph("pair", flow = [parallel(left, agent("right", "RIGHT", tools = []))
 		tty.shows("beside completed", `"name": "Ada"`, "!name asks")
 		tty.clear()
 	})
-	w.step("ulw works in the background too", func() {
+	w.step("ulw works in the background too, and a message stops its edit", func() {
 		w.repository()
-		stall := pitest.Turn{Text: "editing", Hold: "never"}
-		w.model.Script(slices.Concat(
-			[]pitest.Rule{pitest.On("Implement the change", stall), pitest.On("CHAT", pitest.Say("I am free"))},
-			workers())...)
+		report := pitest.Turn{Text: `{"summary": "editing", "status": "done"}`, Hold: "report"}
+		w.model.Script(slices.Insert(workers(), 0,
+			holds("wrong file", "undoing"),
+			pitest.On("Implement the change", rewrite("wrong.txt", "oops"), report),
+			pitest.On("CHAT", pitest.Say("I am free")))...)
 		tty.enter("ulw Fix it")
-		tty.shows("● Implement", "editing", "!lg:")
+		tty.shows("● Implement", `{"summary"`, "!lg:", "!loop limit")
 		tty.enter("CHAT")
 		tty.shows("I am free", "● Implement")
+		tty.enter("/pi-graph steer --wait 0s stop, wrong file!")
+		tty.shows("queued for implement")
+		w.model.Release("report")
+		tty.shows("● Implement", "undo")
+		w.is("what is published", w.shell("git", "status", "--porcelain", "wrong.txt"), "")
 		tty.enter("/pi-graph cancel")
 		tty.shows("cancelled", "/pi-graph resume", "!ulw · step")
 		tty.enter("/tree")
