@@ -253,7 +253,8 @@ func BenchmarkSetInWideObject(b *testing.B) {
 
 func TestALargeValueIsEncodedInPartsToTheSameText(t *testing.T) {
 	long := state.String(strings.Repeat("a \"word\"\n", 40_000))
-	v := state.Object().With("z", state.List(long, state.Int(1), state.Object().With("k", long))).With("a", state.Null())
+	list := state.List(long, state.Int(1), state.Object().With("k", long))
+	v := state.Object().With("z", list).With("a", state.Null())
 	text, err := jsonv2.Marshal(v)
 	if err != nil || string(text) != v.String() {
 		t.Errorf("got %.200s, %v", text, err)
