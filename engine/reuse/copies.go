@@ -1,8 +1,8 @@
 package reuse
 
-// This file lets a retry go on in a subgraph with a workspace that failed. The new copy starts from the patch that
-// the failure kept, so the agents inside are reused. A patch lacks the ignored files that a build or an
-// installer has written, so the commands and calls that could change the copy are run again, or asked about.
+// This file lets a retry go on in a subgraph with a workspace that failed, or completed with a gap. The new copy
+// starts from the work that was kept or published, so the agents inside are reused. That lacks the ignored files that a
+// build or an installer has written, so the commands and calls that could change the copy are run again, or asked about.
 
 import (
 	"os"
@@ -13,35 +13,44 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 )
 
-// keepWorkInCopies keeps the results that changed the copies of subgraphs that failed,
-// and marks each such subgraph whose patch holds work that is to be reused.
+// keepWorkInCopies keeps the results that changed the copies of unfinished subgraphs,
+// and marks each such subgraph whose work is to be gone on from.
 func (b *book) keepWorkInCopies() {
 	for _, en := range b.entries {
 		if !en.InCopy || en.attempt.Status != engine.Completed {
 			continue
 		}
-		around := b.failedAround(en)
+		around := b.unfinishedAround(en)
 		en.stays = en.stays || around != nil
 		for _, whole := range around {
 			whole.stays = true
 			whole.innerActed = false // each part is asked about by itself
-			if !en.void && isInPatch(en.attempt.Node) {
+			switch a := whole.attempt; {
+			case a.Status == engine.Completed && a.Node.Workspace.Mode == ir.Publish: // the tree has its work
 				whole.GoesOn = true
-				whole.Patch = whole.attempt.Error.Patch
+			case en.void || !isInPatch(en.attempt.Node):
+			case a.Status == engine.Completed:
+				whole.GoesOn = true
+				whole.Patch = a.Changes.Get("patch").Text()
+			default:
+				whole.GoesOn = true
+				whole.Patch = a.Error.Patch
 			}
 		}
 	}
 }
 
-// failedAround returns the subgraphs with a workspace around an entry, if it is part of the last attempt of each, and
-// that has failed. Otherwise it returns nil.
-func (b *book) failedAround(en *entry) (around []*entry) {
+// unfinishedAround returns the subgraphs with a workspace around an entry, if it is part of the last attempt of each,
+// and that has failed or has a gap, and has not dropped its work. Otherwise it returns nil.
+func (b *book) unfinishedAround(en *entry) (around []*entry) {
 	for outer := en.attempt.Outer; outer != nil; outer = outer.Outer {
 		whole := b.byAttempt[outer]
 		if whole == nil {
 			continue
 		}
-		if whole.attempt != outer || outer.Error == nil || !wasHandled(outer) {
+		failed := outer.Error != nil && wasHandled(outer)
+		hasGap := outer.Status == engine.Completed && whole.Incomplete && outer.Node.Workspace.Mode != ir.Discard
+		if whole.attempt != outer || !failed && !hasGap {
 			return nil
 		}
 		around = append(around, whole)
@@ -75,5 +84,5 @@ func (s *search) goOnFrom(r *result, found *work.Recollection) {
 		found.Patch = name
 	}
 	found.GoesOn = true
-	found.Why += ", and goes on from its patch"
+	found.Why += ", and goes on from its work"
 }

@@ -59,7 +59,7 @@ type result struct {
 	Harmless bool `json:"harmless,omitzero"`
 	// Acted is true for a subgraph in which a command or a call has had effects, even if it did not complete.
 	Acted bool `json:"acted,omitzero"`
-	// InCopy is true if it could change the copy of a subgraph around it, which has failed. GoesOn is
+	// InCopy is true if it could change the copy of a subgraph around it, which is unfinished. GoesOn is
 	// true for such a subgraph if a retry is to start from its work, which is in Patch if there is any.
 	InCopy bool   `json:"inCopy,omitzero"`
 	GoesOn bool   `json:"goesOn,omitzero"`

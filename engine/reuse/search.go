@@ -199,6 +199,8 @@ func (s *search) wouldRepeat() bool {
 		return false
 	case s.Copy != nil && (!r.InCopy || s.node.Type == ir.AgentNode):
 		return false
+	case r.GoesOn && r == s.match && s.isSpared(r) && !s.lacksWorkOf(r): // each part is asked about by itself
+		return false
 	case r.Harmless, s.node.Idempotent, s.Effects.Idempotent:
 		return false
 	case r.Acted:
