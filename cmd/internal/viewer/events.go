@@ -193,12 +193,12 @@ func (s *Server) tell(f *feed, ref string) string {
 	}
 	defer w.mu.Unlock()
 	run := w.head.run
-	if f.run != w.id || f.created != run.Created || f.sent > len(w.events) {
+	if f.run != w.id || f.created != run.Created || f.sent > run.Events {
 		f.begin(w.id, run.Created)
 	}
-	f.sent = max(f.sent, len(w.events)-logLength)
-	for ; f.sent < len(w.events); f.sent++ {
-		if e := w.events[f.sent]; !isBookkeeping(e) {
+	f.sent = max(f.sent, run.Events-logLength)
+	for ; f.sent < run.Events; f.sent++ {
+		if e := &w.recent[f.sent%logLength]; !isBookkeeping(e) {
 			f.send("message", brief(f.sent+1, e))
 		}
 	}

@@ -43,8 +43,12 @@ func (w *watch) marksOf(scope engine.Instance) (marks, error) {
 	if scope == "" {
 		return w.marks, nil
 	}
+	events, err := w.events(w.head.run.Events)
+	if err != nil {
+		return nil, err
+	}
 	var found marks
-	for i, e := range w.events {
+	for i, e := range events {
 		if e.Instance == scope && (found == nil || e.Type == engine.StepCommitted) {
 			found = append(found, mark{step: len(found), events: i + 1})
 		}

@@ -25,7 +25,7 @@ type watchList struct {
 	watches map[string]*watch
 }
 
-// A watch is a run with all its events. Its lock guards all but used.
+// A watch is a run that is kept up to date. Its lock guards all but used.
 type watch struct {
 	used time.Time
 
@@ -44,7 +44,10 @@ type watch struct {
 
 // A reading is what has been read of a run's journal. It begins anew if the run is replaced.
 type reading struct {
-	events []*engine.Event
+	// recent has the last events, each at its index modulo the length. Only going back needs the others.
+	recent  [logLength]engine.Event
+	archive archive
+
 	clock  []time.Duration // the run's active time after each event
 	marks  marks           // of the root graph
 	head   *fold           // after all events
@@ -113,8 +116,7 @@ func (w *watch) observe(e *engine.Event, r *engine.Run) {
 	if e.Type == engine.RunStarted {
 		w.reading = reading{head: newFold(r)}
 	}
-	e = new(*e)
-	w.events = append(w.events, e)
+	w.recent[len(w.clock)%logLength] = *e
 	w.clock = append(w.clock, r.Active)
 	if e.Type == engine.RunStarted || e.Type == engine.StepCommitted && e.Instance == "" {
 		w.marks = append(w.marks, mark{r.Step(), r.Events})
@@ -123,16 +125,50 @@ func (w *watch) observe(e *engine.Event, r *engine.Run) {
 	w.latest.observe(e)
 }
 
+// An archive is all the events of a run. To keep them takes much of the time and memory
+// that opening a long run would, so they are read again when somebody first goes back.
+type archive struct {
+	follower *journal.Follower
+	events   []*engine.Event
+}
+
+func (a *archive) observe(e *engine.Event, _ *engine.Run) {
+	if e.Type == engine.RunStarted {
+		a.events = nil
+	}
+	a.events = append(a.events, new(*e))
+}
+
+// events returns the first n events.
+func (w *watch) events(n int) ([]*engine.Event, error) {
+	a := &w.archive
+	if a.follower == nil {
+		a.follower = w.journal.Follow(w.id)
+	}
+	var err error
+	if w.problem == nil || len(a.events) < n { // a damaged journal is read from its start each time
+		_, err = a.follower.Poll(a.observe)
+	}
+	if len(a.events) < n { // damage beyond them does not matter
+		return nil, cmp.Or[error](err, engine.Failf(engine.CodeInvalidStep, "run %q has been replaced", w.id))
+	}
+	return a.events[:n], nil
+}
+
 // seek moves a fold to where it has applied n events.
 func (w *watch) seek(cursor **fold, n int) (*fold, error) {
-	if n == len(w.events) {
+	if n == w.head.run.Events {
 		return w.head, nil
+	}
+	events, err := w.events(n)
+	if err != nil {
+		return nil, err
 	}
 	if *cursor == nil || (*cursor).run.Events > n {
 		*cursor = newFold(&engine.Run{})
 	}
 	f := *cursor
-	for _, e := range w.events[f.run.Events:n] {
+	for _, e := range events[f.run.Events:] {
 		if err := f.run.Apply(e); err != nil {
 			*cursor = nil
 			return nil, err
@@ -172,7 +208,7 @@ func (w *watch) position(r *http.Request) (events int, now time.Duration, err er
 		events = sort.Search(len(w.clock), func(i int) bool { return w.clock[i] > now })
 		return max(events, 1), now, nil
 	}
-	return len(w.events), thePresent, nil
+	return w.head.run.Events, thePresent, nil
 }
 
 // A moment is a run as one request sees it.
