@@ -196,6 +196,34 @@ func TestPageKeepsWhatIsTypedAndWhatIsRead(t *testing.T) {
 	b.sees("[data-key=Output]", "Last")
 }
 
+func TestPageKeepsTheInputOfAGraphThatWasNotStarted(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []string{"one", "two"} {
+		s.write(filepath.Join(s.app.Site.AgentDir, "graphs", name+".json"),
+			graph(name, `"entry": "a", "nodes": {"a": {"type": "set", "assign": [{"path": "v", "value": 1}]}}`))
+	}
+	b := s.serve(viewer.Options{}).browser().open("")
+	const task = "dialog[open] [name=task]"
+	choose := func(name string) {
+		b.sees(task)
+		b.eval(`((s) => { s.value = "` + name + `"; s.dispatchEvent(new Event("change")) })(
+			document.querySelector("dialog[open] [name=graph]"))`)
+	}
+	b.sees(".empty", "No runs yet")
+	b.press("n")
+	choose("one")
+	b.fill("task", "For later")
+	choose("two")
+	b.fill("task", "Now")
+	b.click("dialog .primary", "Start")
+	b.sees("#header .badge", "completed")
+	b.press("n")
+	choose("one")
+	b.holds(task, "For later")
+	choose("two")
+	b.holds(task, "")
+}
+
 func TestPageResumesAndSaysWhatCameOfIt(t *testing.T) {
 	s := newSite(t)
 	s.write("tight.json", strings.Replace(counter(4), `"maxSteps": 4`, `"maxSteps": 2`, 1))
@@ -221,14 +249,16 @@ func TestPageResumesAndSaysWhatCameOfIt(t *testing.T) {
 
 	// A gate expires while its run is paused. The page's clock is set to just before that.
 	s.write("brief.json", graph("brief", `"entry": "ask", "nodes": {
-		"ask": {"type": "human", "kind": "confirm", "prompt": "Quick?", "limits": {"timeoutMs": 3600000}}}`))
+		"ask": {"type": "human", "kind": "input", "prompt": "Quick?", "limits": {"timeoutMs": 3600000}}}`))
 	s.start("run", "brief.json", "--run-id", "brief").exits(3)
 	b.click(".item[data-key=brief]", "")
-	b.sees(".gate button", "Yes")
+	b.click(".gate textarea", "")
+	b.press("Too late")
 	expiry := s.get("/api/run/brief").Get("interrupts").Index(0).Get("expiresAt").String()
 	b.eval(`((now, ahead) => Date.now = () => now() + ahead)(Date.now, Date.parse(` + expiry + `) - Date.now() - 500)`)
 	b.sees(".gate .expired", "The time to answer ran out")
 	b.lacks(".gate button", "")
+	b.sees(".gate .block", "Too late")
 
 	// The stored graph is chosen once, though the run pauses again.
 	twoGates := func(prompt string) string {
@@ -244,6 +274,7 @@ func TestPageResumesAndSaysWhatCameOfIt(t *testing.T) {
 	b.sees(".gate", "Second?")
 	s.post("/api/cancel", `{"run": "two"}`) // if its process still waits
 	s.await("/api/run/two", "liveness", `"idle"`)
+	b.sees("#delete") // the page has caught up, so no notice will move the gate under the press
 	b.click(".gate button", "Yes")
 	b.sees("#header .badge", "completed")
 }

@@ -186,6 +186,7 @@ func TestPageChangesTheModelAndAcceptsDrift(t *testing.T) {
 	s.await("/api/run/fix", "onlyWaits", "true")
 	s.has(s.post("/api/cancel", `{"run": "fix"}`), "runId", `"fix"`)
 	s.write("notes.txt", "an edit from outside")
+	b.sees("#news", "Stopping") // which moves the gate, and so has it ignore a press
 	b.click(".gate button", "Yes")
 	b.sees("dialog[open] .notice", "repository-mismatch")
 	b.click("dialog button", "Carry on regardless")

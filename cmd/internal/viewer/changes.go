@@ -75,8 +75,8 @@ func (fs *fields) addChanges(title string, a *history.Attempt) {
 	}
 }
 
-// changeFields returns the total of what the run has published, and the patches of its latest workspaces.
-func (f *fold) changeFields() fields {
+// totalField returns the field of all that the run has published. It has no text if that is nothing.
+func (f *fold) totalField() field {
 	var paths []string
 	for _, a := range f.patched {
 		if fateOf(a) == published {
@@ -85,14 +85,18 @@ func (f *fold) changeFields() fields {
 	}
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
-	var fs fields
-	fs.addField(field{
+	return field{
 		Title: "All published changes",
 		Note:  report.Count(len(paths), "file"),
 		Text:  listPaths(paths),
 		Form:  patchForm,
 		File:  totalPatch,
-	})
+	}
+}
+
+// changeFields returns the patches of the run's latest workspaces.
+func (f *fold) changeFields() fields {
+	var fs fields
 	for _, a := range f.patched[max(0, len(f.patched)-maxTexts):] {
 		fs.addChanges("Changes · "+report.Label(f.run.Graph, a.Instance), a)
 		fs[len(fs)-1].Folded = true

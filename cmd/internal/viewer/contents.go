@@ -4,6 +4,7 @@ package viewer
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
@@ -124,7 +125,8 @@ func (c *contents) addFailures(m *moment, gaps []engine.Gap, earlier *history.At
 		}
 		f := failure{Code: g.Code, Message: g.Message, Allowed: g.Allowed}
 		f.lead = m.leadToAttempt(g.Instance, earlier, isTheOne)
-		if g.Item.Exists() {
+		isQuoted := g.Item.Text() != "" && strings.HasSuffix(g.Message, ": "+g.Item.Text())
+		if g.Item.Exists() && !isQuoted {
 			f.Item = safe.Brief(g.Item.String(), 200)
 		}
 		c.Failures = append(c.Failures, f)

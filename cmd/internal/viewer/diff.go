@@ -19,6 +19,9 @@ import (
 // maxDiffLines is how many lines of a patch are drawn.
 const maxDiffLines = 10000
 
+// linkMode is Git's mode for a symbolic link.
+const linkMode = 0o120000
+
 // A fileDiff is the change of one file.
 type fileDiff struct {
 	Path    string `json:"path"`
@@ -67,7 +70,32 @@ func noteOn(d *gitdiff.File) string {
 	if d.IsBinary {
 		notes = append(notes, "binary")
 	}
+	if cmp.Or(d.NewMode, d.OldMode) == linkMode {
+		notes = append(notes, "symbolic link")
+	}
+	before, after := endings(d, gitdiff.OpDelete), endings(d, gitdiff.OpAdd)
+	if before != "" && after != "" && before != after {
+		notes = append(notes, before+" to "+after)
+	}
 	return strings.Join(notes, ", ")
+}
+
+// endings says how the added or the deleted lines of a diff end, which the page does not show.
+// It returns "" if there are none.
+func endings(d *gitdiff.File, op gitdiff.LineOp) string {
+	ending := ""
+	for _, fragment := range d.TextFragments {
+		for _, line := range fragment.Lines {
+			switch {
+			case line.Op != op || line.NoEOL():
+			case strings.HasSuffix(line.Line, "\r\n"):
+				return "CRLF"
+			default:
+				ending = "LF"
+			}
+		}
+	}
+	return ending
 }
 
 // addHunks adds as many lines as there is room for, and returns the room that is left.

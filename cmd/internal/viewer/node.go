@@ -72,6 +72,8 @@ type fault struct {
 
 type part struct {
 	pi.Part
+	// Command is that of a shell's call, and Arguments has the others, as JSON.
+	Command   string `json:"command,omitzero"`
 	Arguments string `json:"arguments,omitzero"`
 	// Subject is the path or the command that a call is about, and Diff is what it does to a file.
 	Subject string    `json:"subject,omitzero"`
@@ -171,10 +173,16 @@ func (m *moment) describeRun(d *detail) {
 	} else if run.Input.Len() > 0 {
 		d.Fields.add("Input", run.Input)
 	}
+	d.Fields.addField(m.totalField())
+	changes := m.changeFields()
 	if run.Status == engine.Completed {
 		d.Fields.addResult(run.Result())
 	}
-	d.Fields = append(d.Fields, m.changeFields()...)
+	// A patch in the result is one step of many, and is better told by its node and its fate than by its path.
+	d.Fields = slices.DeleteFunc(d.Fields, func(f field) bool {
+		return f.File != "" && slices.ContainsFunc(changes, func(c field) bool { return c.File == f.File })
+	})
+	d.Fields = append(d.Fields, changes...)
 	d.Settings.addText("Run", run.ID)
 	d.Settings.addField(field{Title: "Started", Text: run.Created.String(), Form: timeForm})
 	if reuse := run.Reuse(); reuse != nil {
@@ -280,6 +288,13 @@ func (a *attempt) unshown(parts []pi.Part) []part {
 		}
 		shown := part{Part: p, Arguments: p.Args.Display(), Diff: diffOfCall(p)}
 		shown.Subject = safe.Brief(p.Args.Get("path").Or(p.Args.Get("command")).Text(), 200)
+		if command := p.Args.Get("command").Text(); command != "" {
+			shown.Command = command
+			shown.Arguments = ""
+			if others := p.Args.With("command", state.Value{}); others.Len() > 0 {
+				shown.Arguments = others.Display()
+			}
+		}
 		shown.Args = state.Value{}
 		rest = append(rest, shown)
 	}

@@ -44,7 +44,7 @@ interface Frame { onlyWaits?: boolean; starting?: boolean; resumedInVain?: numbe
 interface Slider { title?: string; first: number; last: number; at: number }
 interface Part {
 	kind: string; text: string; model?: string; tool?: string; arguments?: string; failed?: boolean;
-	unfinished?: boolean; subject?: string; diff?: FileDiff;
+	unfinished?: boolean; subject?: string; command?: string; diff?: FileDiff;
 }
 interface Hunk { old: number; new: number; lines: string[] }
 interface FileDiff { path: string; note?: string; added: number; deleted: number; hunks: Hunk[]; more?: number }

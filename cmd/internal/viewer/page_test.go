@@ -62,6 +62,8 @@ func TestPageFollowsALiveRun(t *testing.T) {
 	b.sees(".live", draft)
 	b.sees(".call[data-status=completed]", "read", "var entries")
 	b.sees(".label[data-taken]", "else")
+	b.click("[data-key=Prompt] summary span", "") // folds it, which brings the live text into sight
+	b.inSight(".live", "")
 	b.shot("live")
 	b.click(`[aria-label="Earlier attempt"]`, "")
 	b.sees("[data-key=Output]", "There may be races.")

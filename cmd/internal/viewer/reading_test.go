@@ -158,7 +158,7 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 		"tidy": {"type": "command", "workspace": {"mode": "publish"}, "argv": ["sh", "-c",
 			"sed -e s/mu.Lock/guard.Lock/ -e s/shard11/last/ cache.go > new && mv new cache.go"]},
 		"test": {"type": "command", "readOnly": true,
-			"argv": ["printf", "10%%\\r100%%\\n\\033[32mok\\033[0m \"cache\"\\n"]},
+			"argv": ["printf", "10%%\\r100%%\\r\\033[0m\\n\\033[32mok\\033[0m -\\b\"cache\"\\n"]},
 		"review": {"type": "agent", "readOnly": true, "prompt": "Review it"},
 		"spoil": {"type": "command", "workspace": {"mode": "publish"},
 			"argv": ["sh", "-c", "echo half done > draft.txt; exit 1"]}}`))
@@ -166,6 +166,7 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 		pitest.Use("edit", `{"path": "cache.go", "edits": [{"oldText": "\tentries[key] = value",
 			"newText": "\tmu.Lock()\n\tentries[key] = value"}]}`),
 		pitest.Use("write", `{"path": "lock.go", "content": "package cache\n\nvar mu sync.Mutex\n"}`),
+		pitest.Use("bash", `{"command": "test -s \"lock.go\""}`),
 		pitest.Say("Locked."))
 	lock.Unruly = pitest.Unruly{Seed: 1, Faults: 0.3, WaitMs: 50}
 	spent := pitest.On("Review it", pitest.Fail("codex-limit"))
@@ -204,6 +205,7 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 	b.click(".call summary", "edit")
 	b.sees(".call .added", "mu.Lock()", "var mu sync.Mutex")
 	b.sees(".call .kept", "entries[key] = value")
+	b.sees(".call .block", `test -s "lock.go"`)
 	b.shot("calls")
 	b.click("[data-key=Changes] .read", "Diff")
 	b.sees("#reader .file[data-key='cache.go'] .added", "mu.Lock()")
@@ -226,6 +228,48 @@ func TestPageShowsDiffsAndWaitsOfALiveRun(t *testing.T) {
 	b.shots("diff")
 	s.git("apply", "-R", s.write("../total.patch", b.download()))
 	s.git("diff", "--exit-code")
+}
+
+// This is shaped like the coding workflow: its result names each patch, and each gap's message is its item.
+func TestRunDetailsLeadWithTheTotal(t *testing.T) {
+	s := newSite(t)
+	s.write("dos.txt", "one\r\n")
+	s.write("g.star", `
+edit = command("edit", ["sh", "-c", "echo one > dos.txt; ln -s dos.txt link"],
+    workspace = workspace("publish", output = "edit"))
+gaps = each("gaps", "input.gaps", lambda gap: stop("%s" % gap), on_error = on_error("continue"))
+main = graph("g", flow = [edit, gaps], result = result(["edit"]),
+    policy = {"allowNonInteractive": True, "allowNonInteractiveMutations": True})`)
+	s.git("init", "-q")
+	s.start("run", "g.star", `{"gaps": ["no check covers it"]}`, "--run-id", "r").exits(4)
+	d := s.serve(viewer.Options{}).get("/api/node?run=r")
+
+	var titles []string
+	for _, f := range d.Get("fields").Items() {
+		titles = append(titles, f.Get("title").Text())
+	}
+	const want = "Input, All published changes, Result · edit, Changes · edit"
+	if got := strings.Join(titles, ", "); got != want {
+		t.Errorf("the fields are %s; want %s", got, want)
+	}
+	if gap := d.Get("failures").Index(0); strings.Count(gap.String(), "no check covers it") != 1 {
+		t.Errorf("the gap should give its item once: %s", gap)
+	}
+
+	b := s.browser().open("#run=r")
+	b.click("[data-key='All published changes'] .read", "Diff")
+	b.sees("#reader .file[data-key='dos.txt'] small", "CRLF to LF")
+	b.sees("#reader .file[data-key=link] small", "new, symbolic link")
+}
+
+func TestLogOfALongRunHasOnlyItsLastEvents(t *testing.T) {
+	s := newSite(t)
+	s.start("run", s.write("g.json", counter(400)), "--run-id", "r", "--quiet").exits(0)
+	b := s.serve(viewer.Options{}).browser().open("#run=r")
+	b.click("[data-tab=Log]", "")
+	b.sees(".event:last-child", "run ended")
+	b.lacks(".event", "run started")
+	s.has(s.get("/api/state?run=r&step=7"), "changes.0.after.text", `"7"`)
 }
 
 // sweeps loops twice over a forEach of subgraphs, each of which loops too. The check of "b" fails, and is passed over.
@@ -319,7 +363,7 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 		"mend": {"type": "command", "readOnly": true, "argv": ["true"]}}`))
 	s.write("ask.json", graph("ask", `"entry": "think",
 		"nodes": {"think": {"type": "agent", "prompt": "Hm", "tools": []},
-		"q": {"type": "human", "title": "Release manager", "kind": "confirm", "prompt": "Ship it?"}},
+		"q": {"type": "human", "title": "Release manager", "kind": "confirm", "prompt": "Ship \u202etxt.exe?"}},
 		"edges": [{"from": "think", "to": "q"}]`))
 	s.write("replies.json", `{"think": "Yes"}`)
 	s.start("run", "long.json", "Upload the site", "--run-id", "long").exits(1)
@@ -362,6 +406,7 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 	b.lacks("#inspector .notice", "disk full")
 
 	b.click(".item[data-key=ask]", "")
+	b.sees(".gate .question", `Ship \u202etxt.exe?`)
 	for _, size := range [][2]int64{{900, 700}, {375, 667}} {
 		b.do(chromedp.EmulateViewport(size[0], size[1]))
 		b.inSight(".gate h3", "Release manager asks")
@@ -373,6 +418,16 @@ func TestPageListsRunsAndLeadsToTheirErrors(t *testing.T) {
 	b.click(".menu button", "")
 	b.click(".item[data-key=mended]", "")
 	b.inSight("#header .badge", "completed with failures")
+
+	// A late answer about where to begin does not take the reader from where they have gone since.
+	b.eval(`((real) => window.fetch = (url, options) => !url.includes("/home") ? real(url, options) :
+		new Promise((resolve) => window.answerHome = () => resolve({ok: true, json: () => ({run: "ask"})})))(fetch)`)
+	b.eval(`location.hash = ""`)
+	b.until("window.answerHome")
+	b.eval(`location.hash = "run=long"`)
+	b.sees(".subject", "long")
+	b.eval(`answerHome(), setTimeout(() => window.settled = true, 300)`)
+	b.until(`window.settled && location.hash === "#run=long"`)
 
 	s.lines.setDown(true)
 	b.inSight("#banner", "The viewer has stopped")

@@ -163,7 +163,7 @@ export async function start() {
 	const key = "start";
 	const wanted = ui.graph || (draft(keyOf(key, "graph")) ?? ui.frame?.graphName);
 	let graph = graphs.find((g) => g.ref === wanted) ?? graphs[0];
-	const inputKey = () => keyOf(key, graph.ref); // each graph has drafts of its own
+	const inputKey = () => `input ${graph.ref}`; // each graph has drafts of its own, which outlast another's start
 	const fields = () => {
 		const input = h("div.fields");
 		/** @param {string} ref */
@@ -191,12 +191,14 @@ export async function start() {
 			catalog.note && h("p", {}, catalog.note),
 		];
 	};
-	return insist({ key, title: "New run", verb: "Start" }, fields, (typed) => {
+	const started = await insist({ key, title: "New run", verb: "Start" }, fields, (typed) => {
 		const { model, runId, dir, replies } = typed;
 		const choices = { limits: changedLimits(typed), ...providerChoices(typed) };
 		const input = typedInput(inputKey(), graph.input);
 		return act("start", { graph: graph.ref, model, runId, dir, replies, ...input, ...choices });
 	});
+	if (started) dropDrafts(inputKey());
+	return started;
 }
 
 let answering = false;

@@ -11,10 +11,15 @@ function fragment() {
 	return `#${new URLSearchParams(pairs.filter(([, value]) => value !== ""))}`;
 }
 
+/** The address that was last asked for. */
+let latest = "";
+
 /** Shows what an address names or, if it names nothing, what the command line did. @param {string} url */
 async function follow(url) {
+	latest = url;
 	const named = new URLSearchParams(new URL(url).hash.slice(1));
 	const home = named.size > 0 ? {} : await get("home").catch(() => ({}));
+	if (url !== latest) return; // the reader has gone elsewhere meanwhile
 	/** @param {string} name */
 	const text = (name) => named.get(name) ?? home[name] ?? "";
 	/** @param {string} name */

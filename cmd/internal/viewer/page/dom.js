@@ -23,11 +23,17 @@ function fill(element, attributes, content) {
 	return element;
 }
 
+/** Control characters but tabs and ends of lines, and those that reorder a line. */
+const acting = /(?![\t\r\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Spells those out as the terminal's views do, so that no text can pass for another. @param {string} text */
+const plain = (text) => text.replace(acting, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 /** @param {ParentNode} parent @param {Content} content */
 function add(parent, content) {
 	if (Array.isArray(content)) for (const item of content) add(parent, item);
 	else if (content instanceof Node) parent.append(content);
-	else if (content || content === 0) parent.append(String(content));
+	else if (content || content === 0) parent.append(plain(String(content)));
 }
 
 /**

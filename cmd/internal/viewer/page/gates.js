@@ -2,10 +2,11 @@
 
 import { answerGate } from "./actions.js";
 import { h } from "./dom.js";
-import { drafted, dropDrafts } from "./drafts.js";
+import { draft, drafted, dropDrafts, keyOf } from "./drafts.js";
 import { submitOnControlEnter } from "./forms.js";
 import { icon, joined, localTime, notice, number, waitingFor } from "./parts.js";
 import { show, ui } from "./store.js";
+import { block } from "./text.js";
 
 const answerBox = { rows: 3, required: true, dir: "auto", "aria-label": "Answer", placeholder: "Text or JSON" };
 
@@ -27,6 +28,13 @@ function answers(g, key) {
 	];
 }
 
+/** An answer that came too late stays, so that it can be copied. @param {Gate} g @param {string} [typed] */
+const expired = (g, typed) => [
+	h("p.expired", {},
+		`The time to answer ran out at ${localTime(g.expiresAt ?? "")}. Resume goes on without an answer.`),
+	typed && block(typed),
+];
+
 /** @param {Gate} g @param {Frame} frame */
 function gate(g, { runId, titles }) {
 	const key = `gate ${runId} ${g.id}`;
@@ -40,8 +48,7 @@ function gate(g, { runId, titles }) {
 		h("h3", {}, icon("human"), `${titles[g.instance] ?? ui.detail?.title} asks`),
 		h("div.question", {}, g.prompt),
 		g.earlier !== undefined && h("p", {}, `The earlier answer: ${JSON.stringify(g.earlier)}`),
-		msLeft(g) > 0 ? answers(g, key) : h("p.expired", {},
-			`The time to answer ran out at ${localTime(g.expiresAt ?? "")}. Resume goes on without an answer.`));
+		msLeft(g) > 0 ? answers(g, key) : expired(g, draft(keyOf(key, "answer"))));
 }
 
 let expiryTimer = 0;

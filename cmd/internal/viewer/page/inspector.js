@@ -53,7 +53,8 @@ function part(p, i, a) {
 	return h("details.call", { "data-key": i, "data-status": status },
 		h("summary", {}, icon("tool"), h("b", {}, p.tool), h("code", {}, subject), p.diff && tally(p.diff),
 			h("span.mark", {}, icon(status))),
-		p.diff ? hunks(p.diff) : block(p.arguments ?? "", "json"),
+		p.command && block(p.command, "source"),
+		p.diff ? hunks(p.diff) : p.arguments && block(p.arguments, "json"),
 		p.text && block(p.text, "terminal"));
 }
 

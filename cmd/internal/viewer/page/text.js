@@ -35,9 +35,25 @@ function penAfter(pen, parameters) {
 // oxlint-disable-next-line no-control-regex -- these are a terminal's escape sequences
 const escapes = /(\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~]))/;
 
+/** @param {string} text */
+const hasLetters = (text) => text.split(escapes).some((piece, i) => i % 2 === 0 && piece);
+
+/** Returns the last version of a line that was written over. @param {string} line */
+function lastVersion(line) {
+	const versions = line.split("\r");
+	const last = versions.slice(Math.max(0, versions.findLastIndex(hasLetters))).join("");
+	if (!last.includes("\b")) return last;
+	const kept = [];
+	for (const c of last) {
+		if (c === "\b") kept.pop();
+		else kept.push(c);
+	}
+	return kept.join("");
+}
+
 /** Shows text with its colours, and of a line that was written over only the last version. @param {string} text */
 export function terminal(text) {
-	const lastVersions = text.split("\n").map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
+	const lastVersions = text.split("\n").map(lastVersion).join("\n");
 	let pen = penAfter({}, "0");
 	return lastVersions.split(escapes).map((piece, i) => {
 		const isEscape = i % 2 === 1;
