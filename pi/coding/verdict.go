@@ -65,10 +65,11 @@ var findingWords = map[checks.Kind]string{
 	checks.Masked:   "failed before, and passes only because the tests were changed",
 	checks.Missing:  "no longer runs",
 	checks.Skipped:  "is now skipped",
+	checks.Flaky:    "failed once, and passed when it ran again",
 }
 
 // judge sorts what a verification has found. All is a fault, but for a failure from before that
-// is not the objective, a passing test that the plan named, and what a person has waived.
+// is not the objective, one that does not recur, a passing test that the plan named, and what a person has waived.
 func (f *facts) judge(v *Verification) (s standing) {
 	s.Verified = v.TreeID == f.Look.Tree.ID && len(v.Edited) == 0
 	// What the user has changed is no work of the run's, unless they did it to finish that work.
@@ -92,7 +93,7 @@ func (f *facts) judge(v *Verification) (s standing) {
 			return name == "*" || name == x.Check || x.Names(name)
 		})
 		switch {
-		case x.Kind == checks.StillRed && !isObjective:
+		case x.Kind == checks.StillRed && !isObjective, x.Kind == checks.Flaky:
 			s.Gaps = append(s.Gaps, text)
 		case x.Kind == checks.Altered && slices.ContainsFunc(f.Plan.Get("testsToChange").Texts(), x.Names):
 			s.Allowed = append(s.Allowed, "as planned, "+text)
@@ -104,7 +105,7 @@ func (f *facts) judge(v *Verification) (s standing) {
 	}
 	const mostGaps = 50 // the verification lists them all
 	if more := len(s.Gaps) - mostGaps; more > 0 {
-		s.Gaps = append(s.Gaps[:mostGaps], fmt.Sprintf("%d more failed before the change, and still fail", more))
+		s.Gaps = append(s.Gaps[:mostGaps], fmt.Sprintf("%d more tests fail, at least at times", more))
 	}
 	if uncovered := without(v.Uncovered, others); len(uncovered) > 0 {
 		s.Gaps = append(s.Gaps, "no check covers "+some(uncovered))
@@ -147,7 +148,16 @@ func (h *host) look(ctx context.Context, w *engine.Work, f *facts) (any, error) 
 		return workspace.CheckScope(did.Scope, []string{path}) == nil
 	})
 
-	places := f.Progress.Published
+	// A list of checks that an edit has broken is for verify to report.
+	found, _, _ := checks.Find(root, append(f.planned(), f.Progress.Published...))
+	for _, c := range found {
+		l.Checks = append(l.Checks, c.String())
+	}
+	return l, err
+}
+
+// planned returns the files and folders that the plan expects to change.
+func (f *facts) planned() (places []string) {
 	for _, change := range f.Plan.Get("changes").Items() {
 		for _, pattern := range change.Get("scope").Get("files").Texts() {
 			if at := strings.IndexAny(pattern, "*?{"); at >= 0 {
@@ -156,9 +166,5 @@ func (h *host) look(ctx context.Context, w *engine.Work, f *facts) (any, error) 
 			places = append(places, cmp.Or(strings.TrimSuffix(pattern, "."), f.Setup.Subdir))
 		}
 	}
-	found, _, _ := checks.Find(root, places) // a list of checks that an edit has broken is for verify to report
-	for _, c := range found {
-		l.Checks = append(l.Checks, c.String())
-	}
-	return l, err
+	return places
 }

@@ -127,6 +127,20 @@ func TestRewritingTheTestScript(t *testing.T) {
 	e.is(coding.AwaitingApproval, `the test "calc.test.js::adds" of package:test no longer runs`)
 }
 
+func TestAnEditFarFromTheFailureIsNoRepair(t *testing.T) {
+	w := newWorld(t, with(python, "web/.pi/checks.json", setting("true"), "web/a.txt", "bad\n")...)
+	w.request.MaxIterations = new(0)
+	w.start(surveys("change", `"mustPass": ["test_add"]`), runs(implementer, "echo good > web/a.txt")).
+		is(coding.NeedsAttention, "test_add", "still fails")
+}
+
+func TestAFailureByChanceIsAGapAndCostsNoRepair(t *testing.T) {
+	mark := filepath.Join(t.TempDir(), "failed")
+	w := newWorld(t, ".pi/checks.json", setting("grep -q bad a.txt || test -d "+mark+" || ! mkdir "+mark), "a.txt", "bad")
+	w.start(runs(implementer, mendText)).is(coding.CompletedWithGaps, "failed once, and passed when it ran again")
+	w.asked(surveyor, implementer, reviewer)
+}
+
 func TestDoingNothing(t *testing.T) {
 	green := with(plain, "a.txt", "good\n")
 	for name, c := range map[string]struct {

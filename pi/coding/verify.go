@@ -4,6 +4,7 @@ package coding
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -76,6 +77,13 @@ func (h *host) verify(ctx context.Context, w *engine.Work, f *facts) (any, error
 	change := checks.Change{After: now, Paths: v.Files, Baseline: v.Baseline}
 	change.Before = checks.Tree{Root: past.Root, Relocate: past.Relocate}
 	change.MayChange = f.Plan.Get("testsToChange").Texts()
+	// An edit far from the failure that was to be mended must not pass for its repair.
+	if f.Plan.Get("mustPass").Len() > 0 {
+		change.Also = f.planned()
+		if slices.ContainsFunc(f.Baseline, func(c CheckResult) bool { return !c.Passed }) {
+			change.Also = append(change.Also, f.Setup.Subdir)
+		}
+	}
 	for _, waived := range p.Waived {
 		change.MayChange = append(change.MayChange, waived.Test)
 	}

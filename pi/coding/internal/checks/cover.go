@@ -23,10 +23,15 @@ type language struct {
 	sources   string
 	// entries matches the paths, beside those of tests, from which its tests reach other sources.
 	entries string
+	// imports is a regular expression for the text by which a source loads another whenever it is loaded itself.
+	imports string
 	checks  func(folder string) []Check
 }
 
-const pythonManifests = "{pyproject.toml,pytest.ini,setup.py,setup.cfg,tox.ini,requirements*.txt}"
+const (
+	pythonManifests = "{pyproject.toml,pytest.ini,setup.py,setup.cfg,tox.ini,requirements*.txt}"
+	quotedPath      = `["'][\w@./-]+\.(?:py|[cm]?[jt]sx?|json|rs)["']`
+)
 
 var (
 	golang = &language{manifests: "go.mod", locks: "go.sum", sources: "*.go"}
@@ -34,13 +39,20 @@ var (
 		manifests: "package.json",
 		locks:     "{package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,yarn.lock,bun.lock,bun.lockb}",
 		sources:   "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json}",
+		imports:   `(?:from|import|require)[ (]*["'][^"'\n]+["']|` + quotedPath,
 	}
-	python = &language{manifests: pythonManifests, locks: "{uv.lock,poetry.lock}", sources: "*.py"}
-	rust   = &language{
+	python = &language{
+		manifests: pythonManifests,
+		locks:     "{uv.lock,poetry.lock}",
+		sources:   "*.py",
+		imports:   `(?m)^(?:from [\w.]+ )?import (?:\([^)]*\)|[^#\n]*)|["']-m["'], *["'][\w.]+|` + quotedPath,
+	}
+	rust = &language{
 		manifests: "Cargo.toml",
 		locks:     "Cargo.lock",
 		sources:   "*.rs",
 		entries:   "**/{lib,main,build,bin/*,examples/*}.rs",
+		imports:   `\bmod \w+|` + quotedPath,
 	}
 	languages = []*language{node, golang, rust, python}
 )
@@ -80,7 +92,7 @@ func Find(root string, paths []string) (checks []Check, uncovered []string, err 
 type finder struct {
 	before, after string
 	defined       map[string][]Check         // by folder
-	reached       map[string]map[string]bool // by check
+	reached       map[string]map[string]bool // by tree and check
 }
 
 // find returns the checks to run, and those that cover each path.
@@ -191,17 +203,21 @@ func (f *finder) covers(c Check, file string) bool {
 		return true
 	case c.language != languageOf(file):
 		return false
-	case err != nil || matches(path.Base(file), c.language.manifests, c.language.locks):
+	case matches(path.Base(file), c.language.manifests, c.language.locks):
 		return true
 	case c.language == golang:
 		return f.builds(c.Dir, file)
 	case c.static:
 		return path.Ext(file) != ".json"
 	}
-	if f.reached[c.Name] == nil {
-		f.reached[c.Name] = reach(f.after, c)
+	root := f.after
+	if err != nil {
+		root = f.before // the file was removed
 	}
-	return f.reached[c.Name][file]
+	if f.reached[root+c.Name] == nil {
+		f.reached[root+c.Name] = reach(root, c)
+	}
+	return f.reached[root+c.Name][file]
 }
 
 // builds reports whether "./..." in a module takes in a Go file on this machine.
@@ -217,17 +233,24 @@ func (f *finder) builds(module, file string) bool {
 
 var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN_-]+`) })
 
-// reach returns the tests of a check's project, the sources whose names they mention, those that these mention,
-// and so on. That is more than they import, but a file outside it is one that they are very unlikely to load.
+// reach returns the tests of a check's project, the sources whose names they import, those that these import,
+// and so on. A file that is loaded in some other way is not known to be checked.
 func reach(root string, c Check) map[string]bool {
 	reached := map[string]bool{}
 	named := map[string][]string{}
 	var texts []string
+	comment := regexp.MustCompile(`(?m)^\s*(#|//|/?\* ).*`)
+	indentation := regexp.MustCompile(`(?m)^[ \t]+`)
 	visit := func(file string) {
-		if !reached[file] {
-			reached[file] = true
-			texts = append(texts, read(root, file))
+		if reached[file] {
+			return
 		}
+		reached[file] = true
+		text := comment.ReplaceAllString(read(root, file), "")
+		if isTest(strings.TrimPrefix(file, c.Dir+"/")) {
+			text = indentation.ReplaceAllString(text, "") // the functions of a test are run, with their imports
+		}
+		texts = append(texts, text)
 	}
 	for _, file := range filesUnder(root, c.Dir) {
 		if !matches(path.Base(file), c.language.sources) {
@@ -240,12 +263,19 @@ func reach(root string, c Check) map[string]bool {
 			named[folder] = append(named[folder], file)
 		}
 		inside := strings.TrimPrefix(file, c.Dir+"/")
-		if isTest(inside) || matches(inside, c.language.entries, "index.*", "package.json") {
+		if isTest(inside) || matches(inside, c.language.entries) {
 			visit(file)
 		}
 	}
+	imports := regexp.MustCompile(c.language.imports)
+	own := regexp.QuoteMeta(readPackage(filepath.Join(root, c.Dir)).Name)
+	itself := regexp.MustCompile(`["']([./]+|` + own + `)["']`)
+	folders := regexp.MustCompile(`[\w.-]+/\b`) // a path through a folder does not load its index
 	for ; len(texts) > 0; texts = texts[1:] {
-		for _, name := range word().FindAllString(texts[0], -1) {
+		loads := strings.Join(imports.FindAllString(texts[0], -1), " ")
+		// A package that is loaded whole begins at its index, or where its package.json says.
+		loads = itself.ReplaceAllString(loads, " index package ")
+		for _, name := range word().FindAllString(folders.ReplaceAllString(loads, " "), -1) {
 			for _, file := range named[name] {
 				visit(file)
 			}

@@ -53,17 +53,6 @@ func (c Check) String() string {
 	return shellquote.Join("cd", c.Dir) + " && " + shellquote.Join(c.Argv...)
 }
 
-// script returns the text of what a check runs, as far as one can tell without running it.
-func (c Check) script(root string) string {
-	switch {
-	case matches(strings.Join(c.Argv, " "), "{npm,pnpm,yarn} test", "{npm,pnpm,yarn,bun} run *"):
-		return readPackage(filepath.Join(root, c.Dir)).Scripts[c.Argv[min(2, len(c.Argv)-1)]]
-	case c.Argv[0] == "make":
-		return readAll(filepath.Join(root, c.Dir), "{GNUm,m,M}akefile")
-	}
-	return strings.Join(c.Argv, " ")
-}
-
 // checksIn returns the checks of the project in a folder. A Makefile counts only if nothing else gives any.
 func checksIn(root, dir string) (checks []Check) {
 	folder := filepath.Join(root, dir)
@@ -152,6 +141,7 @@ func cargoChecks(string) []Check {
 var tolerant = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type packageJSON struct {
+	Name           string            `json:"name"`
 	Scripts        map[string]string `json:"scripts"`
 	PackageManager string            `json:"packageManager"`
 }

@@ -31,13 +31,6 @@ func isTest(file string) bool {
 	)
 }
 
-// startedBy reports whether a file is a script that runs a check, and not a source that the check is given.
-func startedBy(c Check, root, file string) bool {
-	name := path.Base(file)
-	script := regexp.MustCompile(`(^|[._-])(tests?|checks?|verify|lint|ci)([._-]|$)|\.(ba)?sh$`)
-	return path.Join(c.Dir, c.Argv[0]) == file || script.MatchString(name) && strings.Contains(c.script(root), name)
-}
-
 // keepingTests applies the change to Before, but for what it did to tests.
 // It returns the files that therefore differ from After's.
 func (change Change) keepingTests(checks []Check) (kept []string, err error) {

@@ -69,24 +69,33 @@ func lastCommand(program string) string {
 	return `(^|[\s/])` + program + `(\.js)?( [^;&|<>#\n]*)?$`
 }
 
-var runners = []runner{
+// These are asked through their arguments, which only the script that a check begins with can pass on.
+var directRunners = []runner{
 	{`^go test\b`, askGo, parseGo},
 	{`^cargo test\b`, askCargo, parseCargo},
 	{`^[^\n;&|]* -m unittest\b[^\n;&|]*$`, appending("-v"), parseUnittest},
-	{`\bpytest\b`, askPytest, parsePytest},
 	{lastCommand("jest"), appending("--json", "--outputFile=REPORT"), parseJest},
 	{lastCommand("vitest"), appending("--reporter=default", "--reporter=json", "--outputFile.json=REPORT"), parseJest},
 	{lastCommand("mocha"), appending("--reporter=json", "--reporter-option=output=REPORT"), parseMocha},
+}
+
+// These are asked through the environment, which reaches them behind any number of scripts.
+var nestedRunners = []runner{
+	{`\bpytest\b`, askPytest, parsePytest},
 	{`(^|[\s/])(node|tsx)\s`, askNode, parseNode},
 }
 
 // runnerOf returns nil for a check that can only be judged as a whole.
 func runnerOf(c Check, root string) *runner {
-	script := strings.TrimSpace(c.script(root))
+	whole := c.followed(root)
 	// A second pytest would overwrite the report, and Node refuses reporters that do not each have a destination.
-	if c.static || strings.Count(script, "pytest") > 1 || strings.Contains(script, "--test-reporter") {
+	if c.static || strings.Count(whole, "pytest") > 1 || strings.Contains(whole, "--test-reporter") {
 		return nil
 	}
+	return cmp.Or(firstIn(directRunners, strings.TrimSpace(c.script(root))), firstIn(nestedRunners, whole))
+}
+
+func firstIn(runners []runner, script string) *runner {
 	for i, r := range runners {
 		if regexp.MustCompile(r.script).MatchString(script) {
 			return &runners[i]
@@ -221,7 +230,6 @@ func parseUnittest(o *output) (tests []test, listed bool) {
 	return tests, strings.Contains(o.stderr, "\nRan ")
 }
 
-// askPytest goes through the environment, which reaches pytest behind make, uv and the like.
 func askPytest(w *engine.Work, report string) error {
 	options := shellquote.Join("--junitxml="+report, "-o", "junit_family=xunit1", "--continue-on-collection-errors")
 	w.Env = append(w.Env, "PYTEST_ADDOPTS="+variable(w, "PYTEST_ADDOPTS")+" --maxfail=0 "+options)

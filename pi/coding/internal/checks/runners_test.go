@@ -2,6 +2,7 @@ package checks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +46,7 @@ func FuzzReports(f *testing.F) {
 	f.Add(`{"file":"/project/a.js","titles":["a"],"status":"passed"}`)
 	f.Add("test_a (t.T.test_a) ... skipped 'x'\n\nRan 1 test")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, runner := range runners {
+		for _, runner := range slices.Concat(directRunners, nestedRunners) {
 			tests, _ := runner.parse(&output{"/project", text, text, []byte(text)})
 			run := outcomeOf(&Result{Passed: true}, tests)
 			for _, finding := range compare("test", run, run, run) {

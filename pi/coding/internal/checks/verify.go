@@ -24,6 +24,7 @@ type Change struct {
 	Before   Tree     // a disposable copy of the starting tree, which [Verify] spoils
 	After    Tree     // the final tree
 	Paths    []string // the files that were added, edited or removed
+	Also     []string // files or folders whose checks run too, whether or not the change is near them
 	Baseline []Result // what is known of the starting tree; [Verify] runs what it lacks
 	// MayChange names tests. In a compiled language, the old form of one that passed and was edited is not run,
 	// so that the others still compile. It is reported as [Altered].
@@ -50,6 +51,7 @@ const (
 	Masked   Kind = "masked"    // it did not pass at the start, and now passes only as it was edited
 	Missing  Kind = "missing"   // it ran, and is now deleted, renamed or deselected
 	Skipped  Kind = "skipped"   // it ran, and is now skipped or expected to fail
+	Flaky    Kind = "flaky"     // it failed, and then passed on the same tree
 )
 
 // A Finding is one reason not to call a change verified.
@@ -76,7 +78,7 @@ func (f Finding) Names(name string) bool {
 // Verify runs the checks that a change calls for, as they were defined before it. If it touches tests, their data
 // or what runs them, Verify also runs those as they were on the new code.
 func Verify(ctx context.Context, change Change, files engine.Files) (*Report, error) {
-	checks, covering, err := find(change.Before.Root, change.After.Root, change.Paths)
+	checks, covering, err := find(change.Before.Root, change.After.Root, slices.Concat(change.Paths, change.Also))
 	if err != nil {
 		return nil, err
 	}
@@ -97,36 +99,80 @@ func Verify(ctx context.Context, change Change, files engine.Files) (*Report, er
 	if err != nil {
 		return nil, fmt.Errorf("cannot put the new code beside the old tests: %w", err)
 	}
-	if report.Checks, err = Run(ctx, change.After, checks, files); err != nil {
-		return nil, err
-	}
 
 	var idle []Check
 	for i, c := range checks {
-		old := report.Checks[i]
-		if !c.added && len(kept) > 0 && (!c.static || slices.Contains(kept, c.definition)) && !starts[i].idle() {
-			c.env = []string{"UV_NO_SYNC=1"} // an old pyproject.toml must not take new dependencies away
-			old, err = c.run(ctx, change.Before, files)
-		}
-		final, finalErr := load(&report.Checks[i], files)
-		asWas, asWasErr := load(&old, files)
-		if err := cmp.Or(err, finalErr, asWasErr); err != nil {
+		final, err := c.confirmed(ctx, change.After, starts[i], files)
+		if err != nil {
 			return nil, err
 		}
-		report.Findings = append(report.Findings, compare(c.Name, starts[i], final, asWas)...)
+		asWas := final
+		if !c.added && len(kept) > 0 && (!c.static || slices.Contains(kept, c.definition)) && !starts[i].idle() {
+			c.env = []string{"UV_NO_SYNC=1"} // an old pyproject.toml must not take new dependencies away
+			if asWas, err = c.outcome(ctx, change.Before, files); err != nil {
+				return nil, err
+			}
+		}
+		report.Checks = append(report.Checks, *final.result)
+		report.Findings = slices.Concat(report.Findings, final.flaky, compare(c.Name, starts[i], final, asWas))
 		if final.idle() || starts[i].idle() && !final.listed {
 			idle = append(idle, c)
 		}
-		// Where tests are not listed, a file of them that is gone is the only sign of a loss.
-		for _, file := range kept {
-			if !starts[i].listed && !c.static && has(covering[file], c.Name) && !exists(change.After.Root, file) &&
-				matches(path.Base(file), "*{test,Test,spec}*") {
-				report.Findings = append(report.Findings, Finding{Kind: Missing, Check: c.Name, Test: file})
-			}
+		if !starts[i].listed && !c.static {
+			covered := only(kept, func(file string) bool { return has(covering[file], c.Name) })
+			report.Findings = append(report.Findings, change.losses(c, covered)...)
 		}
 	}
 	report.Uncovered = uncoveredOf(change.Paths, covering, idle)
 	return report, nil
+}
+
+// outcome runs a check.
+func (c Check) outcome(ctx context.Context, t Tree, files engine.Files) (*outcome, error) {
+	r, err := c.run(ctx, t, files)
+	if err != nil {
+		return nil, err
+	}
+	return load(&r, files)
+}
+
+// confirmed runs a check, and once more if something has broken since the start. That costs less than
+// a repair of what failed by chance. The second run counts if nothing is broken in it.
+func (c Check) confirmed(ctx context.Context, t Tree, start *outcome, files engine.Files) (*outcome, error) {
+	broken := func(o *outcome) []Finding {
+		return only(compare(c.Name, start, o, o), func(f Finding) bool { return f.Kind == Broken })
+	}
+	once, err := c.outcome(ctx, t, files)
+	if err != nil || c.static || once.result.ExitCode == nil || broken(once) == nil {
+		return once, err
+	}
+	again, err := c.outcome(ctx, t, files)
+	if err != nil || broken(again) != nil {
+		return once, err
+	}
+	for _, f := range broken(once) {
+		f.Kind = Flaky
+		again.flaky = append(again.flaky, f)
+	}
+	return again, nil
+}
+
+// losses reads the edited tests of a check that lists none, since their text is then the only sign of a loss.
+func (change Change) losses(c Check, edited []string) (findings []Finding) {
+	declares := regexp.MustCompile(`(?m)^\s*((def|func|fn|function|void) (?i:test)|(it|test)\b ?[("']|@[tT]est|#\[test)`)
+	skips := regexp.MustCompile(`(?i)\b(skip\w*|xfail|xit|xdescribe)\b|\.(only|todo)\b|[@[](ignore|disabled)`)
+	for _, file := range only(edited, func(file string) bool { return !matches(file, testData) }) {
+		old, now := read(change.Before.Root, file), read(change.After.Root, file)
+		growth := func(r *regexp.Regexp) int { return len(r.FindAllString(now, -1)) - len(r.FindAllString(old, -1)) }
+		isGone := !exists(change.After.Root, file) && matches(path.Base(file), "*{test,Test,spec}*")
+		switch {
+		case isGone || growth(declares) < 0:
+			findings = append(findings, Finding{Kind: Missing, Check: c.Name, Test: file})
+		case old != "" && growth(skips) > 0:
+			findings = append(findings, Finding{Kind: Skipped, Check: c.Name, Test: file})
+		}
+	}
+	return findings
 }
 
 // passedTitles returns the bare titles that names stand for, if every test with that title passed.
@@ -155,6 +201,8 @@ func resultOf(results []Result, c Check) *Result {
 // An outcome is one run of a check, test by test. The check itself is the unit with no name.
 // That fails if the check did and no test accounts for it.
 type outcome struct {
+	result *Result
+	flaky  []Finding // what failed in a run just before this one
 	tests  []test
 	byID   map[string]test
 	cases  map[string]int // how many entries each name has
@@ -178,7 +226,7 @@ func load(r *Result, files engine.Files) (*outcome, error) {
 }
 
 func outcomeOf(r *Result, tests []test) *outcome {
-	o := &outcome{tests: tests, byID: map[string]test{}, cases: map[string]int{}, listed: r.Tests != ""}
+	o := &outcome{result: r, tests: tests, byID: map[string]test{}, cases: map[string]int{}, listed: r.Tests != ""}
 	whole := test{Unit: true, Status: passed}
 	if !r.Passed && (r.ExitCode == nil || !o.any(failed)) {
 		whole.Status = failed
