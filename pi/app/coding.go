@@ -13,7 +13,7 @@ import (
 
 // StartCode is [App.Start] for the coding workflow. The launch's graph, if it
 // has one, replaces the built-in one.
-func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audience) (*engine.Run, error) {
+func (a *App) StartCode(ctx context.Context, l Launch, au Audience) (*engine.Run, error) {
 	if l.Graph == nil {
 		l.Graph = &Source{Name: coding.Name, Graph: coding.Graph()}
 		if run := a.earlierRun(coding.Graph(), l); run != nil {
@@ -23,13 +23,6 @@ func (a *App) StartCode(ctx context.Context, l Launch, t coding.Tuning, au Audie
 	if !coding.Uses(l.Graph.Graph) {
 		const cause = "%s does not call coding.begin, so it is not made from the coding workflow"
 		return nil, refusef(CodeInvalidGraph, cause, l.Graph.File)
-	}
-	tuned, err := t.Apply(l.Graph.Graph)
-	if err != nil {
-		return nil, err
-	}
-	if tuned != l.Graph.Graph { // no file holds it now, so a resume takes the stored graph
-		l.Graph = &Source{Name: tuned.Name, Scope: l.Graph.Scope, Graph: tuned}
 	}
 	return a.Start(ctx, l, au)
 }
@@ -50,7 +43,7 @@ type observer = func(*engine.Event, *engine.Run)
 
 func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
 	launch := Launch{RunID: id, Input: input, Model: r.audience.SessionModel}
-	return r.app.StartCode(ctx, launch, coding.Tuning{}, r.audience.AlsoObserving(observe))
+	return r.app.StartCode(ctx, launch, r.audience.AlsoObserving(observe))
 }
 
 func (r codingRunner) Resume(

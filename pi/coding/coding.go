@@ -17,7 +17,6 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/ir"
-	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 )
@@ -85,21 +84,4 @@ func CheckCurrent(g *ir.Graph, files engine.Files) error {
 			"Its other work is kept here, and git apply takes a patch:\n  %s", g.Name, strings.Join(kept, "\n  "))
 	}
 	return errors.Join(engine.Failf(CodeOutdated, message, g.Name), err)
-}
-
-// Tuning changes the graph for one run. Zero fields change nothing.
-type Tuning struct {
-	// Limits are members of the graph's limits, by their JSON names.
-	Limits state.Value
-}
-
-// Apply returns the graph as tuned, which is g itself if nothing changes.
-func (t Tuning) Apply(g *ir.Graph) (*ir.Graph, error) {
-	if t.Limits.Len() == 0 {
-		return g, nil
-	}
-	if err := ir.CheckLimits(t.Limits); err != nil {
-		return nil, engine.AsFailure(err, engine.CodeInvalidInput)
-	}
-	return ir.Decode(g.Doc.With("limits", state.Merge(g.Doc.Get("limits"), t.Limits))), nil
 }

@@ -69,13 +69,6 @@ type (
 	Artifact = checks.Artifact
 )
 
-func lastOf[T any](list []*T) *T {
-	if len(list) == 0 {
-		return nil
-	}
-	return list[len(list)-1]
-}
-
 // distinct returns some texts in order, each once.
 func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 

@@ -164,7 +164,7 @@ func (w *world) startAs(id string, rules ...pitest.Rule) ending {
 	w.script(rules...)
 	input, err := w.request.Input()
 	w.must(err)
-	return w.end(w.app.StartCode(w.Context(), app.Launch{RunID: id, Input: input}, coding.Tuning{}, w.audience()))
+	return w.end(w.app.StartCode(w.Context(), app.Launch{RunID: id, Input: input}, w.audience()))
 }
 
 // resume carries on, with an answer or guidance unless that is "".

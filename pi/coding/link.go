@@ -79,7 +79,10 @@ func (h *history) poll() (err error) {
 
 func (h *history) commit(e *engine.Event, run *engine.Run) {
 	s := run.State()
-	parent := cmp.Or(lastOf(h.checkpoints), &Checkpoint{})
+	parent := &Checkpoint{}
+	if n := len(h.checkpoints); n > 0 {
+		parent = h.checkpoints[n-1]
+	}
 	c := &Checkpoint{Step: e.Step, Phase: phaseOf(s), reached: s.Get("progress").Get("reached").Int()}
 	if c.Phase == parent.Phase && c.reached == parent.reached {
 		return

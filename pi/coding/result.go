@@ -80,7 +80,7 @@ func (f *facts) result() *Result {
 	}
 	if v := f.Verification; v.Files != nil {
 		s := f.judge(&v)
-		v.Passed = s.Verified && s.Changed && len(s.Faults) == 0
+		v.Passed = s.passes()
 		v.Diff, v.Digest, v.Left, v.Baseline = "", "", nil, nil
 		r.Verification = &v
 		risks = append(risks, s.Allowed...)

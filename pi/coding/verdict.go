@@ -24,7 +24,7 @@ func (h *host) conclude(_ context.Context, w *engine.Work, f *facts) (any, error
 	r.Summary = f.Synthesis.Get("summary").Text()
 	if r.Pattern != Review {
 		s := f.judge(&f.Verification)
-		if !s.Verified || !s.Changed || len(s.Faults) > 0 {
+		if !s.passes() {
 			return nil, engine.Failf(CodeNeedsAttention, "the change has not been verified")
 		}
 		r.Summary = cmp.Or(f.Progress.Review.Get("summary").Text(), "Changed "+some(f.Verification.Files)+".")
@@ -49,6 +49,8 @@ type standing struct {
 	Gaps     []string `json:"gaps"`
 	Allowed  []string `json:"allowed"` // what would be faults, but for the plan or a person
 }
+
+func (s standing) passes() bool { return s.Verified && s.Changed && len(s.Faults) == 0 }
 
 // A fault stands in the way of a verdict. One that Fails is a failure on the tree as it is, which nobody can waive.
 type fault struct {

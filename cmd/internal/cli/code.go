@@ -34,7 +34,7 @@ exits 0 only if the checks that cover them pass, with the existing tests as they
 	flags.IntVar(request.MaxIterations, "max-iterations", 2, "how often to repair, from 0 to 5")
 	flags.StringVar(&request.Approval, "approval", "none",
 		"before_changes asks before every edit, and none only before a risky one")
-	readTuning := tuningFlags(flags)
+	withLimits := limitFlags(flags)
 	graph := flags.String("graph", "", "use this `GRAPH`, made from what --print gives")
 	printSource := flags.Bool("print", false, "print the workflow as Starlark, and run nothing")
 	offer(cmd, "workflow", coding.Auto, coding.Delivery, coding.Review)
@@ -56,7 +56,7 @@ exits 0 only if the checks that cover them pass, with the existing tests as they
 		if err != nil {
 			return err
 		}
-		tuning, err := readTuning()
+		launch.Limits, err = withLimits(launch.Limits)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ exits 0 only if the checks that cover them pass, with the existing tests as they
 			}
 		}
 		err = c.attend(cmd.Context(), w, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
-			return c.App.StartCode(ctx, launch, tuning, au)
+			return c.App.StartCode(ctx, launch, au)
 		})
 		if engine.HasCode(err, app.CodeInvalidGraph) {
 			return fmt.Errorf("%w\nBegin with: %s --print", err, cmd.CommandPath())
@@ -77,22 +77,21 @@ exits 0 only if the checks that cover them pass, with the existing tests as they
 	return cmd
 }
 
-// tuningFlags adds the flags that change the workflow for one run, and returns the function that reads them.
-func tuningFlags(flags *pflag.FlagSet) func() (coding.Tuning, error) {
-	var tuning coding.Tuning
+// limitFlags adds the flags that stand for a limit, and returns the function that puts them among others.
+func limitFlags(flags *pflag.FlagSet) func(limits state.Value) (state.Value, error) {
 	cost := flags.Float64("max-cost", 0, "the budget in `DOLLARS` (default 10)")
 	concurrency := flags.Int("concurrency", 0, "the most workers at a time (default 16)")
-	return func() (coding.Tuning, error) {
+	return func(limits state.Value) (state.Value, error) {
 		if flags.Changed("max-cost") {
 			budget, err := state.Float(*cost)
 			if err != nil {
-				return tuning, Usagef("--max-cost: %v", err)
+				return limits, Usagef("--max-cost: %v", err)
 			}
-			tuning.Limits = tuning.Limits.With("maxCostUsd", budget)
+			limits = limits.With("maxCostUsd", budget)
 		}
 		if flags.Changed("concurrency") {
-			tuning.Limits = tuning.Limits.With("maxConcurrency", state.Int(*concurrency))
+			limits = limits.With("maxConcurrency", state.Int(*concurrency))
 		}
-		return tuning, nil
+		return limits, nil
 	}
 }
