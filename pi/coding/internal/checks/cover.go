@@ -236,6 +236,7 @@ var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\p
 // reach returns the tests of a check's project, the sources whose names they import, those that these import,
 // and so on. A file that is loaded in some other way is not known to be checked.
 func reach(root string, c Check) map[string]bool {
+	const whole = "_whole_" // names the files at which a package begins when it is loaded whole
 	reached := map[string]bool{}
 	named := map[string][]string{}
 	var texts []string
@@ -263,6 +264,9 @@ func reach(root string, c Check) map[string]bool {
 			named[folder] = append(named[folder], file)
 		}
 		inside := strings.TrimPrefix(file, c.Dir+"/")
+		if matches(inside, "index.*", "package.json") {
+			named[whole] = append(named[whole], file)
+		}
 		if isTest(inside) || matches(inside, c.language.entries) {
 			visit(file)
 		}
@@ -273,8 +277,7 @@ func reach(root string, c Check) map[string]bool {
 	folders := regexp.MustCompile(`[\w.-]+/\b`) // a path through a folder does not load its index
 	for ; len(texts) > 0; texts = texts[1:] {
 		loads := strings.Join(imports.FindAllString(texts[0], -1), " ")
-		// A package that is loaded whole begins at its index, or where its package.json says.
-		loads = itself.ReplaceAllString(loads, " index package ")
+		loads = itself.ReplaceAllString(loads, " "+whole+" ")
 		for _, name := range word().FindAllString(folders.ReplaceAllString(loads, " "), -1) {
 			for _, file := range named[name] {
 				visit(file)
