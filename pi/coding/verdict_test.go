@@ -136,7 +136,8 @@ func TestAnEditFarFromTheFailureIsNoRepair(t *testing.T) {
 
 func TestAFailureByChanceIsAGapAndCostsNoRepair(t *testing.T) {
 	mark := filepath.Join(t.TempDir(), "failed")
-	w := newWorld(t, ".pi/checks.json", setting("grep -q bad a.txt || test -d "+mark+" || ! mkdir "+mark), "a.txt", "bad")
+	check := "grep -q bad a.txt || test -d " + mark + " || ! mkdir " + mark
+	w := newWorld(t, ".pi/checks.json", setting(check), "a.txt", "bad")
 	w.start(runs(implementer, mendText)).is(coding.CompletedWithGaps, "failed once, and passed when it ran again")
 	w.asked(surveyor, implementer, reviewer)
 }

@@ -159,7 +159,7 @@ func (c Check) confirmed(ctx context.Context, t Tree, start *outcome, files engi
 
 // losses reads the edited tests of a check that lists none, since their text is then the only sign of a loss.
 func (change Change) losses(c Check, edited []string) (findings []Finding) {
-	declares := regexp.MustCompile(`(?m)^\s*((def|func|fn|function|void) (?i:test)|(it|test)\b ?[("']|@[tT]est|#\[test)`)
+	declares := regexp.MustCompile(`(?mi)^\s*((def|func|fn|function|void) test|(it|test) ?[("']|@test|#\[test)`)
 	skips := regexp.MustCompile(`(?i)\b(skip\w*|xfail|xit|xdescribe)\b|\.(only|todo)\b|[@[](ignore|disabled)`)
 	for _, file := range only(edited, func(file string) bool { return !matches(file, testData) }) {
 		old, now := read(change.Before.Root, file), read(change.After.Root, file)
