@@ -125,7 +125,8 @@ function drawHeader() {
 			!live && action("rerun", "play", "Rerun", () => rerun(f.runId)),
 			live && action("cancel", "cancelled", "Cancel", cancel),
 			!live && f.hasFailures && action("retry", "play", "Retry failed", retryFailed),
-			canResume && action("resume", "play", live || needsAnswer ? "Settings" : "Resume", resume, !live && !f.gates),
+			canResume && action("resume", "play", live || needsAnswer ? "Settings" : "Resume",
+				resume, !live && !f.gates),
 		],
 		preview && [
 			h("div.subject", {}, h("h1", {}, preview.name), h("small", {}, preview.file)),
