@@ -29,6 +29,10 @@ func (h *host) conclude(_ context.Context, w *engine.Work, f *facts) (any, error
 		}
 		r.Summary = cmp.Or(f.Progress.Review.Get("summary").Text(), "Changed "+some(f.Verification.Files)+".")
 		r.Gaps = s.Gaps
+		// An edit by hand shows that the work is done only if a test that was red for it now passes.
+		if len(f.Progress.Published) == 0 && f.Plan.Get("mustPass").Len() == 0 && !h.rehearsal {
+			r.Gaps = append(r.Gaps, "the only changes were made by hand, and no test shows that they do the task")
+		}
 		if !f.Progress.Review.Get("approved").Bool() {
 			r.Gaps = append(r.Gaps, "no reviewer has approved the change")
 		}

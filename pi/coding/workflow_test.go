@@ -180,6 +180,13 @@ func TestABlockedWorkerGoesOnWithGuidance(t *testing.T) {
 	refused(t, err, engine.CodeInvalidInput)
 }
 
+func TestAnyEditByHandIsNotTheBlockedWork(t *testing.T) {
+	w := newWorld(t, "a.txt", "bad\n", ".pi/checks.json", setting("true"))
+	w.start(surveys("change"), pitest.On(implementer, blocked)).is(coding.NeedsAttention, "blocked")
+	w.sh("echo >> a.txt")
+	w.resume("").is(coding.CompletedWithGaps, "made by hand")
+}
+
 func TestBestOfTwo(t *testing.T) {
 	w := newWorld(t, "a.txt", "bad\n", ".pi/checks.json", setting("touch report.txt; grep -q good a.txt"))
 	w.request.MaxIterations = new(1)
