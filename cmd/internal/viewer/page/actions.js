@@ -313,7 +313,8 @@ export function fork() {
 	const key = `fork ${run}`;
 	const { firstStep, lastStep, atStep, status } = frame;
 	const isOver = status === "completed";
-	const suggested = Math.max(firstStep, Math.min(atStep, isOver ? lastStep - 1 : lastStep));
+	const chosen = ui.scope ? atStep : (ui.step ?? atStep); // the frame of a step that was just chosen may be on its way
+	const suggested = Math.max(firstStep, Math.min(chosen, isOver ? lastStep - 1 : lastStep));
 	const steps = { type: "number", required: true, min: firstStep, max: lastStep };
 	const fields = () => [
 		h("p", {}, "The fork shares this run's first steps, and waits to be resumed. This run stays as it is."),
