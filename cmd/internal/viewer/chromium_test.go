@@ -134,10 +134,24 @@ func (b *tab) sees(selector string, texts ...string) {
 }
 
 // click clicks with the mouse, once the element is there, is no longer dimmed, and nothing covers it.
+// If the page moves the element just then, the press misses or is ignored, and like a person it tries again.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
-	b.undimmed(selector, text)
-	b.do(chromedp.MouseClickXY(b.spot(selector, text)))
+	const tries = 5
+	for range tries {
+		b.undimmed(selector, text)
+		x, y := b.spot(selector, text)
+		b.eval(fmt.Sprintf(`((aim) => {
+			window.missed = true;
+			const note = ({target}) => (window.missed = !aim?.contains(target) && !target.closest(%s));
+			document.addEventListener("click", note, {capture: true, once: true});
+		})(%s)`, state.String(selector), finding(selector, text)))
+		b.do(chromedp.MouseClickXY(x, y))
+		if b.eval("window.missed") != "true" {
+			return
+		}
+	}
+	b.t.Fatalf("no press reached %s %q", selector, text)
 }
 
 // undimmed waits for an element that is enabled, and does not ignore presses for having just appeared.
