@@ -2,7 +2,8 @@ package reuse
 
 // This file lets a retry go on in a subgraph with a workspace that failed, or completed with a gap. The new copy
 // starts from the work that was kept or published, so the agents inside are reused. That lacks the ignored files that a
-// build or an installer has written, so the commands and calls that could change the copy are run again, or asked about.
+// build or an installer has written, so the commands and calls that could change the copy are run again,
+// or asked about.
 
 import (
 	"os"
