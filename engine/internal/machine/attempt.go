@@ -278,6 +278,15 @@ func (m *Machine) backoff(n *ir.Node, attempt int) event.Millis {
 	return event.Millis(math.Ceil(min(century, wait)))
 }
 
+// handledWrites returns what a node writes when onError handles its failure.
+func handledWrites(n *ir.Node, why *event.Failure, attempts int) []event.Write {
+	writes := []event.Write{{Path: n.OnError.Output, Value: errorRecord(why, attempts)}}
+	if n.OnError.UnsetOutput && n.HasOutput() {
+		writes = append(writes, event.Write{Path: n.Output, Mode: ir.Unset})
+	}
+	return writes
+}
+
 // fail ends an attempt with e.Error, and decides what follows.
 func (m *Machine) fail(t *Task, e event.Event) {
 	n := t.Node
@@ -303,10 +312,7 @@ func (m *Machine) fail(t *Task, e event.Event) {
 	default:
 		e.Then = event.Handled
 		if t.each == nil {
-			e.Writes = []event.Write{{Path: n.OnError.Output, Value: errorRecord(e.Error, attempt)}}
-			if n.OnError.UnsetOutput && n.HasOutput() {
-				e.Writes = append(e.Writes, event.Write{Path: n.Output, Mode: ir.Unset})
-			}
+			e.Writes = handledWrites(n, e.Error, attempt)
 		}
 	}
 	m.emit(e)

@@ -146,7 +146,7 @@ func (m *Machine) failAgain(t *Task, e event.Event, attempts int) {
 	case strategy == ir.Fail, t.each != nil && strategy == ir.RouteTo:
 		e.Then = event.Failed
 	case t.each == nil:
-		e.Writes = []event.Write{{Path: t.Node.OnError.Output, Value: errorRecord(e.Error, attempts)}}
+		e.Writes = handledWrites(t.Node, e.Error, attempts)
 	}
 	m.emit(e)
 	m.drive(t)
