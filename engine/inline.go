@@ -54,7 +54,8 @@ func (r *runner) callInline(j *machine.Job) (_ *machine.Outcome, relieved bool) 
 	r.workers.Add(1)
 	defer r.workers.Done()
 	relief.Reset(inlineFor)
-	outcome := r.attempt(ctx, j)
+	var outcome machine.Outcome
+	r.attempt(ctx, j, &outcome)
 	if relief.Stop() {
 		c.outcome = outcome
 		return &c.outcome, false

@@ -20,11 +20,12 @@ import (
 // attempt is taken up again on resume.
 type storageFault struct{ error }
 
-// perform carries out a job of any kind, and returns once it has ended.
-func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome) {
+// perform carries out a job of any kind, and returns once it has ended. It fills in an outcome, where
+// returning one would make each job's goroutine outgrow its first stack.
+func (r *runner) perform(ctx context.Context, j *machine.Job, o *machine.Outcome) {
 	switch {
 	case j.Kind == machine.AttemptJob:
-		return r.attempt(ctx, j)
+		r.attempt(ctx, j, o)
 	case j.Kind == machine.CopyJob:
 		o.Err = r.copyConversation(j)
 	case j.Kind == machine.AskJob:
@@ -36,17 +37,16 @@ func (r *runner) perform(ctx context.Context, j *machine.Job) (o machine.Outcome
 		o.Value, o.Err = r.Workspaces.Close(context.WithoutCancel(ctx), j.Work.Workspace, j.Succeeded)
 		o.Value = o.Value.Or(state.Null())
 	}
-	return o
 }
 
 // attempt makes one attempt of an agent, a command or a call, and reads its reply.
-func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome) {
+func (r *runner) attempt(ctx context.Context, j *machine.Job, o *machine.Outcome) {
 	w := &j.Work
 	o.Length = -1
 	if j.Conversation != nil {
 		o.Err = r.openConversation(w, *j.Conversation)
 		if o.Err != nil {
-			return o
+			return
 		}
 	}
 	o.Err = ctx.Err()
@@ -72,9 +72,8 @@ func (r *runner) attempt(ctx context.Context, j *machine.Job) (o machine.Outcome
 		o.Value, o.Err = w.Read(o.Reply)
 	}
 	if o.Err == nil {
-		r.storeOutput(j, &o)
+		r.storeOutput(j, o)
 	}
-	return o
 }
 
 // openWorkspace points an attempt at its copy.

@@ -9,10 +9,10 @@ import (
 )
 
 // recall begins the search of a RecallJob, and returns the function that finishes it.
-func (r *runner) recall(j *machine.Job) func(context.Context) machine.Outcome {
+func (r *runner) recall(j *machine.Job) func(context.Context, *machine.Outcome) {
 	q := j.Query
 	search := r.Recall(q)
-	return func(ctx context.Context) (o machine.Outcome) {
+	return func(ctx context.Context, o *machine.Outcome) {
 		q.Dir = q.Work.Dir
 		if q.Copy != nil && !r.rehearsal {
 			q.Dir, _ = r.Workspaces.Open(ctx, q.Copy) // without it nothing is reused, and the attempt says why
@@ -23,8 +23,7 @@ func (r *runner) recall(j *machine.Job) func(context.Context) machine.Outcome {
 		o.Reply = found.Reply
 		o.Value = found.Output
 		if found.Reused && found.Failure == nil {
-			r.storeOutput(j, &o)
+			r.storeOutput(j, o)
 		}
-		return o
 	}
 }

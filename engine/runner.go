@@ -337,13 +337,14 @@ func (r *runner) launch(j *machine.Job) {
 	if j.Killed {
 		cancel(nil)
 	}
-	perform := func(ctx context.Context) machine.Outcome { return r.perform(ctx, j) }
+	perform := func(ctx context.Context, o *machine.Outcome) { r.perform(ctx, j, o) }
 	if j.Kind == machine.RecallJob {
 		perform = r.recall(j)
 	}
 	work := func() {
-		o := perform(ctx)
-		r.send(report{job: j, outcome: &o})
+		o := &machine.Outcome{}
+		perform(ctx, o)
+		r.send(report{job: j, outcome: o})
 	}
 	if j.Kind == machine.AskJob {
 		go work() // see awaitQuestion

@@ -82,11 +82,11 @@ func (t *Tracker) Observe(e *engine.Event, run *engine.Run) *Attempt {
 	case engine.NodeSpent:
 		a := t.current(e.Instance, e, run)
 		a.Usage = a.Usage.Plus(*e.Usage)
-		a.Steers = a.task.Steers
+		a.Steers = a.task.Steers()
 		return a
 	case engine.NodeSteered:
 		if a := t.open[e.Instance]; a != nil { // or else the next attempt gets it
-			a.Steers = a.task.Steers
+			a.Steers = a.task.Steers()
 			return a
 		}
 	case engine.NodeHeld:
@@ -204,7 +204,7 @@ func (t *Tracker) start(e *engine.Event, run *engine.Run) *Attempt {
 		a.CarriesOn = a.CarriesOn || e.Request.CarriesOn
 	}
 	a.noteFollowUp(e)
-	a.Steers = a.task.Steers
+	a.Steers = a.task.Steers()
 	a.Gate = e.Gate
 	if e.Gate != nil {
 		a.setStatus(engine.Interrupted, run.Active)
@@ -265,7 +265,7 @@ func (t *Tracker) end(e *engine.Event, run *engine.Run, status engine.Status) *A
 	if status == engine.Completed && a.Node.Type != ir.SetNode {
 		a.Output = e.Result()
 	}
-	a.Steers = a.task.Steers
+	a.Steers = a.task.Steers()
 	a.Streams = e.Streams
 	a.Changes = e.Changes
 	a.AnsweredBy = cmp.Or(e.By, a.AnsweredBy)

@@ -45,14 +45,15 @@ func (w *Work) Read(r Reply) (state.Value, error) {
 
 // Timed calls execute within what is left of the timeout of w's node. See engine.Options.Queues.
 func (w *Work) Timed(ctx context.Context, execute func(context.Context) (Reply, error)) (Reply, error) {
+	var began time.Time
 	if timeout := w.Node.Limits.Timeout; timeout > 0 {
+		began = time.Now()
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout-time.Duration(w.WorkedMs)*time.Millisecond)
 		defer cancel()
 	}
-	began := time.Now()
 	reply, err := execute(ctx)
-	if err != nil {
+	if err != nil && !began.IsZero() {
 		reply.WorkedMs = w.WorkedMs + time.Since(began).Milliseconds()
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !event.HasCode(err, event.CodeUnavailable) {

@@ -68,7 +68,7 @@ func (a *App) Steer(ctx context.Context, s Steering) (*Steered, error) {
 	}
 	deadline := time.Now().Add(s.Wait)
 	err = a.follow(ctx, follower, id, observe, func() bool {
-		steered.Read = recipient != nil && slices.ContainsFunc(recipient.Steers, func(sent engine.Steer) bool {
+		steered.Read = recipient != nil && slices.ContainsFunc(recipient.Steers(), func(sent engine.Steer) bool {
 			return sent.ID == message.ID && sent.Read
 		})
 		return recipient == nil || steered.Read || recipient.Status.Ended() || time.Now().After(deadline)

@@ -41,8 +41,8 @@ func (r *Run) applyRecalled(e *event.Event, t *Task) error {
 	isAnswer := e.Gate == nil && e.Recall == nil
 	switch {
 	case isAnswer && t.Status == event.Interrupted && t.Gate.Effect:
-		t.consent = e.Output.Text()
-		t.answeredBy = e.By
+		t.edit().consent = e.Output.Text()
+		t.edit().answeredBy = e.By
 		r.setStatus(t, event.Queued)
 	case isAnswer, t.Status != event.Queued:
 		return errors.New("the task is not about to begin")
@@ -50,7 +50,7 @@ func (r *Run) applyRecalled(e *event.Event, t *Task) error {
 		t.Gate = e.Gate
 		r.setStatus(t, event.Interrupted)
 	default:
-		t.earlierAnswer = e.Output
+		t.edit().earlierAnswer = e.Output
 		r.noteRecall(t, e.Recall)
 		if e.Conversation != nil {
 			r.takeOver(t, e)
@@ -62,9 +62,9 @@ func (r *Run) applyRecalled(e *event.Event, t *Task) error {
 // takeOver gives a task the unfinished conversation of another run, as if an attempt of its own had left it.
 func (r *Run) takeOver(t *Task, e *event.Event) {
 	thread := t.scope.threads[t.Node.Context.ThreadKey].Conversation
-	t.kept = &keptAttempt{runID: r.ID, node: t.Node, end: thread, failure: &event.Failure{}}
+	t.edit().kept = &keptAttempt{runID: r.ID, node: t.Node, end: thread, failure: &event.Failure{}}
 	t.conversation = e.Conversation
-	t.spent = e.Recall.Saved
+	t.edit().spent = e.Recall.Saved
 	t.workspaceTry = r.tries[t.Instance] + 1
 }
 
@@ -103,7 +103,8 @@ func (r *Run) noteOutcome(e *event.Event, t *Task) {
 		return
 	}
 	// To a retry, what fails again is nothing new.
-	effects := works && work.HadEffects(n, t.tools, t.effects) && (succeeded || !r.Rerun.Retry) && !t.Recall.Restores
+	isNew := (succeeded || !r.Rerun.Retry) && !t.Recall.Restores
+	effects := works && isNew && work.HadEffects(n, t.extras().tools, t.effects)
 	for around := t; around != nil; around = around.scope.owner {
 		s := around.scope
 		if effects && !s.graph.Ready && !r.Rerun.Retry && s.anew.firstEffect.task == "" {

@@ -15,8 +15,8 @@ import (
 // applyToTask applies an event that is about a task which has not ended.
 func (r *Run) applyToTask(e *event.Event, t *Task) error {
 	for _, tool := range e.Tools {
-		for around := t; around != nil && !slices.Contains(around.tools, tool); around = around.outer() {
-			around.tools = append(slices.Clip(around.tools), tool)
+		for around := t; around != nil && !slices.Contains(around.extras().tools, tool); around = around.outer() {
+			around.edit().tools = append(slices.Clip(around.extras().tools), tool)
 		}
 	}
 	if (e.Type == event.NodeSteered) != (e.Steer != nil) {
@@ -57,7 +57,7 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 		r.Usage = r.Usage.Plus(*e.Usage)
 		for ; t != nil; t = t.outer() {
 			t.Usage = t.Usage.Plus(*e.Usage)
-			t.spent = t.spent.Plus(*e.Usage)
+			t.edit().spent = t.extras().spent.Plus(*e.Usage)
 		}
 	case event.NodeStopped:
 		r.setStatus(t, event.Cancelled)
@@ -85,8 +85,10 @@ func (r *Run) applyToTask(e *event.Event, t *Task) error {
 // countAttempt begins a new attempt of t.
 func (r *Run) countAttempt(t *Task, now event.Millis) {
 	t.Attempt++
-	t.sentBack = 0
-	t.spent = event.Usage{}
+	if x := t.extra; x != nil {
+		x.sentBack = 0
+		x.spent = event.Usage{}
+	}
 	t.since = r.Active
 	t.Failure = nil
 	t.conversation = nil
@@ -138,19 +140,23 @@ func (r *Run) startAttempt(e *event.Event, t *Task) error {
 	if t.fansOut() || t.Status == event.Running || continued != t.isCutOff() {
 		return fmt.Errorf("the task is %s", t.Status)
 	}
-	switch {
-	case continued:
-	case e.Request != nil && e.Request.CarriesOn:
-		t.earlier = t.earlier.Plus(t.spent)
-		r.countAttempt(t, e.Time)
-	default:
-		r.countAttempt(t, e.Time)
-		t.workspaceTry = t.try
-		t.earlier = event.Usage{}
-		t.followUps = nil
+	afresh := !continued && (e.Request == nil || !e.Request.CarriesOn)
+	if x := t.extra; x != nil {
+		x.kept = nil
+		x.answered = 0
+		if afresh {
+			x.earlier = event.Usage{}
+			x.followUps = nil
+		} else if !continued {
+			x.earlier = x.earlier.Plus(x.spent)
+		}
 	}
-	t.kept = nil
-	t.answered = 0
+	if !continued {
+		r.countAttempt(t, e.Time)
+	}
+	if afresh {
+		t.workspaceTry = t.try
+	}
 	if e.FollowUp != "" {
 		r.addFollowUp(t, e.FollowUp)
 	}
@@ -217,11 +223,15 @@ func (r *Run) endAttempt(e *event.Event, t *Task) (err error) {
 	t.Failure = e.Error
 	t.Ended = e.Time
 	t.retryAt = e.RetryAt
-	t.changes = e.Changes
+	if e.Changes.Exists() || t.extra != nil {
+		t.edit().changes = e.Changes
+	}
+	if e.By != "" {
+		t.edit().answeredBy = e.By
+	}
 	t.held = nil
 	t.cancelled = nil
 	if status == event.Completed && t.Node.Type != ir.SetNode {
-		t.answeredBy = e.By
 		t.Output = e.Result()
 		r.noteStandIns(t, e.Streams)
 	}

@@ -17,7 +17,7 @@ func (m *Machine) share(t *Task) work.Budget {
 	turns := math.MaxInt32 // only a graph node limits turns
 	for s := t.scope; s.owner != nil; s = s.parent() {
 		limits := &s.owner.Node.Limits
-		spent := s.owner.spent
+		spent := s.owner.extras().spent
 		cost = min(cost, limits.MaxCostUSD-spent.CostUSD)
 		if limits.MaxTokens > 0 {
 			tokens = min(tokens, limits.MaxTokens-spent.Tokens())

@@ -35,15 +35,15 @@ func keepsConversation(code string) bool {
 
 // noteConversation is the part of the fold that is about what an attempt leaves of its conversation.
 func (r *Run) noteConversation(e *event.Event, t *Task) {
-	t.kept = nil
+	t.dropKept()
 	if e.Conversation == nil {
 		return
 	}
 	if e.Type == event.NodeFinished {
-		t.answered = e.Conversation.Bytes
+		t.edit().answered = e.Conversation.Bytes
 	}
 	if e.Kept && e.Error != nil && t.conversation != nil {
-		t.kept = &keptAttempt{runID: r.ID, node: t.Node, end: *e.Conversation, failure: e.Error}
+		t.edit().kept = &keptAttempt{runID: r.ID, node: t.Node, end: *e.Conversation, failure: e.Error}
 	}
 	switch key := t.Node.Context.ThreadKey; {
 	case key == "":
@@ -56,15 +56,22 @@ func (r *Run) noteConversation(e *event.Event, t *Task) {
 	}
 }
 
+// dropKept has the next attempt of a task begin a new conversation.
+func (t *Task) dropKept() {
+	if t.extra != nil {
+		t.extra.kept = nil
+	}
+}
+
 // addFollowUp is the part of the fold that gives an agent one more message, for when it carries on.
 func (r *Run) addFollowUp(t *Task, text string) {
-	t.followUps = append(slices.Clip(t.followUps), text)
+	t.edit().followUps = append(slices.Clip(t.extras().followUps), text)
 	r.setbacks[t.Instance]++
 }
 
 // carriesOn reports whether a task's next attempt is a new one that continues the conversation of the last.
 func (m *Machine) carriesOn(t *Task) bool {
-	kept := t.kept
+	kept := t.extras().kept
 	if kept == nil || t.isCutOff() || !sameKind(kept.node, t.Node) || asksOtherwise(kept.node, t.Node) {
 		return false
 	}
@@ -101,7 +108,7 @@ func (m *Machine) copyJob(t *Task) *Job {
 		return nil
 	case t.Status == event.Cancelled && t.conversation != nil, m.carriesOn(t):
 		// If it has succeeded and is sent back, what its thread went on to say is left out.
-		source = event.Conversation{ID: t.conversation.ID, Bytes: cmp.Or(t.answered, WholeFile)}
+		source = event.Conversation{ID: t.conversation.ID, Bytes: cmp.Or(t.extras().answered, WholeFile)}
 		offset = t.conversation.Bytes
 	case thread.ID != "" && thread.mayBeLonger:
 		source = thread.Conversation
@@ -122,7 +129,7 @@ func (m *Machine) conversationOf(t *Task) *event.Conversation {
 	case t.Status == event.Waiting:
 		return t.conversation
 	case thread.ID != "":
-		return &thread.Conversation
+		return new(thread.Conversation)
 	}
 	return &event.Conversation{ID: m.NewID()}
 }

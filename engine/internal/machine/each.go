@@ -175,7 +175,7 @@ func gatherItems(t *Task) event.Event {
 			record := errorRecord(item.Failure, item.Attempt)
 			outputs[i] = state.Object().With("item", t.list.Index(i)).With("error", record)
 		}
-		changes[i] = item.changes
+		changes[i] = item.extras().changes
 		e.Writes = append(e.Writes, item.Writes...)
 	}
 	e.Output = state.List(outputs...)

@@ -20,7 +20,7 @@ func newGate(t *Task, try int, view state.Value, now event.Millis) *event.Gate {
 	g := &event.Gate{
 		ID: string(t.Instance.Authored()) + "@" + strconv.Itoa(try), Instance: t.Instance, NodeID: n.ID,
 		Kind: n.Kind, Prompt: n.Prompt.Render(view), Options: n.Options, CreatedAt: now.String(),
-		Earlier: t.earlierAnswer,
+		Earlier: t.extras().earlierAnswer,
 	}
 	if n.Limits.Timeout > 0 {
 		g.ExpiresAt = event.At(now.Time().Add(n.Limits.Timeout)).String()
@@ -56,7 +56,7 @@ func (r *Run) findGate(name string) (*Task, error) {
 		case t == nil || t.Gate == nil || t.Gate.ID != name:
 		case t.Status == event.Interrupted:
 			return t, nil
-		case t.Status == event.Completed, t.consent != "":
+		case t.Status == event.Completed, t.extras().consent != "":
 			return nil, answered(t)
 		case t.Failure != nil && t.Failure.Code == event.CodeGateExpired:
 			return nil, expired(t.Gate)
@@ -196,10 +196,10 @@ func (m *Machine) answer(t *Task, a event.Answer) {
 
 // answered returns the refusal of a second answer to t's gate.
 func answered(t *Task) error {
-	if t.answeredBy == "" {
+	if t.extras().answeredBy == "" {
 		return event.Failf(event.CodeUnknownGate, "gate %s has been answered", t.Gate.ID)
 	}
-	return event.Failf(event.CodeUnknownGate, "gate %s has been answered by %s", t.Gate.ID, t.answeredBy)
+	return event.Failf(event.CodeUnknownGate, "gate %s has been answered by %s", t.Gate.ID, t.extras().answeredBy)
 }
 
 // expired returns the refusal of an answer that is too late.

@@ -126,17 +126,15 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 	mutates := effects && !function.Idempotent || n.Type == ir.CommandNode && !n.ReadOnly
 	j := &Job{task: t, Conversation: conversation, waitsSeen: m.waits}
 	j.durable = effects || n.Type != ir.CallNode // a pure call can simply be made again after a crash
-	j.Work = work.Work{
-		RunID:     m.run.ID,
-		Instance:  t.Instance,
-		Node:      n,
-		Dir:       m.run.Info.Dir,
-		Model:     model,
-		Thinking:  m.run.Info.ThinkingFor(model),
-		Continued: t.isCutOff(),
-		Unsafe:    mutates && !n.Idempotent,
-	}
 	w := &j.Work
+	w.RunID = m.run.ID
+	w.Instance = t.Instance
+	w.Node = n
+	w.Dir = m.run.Info.Dir
+	w.Model = model
+	w.Thinking = m.run.Info.ThinkingFor(model)
+	w.Continued = t.isCutOff()
+	w.Unsafe = mutates && !n.Idempotent
 	err := m.describe(j, read)
 	if err == nil && w.Continued && w.Unsafe && !m.Collects {
 		err = w.OutcomeUnknown()
@@ -156,7 +154,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 	}
 	if m.carriesOn(t) {
 		e.Request.CarriesOn = true
-		e.FollowUp = t.kept.followUpFor(n)
+		e.FollowUp = t.extras().kept.followUpFor(n)
 		w.Continued = true
 	}
 	if len(m.models) > 0 && n.Type == ir.AgentNode && model != m.run.Info.Models(n)[0] {
@@ -168,9 +166,11 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 	// These are known only now that the run has counted the attempt.
 	w.ID = m.attemptID(t, t.try)
 	w.Try = t.try
-	w.Spent = t.earlier.Plus(t.spent)
-	w.Earlier = t.earlier
-	w.FollowUps = t.followUps
+	if x := t.extra; x != nil {
+		w.Spent = x.earlier.Plus(x.spent)
+		w.Earlier = x.earlier
+		w.FollowUps = x.followUps
+	}
 	w.Setbacks = m.run.setbacks[t.Instance]
 	w.WorkedMs = m.worked[w.ID]
 	w.Workspace = m.workspace(t)
@@ -236,7 +236,7 @@ func (m *Machine) attemptID(t *Task, try int) string {
 // overLimit returns the limit of its node that a task's attempt has exceeded,
 // or would with more turns.
 func overLimit(t *Task, more int) *event.Failure {
-	return bounds.Exceeded(t.spent, more, &t.Node.Limits)
+	return bounds.Exceeded(t.extras().spent, more, &t.Node.Limits)
 }
 
 // Spend is the input for a turn's usage. It returns why the attempt may not go on.

@@ -49,7 +49,7 @@ func (m *Machine) recall(t *Task) {
 		Effects: m.Functions[t.Node.Function],
 		Thread:  t.scope.threads[t.Node.Context.ThreadKey].Conversation,
 		Copy:    m.workspace(t.scope.owner),
-		Answer:  t.consent,
+		Answer:  t.extras().consent,
 	}
 	j.Query.Item, j.Query.List = t.itemAndList()
 	j.Query.AfterEffect, j.Query.After = t.cameAfter()

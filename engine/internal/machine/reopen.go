@@ -199,7 +199,9 @@ func (s *scope) mapText(f func(string) string) {
 		for _, t := range each.withItems() {
 			t.Output = t.Output.MapText(f)
 			t.list = t.list.MapText(f)
-			t.changes = t.changes.MapText(f)
+			if x := t.extra; x != nil {
+				x.changes = x.changes.MapText(f)
+			}
 			t.forgetViews()
 			t.Writes = slices.Clone(t.Writes)
 			for i, w := range t.Writes {
@@ -228,7 +230,7 @@ func (s *scope) edit(edit event.Write) error {
 	for _, t := range s.tasks {
 		t.forgetViews()
 		for _, part := range t.withItems() {
-			part.kept = nil // its prompt may now be another
+			part.dropKept() // its prompt may now be another
 		}
 		if !t.committed {
 			continue

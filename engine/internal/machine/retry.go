@@ -125,5 +125,5 @@ func (r *Run) startOver(t *Task) {
 		r.reset(t)
 	}
 	t.Recall = nil
-	t.consent = ""
+	t.edit().consent = ""
 }

@@ -22,7 +22,7 @@ const maxSendBacks = 2
 // sendBackTo returns the agent that can put right the work of a task whose outcome is held, or nil.
 func sendBackTo(t *Task) *Task {
 	switch {
-	case t.held.Error != nil || t.sentBack >= maxSendBacks:
+	case t.held.Error != nil || t.extras().sentBack >= maxSendBacks:
 		return nil
 	case t.child != nil:
 		return likeliestEditor(t.child.returnable())
@@ -54,10 +54,10 @@ func likeliestEditor(tasks []*Task) *Task {
 		return nil
 	}
 	evidence := func(t *Task) int {
-		if slices.Contains(t.tools, "edit") || slices.Contains(t.tools, "write") {
+		if slices.Contains(t.extras().tools, "edit") || slices.Contains(t.extras().tools, "write") {
 			return 2
 		}
-		return min(len(t.tools), 1)
+		return min(len(t.extras().tools), 1)
 	}
 	slices.Reverse(editors) // of equals, MaxFunc returns the first
 	return slices.MaxFunc(editors, func(a, b *Task) int {
@@ -129,7 +129,7 @@ func (r *Run) applySendBack(e *event.Event, t *Task) error {
 		return errors.New("there is no work to send back")
 	}
 	t.held = nil
-	t.sentBack++
+	t.edit().sentBack++
 	for rest := event.Instance(strings.TrimSuffix(below, "/")); rest != ""; {
 		var level event.Segment
 		level, rest = rest.Cut()

@@ -28,7 +28,7 @@ func (m *Machine) Steer(name string, s event.Steer) error {
 	switch {
 	case err != nil:
 		return err
-	case s.ID != "" && slices.ContainsFunc(t.Steers, func(earlier event.Steer) bool { return earlier.ID == s.ID }):
+	case s.ID != "" && slices.ContainsFunc(t.Steers(), func(earlier event.Steer) bool { return earlier.ID == s.ID }):
 		return nil
 	case !m.mayStart(t) || t.cancelled != nil:
 		return event.Failf(event.CodeTooLate, "it is too late: %q is being stopped", t.Instance)
@@ -41,16 +41,16 @@ func (m *Machine) Steer(name string, s event.Steer) error {
 }
 
 // hasUntold reports whether a task has messages that are not among its follow-ups yet.
-func (t *Task) hasUntold() bool { return t.told < len(t.Steers) }
+func (t *Task) hasUntold() bool { return t.extra != nil && t.extra.told < len(t.extra.steers) }
 
 // tell adds a task's messages to the follow-up of an event, but for the first so many.
 func (t *Task) tell(e *event.Event, skip int) {
-	for _, s := range t.Steers[skip:] {
+	for _, s := range t.Steers()[skip:] {
 		if e.FollowUp != "" {
 			e.FollowUp += "\n\n"
 		}
 		e.FollowUp += steerLead + s.Text
-		e.Told = len(t.Steers)
+		e.Told = len(t.Steers())
 	}
 }
 
@@ -58,9 +58,9 @@ func (t *Task) tell(e *event.Event, skip int) {
 // gets them only when it next stops, since its executor may collect work that is still under way.
 func (t *Task) tellAtStart(e *event.Event) {
 	switch {
-	case len(t.Steers) == 0, e.Request.Continued:
+	case len(t.Steers()) == 0, e.Request.Continued:
 	case e.Request.CarriesOn:
-		t.tell(e, t.told)
+		t.tell(e, t.extras().told)
 	default:
 		t.tell(e, 0)
 	}
@@ -74,7 +74,7 @@ func (m *Machine) passOnSteers(j *Job, e event.Event, workedMs int64) {
 	e.Type = event.NodeStopped
 	e.Instance = t.Instance
 	e.Error = nil
-	t.tell(&e, t.told)
+	t.tell(&e, t.extras().told)
 	m.emit(e)
 	m.enqueue(t)
 }
@@ -82,14 +82,18 @@ func (m *Machine) passOnSteers(j *Job, e event.Event, workedMs int64) {
 // noteSteers is the part of the fold that follows a task's messages from queued to read.
 func (t *Task) noteSteers(e *event.Event) {
 	if e.Type == event.NodeSteered {
-		t.Steers = append(slices.Clip(t.Steers), *e.Steer)
+		t.edit().steers = append(slices.Clip(t.Steers()), *e.Steer)
 	}
-	t.told = min(max(t.told, e.Told), len(t.Steers))
+	x := t.extra
+	if x == nil {
+		return
+	}
+	x.told = min(max(x.told, e.Told), len(x.steers))
 	answered := e.Type == event.NodeFinished || e.Usage != nil && e.Usage.Turns > 0
-	if answered && t.told > 0 && !t.Steers[t.told-1].Read {
-		t.Steers = slices.Clone(t.Steers) // copies of the task share them
-		for i := range t.told {
-			t.Steers[i].Read = true
+	if answered && x.told > 0 && !x.steers[x.told-1].Read {
+		x.steers = slices.Clone(x.steers) // those who have asked for them keep theirs
+		for i := range x.told {
+			x.steers[i].Read = true
 		}
 	}
 }

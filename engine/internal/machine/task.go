@@ -26,8 +26,6 @@ type Task struct {
 	// Writes have their values, even those that were stored as a copy.
 	Writes []event.Write
 	Output state.Value
-	// Steers are the messages that were sent to an agent. Each of its attempts gets them all.
-	Steers []event.Steer
 
 	scope *scope
 	each  *Task // the forEach that this is item index of, or nil
@@ -38,42 +36,68 @@ type Task struct {
 	open  int         // how many of them have not ended
 	child *scope      // of a graph node
 
-	answeredBy    string      // of a gate
-	earlierAnswer state.Value // the answer that a gate got in the run that is being rerun
-	consent       string      // the answer to the question whether to repeat its effect
-	told          int         // how many Steers have been made follow-ups
 	// cancelled is the failure that the task is to end with, once it has stopped.
 	cancelled *event.Failure
 
-	// tools are those called in any attempt, by this task or by one inside it.
-	tools []string
-
 	// The latest attempt.
-	try          int          // its number among all attempts of the instance in the run
-	epoch        event.Millis // see [work.Work.Epoch]
-	spent        event.Usage
+	try          int           // its number among all attempts of the instance in the run
+	workspaceTry int           // the try that began its conversation, and so names its workspace
+	epoch        event.Millis  // see [work.Work.Epoch]
 	since        time.Duration // Run.Active when it began
-	effects      bool          // it calls a function that has effects
 	conversation *event.Conversation
 	retryAt      event.Millis
 	held         *event.Event // its outcome, while its workspace is being closed
-	changes      state.Value  // what closing its workspace reported
+	effects      bool         // it calls a function that has effects
 	outdated     bool         // its node has changed, so that it must begin again
 	hasFailed    bool         // of a fail node: this visit has failed, so a resume passes it
 
-	// The conversation of an agent, which may go on through several attempts.
-	workspaceTry int          // the try that began it, and so names its workspace
-	earlier      event.Usage  // what the attempts before the latest spent on it
-	sentBack     int          // how often its workspace has sent its work back
-	answered     int64        // the length of its conversation, once it has succeeded
-	followUps    []string     // see [work.Work.FollowUps]
-	kept         *keptAttempt // the latest attempt, if it has failed and can be carried on from
-
 	// In a ready graph.
 	committed     bool
-	before, after state.Value // the task's view without and with its writes, once known
 	partial       bool        // before lacks an ancestor, which a change of graph has added
+	before, after state.Value // the task's view without and with its writes, once known
+
+	extra *extras // or nil. Use [Task.extras] and [Task.edit].
 }
+
+// extras are the parts of a task that only agents, gates and workspaces have, and the nodes around them.
+// A run may hold a million tasks that need none of it, so it is made when it is first written.
+type extras struct {
+	tools   []string    // those called in any attempt, by this task or by one inside it
+	spent   event.Usage // by the latest attempt
+	changes state.Value // what closing its workspace reported
+
+	// The conversation of an agent, which may go on through several attempts.
+	earlier   event.Usage   // what the attempts before the latest spent on it
+	sentBack  int           // how often its workspace has sent its work back
+	answered  int64         // the length of its conversation, once it has succeeded
+	followUps []string      // see [work.Work.FollowUps]
+	kept      *keptAttempt  // the latest attempt, if it has failed and can be carried on from
+	steers    []event.Steer // see [Task.Steers]
+	told      int           // how many of those have been made follow-ups
+
+	answeredBy    string      // of a gate
+	earlierAnswer state.Value // the answer that a gate got in the run that is being rerun
+	consent       string      // the answer to the question whether to repeat its effect
+}
+
+// extras returns a copy of the task's extras, for reading.
+func (t *Task) extras() extras {
+	if t.extra == nil {
+		return extras{}
+	}
+	return *t.extra
+}
+
+// edit returns the task's extras, for changing.
+func (t *Task) edit() *extras {
+	if t.extra == nil {
+		t.extra = &extras{}
+	}
+	return t.extra
+}
+
+// Steers returns the messages that were sent to an agent. Each of its attempts gets them all.
+func (t *Task) Steers() []event.Steer { return t.extras().steers }
 
 // Parts returns the items of a forEach, or the latest tasks of a subgraph.
 func (t *Task) Parts() []*Task {

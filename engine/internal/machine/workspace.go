@@ -70,8 +70,8 @@ func (m *Machine) finishClosing(t *Task, o Outcome) {
 	}
 	e := *t.held
 	e.Changes = o.Value
-	if len(t.tools) > 0 {
-		e.Changes = e.Changes.With("tools", state.Strings(t.tools...))
+	if len(t.extras().tools) > 0 {
+		e.Changes = e.Changes.With("tools", state.Strings(t.extras().tools...))
 	}
 	patch := o.Value.Get("patch").Text()
 	switch {
