@@ -40,9 +40,9 @@ func fill(v reflect.Value, random *rand.Rand, depth int) {
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(reflect.Zero(v.Type().Key()), reflect.Zero(v.Type().Elem()))
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() && random.IntN(2) == 0 {
-				fill(v.Field(i), random, depth-1)
+		for _, field := range v.Fields() {
+			if field.CanSet() && random.IntN(2) == 0 {
+				fill(field, random, depth-1)
 			}
 		}
 	}
