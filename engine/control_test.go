@@ -238,3 +238,22 @@ func TestCopyOfAConversationHoldsNoOrderUp(t *testing.T) {
 		equal(t, time.Since(began), time.Minute)
 	})
 }
+
+func TestOrdersTakeANameWithoutPositions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := subgraph(`"entry": ["ask", "talk", "work"], "nodes": {"ask": {"type": "human", "prompt": "Well?"},
+			"talk": {"type": "agent", "prompt": "Talk"}, "work": {"type": "call", "function": "hour"}}`)
+		talker := &fake{answer: func(ctx context.Context, _ *engine.Work, _ engine.Reporter) (engine.Reply, error) {
+			return engine.Reply{Text: "fine"}, sleep(ctx, time.Minute)
+		}}
+		r := startLive(t, `"entry": "each", "initialState": {"list": [1]}, "nodes": {"each": {`+inner+overList+`}}`,
+			engine.Options{Executor: talker, Files: engine.DirFiles(t.TempDir())})
+		equal(t, r.Answer(t.Context(), engine.Answer{Gate: "each/ask", Text: "yes"}), nil)
+		equal(t, r.Steer(t.Context(), "each/talk", engine.Steer{ID: "1", Text: "Be brief"}), nil)
+		equal(t, r.CancelNode(t.Context(), "each/work", "Ann"), nil)
+		<-r.done
+		equal(t, r.run.Task("each[0]/ask").Status, engine.Completed)
+		equal(t, len(r.run.Task("each[0]/talk").Steers()), 1)
+		equal(t, r.run.Task("each[0]/work").Failure.Code, engine.CodeNodeCancelled)
+	})
+}

@@ -9,10 +9,8 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 )
 
-// fits reports whether name stands for a task: as its instance, as its author would spell that, or as its node's id.
-func (t *Task) fits(name string) bool {
-	return name == string(t.Instance) || name == string(t.Instance.Authored()) || name == t.Node.ID
-}
+// fits reports whether a name that a person gave stands for a task.
+func (t *Task) fits(name string) bool { return t.Instance.IsNamed(event.Instance(name)) }
 
 // Unfinished returns the tasks that have been scheduled and have not ended, each before those inside it.
 func (r *Run) Unfinished() []*Task {
