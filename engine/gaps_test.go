@@ -136,6 +136,19 @@ func TestFailureInReadySubgraphIsRetried(t *testing.T) {
 	equal(t, agent.take(), "s/a s/a s/b")
 }
 
+// The gap comes before a loop whose second pass fails and is handled, so the retry takes that failure again.
+func TestFailureThatARetryTakesAgainUnsetsItsOutput(t *testing.T) {
+	agent := failing("gap#1", "a#2")
+	r := start(t, `"entry": "gap", "nodes": {"gap": {`+passedOver+`},
+		"a": {"type": "agent", "prompt": "p", "onError": {"strategy": "route", "to": "last", "unsetOutput": true}},
+		"last": {"type": "set", "assign": [{"path": "done", "value": true}]}},
+		"edges": [{"from": "gap", "to": "a"}, {"from": "a", "to": "a"}]`,
+		`{}`, engine.Options{Executor: agent}).hasGaps("gap").has("outputs", "{}")
+	equal(t, agent.take(), "a a gap")
+	r.retry().is("completed").hasGaps("").has("outputs", `{"gap":"fine"}`)
+	equal(t, agent.take(), "gap")
+}
+
 func TestGapSurvivesACheckpoint(t *testing.T) {
 	nodes := `"nodes": {"a": {` + passedOver + `}, "ok": {"type": "human", "prompt": "?"}}`
 	committed := nodes + `, "entry": "a", "edges": [{"from": "a", "to": "ok"}]`
