@@ -95,7 +95,6 @@ func (r *Run) start(e *event.Event) error {
 	r.tries = map[event.Instance]int{}
 	r.setbacks = map[event.Instance]int{}
 	r.gates = map[*Task]int{}
-	r.waiting = map[*Task]int{}
 	r.until = setup.Until
 	r.beginRerun(setup.Rerun)
 	if setup.Checkpoint != nil {
@@ -116,7 +115,7 @@ func (r *Run) end(e *event.Event) error {
 		return fmt.Errorf("a run cannot end as %q", e.Status)
 	}
 	if e.Status != event.Interrupted {
-		for t := range r.waiting {
+		for _, t := range slices.Clone(r.waiting) {
 			r.setStatus(t, event.Cancelled) // nothing is waited for any more
 		}
 	}

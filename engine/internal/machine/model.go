@@ -240,7 +240,7 @@ func (m *Machine) releaseHeld() bool {
 		if len(md.held) > 0 && md.opens() <= m.now {
 			i := max(slices.IndexFunc(md.held, md.isUntried), 0)
 			t := md.held[i]
-			md.held = slices.Delete(md.held, i, i+1)
+			md.held = takeOut(md.held, i)
 			m.dispatch(t)
 			return true
 		}

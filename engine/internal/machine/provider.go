@@ -59,7 +59,7 @@ func (m *Machine) waitsQuietly(t *Task, md *model) bool {
 	if t.failsOn(md.fault) || md.until == forever || t.Status == event.Retrying {
 		return false
 	}
-	for other := range m.run.waiting {
+	for _, other := range m.run.waiting {
 		if other == t || other.Failure.Model == md.fault.Model {
 			return true
 		}

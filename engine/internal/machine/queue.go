@@ -26,6 +26,12 @@ func (q *queue[T]) pop() T {
 	return item
 }
 
+// takeOut returns a line without the task at index i. It moves only those before it, which are usually none.
+func takeOut(line []*Task, i int) []*Task {
+	copy(line[1:], line[:i])
+	return line[1:]
+}
+
 // A timer is a moment at which to look at a task again.
 type timer struct {
 	at   event.Millis

@@ -59,7 +59,7 @@ type Run struct {
 	setbacks   map[event.Instance]int // see [work.Work.Setbacks]
 	uncached   map[string]int         // by node id; see [event.Request.Uncached]
 	gates      map[*Task]int          // the open ones, each with the number of its event
-	waiting    map[*Task]int          // the same for the tasks that wait for a provider
+	waiting    []*Task                // for a provider, in the order in which they began to
 	busy       int                    // attempts that are running or waiting to be retried
 	visits     visitLog
 
@@ -94,11 +94,8 @@ func (r *Run) Gates() []event.Gate {
 	return gates
 }
 
-func (r *Run) gateTasks() []*Task { return inOrder(r.gates) }
-
-// inOrder returns the tasks of a map, by the numbers of their events.
-func inOrder(tasks map[*Task]int) []*Task {
-	return slices.SortedFunc(maps.Keys(tasks), func(a, b *Task) int { return cmp.Compare(tasks[a], tasks[b]) })
+func (r *Run) gateTasks() []*Task {
+	return slices.SortedFunc(maps.Keys(r.gates), func(a, b *Task) int { return cmp.Compare(r.gates[a], r.gates[b]) })
 }
 
 // Tasks returns the latest task of each root node scheduled so far, in file order.
@@ -145,7 +142,7 @@ func (r *Run) Idle() bool { return r.busy == 0 && len(r.gates)+len(r.waiting) > 
 // Waits returns the models that agents wait for, each with its latest fault.
 func (r *Run) Waits() []event.Wait {
 	var waits []event.Wait
-	for _, t := range inOrder(r.waiting) {
+	for _, t := range r.waiting {
 		i := slices.IndexFunc(waits, func(w event.Wait) bool { return w.Model == t.Failure.Model })
 		if i < 0 {
 			i = len(waits)

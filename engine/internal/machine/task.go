@@ -3,6 +3,7 @@ package machine
 // This file defines a task, and keeps the counts that depend on its status.
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pi-graph/pigraph/engine/event"
@@ -191,7 +192,7 @@ func (r *Run) setStatus(t *Task, status event.Status) {
 	case event.Interrupted:
 		delete(r.gates, t)
 	case event.Waiting:
-		delete(r.waiting, t)
+		r.waiting = takeOut(r.waiting, slices.Index(r.waiting, t))
 		if !status.Ended() && status != event.Retrying {
 			t.Failure = nil // the wait is over
 		}
@@ -201,7 +202,7 @@ func (r *Run) setStatus(t *Task, status event.Status) {
 	case event.Interrupted:
 		r.gates[t] = r.Events
 	case event.Waiting:
-		r.waiting[t] = r.Events
+		r.waiting = append(r.waiting, t)
 	}
 	r.count(t, +1)
 }
