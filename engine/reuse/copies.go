@@ -50,7 +50,8 @@ func (b *book) unfinishedAround(en *entry) (around []*entry) {
 			continue
 		}
 		failed := outer.Error != nil && wasHandled(outer)
-		hasGap := outer.Status == engine.Completed && whole.Incomplete && outer.Node.Workspace.Mode != ir.Discard
+		dropped := outer.Changes.Get("paths").Len() > 0 && outer.Changes.Get("patch").Text() == ""
+		hasGap := outer.Status == engine.Completed && whole.Incomplete && !dropped
 		if whole.attempt != outer || !failed && !hasGap {
 			return nil
 		}

@@ -177,6 +177,9 @@ type Workspace struct {
 	Patch  string
 	// MaySendBack allows closing the workspace to end in a [SendBack].
 	MaySendBack bool
+	// HasGaps is true if a subgraph that is being closed lacks work. Its changes are then
+	// saved in every mode, so that a retry can go on from them.
+	HasGaps bool
 }
 
 // A SendBack is the error of a workspace that refuses some work and stays open, so that it can be put right.

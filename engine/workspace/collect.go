@@ -140,7 +140,7 @@ func (m *Manager) record(ctx context.Context, w *engine.Workspace, s *slot, ok b
 		}
 		r.Settings = append(r.Settings, changed...)
 	}
-	if ok && w.Node.Workspace.Mode == ir.Discard && r.checkRules(w, d.changes) == nil {
+	if ok && !w.HasGaps && w.Node.Workspace.Mode == ir.Discard && r.checkRules(w, d.changes) == nil {
 		r.Discarded = pathsOf(d.changes)
 		r.Bytes = kept.size()
 		return m.save(recordFile(w.ID), r)

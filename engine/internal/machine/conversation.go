@@ -27,7 +27,7 @@ type keptAttempt struct {
 func keepsConversation(code string) bool {
 	switch code {
 	case event.CodeAgentFailed, event.CodeProcessError, event.CodeNodeTimeout, event.CodeOutputLimit,
-		event.CodeNodeMaxTurns, event.CodeNodeMaxTokens, event.CodeNodeMaxCost:
+		event.CodeNodeMaxTurns, event.CodeNodeMaxTokens, event.CodeNodeMaxCost, event.CodeWorkspaceConflict:
 		return true
 	}
 	return event.IsProviderFault(code)

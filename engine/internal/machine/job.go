@@ -344,6 +344,11 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		e.Instance = t.Instance
 		m.emit(e)
 		return
+	case o.Cut && j.Work.Continued && t.Node.Workspace != nil && e.Error.Code == event.CodeWorkspaceConflict:
+		// Its earlier work cannot be put into a new copy, since the user has kept an edit of their own.
+		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance, Error: e.Error})
+		m.drive(t)
+		return
 	case o.Cut && j.limit != nil:
 		e.Error = j.limit
 	case t.hasUntold() && (e.Error == nil || e.Error.Code == event.CodeSteered):

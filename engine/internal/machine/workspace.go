@@ -48,6 +48,7 @@ func (m *Machine) closeWorkspace(t *Task) {
 	m.slots++
 	w := m.workspace(t)
 	w.MaySendBack = sendBackTo(t) != nil
+	w.HasGaps = t.child != nil && len(t.child.finalGaps()) > 0
 	m.handOut(&Job{
 		Kind:      CloseJob,
 		Work:      work.Work{Workspace: w},
