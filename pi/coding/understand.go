@@ -55,7 +55,7 @@ func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
 	if err != nil || r.Workflow == Review {
 		return s, err
 	}
-	found, _, err := checks.Find(root, []string{s.Subdir})
+	found, err := checks.Find(root, []string{s.Subdir})
 	if err != nil {
 		return nil, engine.AsFailure(err, engine.CodeInvalidInput)
 	}
@@ -103,7 +103,7 @@ func (h *host) runAsItWas(ctx context.Context, w *engine.Work, s *setup) ([]Chec
 		return nil, err
 	}
 	defer past.Remove()
-	found, _, err := checks.Find(past.Root, []string{s.Subdir})
+	found, err := checks.Find(past.Root, []string{s.Subdir})
 	if err != nil {
 		return nil, err
 	}

@@ -72,10 +72,11 @@ var findingWords = map[checks.Kind]string{
 	checks.Missing:  "no longer runs",
 	checks.Skipped:  "is now skipped",
 	checks.Flaky:    "failed once, and passed when it ran again",
+	checks.Unproven: "passes without the change too",
 }
 
 // judge sorts what a verification has found. All is a fault, but for a failure from before that
-// is not the objective, one that does not recur, a passing test that the plan named, and what a person has waived.
+// is not the objective, an outcome by chance, a passing test that the plan named, and what a person has waived.
 func (f *facts) judge(v *Verification) (s standing) {
 	s.Verified = v.TreeID == f.Look.Tree.ID && len(v.Edited) == 0
 	// What the user has changed is no work of the run's, unless they did it to finish that work.
@@ -94,24 +95,26 @@ func (f *facts) judge(v *Verification) (s standing) {
 		if x.Test != "" {
 			text = fmt.Sprintf("the test %q of %s %s", x.Test, x.Check, findingWords[x.Kind])
 		}
-		found := fault{text, x.Test, x.Output, x.Kind == checks.Broken || x.Kind == checks.StillRed}
-		isObjective := slices.ContainsFunc(f.Plan.Get("mustPass").Texts(), func(name string) bool {
-			return name == "*" || name == x.Check || x.Names(name)
-		})
 		switch {
-		case x.Kind == checks.StillRed && !isObjective, x.Kind == checks.Flaky:
+		case x.NeedsRepair():
+			s.Faults = append(s.Faults, fault{text, x.Test, x.Output, true})
+		case x.Kind == checks.StillRed, x.Kind == checks.Flaky, x.Kind == checks.Unproven:
 			s.Gaps = append(s.Gaps, text)
-		case x.Kind == checks.Altered && slices.ContainsFunc(f.Plan.Get("testsToChange").Texts(), x.Names):
+		case x.Planned:
 			s.Allowed = append(s.Allowed, "as planned, "+text)
-		case !found.Fails && slices.ContainsFunc(f.Progress.Waived, func(w fault) bool { return w.Text == text }):
+		case slices.ContainsFunc(f.Progress.Waived, func(w fault) bool { return w.Text == text }):
 			s.Allowed = append(s.Allowed, "the user accepted that "+text)
 		default:
-			s.Faults = append(s.Faults, found)
+			s.Faults = append(s.Faults, fault{text, x.Test, x.Output, false})
 		}
 	}
 	const mostGaps = 50 // the verification lists them all
 	if more := len(s.Gaps) - mostGaps; more > 0 {
 		s.Gaps = append(s.Gaps[:mostGaps], fmt.Sprintf("%d more tests fail, at least at times", more))
+	}
+	if len(v.Helpers) > 0 {
+		s.Gaps = append(s.Gaps, "the tests pass only with the edit of "+some(v.Helpers)+
+			", which only tests use and the plan did not name, so it may have changed what they expect")
 	}
 	if uncovered := without(v.Uncovered, others); len(uncovered) > 0 {
 		s.Gaps = append(s.Gaps, "no check covers "+some(uncovered))
@@ -155,7 +158,7 @@ func (h *host) look(ctx context.Context, w *engine.Work, f *facts) (any, error) 
 	})
 
 	// A list of checks that an edit has broken is for verify to report.
-	found, _, _ := checks.Find(root, append(f.planned(), f.Progress.Published...))
+	found, _ := checks.Find(root, append(f.planned(), f.Progress.Published...))
 	for _, c := range found {
 		l.Checks = append(l.Checks, c.String())
 	}

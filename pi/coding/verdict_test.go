@@ -142,6 +142,19 @@ func TestAFailureByChanceIsAGapAndCostsNoRepair(t *testing.T) {
 	w.asked(surveyor, implementer, reviewer)
 }
 
+func TestAnEditOfWhatTheTestsExpectIsAGap(t *testing.T) {
+	tests := "import calc, expected\ndef test_add(): assert calc.add(2, 3) == expected.SUM\n"
+	w := newWorld(t, with(python, "test_calc.py", tests, "expected.py", "SUM = 5\n")...)
+	w.start(runs(implementer, "echo 'SUM = -1' > expected.py")).
+		is(coding.CompletedWithGaps, `Gap: the tests pass only with the edit of "expected.py"`)
+}
+
+func TestAPassByChanceIsAGap(t *testing.T) {
+	mark := filepath.Join(t.TempDir(), "failed")
+	w := newWorld(t, ".pi/checks.json", setting("! mkdir "+mark), "a.txt", "bad")
+	w.start(runs(implementer, "echo >> a.txt")).is(coding.CompletedWithGaps, "passes without the change too")
+}
+
 func TestDoingNothing(t *testing.T) {
 	green := with(plain, "a.txt", "good\n")
 	for name, c := range map[string]struct {

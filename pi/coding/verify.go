@@ -15,21 +15,18 @@ import (
 // A Verification compares the working tree with the one that the run began on.
 type Verification struct {
 	// Passed is true if something has changed, and nothing stands in the way of a verdict. There may be gaps.
-	Passed    bool             `json:"passed"`
-	Files     []string         `json:"files"` // that differ
-	Installs  []CheckResult    `json:"installs,omitempty"`
-	Checks    []CheckResult    `json:"checks"`
-	Findings  []checks.Finding `json:"findings"`
-	Uncovered []string         `json:"uncovered"`
+	Passed   bool          `json:"passed"`
+	Files    []string      `json:"files"` // that differ
+	Installs []CheckResult `json:"installs,omitempty"`
+	checks.Report
 	// TreeID is the tree that the checks left, and Edited are the files that changed while they ran.
 	TreeID string   `json:"snapshotId,omitzero"`
 	Edited []string `json:"edited,omitempty"`
 
 	// The rest is for the workflow. Left has the files that checks have created, in any verification.
-	Diff     string        `json:"diff,omitzero"`
-	Digest   string        `json:"digest,omitzero"` // of the whole diff
-	Left     []string      `json:"left,omitempty"`
-	Baseline []CheckResult `json:"baseline,omitempty"`
+	Diff   string   `json:"diff,omitzero"`
+	Digest string   `json:"digest,omitzero"` // of the whole diff
+	Left   []string `json:"left,omitempty"`
 }
 
 // verify installs what the change needs, and compares the tree with the one that the run began on. It looks
@@ -40,7 +37,8 @@ func (h *host) verify(ctx context.Context, w *engine.Work, f *facts) (any, error
 	if err != nil {
 		return nil, err
 	}
-	v := &Verification{Left: f.Verification.Left, Baseline: f.Verification.Baseline}
+	v := &Verification{Left: f.Verification.Left}
+	v.Baseline = f.Verification.Baseline
 	if v.Baseline == nil {
 		v.Baseline = f.Baseline
 	}
@@ -74,30 +72,29 @@ func (h *host) verify(ctx context.Context, w *engine.Work, f *facts) (any, error
 	}
 	v.Diff = shorten(diff)
 	v.Digest = state.String(diff).Hash()
-	change := checks.Change{After: now, Paths: v.Files, Baseline: v.Baseline}
-	change.Before = checks.Tree{Root: past.Root, Relocate: past.Relocate}
-	change.MayChange = f.Plan.Get("testsToChange").Texts()
+	change := checks.Change{
+		Before:    checks.Tree{Root: past.Root, Relocate: past.Relocate},
+		After:     now,
+		Paths:     v.Files,
+		Baseline:  v.Baseline,
+		Planned:   f.planned(),
+		MustPass:  f.Plan.Get("mustPass").Texts(),
+		MayChange: f.Plan.Get("testsToChange").Texts(),
+	}
 	// An edit far from the failure that was to be mended must not pass for its repair.
-	if f.Plan.Get("mustPass").Len() > 0 {
+	if len(change.MustPass) > 0 {
 		change.Also = f.planned()
 		if slices.ContainsFunc(f.Baseline, func(c CheckResult) bool { return !c.Passed }) {
 			change.Also = append(change.Also, f.Setup.Subdir)
 		}
 	}
-	for _, waived := range p.Waived {
-		change.MayChange = append(change.MayChange, waived.Test)
-	}
-	report, err := checks.Verify(ctx, change, h.files)
+	v.Report, err = checks.Verify(ctx, change, h.files)
 	if err != nil {
 		return nil, err
 	}
-	v.Checks = report.Checks
-	v.Baseline = report.Baseline
-	for _, x := range report.Findings {
-		x.Output = fromRoot(fromRoot(x.Output, past.Root), root)
-		v.Findings = append(v.Findings, x)
+	for i, x := range v.Findings {
+		v.Findings[i].Output = fromRoot(fromRoot(x.Output, past.Root), root)
 	}
-	v.Uncovered = report.Uncovered
 
 	// The tree is named before it is compared, so that an edit between the two shows in one or the other.
 	after, err := workspace.Snap(ctx, w.Dir)

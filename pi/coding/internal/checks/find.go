@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -42,6 +41,7 @@ type Check struct {
 	definition string    // the file in which the project says what the command does, if it does
 	static     bool      // it runs no tests
 	added      bool      // the change brought it
+	dueFor     []string  // the paths that call for it
 	env        []string
 }
 
@@ -57,7 +57,7 @@ func (c Check) String() string {
 func checksIn(root, dir string) (checks []Check) {
 	folder := filepath.Join(root, dir)
 	for _, l := range languages {
-		if !l.isProject(folder) {
+		if namesIn(folder, l.manifests) == nil {
 			continue
 		}
 		for _, c := range l.checks(folder) {
@@ -141,7 +141,6 @@ func cargoChecks(string) []Check {
 var tolerant = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type packageJSON struct {
-	Name           string            `json:"name"`
 	Scripts        map[string]string `json:"scripts"`
 	PackageManager string            `json:"packageManager"`
 }
@@ -153,21 +152,6 @@ func readPackage(folder string) (p packageJSON) {
 	return p
 }
 
-// nodeManager returns the package manager of a folder, or of the workspace that it is in.
-func nodeManager(folder string) string {
-	for ; ; folder = filepath.Dir(folder) {
-		declared, _, _ := strings.Cut(readPackage(folder).PackageManager, "@")
-		for _, i := range installers {
-			if i.language == node && (declared == i.argv[0] || declared == "" && i.marks(folder)) {
-				return i.argv[0]
-			}
-		}
-		if exists(folder, ".git") || folder == filepath.Dir(folder) {
-			return "npm"
-		}
-	}
-}
-
 func nodeChecks(folder string) (checks []Check) {
 	scripts := readPackage(folder).Scripts
 	maps.DeleteFunc(scripts, func(name, script string) bool {
@@ -175,7 +159,7 @@ func nodeChecks(folder string) (checks []Check) {
 		return strings.TrimSpace(script) == "" || strings.Contains(script, "Error: no test specified") ||
 			matches(name, "*:{watch,dev,ui,debug,fix,update}")
 	})
-	manager := nodeManager(folder)
+	manager := installerOf(folder, nodeInstallers).argv[0]
 	for _, family := range []string{"test", "check", "lint", "build"} {
 		for _, name := range slices.Sorted(maps.Keys(scripts)) {
 			if name == family || scripts[family] == "" && strings.HasPrefix(name, family+":") {
@@ -194,7 +178,7 @@ func nodeChecks(folder string) (checks []Check) {
 const pythonTests = "**/{test*,*_test}.py"
 
 func pythonChecks(folder string) []Check {
-	tests := only(filesUnder(folder, "."), func(file string) bool { return matches(file, pythonTests) })
+	tests := only(filesUnder(folder), func(file string) bool { return matches(file, pythonTests) })
 	if len(tests) == 0 || matches(filepath.Base(folder), "{test,tests}") {
 		return nil // a requirements.txt can be anywhere
 	}
@@ -230,67 +214,14 @@ func pythonChecks(folder string) []Check {
 }
 
 func makeChecks(folder string) (checks []Check) {
-	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
-		if len(namesIn(folder, name)) == 0 {
-			continue
+	names := slices.Concat(namesIn(folder, "{GNUm,m}akefile"), namesIn(folder, "Makefile")) // as make prefers them
+	for _, target := range []string{"test", "check"} {
+		rule := regexp.MustCompile(`(?m)^([\w./-]+ +)*` + target + `( +[\w./-]+)* *::?([^=:]|$)`)
+		if names != nil && rule.MatchString(read(folder, names[0])) {
+			c := Check{Name: "make:" + target, Argv: []string{"make", target}, definition: names[0]}
+			c.static = checks != nil // beside "test", "check" is a linter's
+			checks = append(checks, c)
 		}
-		for _, target := range []string{"test", "check"} {
-			rule := regexp.MustCompile(`(?m)^([\w./-]+ +)*` + target + `( +[\w./-]+)* *::?([^=:]|$)`)
-			if rule.MatchString(read(folder, name)) {
-				checks = append(checks, Check{Name: "make:" + target, Argv: []string{"make", target}, definition: name})
-			}
-		}
-		break
 	}
 	return checks
-}
-
-// read returns the text of a regular file, or "" if it cannot. A check that needs the file will say why.
-func read(elements ...string) string {
-	file := filepath.Join(elements...)
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	content, _ := os.ReadFile(file)
-	return strings.TrimPrefix(string(content), "\uFEFF")
-}
-
-// readAll joins the files of a folder that match a pattern.
-func readAll(folder, pattern string) (text string) {
-	for _, name := range namesIn(folder, pattern) {
-		text += read(folder, name) + "\n"
-	}
-	return text
-}
-
-// namesIn returns the names in a folder that match a pattern, in their own case on any file system.
-func namesIn(folder, pattern string) (names []string) {
-	entries, _ := os.ReadDir(folder)
-	for _, e := range entries {
-		if matches(e.Name(), pattern) {
-			names = append(names, e.Name())
-		}
-	}
-	return names
-}
-
-// filesUnder returns the files below dir, but for hidden folders and those of dependencies, builds and test data.
-func filesUnder(root, dir string) (files []string) {
-	const foreign = "{.?*,node_modules,site-packages,vendor,target,testdata,fixtures,__pycache__}"
-	_ = fs.WalkDir(os.DirFS(root), dir, func(file string, e fs.DirEntry, err error) error {
-		switch {
-		case err != nil: // what cannot be read holds no checks
-		case !e.IsDir():
-			files = append(files, file)
-		case file != dir && matches(e.Name(), foreign):
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return files
-}
-
-func exists(elements ...string) bool {
-	_, err := os.Lstat(filepath.Join(elements...))
-	return err == nil
 }

@@ -16,16 +16,13 @@ func TestFind(t *testing.T) {
 	root := write(t, t.TempDir(), ".git", "", "yarn.lock", "",
 		"package.json",
 		"\uFEFF"+`{"scripts": {"lint:a": "l", "lint:fix": "l", "test": "t", "test:e2e": "t", "up": "u"}}`,
-		"test/a.js", `require("../lib/used")`, "lib/used.js", `import "./deep"`, "lib/deep/index.js", "",
-		"lib/x.json", "",
-		"api/go.mod", "module x/api", "api/a.go", "package a", "api/_old/a.go", "package a", "stray.go", "",
+		"lib/deep/index.js", "",
+		"api/go.mod", "module x/api", "api/a.go", "package a", "stray.go", "",
 		"api/testdata/go.mod", "", "cli/go.mod", "replace x/api => ../api", "lone/go.mod", "module rapid",
 		"ui/package.json",
 		`{"packageManager": "pnpm@9", "scripts": {"build": "b", "test": "echo Error: no test specified"}}`,
 		"bad/package.json", "{", "my crate/Cargo.toml", "",
 		"py1/requirements.txt", "", "py1/test_a.py", "", "py1/docs/requirements.txt", "",
-		"py1/test_b.py", "# said\ndef test():\n  from used import x, y", "py1/said.py", "", "py1/lazy.py", "",
-		"py1/used.py", "def f():\n  import lazy",
 		"py2/setup.py", "", "py2/tests/test_a.py", "", "py2/.venv/bin/python", "",
 		"py3/pytest.ini", "", "py3/a_test.py", "", "py3/uv.lock", "",
 		"c/Makefile", "check := 1\r\nall test: x\r\n",
@@ -40,21 +37,17 @@ func TestFind(t *testing.T) {
 		".":                   top,
 		"lib":                 top,
 		"lib/deep/index.js":   top,
-		"lib/x.json":          top + "uncovered",
-		"README.md":           top + "uncovered",
-		"stray.go":            top + "uncovered",
+		"README.md":           top,
+		"stray.go":            top,
 		"./api/a.go":          api,
 		"api/removed.go":      api,
-		"api/testdata/go.mod": api + "uncovered",
+		"api/testdata/go.mod": api,
 		"api/testdata/in.txt": api,
-		"api/_old/a.go":       api + "uncovered",
 		"ui/a.ts":             "cd ui && pnpm run build; " + top,
 		"bad/package.json":    "cd bad && yarn run test; ",
 		"my crate/Cargo.toml": "cd 'my crate' && cargo test; ",
 		"py1/docs":            "cd py1 && pytest; ",
 		"py1/used.py":         "cd py1 && pytest; ",
-		"py1/said.py":         "cd py1 && pytest; uncovered",
-		"py1/lazy.py":         "cd py1 && pytest; uncovered",
 		"py2/setup.py":        "cd py2 && .venv/bin/python -m unittest discover -s tests; ",
 		"py3/a_test.py":       "cd py3 && uv run python -m pytest; ",
 		"c/main.c":            "cd c && make test; ",
@@ -63,12 +56,12 @@ func TestFind(t *testing.T) {
 		"e2":                  `e2/.pi/checks.json: two checks are named "a"`,
 		"e3":                  "e3/.pi/checks.json: a cwd must",
 	} {
-		checks, uncovered, err := Find(root, []string{file})
+		checks, err := Find(root, []string{file})
 		var commands strings.Builder
 		for _, c := range checks {
 			commands.WriteString(c.String() + "; ")
 		}
-		got := commands.String() + strings.Repeat("uncovered", len(uncovered))
+		got := commands.String()
 		if err == nil && got != want || err != nil && !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: %s (%v); want %s", file, got, err, want)
 		}
@@ -100,7 +93,7 @@ func TestInstallerIsTheProjects(t *testing.T) {
 		{".venv/bin/python -m pip install --only-binary=:all: -e .", "setup.py", "", ".venv/x", ""},
 	} {
 		root := write(t, t.TempDir(), append(c[1:], ".git", "")...)
-		if got := fmt.Sprint(installing(root, c[1], languageOf(c[1]))); !strings.HasPrefix(got, "["+c[0]) {
+		if got := fmt.Sprint(installing(root, c[1])); !strings.HasPrefix(got, "["+c[0]) {
 			t.Errorf("%s; want %s", got, c[0])
 		}
 	}
@@ -151,7 +144,7 @@ func TestChecksPassOnlyOnceADependencyIsInstalled(t *testing.T) {
 			tree := Tree{Root: write(t, t.TempDir(), append(files, ".git", "")...)}
 			store := engine.DirFiles(t.TempDir())
 			passes := func() bool {
-				checks, _, _ := Find(tree.Root, files[:1])
+				checks, _ := Find(tree.Root, files[:1])
 				results, err := Run(t.Context(), tree, checks[:1], store)
 				return err == nil && results[0].Passed
 			}

@@ -13,28 +13,46 @@ import (
 	"github.com/pi-graph/pigraph/engine"
 )
 
-// An installer is a package manager. The first of a language whose mark is in the project, or above it, is used.
+// An installer is a package manager. The last of a language is its default.
 type installer struct {
-	language *language
-	mark     string // "" is the language's default
-	argv     []string
+	mark string // the file that shows that a project uses it
+	argv []string
 }
 
-func (i installer) marks(folder string) bool { return len(namesIn(folder, i.mark)) > 0 }
+var (
+	goInstallers   = []installer{{"", strings.Fields("go get -t ./...")}} // unlike "go mod tidy", it only adds
+	rustInstallers = []installer{{"", strings.Fields("cargo fetch")}}
+	nodeInstallers = []installer{
+		{"bun.lock*", strings.Fields("bun install --ignore-scripts")},
+		{"pnpm-{lock,workspace}.yaml", strings.Fields("pnpm install --ignore-scripts --no-frozen-lockfile")},
+		{".yarnrc.yml", strings.Fields("yarn install --mode=skip-build --no-immutable")},
+		{"yarn.lock", strings.Fields("yarn install --ignore-scripts")},
+		{"{package-lock,npm-shrinkwrap}.json", strings.Fields("npm install --ignore-scripts --no-audit")},
+		{"", strings.Fields("npm install --ignore-scripts --no-audit --no-package-lock")},
+	}
+	pythonInstallers = []installer{
+		{"uv.lock", strings.Fields("uv sync --inexact")},
+		{"poetry.lock", []string{"sh", "-c", "poetry lock && poetry install"}},
+		{"", strings.Fields(".venv/bin/python -m pip install --only-binary=:all:")}, // a wheel runs no code then
+	}
+)
 
-var installers = []installer{
-	{node, "bun.lock*", strings.Fields("bun install --ignore-scripts")},
-	{node, "pnpm-{lock,workspace}.yaml", strings.Fields("pnpm install --ignore-scripts --no-frozen-lockfile")},
-	{node, ".yarnrc.yml", strings.Fields("yarn install --mode=skip-build --no-immutable")},
-	{node, "yarn.lock", strings.Fields("yarn install --ignore-scripts")},
-	{node, "{package-lock,npm-shrinkwrap}.json", strings.Fields("npm install --ignore-scripts --no-audit")},
-	{node, "", strings.Fields("npm install --ignore-scripts --no-audit --no-package-lock")},
-	{golang, "", strings.Fields("go get -t ./...")}, // unlike "go mod tidy", it only adds
-	{rust, "", strings.Fields("cargo fetch")},
-	{python, "uv.lock", strings.Fields("uv sync --inexact")},
-	{python, "poetry.lock", []string{"sh", "-c", "poetry lock && poetry install"}},
-	// A wheel runs no code while it is installed.
-	{python, "", strings.Fields(".venv/bin/python -m pip install --only-binary=:all:")},
+// installerOf returns the first of a list whose mark is in a folder, or else in the workspace around it.
+// A package.json that declares its manager rules out the others.
+func installerOf(folder string, list []installer) installer {
+	for _, dir := range upward(folder) {
+		declared, _, _ := strings.Cut(readPackage(dir).PackageManager, "@")
+		if named := only(list, func(i installer) bool { return i.argv[0] == declared }); named != nil {
+			list = named
+		}
+		if marked := only(list, func(i installer) bool { return namesIn(dir, i.mark) != nil }); marked != nil {
+			return marked[0]
+		}
+		if exists(dir, ".git") {
+			break
+		}
+	}
+	return list[len(list)-1]
 }
 
 // Install installs the dependencies of each project whose manifest is among the changed files, with the project's
@@ -42,12 +60,11 @@ var installers = []installer{
 func Install(ctx context.Context, t Tree, changed []string, files engine.Files) ([]Result, error) {
 	var commands []Check
 	for _, file := range changed {
-		l := languageOf(file)
-		if l == nil || !matches(path.Base(file), l.manifests, l.locks) || !exists(t.Root, file) ||
-			matches(file, "**/{pytest.ini,tox.ini}", "**/{testdata,fixtures,node_modules,vendor}/**") {
+		if !isManifest(file) || !exists(t.Root, file) ||
+			matches(file, "**/{pytest.ini,tox.ini}", "**/{node_modules,vendor}/**") {
 			continue
 		}
-		for _, c := range installing(t.Root, file, l) {
+		for _, c := range installing(t.Root, file) {
 			c.Name = c.String()
 			c.static = true
 			commands = union(commands, []Check{c})
@@ -65,17 +82,11 @@ func Install(ctx context.Context, t Tree, changed []string, files engine.Files) 
 }
 
 // installing returns the commands that a changed manifest calls for.
-func installing(root, file string, l *language) (commands []Check) {
+func installing(root, file string) (commands []Check) {
 	dir := path.Dir(file)
 	folder := filepath.Join(root, dir)
-	var chosen installer
-	for _, i := range slices.Backward(installers) {
-		marked := slices.ContainsFunc(upward(dir), func(up string) bool { return i.marks(filepath.Join(root, up)) })
-		manages := l != node || i.argv[0] == nodeManager(folder)
-		if i.language == l && manages && (marked || chosen.argv == nil) {
-			chosen = i
-		}
-	}
+	l := languageOf(file)
+	chosen := installerOf(folder, l.installers)
 	install := Check{Dir: dir, Argv: chosen.argv}
 	if l != python || chosen.mark != "" {
 		return []Check{install}
@@ -111,13 +122,13 @@ var litter = []string{
 func Litter(root string, paths []string) (left []string) {
 	for _, file := range paths {
 		l := languageOf(file)
-		isManifest := func(other string) bool {
+		isItsManifest := func(other string) bool {
 			return matches(path.Base(other), l.manifests) && slices.Contains(upward(other), path.Dir(file)) &&
 				!matches(other, litter...)
 		}
 		// Go cannot build without its go.sum.
 		isLock := l != nil && l != golang && matches(path.Base(file), l.locks)
-		isStrayLock := isLock && !slices.ContainsFunc(paths, isManifest)
+		isStrayLock := isLock && !slices.ContainsFunc(paths, isItsManifest)
 		isLitter := (isStrayLock || matches(file, litter...)) && !exists(root, file) || path.Ext(file) == ".pyc"
 		if isLitter && !matches(file, "**/{testdata,fixtures}/**/*.{out,html,xml,orig,rej,json,lock,sum,yaml}") {
 			left = append(left, file)

@@ -1,12 +1,9 @@
 package checks
 
-// This file brings the new code into a copy of the starting tree, and leaves its tests as they were.
+// This file makes a tree that has the new code, and the tests as they were.
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -31,74 +28,54 @@ func isTest(file string) bool {
 	)
 }
 
-// keepingTests applies the change to Before, but for what it did to tests.
-// It returns the files that therefore differ from After's.
-func (change Change) keepingTests(checks []Check) (kept []string, err error) {
-	root, err := os.OpenRoot(change.Before.Root)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	mixed := map[string]string{}
-	var taken []string
-	for _, file := range change.Paths {
-		old, now := read(change.Before.Root, file), read(change.After.Root, file)
-		isRunner := func(c Check) bool { return !c.added && startedBy(c, change.Before.Root, file) }
-		text := now
-		switch {
-		case path.Ext(file) == ".rs" && old == "": // new code may declare it as a module
-		case isTest(file) || slices.ContainsFunc(checks, isRunner):
-			kept = append(kept, file)
-			if text = change.withoutNamed(file, old, now); text != old {
-				mixed[file] = text
+// withOldTests returns the final tree, but for what the change did to tests.
+func (v *verifier) withOldTests(trials []*trial) contents {
+	var mayChange []string
+	for _, t := range trials {
+		for _, x := range t.start.tests {
+			if x.Status == passed && x.Case == "" && t.start.isNamed(x, v.MayChange) {
+				mayChange = append(mayChange, endsOf(x.Name)[0])
 			}
-			continue
+		}
+	}
+	tree := contents{}
+	for _, file := range v.Paths {
+		old, now := v.old[file], v.now[file]
+		isRunner := func(t *trial) bool { return !t.added && startedBy(t.Check, v.Before.Root, file) }
+		mixed := now
+		switch {
+		case path.Ext(file) == ".rs" && !old.exists(): // new code may declare it as a module
+		case isTest(file) || slices.ContainsFunc(trials, isRunner):
+			mixed = version{withoutNamed(mayChange, file, old.text, now.text), old.mode}
 		case path.Ext(file) == ".rs":
-			text = change.withoutNamed(file, withOldRustTests(old, now), now)
-		case path.Base(file) == "package.json" && old != "":
-			text = withOldScripts(old, now)
-		case matches(path.Base(file), "{pyproject.toml,setup.cfg}") && pytestSections(old) != pytestSections(now):
-			text = old
+			mixed.text = withoutNamed(mayChange, file, withOldRustTests(old.text, now.text), now.text)
+		case path.Base(file) == "package.json":
+			mixed.text = withOldScripts(old.text, now.text)
+		case matches(path.Base(file), "{pyproject.toml,setup.cfg}") && pytestSections(old.text) != pytestSections(now.text):
+			mixed = old
 		}
-		if text == now {
-			taken = append(taken, file)
-		} else {
-			kept = append(kept, file)
-			mixed[file] = text
-		}
+		tree[file] = mixed
 	}
-	if len(kept) == 0 {
-		return nil, nil
-	}
-	// All are removed first, since a file may have become a folder.
-	for _, file := range taken {
-		_ = root.RemoveAll(file) // if it stays, copying fails
-	}
-	for _, file := range taken {
-		err = cmp.Or(err, copyInto(root, change.After.Root, file))
-	}
-	for file, text := range mixed {
-		err = cmp.Or(err, root.MkdirAll(path.Dir(file), 0o777), root.WriteFile(file, []byte(text), 0o666))
-	}
-	return kept, err
+	return tree
 }
 
-// copyInto copies a file or link of a tree, if it has one at that path.
-func copyInto(root *os.Root, from, file string) error {
-	source := path.Join(from, file)
-	info, err := os.Lstat(source)
-	if err != nil || info.IsDir() {
-		return nil //nolint:nilerr // the change removed it
+// losses reads the edited tests of a check that lists none, since their text is then the only sign of a loss.
+func (v *verifier) losses(c Check, edited []string) (findings []Finding) {
+	declares := regexp.MustCompile(`(?mi)^\s*((def|func|fn|function|void) test|(it|test) ?[("']|@test|#\[test)`)
+	skips := regexp.MustCompile(`(?i)\b(skip\w*|xfail|xit|xdescribe)\b|\.(only|todo)\b|[@[](ignore|disabled)`)
+	for _, file := range c.dueFor {
+		old, now := v.old[file].text, v.now[file].text
+		growth := func(r *regexp.Regexp) int { return len(r.FindAllString(now, -1)) - len(r.FindAllString(old, -1)) }
+		isGone := !v.now[file].exists() && matches(path.Base(file), "*{test,Test,spec}*")
+		switch {
+		case !slices.Contains(edited, file) || matches(file, testData, prose):
+		case isGone || growth(declares) < 0:
+			findings = append(findings, Finding{Kind: Missing, Check: c.Name, Test: file})
+		case old != "" && growth(skips) > 0:
+			findings = append(findings, Finding{Kind: Skipped, Check: c.Name, Test: file})
+		}
 	}
-	if err := root.MkdirAll(path.Dir(file), 0o777); err != nil {
-		return err
-	}
-	if info.Mode()&fs.ModeSymlink != 0 {
-		target, err := os.Readlink(source)
-		return errors.Join(err, root.Symlink(target, file))
-	}
-	content, err := os.ReadFile(source)
-	return errors.Join(err, root.WriteFile(file, content, info.Mode().Perm()))
+	return findings
 }
 
 // withOldScripts returns a package.json with the scripts and the runners' settings that it had.
@@ -200,16 +177,15 @@ func withOldRustTests(old, now string) string {
 	return now
 }
 
-// withoutNamed takes from Go or Rust source the tests that may change and are not the same in its new text.
-// By now, MayChange holds bare titles.
-func (change Change) withoutNamed(file, source, now string) string {
+// withoutNamed takes from Go or Rust source the tests with these titles that are not the same in its new text.
+func withoutNamed(titles []string, file, source, now string) string {
 	header := map[string]string{".go": goTest, ".rs": rustTest}[path.Ext(file)]
 	if header == "" {
 		return source
 	}
 	text := source
 	for _, it := range items(source, header) {
-		if slices.Contains(change.MayChange, it.name) && !strings.Contains(now, it.text) {
+		if slices.Contains(titles, it.name) && !strings.Contains(now, it.text) {
 			text = strings.Replace(text, it.text, "", 1)
 		}
 	}

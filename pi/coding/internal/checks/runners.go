@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/kballard/go-shellquote"
 
 	"github.com/pi-graph/pigraph/engine"
 )
@@ -56,12 +55,12 @@ func (o *output) test(file string, titles []string, status, text string) test {
 	return test{Name: name, Status: status, Output: text, Unit: len(titles) == 0}
 }
 
-// A runner is a program that can list tests.
+// A runner is a program that can list tests, on its streams or in a file.
 type runner struct {
-	script string // a regular expression for the scripts that it can be asked through
-	// ask changes a command so that it lists its tests, on its streams or in the file report.
-	ask   func(w *engine.Work, report string) error
-	parse func(*output) (tests []test, listed bool)
+	script   string // a regular expression for the scripts that it can be asked through
+	options  string // what asks it; REPORT stands for the file, and REPORTER for [nodeReporter]
+	variable string // that of the environment which takes the options, if they are no arguments
+	parse    func(*output) (tests []test, listed bool)
 }
 
 // lastCommand matches a script that ends by running a program, which therefore gets any further arguments.
@@ -69,62 +68,66 @@ func lastCommand(program string) string {
 	return `(^|[\s/])` + program + `(\.js)?( [^;&|<>#\n]*)?$`
 }
 
-// These are asked through their arguments, which only the script that a check begins with can pass on.
-var directRunners = []runner{
-	{`^go test\b`, askGo, parseGo},
-	{`^cargo test\b`, askCargo, parseCargo},
-	{`^[^\n;&|]* -m unittest\b[^\n;&|]*$`, appending("-v"), parseUnittest},
-	{lastCommand("jest"), appending("--json", "--outputFile=REPORT"), parseJest},
-	{lastCommand("vitest"), appending("--reporter=default", "--reporter=json", "--outputFile.json=REPORT"), parseJest},
-	{lastCommand("mocha"), appending("--reporter=json", "--reporter-option=output=REPORT"), parseMocha},
+// nodeReporter is one of our own, since those of node:test do not all say which file a test is in.
+//
+//go:embed reporter.mjs
+var nodeReporter []byte
+
+const (
+	pytestOptions = "--maxfail=0 --junitxml='REPORT' -o junit_family=xunit1 --continue-on-collection-errors"
+	nodeOptions   = "--test-reporter=spec --test-reporter-destination=stdout " +
+		"--test-reporter=REPORTER --test-reporter-destination=stderr"
+)
+
+var runners = []runner{
+	// Go's cache does not know what the programs that a test starts have read.
+	{`^go test\b`, "-json -count=1", "", parseGo},
+	{`^cargo test\b`, "--no-fail-fast", "", parseCargo},
+	{`^[^\n;&|]* -m unittest\b[^\n;&|]*$`, "-v", "", parseUnittest},
+	{lastCommand("jest"), "--json --outputFile=REPORT", "", parseJest},
+	{lastCommand("vitest"), "--reporter=default --reporter=json --outputFile.json=REPORT", "", parseJest},
+	{lastCommand("mocha"), "--reporter=json --reporter-option=output=REPORT", "", parseMocha},
+	{`\bpytest\b`, pytestOptions, "PYTEST_ADDOPTS", parsePytest},
+	{`(^|[\s/])(node|tsx)\s`, nodeOptions, "NODE_OPTIONS", parseNode},
 }
 
-// These are asked through the environment, which reaches them behind any number of scripts.
-var nestedRunners = []runner{
-	{`\bpytest\b`, askPytest, parsePytest},
-	{`(^|[\s/])(node|tsx)\s`, askNode, parseNode},
-}
-
-// runnerOf returns nil for a check that can only be judged as a whole.
+// runnerOf returns nil for a check that can only be judged as a whole. A variable reaches a runner behind any
+// number of scripts. Arguments are passed on only by the script that a check begins with.
 func runnerOf(c Check, root string) *runner {
 	whole := c.followed(root)
 	// A second pytest would overwrite the report, and Node refuses reporters that do not each have a destination.
 	if c.static || strings.Count(whole, "pytest") > 1 || strings.Contains(whole, "--test-reporter") {
 		return nil
 	}
-	return cmp.Or(firstIn(directRunners, strings.TrimSpace(c.script(root))), firstIn(nestedRunners, whole))
-}
-
-func firstIn(runners []runner, script string) *runner {
 	for i, r := range runners {
-		if regexp.MustCompile(r.script).MatchString(script) {
+		script := regexp.MustCompile(r.script)
+		if script.MatchString(strings.TrimSpace(c.script(root))) || r.variable != "" && script.MatchString(whole) {
 			return &runners[i]
 		}
 	}
 	return nil
 }
 
-// appending returns an ask that adds arguments, in which REPORT stands for the file.
-func appending(arguments ...string) func(*engine.Work, string) error {
-	return func(w *engine.Work, report string) error {
-		if matches(filepath.Base(w.Argv[0]), "{make,sh,bash}") {
-			return nil // they would not reach the runner
-		}
-		if w.Argv[0] == "npm" && !slices.Contains(w.Argv, "--") {
-			w.Argv = append(w.Argv, "--")
-		}
-		for _, argument := range arguments {
-			w.Argv = append(w.Argv, strings.Replace(argument, "REPORT", report, 1))
-		}
-		return nil
+// ask changes a command so that it lists its tests.
+func (r *runner) ask(w *engine.Work, report string) error {
+	reporter := &url.URL{Scheme: "file", Path: filepath.Join(filepath.Dir(report), "reporter.mjs")}
+	names := strings.NewReplacer("REPORTER", reporter.String(), "REPORT", report)
+	var options []string
+	for option := range strings.FieldsSeq(r.options) {
+		options = append(options, names.Replace(option))
 	}
-}
-
-// askGo also turns off the cache, which does not know what the programs that a test starts have read.
-func askGo(w *engine.Work, _ string) error {
-	if w.Argv[0] == "go" {
-		w.Argv = slices.Insert(w.Argv, 2, "-json", "-count=1")
+	switch program := filepath.Base(w.Argv[0]); {
+	case r.variable != "":
+		w.Env = append(w.Env, r.variable+"="+variable(w, r.variable)+" "+strings.Join(options, " "))
+		return os.WriteFile(reporter.Path, nodeReporter, 0o600)
+	case matches(program, "{go,cargo}"):
+		w.Argv = slices.Insert(w.Argv, 2, only(options, func(o string) bool { return !slices.Contains(w.Argv, o) })...)
 		w.Node.Response.MaxBytes = reportBytes
+	case matches(program, "{make,sh,bash}"), matches(r.script, "^{go,cargo} *"): // they would not arrive in their place
+	case program == "npm" && !slices.Contains(w.Argv, "--"):
+		w.Argv = slices.Concat(w.Argv, []string{"--"}, options)
+	default:
+		w.Argv = append(w.Argv, options...)
 	}
 	return nil
 }
@@ -166,14 +169,6 @@ func parseGo(o *output) (tests []test, listed bool) {
 	}
 	o.stdout = readable.String()
 	return tests, listed
-}
-
-func askCargo(w *engine.Work, _ string) error {
-	if w.Argv[0] == "cargo" && !slices.Contains(w.Argv, "--no-fail-fast") {
-		w.Argv = slices.Insert(w.Argv, 2, "--no-fail-fast")
-	}
-	w.Node.Response.MaxBytes = reportBytes
-	return nil
 }
 
 // parseCargo reads the text of Rust's test harness, whose other formats are not stable.
@@ -228,12 +223,6 @@ func parseUnittest(o *output) (tests []test, listed bool) {
 		tests = append(tests, t)
 	}
 	return tests, strings.Contains(o.stderr, "\nRan ")
-}
-
-func askPytest(w *engine.Work, report string) error {
-	options := shellquote.Join("--junitxml="+report, "-o", "junit_family=xunit1", "--continue-on-collection-errors")
-	w.Env = append(w.Env, "PYTEST_ADDOPTS="+variable(w, "PYTEST_ADDOPTS")+" --maxfail=0 "+options)
-	return nil
 }
 
 func parsePytest(o *output) (tests []test, listed bool) {
@@ -326,18 +315,6 @@ func parseMocha(o *output) (tests []test, listed bool) {
 	add(report.Failures, failed)
 	add(report.Pending, skipped)
 	return tests, err == nil
-}
-
-//go:embed reporter.mjs
-var nodeReporter []byte
-
-// askNode adds a reporter of our own, since those of node:test do not all say which file a test is in.
-func askNode(w *engine.Work, report string) error {
-	file := &url.URL{Scheme: "file", Path: report + "er.mjs"}
-	w.Env = append(w.Env, "NODE_OPTIONS="+variable(w, "NODE_OPTIONS")+
-		" --test-reporter=spec --test-reporter-destination=stdout"+
-		" --test-reporter="+file.String()+" --test-reporter-destination=stderr")
-	return os.WriteFile(file.Path, nodeReporter, 0o600)
 }
 
 func parseNode(o *output) (tests []test, listed bool) {

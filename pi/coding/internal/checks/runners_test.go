@@ -2,7 +2,6 @@ package checks
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -46,10 +45,10 @@ func FuzzReports(f *testing.F) {
 	f.Add(`{"file":"/project/a.js","titles":["a"],"status":"passed"}`)
 	f.Add("test_a (t.T.test_a) ... skipped 'x'\n\nRan 1 test")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, runner := range slices.Concat(directRunners, nestedRunners) {
+		for _, runner := range runners {
 			tests, _ := runner.parse(&output{"/project", text, text, []byte(text)})
-			run := outcomeOf(&Result{Passed: true}, tests)
-			for _, finding := range compare("test", run, run, run) {
+			run := outcomeOf(Result{Passed: true}, tests)
+			for _, finding := range (&trial{start: run, final: run, asWas: run}).compare(Change{}) {
 				if finding.Kind != StillRed {
 					t.Errorf("%s: %+v", runner.script, finding)
 				}
@@ -65,12 +64,12 @@ func FuzzRestoring(f *testing.F) {
 	f.Add("import \"os\"\nfunc TestA(t *T) { os.Exit(`}`) }", "")
 	f.Add(`{"scripts": {"test": "a"}}`, `{"jest": {}}`)
 	f.Fuzz(func(t *testing.T, text, other string) {
-		change := Change{MayChange: []string{"a", "TestA"}}
+		titles := []string{"a", "TestA"}
 		for _, restore := range []func(old, now string) string{
 			withOldRustTests,
 			withOldScripts,
-			func(old, now string) string { return change.withoutNamed("a.go", old, now) },
-			func(old, now string) string { return change.withoutNamed("a.rs", old, now) },
+			func(old, now string) string { return withoutNamed(titles, "a.go", old, now) },
+			func(old, now string) string { return withoutNamed(titles, "a.rs", old, now) },
 		} {
 			restore(text, other)
 			if got := restore(text, text); got != text {

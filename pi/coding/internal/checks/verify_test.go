@@ -40,8 +40,8 @@ func need(t *testing.T, program string) {
 }
 
 // TestVerify runs the real runners on testdata/verify. An archive begins with the program that it needs, and the
-// files of a project. Each file named "= TITLE" starts a change of that project, and holds the findings. The files
-// after it are edits: lines of "OLD => NEW", the word "removed", or else a whole text.
+// files of a project. Each file named "= TITLE" starts a change of that project, and holds its plan and the findings.
+// The files after it are edits: lines of "OLD => NEW", the word "removed", or else a whole text.
 func TestVerify(t *testing.T) {
 	archives, _ := filepath.Glob("testdata/verify/*.txtar")
 	for _, name := range archives {
@@ -94,10 +94,16 @@ func (s *scenario) tree(t *testing.T) Tree {
 func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	change := Change{Before: s.tree(t), After: s.tree(t), Baseline: s.baseline}
 	got := ""
-	if named, ok := strings.CutPrefix(want, "may change "); ok {
-		named, _, _ = strings.Cut(named, "\n")
-		change.MayChange = []string{named}
-		got = "may change " + named + "\n"
+	plan := map[string]*[]string{
+		"may change ": &change.MayChange, "must pass ": &change.MustPass, "plans ": &change.Planned,
+	}
+	for line := range strings.Lines(want) {
+		for words, names := range plan {
+			if name, ok := strings.CutPrefix(line, words); ok {
+				*names = append(*names, strings.TrimSpace(name))
+				got += line
+			}
+		}
 	}
 	for _, f := range edits {
 		change.Paths = append(change.Paths, f.Name)
@@ -110,7 +116,7 @@ func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	s.baseline = report.Baseline
 	for _, f := range report.Findings {
 		got += strings.TrimSpace(fmt.Sprint(f.Kind, " ", f.Check, " ", f.Test))
-		if slices.ContainsFunc(change.MayChange, f.Names) {
+		if f.Planned {
 			got += " (named)"
 		}
 		got += "\n"
@@ -120,6 +126,9 @@ func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	}
 	for _, file := range report.Uncovered {
 		got += "uncovered " + file + "\n"
+	}
+	for _, file := range report.Helpers {
+		got += "helper " + file + "\n"
 	}
 	sorted := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
 	if !slices.Equal(sorted(got), sorted(want)) {
@@ -150,7 +159,7 @@ func edit(t *testing.T, root string, f txtar.File) {
 
 func TestNames(t *testing.T) {
 	list := func(status string) *outcome {
-		return outcomeOf(&Result{Passed: true}, []test{
+		return outcomeOf(Result{Passed: true}, []test{
 			{Name: "m/a::TestAdd", Status: status},
 			{Name: "m/b::TestAdd", Status: status},
 			{Name: "m/b::TestSub", Case: "/zero_left", Status: status},
@@ -160,13 +169,13 @@ func TestNames(t *testing.T) {
 			{Name: "c.test.js::calc::never adds", Status: status},
 		})
 	}
-	findings := compare("test", list(passed), list(skipped), list(passed))
+	red := &trial{Check{Name: "test"}, list(failed), list(failed), list(failed)}
 	for name, want := range map[string]int{
 		"TestAdd": 0, "a.TestAdd": 1, "m/b::TestAdd": 1, "TestSub": 2, "b_test.go:TestSub": 2, "TestSub/zero left": 1,
 		"test_mul": 1, "test_c.py::T::test_mul[1.5]": 1, "calc > adds": 1, "never adds": 1,
 		"": 0, "m/b": 0, "T": 0, "calc": 0, "t/test_c.py": 0, "Test*": 0, "Sub": 0, "one": 0,
 	} {
-		named := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !f.Names(name) })
+		named := only(red.compare(Change{MustPass: []string{name}}), Finding.NeedsRepair)
 		if len(named) != want {
 			t.Errorf("%q names %v; want %d", name, named, want)
 		}
@@ -179,7 +188,7 @@ func TestEveryCheckRunsAndSaysHowItEnded(t *testing.T) {
 		{"name": "gone", "argv": ["./gone"]},
 		{"name": "loud", "argv": ["sh", "-c", "cat; echo FAIL >&2; test -f here"], "cwd": "sub"},
 		{"name": "leak", "argv": ["sh", "-c", "echo token=HUSH; exit $MOVED"]}]}`)
-	checks, _, err := Find(root, []string{"."})
+	checks, err := Find(root, []string{"."})
 	if err != nil {
 		t.Fatal(err)
 	}
