@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 )
 
 // How a subtask ended.
@@ -192,11 +193,7 @@ func (d *Details) headline() string {
 		}
 	}
 	if d.CostUSD > 0 {
-		cost := fmt.Sprintf("$%.4f", d.CostUSD)
-		if d.SubscriptionUSD > 0 {
-			cost += " (sub)"
-		}
-		parts = append(parts, cost)
+		parts = append(parts, event.MarkedCost(d.CostUSD, d.SubscriptionUSD))
 	}
 	return strings.Join(parts, ", ")
 }

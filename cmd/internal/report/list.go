@@ -10,6 +10,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/journal"
 	"github.com/pi-graph/pigraph/pi/app"
 )
@@ -33,7 +34,7 @@ func ListedStanding(l app.Listing) string {
 
 // listedCost spells the cost of a run and, for a fork, the part that is its own.
 func listedCost(l app.Listing) string {
-	total := markedCost(l.CostUSD, l.SubscriptionUSD)
+	total := event.MarkedCost(l.CostUSD, l.SubscriptionUSD)
 	if l.InheritedCostUSD == 0 {
 		return total
 	}

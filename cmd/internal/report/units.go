@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-graph/pigraph/cmd/internal/safe"
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/event"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -20,13 +21,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Cost spells dollars, with more digits for the small sums of a single node.
-func Cost(usd float64) string {
-	if usd > 0 && usd < 1 {
-		return fmt.Sprintf("$%.4f", usd)
-	}
-	return fmt.Sprintf("$%.2f", usd)
-}
+// Cost spells dollars.
+func Cost(usd float64) string { return event.Dollars(usd) }
 
 // Spend spells tokens, the share of the input that was read from a cache, and cost.
 func Spend(u engine.Usage) string {
@@ -34,18 +30,7 @@ func Spend(u engine.Usage) string {
 	if u.CacheReadTokens > 0 {
 		tokens += fmt.Sprintf(" (%d%% of input cached)", 100*u.CacheReadTokens/(u.Tokens()-u.OutputTokens))
 	}
-	return tokens + ", " + markedCost(u.CostUSD, u.SubscriptionUSD)
-}
-
-// markedCost spells dollars, and marks as Pi does those that a subscription covers.
-func markedCost(usd, covered float64) string {
-	switch {
-	case covered == 0:
-		return Cost(usd)
-	case Cost(covered) == Cost(usd):
-		return Cost(usd) + " (sub)"
-	}
-	return Cost(usd-covered) + " + " + Cost(covered) + " (sub)"
+	return tokens + ", " + event.MarkedCost(u.CostUSD, u.SubscriptionUSD)
 }
 
 // TotalSpend spells what a run has spent and, for a fork, the part that is its own.

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/pi-graph/pigraph/engine/event"
 )
 
 func TestBoundHoldsAndSaysSo(t *testing.T) {
@@ -31,7 +33,7 @@ func TestTableAlignsWideText(t *testing.T) {
 
 func TestSubscriptionsAreMarked(t *testing.T) {
 	for covered, want := range map[float64]string{0: "$3.00", 1: "$2.00 + $1.00 (sub)", 3: "$3.00 (sub)"} {
-		if got := markedCost(3, covered); got != want {
+		if got := event.MarkedCost(3, covered); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
