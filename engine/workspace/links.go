@@ -37,8 +37,11 @@ func redirect(root, path, target string) string {
 	return resolved
 }
 
-// resolveExisting follows the links in as much of an absolute path as exists.
+// resolveExisting follows the links in as much of an absolute path as exists. Any other path stays as it is.
 func resolveExisting(path string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}

@@ -24,7 +24,7 @@ type WorkingTree struct {
 
 // Exists reports whether the folder seems to be in a working tree. It starts no process.
 func (t WorkingTree) Exists() bool {
-	for dir := resolved(t.Dir); ; dir = filepath.Dir(dir) {
+	for dir := resolveExisting(t.Dir); ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			return true
 		}
@@ -43,7 +43,7 @@ func (t WorkingTree) ID(ctx context.Context, aside []string) string {
 		return ""
 	}
 	for _, path := range slices.Concat(t.Aside, aside) {
-		if inner, inside := wayTo(tree.Root, path); inside && inner != "." {
+		if inner, inside := within(tree.Root, resolveExisting(path)); inside && inner != "." {
 			maps.DeleteFunc(tree.dirty, func(path string, _ version) bool {
 				return strings.HasPrefix(path+"/", inner+"/")
 			})
@@ -58,31 +58,16 @@ func (t WorkingTree) Covers(ctx context.Context, path string) bool {
 	if err != nil {
 		return false
 	}
-	inner, inside := wayTo(r.Root, path)
+	path = resolveExisting(path)
+	inner, inside := within(r.Root, path)
 	isAside := func(aside string) bool {
-		_, inside := wayTo(resolved(aside), path)
-		return inside && resolved(aside) != r.Root
+		aside = resolveExisting(aside)
+		_, inside := within(aside, path)
+		return inside && aside != r.Root
 	}
 	if !inside || slices.Contains(strings.Split(inner, "/"), ".git") || slices.ContainsFunc(t.Aside, isAside) {
 		return false
 	}
 	ignored, err := r.git().search(ctx, "./"+inner+"\x00", "check-ignore", "-z", "--stdin")
 	return err == nil && ignored == ""
-}
-
-// wayTo returns the way from a folder to a path, and whether that stays inside the folder.
-func wayTo(folder, path string) (inner string, inside bool) {
-	inner, err := filepath.Rel(folder, resolved(path))
-	return inner, err == nil && filepath.IsAbs(path) && filepath.IsLocal(inner)
-}
-
-// resolved returns a path without links, as far as it exists.
-func resolved(path string) string {
-	if actual, err := filepath.EvalSymlinks(path); err == nil {
-		return actual
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolved(dir), filepath.Base(path))
-	}
-	return path
 }
