@@ -267,7 +267,7 @@ func (a *attempt) run(ctx context.Context, j *job) error {
 		ToolOutput: a.capturing(),
 		SilenceMs:  a.silence.Milliseconds(),
 	}
-	open.Sharing = sharingOf(w)
+	open.Sharing = sharingOf(w, a.setup)
 	open.GuardWrites = w.BeforeWrite != nil
 	if w.Relocate != nil {
 		open.ShellEnv = w.Relocate(a.environ)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
+	"github.com/pi-graph/pigraph/engine/work"
 )
 
 const (
@@ -31,9 +32,12 @@ type sharing struct {
 	InCopy bool `json:"inCopy,omitzero"`
 }
 
-// sharingOf returns the layout for w, or nil if it shares nothing or has a conversation already.
-func sharingOf(w *engine.Work) *sharing {
+// sharingOf returns the layout for w, or nil if it shares little or has a conversation already.
+func sharingOf(w *engine.Work, setup facts) *sharing {
 	if w.Shared == nil || w.Offset > 0 || expands(w.Node) {
+		return nil
+	}
+	if w.Shared.Size(w.System)+setup.ContextBytes < work.LeastShared {
 		return nil
 	}
 	return &sharing{Start: state.Head(w.Prompt, w.Shared.Bytes), Own: w.Shared.Own, InCopy: w.Workspace != nil}
@@ -118,7 +122,7 @@ func (c *caches) release(p prefix, ours chan struct{}, begun bool) {
 // awaitCache holds an attempt's first request back, where that pays. It takes at most a tenth of a node's timeout.
 func (a *attempt) awaitCache(ctx context.Context) {
 	w := a.work
-	shared := sharingOf(w)
+	shared := sharingOf(w, a.setup)
 	if shared == nil || !a.setup.CachePays {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 	"github.com/pi-graph/pigraph/engine/workspace"
 	"github.com/pi-graph/pigraph/pi"
+	"github.com/pi-graph/pigraph/pi/dag"
 	"github.com/pi-graph/pigraph/pi/pitest"
 	"github.com/pi-graph/pigraph/starlarkgraph"
 )
@@ -55,6 +56,29 @@ main = graph("g", flow = %s)`, *siblings, flow))
 	return r.ended(run, "")
 }
 
+// billed takes a while to begin a reply, so agents that did not wait for one would all pay in full.
+var billed = pitest.On("", pitest.Turn{Text: "a reply that is long enough", Billed: true, DelayMs: 100})
+
+// firstPrices has the models whose caches differ, each with the price of a token that is new to it.
+var firstPrices = map[string]float64{
+	pitest.MessagesModel: pitest.CacheWritePrice,
+	pitest.BedrockModel:  pitest.CacheWritePrice,
+	pitest.Model:         pitest.InputPrice,
+}
+
+// checkCost compares what some requests cost with the least possible: that one is written
+// to the cache, and all of the others are read from it.
+func (r *rig) checkCost(model string, u engine.Usage, requests int) {
+	r.Helper()
+	each := float64(u.Tokens()-u.OutputTokens) / float64(requests)
+	least := each * (firstPrices[model] + float64(requests-1)*pitest.CacheReadPrice)
+	ratio := (u.CostUSD - float64(u.OutputTokens)*pitest.OutputPrice) / least
+	r.Logf("%.2f times the least cost", ratio)
+	if ratio > 1.5 || u.Turns != requests {
+		r.Errorf("the input cost %.2f times the least: %+v", ratio, u)
+	}
+}
+
 func TestSiblingsReadWhatTheyShareFromTheCache(t *testing.T) {
 	const each = `each("all", INPUT.items, lambda item: %s)`
 	flows := map[string]string{
@@ -63,24 +87,16 @@ func TestSiblingsReadWhatTheyShareFromTheCache(t *testing.T) {
 		"workspaces": fmt.Sprintf(each, `ask("a", item, context = thread()), workspace = workspace("discard")`),
 		"panel":      `parallel([ask("a%d" % i, item, read_only = True) for i, item in enumerate(ITEMS)])`,
 	}
-	firstPrices := map[string]float64{pitest.MessagesModel: pitest.CacheWritePrice, pitest.Model: pitest.InputPrice}
-	for model, firstPrice := range firstPrices {
+	for model := range firstPrices {
 		for name, flow := range flows {
 			t.Run(model+"/"+name, func(t *testing.T) {
-				// A reply takes a while to begin, so agents that did not wait for it would all pay in full.
-				r := newRig(t, pitest.On("", pitest.Turn{Text: "fine", Billed: true, DelayMs: 100}))
+				r := newRig(t, billed)
 				write(t, filepath.Join(r.dir, "AGENTS.md"), "Be kind.")
 				gitInit(r)
 				run := r.share(model, flow)
-
-				// At the least, one request is written to the cache, and all of the others are read from it.
-				u := run.Usage
-				each := float64(u.Tokens()-u.OutputTokens) / float64(*siblings)
-				least := each * (firstPrice + float64(*siblings-1)*pitest.CacheReadPrice)
-				ratio := (u.CostUSD - float64(u.OutputTokens)*pitest.OutputPrice) / least
-				t.Logf("%.2f times the least cost", ratio)
-				if ratio > 1.5 || len(run.Warnings()) > 0 {
-					t.Errorf("the input cost %.2f times the least: %+v, %v", ratio, u, run.Warnings())
+				r.checkCost(model, run.Usage, *siblings)
+				if len(run.Warnings()) > 0 {
+					t.Error(run.Warnings())
 				}
 
 				asked := map[string]bool{}
@@ -102,6 +118,76 @@ func TestSiblingsReadWhatTheyShareFromTheCache(t *testing.T) {
 	}
 }
 
+func TestSiblingsReadWhatPiAddsFromTheCache(t *testing.T) {
+	const inCopies = `each("all", INPUT.items, lambda item: %s, workspace = workspace("discard"))`
+	const skill = ".agents/skills/tidy/SKILL.md"
+	cases := []struct{ name, context, flow, told string }{
+		{"AGENTS.md", brief, `each("all", INPUT.items, lambda item: ask("a", item, "Check @."))`, brief},
+		{"AGENTS.md in workspaces", brief, fmt.Sprintf(inCopies, `ask("a", item, "Check @.")`), brief},
+		{"AGENTS.md in a chain", brief, `[ask("a%d" % i, item, "Check @.") for i, item in enumerate(ITEMS)]`, brief},
+		{"a skill in workspaces", "Be kind.",
+			fmt.Sprintf(inCopies, `ask("a", item, load_skills = True, context = thread())`), "<location>" + skill},
+	}
+	for _, model := range []string{pitest.MessagesModel, pitest.Model} {
+		for _, c := range cases {
+			t.Run(model+"/"+c.name, func(t *testing.T) {
+				r := newRig(t, billed)
+				r.settings(`"defaultProjectTrust": "always"`)
+				write(t, filepath.Join(r.dir, "AGENTS.md"), c.context)
+				write(t, filepath.Join(r.dir, skill), "---\nname: tidy\ndescription: Tidies up\n---\nTidy up.")
+				gitInit(r)
+				r.checkCost(model, r.share(model, c.flow).Usage, *siblings)
+				for _, request := range r.Requests() {
+					told := request.System + request.Prompt
+					lacks := func(text string) bool { return !strings.Contains(told, text) }
+					if lacks(c.told) || lacks("<cwd>\n/") || lacks(`You are the node "a`) {
+						t.Fatalf("the model was told:\n%.4000s", told)
+					}
+				}
+			})
+		}
+	}
+}
+
+// The brief is either written in each prompt, or is the answer of another subtask.
+func TestSiblingsReadWhatSubtasksShareFromTheCache(t *testing.T) {
+	count := min(*siblings, dag.MaxSubtasks-1)
+	for _, model := range []string{pitest.MessagesModel, pitest.Model} {
+		for name, start := range map[string]string{"written": brief, "answer": "{{ n1 }}"} {
+			t.Run(model+"/"+name, func(t *testing.T) {
+				r := newRig(t, pitest.On("Write the brief", pitest.Say(brief)), billed)
+				subtask := func(prompt string) state.Value {
+					return state.Object().With("title", state.String("Task")).With("prompt", state.String(prompt))
+				}
+				subtasks := []state.Value{subtask("Write the brief")}
+				for i := range count {
+					subtasks = append(subtasks, subtask(fmt.Sprintf("Follow {{this}}:\n%s\nCheck part %d.", start, i)))
+				}
+				settings := dag.SettingsFrom(func(string) string { return "" })
+				plan, err := dag.New(state.Object().With("subtasks", state.List(subtasks...)), settings)
+				if err != nil {
+					t.Fatal(err)
+				}
+				o := r.options()
+				o.Functions = dag.Functions()
+				launch := engine.Launch{Input: plan.Input, Info: engine.Info{Dir: r.dir, Model: model}}
+				run, err := engine.Start(t.Context(), plan.Graph, launch, o)
+				if err != nil {
+					t.Fatal(err)
+				}
+				r.checkCost(model, r.ended(run, "").Usage.Beyond(run.Task("n1").Usage), count)
+				whole := regexp.MustCompile(`^Follow {{this}}:\n(\n<<<.*\n)?BRIEF\n(<<<.*\n)?\nCheck part \d+\.`)
+				for _, request := range r.requests(count + 1) {
+					short := strings.Replace(request.Prompt, strings.TrimSpace(brief), "BRIEF", 1)
+					if !whole.MatchString(short) && !strings.HasPrefix(short, "Write the brief") {
+						t.Fatalf("the model was told:\n%.2000s", short)
+					}
+				}
+			})
+		}
+	}
+}
+
 func TestLaterTurnsOfASiblingStayCached(t *testing.T) {
 	long := strings.Repeat("Let me think. ", 2000)
 	r := newRig(t, pitest.Rule{Func: func(request pitest.Request) pitest.Turn {
@@ -114,13 +200,15 @@ func TestLaterTurnsOfASiblingStayCached(t *testing.T) {
 		return turn
 	}})
 	gitInit(r)
-	run := r.share(pitest.MessagesModel, `each("all", INPUT.items,
-		lambda item: loop(ask("a", item, tools = ["ls"], context = thread()), at_most = 2),
-		workspace = workspace("discard"))`)
-	// Nothing is written twice: the brief once, and for each item three replies and its second prompt.
-	most := (len(brief) + *siblings*(3*len(long)+len(brief)+2000) + 10000) / 4
-	if u := run.Usage; u.InputTokens+u.CacheWriteTokens > most {
-		t.Errorf("%+v has more than %d tokens that were not cached", u, most)
+	for _, model := range []string{pitest.MessagesModel, pitest.BedrockModel} {
+		run := r.share(model, `each("all", INPUT.items,
+			lambda item: loop(ask("a", item, tools = ["ls"], context = thread()), at_most = 2),
+			workspace = workspace("discard"))`)
+		// Nothing is written twice: the brief once, and for each item three replies and its second prompt.
+		most := (len(brief) + *siblings*(3*len(long)+len(brief)+2000) + 10000) / 4
+		if u := run.Usage; u.InputTokens+u.CacheWriteTokens > most {
+			t.Errorf("%s: %+v has more than %d tokens that were not cached", model, u, most)
+		}
 	}
 }
 
@@ -176,6 +264,7 @@ func TestASiblingIsToldOfItsNewDirectory(t *testing.T) {
 	w.Workspace = &engine.Workspace{Dir: r.dir}
 	w.System = "You are the judge."
 	w.Shared = &work.Shared{Own: w.System}
+	w.System += "\n\n" + brief
 	for range 2 {
 		w.Dir = t.TempDir()
 		if _, err := r.executor.Execute(t.Context(), w, &meter{}); err != nil {
@@ -189,7 +278,7 @@ func TestASiblingIsToldOfItsNewDirectory(t *testing.T) {
 	}
 	all := r.requests(2)
 	told := all[1].Messages[0].Text
-	if all[1].System != all[0].System || !strings.Contains(told, w.Dir) || !strings.Contains(told, w.System) {
+	if all[1].System != all[0].System || !strings.Contains(told, w.Dir) || !strings.Contains(told, w.Shared.Own) {
 		t.Errorf("the model was told:\n%s\n%s", all[1].System, told)
 	}
 }

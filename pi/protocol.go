@@ -127,9 +127,10 @@ type facts struct {
 	// load
 	Model           string        `json:"model"`
 	Thinking        string        `json:"thinking"`
-	Context         string        `json:"context"`   // a digest of the context files and other resources
-	Saved           string        `json:"saved"`     // the default model in Pi's settings
-	Objection       string        `json:"objection"` // the resolver's error or warning
+	Context         string        `json:"context"`      // a digest of the context files and other resources
+	ContextBytes    int           `json:"contextBytes"` // how much those add to a request
+	Saved           string        `json:"saved"`        // the default model in Pi's settings
+	Objection       string        `json:"objection"`    // the resolver's error or warning
 	Authorized      bool          `json:"authorized"`
 	Available       []string      `json:"available"` // only when the model is unusable
 	ModelsError     string        `json:"modelsError"`

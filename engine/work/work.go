@@ -71,7 +71,7 @@ type Work struct {
 	Images []string `json:"images,omitempty"`
 	// Thinking is the run's level for Model, which counts if the node sets none.
 	Thinking string `json:"thinking,omitzero"`
-	// Shared is set if other agents of the run are given much of the same text.
+	// Shared is set if the requests of other agents of the run begin as this one does, if only with a little.
 	Shared *Shared `json:"shared,omitzero"`
 	// Conversation is the Pi session file to use, which exists and may be empty.
 	// Its first Offset bytes come from earlier attempts. If the path is empty, as
@@ -89,14 +89,6 @@ type Work struct {
 
 	// Calls: an object.
 	Args state.Value `json:"args,omitzero"`
-}
-
-// Shared says what an agent's request has in common with others, and so a provider could cache. They
-// all have its System, but for Own, and the first Bytes of its Prompt.
-type Shared struct {
-	Bytes int `json:"bytes,omitzero"`
-	// Own is the start of System that the others lack. The engine wrote it, so it may be moved.
-	Own string `json:"own,omitzero"`
 }
 
 // WorkDir returns the directory in which the attempt runs.

@@ -71,6 +71,10 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 			edges = append(edges,
 				state.Object().With("from", state.Strings(sources...)).With("to", state.String(t.Node)))
 		}
+		graph := t.subgraph(template, ms)
+		if pieces := p.pieces(t); pieces.Exists() {
+			graph = inPieces(graph, pieces)
+		}
 		nodes.Add(t.Node, state.Object().
 			With("type", state.String(string(ir.GraphNode))).
 			With("description", state.String(t.Title)).
@@ -78,7 +82,7 @@ func (p *Plan) document(timeout time.Duration) state.Value {
 			With("input", bindings).
 			With("output", state.String("subtasks."+t.Node)).
 			With("onError", state.Object().With("strategy", state.String(ir.Continue))).
-			With("graph", t.subgraph(template, ms)))
+			With("graph", graph))
 	}
 	doc := state.MustParse(rootGraph)
 	// Each attempt has its own timer, so the run's must never be the first to ring.
@@ -127,6 +131,7 @@ func Functions() map[string]engine.Function {
 
 // compose fills a subtask's placeholders. Its result goes into a template as a
 // value, and so braces that are left in it reach the agent as they are.
+// If it is given [Plan.pieces], its result has the text of each.
 func compose(_ context.Context, w *engine.Work) (state.Value, error) {
 	inserts := map[string]string{}
 	for _, upstream := range w.Args.Get("upstream").Members() {
@@ -137,19 +142,28 @@ func compose(_ context.Context, w *engine.Work) (state.Value, error) {
 			answer.Get("title").Text(), id, text)
 	}
 	size := 0
-	prompt := placeholder().ReplaceAllStringFunc(w.Args.Get("subtask").Get("prompt").Text(), func(match string) string {
-		text := cmp.Or(inserts[strings.TrimSpace(strings.Trim(match, "{}"))], match)
-		size += len(text)
-		if size > state.MaxFileBytes {
-			return ""
-		}
-		return text
-	})
+	fill := func(text string) state.Value {
+		return state.String(placeholder().ReplaceAllStringFunc(text, func(match string) string {
+			insert := cmp.Or(inserts[strings.TrimSpace(strings.Trim(match, "{}"))], match)
+			size += len(insert)
+			if size > state.MaxFileBytes {
+				return ""
+			}
+			return insert
+		}))
+	}
+	prompt := w.Args.Get("subtask").Get("prompt").Text()
+	var composed state.Value
+	if pieces := w.Args.Get("pieces"); pieces.Exists() {
+		composed = fillPieces(prompt, pieces, fill)
+	} else {
+		composed = fill(prompt)
+	}
 	if size > state.MaxFileBytes {
 		return state.Value{}, fmt.Errorf("the answers in its prompt take %d bytes, over the limit of %d",
 			size, state.MaxFileBytes)
 	}
-	return state.String(prompt), nil
+	return composed, nil
 }
 
 // truncate keeps the first limit characters of text, or all for 0, and notes

@@ -78,6 +78,43 @@ func TestResultText(t *testing.T) {
 	})
 }
 
+func TestCostThatASubscriptionPartlyCovers(t *testing.T) {
+	p := plan(t, settings(), `"prompt": "p"`)
+	run := rehearse(t, p, `{"attempt": {"text": "`+long+`", "costUsd": 0.5}}`, nil)
+	run.Usage.SubscriptionUSD = 0.2
+	if text := p.Result(run).Text; !strings.Contains(text, "$0.3000 + $0.2000 (sub)") {
+		t.Error(text)
+	}
+}
+
+// However prompts are cut for the cache, and whatever a rerun puts in their place, agents get them whole.
+func TestPromptsThatBeginAlikeArriveWhole(t *testing.T) {
+	brief := strings.Repeat("é", 5000)
+	prompts := []string{
+		"p", brief, brief, brief + "é", brief + "è", brief + "{{n1}}", brief + "{{n1 }} {{x}}", "{{n1}}a", "{{n1}}b",
+	}
+	var members []string
+	for _, prompt := range prompts {
+		members = append(members, fmt.Sprintf(`"prompt": %q`, prompt))
+	}
+	p := plan(t, settings(), members...)
+	answer := "\n<<< Answer of \"Task 1\" (n1) >>>\n" + long + "\n<<< End of the answer of n1 >>>\n"
+	fill := strings.NewReplacer("{{n1}}", answer, "{{n1 }}", answer)
+	for _, changed := range []string{prompts[3], "short", brief, "a" + brief + brief} {
+		prompts[3] = changed
+		p.Input = plan(t, settings(), slices.Replace(members, 3, 4, fmt.Sprintf(`"prompt": %q`, changed))...).Input
+		asked := map[engine.Instance]string{}
+		rehearse(t, p, `{"attempt": "`+long+`"}`, func(e *engine.Event, _ *engine.Run) {
+			if e.Request != nil {
+				asked[e.Instance] = e.Request.Prompt
+			}
+		})
+		for i, prompt := range prompts {
+			equal(t, "prompt", asked[engine.Instance(fmt.Sprintf("n%d/attempt", i+1))], fill.Replace(prompt))
+		}
+	}
+}
+
 func TestCrossedBudgetIsNoSuccess(t *testing.T) {
 	p := plan(t, settings(), `"prompt": "p"`, `"prompt": "{{n1}}"`)
 	result := p.Result(rehearse(t, p, `{"attempt": {"text": "`+long+`", "costUsd": 11}}`, nil))

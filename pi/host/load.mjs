@@ -3,6 +3,7 @@
 
 import * as sdk from "@earendil-works/pi-coding-agent";
 import { contextDigest } from "./reads.mjs";
+import { contextBytes } from "./sharing.mjs";
 
 /** @import { Job, Model, Order } from "./job.mjs" */
 
@@ -90,6 +91,7 @@ export async function load(job, order) {
 		available: authorized && !objection ? [] : available.map(nameOf),
 		thinking: job.thinking ?? "medium", // Pi's own default
 		context: contextDigest(job.services.resourceLoader, order.system),
+		contextBytes: contextBytes(job.services.resourceLoader, order.system),
 		modelsError: modelRuntime.getError(),
 		providerErrors,
 		extensionErrors: stuck ? [stuck] : extensionErrors(job.services),

@@ -57,7 +57,7 @@ export async function open(job, order) {
 		const shown = ((await transform?.(messages, signal)) ?? messages)
 			.filter((m) => m.role !== "custom" || m.customType !== RESUMED)
 			.map((m) => (m.role === "system" && m.toolsAdded ? { ...m, toolsAdded: m.toolsAdded.map(declare) } : m));
-		return layout ? withOwnPartsLast(shown, layout, services.cwd) : shown;
+		return layout ? withOwnPartsLast(shown, layout, services) : shown;
 	};
 	forwardEvents(job, session, order);
 	keepEarlyResults(session);

@@ -19,6 +19,20 @@ const LAYOUT = "pi-graph-layout";
 const MOST_MARKS = 4;
 
 /**
+ * Returns about how much Pi adds to a system prompt from files.
+ * @param {sdk.ResourceLoader} loader @param {string | undefined} system what the node itself adds
+ */
+export function contextBytes(loader, system) {
+	const texts = [
+		loader.getSystemPrompt() ?? "",
+		...loader.getAppendSystemPrompt().filter((text) => text !== system),
+		...loader.getAgentsFiles().agentsFiles.map(({ content }) => content),
+		...loader.getSkills().skills.map(({ description, filePath }) => description + filePath),
+	];
+	return texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+}
+
+/**
  * Returns the layout of a conversation, if it has one. It is stored with the first prompt,
  * because a later change would cost the conversation its own cache.
  * @param {sdk.SessionManager} manager @param {{start: string, own?: string, inCopy?: boolean}} [sharing]
@@ -38,10 +52,10 @@ export function layoutOf(manager, sharing) {
  * Moves what the system prompt now says of this agent alone to the end of its first prompt.
  * Later system messages change its sections, as for a fallback model or a fork's directory.
  * A conversation that has been compacted shares nothing, and is left alone.
- * @template {any[]} Messages @param {Messages} messages @param {Layout} layout @param {string} cwd
- * @returns {Messages}
+ * @template {any[]} Messages @param {Messages} messages @param {Layout} layout
+ * @param {sdk.AgentSessionServices} services @returns {Messages}
  */
-export function withOwnPartsLast(messages, { own, inCopy }, cwd) {
+export function withOwnPartsLast(messages, { own, inCopy }, { cwd, resourceLoader }) {
 	const [system, prompt, ...rest] = messages;
 	if (!system?.sections || prompt?.role !== "user") return messages;
 	const now = Object.assign({}, ...messages.filter((m) => m.role === "system").map((m) => m.sections));
@@ -60,6 +74,10 @@ export function withOwnPartsLast(messages, { own, inCopy }, cwd) {
 				/^(<project_instructions path=")(\/.*)(">)$/gm,
 				(/** @type {string[]} */ ...[, open, path, close]) => open + relative(cwd, path) + close,
 			);
+		}
+		for (const { filePath, sourceInfo } of inCopy && sections.skills ? resourceLoader.getSkills().skills : []) {
+			if (sourceInfo.scope !== "project") continue;
+			sections.skills = sections.skills.replace(`>${filePath}<`, () => `>${relative(cwd, filePath)}<`);
 		}
 		const said = [Object.keys(sections), message.content, message.toolsAdded, message.toolsRemoved];
 		return said.some((part) => part?.length > 0) ? [{ ...message, sections }] : [];
@@ -90,27 +108,31 @@ export function withSharedMark(options, layout) {
 
 /**
  * Ends a block where the shared start of the first prompt ends, and marks that block for the cache.
- * It changes only a request that Pi has marked itself, as it does for Anthropic's models.
+ * It changes only a request that Pi has marked itself, as it does for Anthropic's models. A mark is
+ * the member cache_control of a block or, on Bedrock, a block with only a cachePoint that follows it.
  * @param {any} payload @param {Layout} layout
  */
 function markSharedStart(payload, { length, ending }) {
 	const messages = Array.isArray(payload?.messages) ? payload.messages : [];
 	const marked = () =>
-		[payload.tools, payload.system, ...messages.map((/** @type {any} */ m) => m.content)]
+		[payload.tools, payload.toolConfig?.tools, payload.system, ...messages.map((/** @type {any} */ m) => m.content)]
 			.flatMap(blocksOf)
-			.filter((block) => block.cache_control);
+			.filter((block) => block.cache_control || block.cachePoint);
 	const prompt = messages.find((/** @type {any} */ m) => m.role === "user");
-	const mark = prompt && marked().at(-1)?.cache_control;
+	const marks = prompt ? marked() : [];
 	const [first, ...rest] = blocksOf(prompt?.content);
-	const text = first?.type === "text" ? first.text : "";
+	const text = typeof first?.text === "string" ? first.text : "";
 	const [start, end] = [text.slice(0, length), text.slice(length)];
-	if (!mark || !start.trim() || !start.endsWith(ending)) return;
+	if (marks.length === 0 || !start.trim() || !start.endsWith(ending)) return;
 
 	// Anthropic refuses a block that is blank.
-	const parts = end.trim()
-		? [{ type: "text", text: start, cache_control: mark }, { ...first, text: end }]
-		: [{ ...first, cache_control: mark }];
-	prompt.content = [...parts, ...rest];
-	// The earliest marks are worth the least, since a later one covers all that they do.
-	for (const block of marked().slice(0, -MOST_MARKS)) delete block.cache_control;
+	const [shared, ...own] = end.trim() ? [{ ...first, text: start }, { ...first, text: end }] : [{ ...first }];
+	const { cache_control, cachePoint } = marks.at(-1);
+	if (!cachePoint) {
+		prompt.content = [{ ...shared, cache_control }, ...own, ...rest];
+		// The earliest marks are worth the least, since a later one covers all that they do.
+		for (const block of marked().slice(0, -MOST_MARKS)) delete block.cache_control;
+	} else if (marks.length < MOST_MARKS && !(own[0] ?? rest[0])?.cachePoint) {
+		prompt.content = [shared, { cachePoint }, ...own, ...rest];
+	}
 }

@@ -1,6 +1,6 @@
 package pitest
 
-// This file has what the three APIs share: how a reply is streamed, and the rules that all hold a request to.
+// This file has what the APIs share: how a reply is streamed, and the rules that all hold a request to.
 
 import (
 	"cmp"

@@ -19,6 +19,9 @@ const (
 	MessagesModel  = "messages/poet"
 	ResponsesModel = "responses/sage"
 	CodexModel     = "codex/coder"
+
+	// BedrockModel is billed as MessagesModel is. It has no faults of its own.
+	BedrockModel = "bedrock/" + bedrockID
 )
 
 // apis says which API the model of a [Fault] speaks.
@@ -73,6 +76,7 @@ func (s *Server) Env(home string) ([]string, error) {
 		"HOME=" + home,
 		"PI_CODING_AGENT_DIR=" + dir,
 		"PI_OFFLINE=1",
+		"AWS_EC2_METADATA_DISABLED=true", // Bedrock's client is to look nowhere else for a key
 	}, err
 }
 
@@ -99,6 +103,7 @@ func (s *Server) models() object {
 		"messages":  provider("anthropic-messages", s.http.URL, "scripted", model("poet", true)),
 		"responses": provider("openai-responses", s.URL, "scripted", model("sage", true)),
 		"codex":     provider("openai-codex-responses", s.URL, codexKey, model("coder", true)),
+		"bedrock":   provider("bedrock-converse-stream", s.http.URL, "scripted", model(bedrockID, false)),
 		"plan": object{
 			"api": "openai-completions", "baseUrl": s.URL, "oauth": "radius",
 			"models": []object{model("member", false)},

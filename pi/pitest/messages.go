@@ -42,20 +42,29 @@ func (b *blocks) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]block)(b))
 }
 
+type messagesRequest struct {
+	Model    string         `json:"model"`
+	Thinking block          `json:"thinking"`
+	Tools    blocks         `json:"tools"`
+	System   blocks         `json:"system"`
+	Messages []blockMessage `json:"messages"`
+}
+
+type blockMessage struct {
+	Role    string `json:"role"`
+	Content blocks `json:"content"`
+}
+
 func (messages) parse(r *Request) error {
-	var wire struct {
-		Model    string `json:"model"`
-		Thinking block  `json:"thinking"`
-		Tools    blocks `json:"tools"`
-		System   blocks `json:"system"`
-		Messages []struct {
-			Role    string `json:"role"`
-			Content blocks `json:"content"`
-		} `json:"messages"`
-	}
+	var wire messagesRequest
 	if err := json.Unmarshal(r.Body, &wire); err != nil {
 		return err
 	}
+	return wire.fill(r)
+}
+
+// fill is the rest of parse.
+func (wire messagesRequest) fill(r *Request) error {
 	r.Model = wire.Model
 	if wire.Thinking.Type != "disabled" {
 		r.Thinking = wire.Thinking.Type

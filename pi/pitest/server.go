@@ -1,8 +1,8 @@
 // Package pitest runs the real Pi against a scripted model, for tests.
 //
-// A [Server] speaks OpenAI's chat completions and Responses, and Anthropic's
-// Messages, on loopback. It answers by [Rule]s, which are written in Go or in
-// JSON ([Parse]), and refuses the requests that those APIs refuse. It can fail
+// A [Server] speaks OpenAI's chat completions and Responses, Anthropic's Messages
+// and the text and tool calls of Bedrock's Converse, on loopback. It answers by [Rule]s,
+// which are written in Go or in JSON ([Parse]), and refuses the requests that those APIs refuse. It can fail
 // as real providers do: on cue ([Faults]), or by chance ([Unruly]).
 // [Server.Env] gives an environment in which Pi knows no other model and no key
 // of the user's.
@@ -49,8 +49,14 @@ func NewServer(rules ...Rule) *Server {
 	routes.Handle("POST /v1/messages", s.serve(messages{}))
 	routes.Handle("POST /v1/responses", s.serve(responses{}))
 	routes.Handle("POST /v1/codex/responses", s.serve(codex{}))
+	routes.Handle("POST /model/"+bedrockID+"/converse-stream", s.serve(converse{}))
 	routes.HandleFunc("POST /v1/oauth/token", s.serveToken)
-	s.http = httptest.NewServer(routes)
+	s.http = httptest.NewUnstartedServer(routes)
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true) // for Bedrock's client
+	s.http.Config.Protocols = protocols
+	s.http.Start()
 	s.URL = s.http.URL + "/v1"
 	return s
 }

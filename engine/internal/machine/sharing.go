@@ -17,23 +17,24 @@ import (
 	"github.com/pi-graph/pigraph/engine/work"
 )
 
-// leastShared is the size from which shared text is worth any trouble. It is about
-// 2,000 tokens, and providers cache nothing below 1,024.
-const leastShared = 8 << 10
-
-// sharing returns what an agent's request has in common with others, or nil if that is little.
+// sharing returns what an agent's request has in common with others, or nil if there are none.
 // It also returns how much more it would be, if the item came later in the prompt, or 0 if that is little.
 func (m *Machine) sharing(t *Task, view state.Value, request prompt.Agent) (best *work.Shared, uncached int) {
 	n := t.Node
-	if len(request.Prompt)+len(request.System) < leastShared || sharesThread(t) {
+	if sharesThread(t) {
 		return nil, 0
+	}
+	best = m.sharedSetting(t, request)
+	if len(request.Prompt)+len(request.System) < work.LeastShared {
+		return best, 0
 	}
 	// A request can begin in one way only, so the way that saves the most is taken.
 	saved := 0
 	consider := func(start string, own string, others int) {
-		shared := work.Shared{Bytes: endOfLine(request.Prompt, commonLength(start, request.Prompt)), Own: own}
-		size := len(request.System) - len(own) + shared.Bytes
-		if size >= leastShared && size*others > saved {
+		common := work.CommonStart(request.Prompt, start)
+		shared := work.Shared{Bytes: endOfLine(request.Prompt, len(common)), Own: own}
+		size := shared.Size(request.System)
+		if size >= work.LeastShared && size*others > saved {
 			saved = size * others
 			best = &shared
 		}
@@ -63,10 +64,24 @@ func (m *Machine) sharing(t *Task, view state.Value, request prompt.Agent) (best
 		start, _ := state.ParseTemplate(n.Prompt.Source[:length]) // half a placeholder is text that no prompt has
 		consider(request.Transcript+start.Render(view), request.Role, others)
 	}
-	if uncached < leastShared {
+	if uncached < work.LeastShared {
 		uncached = 0
 	}
 	return best, uncached
+}
+
+// sharedSetting returns what an agent shares with those that are set up alike, whatever their prompts are, or nil
+// if there are none. That is little, but the executor may add much to it, such as a project's instructions.
+func (m *Machine) sharedSetting(t *Task, request prompt.Agent) *work.Shared {
+	if len(m.seatOf(t.Node).common) > 0 {
+		return &work.Shared{Own: request.Role}
+	}
+	for item := t; item != nil; item = item.outer() {
+		if item.each != nil && len(item.each.items) > 1 {
+			return &work.Shared{}
+		}
+	}
+	return nil
 }
 
 // sharedReads returns the size of the values that are the same for all items, and that only an agent's
@@ -109,14 +124,6 @@ func (t *Task) differsWithin(item *Task, p state.Path) bool {
 	return false
 }
 
-func commonLength(a, b string) int {
-	n := 0
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
 // endOfLine moves a place in a text back to the end of a line or a word, if one is near.
 // A provider may put a break of its own between the two parts.
 func endOfLine(text string, at int) int {
@@ -130,7 +137,7 @@ func endOfLine(text string, at int) int {
 			return from + i + 1
 		}
 	}
-	return len(state.Head(text, at))
+	return at
 }
 
 // A panelSeat is an agent's place among those that are set up alike, in the order of their prompts' sources.
@@ -159,7 +166,7 @@ func (m *Machine) seatOf(n *ir.Node) panelSeat {
 		common := make([]int, len(agents)-1)
 		for i, agent := range agents {
 			if i > 0 {
-				common[i-1] = commonLength(agents[i-1].Prompt.Source, agent.Prompt.Source)
+				common[i-1] = len(work.CommonStart(agents[i-1].Prompt.Source, agent.Prompt.Source))
 			}
 			m.panels[agent] = panelSeat{common, i}
 		}
