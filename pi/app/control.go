@@ -49,12 +49,9 @@ const maxClaims = 1000
 // answer gives the answers of a resumption to the process that holds the run. If none
 // does, or that process lets go of the run first, it carries on with the run itself.
 func (a *App) answer(
-	ctx context.Context, id string, r Resumption, au Audience, choose graphChooser,
+	ctx context.Context, stored *engine.Run, r Resumption, au Audience, choose graphChooser,
 ) (*engine.Run, error) {
-	stored, err := a.Journal.Load(id)
-	if err != nil {
-		return nil, a.explain(id, err)
-	}
+	id := stored.ID
 	// With the gates fixed, an answer that loses a race or is sent again cannot land on a later question.
 	r.Answers = slices.Clone(r.Answers)
 	var gates []engine.Gate

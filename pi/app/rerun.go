@@ -190,11 +190,7 @@ func (a *App) addMemory(x *Execution, au Audience) {
 }
 
 // consentTo returns the answers that a yes stands for in a stored run: one for each open question about an effect.
-func (a *App) consentTo(id string) (answers []engine.Answer) {
-	run, err := a.Journal.Load(id) // if it cannot be read, the resume says why
-	if err != nil {
-		return nil
-	}
+func consentTo(run *engine.Run) (answers []engine.Answer) {
 	for _, gate := range run.Gates() {
 		if gate.Effect {
 			answers = append(answers, engine.Answer{Gate: gate.ID, Text: engine.RepeatEffect, By: "a yes to all"})

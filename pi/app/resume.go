@@ -82,10 +82,19 @@ func (a *App) Resume(ctx context.Context, r Resumption, au Audience) (*engine.Ru
 
 // resume is [App.Resume] for a run that has a journal.
 func (a *App) resume(ctx context.Context, id string, r Resumption, au Audience) (*engine.Run, error) {
-	r = a.asGuidance(id, r)
 	choose := func(run *engine.Run) (*Source, error) { return a.chooseGraph(ctx, run, r) }
+	consents := au.Yes && a.model == nil && len(r.Answers) == 0 && !r.RetryFailed
+	if a.model == nil && len(r.Answers) == 0 && !consents {
+		return a.carryOn(ctx, id, r, au, choose)
+	}
+	// A replay may take long, so all that is decided before the claim shares this one.
+	stored, err := a.Journal.Load(id)
+	if err != nil {
+		return nil, a.explain(id, err)
+	}
+	r = r.asGuidance(stored)
 	if a.model != nil {
-		source, err := a.permitResumption(ctx, id, &r)
+		source, err := a.permitResumption(ctx, stored, &r)
 		if err != nil {
 			return nil, err
 		}
@@ -93,23 +102,19 @@ func (a *App) resume(ctx context.Context, id string, r Resumption, au Audience) 
 			choose = func(*engine.Run) (*Source, error) { return source, nil }
 		}
 	}
-	if au.Yes && a.model == nil && len(r.Answers) == 0 && !r.RetryFailed {
-		r.Answers = a.consentTo(id)
+	if consents {
+		r.Answers = consentTo(stored)
 	}
 	if len(r.Answers) > 0 {
-		return a.answer(ctx, id, r, au, choose)
+		return a.answer(ctx, stored, r, au, choose)
 	}
 	return a.carryOn(ctx, id, r, au, choose)
 }
 
 // permitResumption holds a model's request to the table of actions, and returns the graph that it
 // leads to. It takes no lease, since a person may be slow to vouch. It ties each answer to its gate.
-func (a *App) permitResumption(ctx context.Context, id string, r *Resumption) (*Source, error) {
-	run, err := a.Journal.Load(id)
-	if err != nil {
-		return nil, a.explain(id, err)
-	}
-	err = a.permitAll(ctx, run, map[Action]bool{
+func (a *App) permitResumption(ctx context.Context, run *engine.Run, r *Resumption) (*Source, error) {
+	err := a.permitAll(ctx, run, map[Action]bool{
 		ActionResume:      true,
 		ActionRetryFailed: r.RetryFailed,
 		ActionRaiseLimit:  run.Limits.With(r.Limits).Exceed(run.Limits),
@@ -130,7 +135,7 @@ func (a *App) permitResumption(ctx context.Context, id string, r *Resumption) (*
 		return nil, err
 	}
 	if source.Graph.Hash() != run.Graph.Hash() {
-		proposal := Proposal{Action: ActionForceGraph, RunID: id, Run: run, Since: run.Updated, Graph: source}
+		proposal := Proposal{Action: ActionForceGraph, RunID: run.ID, Run: run, Since: run.Updated, Graph: source}
 		by, err := a.permit(ctx, proposal)
 		if err != nil {
 			return nil, err

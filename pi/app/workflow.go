@@ -74,12 +74,8 @@ func guided(run *engine.Run, meta state.Value, guidance string) (state.Value, bo
 }
 
 // asGuidance takes the one answer of a resumption for guidance, if it names no gate and the run takes guidance.
-func (a *App) asGuidance(id string, r Resumption) Resumption {
+func (r Resumption) asGuidance(run *engine.Run) Resumption {
 	if len(r.Answers) != 1 || r.Answers[0].Gate != "" {
-		return r
-	}
-	run, err := a.Journal.Load(id)
-	if err != nil { // the resume says why
 		return r
 	}
 	text := cmp.Or(r.Answers[0].Text, r.Answers[0].Value.Display())
