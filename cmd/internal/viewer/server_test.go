@@ -208,6 +208,21 @@ func TestStepsShowTheRunAsItWas(t *testing.T) {
 	}
 }
 
+func TestACodingRunOfAnEarlierReleaseOpens(t *testing.T) {
+	s := newSite(t).serve(viewer.Options{})
+	const stored = "../../../testdata/runs/v1/coding"
+	s.check(os.CopyFS(s.app.Journal.Dir(), os.DirFS(stored)))
+	printed, err := os.ReadFile(stored + "/result.json")
+	s.check(err)
+	s.has(s.get("/api/run/mended"), "status", `"completed"`)
+	s.has(s.get("/api/node?run=mended&node=conclude"), "status", `"completed"`)
+	// That release worked the trace out when it printed a result.
+	got := s.get("/api/state?run=mended&whole&key=result").With("trace", state.Value{})
+	if want := state.MustParse(string(printed)).With("trace", state.Value{}); !state.Equal(got, want) {
+		t.Errorf("the result is %s; want %s", got, want)
+	}
+}
+
 func TestEveryStepOfStoredRunsAgreesWithTheEngine(t *testing.T) {
 	s := newSite(t).serve(viewer.Options{})
 	s.check(os.CopyFS(s.app.Journal.Dir(), os.DirFS("../../../testdata/runs/v1/data")))

@@ -46,6 +46,8 @@ type Result struct {
 	Output string `json:"output,omitzero"`
 	// Tests names the artifact that lists the check's tests. It is "" if the runner listed none.
 	Tests string `json:"tests,omitzero"`
+	// Restored is only in stored runs of earlier releases: the check's definition was edited, and it ran as before.
+	Restored bool `json:"restored,omitzero"`
 }
 
 // Cause says how a check ended.
