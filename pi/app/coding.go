@@ -27,30 +27,22 @@ func (a *App) StartCode(ctx context.Context, l Launch, au Audience) (*engine.Run
 	return a.Start(ctx, l, au)
 }
 
+type observer = func(*engine.Event, *engine.Run)
+
 // Coding returns the service behind ulw and langgraph_orchestrate, for one call.
 // Its runs are tied to the audience's SessionModel, if there is one.
 func (a *App) Coding(au Audience) *coding.Service {
-	// A decision is an answer like any other, so it is App.Resume that has a person vouch for it.
-	return &coding.Service{Journal: a.Journal, Runner: codingRunner{a, au}}
-}
-
-type codingRunner struct {
-	app      *App
-	audience Audience
-}
-
-type observer = func(*engine.Event, *engine.Run)
-
-func (r codingRunner) Start(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
-	launch := Launch{RunID: id, Input: input, Model: r.audience.SessionModel}
-	return r.app.StartCode(ctx, launch, r.audience.AlsoObserving(observe))
-}
-
-func (r codingRunner) Resume(
-	ctx context.Context, id string, answers []engine.Answer, observe observer,
-) (*engine.Run, error) {
-	resumption := Resumption{Run: id, Answers: answers, Model: r.audience.SessionModel}
-	return r.app.Resume(ctx, resumption, r.audience.AlsoObserving(observe))
+	return &coding.Service{
+		Journal: a.Journal,
+		Start: func(ctx context.Context, id string, input state.Value, observe observer) (*engine.Run, error) {
+			return a.StartCode(ctx, Launch{RunID: id, Input: input, Model: au.SessionModel}, au.AlsoObserving(observe))
+		},
+		// A decision is an answer like any other, so it is App.Resume that has a person vouch for it.
+		Resume: func(ctx context.Context, id string, answers []engine.Answer, observe observer) (*engine.Run, error) {
+			r := Resumption{Run: id, Answers: answers, Model: au.SessionModel}
+			return a.Resume(ctx, r, au.AlsoObserving(observe))
+		},
+	}
 }
 
 // accountForCoding reports the findings, the changes and their checks.
@@ -71,18 +63,12 @@ func accountForCoding(o *Outcome) error {
 			o.Next = nil
 		}
 	case coding.AwaitingApproval:
-		if result.Interrupt != nil {
-			o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.CheckpointID}}
-		}
+		o.Next = []Remedy{{Action: ActionAnswer, Run: o.Run.ID, Gate: result.Interrupt.Get("checkpointId").Text()}}
 	case string(engine.Failed), string(engine.Interrupted): // its summary is the run's error or wait, shown anyway
 		rest := *result
 		rest.Summary = ""
 		o.Account.Text = rest.Text()
 	}
 	o.Summary.Result, err = state.From(result)
-	// The stored result of an earlier release has members that today's lacks.
-	stored := o.Run.State().Get("result").Or(state.Object())
-	stored = stored.With("threadId", state.Value{}).With("trace", state.Value{})
-	o.Summary.Result = state.Merge(o.Summary.Result, stored)
 	return err
 }

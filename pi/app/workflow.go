@@ -102,7 +102,7 @@ func (a *App) earlierRun(g *ir.Graph, l Launch) *engine.Run {
 
 // allFunctions returns all that call nodes can name: the built-in functions, and the program's own.
 func (a *App) allFunctions() map[string]engine.Function {
-	return engine.JoinFunctions(workspace.Functions(), dag.Functions(), coding.Functions(a.Journal.Dir()), a.Functions)
+	return engine.JoinFunctions(workspace.Functions(), dag.Functions(), coding.Functions(a.Journal), a.Functions)
 }
 
 // builtInModules are the files that any Starlark graph can load, beside those of @std.

@@ -7,77 +7,41 @@ import (
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
-// A Binding is all that an approval allows.
-type Binding struct {
-	// InterruptID is "approval." and a digest of the other fields.
-	InterruptID string `json:"interruptId"`
-	ThreadID    string `json:"threadId"`
-	// CheckpointID is the id of the open gate, which names one asking only.
-	CheckpointID   string   `json:"checkpointId"`
-	PlanID         string   `json:"planId"`
-	Revision       int      `json:"revision"`
-	ChangeID       string   `json:"changeId"`
-	Attempt        int      `json:"attempt"`
-	Scope          Scope    `json:"scope"`
-	AllowedScripts []string `json:"allowedScripts"`
-}
-
-// A Scope lists files, folders and globs from the root of the repository, which is ".".
-type Scope struct {
-	Files []string `json:"files"`
-}
-
-// An Interrupt is a pause for approval.
-type Interrupt struct {
-	Binding
-	Reasons []string `json:"reasons"`
-}
-
-// A Decision answers an [Interrupt].
-type Decision struct {
-	Binding
-	Action string `json:"action"` // "approve" or "reject"
-}
-
-// digest returns the hash of data that is known to be JSON.
-func digest(data any) string {
-	v, err := state.From(data)
-	if err != nil {
-		panic(err)
+// interrupt describes the pause at a gate, or is missing if the gate is not a job's. Its checkpointId is the
+// gate's id, which names one asking only. But for its reasons, it is the binding that a decision must repeat.
+func (f *facts) interrupt(thread string, gate engine.Gate) state.Value {
+	job := f.Progress.Next
+	if job.Question == "" {
+		return state.Value{}
 	}
-	return v.Hash()
+	binding := state.Object().
+		With("threadId", state.String(thread)).
+		With("checkpointId", state.String(gate.ID)).
+		With("planId", f.Plan.Get("planId")).
+		With("revision", f.Plan.Get("revision")).
+		With("changeId", state.String(job.ChangeID)).
+		With("attempt", state.Int(job.Attempt)).
+		With("scope", state.Object().With("files", state.Strings(job.Scope...))).
+		With("allowedScripts", state.Strings(job.Checks...))
+	return binding.
+		With("interruptId", state.String("approval."+binding.Hash())).
+		With("reasons", state.Strings(job.Reasons...))
 }
 
-// interrupt returns nil for a gate that is not a job's.
-func (f *facts) interrupt(thread string, gate engine.Gate) *Interrupt {
-	j := f.Progress.Next
-	if j.Question == "" {
-		return nil
-	}
-	b := Binding{
-		ThreadID:       thread,
-		CheckpointID:   gate.ID,
-		PlanID:         f.Plan.Get("planId").Text(),
-		Revision:       f.Plan.Get("revision").Int(),
-		ChangeID:       j.ChangeID,
-		Attempt:        j.Attempt,
-		Scope:          Scope{j.Scope},
-		AllowedScripts: j.Checks,
-	}
-	b.InterruptID = "approval." + digest(b)
-	return &Interrupt{b, j.Reasons}
-}
+// binding returns all that an approval of the result's pause allows.
+func (r *Result) binding() state.Value { return r.Interrupt.With("reasons", state.Value{}) }
 
-// answers returns nil if the decision repeats the whole binding of a result's pause.
-func (d *Decision) answers(r *Result) error {
+// answer returns the answer that a decision stands for, if it repeats the whole binding of the result's pause.
+// Should the run move on meanwhile, the gate that it names is closed.
+func (r *Result) answer(decision state.Value) (engine.Answer, error) {
 	switch {
-	case r.Interrupt == nil:
-		return engine.Failf(CodeBadDecision, "thread %q awaits no approval; it is %s", r.ThreadID, r.Status)
-	case d.Action != "approve" && d.Action != "reject":
-		return engine.Failf(CodeBadDecision, "the action is %q; want approve or reject", d.Action)
-	case digest(d.Binding) != digest(r.Interrupt.Binding):
-		return engine.Failf(CodeBadDecision,
+	case !r.Interrupt.Exists():
+		return engine.Answer{}, engine.Failf(CodeBadDecision,
+			"thread %q awaits no approval; it is %s", r.ThreadID, r.Status)
+	case !state.Equal(decision.With("action", state.Value{}), r.binding()):
+		return engine.Answer{}, engine.Failf(CodeBadDecision,
 			"the decision does not repeat the binding of the pause in thread %q, which still waits", r.ThreadID)
 	}
-	return nil
+	approved := state.Bool(decision.Get("action").Text() == "approve")
+	return engine.Answer{Gate: decision.Get("checkpointId").Text(), Value: approved, By: "the user, in Pi"}, nil
 }

@@ -43,7 +43,7 @@ var compiled = sync.OnceValue(func() *ir.Graph {
 	return g
 })
 
-// The codes of this package's failures and refusals. See also [Mismatch].
+// The codes of this package's failures and refusals.
 const (
 	// CodeNeedsAttention is how a run fails that has no verified change. A resume verifies again.
 	CodeNeedsAttention = "NEEDS_ATTENTION"
@@ -51,6 +51,13 @@ const (
 	CodeNotVerified = "NOT_VERIFIED"
 	CodeBadDecision = "INVALID_DECISION"
 	CodeOutdated    = "WORKFLOW_OUTDATED"
+
+	// These say why a thread cannot be resumed or forked.
+	CodeNoThread     = "missing-replay-metadata"
+	CodeNoCheckpoint = "missing-checkpoint"
+	CodeOtherModels  = "tool-model-config-mismatch"
+	CodeOtherTree    = "repository-mismatch"
+	CodeRequiresFork = "active-checkpoint-requires-fork"
 )
 
 const (

@@ -48,6 +48,7 @@ type Tree struct {
 type progress struct {
 	Next struct {
 		Kind     string   `json:"kind"`
+		Message  string   `json:"message"`
 		Question string   `json:"question"`
 		Reasons  []string `json:"reasons"`
 		ChangeID string   `json:"changeId"`

@@ -13,10 +13,12 @@ import (
 	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 	"github.com/pi-graph/pigraph/engine/workspace"
+	"github.com/pi-graph/pigraph/journal"
 )
 
 // A host is what the rules know of one execution.
 type host struct {
+	journal   *journal.Journal
 	files     engine.Files
 	copies    *workspace.Manager
 	memory    memory
@@ -30,33 +32,32 @@ type rule func(*host, context.Context, *engine.Work, *facts) (any, error)
 
 // rules has each rule by its name after [functionPrefix].
 var rules = map[string]rule{
-	"begin": (*host).begin, "baseline": (*host).baseline, "settle": (*host).settle,
+	"begin": (*host).begin, "baseline": (*host).baseline, "settle": (*host).settle, "steers": (*host).steers,
 	"look": (*host).look, "verify": (*host).verify, "conclude": (*host).conclude,
 }
 
-// Functions returns the functions that the workflow calls, for any graph. They keep their memory
-// below dataDir, which is the journal's folder.
+// Functions returns the functions that the workflow calls, for any graph whose run is in a journal.
+// They keep their memory in its folder.
 //
-// If the root graph is the workflow, opening them refuses a start that cannot succeed, and a resume
-// with a [Mismatch]. As a subgraph the workflow shares the working tree with other nodes, so it is
-// judged only when it runs.
-func Functions(dataDir string) map[string]engine.Function {
+// If the root graph is the workflow, opening them refuses a start that cannot succeed, and a resume in other
+// surroundings. As a subgraph the workflow shares the working tree with other nodes, so it is judged only when it runs.
+func Functions(j *journal.Journal) map[string]engine.Function {
 	functions := map[string]engine.Function{}
 	baselines := &sync.Map{}
 	for name, apply := range rules {
 		open := func(ctx context.Context, x *engine.Execution) (engine.CallFunc, error) {
-			h := &host{files: x.Options.Files, rehearsal: x.Info.Rehearsal(), baselines: baselines}
+			h := &host{journal: j, files: x.Options.Files, rehearsal: x.Info.Rehearsal(), baselines: baselines}
 			h.copies, _ = x.Options.Workspaces.(*workspace.Manager)
 			h.guidance = x.Info.Meta.Get(guidanceKey).Texts()
 			if h.rehearsal {
 				return h.function(apply), nil
 			}
-			h.memory = memory(filepath.Join(dataDir, dataFolder))
+			h.memory = memory(filepath.Join(j.Dir(), dataFolder, "memory"))
 			if h.files == nil || h.copies == nil {
 				return nil, engine.Failf(engine.CodeNoExecutor, "the coding workflow needs files and workspaces")
 			}
 			if name == "begin" {
-				return h.function(apply), h.admit(ctx, dataDir, x)
+				return h.function(apply), h.admit(ctx, x)
 			}
 			return h.function(apply), nil
 		}
@@ -99,11 +100,11 @@ func needsAttention(run *engine.Run) bool {
 }
 
 // admit returns an error if the workflow cannot run in this execution, and else prepares for it.
-func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) (err error) {
+func (h *host) admit(ctx context.Context, x *engine.Execution) (err error) {
 	switch {
 	case !Uses(x.Graph):
 	case x.Run == nil:
-		err = checkStart(ctx, x)
+		_, err = prepare(ctx, x.Graph.InputSchema.WithDefaults(x.Input).Get("workflow").Text(), x.Info.Dir)
 	case !x.AcceptDrift:
 		err = h.checkReplay(ctx, x)
 	}
@@ -114,37 +115,7 @@ func (h *host) admit(ctx context.Context, dataDir string, x *engine.Execution) (
 	if x.Run == nil && x.Info.Model == "" && x.Options.DefaultModel != nil {
 		x.Info.Model = x.Options.DefaultModel(ctx, x.Info.Dir)
 	}
-	return hideData(ctx, dataDir, x.Info.Dir)
-}
-
-func checkStart(ctx context.Context, x *engine.Execution) error {
-	var r Request
-	input := x.Graph.InputSchema.WithDefaults(state.Merge(x.Graph.InitialState.Get("input"), x.Input))
-	if err := input.Decode(&r); err != nil {
-		return engine.AsFailure(err, engine.CodeInvalidInput)
-	}
-	_, err := prepare(ctx, r, x.Info.Dir)
-	return err
-}
-
-// A Mismatch is why a thread cannot be resumed or forked. It is the code of the refusal.
-type Mismatch string
-
-// The mismatches.
-const (
-	MissingCheckpoint Mismatch = "missing-checkpoint"
-	MissingMetadata   Mismatch = "missing-replay-metadata"
-	InvalidMetadata   Mismatch = "invalid-replay-metadata"
-	Lineage           Mismatch = "checkpoint-lineage-mismatch"
-	ModelConfig       Mismatch = "tool-model-config-mismatch"
-	Repository        Mismatch = "repository-mismatch"
-	Fingerprint       Mismatch = "fingerprint-mismatch"
-	RequiresFork      Mismatch = "active-checkpoint-requires-fork"
-	ActiveWorktree    Mismatch = "active-worktree-mismatch"
-)
-
-func (m Mismatch) because(format string, args ...any) error {
-	return engine.Failf(string(m), format, args...)
+	return hideData(ctx, h.journal.Dir(), x.Info.Dir)
 }
 
 // checkReplay compares the surroundings of a resume with those that the run left. It spares work that would
@@ -153,7 +124,7 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 	run := x.Run
 	f, err := factsOf(run.State())
 	if err != nil {
-		return InvalidMetadata.because("the state of run %q is not the coding workflow's: %v", run.ID, err)
+		return engine.Failf(CodeNoThread, "the state of run %q is not the coding workflow's: %v", run.ID, err)
 	}
 	sameModels := x.Info.Model == run.Info.Model
 	x.Graph.Walk(func(n *ir.Node) {
@@ -163,22 +134,23 @@ func (h *host) checkReplay(ctx context.Context, x *engine.Execution) error {
 	case f.Setup == nil || f.Result != nil || f.Progress.Next.Kind == "stop":
 		return nil
 	case !sameModels:
-		return engine.Drift(ModelConfig.because("run %q has other models for its roles", run.ID))
+		return engine.Drift(engine.Failf(CodeOtherModels, "run %q has other models for its roles", run.ID))
 	case f.Progress.Next.Kind == "publish" || f.Progress.Next.Kind == "verify":
 		return nil
 	}
 	drift, err := workspace.DriftSince(ctx, x.Info.Dir, h.artifact(f.tree().Saved), "")
-	changed := slices.Concat(drift.Changed, drift.Added)
-	switch {
-	case err != nil:
-		return Repository.because("%v", err)
-	case slices.Contains(changed, "."):
-		return engine.Drift(Repository.because("HEAD in %s has moved since run %q stopped", x.Info.Dir, run.ID))
-	case len(changed) > 0:
-		return engine.Drift(Repository.because("files in %s have changed since run %q stopped: %s",
-			x.Info.Dir, run.ID, some(changed)))
+	if err != nil {
+		return engine.Failf(CodeOtherTree, "%v", err)
 	}
-	return nil
+	changed := slices.Concat(drift.Changed, drift.Added)
+	if len(changed) == 0 {
+		return nil
+	}
+	what := "these files have changed: " + some(changed)
+	if slices.Contains(changed, ".") {
+		what = "HEAD has moved"
+	}
+	return engine.Drift(engine.Failf(CodeOtherTree, "since run %q stopped in %s, %s", run.ID, x.Info.Dir, what))
 }
 
 func (h *host) artifact(name string) string {

@@ -12,9 +12,6 @@ import (
 	"github.com/pi-graph/pigraph/journal"
 )
 
-// linkVersion changes when a thread can no longer give the links of earlier releases.
-const linkVersion = 2
-
 // The labels of checkpoints.
 const (
 	PostDiscovery  = "post-discovery"
@@ -23,8 +20,8 @@ const (
 	PostRepair     = "post-repair"
 )
 
-// A Checkpoint is a step at which a thread finished a phase. A fork shares the
-// checkpoints that it copied, ids included.
+// A Checkpoint is a step at which a thread finished a phase. Its id is a digest of when that and all earlier ones
+// were recorded, so it stands for one tree, input, graph and model. A fork shares the checkpoints that it copied.
 type Checkpoint struct {
 	ID       string   `json:"checkpointId"`
 	ParentID string   `json:"parentCheckpointId,omitzero"`
@@ -36,21 +33,14 @@ type Checkpoint struct {
 	GitCommit string `json:"gitCommit"`
 
 	tree    Tree
-	reached int    // how many times a delivery has finished a phase
-	config  string // a digest of the input, the graph and the model
+	reached int // how many times a delivery has finished a phase
 }
 
-// A Link ties an entry of a Pi session to a labelled checkpoint. Keep it as JSON, whole.
+// A Link ties an entry of a Pi session to a labelled checkpoint.
 type Link struct {
-	Version      int    `json:"version"`
 	ThreadID     string `json:"threadId"`
 	CheckpointID string `json:"checkpointId"`
 	Label        string `json:"label"`
-	TreeID       string `json:"snapshotId"`
-	Head         string `json:"head"`
-	Fingerprint  string `json:"fingerprint"`
-	// Worktree is the directory of a thread that is a fork.
-	Worktree string `json:"worktree,omitzero"`
 }
 
 // String returns the link as Pi's tree shows it.
@@ -101,87 +91,52 @@ func (h *history) commit(e *engine.Event, run *engine.Run) {
 		c.Labels = []string{LastKnownGreen}
 	}
 	c.ParentID = parent.ID
-	c.ID = digest([]any{cmp.Or(parent.ID, run.ID), e.Step, e.Time})
+	c.ID = state.List(state.String(cmp.Or(parent.ID, run.ID)), state.Int(e.Step), state.Int(int64(e.Time))).Hash()
 	c.tree = f.tree()
 	c.Trace = traceOf(run)
 	c.GitCommit = c.tree.Head
-	c.config = state.List(run.Input, state.Strings(run.Graph.Hash(), run.Info.Model)).Hash()
 	h.checkpoints = append(h.checkpoints, c)
 }
 
-func (h *history) link(c *Checkpoint, label string) Link {
-	l := Link{
-		Version:      linkVersion,
-		ThreadID:     h.run.ID,
-		CheckpointID: c.ID,
-		Label:        label,
-		TreeID:       c.tree.ID,
-		Head:         c.tree.Head,
-	}
-	if h.run.Parent != "" {
-		l.Worktree = h.run.Info.Dir
-	}
-	l.Fingerprint = digest([]any{l, c.ParentID, c.config})
-	return l
-}
-
-// links returns those of some checkpoints, oldest first.
-func (h *history) links(checkpoints ...*Checkpoint) (links []Link) {
-	for _, c := range checkpoints {
-		for _, label := range c.Labels {
-			links = append(links, h.link(c, label))
-		}
+// links returns one link for each label of a checkpoint.
+func (c *Checkpoint) links(thread string) (links []Link) {
+	for _, label := range c.Labels {
+		links = append(links, Link{thread, c.ID, label})
 	}
 	return links
+}
+
+// labelled returns the newest checkpoint with a label, up to a step, or nil.
+func (h *history) labelled(step int) *Checkpoint {
+	for _, c := range slices.Backward(h.checkpoints) {
+		if c.Step <= step && len(c.Labels) > 0 {
+			return c
+		}
+	}
+	return nil
 }
 
 func (h *history) find(id string) (*Checkpoint, error) {
 	i := slices.IndexFunc(h.checkpoints, func(c *Checkpoint) bool { return c.ID == id })
 	if i < 0 {
-		return nil, MissingCheckpoint.because("thread %q has no checkpoint %q", h.run.ID, id)
+		return nil, engine.Failf(CodeNoCheckpoint, "thread %q has no checkpoint %q", h.run.ID, id)
 	}
 	return h.checkpoints[i], nil
 }
 
-// resolve returns the checkpoint of a link that this thread could have given out.
-func (h *history) resolve(l Link) (*Checkpoint, error) {
-	if l.Version != linkVersion {
-		return nil, InvalidMetadata.because("the link %s is of another release of the coding workflow", l)
-	}
-	c, err := h.find(l.CheckpointID)
-	if err != nil {
-		return nil, err
-	}
-	var mismatch Mismatch
-	want := h.link(c, l.Label)
-	switch {
-	case !slices.Contains(c.Labels, l.Label):
-		mismatch = Lineage
-	case l.TreeID != want.TreeID || l.Head != want.Head:
-		mismatch = Repository
-	case l.Worktree != want.Worktree:
-		mismatch = ActiveWorktree
-	case l != want:
-		mismatch = Fingerprint
-	default:
-		return c, nil
-	}
-	return nil, mismatch.because("the link %s does not fit what the thread recorded", l)
-}
-
 // allowsResume returns nil if a branch of the conversation has no link of this thread, or has reached its newest.
 func (h *history) allowsResume(branch []Link) error {
-	own := h.links(h.checkpoints...)
+	newest := h.labelled(h.run.Step())
 	for _, l := range slices.Backward(branch) {
-		if l.ThreadID != h.run.ID || len(own) == 0 {
+		if newest == nil || l.ThreadID != h.run.ID {
 			continue
 		}
-		c, err := h.resolve(l)
-		if err == nil && c.ID != own[len(own)-1].CheckpointID {
-			return RequiresFork.because("the conversation is at %s, and the thread has gone on since; "+
-				"fork that checkpoint, or go to the newest", l)
+		c, err := h.find(l.CheckpointID)
+		if err != nil || c == newest {
+			return err
 		}
-		return err
+		return engine.Failf(CodeRequiresFork, "the conversation is at %s, and the thread has gone on since; "+
+			"fork that checkpoint, or go to the newest", l)
 	}
 	return nil
 }

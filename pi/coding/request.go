@@ -3,13 +3,10 @@ package coding
 // This file reads what a person asked for.
 
 import (
-	"cmp"
-	"slices"
+	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -23,7 +20,7 @@ const (
 // BeforeChanges is the value of [Request.Approval] that pauses before every edit.
 const BeforeChanges = "before_changes"
 
-// A Request is the input of a run. All but the objective have defaults.
+// A Request is the input of a run. The graph's schema checks it, and has defaults for all but the objective.
 type Request struct {
 	// Objective is stored as "task", where pi-graph run puts its words.
 	Objective     string `json:"task"`
@@ -35,64 +32,31 @@ type Request struct {
 	Images       []string `json:"images,omitempty"`
 }
 
-// Input checks the request, and returns it as a run's input.
+// Input returns the request as a run's input.
 func (r Request) Input() (state.Value, error) {
-	if err := r.complete(); err != nil {
-		return state.Value{}, err
-	}
+	r.Objective = strings.TrimSpace(r.Objective)
 	return state.From(r)
 }
 
-// complete fills in the defaults, and checks the request.
-func (r *Request) complete() error {
-	r.Objective = strings.TrimSpace(r.Objective)
-	r.Workflow = cmp.Or(r.Workflow, Auto)
-	r.Approval = cmp.Or(r.Approval, "none")
-	r.MaxIterations = cmp.Or(r.MaxIterations, new(2))
-	length := utf8.RuneCountInString(r.Objective)
-	switch {
-	case length < 1 || length > 12_000:
-		return engine.Failf(engine.CodeInvalidInput, "the objective has %d characters; want 1 to 12000", length)
-	case !slices.Contains([]string{Auto, Delivery, Review}, r.Workflow):
-		return engine.Failf(engine.CodeInvalidInput, "the workflow is %q; want auto, delivery or review", r.Workflow)
-	case *r.MaxIterations < 0 || *r.MaxIterations > 5:
-		return engine.Failf(engine.CodeInvalidInput, "the number of iterations is %d; want 0 to 5", *r.MaxIterations)
-	case r.Approval != "none" && r.Approval != BeforeChanges:
-		return engine.Failf(engine.CodeInvalidInput, "the approval is %q; want none or before_changes", r.Approval)
-	}
-	return nil
-}
-
-func alphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+// marker finds the word "ulw", as its first group.
+var marker = regexp.MustCompile(`(?i)(?:^|[\s\v\x85\pZ])(ulw)(?:$|[\s\v\x85\pZ])`)
 
 // Activate reports whether text that a person typed starts the workflow, and
 // with which objective. It does if exactly one word is "ulw", in any case, and the
 // others hold a letter or a digit. The objective keeps its lines and indentation.
 // The caller must not pass on what an extension sent.
 func Activate(text string) (objective string, ok bool) {
-	const marker = "ulw"
-	at := -1
-	offset := 0
-	for word := range strings.FieldsSeq(text) {
-		offset += strings.Index(text[offset:], word)
-		if strings.EqualFold(word, marker) {
-			if at >= 0 {
-				return "", false
-			}
-			at = offset
-		}
-		offset += len(word)
-	}
-	if at < 0 {
+	at := marker.FindStringSubmatchIndex(text)
+	if at == nil || marker.MatchString(text[at[3]:]) {
 		return "", false
 	}
-	before := strings.TrimRight(text[:at], " \t")
-	after := strings.TrimLeft(text[at+len(marker):], " \t")
+	before := strings.TrimRight(text[:at[2]], " \t")
+	after := strings.TrimLeft(text[at[3]:], " \t")
 	if !strings.HasSuffix(before, "\n") && !strings.HasPrefix(after, "\n") && !strings.HasPrefix(after, "\r") {
 		before += " "
 	}
 	objective = strings.TrimSpace(before + after)
-	if !strings.ContainsFunc(objective, alphanumeric) {
+	if !strings.ContainsFunc(objective, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
 		return "", false
 	}
 	return objective, true

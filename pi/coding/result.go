@@ -49,8 +49,8 @@ type Result struct {
 	Iteration       int        `json:"iteration"`
 	// Trace names the nodes that have run, in order. Only [ResultOf] fills it in.
 	Trace []string `json:"trace"`
-
-	Interrupt *Interrupt `json:"interrupt,omitzero"`
+	// Interrupt describes a pause for approval. A decision repeats it, but for its reasons.
+	Interrupt state.Value `json:"interrupt,omitzero"`
 }
 
 // result returns the record so far, with no verdict.
@@ -136,6 +136,9 @@ func ResultOf(run *engine.Run) (*Result, error) {
 			r.Status = NeedsAttention
 			r.Phase = phaseEscalated
 			r.Summary = run.Failure.Message
+			if job := f.Progress.Next; job.Kind == "stop" { // which spares the reader the name of the node
+				r.Summary = job.Message
+			}
 		case run.Status == engine.Failed:
 			r.Summary = run.Failure.Message
 		case run.Status == engine.Interrupted && len(gates) > 0:
@@ -226,12 +229,12 @@ func list(names []string) string { return cmp.Or(strings.Join(names, ", "), "not
 // some quotes the first few of a list of paths.
 func some(paths []string) string {
 	const most = 20
-	var names []string
-	for _, path := range paths[:min(most, len(paths))] {
-		names = append(names, strconv.Quote(path))
-	}
 	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", list(names), len(paths)-most)
+		return fmt.Sprintf("%s and %d more", some(paths[:most]), len(paths)-most)
+	}
+	var names []string
+	for _, path := range paths {
+		names = append(names, strconv.Quote(path))
 	}
 	return list(names)
 }

@@ -48,7 +48,7 @@ func (c *caller) refuses(code, args string, more ...any) {
 }
 
 func approval(id string, paused *coding.Result) string {
-	d, _ := state.From(coding.Decision{Binding: paused.Interrupt.Binding, Action: "approve"})
+	d := paused.Interrupt.With("reasons", state.Value{}).With("action", state.String("approve"))
 	return fmt.Sprintf(`{"resumeThreadId": %q, "decision": %s}`, id, d)
 }
 
@@ -62,10 +62,10 @@ func TestAResumeNamesWhatHasChanged(t *testing.T) {
 	paused := c.expect(coding.AwaitingApproval, askFirst)
 
 	_, err := c.app.Resume(t.Context(), app.Resumption{Run: thread, Model: pitest.LargeModel}, app.Audience{})
-	refused(t, err, string(coding.ModelConfig))
+	refused(t, err, coding.CodeOtherModels)
 	equal(t, app.AsRefusal(err).Remedies[0].Action, app.ActionAcceptDrift)
 	c.write("mine.txt", "x")
-	c.refuses(string(coding.Repository), "%s", approval(thread, paused))
+	c.refuses(coding.CodeOtherTree, "%s", approval(thread, paused))
 	c.sh("rm mine.txt")
 	c.expect(coding.Completed, "%s", approval(thread, paused))
 	c.changed("a.txt")
@@ -80,8 +80,9 @@ func TestLinksFollowTheRun(t *testing.T) {
 		labels = append(labels, l.Label)
 	}
 	equal(t, strings.Join(labels, " "), "post-discovery pre-mutation post-repair last-known-green last-known-green")
-	history, err := c.service().History(thread)
+	reply, err := c.call(`{"action": "history", "threadId": "t"}`)
 	c.must(err)
+	history := reply.Details.(map[string]any)["history"].([]*coding.Checkpoint)
 	for _, at := range history {
 		phases = append(phases, at.Phase)
 	}
@@ -90,26 +91,33 @@ func TestLinksFollowTheRun(t *testing.T) {
 	equal(t, history[0].ParentID, history[1].ID)
 
 	for _, row := range []struct {
-		want  coding.Mismatch
+		want  string
 		alter func(*coding.Link)
 	}{
 		{"", func(*coding.Link) {}},
 		{"", func(l *coding.Link) { l.ThreadID = "another" }},
-		{coding.RequiresFork, func(l *coding.Link) { *l = c.links[1] }},
-		{coding.MissingCheckpoint, func(l *coding.Link) { l.CheckpointID = "x" }},
-		{coding.InvalidMetadata, func(l *coding.Link) { l.Version = 1 }},
-		{coding.Lineage, func(l *coding.Link) { l.Label = coding.PostRepair }},
-		{coding.Repository, func(l *coding.Link) { l.TreeID = "x" }},
-		{coding.ActiveWorktree, func(l *coding.Link) { l.Worktree = "x" }},
-		{coding.Fingerprint, func(l *coding.Link) { l.Fingerprint = "x" }},
+		{coding.CodeRequiresFork, func(l *coding.Link) { *l = c.links[1] }},
+		{coding.CodeNoCheckpoint, func(l *coding.Link) { l.CheckpointID = "x" }},
 	} {
 		s := c.service()
 		s.Branch = []coding.Link{c.links[4]}
 		row.alter(&s.Branch[0])
-		if _, err := s.Resume(t.Context(), thread, nil, ""); row.want != "" || err != nil {
-			refused(t, err, string(row.want))
+		if _, err := s.Call(t.Context(), state.MustParse(`{"resumeThreadId": "t"}`)); row.want != "" || err != nil {
+			refused(t, err, row.want)
 		}
 	}
+}
+
+func TestLinksOfAnEarlierReleaseDoNotHideItsResult(t *testing.T) {
+	c := &caller{world: newWorld(t, plain...)}
+	c.must(os.CopyFS(c.app.Journal.Dir(), os.DirFS("../../testdata/runs/v1/coding")))
+	s := c.service()
+	s.Branch = []coding.Link{{ThreadID: "mended", CheckpointID: "of that release", Label: coding.LastKnownGreen}}
+	reply, err := s.Call(t.Context(), state.MustParse(`{"resumeThreadId": "mended"}`))
+	c.must(err)
+	contains(t, reply.Text, "The sum adds now.")
+	_, err = s.Resolve(s.Branch[0])
+	refused(t, err, coding.CodeNoCheckpoint)
 }
 
 func TestAForkRestoresItsTreeAndLeavesTheSourceAlone(t *testing.T) {
@@ -121,10 +129,12 @@ func TestAForkRestoresItsTreeAndLeavesTheSourceAlone(t *testing.T) {
 
 	const fork = `{"action": "fork", "sourceThreadId": "t", "checkpointId": %q, "gitCommit": %q, "forkThreadId": %q}`
 	at := c.links[1]
-	c.refuses("missing-checkpoint", fork, "x", at.Head, "f")
+	head := c.sh("git rev-parse HEAD")
+	c.refuses("missing-checkpoint", fork, "x", head, "f")
 	c.refuses("repository-mismatch", fork, at.CheckpointID, fmt.Sprintf("%040d", 0), "f")
-	c.refuses("RUN_EXISTS", fork, at.CheckpointID, at.Head, "t")
-	reply, err := c.call(fork, at.CheckpointID, at.Head, "f")
+	c.refuses("RUN_EXISTS", fork, at.CheckpointID, head, "t")
+	c.refuses("INVALID_INPUT", fork, at.CheckpointID, head, "../f")
+	reply, err := c.call(fork, at.CheckpointID, head, "f")
 	c.must(err)
 	tree := reply.Details.(*coding.Fork).WorkspacePath
 	equal(t, c.sh(fmt.Sprintf("cd %q; cat a.txt notes.txt", tree)), "bad\nuncommitted")

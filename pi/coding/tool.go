@@ -63,72 +63,68 @@ type Reply struct {
 	Details any
 }
 
-// Call carries out a call of the tool. After a fork, OnCheckpoint hears of the fork's links.
+// Call carries out a call of the tool.
 func (s *Service) Call(ctx context.Context, args state.Value) (Reply, error) {
-	var p struct {
-		Request
-		Fork
-		Objective string    `json:"objective"`
-		Thread    string    `json:"threadId"`
-		Resume    string    `json:"resumeThreadId"`
-		Decision  *Decision `json:"decision"`
-		Guidance  string    `json:"guidance"`
-	}
+	request := Request{Objective: args.Get("objective").Text()}
+	fork := &Fork{}
 	call, err := shapeOf(args)
-	err = cmp.Or(err, args.Decode(&p))
+	err = cmp.Or(err, args.Decode(&request), args.Decode(fork))
 	if err != nil {
 		return Reply{}, engine.Failf(engine.CodeInvalidInput, "%s: %v", ToolName, err)
 	}
 	switch call {
 	case "run":
-		p.Request.Objective = p.Objective
-		return ReplyOf(s.Run(ctx, p.Thread, p.Request))
+		return replyOf(s.Run(ctx, args.Get("threadId").Text(), request))
 	case "resume":
-		return ReplyOf(s.Resume(ctx, p.Resume, p.Decision, p.Guidance))
+		id := args.Get("resumeThreadId").Text()
+		return replyOf(s.carryOn(ctx, id, args.Get("decision"), args.Get("guidance").Text()))
 	case "list":
-		ids, err := s.List()
-		return Reply{"Threads: " + list(ids), map[string]any{"threadIds": ids}}, err
+		return s.list()
 	case "history":
-		checkpoints, err := s.History(p.Thread)
-		lines := []string{
-			count(len(checkpoints), "checkpoint") +
-				", the newest first (checkpointId, gitCommit, step, phase, labels):",
-		}
-		for _, c := range checkpoints {
-			lines = append(lines,
-				strings.TrimSpace(fmt.Sprintln(c.ID, c.GitCommit, c.Step, c.Phase, strings.Join(c.Labels, " "))))
-		}
-		return Reply{strings.Join(lines, "\n"), map[string]any{"threadId": p.Thread, "history": checkpoints}}, err
+		return s.history(args.Get("threadId").Text())
 	}
-	fork, err := s.Fork(ctx, p.Fork)
+	err = s.fork(ctx, fork)
+	const text = "Forked %s as %s, which works in %s when it is resumed."
+	return Reply{fmt.Sprintf(text, fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath), fork}, err
+}
+
+// list gives the ids of the threads, the most recently updated first.
+func (s *Service) list() (Reply, error) {
+	entries, err := s.Journal.List()
+	ids := []string{}
+	for _, e := range entries {
+		if e.GraphName == Name {
+			ids = append(ids, e.ID)
+		}
+	}
+	return Reply{"Threads: " + list(ids), map[string]any{"threadIds": ids}}, err
+}
+
+// history gives the checkpoints of a thread, the newest first.
+func (s *Service) history(id string) (Reply, error) {
+	h, err := s.open(id)
 	if err != nil {
 		return Reply{}, err
 	}
-	if len(fork.Links) > 0 && s.OnCheckpoint != nil {
-		c, err := s.Resolve(fork.Links[0])
-		if err != nil {
-			return Reply{}, err
-		}
-		s.OnCheckpoint(*c, fork.Links)
+	slices.Reverse(h.checkpoints)
+	const columns = "checkpointId, gitCommit, step, phase, labels"
+	lines := []string{fmt.Sprintf("%s, the newest first (%s):", count(len(h.checkpoints), "checkpoint"), columns)}
+	for _, c := range h.checkpoints {
+		line := fmt.Sprintln(c.ID, c.GitCommit, c.Step, c.Phase, strings.Join(c.Labels, " "))
+		lines = append(lines, strings.TrimSpace(line))
 	}
-	text := fmt.Sprintf("Forked %s as %s, which works in %s when it is resumed.",
-		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath)
-	return Reply{text, fork}, nil
+	return Reply{strings.Join(lines, "\n"), map[string]any{"threadId": id, "history": h.checkpoints}}, nil
 }
 
-// ReplyOf words the outcome of [Service.Run] or [Service.Resume] for a conversation.
-func ReplyOf(r *Result, err error) (Reply, error) {
+// replyOf words how a thread stands for a conversation.
+func replyOf(r *Result, err error) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
 	text := r.Text() + "Thread: " + r.ThreadID
-	if r.Interrupt != nil {
-		binding, err := state.From(r.Interrupt.Binding)
-		if err != nil {
-			return Reply{}, err
-		}
+	if r.Interrupt.Exists() {
 		text += "\nAsk the user. Once they have decided, resume with this as the decision, adding the action:\n" +
-			binding.String()
+			r.binding().String()
 	}
 	return Reply{text, r}, nil
 }

@@ -23,14 +23,10 @@ def quoted(texts):
 
 # ---- Kinds of node
 
-def rule(name, output, reads, id = None, **more):
-    """Calls coding.<name> with the parts of the state that it reads. Displays show only a rule with a title."""
-    args = {path: path for path in reads}
-    return call(id or name, "coding." + name, args = args, output = output, hidden = "title" not in more, **more)
-
-def pure(id, fn, output, reads):
-    """The same for a function of this file."""
-    return call(id, fn, args = {path.split(".")[-1]: path for path in reads}, output = output, hidden = True)
+def compute(id, fn, output, reads, **more):
+    """Calls a function of this file, or of Go, with parts of the state. Displays show it only if it has a title."""
+    args = {path.split(".")[-1]: path for path in reads}
+    return call(id, fn, args = args, output = output, hidden = "title" not in more, **more)
 
 def about(type, description):
     return field(type, description = description)
@@ -56,10 +52,11 @@ def reader(role, prompt, returns, output, **more):
 CRAFT = """You work in a private copy of the repository. What you leave in it becomes the user's change.
 
 - Read the code first, follow its conventions, and mend causes, not symptoms. Do what was asked, and no more.
-- Add tests for the behaviour that you add or mend.
+- Add tests for the behaviour that you add or mend, unless some cover it already.
 - The tests that exist are run again as they were, so weakening, skipping or deleting one cannot make the work pass.
 - If the work cannot be done, or needs a decision that only the user can make, report that you are blocked, and \
 why. That is far more useful than a change that only looks right.
+- %s
 
 """ + DISTRUST
 
@@ -76,8 +73,8 @@ def implementer(role, prompt, **more):
     return agent(
         role,
         prompt,
-        system_prompt = CRAFT + "\nUse the shell freely, and run the checks before you finish. Add a dependency " +
-                        "with the project's own package manager; it is then installed for the user too.",
+        system_prompt = CRAFT % ("Use the shell freely, and run the checks before you finish. Add a dependency " +
+                                 "with the project's own package manager; it is then installed for the user too."),
         returns = REPORT,
         output = "report",
         tools = FILE_TOOLS + ["bash"],
@@ -88,7 +85,7 @@ def implementer(role, prompt, **more):
 
 # ---- Understand
 
-begin = rule("begin", "setup", ["input"])
+begin = compute("begin", "coding.begin", "setup", ["input"])
 
 INTENTS = {
     "auto": 'Judge the intent by what the user means, in whatever language, and not by single words: "answer" for a ' +
@@ -98,8 +95,8 @@ INTENTS = {
     "delivery": 'The user has said that files are to change, so the intent is "change".',
 }
 
-def word_request(setup, conversation = ""):
-    text = "The request: " + setup["objective"]
+def word_request(setup, task, workflow, conversation):
+    text = "The request: " + task
     if conversation:
         text += section("It follows this conversation, to which it may refer",
                         "<conversation>\n%s\n</conversation>" % conversation)
@@ -107,16 +104,16 @@ def word_request(setup, conversation = ""):
         text += "\n\nIt was made in the folder %s of the repository, where you start." % setup["subdir"]
     return {
         "text": text,
-        "intents": INTENTS[setup["workflow"]],
+        "intents": INTENTS[workflow],
         "checks": ", ".join(setup["checkNames"]) or "none",
         "memory": section("What an earlier run on this same tree said, which you should check", setup["memory"]),
         "uncommitted": section("The changes that are not committed", setup["uncommitted"]) +
                        section("New files that are not committed", setup["untracked"]),
     }
 
-request = pure("request", word_request, "request", ["setup", "input.conversation"])
+request = compute("request", word_request, "request", ["setup", "input.task", "input.workflow", "input.conversation"])
 
-baseline = rule("baseline", "baseline", ["setup"], title = "Run the checks as they are")
+baseline = compute("baseline", "coding.baseline", "baseline", ["input", "setup"], title = "Run the checks as they are")
 
 WORK_ITEM = {"id": optional(str), "title": str, "instruction": str}
 
@@ -127,7 +124,7 @@ SURVEY = {
     "changes": optional([{
         "title": str,
         "instruction": about(str, "What to do and where, with what you have learnt."),
-        "files": optional(about([str], "The files, folders or globs to edit, from the root of the repository.")),
+        "files": optional(about([str], "The files to edit, or else folders or globs, from the repository's root.")),
         "risk": optional(about(str, "Only if a person must approve it first, as for a loss of data: why.")),
     }]),
     "mustPass": optional([str]),
@@ -135,7 +132,8 @@ SURVEY = {
     "workItems": optional([WORK_ITEM]),
 }
 
-discover = reader("discover", """Survey this repository, and decide how to meet a request.
+discover = reader("discover", """Survey this repository, and decide how to meet a request. \
+A colleague then does the work, so read only as much as that decision needs.
 
 {{request.text}}{{request.memory}}
 
@@ -144,7 +142,8 @@ discover = reader("discover", """Survey this repository, and decide how to meet 
 For a change, or if it may be one, also give:
 - changes: the steps, in order. Most requests are one step.
 - mustPass: the tests or checks that fail today and that the request is about, by name, or "*" if it is about \
-all that fail. Other failures are left alone. The checks here: {{request.checks}}.
+all that fail. You cannot run them, so go by the request and the code. Other failures are left alone. \
+The checks here: {{request.checks}}.
 - testsToChange: each test that passes today, and must change because the behaviour that it expects is to \
 change. Name single tests, not files. Any other must keep passing as it is.
 
@@ -153,7 +152,7 @@ specialist will study. A small one needs none.""",
     SURVEY, "survey", title = "Survey", cache = True)
 
 # The survey's intent, as far as the request allows it. A question does not wait for the baseline.
-settle = rule("settle", "intent", ["setup", "survey"])
+settle = compute("settle", "coding.settle", "intent", ["input", "survey"])
 
 clarify = human(
     "clarify",
@@ -166,16 +165,16 @@ clarify = human(
 
 def gather_findings(survey, study = None, answers = []):
     """Takes in the answers to the pending items, and what they propose: 16 items at most, in three rounds."""
-    study = study or {"workItems": [], "findings": [], "pending": [], "round": -1}
+    proposals = [] if study else list(survey.get("workItems", []))
+    study = study or {"workItems": [], "findings": [], "pending": [], "unstudied": [], "round": -1}
     items = list(study["workItems"])
     findings = list(study["findings"])
-    proposals = [] if study["round"] >= 0 else list(survey.get("workItems", []))
     for item, answer in zip(study["pending"], answers):
         findings.append({"workItemId": item["id"], "summary": answer["summary"], "risks": answer.get("risks", []),
                          "evidence": answer.get("evidence", [])})
         proposals += answer.get("discoveredWorkItems", [])
     pending = []
-    unstudied = list(study.get("unstudied", []))
+    unstudied = list(study["unstudied"])
     for item in proposals:
         if item["instruction"] in [other["instruction"] for other in items]:
             continue
@@ -189,6 +188,10 @@ def gather_findings(survey, study = None, answers = []):
         pending.append(items[-1])
     return {"workItems": items, "findings": findings, "pending": pending, "unstudied": unstudied,
             "round": study["round"] + 1}
+
+gather = compute("gather", gather_findings, "study", ["survey", "study", "answers"])
+
+has_pending = exists("study.pending.0")
 
 FINDING = {
     "summary": about(str, "What you found."),
@@ -217,20 +220,14 @@ def write_brief(request, survey, study):
                     section("What nobody studied", bullets(study["unstudied"])),
     }
 
-brief = pure("brief", write_brief, "brief", ["request", "survey", "study"])
+brief = compute("brief", write_brief, "brief", ["request", "survey", "study"])
 
 understand = [
     begin,
     request,
     parallel(branch(when(truthy("setup.baseline"), baseline)), [discover, settle]),
     branch(when(eq("intent", "unclear"), clarify)),
-    pure("list_items", gather_findings, "study", ["survey"]),
-    branch(when(exists("study.pending.0"), loop(
-        analyze,
-        pure("gather", gather_findings, "study", ["survey", "study", "answers"]),
-        until = not_(exists("study.pending.0")),
-        at_most = 3,
-    ))),
+    loop(gather, branch(when(has_pending, analyze)), until = not_(has_pending), at_most = 4),
     brief,
 ]
 
@@ -280,7 +277,7 @@ def make_plan(survey, study):
         "testsToChange": survey.get("testsToChange", []),
     }
 
-plan = pure("plan", make_plan, "plan", ["survey", "study"])
+plan = compute("plan", make_plan, "plan", ["survey", "study"])
 
 # A delivery is a series of jobs. Before each, the host looks at the working tree, and decide_next takes in what
 # the last job gave and names the next. Below, s has all that it reads, and p is the record that it keeps.
@@ -294,7 +291,9 @@ START = {
     "heard": 0,  # how much of the user's guidance the implementer has had
     "verifications": 0,  # since the last edit or stop
     "reached": 0,  # how many times a phase was finished
+    "steers": [],  # the messages that agents were sent while they worked
     "told": [],  # the faults that the implementer was last told of
+    "review": {"of": None},  # the last one, and what it was of
     "waived": [],  # the faults that a person has waived
     "resumed": False,  # since a stop, with no edit yet
 }
@@ -309,7 +308,7 @@ def editing_job(s, p, kind, id, changes, proposal, message, faults = []):
     """A job that edits the scopes of some changes. It has a question if there is any reason to ask."""
     scope = sorted(set([file for change in changes for file in change["scope"]["files"]] + p["published"]))
     reasons = [reason for change in changes for reason in change["risk"]["reasons"]]
-    if s.setup["approval"] == "before_changes":
+    if s.approval == "before_changes":
         reasons.append("approval is before_changes")
     attempt = 1 + len([edit for edit in p["changeResults"] if edit["changeId"] == id])
     job = dict(kind = kind, changeId = id, attempt = attempt, scope = scope, reasons = reasons, faults = faults,
@@ -326,56 +325,70 @@ def editing_job(s, p, kind, id, changes, proposal, message, faults = []):
 def news(s, p):
     return section("The user adds", bullets(s.look["guidance"][p["heard"]:]))
 
+def additions(s, p):
+    """All that the user has said since the request, for an agent that is new to the work."""
+    return section("The user has since added this, which overrides the above",
+                   bullets(p["steers"] + s.look["guidance"]))
+
+def first_briefing(s):
+    """How the work will be judged."""
+    must_pass = s.plan["mustPass"]
+    red = [{"text": "the check " + check["name"], "output": check.get("output", check.get("problem"))}
+           for check in s.baseline if not check["passed"]]
+    text = section("The checks, to be run from the root of the repository",
+                   bullets(s.look["checks"]) or "None is known, so find your own way to try the change.")
+    if "*" in must_pass:
+        text += explain("These fail now, and must pass in the end", red)
+    else:
+        text += section("These must pass in the end", bullets(must_pass))
+        text += explain("These fail already. Leave alone any failure that the request is not about", red)
+    return text + section("These tests may be changed if they pass now, since what they expect is to change",
+                          bullets(s.plan["testsToChange"]))
+
 def implement_job(s, p):
     changes = s.plan["changes"]
     change = changes[p["begun"]]
-    may_change = s.plan["testsToChange"]
+    is_first = p["begun"] == 0
     proposal = "Make this change: %s?" % quoted([change["title"]])
-    message = s.brief["task"] + s.brief["findings"] if p["begun"] == 0 else ""
+    message = s.brief["task"] + s.brief["findings"] if is_first else ""
     if change["instruction"]:
         proposal += "\nHow: " + quoted([change["instruction"]])
         step = "Step %d of %d, which is all that you are to do now" % (p["begun"] + 1, len(changes))
         message += section(step if len(changes) > 1 else "The plan", "%(title)s\n%(instruction)s" % change)
-    if may_change:
-        proposal += "\nMay change these passing tests: " + quoted(may_change)
+    if s.plan["testsToChange"]:
+        proposal += "\nMay change these passing tests: " + quoted(s.plan["testsToChange"])
     if "." not in change["scope"]["files"]:
         message += section("The files that should change, though you may edit others if the work needs it",
                            bullets(change["scope"]["files"]))
-    if p["begun"] == 0:
-        must_pass = ["all that fail now" if name == "*" else name for name in s.plan["mustPass"]]
-        red = ["%s, whose output ends:\n%s" % (c["name"], c.get("output", c.get("problem", "")))
-               for c in s.baseline if not c["passed"]]
-        message += section("The checks, from the root of the repository", bullets(s.look["checks"]))
-        message += section("These must pass in the end", bullets(must_pass))
-        message += section("These passing tests may be changed, since what they expect is to change",
-                           bullets(may_change))
-        message += section("These checks fail already. Leave alone any failure that the request is not about",
-                           "\n".join(red))
-    return editing_job(s, p, "implement", change["changeId"], [change], proposal, message + news(s, p))
+    message += section("You will be given these steps next, and the checks need pass only after the last",
+                       bullets([later["title"] for later in changes[p["begun"] + 1:]]))
+    message += (first_briefing(s) if is_first else "") + news(s, p)
+    return editing_job(s, p, "implement", change["changeId"], [change], proposal, message)
 
-def explain(faults):
-    """Lists faults for a worker, with the output of the first few."""
+def explain(heading, faults):
+    """Lists failures for a worker, with the output of the first few."""
     lines = [
         "%s:\n    %s" % (f["text"], f["output"].strip().replace("\n", "\n    "))
         if i < 10 and f["output"] else f["text"]
         for i, f in enumerate(faults[:200])
     ]
-    return section("What is wrong" if len(faults) <= 200 else "The first 200 things that are wrong", bullets(lines))
+    return section(heading if len(faults) <= 200 else heading + " (the first 200)", bullets(lines))
 
 def repair_job(s, p, problem, detail = "", faults = []):
     proposal = "\n".join(["Let the implementer go on? " + problem] + ["- " + text for text in texts(faults[:20])])
-    message = problem + detail + explain(faults) + news(s, p)
-    message += "\n\nYour copy is the user's tree as it is now. Finish the work there, or report that you are blocked."
+    message = problem + detail + explain("What is wrong", faults) + news(s, p)
     if [fault for fault in faults if not fault["fails"]]:
-        message += (" Put the tests back as they were, and mend the code. If the request itself needs a test to " +
-                    "change or to go, leave that as it is and say why; the user is then asked.")
+        message += ("\n\nPut the tests back as they were, and mend the code instead. Only if the request itself " +
+                    "needs a test to change or to go, keep that edit and say why; the user is then asked.")
+    message += ("\n\nYour copy has been renewed from the user's tree, and has all your edits that were applied. " +
+                "Finish the work there, or report that you are blocked.")
     return editing_job(s, p, "repair", "repair", s.plan["changes"], proposal, message, faults)
 
 def mending_job(s, p, problem, detail = "", faults = []):
     """The job that deals with a problem, which is a stop once nothing else is left to try."""
     last = p["changeResults"][-1]
     has_given_up = last["kind"] == "repair" and last["status"] == "empty"
-    may_repair = p["repairs"] < s.setup["maxIterations"] and not has_given_up
+    may_repair = p["repairs"] < s.maxIterations and not has_given_up
     is_new = [text for text in texts(faults) if text not in p["told"]]
     is_failing = [fault for fault in faults if fault["fails"]]
     if news(s, p):
@@ -390,16 +403,20 @@ def mending_job(s, p, problem, detail = "", faults = []):
     is_stuck = p["repairs"] > 0 and len(faults) >= len(p["told"])
     if is_failing and is_stuck and "automaticBacktrack" not in p and not p["resumed"]:
         tried = [edit["report"]["summary"] for edit in p["changeResults"]]
-        message = problem + explain(faults) + section("What was tried, and is in your copy", bullets(tried))
-        message += section("The user adds", bullets(s.look["guidance"]))
+        message = additions(s, p) + explain("What is wrong", faults)
+        message += section("What was tried, and is in your copy", bullets(tried))
         proposal = "The repairs made no progress. Try two other ways, and keep the better?"
         return editing_job(s, p, "compare", "best-of-two", s.plan["changes"], proposal, message, faults)
     return stop_job(problem + detail + section("What is wrong", bullets(texts(faults))))
 
+def under_review(s, p):
+    """A review stands while the diff is the same, and so is all that the implementer has heard from the user."""
+    return [s.verification.get("digest", ""), p["heard"], len(p["steers"])]
+
 def review_job(s, p):
     """The reviewer is shown nothing that the implementer said."""
     passed = ["the check %s passes" % check["name"] for check in s.verification.get("checks", []) if check["passed"]]
-    message = section("The user has added", bullets(s.look["guidance"]))
+    message = additions(s, p) + section("An earlier review asked for this", bullets(p["review"].get("issues", [])))
     message += section("What the checks showed", bullets(passed + s.look["gaps"] + s.look["allowed"]))
     return {"kind": "review", "message": message}
 
@@ -408,13 +425,14 @@ def choose(s, p):
     last = p["changeResults"][-1] if p["changeResults"] else {"status": ""}
     if last["status"] in ["blocked", "refused"]:
         kept = "\nIts work is kept in " + last["patch"] if last["patch"] else ""
-        lost = kept + ", and is not in your copy. For parts of it, use git apply --include=PATH." if kept else ""
+        lost = section("That work is not in your copy. For parts of it, use git apply --include=PATH with this patch",
+                       last["patch"])
         if last["status"] == "blocked" and p["resumed"]:
             return repair_job(s, p, "You were blocked, and the user has asked you to go on.", lost)
         if last["status"] == "blocked":
             return stop_job("The implementer is blocked: " + last["report"]["summary"] + kept)
         problem = "The last edit was not applied, because %s." % last["error"]["message"]
-        if p["resumed"] or p["repairs"] < s.setup["maxIterations"]:
+        if p["resumed"] or p["repairs"] < s.maxIterations:
             return repair_job(s, p, problem, lost)
         return stop_job(problem + kept)
     if p["begun"] < len(s.plan["changes"]):
@@ -425,19 +443,18 @@ def choose(s, p):
             return stop_job("The working tree keeps changing while it is verified." + edited)
         return {"kind": "verify"}
     if s.look["faults"]:
-        return mending_job(s, p, "The change does not pass.", faults = s.look["faults"])
+        return mending_job(s, p, "The change does not pass its checks.", faults = s.look["faults"])
     if not s.look["changed"]:
         said = section("The last report said", last["report"]["summary"])
         return mending_job(s, p, "No file was changed, so the request has not been met.", said)
-    if news(s, p):
-        return repair_job(s, p, "The checks pass, and the user asks for more.")
-    review = p.get("review")
-    if not review or review["of"] != s.verification.get("digest", ""):
-        return review_job(s, p)
-    if review["given"] and not review["approved"]:
+    review = p["review"]
+    is_reviewed = review["of"] == under_review(s, p)
+    if is_reviewed and review.get("approved") == False:
         issues = section("The review", bullets(review["issues"]) or review["summary"])
         return mending_job(s, p, "The reviewer did not approve the change.", issues)
-    return {"kind": "finish"}
+    if news(s, p):
+        return repair_job(s, p, "The checks pass, and the user asks for more.")
+    return {"kind": "finish"} if is_reviewed else review_job(s, p)
 
 def record(p, edit, status, **more):
     p["changeResults"] = p["changeResults"] + [dict(edit, status = status, **more)]
@@ -514,31 +531,27 @@ def take_in(s, p, did):
         p["verifications"] += 1
         reach(p, "verified")
     elif kind == "review":
-        p["review"] = dict(s.review or {}, given = s.review != None, of = s.verification.get("digest", ""))
+        p["review"] = dict(s.review, of = under_review(s, p))
     elif kind == "stop":  # the run has been resumed
-        p.update(resumed = True, verifications = 0)
-        if news(s, p):
-            p["repairs"] = 0
-            p.pop("review", None)
+        p.update(resumed = True, verifications = 0, repairs = 0 if news(s, p) else p["repairs"])
     return None
 
-def decide_next(setup, plan, brief, look, verification, progress = START, baseline = [], approved = False,
-                report = None, edit = {}, candidates = [], edits = [], published = None, refusal = None, review = None):
-    s = struct(setup = setup, plan = plan, brief = brief, look = look, verification = verification, baseline = baseline,
-               approved = approved, report = report, edit = edit, candidates = candidates, edits = edits,
-               published = published, refusal = refusal, review = review)
-    p = dict(progress)
+# These parts of the state are not always there, and then count as follows.
+ABSENT = dict(progress = START, baseline = [], approved = False, report = None, edit = {}, steers = [], candidates = [],
+              edits = [], published = None, refusal = None, review = {})
+
+def decide_next(**given):
+    s = struct(**(ABSENT | given))
+    p = dict(s.progress, steers = s.steers or s.progress["steers"])
     did = p["next"]
     p["next"] = (take_answer if "question" in did else take_in)(s, p, did) or choose(s, p)
     return p
 
 # The tree as it is now: whether it is the one that was verified, what is wrong with it, and what in an edit is litter.
-look = rule("look", "look", ["setup", "plan", "progress", "look", "verification", "edit", "edits"])
+look = compute("look", "coding.look", "look", ["setup", "plan", "progress", "look", "verification", "edit", "edits"])
 
-decide = pure("decide", decide_next, "progress", [
-    "setup", "plan", "brief", "look", "verification", "progress", "baseline",
-    "approved", "report", "edit", "candidates", "edits", "published", "refusal", "review",
-])
+decide = compute("decide", decide_next, "progress",
+                 ["input.approval", "input.maxIterations", "plan", "brief", "look", "verification"] + ABSENT.keys())
 
 approve = human("approve", "{{progress.next.question}}", kind = "confirm", output = "approved", title = "Approval")
 
@@ -546,6 +559,9 @@ implement = implementer("implement", "Implement the change below.\n\n{{progress.
                         images = ["{{input.images}}"], title = "Implement")
 
 repair = implementer("repair", "The work is not finished.\n\n{{progress.next.message}}", title = "Repair")
+
+# This follows each turn of a worker, since the reviewer must know what it was told meanwhile.
+steers = compute("steers", "coding.steers", "steers", ["setup"])
 
 publish = call(
     "publish",
@@ -558,7 +574,7 @@ publish = call(
 
 VERIFY_READS = ["setup", "plan", "progress", "look", "baseline", "verification"]
 
-verify = rule("verify", "verification", VERIFY_READS, title = "Verify")
+verify = compute("verify", "coding.verify", "verification", VERIFY_READS, title = "Verify")
 
 REVIEW = {
     "approved": bool,
@@ -569,11 +585,11 @@ REVIEW = {
 # A verified change stays one if its reviewer cannot be reached. The run then has a gap.
 review = reader("review", """Review this change before it is handed to the user. Your copy of the repository has it.
 
-{{brief.task}}
+{{brief.task}}{{progress.next.message}}
 
 Approve it if it does all that was asked, correctly, with no unrelated change. Send it back for a real defect: a \
 criterion that is not met, a bug, a test that was bent to fit, code that only satisfies the tests. Taste is no \
-reason.{{progress.next.message}}
+reason.
 
 The diff:
 {{verification.diff}}""", REVIEW, "review", purpose = "reviewer", title = "Review",
@@ -585,13 +601,13 @@ def rival(strategy):
         agent(
             "candidate",
             "Finish a change that a colleague could not: %s\n\n{{brief.task}}\n\n{{progress.next.message}}" % strategy,
-            system_prompt = CRAFT + "\nYou have no shell. The checks are run for you afterwards.",
+            system_prompt = CRAFT % "You have no shell. The checks are run for you afterwards.",
             returns = REPORT,
             output = "result.report",
             tools = FILE_TOOLS,
             title = "Candidate",
         ),
-        rule("verify", "result.verification", VERIFY_READS, id = "trial", title = "Check the candidate"),
+        compute("trial", "coding.verify", "result.verification", VERIFY_READS, title = "Check the candidate"),
     ]
 
 compare = each("compare", "strategies", rival, output = "candidates",
@@ -619,6 +635,7 @@ deliver = loop(
         when(next_is("compare"), compare),
         when(next_is("stop"), escalate),
     ),
+    branch(when(any_of(exists("report"), exists("candidates")), steers)),
     until = next_is("finish"),
     at_most = 1000,
 )
@@ -626,7 +643,7 @@ deliver = loop(
 # ---- Conclude
 
 # The verdict. Whatever the steps above have done, it fails unless the host's conditions hold.
-conclude = rule("conclude", "result", [
+conclude = compute("conclude", "coding.conclude", "result", [
     "input", "setup", "intent", "study", "plan", "progress", "look", "verification", "synthesis",
 ])
 
@@ -646,14 +663,14 @@ def workflow_graph(workflow = "auto", max_iterations = 2, approval = "none"):
         "ulw",
         description = "Turns one objective into an answer, a review or a verified change",
         input = {
-            "task": str,
-            "workflow": field(str, default = workflow),
-            "maxIterations": field(int, default = max_iterations),
-            "approval": field(str, default = approval),
-            "conversation": optional(str),
-            "images": optional([str]),
+            "task": field(str, min_length = 1, max_length = 12000, pattern = r"\S"),
+            "workflow": field(one_of("auto", "delivery", "review"), default = workflow),
+            "maxIterations": field(int, minimum = 0, maximum = 5, default = max_iterations),
+            "approval": field(one_of("none", "before_changes"), default = approval),
+            "conversation": field(str, default = ""),
+            "images": field([str], default = []),
         },
-        initial_state = {"input": {"conversation": "", "images": []}, "strategies": [
+        initial_state = {"strategies": [
             "make the smallest edit that works.",
             "drop the approach taken so far, and solve it another way.",
         ]},

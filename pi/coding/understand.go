@@ -1,9 +1,8 @@
 package coding
 
-// This file has the rules that come before any edit.
+// This file has the rules that find out what the user wants, and how the tree stands before any edit.
 
 import (
-	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
@@ -24,10 +23,6 @@ const (
 
 // A setup is all that is fixed before the first worker starts.
 type setup struct {
-	Objective     string `json:"objective"`
-	Workflow      string `json:"workflow"`
-	MaxIterations int    `json:"maxIterations"`
-	Approval      string `json:"approval"`
 	// Subdir leads from the root of the repository to the run's directory.
 	Subdir string `json:"subdir"`
 	Tree   Tree   `json:"tree"`
@@ -40,19 +35,19 @@ type setup struct {
 	Untracked   string   `json:"untracked"`
 }
 
-// prepare finds out whether a request can be met in dir. It changes nothing.
-func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
-	if err := cmp.Or(r.complete(), workspace.New(nil).Check(ctx, dir)); err != nil {
+// prepare finds out whether a workflow can run in dir. It changes nothing.
+func prepare(ctx context.Context, workflow, dir string) (*setup, error) {
+	if err := workspace.New(nil).Check(ctx, dir); err != nil {
 		return nil, err
 	}
 	root, err := workspace.Root(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &setup{Objective: r.Objective, Workflow: r.Workflow, MaxIterations: *r.MaxIterations, Approval: r.Approval}
+	s := &setup{}
 	dir, _ = filepath.EvalSymlinks(dir) // Git has just been there
 	s.Subdir, err = filepath.Rel(root, dir)
-	if err != nil || r.Workflow == Review {
+	if err != nil || workflow == Review {
 		return s, err
 	}
 	found, err := checks.Find(root, []string{s.Subdir})
@@ -66,7 +61,7 @@ func prepare(ctx context.Context, r Request, dir string) (*setup, error) {
 }
 
 func (h *host) begin(ctx context.Context, w *engine.Work, f *facts) (any, error) {
-	s, err := prepare(ctx, f.Input, w.Dir)
+	s, err := prepare(ctx, f.Input.Workflow, w.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +75,7 @@ func (h *host) begin(ctx context.Context, w *engine.Work, f *facts) (any, error)
 	s.Untracked = git("-c", "core.quotePath=false", "ls-files", "--others", "--exclude-standard", "--full-name", ":/")
 	s.Baseline = len(s.CheckNames) > 0 && !h.rehearsal
 	s.Tree, err = h.saveTree(ctx, w.Dir)
-	s.Memory = h.memory.recall(s.Tree, s.Objective)
+	s.Memory = h.memory.recall(s.Tree, f.Input.Objective)
 	return s, err
 }
 
@@ -123,7 +118,7 @@ type stopper struct {
 // baselineStop returns the stopper that the baseline and the survey of one request share.
 func (h *host) baselineStop(w *engine.Work, f *facts) stopper {
 	ctx, stop := context.WithCancel(context.Background())
-	s, _ := h.baselines.LoadOrStore(w.RunID+" "+f.Setup.Objective, stopper{ctx, stop})
+	s, _ := h.baselines.LoadOrStore(w.RunID+" "+f.Input.Objective, stopper{ctx, stop})
 	return s.(stopper)
 }
 
@@ -131,14 +126,31 @@ func (h *host) baselineStop(w *engine.Work, f *facts) stopper {
 func (h *host) settle(_ context.Context, w *engine.Work, f *facts) (any, error) {
 	intent := f.Survey.Get("intent").Text()
 	switch {
-	case f.Setup.Workflow == Delivery:
+	case f.Input.Workflow == Delivery:
 		return intentChange, nil
-	case f.Setup.Workflow == Review && intent != intentAnswer:
+	case f.Input.Workflow == Review && intent != intentAnswer:
 		return intentReview, nil
 	case intent == intentAnswer || intent == intentReview:
 		h.baselineStop(w, f).stop()
 	}
 	return intent, nil
+}
+
+// steers returns the messages that were sent to this workflow's agents while they worked, oldest first.
+func (h *host) steers(_ context.Context, w *engine.Work, _ *facts) (any, error) {
+	var texts []string
+	workflow := w.Instance.Outer()
+	for e, err := range h.journal.Events(w.RunID) {
+		switch {
+		case err != nil:
+			return nil, err
+		case e.Instance == workflow.Child("begin"): // a graph around it has come to the workflow anew
+			texts = nil
+		case e.Type == engine.NodeSteered && workflow.Contains(e.Instance):
+			texts = append(texts, e.Steer.Text)
+		}
+	}
+	return texts, nil
 }
 
 // Announcement says what a run of the workflow has set out to do, or is "" until that is settled.

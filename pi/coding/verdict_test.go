@@ -56,7 +56,7 @@ func TestASmallFix(t *testing.T) {
 	w.changed("calc.py")
 	equal(t, w.announced, "Changing your files. As asked.")
 	equal(t, w.late, false)
-	contains(t, w.prompt(implementer), "Fix add", "add adds", "pytest", "These checks fail already", "assert -1 == 5")
+	contains(t, w.prompt(implementer), "Fix add", "add adds", "pytest", "These fail now", "assert -1 == 5")
 	lacks(t, w.lastRequest(implementer).System, "last message")
 	contains(t, w.prompt(reviewer), "Fix add", "add adds", "-    return a - b\n+    return a + b")
 	lacks(t, w.prompt(reviewer), "All is well")

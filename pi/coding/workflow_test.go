@@ -147,13 +147,31 @@ func TestTheReviewerSendsWorkBack(t *testing.T) {
 	w.asked(surveyor, implementer, implementer, reviewer, repairer)
 	contains(t, w.prompt(repairer), "b.txt is rude")
 
-	w.resume("").is(coding.NeedsAttention, "b.txt is rude")
+	lacks(t, w.resume("").is(coding.NeedsAttention, "b.txt is rude").Summary, "escalate")
 	w.asked()
 
 	w.resume("Say please", runs(repairer, "echo please > b.txt")).is(coding.Completed)
 	w.asked(repairer, reviewer)
-	contains(t, w.prompt(repairer), "Say please")
-	contains(t, w.prompt(reviewer), "Say please", "+please")
+	contains(t, w.prompt(repairer), "Say please", "b.txt is rude")
+	contains(t, w.prompt(reviewer), "Say please", "An earlier review asked for this:\n- b.txt is rude", "+please")
+}
+
+func TestTheReviewerSeesWhatTheImplementerWasTold(t *testing.T) {
+	w := newWorld(t, plain...)
+	steer := pitest.Rule{Match: implementer, Func: func(pitest.Request) pitest.Turn {
+		if _, err := w.app.Steer(t.Context(), app.Steering{Run: thread, Text: "Greet in b.txt too"}); err != nil {
+			t.Error(err)
+		}
+		return done
+	}}
+	w.request.MaxIterations = new(0)
+	w.start(runs("Greet in b.txt", "echo hello > b.txt"), steer).is(coding.NeedsAttention)
+
+	// The message outlasts its execution, and is no reason for a repair.
+	w.sh(mendText)
+	w.resume("").is(coding.Completed)
+	w.asked(reviewer)
+	contains(t, w.prompt(reviewer), "overrides the above:\n- Greet in b.txt too", "+hello")
 }
 
 func TestAResumeVerifiesAgain(t *testing.T) {

@@ -25,17 +25,12 @@ func (c *call) threads(au app.Audience) *coding.Service {
 		s.Branch = append(s.Branch, l)
 	}
 	s.OnCheckpoint = func(at coding.Checkpoint, links []coding.Link) {
-		c.link(links)
+		for _, l := range links { // Pi's tree shows them under its filter for labels
+			c.tell(message{Link: &link{safe.Line(l.String()), l}})
+		}
 		c.tell(message{Progress: "ulw: " + safe.Line(at.Phase)})
 	}
 	return s
-}
-
-// link adds links to the conversation. Pi's tree shows them under its filter for labels.
-func (c *call) link(links []coding.Link) {
-	for _, l := range links {
-		c.tell(message{Link: &link{safe.Line(l.String()), l}})
-	}
 }
 
 // activate starts a thread if what the user typed asks for one.
@@ -97,7 +92,7 @@ func (c *call) orchestrate(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if thread, ok := reply.Details.(*coding.Result); ok && thread.Interrupt == nil {
+	if thread, ok := reply.Details.(*coding.Result); ok && !thread.Interrupt.Exists() {
 		return concludeThread(thread), nil
 	}
 	return result{Text: report.Bound(reply.Text, 3*shownBytes, ""), Details: reply.Details}, nil
@@ -152,7 +147,7 @@ func (c *call) follow(ctx context.Context) (result, error) {
 	nearest := s.Branch[len(s.Branch)-1]
 	if nearest.ThreadID == "" {
 		const cause = "the link to a checkpoint on that branch is malformed"
-		return result{}, engine.Failf(string(coding.InvalidMetadata), cause)
+		return result{}, engine.Failf(coding.CodeNoCheckpoint, cause)
 	}
 	if c.Kind == "visit" {
 		_, err := s.Resolve(nearest)
@@ -162,7 +157,6 @@ func (c *call) follow(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, fmt.Errorf("the session was forked, but not its thread: %w", err)
 	}
-	c.link(fork.Links)
 	text := fmt.Sprintf("Forked thread %s as %s, which works in %s.\nRun it: /pi-graph resume %[2]s",
 		fork.SourceThreadID, fork.ThreadID, fork.WorkspacePath)
 	return result{Text: text, Details: fork}, nil

@@ -142,8 +142,8 @@ func TestULW(t *testing.T) {
 		w.works(s.orchestrate(resume), "All is well")
 	})
 	w.step("a bad link cancels the move, once", func() {
-		otherHead := links[1].Get("data").With("head", state.String("0")).String()
-		for data, want := range map[string]string{`7`: "malformed", otherHead: "repository-mismatch"} {
+		unknown := links[1].Get("data").With("checkpointId", state.String("0")).String()
+		for data, want := range map[string]string{`7`: "malformed", unknown: "missing-checkpoint"} {
 			s.say("/forge " + data)
 			forged := leaf()
 			s.say("/goto " + newest)
@@ -265,6 +265,16 @@ func TestOrchestrate(t *testing.T) {
 		w.fails(results[1], "[USER_CONFIRMATION_REQUIRED]")
 		w.works(results[2], "awaiting_approval")
 		w.is("edits", len(w.asked("Implement the change")), 2) // one worker's two turns
+	})
+	w.step("shows a thread that an earlier release completed", func() {
+		const stored = "../../../testdata/runs/v1/coding"
+		w.check(os.CopyFS(filepath.Join(w.agent, "pi-graph"), os.DirFS(stored)))
+		w.works(s.use("pi_graph_inspect", resumeArgs("mended", `, "path": "result"`)), "The sum adds now.")
+		w.works(s.orchestrate(`{"action": "history", "threadId": "mended"}`), "synthesized")
+		o := s.orchestrate(`{"resumeThreadId": "mended"}`)
+		w.works(o, w.read(stored+"/report.txt"))
+		printed := state.MustParse(w.read(stored + "/result.json"))
+		w.is("the result, with all that was printed then", state.Merge(o.details, printed), o.details)
 	})
 	w.step("a model that cannot edit gets no delivery", func() {
 		w.script([]pitest.Turn{pitest.Use(coding.ToolName, start("three"))})

@@ -44,7 +44,7 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 		return c.app.Resume(ctx, r, au.AlsoObserving(observe))
 	}
 	// A run that has links in the conversation must agree with them, and adds more as it goes.
-	run, err := c.threads(au).Continue(ctx, stored.RunID, resume)
+	run, err := c.threads(au).Attend(ctx, stored.RunID, resume)
 	if err != nil {
 		return result{}, err
 	}
