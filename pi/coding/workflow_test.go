@@ -156,16 +156,23 @@ func TestTheReviewerSendsWorkBack(t *testing.T) {
 	contains(t, w.prompt(reviewer), "Say please", "An earlier review asked for this:\n- b.txt is rude", "+please")
 }
 
-func TestTheReviewerSeesWhatTheImplementerWasTold(t *testing.T) {
-	w := newWorld(t, plain...)
-	steer := pitest.Rule{Match: implementer, Func: func(pitest.Request) pitest.Turn {
-		if _, err := w.app.Steer(t.Context(), app.Steering{Run: thread, Text: "Greet in b.txt too"}); err != nil {
-			t.Error(err)
+// steered is how a message to an agent begins.
+const steered = "This was sent to you"
+
+// steers is an implementer to which the user sends a message as it works.
+func (w *world) steers() pitest.Rule {
+	return pitest.Rule{Match: implementer, Func: func(pitest.Request) pitest.Turn {
+		if _, err := w.app.Steer(w.Context(), app.Steering{Run: thread, Text: "Greet in b.txt too"}); err != nil {
+			w.Error(err)
 		}
 		return done
 	}}
+}
+
+func TestTheReviewerSeesWhatTheImplementerWasTold(t *testing.T) {
+	w := newWorld(t, plain...)
 	w.request.MaxIterations = new(0)
-	w.start(runs("Greet in b.txt", "echo hello > b.txt"), steer).is(coding.NeedsAttention)
+	w.start(runs(steered, "echo hello > b.txt"), w.steers()).is(coding.NeedsAttention)
 
 	// The message outlasts its execution, and is no reason for a repair.
 	w.sh(mendText)
@@ -219,13 +226,14 @@ func TestBestOfTwo(t *testing.T) {
 }
 
 // runOwn starts a graph of a user's.
-func (w *world) runOwn(text string, rules ...pitest.Rule) *engine.Run {
+func (w *world) runOwn(id, text string, rules ...pitest.Rule) *engine.Run {
 	w.Helper()
 	w.script(rules...)
 	w.write("../own.star", text)
 	source, err := w.app.Graph(w.Context(), "../own.star")
 	w.must(err)
-	run, err := w.app.Start(w.Context(), app.Launch{Graph: source, Input: app.Task("Fix it")}, app.Audience{})
+	launch := app.Launch{RunID: id, Graph: source, Input: app.Task("Fix it")}
+	run, err := w.app.Start(w.Context(), launch, app.Audience{})
 	w.must(err)
 	return run
 }
@@ -235,17 +243,19 @@ func TestAsANodeOfAnotherGraph(t *testing.T) {
 	const own = `load("@builtin//code.star", "code")
 main = graph("own", flow = [code("fix", task = INPUT.task, max_iterations = 0, workspace = workspace("publish"))],
              policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True))`
-	run := w.runOwn(own, runs(implementer, "echo nearly > a.txt"))
+	run := w.runOwn("first", own, runs(implementer, "echo nearly > a.txt"))
 	equal(t, run.Failure.Code, coding.CodeNeedsAttention)
 	w.changed("")
-	equal(t, w.runOwn(own, runs(implementer, mendText)).Succeeded(), true)
+	run = w.runOwn(thread, own, runs(steered, mendText), w.steers())
+	equal(t, run.Succeeded(), true)
+	contains(t, w.prompt(reviewer), "Greet in b.txt")
 	w.changed("a.txt")
 }
 
 func TestTheVerdictDoesNotRestOnTheGraphsOwnSteps(t *testing.T) {
 	w := newWorld(t, plain...)
 	careless := strings.Replace(coding.Source, `    if s.look["faults"]:`, `    if False:`, 1)
-	run := w.runOwn(careless, runs(implementer, "echo nearly > a.txt"))
+	run := w.runOwn(thread, careless, runs(implementer, "echo nearly > a.txt"))
 	w.asked(surveyor, implementer, reviewer)
 	equal(t, run.Failure.Code, coding.CodeNeedsAttention)
 }
