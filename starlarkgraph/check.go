@@ -78,7 +78,7 @@ func (x reading) checkPath(p state.Path, at []string) {
 
 // checkOrder returns an error if nothing can be at p when a step starts, or if it needs what its first pass lacks.
 func (r *region) checkOrder(p state.Path, reader *step, needed bool) error {
-	writers := r.writers.overlapping(p)
+	writers := r.writers.Overlapping(p)
 	switch {
 	case r.outer != nil && r.each.decoded().ForEach.As.Contains(p):
 		return nil
@@ -116,7 +116,7 @@ func (r *region) whyUnwritten(p state.Path) error {
 
 // typeAt returns what is known of the value at p, or an error if its type has no such field.
 func (r *region) typeAt(p state.Path) (ir.Type, error) {
-	writers := r.writers.overlapping(p)
+	writers := r.writers.Overlapping(p)
 	switch {
 	case r.outer != nil && r.each.decoded().ForEach.As.Contains(p):
 		list, _ := r.outer.typeAt(r.each.decoded().ForEach.Path) // the list has its own report
@@ -265,7 +265,7 @@ func (in *Interpreter) refuseEarlyReads(findings ir.Diagnostics) {
 // isWrittenIn reports whether a step of a loop's body writes at p.
 func (r *region) isWrittenIn(loop *step, p state.Path) bool {
 	inBody := func(writer *part) bool { return loop.steps[0].holds(r.steps[writer]) }
-	return slices.ContainsFunc(r.writers.overlapping(p), inBody)
+	return slices.ContainsFunc(r.writers.Overlapping(p), inBody)
 }
 
 // checkBoundIsFixed refuses an at_most that the loop's own steps write, and so could raise for ever.

@@ -23,7 +23,7 @@ func (r *region) withBody(each *part, doc state.Value) piece {
 	result := state.Object().With("paths", state.List()) // for steps that have no output
 	sole := inner.flow.soleLast()
 	switch {
-	case inner.writers.overlapping(state.Path{resultPath}) != nil:
+	case inner.writers.Overlapping(state.Path{resultPath}) != nil:
 		result = state.Object().With("value", state.String(resultPath))
 	case sole != nil:
 		result = state.Object().With("value", state.String(sole.decoded().Output.String()))
@@ -98,7 +98,7 @@ func (w *wiring) canRunApart(s *step) bool {
 				return isOutside(other) && other.decoded().Context.ThreadKey == n.Context.ThreadKey
 			}
 			sharesPath := func(path state.Path) bool {
-				return slices.ContainsFunc(w.writers.overlapping(path), isBeside)
+				return slices.ContainsFunc(w.writers.Overlapping(path), isBeside)
 			}
 			switch {
 			case w.jumps, w.linked[n.ID], n.Context.Mode == ir.Shared, slices.ContainsFunc(n.Writes(), sharesPath):
@@ -142,10 +142,10 @@ func (w *wiring) enclose(
 	node piece, name string, flow *step, entry []string, result state.Value,
 	handedBack []state.Path, mayHold func(state.Path) bool,
 ) piece {
-	var written pathIndex[bool]
+	var written state.PathIndex[bool]
 	for _, p := range w.made {
 		for _, path := range ir.DecodeNode(p.id, p.doc.With("graph", state.Value{})).Writes() {
-			written.add(path, true)
+			written.Add(path, true)
 		}
 	}
 	input := &passing{keys: map[string]string{}, taken: nameSet{}, origin: w.originOf(flow)}
@@ -156,7 +156,7 @@ func (w *wiring) enclose(
 			switch {
 			case local != nil && at[0] != "forEach" && (local.As.Overlaps(p) || local.AsIndex.Overlaps(p)):
 				return p
-			case written.overlapping(p) != nil:
+			case written.Overlapping(p) != nil:
 				shared = append(shared, p)
 				return p
 			}
@@ -202,9 +202,9 @@ func (w *wiring) enclose(
 
 // keepWritten returns the members of an object, whose keys are paths, that are about what is written.
 // The object that it returns is missing if there are none.
-func keepWritten(byPath state.Value, written *pathIndex[bool]) (kept state.Value) {
+func keepWritten(byPath state.Value, written *state.PathIndex[bool]) (kept state.Value) {
 	for key, value := range byPath.Members() {
-		if p, err := state.ParsePath(key); err == nil && written.overlapping(p) != nil {
+		if p, err := state.ParsePath(key); err == nil && written.Overlapping(p) != nil {
 			kept = kept.Or(state.Object()).With(key, value)
 		}
 	}

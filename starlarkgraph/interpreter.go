@@ -79,6 +79,8 @@ type Interpreter struct {
 	texts  map[file]string    // what has been read
 	sought map[string]bool    // see [Draft.Files]
 	thread *starlark.Thread   // nil unless code is running
+	// profiles has what [profilesIn] gave for each folder.
+	profiles map[string]map[string]string
 
 	serial    int
 	built     []*part        // the nodes, edges, routes and graphs of the main file
@@ -97,7 +99,7 @@ type Interpreter struct {
 func NewInterpreter(opts Options) *Interpreter {
 	return &Interpreter{
 		opts: opts, files: map[string]*source{}, texts: map[file]string{}, sought: map[string]bool{},
-		referred: map[string]*reference{}, stopIDs: nameSet{},
+		referred: map[string]*reference{}, stopIDs: nameSet{}, profiles: map[string]map[string]string{},
 	}
 }
 

@@ -105,7 +105,10 @@ func (in *Interpreter) findProfile(v starlark.Value) (*profile, error) {
 	}
 	var folders, names []string
 	for _, folder := range in.opts.Library.Profiles {
-		files := profilesIn(folder.Path)
+		if in.profiles[folder.Path] == nil {
+			in.profiles[folder.Path] = profilesIn(folder.Path)
+		}
+		files := in.profiles[folder.Path]
 		path := cmp.Or(files[name], filepath.Join(folder.Path, name+".md"))
 		in.sought[path] = true
 		switch {

@@ -82,37 +82,6 @@ func readsOf(v state.Value, is shape) (paths []state.Path) {
 	return paths
 }
 
-// A pathIndex finds the things that were added under a path, a path inside it, or one that it lies in.
-type pathIndex[T any] struct {
-	here, below []T
-	inner       map[string]*pathIndex[T]
-}
-
-func (x *pathIndex[T]) add(p state.Path, thing T) {
-	for _, key := range p {
-		x.below = append(x.below, thing)
-		if x.inner == nil {
-			x.inner = map[string]*pathIndex[T]{}
-		}
-		if x.inner[key] == nil {
-			x.inner[key] = &pathIndex[T]{}
-		}
-		x = x.inner[key]
-	}
-	x.here = append(x.here, thing)
-}
-
-func (x *pathIndex[T]) overlapping(p state.Path) (things []T) {
-	for _, key := range p {
-		x = x.inner[key]
-		if x == nil {
-			return things
-		}
-		things = append(things, x.here...)
-	}
-	return append(things, x.below...)
-}
-
 // outermost returns those of paths that lie in no other, each once.
 func outermost(paths []state.Path) (kept []state.Path) {
 	paths = slices.SortedFunc(slices.Values(paths), slices.Compare)

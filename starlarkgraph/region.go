@@ -21,7 +21,7 @@ type region struct {
 	flow    *step // or nil
 	nodes   []*part
 	steps   map[*part]*step // of the nodes that are in the flow
-	writers pathIndex[*part]
+	writers state.PathIndex[*part]
 	ids     nameSet // of the generated nodes
 
 	// hasRoute are the ids that the author gave a route. routed adds those with an error route,
@@ -92,7 +92,7 @@ func (r *region) index(links []state.Value) {
 	for _, p := range r.nodes {
 		n := p.decoded()
 		for _, path := range n.Writes() {
-			r.writers.add(path, p)
+			r.writers.Add(path, p)
 		}
 		if n.OnError.To != nil {
 			r.linked[n.ID] = true
@@ -172,12 +172,12 @@ func (r *region) startsWith(p state.Path) bool {
 
 // isOwnOutput reports whether p lies in the default place for the output or the error of one of the region's nodes.
 func (r *region) isOwnOutput(p state.Path) bool {
-	return len(p) > 1 && (p[0] == "outputs" || p[0] == "errors") && r.writers.overlapping(p) != nil
+	return len(p) > 1 && (p[0] == "outputs" || p[0] == "errors") && r.writers.Overlapping(p) != nil
 }
 
 // mayHold reports whether there may be something at p when a step starts.
 func (r *region) mayHold(p state.Path, at *step) bool {
-	return r.startsWith(p) || slices.ContainsFunc(r.writers.overlapping(p), func(writer *part) bool {
+	return r.startsWith(p) || slices.ContainsFunc(r.writers.Overlapping(p), func(writer *part) bool {
 		can, _ := r.precedes(writer, at)
 		return can
 	})
@@ -215,7 +215,7 @@ func (r *region) resumePoint(stop *step) *step {
 func (r *region) checksOf(paths []state.Path, reader *step, seen map[*step]bool) (checks []*step) {
 	for _, p := range paths {
 		var last *step
-		for _, writer := range r.writers.overlapping(p) {
+		for _, writer := range r.writers.Overlapping(p) {
 			w := r.steps[writer]
 			if w != nil && firstAround([]*step{w}, reader) != nil && (last == nil || w.number > last.number) {
 				last = w

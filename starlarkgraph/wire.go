@@ -246,7 +246,7 @@ func (w *wiring) withoutMissing(c state.Value, negated bool) state.Value {
 
 // uncertainOutput returns the output that p lies in, if its node may fail or be passed over.
 func (w *wiring) uncertainOutput(p state.Path) state.Path {
-	for _, writer := range w.writers.overlapping(p) {
+	for _, writer := range w.writers.Overlapping(p) {
 		n := writer.decoded()
 		uncertain := n.OnError.Strategy != ir.Fail || w.steps[writer].within(nil, (*step).mayBeSkipped)
 		if uncertain && n.HasOutput() && n.Output.Contains(p) {
@@ -271,7 +271,7 @@ func (w *wiring) forget(form, taken *step, ways []*step, next []string) []string
 		for _, p := range way.nodes() {
 			for _, output := range outputsOf(p.decoded()) {
 				kept := w.hasReducer(output) || w.startsWith(output)
-				if !kept && !slices.ContainsFunc(w.writers.overlapping(output), isOthers) {
+				if !kept && !slices.ContainsFunc(w.writers.Overlapping(output), isOthers) {
 					stale = append(stale, output)
 				}
 			}

@@ -45,14 +45,11 @@ type choicePoint struct {
 // A causeIndex finds what can lead to a fail node, without a search of the whole graph for each.
 type causeIndex struct {
 	choices map[string][]choicePoint // by target
-	writers pathTree[writersAt]
+	writers state.PathIndex[*Node]
 	before  map[string][]string // the ids of the nodes that can schedule an id without a resume
 	// distance counts the nodes on the shortest way from the entry to each id. It is 0 if there is no way.
 	distance map[string]int
 }
-
-// writersAt are the nodes that write one path, and those that write inside it.
-type writersAt struct{ here, below []*Node }
 
 func newCauseIndex(g *Graph) *causeIndex {
 	x := &causeIndex{choices: map[string][]choicePoint{}, before: map[string][]string{}}
@@ -70,8 +67,7 @@ func newCauseIndex(g *Graph) *causeIndex {
 			}
 		}
 		for _, w := range writesOf(n) {
-			at := x.writers.descend(w.path, func(above *writersAt) { above.below = append(above.below, n) })
-			at.here = append(at.here, n)
+			x.writers.Add(w.path, n)
 		}
 		for _, id := range n.Successors() {
 			x.before[id] = append(x.before[id], n.ID)
@@ -94,19 +90,6 @@ func (g *Graph) distances() map[string]int {
 		ids = next
 	}
 	return distance
-}
-
-// writersOf returns the nodes that write p, a path inside it, or one that it lies in.
-func (x *causeIndex) writersOf(p state.Path) (nodes []*Node) {
-	tree := &x.writers
-	for _, key := range p {
-		tree = tree.kids[key]
-		if tree == nil {
-			return nodes
-		}
-		nodes = append(nodes, tree.value.here...)
-	}
-	return append(nodes, tree.value.below...)
 }
 
 // choicesOf returns the choices that lead to a fail node, directly or by way of plain edges.
@@ -139,7 +122,7 @@ func (g *Graph) checksOf(fail *Node) []*Node {
 // writersTestedBy returns the nodes that write what a choice tests.
 func (g *Graph) writersTestedBy(c choicePoint) (writers []*Node) {
 	for _, p := range pathsInCases(c.cases) {
-		writers = append(writers, g.causes().writersOf(p)...)
+		writers = append(writers, g.causes().writers.Overlapping(p)...)
 	}
 	return writers
 }
@@ -164,7 +147,7 @@ func (g *Graph) checksAmong(fail *Node, counts func(*Node) bool) (checks []*Node
 		for _, p := range paths {
 			if key := p.String(); p != nil && !followed[key] {
 				followed[key] = true
-				queue = append(queue, g.causes().writersOf(p)...)
+				queue = append(queue, g.causes().writers.Overlapping(p)...)
 			}
 		}
 	}
@@ -246,12 +229,16 @@ func (g *Graph) bypassed(fail *Node) *Node {
 			}
 			return n.Successors()
 		}
-		from := slices.DeleteFunc(slices.Clone(fail.ResumeAt), func(id string) bool {
-			// The shortest way to a node passes none that is as far from the entry, which spares a long flow the walk.
-			distance := g.causes().distance
-			isNearer := distance[id] > 0 && distance[id] <= min(distance[decider.ID], distance[fail.ID])
-			return !isNearer && !g.walk(g.Entry, successors)[g.Node(id)]
-		})
+		// The shortest way to a node passes none that is as far from the entry, which spares a long flow the walk.
+		distance := g.causes().distance
+		mayComeLater := func(id string) bool {
+			return distance[id] == 0 || distance[id] > min(distance[decider.ID], distance[fail.ID])
+		}
+		from := fail.ResumeAt
+		if slices.ContainsFunc(from, mayComeLater) {
+			earlier := g.walk(g.Entry, successors)
+			from = slices.DeleteFunc(slices.Clone(from), func(id string) bool { return !earlier[g.Node(id)] })
+		}
 		if !g.walk(from, successors)[decider] {
 			return decider
 		}
