@@ -42,10 +42,10 @@ type Surroundings struct {
 
 // A Tree is a working tree. Its methods are called from many goroutines.
 type Tree interface {
-	// ID names the tree's state, leaving out some files. It is empty if that is unknown.
-	ID(ctx context.Context, aside []string) string
-	// Covers reports whether the ID depends on what is at a path.
-	Covers(ctx context.Context, path string) bool
+	// IDs names the tree's state once for each list of files, which it leaves out. An unknown state has an empty name.
+	IDs(ctx context.Context, asides ...[]string) []string
+	// Covers returns those of some paths on which the state depends.
+	Covers(ctx context.Context, paths []string) map[string]bool
 }
 
 // A Memory finds earlier results for one execution.
@@ -82,7 +82,7 @@ func Attach(o *engine.Options, s Surroundings) *Memory {
 		m.cache = newCache(s.CacheDir, o.Files)
 	}
 	if mutates && s.Tree != nil && o.Store != nil && !s.Info.Rehearsal() {
-		o.Tree = func(ctx context.Context) string { return s.Tree.ID(ctx, ownFiles(s.Info)) }
+		o.Tree = func(ctx context.Context) string { return s.Tree.IDs(ctx, ownFiles(s.Info))[0] }
 	}
 	o.Recall = m.recall
 	next := o.Observe

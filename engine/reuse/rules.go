@@ -220,8 +220,13 @@ func (s *search) objectionToReads(ctx context.Context, r *result) string {
 	if len(stale) > 0 && r.Edit != "" && s.Tree != nil {
 		// In a tree that is as the earlier run left it, what differs is that run's own doing. The rest is not.
 		aside := slices.Concat(s.ledger.Aside, ownFiles(s.Info))
+		var paths []string
+		for _, read := range stale {
+			paths = append(paths, read.Path)
+		}
+		covered := s.Tree.Covers(ctx, paths)
 		rest := slices.DeleteFunc(slices.Clone(stale), func(read work.Read) bool {
-			return !slices.Contains(aside, read.Path) && s.Tree.Covers(ctx, read.Path)
+			return !slices.Contains(aside, read.Path) && covered[read.Path]
 		})
 		if len(rest) > 0 || s.stands(ctx, r) {
 			stale = rest
@@ -298,11 +303,7 @@ func (m *Memory) currentTrees(ctx context.Context) []string {
 				return []string{""}
 			}
 			own, earlier := ownFiles(m.Info), m.ledger.Aside
-			trees := []string{m.Tree.ID(ctx, own)}
-			if !slices.Equal(own, earlier) {
-				trees = append(trees, m.Tree.ID(ctx, earlier), m.Tree.ID(ctx, slices.Concat(own, earlier)))
-			}
-			return trees
+			return m.Tree.IDs(ctx, own, earlier, slices.Concat(own, earlier))
 		})
 	}
 	look := m.trees

@@ -34,40 +34,72 @@ func (t WorkingTree) Exists() bool {
 	}
 }
 
-// ID is [Tree.ID], but for what differs from HEAD in some files. It is empty if the tree cannot be read.
-func (t WorkingTree) ID(ctx context.Context, aside []string) string {
+// IDs looks at the tree once, and gives an id for each list of files. That is [Tree.ID], but for what
+// differs from HEAD in those files. The ids are empty if the tree cannot be read.
+func (t WorkingTree) IDs(ctx context.Context, asides ...[]string) []string {
 	ctx, cancel := context.WithTimeout(ctx, lookWithin)
 	defer cancel()
+	ids := make([]string, len(asides))
 	tree, err := Snap(ctx, t.Dir)
 	if err != nil {
-		return ""
+		return ids
 	}
-	for _, path := range slices.Concat(t.Aside, aside) {
-		if inner, inside := within(tree.Root, resolveExisting(path)); inside && inner != "." {
-			maps.DeleteFunc(tree.dirty, func(path string, _ version) bool {
-				return strings.HasPrefix(path+"/", inner+"/")
-			})
+	dirty := tree.dirty
+	for i, aside := range asides {
+		tree.dirty = maps.Clone(dirty)
+		for _, path := range slices.Concat(t.Aside, aside) {
+			if inner, inside := within(tree.Root, resolveExisting(path)); inside && inner != "." {
+				maps.DeleteFunc(tree.dirty, func(path string, _ version) bool {
+					return strings.HasPrefix(path+"/", inner+"/")
+				})
+			}
 		}
+		ids[i] = tree.name()[:32]
 	}
-	return tree.name()[:32]
+	return ids
 }
 
-// Covers reports whether what is at a path counts toward the ID, as it does not outside the tree or if Git ignores it.
-func (t WorkingTree) Covers(ctx context.Context, path string) bool {
+// Covers returns those of some paths that count toward an id, as none does outside the tree or if Git ignores it.
+func (t WorkingTree) Covers(ctx context.Context, paths []string) map[string]bool {
 	r, err := locate(ctx, t.Dir)
 	if err != nil {
-		return false
+		return nil
 	}
-	path = resolveExisting(path)
-	inner, inside := within(r.Root, path)
-	isAside := func(aside string) bool {
-		aside = resolveExisting(aside)
-		_, inside := within(aside, path)
-		return inside && aside != r.Root
+	questions := map[string]string{} // by path
+	for _, path := range paths {
+		actual := resolveExisting(path)
+		inner, inside := within(r.Root, actual)
+		isAside := func(aside string) bool {
+			aside = resolveExisting(aside)
+			_, inside := within(aside, actual)
+			return inside && aside != r.Root
+		}
+		if inside && !slices.Contains(strings.Split(inner, "/"), ".git") && !slices.ContainsFunc(t.Aside, isAside) {
+			questions[path] = "./" + inner
+		}
 	}
-	if !inside || slices.Contains(strings.Split(inner, "/"), ".git") || slices.ContainsFunc(t.Aside, isAside) {
-		return false
+	counts := setOf(r.notIgnored(ctx, slices.Sorted(maps.Values(questions))))
+	covered := map[string]bool{}
+	for path, question := range questions {
+		covered[path] = counts[question]
 	}
-	ignored, err := r.git().search(ctx, "./"+inner+"\x00", "check-ignore", "-z", "--stdin")
-	return err == nil && ignored == ""
+	return covered
+}
+
+// notIgnored returns those of some paths that Git says it does not ignore. It refuses to
+// answer if one is in a submodule, and the others are then asked about without that one.
+func (r repo) notIgnored(ctx context.Context, paths []string) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	out, err := r.git().search(ctx, strings.Join(paths, "\x00")+"\x00", "check-ignore", "-z", "--stdin")
+	half := len(paths) / 2
+	switch {
+	case err == nil:
+		ignored := setOf(records(out, "\x00"))
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return ignored[path] })
+	case half == 0:
+		return nil
+	}
+	return append(r.notIgnored(ctx, paths[:half]), r.notIgnored(ctx, paths[half:])...)
 }
