@@ -158,29 +158,44 @@ type Resumption struct {
 // succeeded runs again. With a completed run it does nothing. A refusal leaves
 // the run as it was.
 func Resume(ctx context.Context, r *Run, with Resumption, o Options) error {
-	change := machine.Change{Graph: with.Graph, Answers: with.Answers, Retry: with.Retry}
-	plan, err := machine.PlanResume(r, change, disk.Reader(o.Files), time.Now())
+	plan, err := o.planResume(ctx, r, with)
 	if err != nil || plan == nil {
 		return err
 	}
+	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: plan.Setup}, plan.Answers, nil)
+}
+
+// CheckResume returns the refusal that [Resume] would give, if any. It records and starts nothing.
+func CheckResume(ctx context.Context, r *Run, with Resumption, o Options) error {
+	_, err := o.planResume(ctx, r, with)
+	return err
+}
+
+// planResume makes the checks of a resume, and returns how it begins, or nil if there is nothing to do.
+func (o *Options) planResume(ctx context.Context, r *Run, with Resumption) (*machine.Plan, error) {
+	change := machine.Change{Graph: with.Graph, Answers: with.Answers, Retry: with.Retry}
+	plan, err := machine.PlanResume(r, change, disk.Reader(o.Files), time.Now())
+	if err != nil || plan == nil {
+		return nil, err
+	}
 	if (r.Rerun != nil || with.Retry != nil) && o.Recall == nil {
-		return Failf(CodeNoExecutor, "run %q reuses earlier results, and this program cannot find them", r.ID)
+		return nil, Failf(CodeNoExecutor, "run %q reuses earlier results, and this program cannot find them", r.ID)
 	}
 	setup := plan.Setup
 	setup.Info = with.Info
 	setup.Limits = with.Limits
 	setup.Artifacts = o.artifacts()
 	info := r.Info.With(with.Info)
-	x := &Execution{Graph: plan.Graph, Info: info, Input: r.Input, Run: r, AcceptDrift: with.AcceptDrift, Options: &o}
+	x := &Execution{Graph: plan.Graph, Info: info, Input: r.Input, Run: r, AcceptDrift: with.AcceptDrift, Options: o}
 	if err := o.check(ctx, x); err != nil {
-		return err
+		return nil, err
 	}
 	if x.Info.Model != info.Model || !state.Equal(x.Info.Meta, info.Meta) {
 		setup.Info.Model = x.Info.Model
 		setup.Info.Thinking = x.Info.Thinking
 		setup.Info.Meta = x.Info.Meta
 	}
-	return execute(ctx, r, &o, Event{Type: RunResumed, Setup: setup}, plan.Answers, nil)
+	return plan, nil
 }
 
 func (o *Options) artifacts() string {

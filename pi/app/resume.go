@@ -301,14 +301,7 @@ func (a *App) executeStored(
 	x.Options.Files = w
 	eventsBefore := run.Events
 	err := a.execute(ctx, x, au, func(o engine.Options) (err error) {
-		resumption := engine.Resumption{
-			Answers:     r.Answers,
-			Limits:      r.Limits,
-			AcceptDrift: r.AcceptDrift,
-			Graph:       x.Graph,
-			Info:        x.Info,
-		}
-		resumption.Info.Replies = r.Replies // which may be large, so are stored again only if they change
+		resumption := r.forEngine(x)
 		if r.kept != nil {
 			resumption.Retry, err = x.memory.Draw(ctx, r.kept, engine.Launch{})
 		} else {
@@ -319,11 +312,29 @@ func (a *App) executeStored(
 		}
 		return engine.Resume(ctx, run, resumption, o)
 	})
-	if engine.IsDrift(err) {
-		err = AsRefusal(err).with(Remedy{Action: ActionAcceptDrift, Run: run.ID})
-	}
-	run, err = release(w, run, run.Events > eventsBefore, err)
+	run, err = release(w, run, run.Events > eventsBefore, offerDrift(err, run.ID))
 	return a.conclude(x, au, run, err)
+}
+
+// forEngine returns what the engine is told of a resumption, for the execution that it has led to.
+func (r Resumption) forEngine(x *Execution) engine.Resumption {
+	info := x.Info
+	info.Replies = r.Replies // which may be large, so are stored again only if they change
+	return engine.Resumption{
+		Answers:     r.Answers,
+		Limits:      r.Limits,
+		AcceptDrift: r.AcceptDrift,
+		Graph:       x.Graph,
+		Info:        info,
+	}
+}
+
+// offerDrift adds its remedy to a refusal for drift. It passes on any other error.
+func offerDrift(err error, run string) error {
+	if !engine.IsDrift(err) {
+		return err
+	}
+	return AsRefusal(err).with(Remedy{Action: ActionAcceptDrift, Run: run})
 }
 
 // changes names what a resumption asks to change about a run, beside answering it.

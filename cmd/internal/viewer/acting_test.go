@@ -106,8 +106,14 @@ func TestPageStartsAndSteersALiveRun(t *testing.T) {
 	// While it only waits, a live run can be given other settings.
 	b.sees("#header .badge", "waiting")
 	b.click("#resume", "Settings")
+	holder := s.get("/api/run/" + id).Get("pid").String()
 	b.click("dialog summary", "Limits")
 	b.fill("maxCostUsd", "3")
+	b.fill("model", "nobody/nothing")
+	b.click("dialog .primary", "Resume")
+	b.sees("dialog[open] .notice", "nobody/nothing")
+	s.has(s.get("/api/run/"+id), "pid", holder) // a refusal leaves it alone
+	b.fill("model", "test/small")
 	b.click("dialog .primary", "Resume")
 	s.await("/api/setup?run="+id, "limits.maxCostUsd", "3")
 	s.await("/api/run/"+id, "onlyWaits", "true")

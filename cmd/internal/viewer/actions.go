@@ -136,6 +136,9 @@ func (s *Server) resume(ctx context.Context, body resumeRequest) (any, error) {
 		r.Graph = body.Graph
 	}
 	return s.detach(ctx, body.consents, func(ctx context.Context, au app.Audience) (*engine.Run, error) {
+		if err := s.app.StopToChange(ctx, r, s.person(), au); err != nil {
+			return nil, err
+		}
 		return s.app.Resume(ctx, r, au)
 	})
 }

@@ -4,6 +4,7 @@ package viewer
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -36,10 +37,19 @@ func (s *Server) openFile(r *http.Request) (io.ReadSeeker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if name := r.URL.Query().Get("name"); name != totalPatch {
-		return os.OpenInRoot(folder, name)
+	name := r.URL.Query().Get("name")
+	if name == totalPatch {
+		return total(folder, publications)
 	}
-	return total(folder, publications)
+	file, err := os.OpenInRoot(folder, name)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		file.Close()
+		return nil, fmt.Errorf("%q is a folder", name)
+	}
+	return file, nil
 }
 
 // artifactsOf returns the folder of a run's artifacts, and the patches published by the moment that is asked for.

@@ -131,6 +131,7 @@ func TestReaderShowsAReportAndRunsNoneOfIt(t *testing.T) {
 		t.Errorf("the artifact came as %q", got)
 	}
 	s.has(s.get("/api/file?run=r&name=../../runs/r.json"), "errorCode", `"PATH_NOT_FOUND"`)
+	s.has(s.get("/api/file?run=r&name=."), "error", `"\".\" is a folder"`)
 
 	// A rerun marks what it has reused, and has the artifact too.
 	b.press(kb.Escape)

@@ -269,10 +269,8 @@ export async function resume() {
 		]),
 		providerFields(key, now),
 	];
-	return insist({ key, title: "Resume the run", verb: "Resume" }, fields, async (typed) => {
+	return insist({ key, title: "Resume the run", verb: "Resume" }, fields, (typed) => {
 		const { model, dir, graph } = typed;
-		// If the run has found work meanwhile, or the cancel fails, the resume says who holds it.
-		if (ui.run === run && ui.frame?.onlyWaits) await post("cancel", { run }).catch(() => {});
 		return act("resume", { run, model, dir, graph, limits: changedLimits(typed), ...providerChoices(typed) });
 	});
 }
