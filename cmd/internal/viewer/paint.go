@@ -115,20 +115,24 @@ func (m *moment) progress(in engine.Instance) progress {
 		p.Reused += a.TotalReused()
 	}
 	p.Ms = worked.Milliseconds()
-	for _, w := range m.waits() {
-		if slices.ContainsFunc(w.Instances, in.Contains) {
-			p.Until = w.Until
-		}
-	}
+	p.Until = m.waitsUntil(in)
 	return p
 }
 
-// waits returns those of the run, unless it has been left in mid-wait.
-func (m *moment) waits() []engine.Wait {
-	if !m.moving && m.run.Status != engine.Interrupted {
-		return nil
+// waitsUntil returns when an instance's wait for a provider is to end, or one inside it. It
+// returns 0 if there is none, or if the run has been left in mid-wait.
+func (m *moment) waitsUntil(in engine.Instance) engine.Millis {
+	if m.until == nil && (m.moving || m.run.Status == engine.Interrupted) {
+		m.until = map[engine.Instance]engine.Millis{}
+		for _, w := range m.run.Waits() {
+			for _, waiting := range w.Instances {
+				for _, around := range enclosing(waiting) {
+					m.until[around] = w.Until
+				}
+			}
+		}
 	}
-	return m.run.Waits()
+	return m.until[in]
 }
 
 // modelOf returns the model that answered an attempt or, for a forEach of agents, each that answered an item.

@@ -38,25 +38,20 @@ func (ms marks) eventsUpTo(step int) (events int, found bool) {
 func scopeOf(r *http.Request) engine.Instance { return engine.Instance(r.URL.Query().Get("scope")) }
 
 // marksOf returns the marks of the run or of a subgraph, whose steps are numbered through all its visits.
-// Those of subgraphs are searched for, since keeping them all would slow the opening of a wide run.
+// Those of subgraphs are in the archive, since keeping them from the start would slow the opening of a wide run.
 func (w *watch) marksOf(scope engine.Instance) (marks, error) {
 	if scope == "" {
 		return w.marks, nil
 	}
-	events, err := w.events(w.head.run.Events)
-	if err != nil {
+	seen := w.head.run.Events
+	if _, err := w.events(seen); err != nil {
 		return nil, err
 	}
-	var found marks
-	for i, e := range events {
-		if e.Instance == scope && (found == nil || e.Type == engine.StepCommitted) {
-			found = append(found, mark{step: len(found), events: i + 1})
-		}
-	}
-	if found == nil {
+	found := w.archive.marks[scope]
+	if found == nil || found[0].events > seen { // the archive may have read further
 		return nil, engine.Failf(engine.CodeInvalidStep, "%q has not started in run %q", scope, w.id)
 	}
-	return found, nil
+	return found[:found.index(seen)+1], nil
 }
 
 // A slider is the steps that can be asked for, and the one that a moment is at.

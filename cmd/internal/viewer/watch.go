@@ -130,13 +130,19 @@ func (w *watch) observe(e *engine.Event, r *engine.Run) {
 type archive struct {
 	follower *journal.Follower
 	events   []*engine.Event
+	// marks are those of each instance that runs a subgraph. Any other has only its start.
+	marks map[engine.Instance]marks
 }
 
 func (a *archive) observe(e *engine.Event, _ *engine.Run) {
 	if e.Type == engine.RunStarted {
 		a.events = nil
+		a.marks = map[engine.Instance]marks{}
 	}
 	a.events = append(a.events, new(*e))
+	if found := a.marks[e.Instance]; e.Instance != "" && (found == nil || e.Type == engine.StepCommitted) {
+		a.marks[e.Instance] = append(found, mark{step: len(found), events: len(a.events)})
+	}
 }
 
 // events returns the first n events.
@@ -219,6 +225,7 @@ type moment struct {
 	moving bool
 	// streams reads the live output, with all the text of one instance.
 	streams func(engine.Instance) map[engine.Instance]control.Stream
+	until   map[engine.Instance]engine.Millis // made when first needed; see [moment.waitsUntil]
 }
 
 func (w *watch) liveness() journal.Liveness { return w.holder.Liveness(w.head.run.Status) }
