@@ -2,7 +2,7 @@
 //
 // It reads journals as any other process may, follows their attempts with package
 // history, and sends the page what to draw. Actions go through [app.App].
-// The page is the plain files of the folder "page", embedded as they are.
+// The page is the plain files of the folder "page", which are embedded.
 package viewer
 
 // This file listens, guards each request, and routes it.
@@ -11,12 +11,9 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"embed"
 	"errors"
-	"io/fs"
 	"net"
 	"net/http"
-	"path"
 	"strconv"
 	"time"
 
@@ -41,13 +38,6 @@ var headers = map[string]string{
 	"Referrer-Policy":              "same-origin",
 	"Cross-Origin-Resource-Policy": "same-origin",
 	"Cross-Origin-Opener-Policy":   "same-origin",
-}
-
-//go:embed page
-var page embed.FS
-
-var contentTypes = map[string]string{
-	".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
 }
 
 // Options say where a viewer listens and what it shows first: a run, a graph or, by default, the newest run.
@@ -169,21 +159,6 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-// serveFile reports whether r asked for a file of the page. Those hold no data, so need no token.
-func serveFile(w http.ResponseWriter, r *http.Request) bool {
-	name := r.URL.Path
-	if name == "/" {
-		name = "/index.html"
-	}
-	content, err := fs.ReadFile(page, "page"+name)
-	if err != nil || r.Method != http.MethodGet && r.Method != http.MethodHead {
-		return false
-	}
-	w.Header().Set("Content-Type", contentTypes[path.Ext(name)]+"; charset=utf-8")
-	_, _ = w.Write(content) // the browser may have left
-	return true
 }
 
 func encode(v any) ([]byte, error) {
