@@ -12,7 +12,7 @@ import (
 
 // StopToChange cancels a run that is live and only waits, so that [App.Resume] can take changes which a live
 // run cannot. If the resume would be refused, it returns that refusal, and the run goes on as it was.
-// It does nothing to any other run, or for a resumption that has answers.
+// It does nothing to any other run, or for a resumption that has answers. The resume asks for its consents again.
 func (a *App) StopToChange(ctx context.Context, r Resumption, by string, au Audience) error {
 	run := a.onlyWaiting(r.Run)
 	if run == nil || len(r.Answers) > 0 {
