@@ -84,7 +84,7 @@ func (p *copyPass) refresh(ctx context.Context) error {
 
 // scanSource finds how the source differs from the baseline, and which of its paths are not ignored.
 func (p *copyPass) scanSource(ctx context.Context, root *checkout) (err error) {
-	root.Rules = fmt.Sprint(p.source.rules(ctx), root.Names)
+	root.Rules = fmt.Sprint(p.source.rules(ctx, root.config), root.Names)
 	p.lent = nil
 	if p.lend {
 		p.lent, err = p.source.ignoredFolders(ctx, p.forced)

@@ -164,8 +164,12 @@ func (r repo) unfinished() string {
 }
 
 // rules returns a text that changes whenever the index does, or an ignore file that is not in the tree.
-func (r repo) rules(ctx context.Context) string {
-	global, _ := r.git().run(ctx, "config", "--type=path", "core.excludesFile") // it fails if there is none
+// It is given [repo.config].
+func (r repo) rules(ctx context.Context, config []string) string {
+	global, set := lastValue(config, "core.excludesfile")
+	if set && !filepath.IsAbs(global) { // Git expands such starts as ~
+		global, _ = r.git().run(ctx, "config", "--type=path", "core.excludesFile") // ls-files reports a bad one
+	}
 	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config")
 	global = cmp.Or(strings.TrimSuffix(global, "\n"), configHome+"/git/ignore")
 	if !filepath.IsAbs(global) {

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
 )
@@ -97,15 +96,23 @@ func (p *publication) publishedOver(changes []change) (theirs []change, err erro
 
 // leads reports whether some of the changes to one path, taken in any order, turn one version into another.
 func leads(changes []change, from, to version) bool {
-	reached := []version{from}
-	for i := 0; i < len(reached); i++ {
-		for _, c := range changes {
-			if c.old.is(reached[i]) && !slices.Contains(reached, c.new) {
-				reached = append(reached, c.new)
+	successors := map[string][]change{}
+	for _, c := range changes {
+		successors[c.old.ID] = append(successors[c.old.ID], c)
+	}
+	reached := map[version]bool{from: true}
+	for queue := []version{from}; len(queue) > 0; queue = queue[1:] {
+		if queue[0].is(to) {
+			return true
+		}
+		for _, c := range successors[queue[0].ID] {
+			if c.old.is(queue[0]) && !reached[c.new] {
+				reached[c.new] = true
+				queue = append(queue, c.new)
 			}
 		}
 	}
-	return slices.ContainsFunc(reached, to.is)
+	return false
 }
 
 // merge returns the change that adds ours to theirs, which is another successor of its old side.
@@ -147,8 +154,7 @@ func (s store) merge(ctx context.Context, ours change, theirs version) (both cha
 	kept := apart(ourHunks, theirHunks)
 	text := splice(texts[0], append(theirHunks, kept...))
 	both.size = int64(len(text))
-	id, err := s.feed(ctx, string(text), "hash-object", "-w", "--stdin")
-	both.new.ID = strings.TrimSpace(id)
+	both.new.ID, err = s.addLoose(bytes.NewReader(text))
 	return both, len(kept) == len(ourHunks), err
 }
 

@@ -81,7 +81,7 @@ func (s store) missing(ctx context.Context, blobs []blob) ([]blob, error) {
 	var ids strings.Builder
 	wanted := map[string]blob{}
 	for _, b := range blobs {
-		if _, repeated := wanted[b.ID]; b.ID != "" && !repeated {
+		if _, repeated := wanted[b.ID]; b.ID != "" && !repeated && !s.hasLoose(b.ID) {
 			wanted[b.ID] = b
 			ids.WriteString(b.ID + "\n")
 		}
@@ -105,6 +105,22 @@ func (s store) add(ctx context.Context, blobs []blob) error {
 	if err != nil || len(blobs) == 0 {
 		return err
 	}
+	if !mayBeLoose(blobs) {
+		return s.addPack(ctx, blobs)
+	}
+	for _, b := range blobs {
+		err := readContent(b.file, b.Mode, func(content io.Reader, _ int64) error {
+			_, err := s.addLoose(content)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s store) addPack(ctx context.Context, blobs []blob) error {
 	// Git refuses to make a pack while an equal one has a .keep file: that of
 	// another import of the same files, or one that a crash left.
 	unlock, err := lock(ctx, s.dir, unix.LOCK_EX)
@@ -141,9 +157,18 @@ func (s store) add(ctx context.Context, blobs []blob) error {
 
 // read passes on the content of each blob in turn.
 func (s store) read(ctx context.Context, ids []string, use func(i int, content io.Reader) error) error {
-	if len(ids) == 0 {
-		return nil
+	if slices.ContainsFunc(ids, func(id string) bool { return !s.hasLoose(id) }) {
+		return s.readWithGit(ctx, ids, use)
 	}
+	for i, id := range ids {
+		if err := s.readLoose(id, func(content io.Reader) error { return use(i, content) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s store) readWithGit(ctx context.Context, ids []string, use func(i int, content io.Reader) error) error {
 	return pipe(func(w io.Writer) error {
 		in := strings.NewReader(strings.Join(ids, "\n") + "\n")
 		return s.stream(ctx, in, w, "cat-file", "--buffer", "--batch=%(objectsize)")
