@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"github.com/pi-graph/pigraph/testdata/bench/internal/procs"
 )
 
 // A workload is what the user's model asks an extension for.
@@ -41,6 +43,9 @@ func main() {
 func compare(rounds int, only string) error {
 	chosen, err := regexp.Compile(only)
 	if err != nil {
+		return err
+	}
+	if err := procs.Adopt(); err != nil {
 		return err
 	}
 	scratch, err := os.MkdirTemp("", "pi-graph-inpi-")

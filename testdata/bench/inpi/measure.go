@@ -14,10 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/pi-graph/pigraph/pi/pitest"
 	"github.com/pi-graph/pigraph/testdata/bench/internal/procs"
@@ -57,7 +54,10 @@ func measure(home string, e extension, w workload) (r result, err error) {
 			return r, err
 		}
 	}
-	r, err = watch(func() error { return converse(command("pi", "--mode", "rpc")) })
+	cost, err := procs.Measure(func() error {
+		defer procs.WaitForAll()
+		return converse(command("pi", "--mode", "rpc"))
+	})
 	requests := server.Requests()
 	switch {
 	case len(requests) == 0:
@@ -67,8 +67,7 @@ func measure(home string, e extension, w workload) (r result, err error) {
 	case agents.Load() != int64(w.agents):
 		return r, fmt.Errorf("%d agents asked the model", agents.Load())
 	}
-	r.bytes = float64(len(requests[0].Body))
-	return r, nil
+	return result{cost.CPU.Seconds(), float64(cost.Memory) / 1e6, float64(len(requests[0].Body))}, nil
 }
 
 // model answers at once, for the user's conversation and for the agents, whose requests it counts.
@@ -122,50 +121,4 @@ func converse(pi *exec.Cmd) error {
 		return fmt.Errorf("%w\n%s", err, &stderr)
 	}
 	return nil
-}
-
-// watch measures the processes that f starts. Memory is the largest sum of their resident sizes.
-func watch(f func() error) (r result, err error) {
-	// Orphans become children of this process, so that their time counts too.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return r, err
-	}
-	before := childSeconds()
-	done := make(chan error)
-	go func() {
-		err := f()
-		for {
-			if _, err := syscall.Wait4(-1, nil, 0, nil); errors.Is(err, syscall.ECHILD) {
-				break
-			}
-		}
-		done <- err
-	}()
-	for tick := time.Tick(10 * time.Millisecond); ; {
-		select {
-		case err := <-done:
-			r.seconds = childSeconds() - before
-			return r, err
-		case <-tick:
-			r.megabytes = max(r.megabytes, float64(residentBelow())/1e6)
-		}
-	}
-}
-
-// residentBelow returns the memory of this process's descendants.
-func residentBelow() (bytes int) {
-	for _, pid := range procs.Family(fmt.Sprint(os.Getpid()))[1:] {
-		// Between fork and exec a child shows all of its parent's memory once more.
-		if !procs.JustForked(pid) {
-			bytes += procs.Resident(pid)
-		}
-	}
-	return bytes
-}
-
-// childSeconds returns the processor time of all descendants that have been waited for.
-func childSeconds() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage) // it fails only with wrong arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }

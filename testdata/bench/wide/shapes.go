@@ -1,6 +1,8 @@
+//go:build linux
+
 package main
 
-// This file is the table of inputs.
+// This file is the table of inputs that try the graph, the engine and the store.
 
 import (
 	"fmt"
@@ -28,63 +30,7 @@ var (
 	look    = []string{inspect, history, "inspect r --full", frame, "GET /api/state?run=r", "GET /api/timeline?run=r"}
 )
 
-// each joins with commas the pattern for 0 to n-1, which # stands for. #+ is the number after.
-func each(n int, pattern string) string {
-	parts := make([]string, n)
-	for i := range parts {
-		parts[i] = strings.ReplaceAll(strings.ReplaceAll(pattern, "#+", strconv.Itoa(i+1)), "#", strconv.Itoa(i))
-	}
-	return strings.Join(parts, ", ")
-}
-
-// graph writes g.json with the given members and room to run, and replies to rehearse it.
-func (p *place) graph(members string, args ...any) {
-	p.write("g.json", `{"schemaVersion": 2, "name": "g",
-		"policy": {"allowNonInteractive": true, "allowNonInteractiveMutations": true},
-		"limits": {"maxSteps": 1000000, "maxNodeRuns": 1000000, "maxStateBytes": 100000000, "maxConcurrency": 200},
-		`+fmt.Sprintf(members, args...)+"}")
-}
-
-// loop writes a graph that runs node a n times, and then waits at a gate if there is one.
-func (p *place) loop(n int, a, reducers, more string) {
-	p.graph(`"entry": "a", "nodes": {"a": %s, "b": %s, "ask": {"type": "human", "prompt": "Well?"}},
-		"edges": [{"from": "a", "to": "b"}],
-		"routes": [{"from": "b", "cases": [{"when": {"path": "count", "op": "lt", "value": %d}, "to": "a"}],
-		            "default": "ask"}],
-		"reducers": {%s"count": "sum"}, "initialState": {%s}`, a, count, n, reducers, more)
-}
-
-// forEach writes a graph that runs node a, whose closing brace is missing, on n items.
-func (p *place) forEach(n int, a string) {
-	p.graph(`"entry": "a", "nodes": {"a": %s, "forEach": {"path": "items", "maxItems": %d}}},
-		"initialState": {"items": [%s]}`, a, n, each(n, "#"))
-}
-
-// diamonds writes n forks and joins in a row.
-func (p *place) diamonds(n int, more, wait string) {
-	p.graph(`%s"entry": "a0", "nodes": {%s, "a%d": %s}, "edges": [%s], %s`, more,
-		each(n, `"a#": `+count+`, "b#": `+count+`, "c#": `+count), n, count,
-		each(n, `{"from": "a#", "to": ["b#", "c#"]}, {"from": ["b#", "c#"], "to": "a#+"`+wait+`}`), sum)
-}
-
-func (p *place) fanOut(n int) {
-	all := each(n, `"a#"`)
-	p.graph(`"entry": [%s], "nodes": {%s, "end": %s}, "edges": [{"from": [%[1]s], "to": "end"}]`,
-		all, each(n, `"a#": `+agent+`}`), count)
-	p.write("replies.json", `{`+each(n, `"a#": "Done."`)+`}`)
-}
-
-func (p *place) repository(files int) {
-	for i := range files {
-		p.write(fmt.Sprintf("src/%d/%d.txt", i/50, i), strings.Repeat(fmt.Sprintln("a line of file", i), 100))
-	}
-	p.do("git", "init -q")
-	p.do("git", "add -A")
-	p.do("git", "-c user.name=bench -c user.email=bench@example.com -c gc.auto=0 -c maintenance.auto=false "+
-		"commit -qm files")
-}
-
-var shapes = []shape{
+var graphShapes = []shape{
 	{"chain of %d agents", 200, func(p *place, n int) {
 		p.graph(`"entry": "a0", "nodes": {%s, "a%d": %s}}, "edges": [%s]`,
 			each(n, `"a#+": {"type": "agent", "prompt": "Improve {{outputs.a#}}", "readOnly": true}`), 0, agent,
@@ -213,7 +159,7 @@ var shapes = []shape{
 		p.loop(10, agent+"}", "", "")
 		const test = "def test_#():\n" +
 			"    assert.eq(rehearse(main,replies={'a':'Done.'},answers={'ask':#}).get('count'),10)\n"
-		p.write("g_test.star", "main = json.decode(read_file('g.json'))\n"+strings.ReplaceAll(each(n, test), ", ", ""))
+		p.write("g_test.star", "main = json.decode(read_file('g.json'))\n"+lines(n, test))
 	}, []string{"test"}},
 	{"%d graphs", 30, func(p *place, n int) {
 		p.write("task", "")
@@ -226,59 +172,8 @@ var shapes = []shape{
 	{"%d runs", 100, func(p *place, n int) {
 		p.diamonds(3, "", "")
 		p.do(p.binary, run)
-		for range n - 1 {
-			p.do(p.binary, "run g.json")
-		}
+		p.runOften("g.json", n-1)
 	}, []string{
 		"run g.json", "inspect", "inspect --json", inspect, "GET /api/runs", "doctor", "delete --older-than 0s",
 	}},
-	{"repository of %d files", 500, func(p *place, n int) {
-		const edit = `"entry": "a",
-			"nodes": {"a": {"type": "command", "argv": ["sh", "-c", %q], "workspace": {"mode": "publish"}}}`
-		p.graph(edit, "for f in src/*/*; do echo more >> $f; done")
-		p.do("mv", "g.json edit-all.json")
-		p.graph(edit, "echo more >> src/0/0.txt")
-		p.do("mv", "g.json edit-one.json")
-		p.forEach(8, `{"type": "command", "argv": ["true"], "workspace": {"mode": "discard"}`)
-		p.do("mv", "g.json eight-copies.json")
-		p.repository(n)
-	}, []string{"run edit-one.json", "run eight-copies.json", "run edit-all.json"}},
-	{"flow of %d loops with branches", 100, func(p *place, n int) {
-		p.write("g.star", fmt.Sprintf(`def stage(i):
-    a = agent("a%%d" %% i, "Go.", read_only = True, returns = {"ok": bool})
-    mend = agent("b%%d" %% i, "Mend %%s" %% a.out, read_only = True)
-    return loop(a, branch(when(not_(a.out.ok), mend)), until = a.out.ok, at_most = 3)
-main = graph("g", flow = [stage(i) for i in range(%d)])`, n))
-		p.write("replies.json",
-			`{`+each(n, `"a#": [{"json": {"ok": false}}, {"json": {"ok": true}}], "b#": "Done."`)+`}`)
-	}, []string{
-		"validate g.star", "run g.star --run-id r --replies replies.json", history, frame,
-		"rerun r --dry-run", "rerun r",
-	}},
-	{"%d items that each merge a line into one file", 10, func(p *place, n int) {
-		p.forEach(n, `{"type": "command", "argv": ["sed", "-i.old", "s/^part {{item}}$/&, done/", "parts.txt"],
-			"workspace": {"mode": "publish"}`)
-		p.write("parts.txt", strings.ReplaceAll(each(n, "part #\n\n"), ", ", ""))
-		p.write(".gitignore", "*.old\n")
-		p.repository(10)
-	}, []string{run, frame}},
-	{"%d commands with effects, in a repository", 50, func(p *place, n int) {
-		p.loop(n, `{"type": "command", "argv": ["true"]}`, "", "")
-		p.repository(2000)
-	}, []string{run + " !3", "rerun r --dry-run", "rerun r !3"}},
-	{"%d agents on Pi that share 80 kB", 20, func(p *place, n int) {
-		p.forEach(n, `{"type": "agent", "readOnly": true,
-			"prompt": "`+strings.Repeat("word ", 16000)+`{{item}}"`)
-	}, []string{run, "rerun r --dry-run", "rerun r"}},
-	{"dag with prompts of %d kB", 10, func(p *place, n int) {
-		subtasks := each(12, `{"title": "Task #", "prompt": "`+strings.Repeat("word ", 200*n)+`"}`)
-		p.write("tasks.json", `{"subtasks": [`+subtasks+`]}`)
-	}, []string{"dag tasks.json"}},
-	{"%d agents at once on Pi", 20, func(p *place, n int) {
-		p.forEach(n, agent)
-	}, []string{run, "inspect r --transcript a"}},
-	{"reply of %d kB from Pi", 400, func(p *place, n int) {
-		p.reply = strings.Repeat("word ", 200*n)
-		p.graph(`"entry": "a", "nodes": {"a": %s, "response": {"maxBytes": 10000000}}}`, agent)
-	}, []string{run, "inspect r --transcript a", "GET /api/node?run=r&node=a"}},
 }

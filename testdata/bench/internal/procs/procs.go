@@ -32,13 +32,20 @@ func Resident(pid string) int {
 
 // JustForked reports whether a process has not yet started a program of its own.
 func JustForked(pid string) bool {
-	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC, among the flags in proc_pid_stat(5)
-	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-	text := string(stat)
+	const flags, forkedWithoutExec = 9, 0x40 // PF_FORKNOEXEC
+	found := stat(pid, flags, flags)
+	return len(found) > 0 && found[0]&forkedWithoutExec != 0
+}
+
+// stat returns some numbers of a process, by their places in proc_pid_stat(5), or none if it has ended.
+func stat(pid string, first, last int) (numbers []int) {
+	const afterName = 3
+	data, _ := os.ReadFile("/proc/" + pid + "/stat")
+	text := string(data)
 	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) < 7 {
-		return false
+	for i := first - afterName; i <= last-afterName && i < len(fields); i++ {
+		n, _ := strconv.Atoi(fields[i])
+		numbers = append(numbers, n)
 	}
-	flags, _ := strconv.Atoi(fields[6])
-	return flags&forkedWithoutExec != 0
+	return numbers
 }
