@@ -93,11 +93,6 @@ func (o *outcome) holds(unit test) bool {
 	return slices.ContainsFunc(o.tests, func(t test) bool { return strings.HasPrefix(t.Name, unit.Name+"::") })
 }
 
-// mended returns the tests that failed in another run, and pass in this one.
-func (o *outcome) mended(other *outcome) []test {
-	return only(other.tests, func(t test) bool { return t.Status == failed && o.status(t) == passed })
-}
-
 // lost returns the tests that passed in another run, and do not in this one. The check as a whole counts only if
 // it lists none, since it also fails when code that no test uses cannot be built.
 func (o *outcome) lost(other *outcome) []test {
@@ -175,6 +170,15 @@ func (o *outcome) isNamed(t test, names []string) bool {
 	return !t.Unit && unique != nil && slices.ContainsFunc(names, func(name string) bool {
 		return strings.HasSuffix(plain(name), plain(unique[0])) || strings.HasSuffix(plain(name), plain(unique[0]+t.Case))
 	})
+}
+
+// passedOf returns the tests that names stand for, and that passed in all their cases.
+func (o *outcome) passedOf(names []string) []test {
+	failing := map[string]bool{}
+	for _, t := range o.tests {
+		failing[t.Name] = failing[t.Name] || t.Status == failed
+	}
+	return only(o.tests, func(t test) bool { return t.Status == passed && !failing[t.Name] && o.isNamed(t, names) })
 }
 
 // endsOf returns the ways to shorten a test's name, from its bare title to the whole: by suite, and then by folder.

@@ -21,18 +21,17 @@ func (v *verifier) unproven(trials []*trial) (lucky []Finding) {
 	var neverRed []Finding
 	anyMended := false
 	for _, t := range trials {
-		mended := t.final.mended(t.start)
+		mended := only(t.start.tests, func(x test) bool { return x.Status == failed && t.final.status(x) == passed })
 		anyMended = anyMended || mended != nil
 		// The copy has the dependencies that the change brought, so with those it is not the starting tree.
 		if mended != nil && !slices.ContainsFunc(v.Paths, isManifest) {
-			for _, x := range v.try(t.Check, v.old).mended(t.start) {
+			again := v.try(t.Check, v.old)
+			for _, x := range only(mended, func(x test) bool { return again.status(x) == passed }) {
 				lucky = append(lucky, Finding{Kind: Unproven, Check: t.Name, Test: x.id()})
 			}
 		}
-		for _, x := range t.start.tests {
-			if x.Status == passed && x.Case == "" && t.start.isNamed(x, v.MustPass) {
-				neverRed = append(neverRed, Finding{Kind: Unproven, Check: t.Name, Test: x.id()})
-			}
+		for _, x := range t.start.passedOf(v.MustPass) {
+			neverRed = append(neverRed, Finding{Kind: Unproven, Check: t.Name, Test: x.id()})
 		}
 	}
 	if !anyMended {
@@ -63,43 +62,56 @@ func (v *verifier) failWithout(files []string, trials []*trial, oldTests content
 	})
 }
 
-// onlyTestsUse reports whether tests mention a file, no other source does, and no test is named after it.
-func onlyTestsUse(root, file string) (used bool) {
+// onlyTestsUse reports whether tests use a file, no other source does, and it is not what they are about:
+// no test is named after it, and it is not the only source.
+func onlyTestsUse(root, file string) bool {
 	extension := path.Ext(file)
 	name := strings.TrimSuffix(path.Base(file), extension)
-	folder := path.Base(path.Dir(file))
 	if matches(name, "{index,__init__,mod}") {
-		name = folder
+		name = path.Base(path.Dir(file))
 	}
-	names := regexp.QuoteMeta(name)
-	if languageOf(file) == nil || extension == ".json" {
-		names += "|" + regexp.QuoteMeta(folder+"/") + "?" // data is often found by its folder
-	}
-	pattern := `(?m)^\s*(from|import|(pub )?(mod|use)) .*\b(NAME)\b|^\s*(NAME),$|["'/ ](NAME)(\.\w+|["'/])`
-	if extension == ".go" {
-		// Go uses a file through what it declares.
-		pattern = `\b(NAME)\b`
-		declaration := regexp.MustCompile(`(?m)^(?:(?:func|var|const|type) |(?:var|const) \(\s*)(\w+)`)
-		names = "_none_"
-		for _, m := range declaration.FindAllStringSubmatch(read(root, file), -1) {
-			names += "|" + m[1]
-		}
-	}
-	mention := regexp.MustCompile(strings.ReplaceAll(pattern, "NAME", names))
+	use := regexp.MustCompile(`\b` + regexp.QuoteMeta(path.Base(file)) + `\b|` + usePattern(root, file, name))
 	testAffix := regexp.MustCompile(`^test[_-]|[._-](test|spec)\b`)
+	isUsed, isAlone := false, true
 	for _, other := range filesUnder(root) {
-		isSource := !isTest(other) && other != file && (languageOf(other) != nil || path.Ext(other) == extension)
+		var code, tests string
 		switch {
 		case isTest(other) && testAffix.ReplaceAllString(path.Base(other), "") == name+extension:
 			return false
-		case isSource && mention.MatchString(read(root, other)):
-			return false
-		case isTest(other) && !used:
-			used = mention.MatchString(read(root, other))
+		case isTest(other):
+			tests = read(root, other)
+		case other != file && (languageOf(other) != nil || path.Ext(other) == extension):
+			code, tests, _ = strings.Cut(read(root, other), "#[cfg(test)]")
 		}
+		if use.MatchString(code) {
+			return false
+		}
+		isUsed = isUsed || use.MatchString(tests)
+		isAlone = isAlone && (other == file || isTest(other) || isManifest(other) || matches(other, prose, "**/.*"))
 	}
-	return used
+	return isUsed && !isAlone
 }
+
+// usePattern returns a regular expression for the text by which code uses a file, which it knows as the module name.
+func usePattern(root, file, name string) string {
+	name = regexp.QuoteMeta(name)
+	switch {
+	case matches(file, "**/*.go"):
+		declaration := regexp.MustCompile(`(?m)^(?:(?:func|var|const|type) |(?:var|const) \(\s*)(\w+)`)
+		var declared []string
+		for _, m := range declaration.FindAllStringSubmatch(read(root, file), -1) {
+			declared = append(declared, m[1])
+		}
+		return `\b(` + strings.Join(declared, "|") + `)\b`
+	case matches(file, "**/*.{py,rs}"):
+		return `(?m)(^\s*(from|import) .*|import \([^)]*|\bmod )\b` + name + `\b`
+	case matches(file, "*/**/*") && !matches(file, javaScript): // data may be found by its folder
+		return `["'/]` + regexp.QuoteMeta(path.Base(path.Dir(file))) + `["'/]|/` + name + `["']`
+	}
+	return `/` + name + `(\.\w+)?["']`
+}
+
+const javaScript = "**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
 
 // prose is what no check is taken to judge, unless it is the data of a test.
 const prose = "**/{*.{md,mdx,rst,adoc,png,jpg,svg},README*,LICENSE*,CHANGELOG*,.gitignore,.github/**/*,.pi/*}"
@@ -161,10 +173,18 @@ func (v *verifier) findReached(c Check, tree contents, files []string, reached m
 	}
 }
 
+// These match a function up to the brace that opens its body. A const fn of Rust can leave no mark.
+const (
+	goFunction   = `(?m)^func ((interface|struct) ?\{[^}]*\}|[^{\n\x60]|\n[\t)])*\{`
+	rustFunction = `(?m)^\s*(#\[.*\] *)?(pub(\(\w+\))? |async |unsafe )*fn (\[[^\]]*\]|[^{;])*\{`
+)
+
 // traced returns source that makes the folder mark when one of its functions runs, in Go and Rust, or when it is
 // loaded, in Python and JavaScript. Merely to compile or lint it makes none. Any other text stays as it is.
 func traced(file, text, mark string) string {
-	names := strings.NewReplacer("MARK", fmt.Sprintf("%q", mark), "SEEN", filepath.Base(mark))
+	quoted := strings.ReplaceAll(fmt.Sprintf("%q", mark), "$", "$$")
+	names := strings.NewReplacer("MARK", quoted, "SEEN", filepath.Base(mark))
+	// insert replaces each match of where, which "$0" stands for, and reports whether there was any.
 	insert := func(where, what string) bool {
 		before := text
 		text = regexp.MustCompile(where).ReplaceAllString(text, names.Replace(what))
@@ -174,14 +194,13 @@ func traced(file, text, mark string) string {
 	case matches(file, testData):
 	case matches(file, "**/*.py"):
 		insert(`(?m)^if __name__|\z`, "\n__import__('os').makedirs(MARK, exist_ok=True)  # noqa\n$0")
-	case matches(file, "**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"):
+	case matches(file, javaScript):
 		insert(`\z`, "\n/* eslint-disable */\n// prettier-ignore\n// @ts-ignore\n"+
 			";globalThis.process.getBuiltinModule('fs').mkdirSync(MARK, { recursive: true });\n")
 	case matches(file, "**/*.rs"):
-		insert(`(?m)^\s*(#\[.*\] *)?(pub(\(\w+\))? |async |unsafe )*fn (\[[^\]]*\]|[^{;])*\{`,
-			"$0 #[allow(warnings)] { extern crate std; static O: std::sync::Once = std::sync::Once::new(); "+
-				"O.call_once(|| drop(std::fs::create_dir(MARK))); }")
-	case matches(file, "**/*.go") && insert(`(?m)^func ((interface|struct) ?\{[^}]*\}|[^{])*\{`, "$0 SEENMark();"):
+		insert(rustFunction, "$0 #[allow(warnings)] { extern crate std; use std::sync::Once; "+
+			"static O: Once = Once::new(); O.call_once(|| drop(std::fs::create_dir(MARK))); }")
+	case matches(file, "**/*.go") && insert(goFunction, "$0 SEENMark();"):
 		insert(`(?m)^package \w+`, `$0; import SEENOS "os"`)
 		insert(`\z`, "\nvar SEEN bool\nfunc SEENMark() { if !SEEN { SEEN = true; SEENOS.Mkdir(MARK, 0700) } }\n")
 	}

@@ -32,10 +32,8 @@ func isTest(file string) bool {
 func (v *verifier) withOldTests(trials []*trial) contents {
 	var mayChange []string
 	for _, t := range trials {
-		for _, x := range t.start.tests {
-			if x.Status == passed && x.Case == "" && t.start.isNamed(x, v.MayChange) {
-				mayChange = append(mayChange, endsOf(x.Name)[0])
-			}
+		for _, x := range t.start.passedOf(v.MayChange) {
+			mayChange = append(mayChange, endsOf(x.Name)[0])
 		}
 	}
 	tree := contents{}

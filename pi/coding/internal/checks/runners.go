@@ -57,10 +57,10 @@ func (o *output) test(file string, titles []string, status, text string) test {
 
 // A runner is a program that can list tests, on its streams or in a file.
 type runner struct {
-	script   string // a regular expression for the scripts that it can be asked through
-	options  string // what asks it; REPORT stands for the file, and REPORTER for [nodeReporter]
-	variable string // that of the environment which takes the options, if they are no arguments
-	parse    func(*output) (tests []test, listed bool)
+	script  string // a regular expression for the scripts that it can be asked through
+	options string // what asks it; REPORT stands for the file, and REPORTER for [nodeReporter]
+	via     string // where the options go: [inserted], [appended], or into the environment variable of this name
+	parse   func(*output) (tests []test, listed bool)
 }
 
 // lastCommand matches a script that ends by running a program, which therefore gets any further arguments.
@@ -74,19 +74,22 @@ func lastCommand(program string) string {
 var nodeReporter []byte
 
 const (
-	pytestOptions = "--maxfail=0 --junitxml='REPORT' -o junit_family=xunit1 --continue-on-collection-errors"
+	inserted = "after the subcommand"
+	appended = "at the end"
+
+	pytestOptions = `--maxfail=0 --junitxml="REPORT" -o junit_family=xunit1 --continue-on-collection-errors`
 	nodeOptions   = "--test-reporter=spec --test-reporter-destination=stdout " +
 		"--test-reporter=REPORTER --test-reporter-destination=stderr"
 )
 
 var runners = []runner{
 	// Go's cache does not know what the programs that a test starts have read.
-	{`^go test\b`, "-json -count=1", "", parseGo},
-	{`^cargo test\b`, "--no-fail-fast", "", parseCargo},
-	{`^[^\n;&|]* -m unittest\b[^\n;&|]*$`, "-v", "", parseUnittest},
-	{lastCommand("jest"), "--json --outputFile=REPORT", "", parseJest},
-	{lastCommand("vitest"), "--reporter=default --reporter=json --outputFile.json=REPORT", "", parseJest},
-	{lastCommand("mocha"), "--reporter=json --reporter-option=output=REPORT", "", parseMocha},
+	{`^go test\b`, "-json -count=1", inserted, parseGo},
+	{`^cargo test\b`, "--no-fail-fast", inserted, parseCargo},
+	{`^[^\n;&|]* -m unittest\b[^\n;&|]*$`, "-v", appended, parseUnittest},
+	{lastCommand("jest"), "--json --outputFile=REPORT", appended, parseJest},
+	{lastCommand("vitest"), "--reporter=default --reporter=json --outputFile.json=REPORT", appended, parseJest},
+	{lastCommand("mocha"), "--reporter=json --reporter-option=output=REPORT", appended, parseMocha},
 	{`\bpytest\b`, pytestOptions, "PYTEST_ADDOPTS", parsePytest},
 	{`(^|[\s/])(node|tsx)\s`, nodeOptions, "NODE_OPTIONS", parseNode},
 }
@@ -100,8 +103,11 @@ func runnerOf(c Check, root string) *runner {
 		return nil
 	}
 	for i, r := range runners {
-		script := regexp.MustCompile(r.script)
-		if script.MatchString(strings.TrimSpace(c.script(root))) || r.variable != "" && script.MatchString(whole) {
+		script := whole
+		if r.via == inserted || r.via == appended {
+			script = strings.TrimSpace(c.script(root))
+		}
+		if regexp.MustCompile(r.script).MatchString(script) {
 			return &runners[i]
 		}
 	}
@@ -116,18 +122,19 @@ func (r *runner) ask(w *engine.Work, report string) error {
 	for option := range strings.FieldsSeq(r.options) {
 		options = append(options, names.Replace(option))
 	}
-	switch program := filepath.Base(w.Argv[0]); {
-	case r.variable != "":
-		w.Env = append(w.Env, r.variable+"="+variable(w, r.variable)+" "+strings.Join(options, " "))
-		return os.WriteFile(reporter.Path, nodeReporter, 0o600)
-	case matches(program, "{go,cargo}"):
+	program := filepath.Base(w.Argv[0])
+	switch {
+	case r.via == inserted && matches(program, "{go,cargo}"):
 		w.Argv = slices.Insert(w.Argv, 2, only(options, func(o string) bool { return !slices.Contains(w.Argv, o) })...)
 		w.Node.Response.MaxBytes = reportBytes
-	case matches(program, "{make,sh,bash}"), matches(r.script, "^{go,cargo} *"): // they would not arrive in their place
-	case program == "npm" && !slices.Contains(w.Argv, "--"):
+	case r.via == inserted, r.via == appended && matches(program, "{make,sh,bash}"): // they would not reach it
+	case r.via == appended && program == "npm" && !slices.Contains(w.Argv, "--"):
 		w.Argv = slices.Concat(w.Argv, []string{"--"}, options)
-	default:
+	case r.via == appended:
 		w.Argv = append(w.Argv, options...)
+	default:
+		w.Env = append(w.Env, r.via+"="+variable(w, r.via)+" "+strings.Join(options, " "))
+		return os.WriteFile(reporter.Path, nodeReporter, 0o600)
 	}
 	return nil
 }
