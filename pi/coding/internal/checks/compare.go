@@ -31,7 +31,7 @@ type Finding struct {
 	Check  string `json:"check"`
 	Test   string `json:"test,omitzero"`   // "" is the check as a whole
 	Output string `json:"output,omitzero"` // the redacted end of why
-	// Planned is true if the plan named the test: as one that must pass if it is [StillRed], or may change if [Altered].
+	// Planned is true if the plan named a [StillRed] test as one to mend, or an [Altered] one as one to change.
 	Planned bool `json:"planned,omitzero"`
 }
 
@@ -168,7 +168,8 @@ func (o *outcome) isNamed(t test, names []string) bool {
 	}
 	unique := only(endsOf(t.Name), func(end string) bool { return o.ends[end] <= 1 })
 	return !t.Unit && unique != nil && slices.ContainsFunc(names, func(name string) bool {
-		return strings.HasSuffix(plain(name), plain(unique[0])) || strings.HasSuffix(plain(name), plain(unique[0]+t.Case))
+		name = plain(name)
+		return strings.HasSuffix(name, plain(unique[0])) || strings.HasSuffix(name, plain(unique[0]+t.Case))
 	})
 }
 

@@ -140,7 +140,8 @@ func (f *finder) withDependents(checks []Check) []Check {
 		mention := regexp.MustCompile(`(?m)(^|["'/])` + regexp.QuoteMeta(path.Base(c.Dir)) + `(["'/\s.]|$)`)
 		isAlike := func(other Check) bool { return other.language == c.language }
 		for _, file := range manifests {
-			if isInner(c) && matches(path.Base(file), c.language.manifests) && mention.MatchString(read(f.before, file)) {
+			isPeer := isInner(c) && matches(path.Base(file), c.language.manifests)
+			if isPeer && mention.MatchString(read(f.before, file)) {
 				checks = union(checks, only(f.in(path.Dir(file)), isAlike))
 			}
 		}

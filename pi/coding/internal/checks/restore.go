@@ -49,7 +49,7 @@ func (v *verifier) withOldTests(trials []*trial) contents {
 			mixed.text = withoutNamed(mayChange, file, withOldRustTests(old.text, now.text), now.text)
 		case path.Base(file) == "package.json":
 			mixed.text = withOldScripts(old.text, now.text)
-		case matches(path.Base(file), "{pyproject.toml,setup.cfg}") && pytestSections(old.text) != pytestSections(now.text):
+		case matches(file, "**/{pyproject.toml,setup.cfg}") && pytestSections(old.text) != pytestSections(now.text):
 			mixed = old
 		}
 		tree[file] = mixed

@@ -93,7 +93,7 @@ func (s *scenario) tree(t *testing.T) Tree {
 
 func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	change := Change{Before: s.tree(t), After: s.tree(t), Baseline: s.baseline}
-	got := ""
+	var got strings.Builder
 	plan := map[string]*[]string{
 		"may change ": &change.MayChange, "must pass ": &change.MustPass, "plans ": &change.Planned,
 	}
@@ -101,7 +101,7 @@ func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 		for words, names := range plan {
 			if name, ok := strings.CutPrefix(line, words); ok {
 				*names = append(*names, strings.TrimSpace(name))
-				got += line
+				want = strings.Replace(want, line, "", 1)
 			}
 		}
 	}
@@ -115,24 +115,24 @@ func (s *scenario) verify(t *testing.T, want string, edits []txtar.File) {
 	}
 	s.baseline = report.Baseline
 	for _, f := range report.Findings {
-		got += strings.TrimSpace(fmt.Sprint(f.Kind, " ", f.Check, " ", f.Test))
+		got.WriteString(strings.TrimSpace(fmt.Sprint(f.Kind, " ", f.Check, " ", f.Test)))
 		if f.Planned {
-			got += " (named)"
+			got.WriteString(" (named)")
 		}
-		got += "\n"
+		got.WriteString("\n")
 		if f.Kind == Broken && f.Output == "" {
 			t.Errorf("%+v does not say why", f)
 		}
 	}
 	for _, file := range report.Uncovered {
-		got += "uncovered " + file + "\n"
+		fmt.Fprintln(&got, "uncovered", file)
 	}
 	for _, file := range report.Helpers {
-		got += "helper " + file + "\n"
+		fmt.Fprintln(&got, "helper", file)
 	}
 	sorted := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
-	if !slices.Equal(sorted(got), sorted(want)) {
-		t.Errorf("got:\n%swant:\n%s", got, want)
+	if !slices.Equal(sorted(got.String()), sorted(want)) {
+		t.Errorf("got:\n%swant:\n%s", &got, want)
 	}
 }
 
