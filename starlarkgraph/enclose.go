@@ -85,7 +85,7 @@ func (w *wiring) isOneNode(lane *step) bool {
 // canRunApart reports whether the parts of a parallel would do the same as subgraphs. A subgraph has
 // threads of its own, hands over its writes all at once, and is out of the reach of edges and routes.
 func (w *wiring) canRunApart(s *step) bool {
-	repeats := s.within(nil, (*step).isBody)
+	repeats := w.jumps || s.within(nil, (*step).isBody)
 	for _, lane := range s.steps {
 		if w.isOneNode(lane) {
 			continue
@@ -101,7 +101,9 @@ func (w *wiring) canRunApart(s *step) bool {
 				return slices.ContainsFunc(w.writers.Overlapping(path), isBeside)
 			}
 			switch {
-			case w.jumps, w.linked[n.ID], n.Context.Mode == ir.Shared, slices.ContainsFunc(n.Writes(), sharesPath):
+			case w.targets[n.ID], w.linked[n.ID]:
+				return false
+			case n.Context.Mode == ir.Shared, slices.ContainsFunc(n.Writes(), sharesPath):
 				return false
 			case n.Context.Mode == ir.Thread && (repeats || slices.ContainsFunc(w.nodes, sharesThread)):
 				return false

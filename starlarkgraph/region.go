@@ -27,6 +27,8 @@ type region struct {
 	// hasRoute are the ids that the author gave a route. routed adds those with an error route,
 	// and linked those with an edge.
 	hasRoute, routed, linked map[string]bool
+	// targets has the nodes that one of those leads to, or at which a resume begins.
+	targets map[string]bool
 	// jumps is true if one of those leads into the flow, which then does not say all about the order.
 	jumps bool
 	// hasStop is true if the flow has a stop, after which a resume may come to a step again.
@@ -101,7 +103,11 @@ func (r *region) index(links []state.Value) {
 		targets = append(targets, slices.Concat(n.OnError.To, n.ResumeAt)...)
 		inFlow[n.ID] = r.steps[p] != nil
 	}
-	r.jumps = slices.ContainsFunc(targets, func(id string) bool { return inFlow[id] })
+	r.targets = map[string]bool{}
+	for _, id := range targets {
+		r.targets[id] = true
+		r.jumps = r.jumps || inFlow[id]
+	}
 }
 
 // holds reports whether a step, which may be nil, is s or lies inside it.

@@ -24,7 +24,7 @@ type host struct {
 	memory    memory
 	guidance  []string
 	rehearsal bool      // nothing outside the run may be changed
-	baselines *sync.Map // see [host.baselineStop]
+	baselines *sync.Map // see [host.surveyOf]
 }
 
 // A rule is one of the workflow's functions. What it returns becomes its node's output.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -84,7 +85,13 @@ func (h *host) begin(ctx context.Context, w *engine.Work, f *facts) (any, error)
 func (h *host) baseline(ctx context.Context, w *engine.Work, f *facts) (any, error) {
 	wanted, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(h.baselineStop(w, f).Context, cancel)()
+	survey := h.surveyOf(w, f)
+	defer context.AfterFunc(survey.needsNoBaseline, cancel)()
+	select {
+	case <-time.After(surveyHeadStart):
+	case <-survey.settled.Done():
+	case <-wanted.Done():
+	}
 	results, err := h.runAsItWas(wanted, w, f.Setup)
 	if wanted.Err() != nil {
 		return []CheckResult{}, ctx.Err()
@@ -109,21 +116,29 @@ func (h *host) runAsItWas(ctx context.Context, w *engine.Work, s *setup) ([]Chec
 	return results, err
 }
 
-// A stopper is a context that ends when a baseline is no longer wanted.
-type stopper struct {
-	context.Context
-	stop func()
+// surveyHeadStart is how long the baseline waits for a survey, which takes far longer, to get under way.
+// Copying a large tree would keep every core busy, and the model waiting.
+const surveyHeadStart = time.Second
+
+// A surveyNews has a context for each thing that a baseline hears of its survey, which ends when that is so.
+type surveyNews struct {
+	settled, needsNoBaseline context.Context
+	settle, stopBaseline     func()
 }
 
-// baselineStop returns the stopper that the baseline and the survey of one request share.
-func (h *host) baselineStop(w *engine.Work, f *facts) stopper {
-	ctx, stop := context.WithCancel(context.Background())
-	s, _ := h.baselines.LoadOrStore(w.RunID+" "+f.Input.Objective, stopper{ctx, stop})
-	return s.(stopper)
+// surveyOf returns what the baseline and the survey of one request share.
+func (h *host) surveyOf(w *engine.Work, f *facts) surveyNews {
+	var news surveyNews
+	news.settled, news.settle = context.WithCancel(context.Background())
+	news.needsNoBaseline, news.stopBaseline = context.WithCancel(context.Background())
+	s, _ := h.baselines.LoadOrStore(w.RunID+" "+f.Input.Objective, news)
+	return s.(surveyNews)
 }
 
 // settle returns the intent. The user's own choice of a workflow comes before the survey's.
 func (h *host) settle(_ context.Context, w *engine.Work, f *facts) (any, error) {
+	news := h.surveyOf(w, f)
+	defer news.settle()
 	intent := f.Survey.Get("intent").Text()
 	switch {
 	case f.Input.Workflow == Delivery:
@@ -131,7 +146,7 @@ func (h *host) settle(_ context.Context, w *engine.Work, f *facts) (any, error) 
 	case f.Input.Workflow == Review && intent != intentAnswer:
 		return intentReview, nil
 	case intent == intentAnswer || intent == intentReview:
-		h.baselineStop(w, f).stop()
+		news.stopBaseline()
 	}
 	return intent, nil
 }

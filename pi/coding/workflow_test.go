@@ -4,8 +4,11 @@ package coding_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pi-graph/pigraph/engine"
 	"github.com/pi-graph/pigraph/engine/state"
@@ -39,6 +42,22 @@ func TestIntent(t *testing.T) {
 	w.request = coding.Request{Objective: "Fix it", Workflow: coding.Review}
 	w.startAs("flag", surveys("change")).is(coding.Completed)
 	w.asked(surveyor, writer)
+}
+
+func TestTheBaselineRunsBesideTheSurvey(t *testing.T) {
+	ran := filepath.Join(t.TempDir(), "ran")
+	w := newWorld(t, "a.txt", "a\n", ".pi/checks.json", setting("touch "+ran))
+	survey := surveys("answer")
+	survey.Func = func(pitest.Request) pitest.Turn {
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+			if _, err := os.Stat(ran); err == nil {
+				return survey.Turns[0]
+			}
+		}
+		t.Error("no check ran while the survey was at work")
+		return survey.Turns[0]
+	}
+	w.start(survey, pitest.On(writer, submit(`{"summary": "It is so."}`))).is(coding.Completed)
 }
 
 func TestWordsDoNotDecideTheIntent(t *testing.T) {
