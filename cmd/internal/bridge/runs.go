@@ -5,6 +5,10 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pi-graph/pigraph/cmd/internal/report"
 	"github.com/pi-graph/pigraph/engine"
@@ -23,17 +27,12 @@ func (c *call) start(ctx context.Context, l app.Launch) (result, error) {
 }
 
 func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
-	stored, err := c.app.Inspect(r.Run, engine.AllSteps)
+	id, err := c.app.Journal.Resolve(r.Run)
 	if err != nil {
 		return result{}, err
 	}
-	if err := c.checkOrigin(stored.Run); err != nil {
+	if err := c.checkResume(id, r); err != nil {
 		return result{}, err
-	}
-	if c.byModel {
-		if err := c.checkTools(stored.Run, r.RetryFailed); err != nil {
-			return result{}, err
-		}
 	}
 	au, done := c.attend()
 	defer done()
@@ -44,11 +43,26 @@ func (c *call) resume(ctx context.Context, r app.Resumption) (result, error) {
 		return c.app.Resume(ctx, r, au.AlsoObserving(observe))
 	}
 	// A run that has links in the conversation must agree with them, and adds more as it goes.
-	run, err := c.threads(au).Attend(ctx, stored.RunID, resume)
+	run, err := c.threads(au).Attend(ctx, id, resume)
 	if err != nil {
 		return result{}, err
 	}
 	return c.conclude(run)
+}
+
+// checkResume applies the session's rules to a resume. It replays the run only if one of them could refuse.
+func (c *call) checkResume(id string, r app.Resumption) error {
+	if !c.Caller.Distrusts && !c.byModel {
+		return nil
+	}
+	stored, err := c.app.Inspect(id, engine.AllSteps)
+	if err != nil {
+		return err
+	}
+	if err := c.checkOrigin(stored.Run); err != nil || !c.byModel {
+		return err
+	}
+	return c.checkTools(stored.Run, r.RetryFailed)
 }
 
 // inspect answers a query. more says how to get what is cut from the text.
@@ -59,10 +73,25 @@ func (c *call) inspect(q report.Query, more string) (result, error) {
 	}
 	most := cmp.Or(q.MaxBytes, shownBytes)
 	r := result{Text: report.Bound(view.Text, most, more)}
-	if object, err := state.From(view.Object); err == nil && object.Size() <= most {
+	// The history of a long run takes longer to encode than to read, so that stops at the bound.
+	if json.MarshalWrite(&room{most}, view.Object, jsontext.AllowInvalidUTF8(true)) != nil {
+		return r, nil
+	}
+	if object, err := state.From(view.Object); err == nil {
 		r.Details = object
 	}
 	return r, nil
+}
+
+// A room is a writer that keeps nothing, and fails once it has been given too many bytes.
+type room struct{ bytes int }
+
+func (r *room) Write(data []byte) (int, error) {
+	r.bytes -= len(data)
+	if r.bytes < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return len(data), nil
 }
 
 // conclude reports how a run stopped: the headline, the way on, and then the bulk.
