@@ -146,6 +146,9 @@ func (s shape) title(n int) string { return fmt.Sprintf(s.name, n) }
 // costs are those of a shape's commands in one front end. One that was not timed is zero.
 type costs []procs.Cost
 
+// leastCPU is the smallest time that growth is reckoned from. That of a live process is known only to 10 ms.
+const leastCPU = 20 * time.Millisecond
+
 // print gives a row to each command, with a dash for each front end that did not time it.
 func (s shape) print(usual, large []costs) {
 	title := s.title(s.usual)
@@ -161,7 +164,7 @@ func (s shape) print(usual, large []costs) {
 			}
 			fmt.Printf("| %d | %d | %d | %d ",
 				u.CPU.Milliseconds(), l.CPU.Milliseconds(), l.Wall.Milliseconds(), l.Memory/1e6)
-			growth = max(growth, l.CPU.Seconds()/max(u.CPU, 10*time.Millisecond).Seconds())
+			growth = max(growth, l.CPU.Seconds()/max(u.CPU, leastCPU).Seconds())
 		}
 		fmt.Printf("| %.1f |\n", growth)
 	}
