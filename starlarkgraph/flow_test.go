@@ -72,11 +72,14 @@ func (r *relay) Execute(ctx context.Context, w *engine.Work, _ engine.Reporter) 
 }
 
 func TestAPartDoesNotWaitForAnother(t *testing.T) {
-	x := &relay{baton: make(chan struct{})}
-	run, err := engine.Start(t.Context(), mustLoad(t, lanes), engine.Launch{RunID: "r"},
-		engine.Options{Executor: x, Files: x})
-	if err != nil || run.Status != engine.Completed {
-		t.Fatal(run, err)
+	// A jump to a node outside the parts changes nothing for them.
+	for _, source := range []string{lanes, strings.Replace(lanes, `stop("no")`, `stop("no", resume_at = check)`, 1)} {
+		x := &relay{baton: make(chan struct{})}
+		run, err := engine.Start(t.Context(), mustLoad(t, source), engine.Launch{RunID: "r"},
+			engine.Options{Executor: x, Files: x})
+		if err != nil || run.Status != engine.Completed {
+			t.Fatal(run, err)
+		}
 	}
 }
 

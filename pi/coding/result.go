@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -157,11 +158,17 @@ func ResultOf(run *engine.Run) (*Result, error) {
 
 func traceOf(run *engine.Run) (nodes []string) {
 	for _, visit := range run.Checkpoint().Visits {
-		if visit.Status == engine.Completed && !strings.HasPrefix(visit.NodeID, "flow:") {
-			nodes = append(nodes, visit.NodeID)
+		if visit.Status != engine.Completed {
+			continue
+		}
+		nodes = append(nodes, visit.NodeID)
+		if part := run.Task(engine.Instance(visit.NodeID)); part != nil && ir.IsGenerated(visit.NodeID) {
+			for _, t := range part.Parts() { // the steps of one part of a parallel
+				nodes = append(nodes, t.Node.ID)
+			}
 		}
 	}
-	return nodes
+	return slices.DeleteFunc(nodes, ir.IsGenerated)
 }
 
 // Text returns the result for a person or a model. It holds text from models and

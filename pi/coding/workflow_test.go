@@ -57,7 +57,8 @@ func TestTheBaselineRunsBesideTheSurvey(t *testing.T) {
 		t.Error("no check ran while the survey was at work")
 		return survey.Turns[0]
 	}
-	w.start(survey, pitest.On(writer, submit(`{"summary": "It is so."}`))).is(coding.Completed)
+	e := w.start(survey, pitest.On(writer, submit(`{"summary": "It is so."}`))).is(coding.Completed)
+	contains(t, strings.Join(e.Trace, " "), "begin request", "baseline", "discover settle")
 }
 
 func TestWordsDoNotDecideTheIntent(t *testing.T) {
