@@ -51,7 +51,7 @@ func BenchmarkFirstRequest(b *testing.B) {
 		must(os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
 		must(os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
 	}
-	const commit = "git init -q && git add -A && git -c user.name=bench -c user.email=bench@example.com commit -qm files"
+	const commit = "git init -q && git add -A && git -c user.name=bench -c user.email=bench@example.com commit -qm all"
 	must(command("sh", "-c", commit).Run())
 
 	untilRequest := func(args ...string) time.Duration {

@@ -20,6 +20,12 @@ const (
 	policy    = "policy = policy(allow_non_interactive = True, allow_non_interactive_mutations = True)"
 )
 
+// chain writes g.star, with n agents in a row. Their further keywords may use i, the number of each.
+func (p *place) chain(n int, more string) {
+	const source = `main = graph("g", flow = [agent("a%%d" %% i, "Go.", %s) for i in range(%d)])`
+	p.write("g.star", fmt.Sprintf(source, more, n))
+}
+
 // coders has the model act as the agents of the coding workflow, who mend a repository at the first try.
 func (p *place) coders(fix pitest.Turn) {
 	p.script(
@@ -153,12 +159,10 @@ main = graph("g", flow = [scout, each("all", scout.out.files, study, max_items =
 		for i := range n {
 			p.write(fmt.Sprintf("../.pi/agent/agents/p%d.md", i), "---\ntools: read, grep\n---\nBe exact.")
 		}
-		p.write("g.star",
-			fmt.Sprintf(`main = graph("g", flow = [agent("a%%d" %% i, "Go.", profile = "p%%d" %% i) for i in range(%d)])`, n))
+		p.chain(n, `profile = "p%d" % i`)
 	}, []string{"validate g.star"}},
 	{"one-off chain of %d agents on Pi", 10, func(p *place, n int) {
-		p.write("g.star",
-			fmt.Sprintf(`main = graph("g", flow = [agent("a%%d" %% i, "Go.", read_only = True) for i in range(%d)])`, n))
+		p.chain(n, "read_only = True")
 	}, []string{"SOURCE g.star"}},
 
 	{"%d items that edit and test in workspaces", 4, func(p *place, n int) {

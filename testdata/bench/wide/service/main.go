@@ -140,7 +140,8 @@ func (r *request) do(ctx context.Context, verb string) (any, error) {
 		r.launch.Input = app.Task(strings.Join(r.words, " "))
 		return resultOf(r.StartCode(ctx, r.launch, r.audience))
 	case "resume":
-		with := app.Resumption{Run: first, RetryFailed: r.retryFailed, Limits: r.launch.Limits, Replies: r.launch.Replies}
+		with := app.Resumption{Run: first, Limits: r.launch.Limits, Replies: r.launch.Replies}
+		with.RetryFailed = r.retryFailed
 		if text := r.word(1); text != "" {
 			with.Answers = []engine.Answer{{Gate: r.gate, Text: text}}
 		}
