@@ -96,11 +96,12 @@ func resultOrError(run *engine.Run, err error) (*Result, error) {
 func (s *Service) Attend(
 	ctx context.Context, id string, execute func(observe observer) (*engine.Run, error),
 ) (*engine.Run, error) {
+	// To find checkpoints is to look at the state of each step, which is slow in a large run of another graph.
+	if begun, err := engine.Replay(s.Journal.Events(id), 0); err == nil && !Uses(begun.Graph) {
+		return execute(func(*engine.Event, *engine.Run) {})
+	}
 	h := &history{follower: s.Journal.Follow(id)}
-	if h.poll() == nil { // or else the run is new, or execute says why it cannot be read
-		if !Uses(h.run.Graph) {
-			return execute(func(*engine.Event, *engine.Run) {})
-		}
+	if h.poll() == nil && Uses(h.run.Graph) { // or else the run is new, or execute says why it cannot be read
 		if err := h.allowsResume(s.Branch); err != nil {
 			return nil, err
 		}
