@@ -160,7 +160,7 @@ func nodeChecks(folder string) (checks []Check) {
 			matches(name, "*:{watch,dev,ui,debug,fix,update}")
 	})
 	manager := installerOf(folder, nodeInstallers).argv[0]
-	for _, family := range []string{"test", "check", "lint", "build"} {
+	for _, family := range []string{"test", "check", "typecheck", "lint", "build"} {
 		for _, name := range slices.Sorted(maps.Keys(scripts)) {
 			if name == family || scripts[family] == "" && strings.HasPrefix(name, family+":") {
 				checks = append(checks, Check{

@@ -172,18 +172,20 @@ func TestOnlyTestsUse(t *testing.T) {
 		"test_calc.py", "import calc, deep, expected\nopen('want.txt'), glob('golden/*'), open('rates.csv')",
 		"calc.py", "from . import (\n deep,\n)\nopen('./rates.csv')\nd['expected'] = f(\n expected,\n)",
 		"main.js", `require("./lib/a.js"); cases.length`, "test.js", `import "./cases"; import "./lib/a"`,
+		"test/all.js", `import "../src"`, "src/index.js", "", "src/b.test.js", `import "./rows"`,
 		"src/lib.rs", "mod used;\n#[cfg(test)]\nmod sums;",
 		"a.go", "var X = Used", "used.go", "func Used()", "want.go", "const (\n\tWant = 1)", "a_test.go", "Used, Want")
 	for file, want := range map[string]bool{
 		"expected.py": true, "want.txt": true, "golden/one.out": true, "cases.js": true, "src/sums.rs": true,
 		"want.go": true, "calc.py": false, "deep.py": false, "rates.csv": false, "unused.py": false,
-		"lib/a.ts": false, "src/used.rs": false, "used.go": false,
+		"lib/a.ts": false, "src/used.rs": false, "used.go": false, "src/index.js": false, "src/rows.js": true,
 	} {
-		if onlyTestsUse(root, file) != want {
+		if onlyTestsUse(root, file, "") != want {
 			t.Errorf("%s: want %v", file, want)
 		}
 	}
-	if onlyTestsUse(write(t, t.TempDir(), "sum.js", "", "test.js", `import "./sum"`, "package.json", ""), "sum.js") {
+	root = write(t, t.TempDir(), "sum.js", "", "test.js", `import "./sum"`, "package.json", "")
+	if onlyTestsUse(root, "sum.js", "") {
 		t.Error("the only source is taken for a helper")
 	}
 }

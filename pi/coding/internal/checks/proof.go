@@ -16,11 +16,18 @@ import (
 )
 
 // unproven returns the tests that seem to have been mended, and pass on the starting tree when it runs again.
-// If none seems to, it returns those that the plan wanted mended, which then never failed.
+// If none seems to, it returns those that the plan wanted mended, which then never failed. If the plan wanted
+// something mended that was skipped or not found, and nothing failed at the start, it returns the check as a whole.
 func (v *verifier) unproven(trials []*trial) (lucky []Finding) {
 	var neverRed []Finding
 	anyMended := false
+	hadWork := false // a check failed at the start, or a test that the plan named is new
 	for _, t := range trials {
+		isNew := func(x test) bool { return t.start.status(x) != passed }
+		hadWork = hadWork || !t.added && !t.start.Passed || slices.ContainsFunc(t.final.passedOf(v.MustPass), isNew)
+		if t.static {
+			continue
+		}
 		mended := only(t.start.tests, func(x test) bool { return x.Status == failed && t.final.status(x) == passed })
 		anyMended = anyMended || mended != nil
 		// The copy has the dependencies that the change brought, so with those it is not the starting tree.
@@ -34,19 +41,26 @@ func (v *verifier) unproven(trials []*trial) (lucky []Finding) {
 			neverRed = append(neverRed, Finding{Kind: Unproven, Check: t.Name, Test: x.id()})
 		}
 	}
-	if !anyMended {
-		return neverRed
+	switch {
+	case anyMended:
+		return lucky
+	case neverRed == nil && !hadWork && len(v.MustPass) > 0 && len(trials) > 0:
+		return []Finding{{Kind: Unproven, Check: trials[0].Name}}
 	}
-	return lucky
+	return neverRed
 }
 
 // suspects returns the edited files that may be helpers of the tests, though their names do not say so.
 // The copy must still be the starting tree.
-func (v *verifier) suspects(oldTests contents) []string {
+func (v *verifier) suspects(trials []*trial, oldTests contents) []string {
+	var scripts []string
+	for _, t := range only(trials, func(t *trial) bool { return !t.static }) {
+		scripts = append(scripts, t.followed(v.Before.Root))
+	}
 	return only(v.Paths, func(file string) bool {
 		isEdited := v.old[file].exists() && oldTests[file] != v.old[file]
 		isKnown := isTest(file) || isManifest(file) || slices.Contains(v.Planned, file)
-		return isEdited && !isKnown && onlyTestsUse(v.Before.Root, file)
+		return isEdited && !isKnown && onlyTestsUse(v.Before.Root, file, strings.Join(scripts, "\n"))
 	})
 }
 
@@ -58,13 +72,15 @@ func (v *verifier) failWithout(files []string, trials []*trial, oldTests content
 	}
 	return slices.ContainsFunc(trials, func(t *trial) bool {
 		mustHold := func(x test) bool { return !t.start.isNamed(x, v.MayChange) }
-		return !t.added && slices.ContainsFunc(v.try(t.Check, tree).lost(t.asWas), mustHold)
+		return !t.added && !t.static && slices.ContainsFunc(v.try(t.Check, tree).lost(t.asWas), mustHold)
 	})
 }
 
-// onlyTestsUse reports whether tests use a file, no other source does, and it is not what they are about:
-// no test is named after it, and it is not the only source.
-func onlyTestsUse(root, file string) bool {
+// onlyTestsUse reports whether tests use a file or their scripts run it, no other source does, and it is not what
+// they are about: no test is named after it, it is not the only source, and it is not kept apart from them in src.
+func onlyTestsUse(root, file, scripts string) bool {
+	const shipped = "**/{src,lib}/**/*"
+	isShipped := matches(file, shipped) && matches(file, "**/*.py", javaScript)
 	extension := path.Ext(file)
 	name := strings.TrimSuffix(path.Base(file), extension)
 	if matches(name, "{index,__init__,mod}") {
@@ -72,12 +88,15 @@ func onlyTestsUse(root, file string) bool {
 	}
 	use := regexp.MustCompile(`\b` + regexp.QuoteMeta(path.Base(file)) + `\b|` + usePattern(root, file, name))
 	testAffix := regexp.MustCompile(`^test[_-]|[._-](test|spec)\b`)
-	isUsed, isAlone := false, true
+	const interpreter = `\b(python[\d.]*|node|tsx|ruby|perl|php) +(-\S+ +)*(\S*[/"'])?`
+	isUsed := regexp.MustCompile(interpreter + regexp.QuoteMeta(path.Base(file)) + `\b`).MatchString(scripts)
+	isAlone := true
 	for _, other := range filesUnder(root) {
 		var code, tests string
 		switch {
 		case isTest(other) && testAffix.ReplaceAllString(path.Base(other), "") == name+extension:
 			return false
+		case isTest(other) && isShipped && !matches(other, shipped):
 		case isTest(other):
 			tests = read(root, other)
 		case other != file && (languageOf(other) != nil || path.Ext(other) == extension):
@@ -118,6 +137,7 @@ const prose = "**/{*.{md,mdx,rst,adoc,png,jpg,svg},README*,LICENSE*,CHANGELOG*,.
 
 // uncovered returns the changed files that no test reaches. The checks that the user has listed are taken to
 // reach all but prose, and any tests to depend on the manifests of their project.
+// A check that runs no tests counts only for a file that has nothing to run.
 func (v *verifier) uncovered(trials []*trial) []string {
 	covered := map[string]bool{}
 	for _, t := range trials {
@@ -128,7 +148,7 @@ func (v *verifier) uncovered(trials []*trial) []string {
 		var present, removed []string
 		for _, file := range t.dueFor {
 			switch {
-			case covered[file], matches(file, prose) && !matches(file, testData):
+			case covered[file], matches(file, prose) && !matches(file, testData), t.static && !v.hasOnlyTypes(file):
 			case matches(t.definition, "**/"+SettingFile), isManifest(file) && languageOf(file) == t.language:
 				covered[file] = true
 			case v.now[file].exists():
@@ -143,11 +163,20 @@ func (v *verifier) uncovered(trials []*trial) []string {
 	return only(v.Paths, func(file string) bool { return !covered[file] })
 }
 
+// hasOnlyTypes reports whether a file is TypeScript that leaves no code to run, before the change and after it.
+func (v *verifier) hasOnlyTypes(file string) bool {
+	harmless := regexp.MustCompile(
+		`(?m)^\x{FEFF}?((export )?(declare|type|interface) |import (type |[{*]|\w+ from)|[ \t/*|&})\]>]).*`)
+	rest := harmless.ReplaceAllString(v.old[file].text+"\n"+v.now[file].text, "")
+	return matches(file, "**/*.d.{ts,mts,cts}") || matches(file, "**/*.{ts,mts,cts}") && strings.TrimSpace(rest) == ""
+}
+
 // spoilingTime bounds the runs that try one file each. A file that is not tried by then counts as not reached.
 const spoilingTime = 10 * time.Minute
 
-// findReached notes which of some files of a tree a check reaches. One run tells for all that can be [traced].
-// Each of the others is spoiled for a run of its own, and is reached if a test then stops passing.
+// findReached notes which of some files of a tree a check reaches. One run tells for all that leave their mark.
+// Each of the others has a run of its own. If it cannot be [traced] it is spoiled, and a test must stop passing.
+// If it can, the edit may be to a constant, or to a program that exits early. It is undone, and a test must fail.
 func (v *verifier) findReached(c Check, tree contents, files []string, reached map[string]bool) {
 	if files == nil {
 		return
@@ -158,17 +187,30 @@ func (v *verifier) findReached(c Check, tree contents, files []string, reached m
 	mark := func(i int) string { return filepath.Join(marks, fmt.Sprint("piGraph", i)) }
 	marking := maps.Clone(tree)
 	for i, file := range files {
-		marking[file] = version{traced(file, tree[file].text, mark(i)), tree[file].mode}
+		if !v.hasOnlyTypes(file) {
+			marking[file] = version{traced(file, tree[file].text, mark(i)), tree[file].mode}
+		}
 	}
 	whole := v.try(c, marking)
+	tryWith := func(file, text string) *outcome {
+		altered := maps.Clone(tree)
+		altered[file] = version{text, tree[file].mode}
+		return v.try(c, altered)
+	}
 	began := time.Now()
 	for i, file := range files {
-		if marking[file] != tree[file] {
-			reached[file] = exists(mark(i))
-		} else if time.Since(began) < spoilingTime {
-			spoiled := maps.Clone(tree)
-			spoiled[file] = version{")spoiled(\n", tree[file].mode}
-			reached[file] = v.try(c, spoiled).lost(whole) != nil
+		switch {
+		case exists(mark(i)):
+			reached[file] = true
+		case time.Since(began) > spoilingTime:
+		case v.hasOnlyTypes(file): // a type checker minds this, and a linter does not
+			reached[file] = tryWith(file, "export type Spoiled = NoSuchType;\n").lost(whole) != nil
+		case marking[file] == tree[file]:
+			reached[file] = tryWith(file, ")spoiled(\n").lost(whole) != nil
+		case v.old[file].exists() && v.old[file] != tree[file]:
+			undone := tryWith(file, v.old[file].text)
+			fails := func(x test) bool { return undone.status(x) == failed } // one that cannot be built is absent
+			reached[file] = slices.ContainsFunc(undone.lost(whole), fails)
 		}
 	}
 }
@@ -201,7 +243,7 @@ func traced(file, text, mark string) string {
 		insert(rustFunction, "$0 #[allow(warnings)] { extern crate std; use std::sync::Once; "+
 			"static O: Once = Once::new(); O.call_once(|| drop(std::fs::create_dir(MARK))); }")
 	case matches(file, "**/*.go") && insert(goFunction, "$0 SEENMark();"):
-		insert(`(?m)^package \w+`, `$0; import SEENOS "os"`)
+		insert(`(?m)^\x{FEFF}?package \w+`, `$0; import SEENOS "os"`)
 		insert(`\z`, "\nvar SEEN bool\nfunc SEENMark() { if !SEEN { SEEN = true; SEENOS.Mkdir(MARK, 0700) } }\n")
 	}
 	return text

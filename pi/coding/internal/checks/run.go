@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -153,11 +154,23 @@ func (c Check) work(t Tree) *engine.Work {
 	if c.Argv[0] == "make" && len(c.Argv) == 2 && exists(w.Dir, c.Argv[1]) {
 		w.Argv = append(w.Argv, "-B") // or the file or folder named like the target would make it pass unrun
 	}
-	if c.language == rust && os.Getenv("CARGO_TARGET_DIR") != "" {
+	if sharesCargoBuilds(w.Dir) {
 		// Cargo goes by the times of files, and would take what it built from one tree for another's.
-		w.Env = append(w.Env, "CARGO_TARGET_DIR=target")
+		w.Env = append(w.Env, "CARGO_TARGET_DIR=target", "CARGO_BUILD_BUILD_DIR=target")
 	}
 	return w
+}
+
+// sharesCargoBuilds reports whether Cargo, if it ran in a folder, would build where it does for other trees too.
+func sharesCargoBuilds(folder string) bool {
+	sets := func(dir, value string) bool {
+		setting := regexp.MustCompile(`(?m)^[^#\n]*\b(target|build)-dir\s*=\s*["']` + value)
+		return setting.MatchString(readAll(dir, "config{,.toml}"))
+	}
+	leadsOut := func(dir string) bool { return sets(filepath.Join(dir, ".cargo"), `(/|\.\.)`) }
+	return os.Getenv("CARGO_TARGET_DIR")+os.Getenv("CARGO_BUILD_TARGET_DIR")+os.Getenv("CARGO_BUILD_BUILD_DIR") != "" ||
+		sets(cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(os.Getenv("HOME"), ".cargo")), "") ||
+		slices.ContainsFunc(upward(folder), leadsOut)
 }
 
 // variable returns what a command would inherit for an environment variable.

@@ -47,15 +47,16 @@ func (c Check) followed(root string) string {
 }
 
 // startedBy reports whether a file is a script that runs a check, and not a source that the check is given.
-// A shell script that another calls may be either. It runs the check if its name says so, or if it starts a runner.
+// One that another calls may be either. It runs the check if its name says so, or if it starts a runner from a shell.
 func startedBy(c Check, root, file string) bool {
 	name := path.Base(file)
-	testing := regexp.MustCompile(`(^|[._-])(tests?|checks?|verify|lint|ci)([._-]|$)`).MatchString(name)
+	const words = `(run|self|unit|all)?tests?|checks?|verify|lint|ci`
+	testing := regexp.MustCompile(`(^|[._-])(` + words + `)([._-]|$)`).MatchString(name)
 	isShell := matches(name, "*.{sh,bash}")
 	switch {
 	case path.Join(c.Dir, c.Argv[0]) == file, (testing || isShell) && strings.Contains(c.script(root), name):
 		return true
-	case !isShell && path.Ext(name) != "":
+	case !testing && !isShell && path.Ext(name) != "":
 		return false
 	}
 	const runner = `pytest|unittest|jest|vitest|mocha|bats|ctest|(go|cargo|npm|pnpm|yarn|make|node) (run |--)?test`

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -79,7 +81,7 @@ func Verify(ctx context.Context, change Change, files engine.Files) (Report, err
 
 	oldTests := v.withOldTests(trials)
 	kept := only(v.Paths, func(file string) bool { return oldTests[file] != v.now[file] })
-	suspects := v.suspects(oldTests)
+	suspects := v.suspects(trials, oldTests)
 	for _, t := range trials {
 		report.Findings = append(report.Findings, v.runFinal(t)...)
 		report.Checks = append(report.Checks, t.final.Result)
@@ -93,7 +95,6 @@ func Verify(ctx context.Context, change Change, files engine.Files) (Report, err
 		}
 	}
 	if !slices.ContainsFunc(report.Findings, Finding.NeedsRepair) {
-		trials = only(trials, func(t *trial) bool { return !t.static })
 		report.Findings = append(report.Findings, v.unproven(trials)...)
 		if suspects != nil && v.failWithout(suspects, trials, oldTests) {
 			report.Helpers = suspects
@@ -123,6 +124,14 @@ func (v *verifier) runFinal(t *trial) (flaky []Finding) {
 
 // try runs a check in the copy, with the changed files as given.
 func (v *verifier) try(c Check, tree contents) *outcome {
+	for _, dir := range upward(c.Dir) {
+		// Through such a link, Cargo would put what it builds here among the user's own builds.
+		target := path.Join(dir, "target")
+		link, _ := versionOf(filepath.Join(v.Before.Root, target))
+		if link.mode == fs.ModeSymlink && exists(v.Before.Root, dir, "Cargo.toml") {
+			v.err = cmp.Or(v.err, contents{target: {}}.writeTo(v.Before.Root))
+		}
+	}
 	if v.err == nil {
 		v.err = tree.writeTo(v.Before.Root)
 	}

@@ -204,3 +204,41 @@ func TestEveryCheckRunsAndSaysHowItEnded(t *testing.T) {
 		t.Fatal(got)
 	}
 }
+
+// Cargo would take a build of marked sources for one of the user's. This script builds where Cargo would.
+func TestMarksStayOutOfSharedBuilds(t *testing.T) {
+	for _, how := range []string{"setting", "link"} {
+		t.Run(how, func(t *testing.T) {
+			shared, bin := t.TempDir(), t.TempDir()
+			t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+			t.Setenv("CARGO_HOME", bin)
+			t.Setenv("CARGO_TARGET_DIR", "")
+			target := "target"
+			if how == "setting" {
+				target = shared
+				write(t, bin, "config.toml", "[build]\ntarget-dir = '"+shared+"'\n")
+			}
+			write(t, bin, "cargo", "#!/bin/sh\nto=${CARGO_TARGET_DIR:-"+target+"}; mkdir -p $to; cat a.rs >> $to/built")
+			tree := func(source string) Tree {
+				root := write(t, t.TempDir(), "Cargo.toml", "", "a.rs", source)
+				if how == "link" {
+					if err := os.Symlink(shared, filepath.Join(root, "target")); err != nil {
+						t.Fatal(err)
+					}
+				}
+				return Tree{Root: root}
+			}
+			change := Change{Before: tree("fn a() {}"), After: tree("fn b() {}"), Paths: []string{"a.rs"}}
+			if _, err := Verify(t.Context(), change, engine.DirFiles(t.TempDir())); err != nil {
+				t.Fatal(err)
+			}
+			const mark = "pi-graph-marks"
+			if strings.Contains(read(shared, "built"), mark) {
+				t.Error("marked code was built into the shared folder")
+			}
+			if !strings.Contains(read(change.Before.Root, "target/built"), mark) {
+				t.Error("marked code was not built in the copy")
+			}
+		})
+	}
+}
