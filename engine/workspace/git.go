@@ -31,6 +31,41 @@ func (g git) with(env ...string) git { return git{g.dir, slices.Concat(g.env, en
 // stream runs a command between a reader and a writer, which may be nil.
 // No variable of this process can point it at another repository.
 func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
+	seen := &watchedWriter{Writer: cmp.Or(out, io.Discard)}
+	err := g.streamOnce(ctx, in, seen, args)
+	// A child is in our process group for a moment before it becomes Git, and Ctrl-C then kills it.
+	if !diedOfInterrupt(err) || seen.written || !rewind(in) {
+		return err
+	}
+	return g.streamOnce(ctx, in, out, args)
+}
+
+// A watchedWriter notes whether anything has been written to it.
+type watchedWriter struct {
+	io.Writer
+	written bool
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	w.written = true
+	return w.Writer.Write(data)
+}
+
+func diedOfInterrupt(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGINT
+}
+
+// rewind takes an input, which may be nil, back to its start, and reports whether it could.
+func rewind(in io.Reader) bool {
+	text, ok := in.(*strings.Reader)
+	if ok {
+		_, _ = text.Seek(0, io.SeekStart) // that place is always valid
+	}
+	return ok || in == nil
+}
+
+func (g git) streamOnce(ctx context.Context, in io.Reader, out io.Writer, args []string) error {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", g.dir, "-c", "core.fsmonitor=false"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
