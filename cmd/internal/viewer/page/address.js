@@ -28,25 +28,30 @@ async function follow(url) {
 		run: text("run"), graph: text("graph"), node: text("node"), attempt: count("attempt"),
 		open: named.getAll("open"), step: count("step"), scope: text("scope"),
 	});
+	record(); // the last place may have been recorded over this address, before the browser told of it
 	if (!ui.graph) return;
 	show({ sideTab: "Graphs" });
 	refreshCatalog();
 }
 
+function record() {
+	const hasPlace = ui.following || ui.run || ui.graph;
+	if (hasPlace && fragment() !== location.hash) history.replaceState(null, "", fragment());
+}
+
 let timer = 0;
 
-/** Writes the address soon. Browsers refuse to have it changed as often as a slider moves. */
-function record() {
+/** Browsers refuse to have the address changed as often as a slider moves. */
+function recordSoon() {
 	timer ||= setTimeout(() => {
 		timer = 0;
-		const hasPlace = ui.following || ui.run || ui.graph;
-		if (hasPlace && fragment() !== location.hash) history.replaceState(null, "", fragment());
+		record();
 	}, 120);
 }
 
 /** Shows what the address names, and from then on keeps the two in step. */
 export function keepAddress() {
 	addEventListener("hashchange", (event) => follow(event.newURL));
-	changes.addEventListener("change", record);
+	changes.addEventListener("change", recordSoon);
 	follow(location.href);
 }
