@@ -101,7 +101,7 @@ func (w *wiring) canRunApart(s *step) bool {
 				return slices.ContainsFunc(w.writers.Overlapping(path), isBeside)
 			}
 			switch {
-			case w.targets[n.ID], w.linked[n.ID]:
+			case w.targets[n.ID], w.linked[n.ID], n.ResumeAt != nil:
 				return false
 			case n.Context.Mode == ir.Shared, slices.ContainsFunc(n.Writes(), sharesPath):
 				return false

@@ -78,6 +78,9 @@ func (r *region) compile(graph piece) piece {
 		}
 	}
 	r.index(links)
+	for _, id := range graph.doc.Get("entry").Texts() {
+		r.targets[id] = true
+	}
 	if r.flow != nil {
 		result := graph.doc.Get("result")
 		named := result.Get("paths").Or(result.Get("value")).Exists()

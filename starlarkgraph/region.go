@@ -27,7 +27,7 @@ type region struct {
 	// hasRoute are the ids that the author gave a route. routed adds those with an error route,
 	// and linked those with an edge.
 	hasRoute, routed, linked map[string]bool
-	// targets has the nodes that one of those leads to, or at which a resume begins.
+	// targets has the nodes that one of those leads to, or at which a run or a resume begins.
 	targets map[string]bool
 	// jumps is true if one of those leads into the flow, which then does not say all about the order.
 	jumps bool

@@ -134,6 +134,26 @@ def test_the_parts_of_a_parallel_go_by_the_authors_names():
     assert.eq(run.prompts("sum"), ["ask:\nyes\n\nc:\nC", "ask:\nno\n\nc:\n"])
     assert.eq(run.gaps, ["all[1]/c"])
 
+def test_a_stop_in_a_part_can_resume_outside_it():
+    before, check = says("before"), judge("check")
+    guard = branch(when(check.out.issues, stop("no", resume_at = before)))
+    g = graph("g", flow = [before, parallel(says("a"), [check, guard, says("b")])])
+    assert.eq(rehearse(g, {}, {"before": "x", "a": "x", "check": YES, "b": "x"}).path, ["before", "a", "check", "b"])
+
+def test_the_entry_can_be_in_a_part():
+    a, c = says("a"), says("c")
+    g = graph("g", entry = [a, c], flow = [parallel(a, [says("b"), c]), says("d")])
+    assert.eq(rehearse(g, {}, {"a": "x", "c": "x", "d": "x"}).path, ["a", "c", "d"])
+
+def test_a_jump_back_runs_the_parts_again_in_their_order():
+    plan, check, b = says("plan"), judge("check"), says("b")
+    both = parallel(says("a"), [b, says("c", b.out, output = "notes")])
+    g = graph("g", flow = [plan, both, check], routes = [route(check, when(check.out.issues, plan))],
+              reducers = {"notes": "append"})
+    run = rehearse(g, {}, {"plan": "x", "a": "x", "b": ["B1", "B2"], "c": ["C1", "C2"], "check": [NO, YES]})
+    assert.eq([id for id in run.path if id != "a"], ["plan", "b", "c", "check"] * 2)
+    assert.eq([run.prompts("c"), run.get("notes")], [["B1", "B2"], ["C1", "C2"]])
+
 def test_parts_can_share_a_reducer():
     lanes = [[says(id), says(id + "_idea", output = "ideas")] for id in ["a", "b"]]
     g = graph("g", flow = [parallel(lanes)], reducers = {"ideas": "append"})
