@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pi-graph/pigraph/engine"
+	"github.com/pi-graph/pigraph/engine/ir"
 	"github.com/pi-graph/pigraph/engine/state"
 )
 
@@ -112,6 +113,8 @@ func nextSteps(run *engine.Run) []Remedy {
 		next.Limit = limitNames[run.Failure.Code]
 	case run.Status == engine.Failed && failedForGood(run.Tasks()):
 		next.Action = ActionHistory
+	case run.Status == engine.Failed && run.Info.Source != "" && hasSubgraphInConflict(run.Tasks()):
+		return []Remedy{next, {Action: ActionRerun, Run: run.ID}}
 	}
 	return []Remedy{next}
 }
@@ -140,6 +143,18 @@ func waysOnFromPause(run *engine.Run) (ways []Remedy) {
 func failedForGood(tasks []*engine.Task) bool {
 	return slices.ContainsFunc(tasks, func(t *engine.Task) bool {
 		return t.Status == engine.Failed && (t.Node.IsFinal() || failedForGood(t.Parts()))
+	})
+}
+
+// hasSubgraphInConflict reports whether the work of a subgraph among the tasks was refused for a conflict.
+// A resume only offers that work again, so it gets nowhere while the other edit stays.
+func hasSubgraphInConflict(tasks []*engine.Task) bool {
+	return slices.ContainsFunc(tasks, func(t *engine.Task) bool {
+		if t.Status != engine.Failed {
+			return false
+		}
+		inCopy := t.Node.Type == ir.GraphNode && t.Node.Workspace != nil
+		return inCopy && t.Failure.Code == engine.CodeWorkspaceConflict || hasSubgraphInConflict(t.Parts())
 	})
 }
 
