@@ -17,7 +17,7 @@ import (
 // drive moves a task on from whatever status it has, whether it is new or left by an earlier execution.
 func (m *Machine) drive(t *Task) {
 	if t.outdated && !t.Status.Ended() {
-		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance})
+		m.emit(&event.Event{Type: event.NodeReset, Instance: t.Instance})
 	}
 	switch {
 	case t.Status == event.Failed:
@@ -180,7 +180,7 @@ func (m *Machine) assign(t *Task, view state.Value) {
 		}
 		writes[i] = w
 	}
-	m.emit(event.Event{Type: event.NodeFinished, Instance: t.Instance, Writes: writes})
+	m.emit(&event.Event{Type: event.NodeFinished, Instance: t.Instance, Writes: writes})
 	m.taskEnded(t)
 }
 
@@ -194,7 +194,7 @@ func (m *Machine) startGraph(t *Task, view state.Value) {
 		m.fail(t, event.Event{Error: event.AsFailure(err, "")})
 		return
 	}
-	m.emit(started(t))
+	m.emit(new(started(t)))
 	if m.err == nil {
 		m.enterChild(t)
 	}
@@ -228,12 +228,12 @@ func (m *Machine) watchChild(t *Task) {
 // succeedGraph ends the attempt of a graph node with the result of its subgraph.
 func (m *Machine) succeedGraph(s *scope) {
 	final, _ := s.committed() // a graph finishes only once this has been checked
-	m.conclude(s.owner, event.Event{Output: project(s.graph, final).Or(state.Null())})
+	m.conclude(s.owner, &event.Event{Output: project(s.graph, final).Or(state.Null())})
 }
 
 // conclude ends an attempt that has started, with e.Error or else e.Output.
 // If it has a workspace, that is closed first.
-func (m *Machine) conclude(t *Task, e event.Event) {
+func (m *Machine) conclude(t *Task, e *event.Event) {
 	if t.cancelled != nil && t.held == nil {
 		e.Error = t.cancelled // even an answer that crosses the cancel is not wanted
 	}
@@ -244,14 +244,14 @@ func (m *Machine) conclude(t *Task, e event.Event) {
 		m.emit(e)
 		m.closeWorkspace(t)
 	case e.Error != nil:
-		m.fail(t, e)
+		m.fail(t, *e)
 	default:
 		m.succeed(t, e)
 	}
 }
 
 // succeed ends a task with e.Output, and any further e.Writes.
-func (m *Machine) succeed(t *Task, e event.Event) {
+func (m *Machine) succeed(t *Task, e *event.Event) {
 	n := t.Node
 	e.Type = event.NodeFinished
 	e.Instance = t.Instance
@@ -315,7 +315,7 @@ func (m *Machine) fail(t *Task, e event.Event) {
 			e.Writes = handledWrites(n, e.Error, attempt)
 		}
 	}
-	m.emit(e)
+	m.emit(&e)
 	if e.Then != event.Handled {
 		m.drive(t)
 	}

@@ -22,7 +22,7 @@ func (m *Machine) CancelNode(name, by string) error {
 	}
 	for _, t := range tasks {
 		if !t.isOver() && t.cancelled == nil {
-			m.emit(event.Event{Type: event.NodeCancelled, Instance: t.Instance, By: by})
+			m.emit(&event.Event{Type: event.NodeCancelled, Instance: t.Instance, By: by})
 			m.out.Sync = true
 			m.stopCancelled(t)
 		}
@@ -83,6 +83,6 @@ func (m *Machine) HandOver() error {
 
 // endHandedOver ends an execution that HandOver has halted. A cancel that has come since wins.
 func (m *Machine) endHandedOver() {
-	m.emit(event.Event{Type: event.RunEnded, Status: event.Cancelled, HandedOver: !m.cancelled})
+	m.emit(&event.Event{Type: event.RunEnded, Status: event.Cancelled, HandedOver: !m.cancelled})
 	m.out.Sync = true
 }

@@ -59,7 +59,7 @@ func (r *Run) takenBy(t *Task, now event.Millis) time.Duration {
 // Slept is the input for the time, if the computer has been asleep for a part of it. Tick must follow.
 func (m *Machine) Slept(now event.Millis, asleep time.Duration) {
 	m.now = now
-	m.emit(event.Event{Type: event.RunSlept, SleptMs: asleep.Milliseconds()})
+	m.emit(&event.Event{Type: event.RunSlept, SleptMs: asleep.Milliseconds()})
 }
 
 // skipPacing keeps the time since the last event from the timeouts, if all that the run has done in it is
@@ -70,6 +70,6 @@ func (m *Machine) skipPacing() {
 		return
 	}
 	if awaits, _ := m.awaitsModel(); awaits {
-		m.emit(event.Event{Type: event.RunSlept, SleptMs: int64(m.now - r.Updated)})
+		m.emit(&event.Event{Type: event.RunSlept, SleptMs: int64(m.now - r.Updated)})
 	}
 }

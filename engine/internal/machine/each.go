@@ -18,7 +18,7 @@ func (m *Machine) expand(t *Task, view state.Value) {
 		m.fail(t, event.Event{Error: failure})
 		return
 	}
-	m.emit(event.Event{Type: event.NodeExpanded, Instance: t.Instance, Items: items})
+	m.emit(&event.Event{Type: event.NodeExpanded, Instance: t.Instance, Items: items})
 	m.drive(t)
 }
 
@@ -160,7 +160,7 @@ func (m *Machine) advanceEach(t *Task) {
 	case firstFailed(t.items) != nil:
 		m.fail(t, event.Event{Error: failureOf(t.items)})
 	default:
-		m.succeed(t, gatherItems(t))
+		m.succeed(t, new(gatherItems(t)))
 	}
 }
 

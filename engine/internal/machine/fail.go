@@ -18,7 +18,7 @@ const maxMessageBytes = 32 << 10
 func (m *Machine) runFailNode(t *Task, view state.Value) {
 	n := t.Node
 	if t.hasFailed && len(n.ResumeAt) > 0 {
-		m.emit(event.Event{Type: event.NodeFinished, Instance: t.Instance, Writes: clearErrors(t, view)})
+		m.emit(&event.Event{Type: event.NodeFinished, Instance: t.Instance, Writes: clearErrors(t, view)})
 		m.taskEnded(t)
 		return
 	}

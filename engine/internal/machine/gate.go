@@ -107,7 +107,7 @@ func acceptAnswers(r *Run, g *ir.Graph, answers []event.Answer, now time.Time) (
 func (m *Machine) openGate(t *Task, view state.Value) {
 	e := started(t)
 	e.Gate = newGate(t, m.run.tries[t.Instance]+1, view, m.now)
-	m.emit(e)
+	m.emit(&e)
 	m.out.Sync = true // whoever hears of the gate must find it in the store
 	m.watchGate(t)
 }
@@ -185,9 +185,9 @@ func (m *Machine) answer(t *Task, a event.Answer) {
 		return
 	}
 	if t.Gate.Effect {
-		m.emit(event.Event{Type: event.NodeRecalled, Instance: t.Instance, Output: a.Value, By: a.By})
+		m.emit(&event.Event{Type: event.NodeRecalled, Instance: t.Instance, Output: a.Value, By: a.By})
 	} else {
-		m.succeed(t, event.Event{Output: a.Value, By: a.By})
+		m.succeed(t, &event.Event{Output: a.Value, By: a.By})
 	}
 	if m.isAsking(t) {
 		m.withdrawQuestion(answered(t))

@@ -161,7 +161,7 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 		e.Request.Fallback = cmp.Or(model, defaultModel)
 	}
 	t.tellAtStart(&e)
-	m.emit(e)
+	m.emit(&e)
 
 	// These are known only now that the run has counted the attempt.
 	w.ID = m.attemptID(t, t.try)
@@ -191,8 +191,8 @@ func (m *Machine) failToStart(t *Task, why *event.Failure) {
 	}
 	e := started(t)
 	e.Request = &event.Request{Continued: true}
-	m.emit(e)
-	m.conclude(t, event.Event{Error: why})
+	m.emit(&e)
+	m.conclude(t, &event.Event{Error: why})
 }
 
 // describe fills in the parts of a job that come from the node and what it reads.
@@ -249,7 +249,7 @@ func (m *Machine) Spend(j *Job, u event.Usage) error {
 		return event.Failf(event.CodeProcessError, "the executor reported negative usage")
 	}
 	if u != (event.Usage{}) {
-		m.emit(event.Event{Type: event.NodeSpent, Instance: t.Instance, Usage: &u})
+		m.emit(&event.Event{Type: event.NodeSpent, Instance: t.Instance, Usage: &u})
 		m.out.Sync = true
 	}
 	if u.Turns > 0 {
@@ -342,11 +342,11 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		}
 		e.Type = event.NodeStopped
 		e.Instance = t.Instance
-		m.emit(e)
+		m.emit(&e)
 		return
 	case o.Cut && j.Work.Continued && t.Node.Workspace != nil && e.Error.Code == event.CodeWorkspaceConflict:
 		// Its earlier work cannot be put into a new copy, since the user has kept an edit of their own.
-		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance, Error: e.Error})
+		m.emit(&event.Event{Type: event.NodeReset, Instance: t.Instance, Error: e.Error})
 		m.drive(t)
 		return
 	case o.Cut && j.limit != nil:
@@ -372,7 +372,7 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 			e.Writes = []event.Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}
 		}
 	}
-	m.conclude(t, e)
+	m.conclude(t, &e)
 }
 
 // capture returns the messages that a successful attempt adds to its channel.

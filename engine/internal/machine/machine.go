@@ -131,14 +131,14 @@ func New(r *Run, c Config, now event.Millis) *Machine {
 // Begin records the event that begins an execution, picks up where the run
 // stands, and takes in the answers that came with it.
 func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
-	m.emit(e)
+	m.emit(&e)
 	if m.err != nil {
 		return
 	}
 	// A graph that cannot be rescheduled was refused before this, so the error is of no account.
 	reschedulings, _ := m.run.root.reschedulings(m.run.Graph, m.router())
 	for _, e := range reschedulings {
-		m.emit(e)
+		m.emit(&e)
 	}
 	// Answers go first, so that the graph is picked up with them in place.
 	for _, t := range m.run.gateTasks() {
@@ -153,12 +153,13 @@ func (m *Machine) Begin(e event.Event, answers map[*Task]event.Answer) {
 	m.Tick(m.now)
 }
 
-// emit adds an event to the decision, and applies it to the run.
-func (m *Machine) emit(e event.Event) {
-	e.Time = m.now
-	m.out.Events = append(m.out.Events, e)
+// emit adds a copy of an event to the decision, and applies it to the run.
+func (m *Machine) emit(e *event.Event) {
+	m.out.Events = append(m.out.Events, *e)
+	added := &m.out.Events[len(m.out.Events)-1]
+	added.Time = m.now
 	if m.err == nil {
-		m.err = m.run.Apply(&m.out.Events[len(m.out.Events)-1])
+		m.err = m.run.Apply(added)
 	}
 }
 
@@ -251,14 +252,14 @@ func (m *Machine) pause() bool {
 	case m.answersDue() > m.now:
 		return false
 	default:
-		m.emit(event.Event{Type: event.RunEnded, Status: event.Interrupted, RetryAt: resumeAt})
+		m.emit(&event.Event{Type: event.RunEnded, Status: event.Interrupted, RetryAt: resumeAt})
 		m.out.Sync = true
 	}
 	return true
 }
 
 func (m *Machine) end(status event.Status, f *event.Failure) {
-	m.emit(event.Event{Type: event.RunEnded, Status: status, Error: f})
+	m.emit(&event.Event{Type: event.RunEnded, Status: status, Error: f})
 	m.out.Sync = true
 }
 
@@ -367,7 +368,7 @@ func (m *Machine) advance(s *scope) {
 	case s.owner == nil:
 		m.end(event.Failed, why)
 	default:
-		m.conclude(s.owner, event.Event{Error: why})
+		m.conclude(s.owner, &event.Event{Error: why})
 	}
 }
 
@@ -377,7 +378,7 @@ func (m *Machine) Cancel(by string) {
 		return
 	}
 	m.cancelled = true
-	m.emit(event.Event{Type: event.CancelRequested, By: by})
+	m.emit(&event.Event{Type: event.CancelRequested, By: by})
 	m.out.Sync = true
 	m.halt(m.run.root, stopNow, ErrCancelled)
 }

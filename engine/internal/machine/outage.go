@@ -39,7 +39,7 @@ func (m *Machine) meetServerError(j *Job, e event.Event) {
 	case len(md.row) >= outageRow:
 		m.meetOutage(j, e)
 	case m.failsAlone[t] || t.Attempt < t.Node.Retry.MaxAttempts:
-		m.conclude(t, e)
+		m.conclude(t, &e)
 	default:
 		until := m.after(longestDoubt)
 		m.jobs[j] = struct{}{}
@@ -80,7 +80,7 @@ func (m *Machine) settleDoubt(idle bool) bool {
 		if outage {
 			m.meetOutage(d.job, d.outcome)
 		} else {
-			m.conclude(t, d.outcome)
+			m.conclude(t, &d.outcome)
 		}
 		return true
 	}

@@ -117,21 +117,21 @@ func (m *Machine) meetFault(j *Job, e event.Event) {
 	e.Type = event.NodeStopped
 	e.Instance = t.Instance
 	if !md.closed(m.now) && (turnedBack || name != j.Work.Model) {
-		m.emit(e)
+		m.emit(&e)
 		m.enqueue(t)
 		return
 	}
 	e.Error = md.fault
 	switch {
 	case t.failsOn(md.fault):
-		m.conclude(t, e)
+		m.conclude(t, &e)
 	case md.until == forever:
-		m.emit(e)
+		m.emit(&e)
 		m.halt(m.run.root, stopAfterTurn, withSubject(md.fault, "node %q cannot go on:", t.Instance))
 	default:
 		e.Type = event.NodeWaiting
 		e.RetryAt = max(md.until, m.now)
-		m.emit(e)
+		m.emit(&e)
 		m.enqueue(t)
 	}
 }

@@ -96,7 +96,7 @@ func (m *Machine) advanceReady(s *scope) bool {
 			return false
 		}
 		j.due = j.due[1:]
-		m.emit(event.Event{
+		m.emit(&event.Event{
 			Type: event.StepCommitted, Instance: s.instance(), Step: s.step + 1, Nodes: []string{t.Node.ID},
 		})
 		j.pass(s.graph, t.Node)
@@ -105,7 +105,7 @@ func (m *Machine) advanceReady(s *scope) bool {
 		n := j.free[0]
 		j.free = j.free[1:]
 		if s.last[n.ID] == nil {
-			m.emit(event.Event{Type: event.NodeReady, Instance: s.instance().Child(n.ID)})
+			m.emit(&event.Event{Type: event.NodeReady, Instance: s.instance().Child(n.ID)})
 			m.drive(s.last[n.ID])
 		}
 	}
@@ -139,7 +139,7 @@ func (m *Machine) skip(t *Task) bool {
 	var record state.Builder
 	record.Add("code", state.String(event.CodeSkipped))
 	record.Add("because", state.Strings(because.ids...))
-	m.emit(event.Event{
+	m.emit(&event.Event{
 		Type:     event.NodeSkipped,
 		Instance: t.Instance,
 		Writes:   []event.Write{{Path: t.Node.OnError.Output, Value: record.Object()}},

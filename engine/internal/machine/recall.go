@@ -81,7 +81,7 @@ func (m *Machine) finishRecall(j *Job, o Outcome) {
 		gate.Prompt = found.Question
 		gate.Options = found.Options
 		gate.ExpiresAt = ""
-		m.emit(event.Event{Type: event.NodeRecalled, Instance: t.Instance, Gate: gate})
+		m.emit(&event.Event{Type: event.NodeRecalled, Instance: t.Instance, Gate: gate})
 		m.out.Sync = true // whoever hears of the gate must find it in the store
 		m.watchGate(t)
 	}
@@ -91,7 +91,7 @@ func (m *Machine) finishRecall(j *Job, o Outcome) {
 func (m *Machine) goAhead(t *Task, e event.Event) {
 	e.Type = event.NodeRecalled
 	e.Instance = t.Instance
-	m.emit(e)
+	m.emit(&e)
 	switch {
 	case !m.mayStart(t):
 	case t.Node.Type == ir.HumanNode || t.Node.Type == ir.GraphNode:
@@ -113,7 +113,7 @@ func (m *Machine) reuse(j *Job, o Outcome) {
 		if found.Conversation != nil {
 			e.Conversation = &event.Conversation{ID: found.Conversation.ID, Bytes: found.Offset}
 		}
-		m.emit(e)
+		m.emit(&e)
 	}
 	e := event.Event{
 		Recall:       &found.Recall,
@@ -133,7 +133,7 @@ func (m *Machine) reuse(j *Job, o Outcome) {
 	if t.Node.Context.Captures() {
 		e.Writes = []event.Write{{Path: t.Node.Context.MessagesPath, Value: capture(j, o, m.now)}}
 	}
-	m.succeed(t, e)
+	m.succeed(t, &e)
 }
 
 // failAgain ends a task with a failure from which the earlier run recovered, so that a retry takes the same way.
@@ -148,7 +148,7 @@ func (m *Machine) failAgain(t *Task, e event.Event, attempts int) {
 	case t.each == nil:
 		e.Writes = handledWrites(t.Node, e.Error, attempts)
 	}
-	m.emit(e)
+	m.emit(&e)
 	m.drive(t)
 	m.taskEnded(t)
 }

@@ -89,7 +89,7 @@ func (s *scope) returnable() (tasks []*Task) {
 // sendBack has an agent put right the work of a task whose outcome is held.
 func (m *Machine) sendBack(t *Task, back *work.SendBack) {
 	agent := sendBackTo(t)
-	m.emit(event.Event{
+	m.emit(&event.Event{
 		Type: event.NodeSentBack, Instance: t.Instance, To: agent.Instance, Error: back.Why, FollowUp: back.Message,
 	})
 	if m.err == nil {

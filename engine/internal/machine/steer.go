@@ -35,7 +35,7 @@ func (m *Machine) Steer(name string, s event.Steer) error {
 	}
 	s.Read = false
 	s.Text = strings.ToValidUTF8(s.Text, "\uFFFD") // as it will be in the journal and the conversation
-	m.emit(event.Event{Type: event.NodeSteered, Instance: t.Instance, Steer: &s})
+	m.emit(&event.Event{Type: event.NodeSteered, Instance: t.Instance, Steer: &s})
 	m.out.Sync = true
 	return nil
 }
@@ -75,7 +75,7 @@ func (m *Machine) passOnSteers(j *Job, e event.Event, workedMs int64) {
 	e.Instance = t.Instance
 	e.Error = nil
 	t.tell(&e, t.extras().told)
-	m.emit(e)
+	m.emit(&e)
 	m.enqueue(t)
 }
 

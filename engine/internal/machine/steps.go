@@ -33,7 +33,7 @@ func (m *Machine) advanceSteps(s *scope) bool {
 		m.halt(s, letFinish, f)
 		return false
 	}
-	m.emit(event.Event{Type: event.StepStarted, Instance: s.instance(), Step: s.step + 1, Nodes: s.pending})
+	m.emit(&event.Event{Type: event.StepStarted, Instance: s.instance(), Step: s.step + 1, Nodes: s.pending})
 	for _, t := range s.tasks {
 		m.drive(t)
 	}
@@ -86,7 +86,7 @@ func (m *Machine) commitStep(s *scope) error {
 	if err := s.decideNext(&e, follow); err != nil {
 		return err
 	}
-	m.emit(e)
+	m.emit(&e)
 	return nil
 }
 

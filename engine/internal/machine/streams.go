@@ -107,7 +107,7 @@ func (m *Machine) complete() {
 			e.Output = project(root.graph, read.View)
 		}
 	}
-	m.emit(e)
+	m.emit(&e)
 	m.out.Sync = true
 }
 

@@ -24,6 +24,6 @@ func (m *Machine) checkUntil(t *Task) {
 
 // pauseAfter ends an execution that checkUntil has halted.
 func (m *Machine) pauseAfter() {
-	m.emit(event.Event{Type: event.RunEnded, Status: event.Interrupted, Instance: m.stoppedAfter})
+	m.emit(&event.Event{Type: event.RunEnded, Status: event.Interrupted, Instance: m.stoppedAfter})
 	m.out.Sync = true
 }

@@ -82,7 +82,7 @@ func (m *Machine) finishClosing(t *Task, o Outcome) {
 		e.Error = new(*e.Error)
 		e.Error.Patch = patch
 	}
-	m.conclude(t, e)
+	m.conclude(t, &e)
 }
 
 // finishUnavailable deals with an attempt whose copy was not made, or whose publication met a fault
@@ -93,7 +93,7 @@ func (m *Machine) finishUnavailable(j *Job, o Outcome) {
 		m.haltForWorkspace(t, o.Err)
 	}
 	if j.Work.Unsafe && !j.Work.Continued { // it is known to have had no effect
-		m.emit(event.Event{Type: event.NodeReset, Instance: t.Instance, Error: event.AsFailure(o.Err, "")})
+		m.emit(&event.Event{Type: event.NodeReset, Instance: t.Instance, Error: event.AsFailure(o.Err, "")})
 		return
 	}
 	j.stopped = true
