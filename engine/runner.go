@@ -41,7 +41,7 @@ type runner struct {
 	cancels map[*machine.Job]context.CancelCauseFunc
 	workers sync.WaitGroup
 	asking  chan struct{} // holds a token while a person is being asked
-	inline  inlineCall
+	inline  *inlineCalls
 	watch   treeWatch
 
 	// receipts and spendReplies are the replies to orders and to Spend that wait for the next sync.
@@ -114,7 +114,7 @@ func execute(
 	return <-r.result
 }
 
-// errRelieved ends the loop on a goroutine from which another has taken it over. See [inlineCall].
+// errRelieved ends the loop on a goroutine from which another has taken it over. See [inlineCalls].
 var errRelieved = errors.New("another goroutine runs the loop")
 
 // drive runs the loop, until the execution is over or another goroutine takes over.
