@@ -204,7 +204,9 @@ func (m *Machine) Decide() *Decision {
 
 // Done says that the last decision has been carried out.
 func (m *Machine) Done() {
-	clear(m.out.Events)
+	if len(m.out.Events) > 4 { // the few of a quick step are soon overwritten
+		clear(m.out.Events)
+	}
 	clear(m.out.Start)
 	m.out = Decision{Events: m.out.Events[:0], Start: m.out.Start[:0]}
 }
