@@ -38,3 +38,10 @@ func TestSubscriptionsAreMarked(t *testing.T) {
 		}
 	}
 }
+
+func TestSpendShowsTheShareOfInputThatWasCached(t *testing.T) {
+	usage := event.Usage{InputTokens: 100, CacheWriteTokens: 150, CacheReadTokens: 750, OutputTokens: 500, CostUSD: 2}
+	if got, want := Spend(usage), "1500 tokens (75% of input cached), $2.00"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

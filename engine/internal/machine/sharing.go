@@ -210,7 +210,8 @@ func (r *Run) uncachedWarnings() (warnings []Warning) {
 	for _, id := range slices.Sorted(maps.Keys(r.uncached)) {
 		warnings = append(warnings, Warning{WarnUncachedPrompt, fmt.Sprintf(
 			"the prompt of %q has %d KiB that are the same for every item, after a part that is not; "+
-				"put them at the start of the prompt, and the item last, and a provider can cache them",
+				"for a provider to cache them, put them at the start of the prompt and not in reads, "+
+				"and the item last and not in the system prompt",
 			id, r.uncached[id]>>10)})
 	}
 	return warnings
