@@ -172,7 +172,9 @@ func (m *Machine) startAttempt(t *Task, model string, conversation *event.Conver
 		w.FollowUps = x.followUps
 	}
 	w.Setbacks = m.run.setbacks[t.Instance]
-	w.WorkedMs = m.worked[w.ID]
+	if worked := m.worked[t.Instance]; worked.try == t.try {
+		w.WorkedMs = worked.ms
+	}
 	w.Workspace = m.workspace(t)
 	if m.Collects {
 		w.Share = m.share(t)
@@ -226,6 +228,17 @@ func (m *Machine) describe(j *Job, read stream.Reading) error {
 	}
 	w.Args = arguments(t.Node, view)
 	return nil
+}
+
+// A workedTime is the [work.Work.WorkedMs] of one attempt of an instance.
+type workedTime struct {
+	try int
+	ms  int64
+}
+
+// noteWorked keeps how much of its timeout an attempt has used, for when it goes on.
+func (m *Machine) noteWorked(j *Job, ms int64) {
+	m.worked[j.task.Instance] = workedTime{j.Work.Try, ms}
 }
 
 // attemptID returns the [work.Work.ID] of one of a task's attempts.
@@ -355,11 +368,11 @@ func (m *Machine) finishAttempt(j *Job, o Outcome) {
 		m.passOnSteers(j, e, o.Reply.WorkedMs)
 		return
 	case o.Cut && j.isAgents() && event.IsProviderFault(e.Error.Code):
-		m.worked[j.Work.ID] = o.Reply.WorkedMs
+		m.noteWorked(j, o.Reply.WorkedMs)
 		m.meetFault(j, e)
 		return
 	case o.Cut && j.isAgents() && e.Error.Code == event.CodeAgentFailed && e.Error.Model != "":
-		m.worked[j.Work.ID] = o.Reply.WorkedMs
+		m.noteWorked(j, o.Reply.WorkedMs)
 		m.meetServerError(j, e)
 		return
 	case o.Cut && j.isAgents() && e.Error.Code == event.CodeRequestRefused:

@@ -56,12 +56,14 @@ type Machine struct {
 	panels map[*ir.Node]panelSeat // made when first needed; see sharing.go
 
 	// These are about providers. See model.go and outage.go.
-	paced      []*model
-	models     map[string]*model // those that have had a fault, by each of their names
-	waits      int               // how many have begun
-	doubts     []doubt
-	failsAlone map[*Task]bool   // has had a server error, though its model went on to answer others
-	worked     map[string]int64 // by the id of an attempt; see [work.Work.WorkedMs]
+	paced  []*model
+	models map[string]*model // those that have had a fault, by each of their names
+	waits  int               // how many have begun
+	doubts []doubt
+
+	// These have only the latest entry of each instance, so that they do not grow in a loop.
+	failsAlone map[event.Instance]*Task // has had a server error, though its model went on to answer others
+	worked     map[event.Instance]workedTime
 
 	ramp       *model // or nil; see [Machine.rampFor]
 	freeStarts int    // how many agents may start without it
@@ -122,8 +124,8 @@ func New(r *Run, c Config, now event.Millis) *Machine {
 		queued:   map[*Task]bool{},
 
 		models:     map[string]*model{},
-		failsAlone: map[*Task]bool{},
-		worked:     map[string]int64{},
+		failsAlone: map[event.Instance]*Task{},
+		worked:     map[event.Instance]workedTime{},
 		freeStarts: mostFreeStarts,
 	}
 }

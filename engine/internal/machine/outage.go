@@ -32,13 +32,14 @@ type doubt struct {
 func (m *Machine) meetServerError(j *Job, e event.Event) {
 	t := j.task
 	md := m.modelOf(j.Work.Model, e.Error)
-	if !m.failsAlone[t] && md.isUntried(t) {
+	alone := m.failsAlone[t.Instance] == t
+	if !alone && md.isUntried(t) {
 		md.row = append(md.row, t)
 	}
 	switch {
 	case len(md.row) >= outageRow:
 		m.meetOutage(j, e)
-	case m.failsAlone[t] || t.Attempt < t.Node.Retry.MaxAttempts:
+	case alone || t.Attempt < t.Node.Retry.MaxAttempts:
 		m.conclude(t, &e)
 	default:
 		until := m.after(longestDoubt)
@@ -59,10 +60,10 @@ func (m *Machine) meetOutage(j *Job, e event.Event) {
 // these are no sign of an outage if they come again. Otherwise a few bad items could keep a run waiting.
 func (m *Machine) endRow(md *model, answered *Task) {
 	for _, t := range md.row {
-		m.failsAlone[t] = true
+		m.failsAlone[t.Instance] = t
 	}
 	md.row = nil
-	delete(m.failsAlone, answered)
+	delete(m.failsAlone, answered.Instance)
 }
 
 // settleDoubt decides one failure that can be decided, and reports whether there was one.

@@ -70,7 +70,7 @@ func (t *Task) tellAtStart(e *event.Event) {
 // of which an answer no longer counts.
 func (m *Machine) passOnSteers(j *Job, e event.Event, workedMs int64) {
 	t := j.task
-	m.worked[j.Work.ID] = max(m.worked[j.Work.ID], workedMs)
+	m.noteWorked(j, max(j.Work.WorkedMs, workedMs))
 	e.Type = event.NodeStopped
 	e.Instance = t.Instance
 	e.Error = nil
