@@ -73,6 +73,7 @@ func (s *Server) Env(home string) ([]string, error) {
 	return []string{
 		"PATH=" + os.Getenv("PATH"),
 		"TMPDIR=" + os.TempDir(),
+		"NODE_COMPILE_CACHE=" + filepath.Join(os.TempDir(), "node-compile-cache"), // outlasts a test's own TMPDIR
 		"HOME=" + home,
 		"PI_CODING_AGENT_DIR=" + dir,
 		"PI_OFFLINE=1",
