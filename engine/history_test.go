@@ -15,7 +15,7 @@ import (
 // Each run is cancelled, loses its last events, is resumed to its end, and is then forked to retry
 // what failed. All the work that was handed out is in the record, and no attempt is left open.
 func TestHistoryAccountsForAllWork(t *testing.T) {
-	forRandomGraphs(t, 75, func(t *testing.T, launch launcher) {
+	forRandomGraphs(t, 150, func(t *testing.T, launch launcher) {
 		seed := int(sum(t.Name()))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(seed%120)*time.Millisecond+time.Millisecond)
 		defer cancel()

@@ -111,11 +111,9 @@ func finish(t *testing.T, run *engine.Run, o engine.Options) string {
 // A launcher starts a run of one graph.
 type launcher = func(context.Context, engine.Options) *engine.Run
 
-var moreGraphs = flag.Int("more-graphs", 1, "try this many `times` as many random graphs")
-
 // forRandomGraphs runs check on seeded graphs, in simulated time.
 func forRandomGraphs(t *testing.T, count int, check func(t *testing.T, launch launcher)) {
-	for seed := range uint64(count * *moreGraphs) {
+	for seed := range uint64(count) {
 		g := graphOf(t, randomGraph(rand.New(rand.NewPCG(seed, 1)), 1+int(seed%4/3)))
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -147,7 +145,7 @@ func TestOrderOfEndingChangesNothing(t *testing.T) {
 }
 
 func TestCrashAtAnyEventChangesNothing(t *testing.T) {
-	forRandomGraphs(t, 40, func(t *testing.T, launch launcher) {
+	forRandomGraphs(t, 80, func(t *testing.T, launch launcher) {
 		whole := &memoryLog{}
 		o := engine.Options{Executor: jittery(0), Store: whole}
 		want := finish(t, launch(t.Context(), o), o)
@@ -291,7 +289,7 @@ func steady() *fake {
 }
 
 func TestForksAndRewordingsChangeNothing(t *testing.T) {
-	forRandomGraphs(t, 30, func(t *testing.T, launch launcher) {
+	forRandomGraphs(t, 60, func(t *testing.T, launch launcher) {
 		whole, files := &memoryLog{}, engine.DirFiles("absent")
 		yes := func(context.Context, engine.Gate) (engine.Answer, error) { return engine.Answer{Text: "yes"}, nil }
 		source := launch(t.Context(), engine.Options{Executor: steady(), Store: whole, Ask: yes})
